@@ -1,0 +1,1 @@
+"""Split, read, locate and splice YAML and JSON text. Knows nothing of Kubernetes."""

@@ -1,0 +1,130 @@
+"""Positions in the text around nodes: lines, columns, dashes, colons and comments."""
+
+from __future__ import annotations
+
+import re
+
+from placer.yamltext.tree import Branch, Leaf, Node
+
+_BLANKS_AND_COMMENTS = re.compile(r"(?:\s+|#[^\r\n]*)*")
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+_COMMENT_LINE = re.compile(r"(?:\r\n|\r|\n)( *)#[^\r\n]*")
+_SCALAR_HEADER = r"[|>][0-9]?([+-]?)"
+
+
+class Layout:
+    """Answers questions about one document's text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._break = "\n" if "\n" in text else "\r"
+
+    def line_start(self, position: int) -> int:
+        """Return the start of the line that holds a position."""
+        return self.text.rfind(self._break, 0, position) + 1
+
+    def line_end(self, position: int) -> int:
+        """Return the end of the line that holds a position, before its line break."""
+        return _end(_REST_OF_LINE, self.text, position)
+
+    def column(self, position: int) -> int:
+        """Return how far a position is from the start of its line."""
+        return position - self.line_start(position)
+
+    def indentation(self, position: int) -> str:
+        """Return the white space that the line of a position starts with."""
+        lead = self.text[self.line_start(position) : position]
+        return lead[: len(lead) - len(lead.lstrip(" \t"))]
+
+    def starts_line(self, position: int) -> bool:
+        """Whether only white space stands between a line break and the position."""
+        before = self.back_over(position, " \t")
+        return before > 0 and self.text[before - 1] in "\r\n"
+
+    def ends_line(self, position: int) -> bool:
+        """Whether at most a comment follows the position on its line."""
+        following = self.over(position, " \t")
+        return self.text[following : following + 1] in "#\r\n"
+
+    def before_break(self, position: int) -> int:
+        """Step back over the one line break that ends at a position, if there is one."""
+        if self.text.endswith("\r\n", 0, position):
+            return position - 2
+        return position - 1 if self.text.endswith(("\n", "\r"), 0, position) else position
+
+    def previous_line_end(self, position: int) -> int:
+        """Return the end of the line before the one that holds a position."""
+        return self.before_break(self.back_over(position, " \t"))
+
+    def back_over(self, position: int, characters: str) -> int:
+        """Step back over a run of the given characters."""
+        while position > 0 and self.text[position - 1] in characters:
+            position -= 1
+        return position
+
+    def over(self, position: int, characters: str) -> int:
+        """Step forward over a run of the given characters."""
+        while position < len(self.text) and self.text[position] in characters:
+            position += 1
+        return position
+
+    def next_token(self, position: int) -> int:
+        """Skip white space and comments."""
+        return _end(_BLANKS_AND_COMMENTS, self.text, position)
+
+    def after(self, position: int, mark: str) -> int | None:
+        """Return the position after `mark`, if that is the next token."""
+        token = self.next_token(position)
+        return token + 1 if self.text.startswith(mark, token) else None
+
+    def first_entry(self, node: Branch) -> int:
+        """Return where a block collection's first key or dash stands."""
+        # A list that is not indented under its key is marked after the dash, not at it.
+        if not node.is_map and not self.text.startswith("-", node.inner):
+            return node.inner - 1
+        return node.inner
+
+    def entry_start(self, node: Branch, index: int) -> int:
+        """Return where an entry of a collection starts: its key, `?` or dash."""
+        if node.flow:
+            return node.children[2 * index if node.is_map else index].start
+        if index == 0:
+            return self.first_entry(node)
+        return self.next_token(self.entry(node, index - 1).end)
+
+    @staticmethod
+    def entry(node: Branch, index: int) -> Node:
+        """Return the value of an entry."""
+        return node.children[2 * index + 1 if node.is_map else index]
+
+    def chomping(self, node: Node) -> str | None:
+        """Return `+`, `-` or "" if the node's text ends in a block scalar."""
+        while isinstance(node, Branch) and not node.flow:
+            node = node.children[-1]
+        if not isinstance(node, Leaf) or node.style not in ("|", ">"):
+            return None
+        header = re.compile(_SCALAR_HEADER).search(self.text, node.start)
+        return header[1] if header else ""
+
+    def content_end(self, node: Node) -> int:
+        """Return the end of a node, less the line breaks after a block scalar that it can spare."""
+        chomping = self.chomping(node)
+        if chomping is None:
+            return node.end
+        return self.before_break(node.end) if chomping == "+" else self.back_over(node.end, "\r\n")
+
+    def entry_end(self, value: Node, column: int) -> int:
+        """Return the end of a block entry's last line, counting comments indented under it."""
+        position = self.line_end(self.content_end(value))
+        while (comment := _COMMENT_LINE.match(self.text, position)) and len(comment[1]) > column:
+            position = comment.end()
+        return position
+
+    def is_open_ended(self, node: Node) -> bool:
+        """Whether the text stops inside a block scalar, which a line break would lengthen."""
+        return node.end == len(self.text) and not self.text.endswith(("\n", "\r")) and self.chomping(node) in ("", "+")
+
+
+def _end(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position

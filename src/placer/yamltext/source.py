@@ -1,0 +1,169 @@
+"""A file's bytes: its encoding, the documents in it, and its text after edits."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from placer.errors import Location, PlacerError
+from placer.yamltext import limits
+
+# UTF-32 comes first because its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_LEAD = re.compile(rb"(?:\xef\xbb\xbf)*")
+_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)*---(?!-)[ \t]*")
+_JSON_START = re.compile(rb"\s*\{")
+_JSON_JOIN = re.compile(rb"\}\s*\{")
+
+
+class Splice(NamedTuple):
+    """Replace `start:end` of a source's content."""
+
+    start: int
+    end: int
+    new: bytes
+
+
+class Chunk(NamedTuple):
+    """One document's text, and where it starts in its source."""
+
+    text: str
+    offset: int
+    line: int
+
+
+def encode(text: str) -> bytes:
+    """Turn text back into the bytes that it came from, invalid UTF-8 included."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode(content: bytes) -> str:
+    """Read UTF-8. As in kubectl, a stray Latin-1 byte is no error; `encode` restores it."""
+    return content.decode("utf-8", "surrogateescape")
+
+
+class Source:
+    """One file or stream, held as UTF-8.
+
+    It stays in bytes and is decoded a document at a time, since a single emoji would make a
+    `str` of the whole take four bytes a character.
+    """
+
+    def __init__(self, name: str, raw: bytes) -> None:
+        if len(raw) > limits.STREAM_BYTES:
+            raise PlacerError(
+                f"larger than the limit of {limits.STREAM_BYTES >> 20} MiB a stream; split it",
+                Location(name, 1),
+            )
+        self.name = name
+        self.raw = raw
+        self.encoding = _encoding(raw)
+        self.content = raw
+        if self.encoding != "utf-8":
+            try:
+                self.content = raw.decode(self.encoding).encode()
+            except UnicodeDecodeError as error:
+                line = raw[: error.start].decode(self.encoding, "replace").count("\n") + 1
+                raise PlacerError(
+                    f"not valid {self.encoding.upper()} text; save it as UTF-8",
+                    Location(name, line),
+                ) from None
+        only_cr = b"\n" not in self.content and b"\r" in self.content
+        self._break = b"\r" if only_cr else b"\n"
+
+    @classmethod
+    def of_text(cls, name: str, text: str) -> Source:
+        """Wrap text that is already decoded."""
+        try:
+            return cls(name, encode(text))
+        except UnicodeEncodeError as error:
+            where = Location(name, text.count("\n", 0, error.start) + 1)
+            raise PlacerError("holds a lone surrogate, which is not text", where) from None
+
+    @property
+    def text(self) -> str:
+        """The whole content, without its byte order mark."""
+        return decode(self.content).lstrip("\ufeff")
+
+    def chunks(self, start: int = 0) -> Iterator[Chunk]:
+        """Yield each document from `start` on, split as kubectl and Helm do."""
+        content, line, counted = self.content, 1, 0
+        for begin, end in self._spans(start):
+            line += content.count(self._break, counted, begin)
+            counted = begin
+            if end - begin > limits.DOCUMENT_BYTES:
+                raise PlacerError(
+                    f"this document is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB;"
+                    " split it into several",
+                    Location(self.name, line),
+                )
+            if end > begin:
+                yield Chunk(decode(content[begin:end]), begin, line)
+
+    def _spans(self, start: int) -> Iterator[tuple[int, int]]:
+        content, needle = self.content, self._break + b"---"
+        if opening := _SEPARATOR.match(content, start):
+            start = opening.end()
+        found = start - 1
+        while (found := content.find(needle, found + 1)) >= 0:
+            if separator := _SEPARATOR.match(content, found + 1):
+                yield from self._values(start, found + 1)
+                start = separator.end()
+        yield from self._values(start, len(content))
+
+    def _values(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Split concatenated JSON, as `jq` prints it; anything else is one document."""
+        content = self.content
+        if lead := _LEAD.match(content, start, end):
+            start = lead.end()
+        if _JSON_START.match(content, start, end) and _JSON_JOIN.search(content, start, end):
+            # Latin-1 keeps offsets equal to byte counts.
+            text, base, decoder = content[start:end].decode("latin-1"), start, json.JSONDecoder()
+            brace = text.find("{")
+            while True:
+                try:
+                    _, stop = decoder.raw_decode(text, brace)
+                except (ValueError, RecursionError):
+                    break
+                following = _JSON_START.match(content, base + stop, end)
+                if not following:
+                    break
+                brace = following.end() - 1 - base
+                yield start, base + brace
+                start = base + brace
+        yield start, end
+
+    def edited(self, splices: Sequence[Splice]) -> bytes:
+        """Return the UTF-8 content with the splices, which are in order, made."""
+        view, position = memoryview(self.content), 0
+        pieces: list[bytes | memoryview] = []
+        for start, end, new in splices:
+            pieces += (view[position:start], new)
+            position = end
+        pieces.append(view[position:])
+        return b"".join(pieces)
+
+    def saved(self, splices: Sequence[Splice]) -> bytes:
+        """Return the edited content in the encoding that it came in."""
+        if not splices:
+            return self.raw
+        content = self.edited(splices)
+        return content if self.encoding == "utf-8" else content.decode().encode(self.encoding)
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, name in _MARKS:
+        if raw.startswith(mark):
+            return name
+    # YAML starts with an ASCII character, so a zero byte beside it means UTF-16 without a mark.
+    if len(raw) >= 2 and (raw[0] == 0) != (raw[1] == 0):
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8"

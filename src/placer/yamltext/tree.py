@@ -1,0 +1,118 @@
+"""A document's data, and the span of text behind each value."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from placer.errors import Location, Route
+
+ALIAS = "*"
+
+
+class Leaf(NamedTuple):
+    """A scalar or an alias. `start` includes any anchor or tag."""
+
+    start: int
+    end: int
+    value: Any
+    style: str
+    """Empty for a plain scalar; else a quote, `|`, `>` or `ALIAS`."""
+    anchor: str | None
+
+
+class Branch:
+    """A map or a list. A map's children are its keys and values in turn."""
+
+    __slots__ = ("anchor", "children", "end", "flow", "inner", "is_map", "start", "value")
+
+    start: int
+    inner: int
+    """Just inside the bracket; in block style, at the first key or by the first dash."""
+    end: int
+    """After the bracket; in block style, the end of the last leaf."""
+    value: Any
+    anchor: str | None
+    flow: bool
+    is_map: bool
+    children: list[Node]
+
+    def pairs(self) -> Iterator[tuple[Node, Node]]:
+        """Yield a map's keys and values, duplicates and merge keys included."""
+        children = iter(self.children)
+        return zip(children, children, strict=True)
+
+    def repeated_keys(self) -> list[Duplicate]:
+        """Return the keys that a map gives more than once."""
+        seen: dict[str, int] = {}
+        found = []
+        for key in self.children[::2]:
+            if isinstance(key.value, str):
+                if key.value in seen:
+                    found.append(Duplicate(key.value, seen[key.value], key.start))
+                seen[key.value] = key.start
+        return found
+
+
+Node = Leaf | Branch
+
+
+class Duplicate(NamedTuple):
+    """A key that a map gives twice, with the offset of each copy."""
+
+    key: str
+    first: int
+    last: int
+
+
+class Document:
+    """One YAML document or JSON value."""
+
+    def __init__(self, text: str, where: Location) -> None:
+        self.text = text
+        self.where = where
+        self.root: Node = Leaf(len(text), len(text), None, "", None)
+        self.is_json = False
+        self.shares = False
+        """Whether an alias or a merge key lets one piece of text stand for several values."""
+        self.duplicates: list[Duplicate] = []
+        self.ignored_from: int | None = None
+        """Where content follows a `...` line. kubectl drops it."""
+        self._breaks: list[int] | None = None
+
+    @property
+    def data(self) -> Any:
+        """The document as dicts, lists and scalars. Aliases share objects: never change it."""
+        return self.root.value
+
+    def line_at(self, offset: int) -> int:
+        """Return the line in the file of an offset in this document."""
+        if self._breaks is None:
+            text, self._breaks, found = self.text, [], -1
+            mark = "\n" if "\n" in text else "\r"
+            while (found := text.find(mark, found + 1)) >= 0:
+                self._breaks.append(found)
+        return self.where.line + bisect_left(self._breaks, offset)
+
+    def at(self, offset: int) -> Location:
+        """Return the location of an offset in this document."""
+        return self.where._replace(line=self.line_at(offset))
+
+    def locate(self, route: Route) -> Location:
+        """Return the location of a route, or of as much of it as is written out."""
+        node, offset = self.root, self.root.start
+        for step in route:
+            if not isinstance(node, Branch):
+                break
+            if node.is_map:
+                entries = [(key, value) for key, value in node.pairs() if key.value == step]
+                if not entries:
+                    break
+                offset, node = entries[-1][0].start, entries[-1][1]
+            elif isinstance(step, int) and step < len(node.children):
+                node = node.children[step]
+                offset = node.start
+            else:
+                break
+        return self.at(offset)
