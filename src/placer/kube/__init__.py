@@ -1,0 +1,1 @@
+"""Kubernetes' own rules for kinds, pods and scheduling. Knows nothing of YAML."""

@@ -1,0 +1,81 @@
+"""Find the Kubernetes objects in a document, and say which each is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from placer.errors import Route
+from placer.kube.paths import as_list, as_map, as_text, get
+
+
+class Identity(NamedTuple):
+    """Which object this is. An empty namespace is not known."""
+
+    api_version: str
+    kind: str
+    name: str = ""
+    namespace: str = ""
+
+    @property
+    def group(self) -> str:
+        """The API group; empty for the core one."""
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        """The API version without its group."""
+        return self.api_version.rpartition("/")[2]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".strip()
+
+
+class Found(NamedTuple):
+    """An object, and the route to it in its document."""
+
+    route: Route
+    data: dict[str, Any]
+    identity: Identity
+
+
+def identify(data: dict[str, Any], api_version: str = "", kind: str = "") -> Identity:
+    """Return an object's identity. The arguments stand in for what it leaves out."""
+    metadata = as_map(data.get("metadata"))
+    return Identity(
+        as_text(data.get("apiVersion")) or api_version,
+        as_text(data.get("kind")) or kind,
+        as_text(metadata.get("name") or metadata.get("generateName")),
+        as_text(metadata.get("namespace")),
+    )
+
+
+def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "") -> Iterator[Found]:
+    """Yield a document's objects, opening Lists and OpenShift Templates.
+
+    An object may lack its apiVersion; a map without a kind is not one.
+    """
+    if not isinstance(data, dict):
+        return
+    identity = identify(data, api_version, kind)
+    if identity.kind == "Template" and identity.group in ("", "template.openshift.io"):
+        key, inherited = "objects", ("", "")
+    elif identity.kind.endswith("List") and isinstance(data.get("items"), list):
+        # The items of a PodList, as the API server returns it, carry no kind of their own.
+        item_kind = identity.kind.removesuffix("List")
+        key, inherited = "items", (identity.api_version if item_kind else "", item_kind)
+    else:
+        if identity.kind:
+            yield Found(route, data, identity)
+        return
+    for index, item in enumerate(as_list(data.get(key))):
+        yield from objects(item, (*route, key, index), *inherited)
+
+
+def controller(data: dict[str, Any]) -> Identity | None:
+    """Return the object that manages this one and would undo an edit to it."""
+    for owner in as_list(get(data, ("metadata", "ownerReferences"))):
+        if get(owner, ("controller",)) is True:
+            parts = (as_text(owner.get(key)) for key in ("apiVersion", "kind", "name"))
+            return Identity(*parts)._replace(namespace=identify(data).namespace)
+    return None

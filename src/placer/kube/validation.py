@@ -1,0 +1,208 @@
+"""What the API server refuses in a selector, a toleration or an affinity."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from placer.errors import Route, suggest
+from placer.kube import affinity, labels, taints
+from placer.kube.paths import as_list, as_map, type_name
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+
+
+class Fault(NamedTuple):
+    """A value that would be refused, and how to mend it."""
+
+    route: Route
+    problem: str
+    fix: str
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether the value is a parameter that a later step fills in."""
+        return "${" in self.problem or "{{" in self.problem
+
+
+Faults = Iterator[Fault]
+
+
+def typed(value: Any, expected: type, route: Route) -> Faults:
+    """Yield a fault unless a value is null or of the type."""
+    if expected is int and isinstance(value, float) and value.is_integer():
+        return
+    if value is None or (isinstance(value, expected) and not isinstance(value, bool)):
+        return
+    scalar = expected is str and not isinstance(value, dict | list)
+    wanted = "a whole number" if expected is int else type_name(expected)
+    shown = repr(value) if isinstance(value, str) and "{" in value else type_name(type(value))
+    yield Fault(route, f"is {shown}, not {wanted}", "put it in quotes" if scalar else f"make it {wanted}")
+
+
+def _text(value: Any, route: Route, problem: Callable[[str], str | None]) -> Faults:
+    yield from typed(value, str, route)
+    if isinstance(value, str | None) and (found := problem(value or "")):
+        what, _, fix = found.rpartition(": ")
+        yield Fault(route, what, fix)
+
+
+def _one_of(value: Any, route: Route, known: Sequence[str]) -> Faults:
+    if value is None:
+        yield Fault(route, "is missing", suggest("", known))
+    elif value not in known:
+        yield Fault(route, f"cannot be {value!r}", suggest(str(value), known))
+
+
+def _each(value: Any, route: Route, check: Callable[[dict[str, Any], Route], Faults]) -> Faults:
+    yield from typed(value, list, route)
+    for index, item in enumerate(as_list(value)):
+        at = (*route, index)
+        yield from check(as_map(item), at) if isinstance(item, dict | None) else typed(item, dict, at)
+
+
+def selector_faults(selector: Any, route: Route) -> Faults:
+    """Check a map of labels."""
+    yield from typed(selector, dict, route)
+    for key, value in as_map(selector).items():
+        yield from _text(key, (*route, key), labels.key_problem)
+        yield from _text(value, (*route, key), labels.value_problem)
+
+
+def toleration_faults(item: dict[str, Any], route: Route) -> Faults:
+    """Check one toleration."""
+    types = {"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": int}
+    faults = [f for name, kind in types.items() for f in typed(item.get(name), kind, (*route, name))]
+    if faults:
+        yield from faults
+        return
+    key, value, effect = item.get("key"), item.get("value"), item.get("effect")
+    operator = item.get("operator") or "Equal"
+    if key:
+        yield from _text(key, (*route, "key"), labels.key_problem)
+    elif operator != "Exists":
+        yield Fault(route, "has no key", "give it a key, or `operator: Exists` to match every taint")
+    if operator == "Equal":
+        yield from _text(value, (*route, "value"), labels.value_problem)
+    elif operator in ("Gt", "Lt"):
+        fix = "use Equal or Exists, unless your cluster enables TaintTolerationComparisonOperators"
+        yield Fault((*route, "operator"), f"cannot be {operator!r} by default", fix)
+    elif operator == "Exists" and value:
+        yield Fault((*route, "value"), "must be empty with Exists", "remove it, or use `operator: Equal`")
+    else:
+        yield from _one_of(operator, (*route, "operator"), ("Equal", "Exists"))
+    if effect:
+        yield from _one_of(effect, (*route, "effect"), taints.EFFECTS)
+    if item.get("tolerationSeconds") is not None and effect != taints.NO_EXECUTE:
+        fix = "remove it, or set `effect: NoExecute`"
+        yield Fault((*route, "tolerationSeconds"), "is only for NoExecute", fix)
+
+
+def tolerations_faults(tolerations: Any, route: Route) -> Faults:
+    """Check a list of tolerations."""
+    return _each(tolerations, route, toleration_faults)
+
+
+def _expression(
+    item: dict[str, Any],
+    route: Route,
+    operators: Sequence[str] = affinity.OPERATORS,
+    value_problem: Callable[[str], str | None] = labels.value_problem,
+) -> Faults:
+    operator, values, at = item.get("operator"), as_list(item.get("values")), (*route, "values")
+    yield from _text(item.get("key"), (*route, "key"), labels.key_problem)
+    yield from _one_of(operator, (*route, "operator"), operators)
+    yield from typed(item.get("values"), list, at)
+    if operator in ("In", "NotIn") and item.get("values") in (None, []):
+        yield Fault(at, f"cannot be empty with {operator}", "list at least one value")
+    elif operator in ("Exists", "DoesNotExist") and values:
+        yield Fault(at, f"must be empty with {operator}", "remove the values, or use In or NotIn")
+    elif operator in ("Gt", "Lt") and len(values) != 1:
+        yield Fault(at, f"must hold one value with {operator}", "give one whole number, in quotes")
+    for index, value in enumerate(values):
+        yield from _text(value, (*at, index), value_problem)
+
+
+def _field(item: dict[str, Any], route: Route) -> Faults:
+    values = item.get("values")
+    yield from _one_of(item.get("key"), (*route, "key"), (affinity.NODE_NAME,))
+    yield from _one_of(item.get("operator"), (*route, "operator"), ("In", "NotIn"))
+    if not (isinstance(values, list) and len(values) == 1):
+        yield Fault((*route, "values"), "must hold one node name", "give each node a term of its own")
+    elif not (isinstance(values[0], str) and labels.is_dns_name(values[0])):
+        yield Fault((*route, "values", 0), f"{values[0]!r} is not a node name", "use a lower-case DNS name")
+
+
+def _term(term: dict[str, Any], route: Route) -> Faults:
+    yield from _each(term.get("matchExpressions"), (*route, "matchExpressions"), _expression)
+    yield from _each(term.get("matchFields"), (*route, "matchFields"), _field)
+
+
+def _weight(item: dict[str, Any], route: Route) -> Faults:
+    weight, at = item.get("weight"), (*route, "weight")
+    if faults := list(typed(weight, int, at)):
+        yield from faults
+    elif not 1 <= (weight or 0) <= 100:
+        yield Fault(at, "is not from 1 to 100", "give a weight in that range")
+
+
+def _preference(item: dict[str, Any], route: Route) -> Faults:
+    def expression(each: dict[str, Any], at: Route) -> Faults:
+        # The API server checks the values of required terms only.
+        return _expression(each, at, value_problem=lambda _: None)
+
+    term, at = item.get("preference"), (*route, "preference")
+    yield from _weight(item, route)
+    yield from typed(term, dict, at)
+    yield from _each(as_map(term).get("matchExpressions"), (*at, "matchExpressions"), expression)
+    yield from _each(as_map(term).get("matchFields"), (*at, "matchFields"), _field)
+
+
+def node_affinity_faults(data: Any, route: Route) -> Faults:
+    """Check the `nodeAffinity` of an affinity."""
+    node, required_key = affinity.REQUIRED
+    own, at = as_map(data).get(node), (*route, *affinity.TERMS)
+    required = as_map(own).get(required_key)
+    yield from typed(data, dict, route)
+    yield from typed(own, dict, (*route, node))
+    yield from typed(required, dict, at[:-1])
+    if isinstance(required, dict):
+        if required.get(affinity.TERMS[-1]) in (None, []):
+            yield Fault(at, "needs at least one term", f"add a term, or remove {required_key}")
+        yield from _each(required.get(affinity.TERMS[-1]), at, _term)
+    preferred = as_map(own).get(affinity.PREFERRED[1])
+    yield from _each(preferred, (*route, *affinity.PREFERRED), _preference)
+
+
+def _pod_term(term: dict[str, Any], route: Route) -> Faults:
+    def expression(each: dict[str, Any], at: Route) -> Faults:
+        return _expression(each, at, affinity.OPERATORS[:4])
+
+    if term.get("topologyKey") in (None, ""):
+        yield Fault(route, "has no topologyKey", "add one, such as kubernetes.io/hostname")
+    else:
+        yield from _text(term["topologyKey"], (*route, "topologyKey"), labels.key_problem)
+    yield from typed(term.get("namespaces"), list, (*route, "namespaces"))
+    for name in ("labelSelector", "namespaceSelector"):
+        selector, at = as_map(term.get(name)), (*route, name)
+        yield from typed(term.get(name), dict, at)
+        yield from selector_faults(selector.get("matchLabels"), (*at, "matchLabels"))
+        yield from _each(selector.get("matchExpressions"), (*at, "matchExpressions"), expression)
+
+
+def _weighted_pod_term(item: dict[str, Any], route: Route) -> Faults:
+    yield from _weight(item, route)
+    yield from _pod_term(as_map(item.get("podAffinityTerm")), (*route, "podAffinityTerm"))
+
+
+def affinity_faults(data: Any, route: Route) -> Faults:
+    """Check node affinity, pod affinity and pod anti-affinity."""
+    yield from node_affinity_faults(data, route)
+    required, preferred = affinity.REQUIRED[1], affinity.PREFERRED[1]
+    for name in ("podAffinity", "podAntiAffinity"):
+        rules, at = as_map(data).get(name), (*route, name)
+        yield from typed(rules, dict, at)
+        yield from _each(as_map(rules).get(required), (*at, required), _pod_term)
+        yield from _each(as_map(rules).get(preferred), (*at, preferred), _weighted_pod_term)
+
+
+FIELD_CHECKS = {SELECTOR: selector_faults, TOLERATIONS: tolerations_faults, AFFINITY: affinity_faults}

@@ -1,0 +1,227 @@
+"""One pod template in an object, read through its kind's description."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from placer.errors import Route, dotted
+from placer.kube import sites
+from placer.kube.objects import Identity
+from placer.kube.paths import (
+    EACH_ITEM,
+    EACH_VALUE,
+    as_list,
+    as_map,
+    as_text,
+    find,
+    get,
+    steps,
+    text_map,
+    wrong_type,
+)
+from placer.kube.sites import AFFINITY, SELECTOR, Site, Test
+
+_AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
+_ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
+_CLAIMS = frozenset(
+    [
+        "persistentVolumeClaim",
+        "volumeClaim",
+        "volumeClaimName",
+        "volumeClaimTemplate",
+        "volumeClaimTemplates",
+        "volumeClaimPolicies",
+        "dataVolume",
+    ]
+)
+_SHARED_STORAGE = _CLAIMS | {"volumes", "workspaces"}
+
+
+class Container(NamedTuple):
+    """A container-shaped value, and the route to it in the object."""
+
+    route: Route
+    data: dict[str, Any]
+    is_init: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its name, and its key where a kind keeps it under one, as KServe's `model`."""
+        return tuple(name for name in (self.data.get("name"), self.route[-1]) if isinstance(name, str))
+
+
+class Workload(NamedTuple):
+    """A site as it is found in one object."""
+
+    obj: dict[str, Any]
+    identity: Identity
+    site: Site
+    route: Route
+
+    @property
+    def path(self) -> str:
+        """The route as text."""
+        return dotted(self.route)
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """The pod spec, or what stands for it in this kind."""
+        return as_map(get(self.obj, self.route))
+
+    def resolve(self, path: str) -> Route:
+        """Turn one of the site's paths into a route in the object."""
+        return steps(path[1:]) if path.startswith("/") else self.route + steps(path)
+
+    def field_route(self, field: str) -> Route | None:
+        """Return where one of `sites.FIELDS` is written; None if the kind has no such field."""
+        site = self.site
+        path = site.selector if field == SELECTOR else site.affinity if field == AFFINITY else site.tolerations
+        return None if path is None else self.resolve(path)
+
+    def inherited(self, field: str) -> Any:
+        """Return the value that an outer level gives a field."""
+        for path in (self.site.inherits or {}).get(field, ()):
+            if value := get(self.obj, steps(path)):
+                return value
+        return None
+
+    def field(self, field: str) -> Any:
+        """Return the value that the pod ends up with for one of `sites.FIELDS`."""
+        route = self.field_route(field)
+        own = None if route is None else get(self.obj, route)
+        if self.site.inherits is None:
+            return own
+        if field == SELECTOR and self.site.merges_selector:
+            return {**as_map(self.inherited(field)), **as_map(own)}
+        return own or self.inherited(field) or own
+
+    def stands_alone(self, siblings: Sequence[Workload]) -> bool:
+        """Whether it is a pod, and not just fields that the pods among its siblings inherit."""
+        return not self.site.layer or not any(each.site.inherits and not each.site.layer for each in siblings)
+
+    def _holds(self, test: bool | Test) -> bool:
+        return bool(test(self.obj, self.spec)) if callable(test) else test
+
+    @property
+    def is_daemon(self) -> bool:
+        """Whether it runs once on every node that it can."""
+        return self._holds(self.site.daemon)
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether it takes requests and limits."""
+        return self._holds(self.site.sized)
+
+    @property
+    def is_auxiliary(self) -> bool:
+        """Whether it supports the real work, and so should get no accelerators."""
+        return self.site.role == sites.AUXILIARY or self.components[0].lower() in _AUXILIARY_NAMES
+
+    @property
+    def components(self) -> tuple[str, ...]:
+        """The names of this part of the object, most specific first."""
+        pattern, names = steps(self.site.path), []
+        for depth in reversed(range(len(pattern))):
+            if pattern[depth] == EACH_ITEM:
+                item = get(self.obj, self.route[: depth + 1])
+                found = (name for path in _ITEM_NAMES for _, name in find(item, steps(path)))
+                if names := [as_text(name) for name in found]:
+                    break
+        keys = [str(key) for key, step in zip(self.route, pattern, strict=True) if step == EACH_VALUE]
+        names = names or keys[-1:]
+        if self.site.component:
+            return (*names, self.site.component)
+        return tuple(names) or (str(self.route[-1]) if self.route else ".",)
+
+    def metadata(self, key: str) -> list[dict[str, str]]:
+        """Return the `labels` or `annotations` of each level, from the object to the template."""
+        holders, data = [], self.obj
+        for step in self.route:
+            if isinstance(data, dict) and "metadata" in data:
+                holders.append(data["metadata"])
+            data = get(data, (step,))
+        if isinstance(data, dict):
+            holders += (data.get("metadata"), data.get("podMetadata"), data)
+        return [text_map(each[key]) for each in holders if isinstance(each, dict) and key in each]
+
+    def merged(self, key: str) -> dict[str, str]:
+        """Return the `labels` or `annotations` of all levels. The template's win."""
+        return {name: value for level in self.metadata(key) for name, value in level.items()}
+
+    def containers(self) -> list[Container]:
+        """Return the containers that the manifest lists, init containers last."""
+        spec = self.spec
+        return [
+            Container(route, data, is_init)
+            for paths, is_init in ((self.site.containers, False), (self.site.init_containers, True))
+            for path in paths
+            for route, data in find(spec, steps(path), self.route)
+            if isinstance(data, dict)
+        ]
+
+    def own_container(self) -> Container | None:
+        """Return the container that the kind itself treats as the main one."""
+        containers = [each for each in self.containers() if not each.is_init]
+        for name in self.site.main:
+            for container in containers:
+                if name == sites.FIRST or name in container.names:
+                    return container
+        return None
+
+    def resource_blocks(self) -> list[tuple[Route, Any]]:
+        """Return each container's `resources`, and those that the kind keeps elsewhere."""
+        routes = [(*container.route, "resources") for container in self.containers()]
+        if self.site.resources:
+            routes.append(self.resolve(self.site.resources))
+        return [(route, block) for route in routes if (block := get(self.obj, route)) is not None]
+
+    def _main_image(self) -> str:
+        candidates = (as_text(get(self.obj, self.resolve(path))).strip() for path in self.site.images)
+        return next(filter(None, candidates), "")
+
+    def images(self) -> list[str]:
+        """Return the images that the manifest names, each once."""
+        named = [as_text(each.data.get("image")).strip() for each in self.containers()]
+        return list(dict.fromkeys(filter(None, [self._main_image(), *named])))
+
+    @property
+    def knows_its_images(self) -> bool:
+        """False if the operator, a runtime or a trigger chooses the main image."""
+        own = self.own_container()
+        containers = ([own] if own else []) if self.site.supplied else self.containers()
+        named = [as_text(each.data.get("image")).strip() for each in containers]
+        return bool(self._main_image()) or (bool(named) and all(named))
+
+    @property
+    def has_storage(self) -> bool:
+        """Whether it uses a persistent volume claim or a claim template."""
+        levels = (as_map(get(self.obj, self.route[:depth])) for depth in range(len(self.route)))
+        around = [{key: level[key]} for level in levels for key in _SHARED_STORAGE & level.keys()]
+        return self.site.stateful or _has_claim([self.spec, around])
+
+
+def _has_claim(value: Any) -> bool:
+    if isinstance(value, dict):
+        return (
+            any(value[key] for key in _CLAIMS & value.keys())
+            or value.get("type") == "persistent-claim"
+            or as_text(value.get("storageUri")).startswith("pvc://")
+            or any(map(_has_claim, value.values()))
+        )
+    return any(map(_has_claim, as_list(value)))
+
+
+def workloads(obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...]) -> Iterator[Workload]:
+    """Yield an object's pod templates. An optional component that is absent yields none."""
+    for site in kind:
+        if site.versions and identity.version not in site.versions:
+            continue
+        path = steps(site.path)
+        required = path if site.requires is None else steps(site.requires)
+        for route, data in find(obj, required, strict=True):
+            if not isinstance(data, dict):
+                raise wrong_type(route, data, dict)
+            workload = Workload(obj, identity, site, route + path[len(required) :])
+            if site.when is None or site.when(obj, workload.spec):
+                yield workload
