@@ -1,0 +1,1 @@
+"""Ask registries which platforms an image has, and remember the answers."""

@@ -1,0 +1,137 @@
+"""Find a registry's credentials where Docker and Podman keep them."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from placer.errors import cause
+from placer.kube.paths import as_map, as_text
+from placer.oci.model import LookupFailed
+from placer.oci.references import DOCKER_HUB, Reference, registry_name
+
+_HUB_KEY = "https://index.docker.io/v1/"
+_TOKEN_USER = "<token>"
+_HELPER_SECONDS = 30
+
+
+class Credential(NamedTuple):
+    """A user name and password, or a token."""
+
+    username: str = ""
+    password: str = ""
+    identity_token: str = ""
+    registry_token: str = ""
+
+    def __repr__(self) -> str:
+        return "Credential(...)"
+
+    @property
+    def basic(self) -> str:
+        """The value of a Basic `Authorization` header."""
+        pair = f"{self.username}:{self.password}".encode(errors="replace")
+        return f"Basic {base64.b64encode(pair).decode()}"
+
+
+def _files() -> Iterator[str]:
+    """Yield the files to try: those that the environment names, then the usual places."""
+    env, home = os.environ, os.path.expanduser("~")
+    if path := env.get("REGISTRY_AUTH_FILE"):
+        yield path
+    yield os.path.join(env.get("DOCKER_CONFIG") or os.path.join(home, ".docker"), "config.json")
+    for folder in (env.get("XDG_RUNTIME_DIR"), env.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")):
+        if folder:
+            yield os.path.join(folder, "containers", "auth.json")
+
+
+def _configs() -> Iterator[tuple[str, dict[str, Any]]]:
+    if text := os.environ.get("DOCKER_AUTH_CONFIG"):
+        yield "DOCKER_AUTH_CONFIG", _parse("DOCKER_AUTH_CONFIG", os.fsencode(text))
+    for path in _files():
+        try:
+            with open(path, "rb") as stream:
+                content = stream.read()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            raise LookupFailed(f"{path} cannot be read: {cause(error)}", "mend its permissions") from None
+        yield path, _parse(path, content)
+
+
+def _parse(name: str, content: bytes) -> dict[str, Any]:
+    try:
+        return as_map(json.loads(content)) if content.strip() else {}
+    except (ValueError, RecursionError):
+        raise LookupFailed(f"{name} is not valid JSON", "mend it, or log in again") from None
+
+
+class Keychain:
+    """Looks credentials up, and runs each helper once for a registry."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._from_helpers: dict[tuple[str, str], Credential | None] = {}
+
+    def find(self, reference: Reference) -> Credential | None:
+        """Return the credential for an image, or None to go without."""
+        for name, config in _configs():
+            helpers = {registry_name(key): each for key, each in as_map(config.get("credHelpers")).items()}
+            helper = as_text(helpers.get(reference.registry) or config.get("credsStore"))
+            found = self._helper(helper, reference.registry) if helper else None
+            if found := found or _stored(name, as_map(config.get("auths")), reference):
+                return found
+        return None
+
+    def _helper(self, helper: str, registry: str) -> Credential | None:
+        with self._lock:
+            if (helper, registry) not in self._from_helpers:
+                self._from_helpers[helper, registry] = _ask(f"docker-credential-{helper}", registry)
+            return self._from_helpers[helper, registry]
+
+
+def _ask(program: str, registry: str) -> Credential | None:
+    server = _HUB_KEY if registry == DOCKER_HUB else registry
+    try:
+        done = subprocess.run(
+            [program, "get"], input=server.encode(), capture_output=True, timeout=_HELPER_SECONDS, check=False
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        raise LookupFailed(f"the credential helper {program} did not run", "install it, or unset it") from None
+    if done.returncode:
+        if b"not found" in (done.stdout + done.stderr).lower():
+            return None
+        raise LookupFailed(f"the credential helper {program} failed", f"run `{program} get` to see why")
+    answer = _parse(f"the answer of {program}", done.stdout)
+    username, secret = as_text(answer.get("Username")), as_text(answer.get("Secret"))
+    if not secret:
+        return None
+    return Credential(identity_token=secret) if username == _TOKEN_USER else Credential(username, secret)
+
+
+def _stored(name: str, auths: dict[str, Any], reference: Reference) -> Credential | None:
+    """Return the entry with the longest key that is a prefix of the image, as Podman does."""
+    wanted, entries = f"{reference.registry}/{reference.repository}/", {}
+    for key, entry in auths.items():
+        # The path of a URL, as in Docker Hub's key, names the API and not a repository.
+        path = "" if re.match(r"https?://", key) else key.partition("/")[2].strip("/")
+        prefix = f"{registry_name(key)}/{path}".rstrip("/") + "/"
+        if wanted.startswith(prefix) and entry:
+            entries[prefix] = as_map(entry)
+    if not entries:
+        return None
+    entry = entries[max(entries, key=len)]
+    fields = ("username", "password", "identitytoken", "registrytoken")
+    credential = Credential(*(as_text(entry.get(field)) for field in fields))
+    if encoded := as_text(entry.get("auth")):
+        try:
+            username, _, password = base64.b64decode(encoded + "==").decode().partition(":")
+        except ValueError:
+            raise LookupFailed(f"an `auth` in {name} is not base64", "log in again") from None
+        credential = credential._replace(username=username, password=password.rstrip("\r\n"))
+    return credential if any(credential) else None

@@ -1,0 +1,69 @@
+"""Image references, read by Docker's rules."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from placer.oci.model import DIGEST, LookupFailed
+
+DOCKER_HUB = "docker.io"
+_HUB_NAMES = (DOCKER_HUB, "index.docker.io", "registry-1.docker.io")
+
+_LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
+_HOST = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]{{1,5}})?"
+_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
+_LONGEST_NAME = 255
+
+
+class Reference(NamedTuple):
+    """An image's full name."""
+
+    registry: str
+    repository: str
+    tag: str = ""
+    digest: str = ""
+
+    @property
+    def version(self) -> str:
+        """What to ask the registry for. A digest beats a tag."""
+        return self.digest or self.tag
+
+    @property
+    def api_host(self) -> str:
+        """The host that serves the registry's API."""
+        return _HUB_NAMES[-1] if self.registry == DOCKER_HUB else self.registry
+
+    def __str__(self) -> str:
+        return f"{self.registry}/{self.repository}{'@' if self.digest else ':'}{self.version}"
+
+
+def registry_name(host: str) -> str:
+    """Return the one spelling of a registry that is given as a host or a URL."""
+    name = re.sub(r"^https?://", "", host.strip().lower()).partition("/")[0]
+    return DOCKER_HUB if name in _HUB_NAMES else name
+
+
+def parse(image: str) -> Reference:
+    """Read a reference, filling in Docker Hub, `library/` and `latest`."""
+    rest, at, digest = image.partition("@")
+    first, slash, remainder = rest.partition("/")
+    is_host = slash and (first == "localhost" or first != first.lower() or "." in first or ":" in first)
+    host, rest = (first, remainder) if is_host else (DOCKER_HUB, rest)
+    repository, colon, tag = rest.partition(":")
+    checks = (
+        (len(host) + len(repository) < _LONGEST_NAME, "its name is too long"),
+        (re.fullmatch(_HOST, host[:_LONGEST_NAME]), "its registry is not a host name"),
+        (repository == repository.lower(), "its name must be in lower case"),
+        (re.fullmatch(rf"{_PART}(?:/{_PART})*", repository[:_LONGEST_NAME]), "its name is malformed"),
+        (not colon or re.fullmatch(_TAG, tag), "its tag is malformed"),
+        (not at or re.fullmatch(DIGEST, digest), "its digest is malformed"),
+    )
+    for is_sound, problem in checks:
+        if not is_sound:
+            raise LookupFailed(problem, "write it like registry.example/team/app:1.2")
+    registry = registry_name(host)
+    if registry == DOCKER_HUB and "/" not in repository:
+        repository = f"library/{repository}"
+    return Reference(registry, repository, "" if digest else tag or "latest", digest)
