@@ -1,0 +1,82 @@
+"""The functions that `import placer` offers."""
+
+from __future__ import annotations
+
+import logging
+import os
+from typing import Any
+
+from placer.engine import images
+from placer.engine.rewrite import Run, rewrite
+from placer.engine.scan import Input
+from placer.errors import PlacerError
+from placer.profile import loading
+from placer.profile.choosing import Options
+from placer.profile.model import Profile
+from placer.yamltext import limits
+from placer.yamltext.edit import patched
+from placer.yamltext.render import dump
+from placer.yamltext.source import Source, decode
+
+ProfileLike = Profile | str | os.PathLike[str]
+
+_log = logging.getLogger("placer")
+
+
+def load_profile(path_or_name: str | os.PathLike[str]) -> Profile:
+    """Load a profile from a file, or a bundled one by name. A string with `/` or `.` is a file."""
+    if isinstance(path_or_name, str):
+        return loading.load([path_or_name])
+    return loading.load([os.path.join(os.curdir, path_or_name)])
+
+
+def apply(text: str, profile: ProfileLike, *, namespace: str | None = None, pool: str | None = None) -> str:
+    """Return YAML or JSON text with its workloads placed, and no other character changed."""
+    if not isinstance(text, str):
+        raise PlacerError(f"apply takes text, not {type(text).__name__}; for a dict, use place")
+    source = Source.of_text("<text>", text)
+    return decode(source.edited(_run(source, profile, namespace, pool).rewrites[0].splices))
+
+
+def place(
+    obj: dict[str, Any], profile: ProfileLike, *, namespace: str | None = None, pool: str | None = None
+) -> dict[str, Any]:
+    """Return a placed copy of an object or a List."""
+    if not isinstance(obj, dict):
+        raise PlacerError(f"place takes a dict, not {type(obj).__name__}; for text, use apply")
+    data = _copy(obj, 0)
+    run = _run(Source.of_text("", dump(_as_json(data))), profile, namespace, pool, keep_plans=True)
+    patch = [change.operation(entry.found.route) for entry, plan in run.plans for change in plan.changes]
+    result: dict[str, Any] = _copy(patched(data, patch)[0], 0)
+    return result
+
+
+def _copy(value: Any, depth: int) -> Any:
+    """Copy so that no two parts are one object, which `copy.deepcopy` would preserve."""
+    if depth > limits.DEPTH:
+        raise PlacerError(limits.TOO_DEEP)
+    if isinstance(value, dict):
+        return {key: _copy(each, depth + 1) for key, each in value.items()}
+    return [_copy(each, depth + 1) for each in value] if isinstance(value, list | tuple) else value
+
+
+def _as_json(value: Any) -> Any:
+    """Turn what other YAML loaders give, such as dates, into the strings that kubectl sees."""
+    if isinstance(value, dict):
+        return {str(key): _as_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _run(
+    source: Source, profile: ProfileLike, namespace: str | None, pool: str | None, *, keep_plans: bool = False
+) -> Run:
+    if not isinstance(profile, Profile):
+        profile = load_profile(profile)
+    inputs = [Input(source)]
+    planner = images.planner(inputs, profile, Options(namespace or "", pool or ""), images.Settings())
+    run = rewrite(inputs, planner, keep_plans=keep_plans)
+    for note in run.notes:
+        _log.log(logging.WARNING if note.warning else logging.INFO, "%s", note)
+    return run

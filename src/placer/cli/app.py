@@ -1,0 +1,129 @@
+"""Choose the command, and turn whatever ends it into a message and an exit code."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from placer import __version__
+from placer.errors import PlacerError, nearest
+from placer.hosts import files, helm
+from placer.report import streams
+
+COMMANDS = (
+    "apply",
+    "check",
+    "explain",
+    "diagnose",
+    "import",
+    "images",
+    "values",
+    "profiles",
+    "helm-plugin",
+    "serve",
+)
+_HELP = ("--help", "-h")
+_OWN_OPTIONS = (*_HELP, "--version", "--install-completion", "--show-completion")
+_CLOSED_PIPE = 141
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        streams.emit(f"placer {__version__}\n")
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Put Kubernetes workloads on the right nodes, and change no other byte.
+
+    With no command and piped input, placer runs `apply`.
+
+    \b
+    Example:
+      helm template ./chart | placer --taint dedicated=ml:NoSchedule --label pool=ml
+    """
+
+
+def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    """Return the application with some of its commands."""
+    app = typer.Typer(
+        name="placer",
+        no_args_is_help=True,
+        add_completion=len(names) > 1,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": list(_HELP)},
+    )
+    app.callback()(_root)
+    for name in names:
+        module = import_module("placer.cli." + {"import": "import_"}.get(name, name.replace("-", "_")))
+        app.command(name)(module.command)
+    return app
+
+
+def _with_command(args: list[str]) -> list[str]:
+    """Put `apply` in front of arguments that name no command, if input is piped in."""
+    first = args[0] if args else "-"
+    if first in COMMANDS or first in _OWN_OPTIONS or "_PLACER_COMPLETE" in os.environ:
+        return args
+    is_typo = not first.startswith("-") and not os.path.exists(first) and first.isalpha() and nearest(first, COMMANDS)
+    return ["apply", *args] if files.has_piped_stdin() and not is_typo else args
+
+
+def _run(args: list[str]) -> int:
+    args = _with_command(args)
+    name = args[0] if args and args[0] in COMMANDS else ""
+    if name != "apply" or set(args) & set(_HELP):
+        helm.refuse_as_post_renderer(f"`{' '.join(args)}`")
+    if name != "serve":
+        # A run makes millions of objects and next to no cycles.
+        gc.disable()
+    command = typer.main.get_command(build([name] if name else COMMANDS))
+    code = command.main(args, prog_name="placer", standalone_mode=False)
+    return code if isinstance(code, int) else 0
+
+
+def _interrupt(*_: object) -> None:
+    raise KeyboardInterrupt
+
+
+def run(args: list[str]) -> int:
+    """Run a command line and return its exit code."""
+    # A polite kill then removes half-written temporary files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, _interrupt)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 4000))
+    try:
+        return _run(args)
+    except streams.ClosedPipe:
+        return _CLOSED_PIPE
+    except PlacerError as error:
+        return _fail(str(error), error.exit_code)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        hint = f"\nSee `{context.command_path} --help`." if context and args else ""
+        return _fail(error.format_message() + hint, PlacerError.exit_code)
+    except MemoryError:
+        return _fail("placer ran out of memory; split the input", PlacerError.exit_code)
+    except Exception as error:
+        if os.environ.get("PLACER_DEBUG"):
+            raise
+        # Its text might quote a Secret, and exit 1 would read as a finding.
+        message = f"placer hit a bug ({type(error).__name__}); run it with PLACER_DEBUG=1 and report the trace"
+        return _fail(message, PlacerError.exit_code)
+
+
+def _fail(message: str, code: int) -> int:
+    streams.say([message])
+    helm.show_failure(message)
+    return code

@@ -1,0 +1,112 @@
+"""Options that several commands share, and the profile that they add up to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from placer.errors import Note, PlacerError
+from placer.oci.model import Settings
+from placer.profile import loading
+from placer.profile.choosing import Options
+from placer.profile.model import Profile
+from placer.report import streams
+
+
+def _bundled_names() -> list[str]:
+    return list(loading.bundled())
+
+
+Paths = Annotated[
+    list[str] | None,
+    Argument(metavar="[PATH]...", help="Files, folders or -. The default is stdin.", show_default=False),
+]
+Profiles = Annotated[
+    list[str] | None,
+    Option(
+        "--profile",
+        "-p",
+        metavar="FILE|NAME",
+        help="A file or a bundled name; repeatable. Else PLACER_PROFILE, else the nearest placer.yaml.",
+    ),
+]
+BundledName = Annotated[str | None, Argument(metavar="[NAME]", autocompletion=_bundled_names, show_default=False)]
+Taints = Annotated[
+    list[str] | None,
+    Option("--taint", metavar="KEY=VALUE:EFFECT", help="A taint of one pool, in place of a profile; repeatable."),
+]
+Labels = Annotated[list[str] | None, Option("--label", metavar="KEY=VALUE", help="A label of that pool; repeatable.")]
+Namespace = Annotated[
+    str | None,
+    Option("--namespace", "-n", envvar="PLACER_NAMESPACE", metavar="NAME", help="For objects that have none."),
+]
+PoolName = Annotated[str | None, Option("--pool", metavar="NAME", help="Send every workload to this pool.")]
+OnConflict = Annotated[
+    Literal["fail", "keep", "replace"] | None,
+    Option("--on-conflict", case_sensitive=False, help="What to do when a pod rules its pool out."),
+]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or summary; warnings stay.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Give the reason for each result.")]
+OnlyManifests = Annotated[
+    bool, Option("--only-manifests", help="Pass over named files with no apiVersion and kind, as in folders.")
+]
+InPlace = Annotated[bool, Option("--in-place", "-i", help="Change the files.")]
+Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` takes.")]
+Check = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]
+Offline = Annotated[bool, Option("--offline", help="Know images from placer.lock alone.")]
+OnUnknownImage = Annotated[
+    Literal["fail", "skip"],
+    Option("--on-unknown-image", case_sensitive=False, help="What to do when a look-up fails."),
+]
+CaFile = Annotated[str | None, Option("--ca-file", metavar="FILE", help="More certificates to trust for registries.")]
+Insecure = Annotated[
+    list[str] | None,
+    Option("--insecure-registry", metavar="HOST", help="Allow plain HTTP to this registry; repeatable."),
+]
+
+
+def find_profile(
+    profiles: Sequence[str] | None, taints: Sequence[str] | None = None, labels: Sequence[str] | None = None
+) -> Profile | None:
+    """Return the profile that the options, the environment or the working folder give."""
+    if taints or labels:
+        if profiles:
+            raise PlacerError("--taint and --label describe a pool in place of a profile; drop them or -p")
+        return loading.from_flags(taints or (), labels or ())
+    if profiles:
+        return loading.load(["/dev/stdin" if each == "-" else each for each in profiles])
+    reference = os.environ.get("PLACER_PROFILE", "").strip() or loading.discover()
+    return loading.load([reference]) if reference else None
+
+
+def need_profile(
+    profiles: Sequence[str] | None, taints: Sequence[str] | None = None, labels: Sequence[str] | None = None
+) -> Profile:
+    """Return the profile, or say how to give one."""
+    profile = find_profile(profiles, taints, labels)
+    if profile is None:
+        raise PlacerError(
+            "no profile: there is no placer.yaml here or above in this repository. Write one, pass "
+            "-p FILE or a name from `placer profiles`, or describe a pool with --taint and --label"
+        )
+    return profile
+
+
+def choices(namespace: str | None, pool: str | None, on_conflict: str | None) -> Options:
+    """Bundle what overrides the profile."""
+    if pool == "":
+        raise PlacerError("--pool is empty; give the name of a pool")
+    return Options((namespace or "").strip(), pool or "", on_conflict or "")
+
+
+def registries(offline: bool, on_unknown_image: str, ca_file: str | None, insecure: Sequence[str] | None) -> Settings:
+    """Bundle how to reach registries."""
+    return Settings(offline, False, on_unknown_image == "skip", ca_file or "", tuple(insecure or ()))
+
+
+def tell(notes: Iterable[Note], *, quiet: bool) -> None:
+    """Print each note once."""
+    streams.say(note for note in dict.fromkeys(notes) if note.warning or not quiet)

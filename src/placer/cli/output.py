@@ -1,0 +1,60 @@
+"""Where edited text goes: `apply` and `values` take the same flags."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from placer.engine.rewrite import Rewrite
+from placer.errors import Location, PlacerError
+from placer.hosts import files
+from placer.report import streams
+
+
+class Destination(NamedTuple):
+    """The output flags."""
+
+    in_place: bool
+    diff: bool
+    check: bool
+    format: str | None
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the edited text itself is printed."""
+        return not any(self)
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether the changes are only described."""
+        return not (self.is_stream or self.in_place)
+
+    def validate(self, paths: Sequence[str]) -> None:
+        """Refuse flags that contradict each other."""
+        if self.in_place and (not paths or "-" in paths):
+            raise PlacerError("-i changes files, and stdin is none; name a file, or drop -i")
+        if self.in_place and self.check:
+            raise PlacerError("-i changes files and --check changes nothing; drop one")
+        if self.format and (self.in_place or self.diff):
+            raise PlacerError(f"-o {self.format} cannot be used with -i or --diff; drop one")
+
+    def deliver(self, changed: Sequence[Rewrite], *, quiet: bool) -> int:
+        """Write the files or the diff, and return the exit code."""
+        diffs = []
+        if self.diff:
+            from placer.report.diff import unified
+
+            colour = streams.has_colour()
+            diffs = [unified(each.source, each.splices, colour=colour) for each in changed]
+        if self.in_place:
+            files.write_in_place(changed)
+        streams.emit(b"".join(diffs))
+        if self.diff:
+            wide = (each.source for each in changed if each.source.encoding != "utf-8")
+            streams.say(
+                Location(each.name).describe("warning: git cannot apply a diff to UTF-16; use -i") for each in wide
+            )
+        if (self.check or self.in_place) and not quiet:
+            verb = "would change" if self.check else "changed"
+            streams.say(Location(each.source.name).describe(verb) for each in changed)
+        return int(self.check and bool(changed))

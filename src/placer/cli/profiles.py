@@ -1,0 +1,33 @@
+"""`placer profiles`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from placer.cli import options as opt
+from placer.errors import PlacerError
+from placer.profile import loading
+from placer.profile.schema import schema as profile_schema
+from placer.report import patches, streams
+
+
+def command(
+    name: opt.BundledName = None,
+    schema: Annotated[bool, Option("--schema", help="Print the JSON Schema of a profile.")] = False,
+) -> None:
+    """List the bundled profiles, or print one.
+
+    \b
+    Example:
+      placer profiles wallaroo > placer.yaml
+    """
+    if schema and name:
+        raise PlacerError("--schema is the same for every profile; drop the name")
+    if schema:
+        streams.emit(patches.as_json(profile_schema()))
+    elif name:
+        streams.emit(loading.bundled_source(name).raw)
+    else:
+        titles = {each: loading.bundled_source(each).text.partition("\n")[0] for each in loading.bundled()}
+        width = max(map(len, titles))
+        streams.emit("".join(f"{each:{width}}  {title.lstrip('# ')}\n" for each, title in titles.items()))

@@ -1,0 +1,85 @@
+"""Gather the facts about images that planning will need, before it starts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+
+from placer.engine.scan import Input, Scanner
+from placer.errors import Failures, FieldError, Location, PlacerError
+from placer.kube.platforms import ImageFacts, no_facts
+from placer.oci.model import Image, LookupFailed, Settings
+from placer.plan.planner import Planner
+from placer.profile.choosing import Options
+from placer.profile.model import Profile
+
+__all__ = ["Settings", "failure", "lock_path", "locked_facts", "planner"]
+
+LOCK = "placer.lock"
+
+
+def lock_path(profile: Profile) -> str:
+    """Return the lock beside the profile's file, or else the one in the working folder."""
+    beside = os.path.join(os.path.dirname(profile.path), LOCK)
+    return LOCK if not os.path.exists(beside) and os.path.exists(LOCK) else beside
+
+
+def locked_facts(profile: Profile) -> ImageFacts:
+    """Return what the lock knows, if there is one."""
+    if not os.path.exists(path := lock_path(profile)):
+        return no_facts
+    from placer.oci.lock import Lock
+
+    lock = Lock(path)
+
+    @cache
+    def facts(name: str) -> tuple[str, ...] | None:
+        image = lock.get(name)
+        return image.platforms if image else None
+
+    return facts
+
+
+def failure(image: str, answer: LookupFailed, where: Location) -> PlacerError:
+    """Describe a look-up that failed."""
+    return PlacerError(f"cannot look up {image}: {answer}", where)
+
+
+def planner(
+    inputs: Sequence[Input],
+    profile: Profile,
+    options: Options,
+    settings: Settings,
+    progress: Callable[[int, int], None] | None = None,
+) -> Planner:
+    """Return a planner that knows every image that a rule with `architectures` applies to."""
+    locked = locked_facts(profile)
+    base = Planner(profile, options, locked)
+    if not profile.uses_images:
+        return base
+    needed: dict[str, Location] = {}
+    for entry in Scanner(inputs, profile.kinds, options.namespace).entries():
+        with suppress(FieldError):  # The main pass reports it.
+            for image in () if entry.left else base.wanted_images(entry.workloads):
+                if image not in needed and locked(image) is None:
+                    needed[image] = entry.locate()
+    if not needed:
+        return base
+    answers = _look_up(needed, profile, settings, progress)
+    failures = {image: each for image, each in answers.items() if isinstance(each, LookupFailed)}
+    if failures and not settings.skip_unknown:
+        errors = [failure(image, failures[image], where) for image, where in needed.items() if image in failures]
+        raise Failures([*errors, PlacerError("to leave such pods' architecture alone, pass --on-unknown-image skip")])
+    found = {image: each.platforms for image, each in answers.items() if isinstance(each, Image)}
+    return Planner(profile, options, lambda image: found.get(image) or locked(image))
+
+
+def _look_up(
+    needed: Mapping[str, Location], profile: Profile, settings: Settings, progress: Callable[[int, int], None] | None
+) -> Mapping[str, Image | LookupFailed]:
+    from placer.oci.lock import Lock
+    from placer.oci.resolver import Resolver
+
+    return Resolver(Lock(lock_path(profile)), settings).resolve(needed, progress)

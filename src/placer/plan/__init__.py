@@ -1,0 +1,1 @@
+"""Work out the changes to an object. Nothing here reads text, files or the network."""

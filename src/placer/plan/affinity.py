@@ -1,0 +1,89 @@
+"""Narrow a pod's required node affinity to some pools, or add preferences."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import islice, product
+
+from placer.kube.affinity import PREFERRED, TERMS, Term, allowed_values, equalities, read_term
+from placer.kube.fit import NodeSet, term_fit
+from placer.kube.paths import as_list, get
+from placer.kube.pods import Constraints
+from placer.kube.sites import AFFINITY
+from placer.kube.taints import Fit
+from placer.plan.draft import PodDraft
+from placer.profile.model import Pool
+
+EXPRESSIONS = "matchExpressions"
+_MOST_COMBINATIONS = 4096
+
+
+def _expressions(term: Term) -> list[dict[str, object]]:
+    return [each.data() for each in term]
+
+
+def within(requirements: Term, pools: Sequence[Pool]) -> bool:
+    """Whether every node that passes the requirements is in one of the pools."""
+    keys = list(dict.fromkeys(key for pool in pools for key in pool.labels))
+    choices = [allowed_values(requirements, (key,)) or [None] for key in keys]
+    nodes = list(islice(product(*choices), _MOST_COMBINATIONS + 1))
+    return len(nodes) <= _MOST_COMBINATIONS and all(
+        any(pool.labels.items() <= set(zip(keys, values, strict=True)) for pool in pools) for values in nodes
+    )
+
+
+def require(pod: PodDraft, pools: Sequence[Pool], nodes: Mapping[str, NodeSet]) -> None:
+    """Cross each term with each pool that it does not contradict."""
+    selector, terms = Constraints.of(pod.workload)
+    reason = f"require {' or '.join(pool.name for pool in pools)}"
+
+    def extras(term: Term) -> list[Term]:
+        implied = Constraints(selector + term).implies
+        return [
+            equalities({key: value for key, value in pool.labels.items() if not implied(key, value)})
+            for pool in pools
+            if term_fit(selector + term, nodes[pool.name]) is not Fit.BLOCKED
+        ]
+
+    if terms is None:
+        if not within(selector, pools):
+            new = [{EXPRESSIONS: _expressions(each)} for each in dict.fromkeys(extras(()))]
+            pod.draft.put((*pod.writable(AFFINITY), *TERMS), new, reason)
+        return
+    # An empty term matches no node, and adding to it would widen the affinity.
+    open_terms = {i: term for i, term in enumerate(terms) if term and not within(selector + term, pools)}
+    if not open_terms:
+        return
+    draft, route = pod.draft, (*pod.writable(AFFINITY), *TERMS)
+    seen = {frozenset(term) for index, term in enumerate(terms) if index not in open_terms}
+    dropped = []
+    for index, term in open_terms.items():
+        crossed = {frozenset(term + extra): extra for extra in extras(term)}
+        fresh = [extra for whole, extra in crossed.items() if whole not in seen]
+        seen.update(crossed)
+        if not fresh:
+            dropped.append(index)
+            continue
+        written = get(draft.obj, (*route, index))
+        draft.extend((*route, index, EXPRESSIONS), _expressions(fresh[0]), reason)
+        own = as_list(written.get(EXPRESSIONS))
+        copies = [{**written, EXPRESSIONS: own + _expressions(extra)} for extra in fresh[1:]]
+        draft.extend(route, copies, reason)
+    for index in reversed(dropped):
+        draft.remove((*route, index), f"{reason}, which this term contradicts or repeats")
+
+
+def prefer(pod: PodDraft, ranked: Sequence[Mapping[str, str]], reason: str) -> None:
+    """Prefer sets of labels in order. Weights halve, as closer ones lose to other scores."""
+    workload = pod.workload
+    constraints = Constraints.of(workload)
+    written = as_list(get(workload.field(AFFINITY), PREFERRED))
+    present = {frozenset(read_term(get(each, ("preference",)))) for each in written}
+    added = []
+    for rank, labels in enumerate(ranked):
+        term = equalities(labels)
+        if frozenset(term) not in present and not all(constraints.implies(*each) for each in labels.items()):
+            present.add(frozenset(term))
+            added.append({"weight": max(100 >> rank, 1), "preference": {EXPRESSIONS: _expressions(term)}})
+    if added:
+        pod.draft.extend((*pod.writable(AFFINITY), *PREFERRED), added, reason)

@@ -1,0 +1,150 @@
+"""Name what in a pod rules its pool out, or remove it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from placer.errors import Conflict, FieldError, Route
+from placer.kube import labels
+from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, by_key, equalities
+from placer.kube.fit import NodeSet, Verdict, key_fit, label_reasons, labels_fit
+from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.paths import as_list, get
+from placer.kube.pods import Constraints, own_tolerations
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.taints import Fit, Toleration
+from placer.plan.affinity import EXPRESSIONS
+from placer.plan.draft import PodDraft
+from placer.profile.choosing import Choice
+from placer.profile.model import REPLACE, Pool, Profile
+
+KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
+
+
+def open_pools(constraints: Constraints, pools: Sequence[Pool], profile: Profile) -> list[Pool]:
+    """Return the pools that a pod's selector and affinity do not rule out."""
+    if not constraints.selector and constraints.terms is None:
+        return list(pools)
+    return [each for each in pools if labels_fit(constraints, profile.nodes[each.name]) is not Fit.BLOCKED]
+
+
+def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
+    """Clear the way to the first pool that allows it, if the policy is to. Else raise."""
+    constraints, draft = Constraints.of(pod.workload), pod.draft
+    for pool in choice.pools:
+        mark = draft.mark()
+        try:
+            _clear(pod, pool, choice, profile)
+            cleared = bool(open_pools(Constraints.of(pod.workload), [pool], profile))
+        except FieldError:
+            # Under another policy this is only a trial, and the faulty field is not edited.
+            if choice.on_conflict == REPLACE:
+                raise
+            cleared = True
+        if cleared and choice.on_conflict == REPLACE:
+            return
+        draft.undo(mark)
+        if cleared:
+            advice = f"Change the pod, move it with --on-conflict replace, {KEEP_ADVICE}"
+            break
+    else:
+        advice = (
+            "placer never replaces an OS, an architecture, empty terms or an inherited selector: "
+            f"change the pod, choose another pool, {KEEP_ADVICE}"
+        )
+    sides = []
+    for pool in choice.pools:
+        reasons = Verdict(tuple(label_reasons(constraints, profile.nodes[pool.name]))).deciding
+        labelled = f" ({labels.spell(dict(pool.labels))})" if pool.labels else ""
+        sides.append(
+            f"pool {pool.name}{labelled}, chosen by {choice.source}: {'; '.join(each.text for each in reasons)}"
+        )
+    field = SELECTOR if reasons[0].filter == SELECTOR else AFFINITY
+    message = f"conflict with {'. And with '.join(sides)}. {advice}"
+    raise Conflict(message, pod.workload.field_route(field) or pod.workload.route)
+
+
+def _contradicting(requirements: Term, nodes: NodeSet) -> set[Requirement]:
+    found: set[Requirement] = set()
+    for group in by_key(requirements).values():
+        if key_fit(group, nodes) is Fit.BLOCKED:
+            alone = [each for each in group if key_fit([each], nodes) is Fit.BLOCKED]
+            rest = [each for each in group if each not in alone]
+            found.update(alone, rest if rest and key_fit(rest, nodes) is Fit.BLOCKED else ())
+    return found
+
+
+def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
+    before, nodes = Constraints.of(pod.workload), profile.nodes[pool.name]
+    leaving = [
+        other
+        for other in profile.pools.values()
+        if other.labels
+        and other.name not in choice.names
+        and any(
+            all(Constraints(each).implies(*label) for label in other.labels.items()) for each in before.alternatives()
+        )
+    ]
+    stale = {
+        each for other in leaving for each in equalities(other.labels) if pool.labels.get(each.key) != each.values[0]
+    }
+    reason = f"make way for pool {pool.name}"
+    for each in before.selector:
+        is_unwanted = each in stale or key_fit([each], nodes) is Fit.BLOCKED
+        if is_unwanted and each.key not in PLATFORM_KEYS and each.key in pod.own_selector():
+            route = (*pod.writable(SELECTOR), each.key)
+            if each.key in pool.labels and len(choice.pools) == 1:
+                pod.draft.put(route, pool.labels[each.key], f"select {each.key}={pool.labels[each.key]}")
+            else:
+                pod.draft.remove(route, f"{reason}: drop {each}")
+    now = Constraints.of(pod.workload)
+    if now.terms and labels_fit(now, nodes) is Fit.BLOCKED and pod.workload.field_route(AFFINITY):
+        _clear_terms(pod, now, stale, nodes, reason)
+    _drop_tolerations(pod, leaving, choice.pools, reason)
+
+
+def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes: NodeSet, reason: str) -> None:
+    unwanted: dict[int, set[Requirement]] = {}
+    terms = now.terms or ()
+    for index, term in enumerate(terms):
+        contradicting = _contradicting(now.selector + term, nodes) & set(term)
+        if term and not any(each.key in PLATFORM_KEYS for each in contradicting):
+            unwanted[index] = contradicting | {each for each in stale if each.key not in PLATFORM_KEYS}
+    if not unwanted:
+        return
+    affinity = pod.writable(AFFINITY)
+    if any(set(terms[index]) <= unwanted[index] for index in unwanted):
+        pod.draft.remove((*affinity, *REQUIRED), f"{reason}: drop the required affinity")
+        pod.prune((*affinity, REQUIRED[0]), len(affinity), reason)
+        return
+    for index, requirements in unwanted.items():
+        term_route = (*affinity, *TERMS, index)
+        for name in (EXPRESSIONS, "matchFields"):
+            written = as_list(get(pod.draft.obj, (*term_route, name)))
+            read = [Requirement.of(each, is_field=name != EXPRESSIONS) for each in written]
+            doomed = [(at, each) for at, each in enumerate(read) if each in requirements]
+            _remove_items(pod, (*term_route, name), doomed, reason)
+            if doomed:
+                pod.prune((*term_route, name), len(term_route), reason)
+
+
+def _drop_tolerations(pod: PodDraft, leaving: Sequence[Pool], targets: Sequence[Pool], reason: str) -> None:
+    def serves(toleration: Toleration, pools: Sequence[Pool]) -> bool:
+        return any(
+            toleration in pool.tolerations
+            or any(toleration.tolerates(taint) is not Fit.BLOCKED for taint in pool.taints)
+            for pool in pools
+        )
+
+    doomed = [
+        (index, each)
+        for index, each in enumerate(own_tolerations(pod.workload))
+        if each.key and serves(each, leaving) and not serves(each, targets)
+    ]
+    if doomed:
+        _remove_items(pod, pod.writable(TOLERATIONS), doomed, reason)
+
+
+def _remove_items(pod: PodDraft, route: Route, items: Iterable[tuple[int, object]], reason: str) -> None:
+    for index, item in reversed(list(items)):
+        pod.draft.remove((*route, index), f"{reason}: drop {item}")

@@ -1,0 +1,177 @@
+"""An object as it is being changed, and the record of each change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from placer.errors import FieldError, Route, dotted
+from placer.kube import sites, validation
+from placer.kube.paths import as_map, get, wrong_type
+from placer.kube.validation import Faults
+from placer.kube.workloads import Workload
+
+
+class Change(NamedTuple):
+    """One step of a JSON Patch, with the reason for it."""
+
+    op: str
+    route: Route
+    value: Any
+    reason: str
+
+    def operation(self, prefix: Route = ()) -> dict[str, Any]:
+        """Return it as JSON Patch, for an object that is at `prefix` in its document."""
+        path = pointer(prefix + self.route)
+        if self.op == "remove":
+            return {"op": self.op, "path": path}
+        return {"op": self.op, "path": path, "value": self.value}
+
+
+def pointer(route: Route) -> str:
+    """Spell a route as a JSON Pointer."""
+    return "".join(["/" + str(step).replace("~", "~0").replace("/", "~1") for step in route])
+
+
+class Draft:
+    """Changes copy only the containers on their way, so every earlier `obj` stays as it was."""
+
+    def __init__(self, obj: dict[str, Any]) -> None:
+        self.obj = obj
+        self.changes: list[Change] = []
+
+    def mark(self) -> tuple[dict[str, Any], int]:
+        """Return a point to go back to."""
+        return self.obj, len(self.changes)
+
+    def undo(self, mark: tuple[dict[str, Any], int]) -> None:
+        """Go back to a mark."""
+        self.obj = mark[0]
+        del self.changes[mark[1] :]
+
+    def _parent(self, route: Route) -> Any:
+        parent: Any = dict(self.obj)
+        self.obj = parent
+        for step in route[:-1]:
+            parent[step] = parent[step].copy()
+            parent = parent[step]
+        return parent
+
+    def put(self, route: Route, value: Any, reason: str) -> None:
+        """Set a value, creating any maps above it that are missing or null."""
+        present: Any = self.obj
+        for depth, step in enumerate(route):
+            if isinstance(step, str) and not isinstance(present, dict):
+                raise wrong_type(route[:depth], present, dict)
+            present = present.get(step) if isinstance(step, str) else present[step]
+            if present is None:
+                for key in reversed(route[depth + 1 :]):
+                    value = {key: value}
+                route = route[: depth + 1]
+                break
+        self._parent(route)[route[-1]] = value
+        is_new = present is None and isinstance(route[-1], str)
+        self.changes.append(Change("add" if is_new else "replace", route, value, reason))
+
+    def update(self, route: Route, entries: Mapping[str, Any], reason: str) -> None:
+        """Set entries in a map."""
+        if entries and get(self.obj, route) is None:
+            self.put(route, dict(entries), reason)
+            return
+        for key, value in entries.items():
+            self.put((*route, key), value, reason)
+
+    def extend(self, route: Route, items: Sequence[Any], reason: str) -> None:
+        """Add items to the end of a list."""
+        present = get(self.obj, route)
+        if present is None:
+            if items:
+                self.put(route, list(items), reason)
+            return
+        if not isinstance(present, list):
+            raise wrong_type(route, present, list)
+        for item in items:
+            self._parent((*route, "-")).append(item)
+            self.changes.append(Change("add", (*route, "-"), item, reason))
+
+    def remove(self, route: Route, reason: str) -> None:
+        """Take out a map's entry or a list's item."""
+        del self._parent(route)[route[-1]]
+        self.changes.append(Change("remove", route, None, reason))
+
+    def repeat(self, change: Change) -> None:
+        """Make a change that was made to another object of the same shape."""
+        if change.op == "remove":
+            self.remove(change.route, change.reason)
+        elif change.route[-1] == "-":
+            self.extend(change.route[:-1], [change.value], change.reason)
+        else:
+            self.put(change.route, change.value, change.reason)
+
+
+class Unsupported(Exception):
+    """The kind has no field for something that the pod needs."""
+
+
+def refuse(faults: Faults) -> None:
+    """Stop at a fault in a field that has to be edited."""
+    for fault in faults:
+        if not fault.is_placeholder:
+            raise FieldError(f"{dotted(fault.route)} {fault.problem}; {fault.fix}", fault.route)
+
+
+_CHECKS = {**validation.FIELD_CHECKS, sites.AFFINITY: validation.node_affinity_faults}
+
+
+class PodDraft:
+    """One workload in a draft."""
+
+    def __init__(self, draft: Draft, workload: Workload) -> None:
+        self.draft = draft
+        self.notes: list[tuple[str, bool]] = []
+        """Things to tell the user, each with whether it is a warning."""
+        self.remarks: list[str] = []
+        """Things to tell only a user who asks for detail."""
+        self._workload = workload
+        self._checked: set[str] = set()
+
+    @property
+    def workload(self) -> Workload:
+        """The workload with the changes so far."""
+        workload = self._workload
+        if workload.obj is not self.draft.obj:
+            self._workload = workload = Workload(self.draft.obj, *workload[1:])
+        return workload
+
+    def writable(self, field: str) -> Route:
+        """Get one of the scheduling fields ready for an edit, and return its route."""
+        workload = self.workload
+        site, route = workload.site, workload.field_route(field)
+        if route is None:
+            raise Unsupported(field)
+        own = get(workload.obj, route)
+        if own is not None and field not in self._checked:
+            refuse(_CHECKS[field](own, route))
+        self._checked.add(field)
+        if site.stub and get(workload.obj, workload.route) is None:
+            self.draft.put(workload.route, dict(site.stub), "the schema requires it")
+        merges = field == sites.SELECTOR and site.merges_selector
+        if not own and not merges and (inherited := workload.inherited(field)):
+            refuse(_CHECKS[field](inherited, route))
+            self.draft.put(route, inherited, f"keep the inherited {field}, which this one hides")
+        return route
+
+    def prune(self, route: Route, keep: int, reason: str) -> None:
+        """Remove the value at a route and those above it while they are empty, down to `keep`."""
+        while len(route) > keep and get(self.draft.obj, route) in ({}, []):
+            self.draft.remove(route, reason)
+            route = route[:-1]
+
+    def own_selector(self) -> dict[str, Any]:
+        """Return the entries of the nodeSelector that an edit here can remove."""
+        workload = self.workload
+        route = workload.field_route(sites.SELECTOR)
+        if route is None:
+            return {}
+        merges = workload.site.merges_selector
+        return as_map(get(workload.obj, route) if merges else workload.field(sites.SELECTOR))

@@ -1,0 +1,178 @@
+"""Plan one object: a pure function of the object, the profile and facts about images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from placer.errors import Conflict, FieldError, PlacerError
+from placer.kube import sites
+from placer.kube.paths import as_text
+from placer.kube.platforms import ImageFacts, no_facts
+from placer.kube.workloads import Workload
+from placer.plan.draft import Change, Draft, PodDraft, Unsupported
+from placer.plan.pod import place
+from placer.profile.choosing import Choice, Options, choose
+from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
+
+PLACED = "placed"
+UNCHANGED = "already placed"
+UNMATCHED = "matched no rule"
+SKIPPED = "skipped"
+KEPT = "kept despite a conflict"
+LEFT = "left alone"
+UNPLACEABLE = "could not be placed"
+CONFLICT = "in conflict"
+
+
+class Placement(NamedTuple):
+    """What became of one workload."""
+
+    workload: Workload
+    choice: Choice
+    status: str
+    changes: Sequence[Change] = ()
+    notes: Sequence[tuple[str, bool]] = ()
+    """Things to tell the user, each with whether it is a warning."""
+    remarks: Sequence[str] = ()
+    conflict: Conflict | None = None
+
+
+class Plan(NamedTuple):
+    """An object after placement, and how it came about."""
+
+    obj: dict[str, Any]
+    placements: list[Placement]
+
+    @property
+    def changes(self) -> list[Change]:
+        """Every change, in order."""
+        return [change for placement in self.placements for change in placement.changes]
+
+
+class Planner:
+    """Plans objects under one profile."""
+
+    def __init__(self, profile: Profile, options: Options, facts: ImageFacts = no_facts) -> None:
+        if options.pool:
+            try:
+                profile.named((options.pool,))
+            except PlacerError as error:
+                raise PlacerError(f"--pool: {error.message}") from None
+        self.profile = profile
+        self.options = options
+        self.facts = facts
+        # Only these keys look at anything that placer writes.
+        self._rules_see_edits = any(
+            match.conditions(key)
+            for rule in profile.rules
+            for match in filter(None, (rule.match, rule.exclude))
+            for key in ("expr", "requests", "labels")
+        )
+
+    def choose(self, workload: Workload) -> Choice:
+        """Return what a workload is to get."""
+        return choose(workload, self.profile, self.options)
+
+    def wanted_images(self, workloads: Sequence[Workload]) -> Iterator[str]:
+        """Yield the images that planning these workloads will ask about."""
+        for workload in workloads:
+            if workload.knows_its_images and not _is_bound(workload) and self.choose(workload).architectures:
+                yield from workload.images()
+
+    def plan(self, workloads: Sequence[Workload]) -> Plan:
+        """Plan the workloads of one object."""
+        plan = self._plan(workloads)
+        if plan.obj is not workloads[0].obj and self._rules_see_edits:
+            self._refuse_unstable(plan)
+        return plan
+
+    def _plan(self, workloads: Sequence[Workload]) -> Plan:
+        chosen = [(workload, self.choose(workload)) for workload in workloads]
+        if not any(workload.site.layer for workload in workloads):
+            return self._each(chosen)
+        # Defaults serve every pod under them, so they are used only if all are to get the same.
+        pods = [pair for pair in chosen if pair[0].site.inherits and not pair[0].site.layer]
+        common = (pods or chosen)[0][1]
+        if not pods or (len({choice.outcome for _, choice in pods}) == 1 and not common.architectures):
+            plan = self._each([(each, common if each.site.layer else own) for each, own in chosen])
+            kept = next((each for each in plan.placements if each.status == KEPT), None)
+            if kept is None:
+                return plan
+            if not pods:
+                return Plan(workloads[0].obj, [kept])
+        separate = []
+        for workload, choice in chosen:
+            if workload.site.layer == sites.OVERRIDE:
+                advice = "its templates get different placements, which would hide or miss the fields here"
+                workload = workload._replace(site=workload.site._replace(unsafe=advice))
+                choice = common
+            if workload.site.layer != sites.DEFAULTS:
+                separate.append((workload, choice))
+        return self._each(separate)
+
+    def _each(self, chosen: Sequence[tuple[Workload, Choice]]) -> Plan:
+        draft = Draft(chosen[0][0].obj)
+        placements = [self.carry_out(draft, workload, choice) for workload, choice in chosen]
+        return Plan(draft.obj, placements)
+
+    def carry_out(self, draft: Draft, workload: Workload, choice: Choice) -> Placement:
+        """Change one workload in a draft, wholly or not at all."""
+        if choice.skip:
+            return Placement(workload, choice, SKIPPED)
+        if not (choice.pools or choice.architectures or choice.resources):
+            return Placement(workload, choice, UNMATCHED)
+        if _is_bound(workload):
+            return Placement(workload, choice, LEFT, notes=[("left alone, as nodeName fixes its node", False)])
+        if workload.site.unsafe:
+            note = f"{workload.components[-1]} was not placed: {workload.site.unsafe}"
+            return Placement(workload, choice, UNPLACEABLE, notes=[(note, True)])
+        pod, mark = PodDraft(draft, workload), draft.mark()
+        try:
+            place(pod, choice, self.profile, self.facts)
+        except Unsupported as missing:
+            draft.undo(mark)
+            note = f"not placed: it needs {missing}, and {workload.path} has no such field"
+            return Placement(workload, choice, UNPLACEABLE, notes=[(note, True)])
+        except Conflict as conflict:
+            draft.undo(mark)
+            status = KEPT if choice.on_conflict == KEEP else CONFLICT
+            return Placement(workload, choice, status, conflict=conflict)
+        changes = draft.changes[mark[1] :]
+        if changes and workload.site.caution:
+            pod.notes.append((workload.site.caution, False))
+        return Placement(workload, choice, PLACED if changes else UNCHANGED, changes, pod.notes, pod.remarks)
+
+    def _refuse_unstable(self, plan: Plan) -> None:
+        """Refuse an edit after which the rules would decide otherwise."""
+        for first in plan.placements:
+            if first.workload.site.layer or first.status == CONFLICT:
+                continue
+            placed = first.workload._replace(obj=plan.obj)
+            choice = self.choose(placed)
+            if choice.rules == first.choice.rules:
+                continue
+            second = self.carry_out(Draft(plan.obj), placed, choice)
+            if second.changes or second.conflict or (choice.pools and choice.names != first.choice.names):
+                old, new = (
+                    " and ".join(str(rule) for rule in own.rules if rule not in other.rules) or own.source or "no rule"
+                    for own, other in ((first.choice, choice), (choice, first.choice))
+                )
+                raise FieldError(
+                    f"the edit under {old} would make {new} win on the next run; reorder the "
+                    "rules, or narrow a match so that both runs agree",
+                    placed.route,
+                )
+
+
+def _is_bound(workload: Workload) -> bool:
+    return bool(as_text(workload.spec.get("nodeName")))
+
+
+def unselectable(choice: Choice) -> str | None:
+    """Return the name of a lone pool that a pod should be tied to, but that has no labels."""
+    if len(choice.pools) == 1 and choice.mode != TOLERATE:
+        pool = choice.pools[0]
+        if not (pool.labels or (choice.mode == REQUIRE and pool.workload_labels)):
+            return pool.name
+    return None

@@ -1,0 +1,80 @@
+"""Carry out one choice on one pod."""
+
+from __future__ import annotations
+
+from placer.errors import Conflict
+from placer.kube import platforms, sites
+from placer.kube.fit import judge
+from placer.kube.platforms import ImageFacts
+from placer.kube.pods import Constraints, Pod
+from placer.kube.taints import Fit
+from placer.kube.workloads import Workload
+from placer.plan import affinity, architectures, conflicts, queue, resources, selector, tolerations
+from placer.plan.conflicts import KEEP_ADVICE
+from placer.plan.draft import PodDraft
+from placer.profile.choosing import Choice
+from placer.profile.model import PREFER, REQUIRE, Pool, Profile
+
+
+def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
+    """Make the changes, or raise `Conflict` or `Unsupported` with some of them made."""
+    before = pod.workload
+    pools = schedule(pod, choice, profile)
+    if choice.mode == REQUIRE:
+        resources.size(pod, choice)
+        queue.label(pod, choice)
+    tied = [profile.nodes[pool.name] for pool in pools if choice.mode == REQUIRE]
+    if choice.architectures and (before.site.layer != sites.OVERRIDE or before.knows_its_images):
+        architectures.constrain(pod, choice, facts, tied)
+    if pod.workload.obj is not before.obj:
+        _refuse_harm(pod, before, choice, profile, facts)
+
+
+def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
+    """Write the tolerations, selector and affinity. Return the pools that stay open to the pod."""
+    pools, site = list(choice.pools), pod.workload.site
+    moved = False
+    if pools and choice.mode == REQUIRE:
+        constraints = Constraints.of(pod.workload)
+        if not (pools := conflicts.open_pools(constraints, choice.pools, profile)):
+            conflicts.resolve(pod, choice, profile)
+            constraints, moved = Constraints.of(pod.workload), True
+            pools = conflicts.open_pools(constraints, choice.pools, profile)
+        if len(choice.pools) == 1 and site.selector:
+            selector.select(pod, pools[0], constraints)
+        elif site.affinity or site.layer != sites.DEFAULTS:
+            affinity.require(pod, choice.pools, profile.nodes)
+    elif pools and choice.mode == PREFER and (site.affinity or site.layer != sites.DEFAULTS):
+        affinity.prefer(pod, [pool.labels for pool in pools], f"prefer {', then '.join(choice.names)}")
+    # Defaults that lack a field leave it to the sites under them.
+    if site.tolerations or site.layer != sites.DEFAULTS:
+        tolerations.tolerate(pod, pools)
+    for field in sites.FIELDS if moved else ():
+        if route := pod.workload.field_route(field):
+            pod.prune(route, len(route) - 1, "nothing is left in it")
+    return pools
+
+
+def _refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
+    """Refuse a placement after which `check` would report an error that it did not before."""
+    after, places = pod.workload, profile.nodes.values()
+    if (mismatch := next(platforms.mismatches(after, facts, places), None)) and not any(
+        platforms.mismatches(before, facts, places)
+    ):
+        advice = f"Add `architectures` to the rule, choose another pool, {KEEP_ADVICE}"
+        raise Conflict(f"conflict: once placed {mismatch}. {advice}", after.route)
+    if not places or not (choice.architectures or any(nodes.capacity for nodes in places)):
+        return
+    placed = Pod.of(after)
+    verdicts = {nodes.name: judge(placed, nodes) for nodes in places}
+    targets = choice.names if choice.pools and choice.mode == REQUIRE else tuple(verdicts)
+    if any(verdicts[name].fit is not Fit.BLOCKED for name in targets):
+        return
+    why = ". ".join(f"{name}: {'; '.join(each.text for each in verdicts[name].deciding)}" for name in targets)
+    original = Pod.of(before)
+    if all(verdict.fit is Fit.BLOCKED for verdict in verdicts.values()) and any(
+        judge(original, nodes).fit is not Fit.BLOCKED for nodes in places
+    ):
+        advice = f"Lower its requests, choose another pool, {KEEP_ADVICE}"
+        raise Conflict(f"conflict: once placed it would stay Pending. {why}. {advice}", after.route)
+    pod.notes.append((f"it does not fit its pool. {why}", True))

@@ -1,0 +1,114 @@
+"""Give the main container the requests and limits that it lacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from placer.errors import FieldError, Route, suggest
+from placer.kube import quantities, sites
+from placer.kube.paths import as_map, as_text, get
+from placer.kube.resource_validation import SIDES, resource_faults
+from placer.kube.validation import typed
+from placer.kube.workloads import Container, Workload
+from placer.plan.draft import PodDraft, refuse
+from placer.profile.choosing import Choice
+
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+
+
+def size(pod: PodDraft, choice: Choice) -> None:
+    """Write the rule's resources, over those of a lone pool."""
+    of_pool = choice.pools[0].resources if len(choice.pools) == 1 else {}
+    if not (of_pool or choice.resources):
+        return
+    workload = pod.workload
+    if workload.site.layer == sites.OVERRIDE or not _is_meant(workload, choice):
+        return
+    # A rule that names a resource speaks for both its request and its limit.
+    own = {name for side in choice.resources.values() for name in side}
+    wanted = {
+        side: {
+            **{name: value for name, value in of_pool.get(side, {}).items() if name not in own},
+            **choice.resources.get(side, {}),
+        }
+        for side in SIDES
+    }
+    route = _target(workload, choice.container) if workload.is_sized else None
+    if route is None:
+        if not workload.site.layer:
+            pod.notes.append(("it has no container or field that takes resources, so none were written", True))
+        return
+    block = get(workload.obj, route)
+    refuse(typed(block, dict, route))
+    added = _missing(as_map(block), wanted)
+    if not any(added.values()):
+        return
+    known = set(resource_faults(workload))
+    for side, entries in added.items():
+        reason = f"set {side} {', '.join(f'{name}={value}' for name, value in entries.items())}"
+        pod.draft.update((*route, side), entries, reason)
+    faults = resource_faults(pod.workload)
+    refuse(each for each in faults if each not in known or each.route[: len(route)] == route)
+
+
+def _is_meant(workload: Workload, choice: Choice) -> bool:
+    """Whether resources are for this pod. Helpers and shared runtimes must be named by a rule."""
+
+    def named(key: str) -> bool:
+        return any(rule.match and rule.match.names(key, workload) for rule in choice.rules)
+
+    if workload.is_auxiliary:
+        return named("component")
+    return workload.site.role != sites.SHARED or named("kind") or named("component")
+
+
+def _target(workload: Workload, name: str) -> Route | None:
+    site = workload.site
+    containers = [each for each in workload.containers() if not each.is_init]
+
+    def called(wanted: str) -> Container | None:
+        return next((each for each in containers if wanted in each.names), None)
+
+    if name and (containers or not site.resources):
+        if (container := called(name)) is None:
+            names = [each.names[0] for each in containers if each.names]
+            raise FieldError(f"it has no container {name!r}; {suggest(name, names)}", workload.route)
+        return (*container.route, "resources")
+    if site.resources:
+        return workload.resolve(site.resources)
+    container = workload.own_container()
+    if container is None and containers and not site.supplied:
+        default = workload.merged("annotations").get(_DEFAULT_CONTAINER, "")
+        lone = containers[0] if len(containers) == 1 else None
+        container = lone or (default and called(default)) or called(workload.identity.name)
+        if not container:
+            listed = ", ".join(each.names[0] for each in containers if each.names)
+            raise FieldError(
+                f"it has several containers ({listed}), and none is clearly the one for the "
+                f"resources; name it with `container:` in the rule, or the annotation {_DEFAULT_CONTAINER}",
+                workload.route,
+            )
+    return (*container.route, "resources") if container else None
+
+
+def _missing(block: dict[str, Any], wanted: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """Return what to add, each value clamped to its partner on the other side."""
+    present = {side: as_map(block.get(side)) for side in SIDES}
+    added: dict[str, dict[str, str]] = {side: {} for side in SIDES}
+    for name in {**wanted["requests"], **wanted["limits"]}:
+        is_exclusive = quantities.is_exclusive(name)
+        values = {side: wanted[side].get(name) for side in SIDES}
+        if is_exclusive:
+            values["limits"] = values["limits"] or values["requests"]
+        for side, other, pick in (("requests", "limits", min), ("limits", "requests", max)):
+            value, partner = values[side], as_text(present[other].get(name))
+            if value is None or present[side].get(name) is not None:
+                continue
+            if quantities.parse(partner) is not None:
+                value = partner if is_exclusive else pick(value, partner, key=_amount)
+            added[side][name] = value
+    return added
+
+
+def _amount(text: str) -> int:
+    return quantities.parse(text) or 0

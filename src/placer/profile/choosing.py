@@ -1,0 +1,161 @@
+"""Decide what a workload gets: which pools, in which mode, and on whose word."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from placer.errors import FieldError, PlacerError
+from placer.kube.taints import Fit
+from placer.kube.workloads import Workload
+from placer.profile import model
+from placer.profile.loading import check_selectable
+from placer.profile.model import Pool, Profile, Resources, Rule
+
+SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
+HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")
+
+
+class Options(NamedTuple):
+    """What the caller says, over and above the profile."""
+
+    namespace: str = ""
+    pool: str = ""
+    on_conflict: str = ""
+
+
+class Choice(NamedTuple):
+    """What one workload is to get."""
+
+    pools: tuple[Pool, ...] = ()
+    source: str = ""
+    """What chose the pools, or skipped the workload."""
+    skip: str = ""
+    mode: str = model.REQUIRE
+    on_conflict: str = model.FAIL
+    resources: Resources = {}
+    container: str = ""
+    architectures: tuple[str, ...] = ()
+    architectures_source: str = ""
+    rules: tuple[Rule, ...] = ()
+    """The rules that had a say."""
+    misses: tuple[tuple[Rule, str], ...] = ()
+    """The rules that were tried and did not match, and why."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The pools' names."""
+        return tuple([pool.name for pool in self.pools])
+
+    @property
+    def outcome(self) -> tuple[object, ...]:
+        """A value that is equal for choices which schedule alike."""
+        return self.names, bool(self.skip), self.mode, self.on_conflict, self.architectures
+
+
+class Undecided(FieldError):
+    """There are several pools, and nothing says which one to use."""
+
+
+def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
+    """Go by `placer/skip`, then `--pool`, then annotations, then the rules."""
+    annotations = workload.merged("annotations")
+    if annotations.get(SKIP, "false").strip().lower() != "false":
+        return Choice(source=f"the annotation {SKIP}", skip=annotations[SKIP] or "no reason given")
+    pools, source = _named_pools(annotations, profile, options)
+    rules, misses = _matching(workload, profile, decided=bool(pools))
+    if decider := next((rule for rule in rules if rule.pools or rule.skip), None):
+        if decider.skip:
+            return Choice(source=str(decider), skip=decider.skip, rules=(decider,), misses=misses)
+        pools, source = profile.named(decider.pools), str(decider)
+    elif not pools and not any(rule.pools for rule in profile.rules):
+        pools, source = _lone_pool(profile), "default"
+
+    # A rule whose pool lost to an earlier one may still give architectures, but nothing else.
+    mode = on_conflict = container = ""
+    resources: Resources = {}
+    for rule in reversed([rule for rule in rules if rule is decider or not (rule.pools or rule.skip)]):
+        mode, on_conflict = rule.mode or mode, rule.on_conflict or on_conflict
+        container, resources = rule.container or container, rule.resources or resources
+    mode = mode or (model.TOLERATE if workload.is_daemon else model.REQUIRE)
+    try:
+        check_selectable(pools, mode, None)
+    except PlacerError as error:
+        raise FieldError(f"{source}: {error.message}") from None
+    by_architecture = next((rule for rule in rules if rule.architectures), None)
+    return Choice(
+        pools,
+        source if pools else "",
+        "",
+        mode,
+        options.on_conflict or on_conflict or profile.on_conflict or model.FAIL,
+        resources,
+        container,
+        by_architecture.architectures if by_architecture else (),
+        str(by_architecture or ""),
+        rules,
+        misses,
+    )
+
+
+def _named_pools(annotations: dict[str, str], profile: Profile, options: Options) -> tuple[tuple[Pool, ...], str]:
+    if options.pool:
+        return profile.named((options.pool,)), "--pool"
+    has_hardware = any(pool.is_hardware_profile for pool in profile.pools.values())
+    for key in (POOL, *HARDWARE_PROFILE):
+        name = annotations.get(key, "").strip()
+        if name and (key == POOL or name in profile.pools or has_hardware):
+            try:
+                return profile.named((name,)), f"the annotation {key}"
+            except PlacerError as error:
+                message = f"the annotation {key} names an {error.message} (--pool overrides it)"
+                raise FieldError(message, ("metadata", "annotations", key)) from None
+    return (), ""
+
+
+def _lone_pool(profile: Profile) -> tuple[Pool, ...]:
+    if len(profile.pools) > 1:
+        raise Undecided(
+            f"the profile has several pools ({', '.join(profile.pools)}) and no rule chooses one; "
+            f"add `rules`, pass --pool NAME, or annotate the workload with {POOL}"
+        )
+    return tuple(profile.pools.values())
+
+
+def _matching(
+    workload: Workload, profile: Profile, *, decided: bool
+) -> tuple[tuple[Rule, ...], tuple[tuple[Rule, str], ...]]:
+    """Return the rules that match and still have something to decide, and those that missed."""
+    matched: list[Rule] = []
+    misses = []
+    overridden, has_architectures = decided, False
+    for rule in profile.rules:
+        decides = bool(rule.pools or rule.skip)
+        settings = rule.mode or rule.on_conflict or rule.resources or rule.container
+        wanted = not decided if decides else settings
+        if not (wanted or (rule.architectures and not has_architectures)):
+            continue
+        if why_not := _why_not(rule, workload):
+            misses.append((rule, why_not))
+            continue
+        if decides and overridden:
+            rule = Rule(rule.number, rule.where, architectures=rule.architectures)
+        matched.append(rule)
+        if rule.skip:
+            break
+        decided, has_architectures = decided or decides, has_architectures or bool(rule.architectures)
+    return tuple(matched), tuple(misses)
+
+
+def _why_not(rule: Rule, workload: Workload) -> str:
+    fit, failed = rule.match.judge(workload) if rule.match else (Fit.FITS, None)
+    if fit is Fit.BLOCKED:
+        return f"needs {failed}"
+    excluded = rule.exclude.judge(workload)[0] if rule.exclude else Fit.BLOCKED
+    if excluded is Fit.FITS:
+        return "excludes it"
+    if Fit.UNKNOWN in (fit, excluded):
+        raise FieldError(
+            f"it has no namespace, and {rule} depends on one; pass -n NAMESPACE or set "
+            "PLACER_NAMESPACE (Helm does not pass its own)"
+        )
+    return ""

@@ -1,0 +1,275 @@
+"""Read the sections of one profile."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from placer.errors import suggest
+from placer.kube import paths, quantities, taints
+from placer.kube.fit import Values
+from placer.kube.kinds import Kinds
+from placer.kube.platforms import ARCHITECTURES
+from placer.kube.resource_validation import SIDES, amount_fault, name_fault
+from placer.kube.sites import FIELDS, Site
+from placer.kube.taints import Taint, Toleration
+from placer.kube.validation import toleration_faults
+from placer.profile import model
+from placer.profile.conditions import read_match
+from placer.profile.fields import Field
+from placer.profile.model import Pool, Profile, Resources, Rule, ValuesEntry
+
+VERSION = 1
+PROFILE_KEYS = ("version", "extends", "pools", "onConflict", "rules", "values", "kinds")
+POOL_KEYS = (
+    "labels",
+    "otherLabels",
+    "taints",
+    "tolerate",
+    "capacity",
+    "tolerations",
+    "resources",
+    "workloadLabels",
+)
+TAINT_KEYS = ("key", "value", "effect")
+TOLERATION_KEYS = ("key", "operator", "value", "effect", "tolerationSeconds")
+RULE_KEYS = (
+    "match",
+    "exclude",
+    "pool",
+    "mode",
+    "resources",
+    "container",
+    "architectures",
+    "onConflict",
+    "skip",
+)
+VALUES_KEYS = ("pool", "at", *FIELDS, "mode", "onConflict")
+SITE_KEYS = ("path", *FIELDS, "containers", "component")
+TOLERATE_BY = ("equal", "exists")
+
+_ARCHITECTURE_NAMES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64": "arm64"}
+
+
+def read_profile(root: Field) -> Profile:
+    """Read everything but `extends`."""
+    if root["version"] and root["version"].text() not in (str(VERSION), f"{VERSION}.0"):
+        raise root["version"].error(
+            f"this placer reads version {VERSION}, not {root['version'].text()!r}; "
+            f"write `version: {VERSION}`, or upgrade placer"
+        )
+    root.only(PROFILE_KEYS)
+    profile = Profile()
+    profile.pools = {name: read_pool(name, pool) for name, pool in root["pools"].entries()}
+    profile.on_conflict = root["onConflict"].choice(model.POLICIES)
+    profile.rules = [_rule(number, rule) for number, rule in enumerate(root["rules"].items(), 1)]
+    profile.values = [entry for item in root["values"].items() for entry in _values(item)]
+    profile.own_kinds = _kinds(root["kinds"])
+    return profile
+
+
+def read_pool(name: str, field: Field) -> Pool:
+    """Read one pool."""
+    if not name or name == model.ALL_POOLS:
+        raise field.error(f"{name!r} cannot be the name of a pool; choose another")
+    field.only(POOL_KEYS)
+    labels = field["labels"].labels()
+    other_labels = {}
+    for key, value in field["otherLabels"].entries():
+        if key in labels:
+            raise value.error("is under `labels` too; keep it in one place")
+        other_labels[value.label_key(key)] = _label_values(value)
+    return Pool(
+        name,
+        labels,
+        tuple(dict.fromkeys(map(_taint, field["taints"].items()))),
+        field["tolerate"].choice(TOLERATE_BY) == "exists",
+        other_labels,
+        {key: _capacity(key, value) for key, value in field["capacity"].entries()},
+        tuple(map(_toleration, field["tolerations"].items())),
+        _resources(field["resources"]),
+        field["workloadLabels"].labels(),
+        where=field.where,
+    )
+
+
+def _label_values(field: Field) -> Values:
+    if not isinstance(field.value, list):
+        return (field.label_value(),)
+    return tuple(None if item.value is None else item.label_value() for item in field.items()) or (None,)
+
+
+def _taint(field: Field) -> Taint:
+    with field.blamed():
+        if not isinstance(field.value, dict):
+            return taints.parse_taint(field.word())
+        if len(field.value) == 1 and not field.value.keys() & set(TAINT_KEYS):
+            # A space after the colon turns `key=value: Effect` into a map.
+            ((start, effect),) = field.entries()
+            if effect.text() in taints.EFFECTS:
+                return taints.parse_taint(f"{start}:{effect.text()}")
+        field.only(TAINT_KEYS)
+    with field["effect"].blamed():
+        effect_name = taints.parse_effect(field["effect"].text()) if field["effect"] else None
+    value = None if field["value"].value is None else field["value"].label_value()
+    return Taint(field["key"].label_key(field["key"].word()), value, effect_name)
+
+
+def _toleration(field: Field) -> Toleration:
+    field.only(TOLERATION_KEYS)
+    seconds = field["tolerationSeconds"].text()
+    if seconds and not re.fullmatch(r"-?[0-9]{1,18}", seconds):
+        raise field["tolerationSeconds"].error("must be a whole number")
+    with field["effect"].blamed():
+        effect = taints.parse_effect(field["effect"].text()) if field["effect"] else ""
+    operator = field["operator"].text().capitalize() or "Equal"
+    key, value = field["key"].text(), field["value"].text()
+    toleration = Toleration(key, operator, value, effect, int(seconds) if seconds else None)
+    field.refuse(toleration_faults(toleration.data(), ()))
+    return toleration
+
+
+def _amount(field: Field) -> int:
+    text = field.word()
+    amount = quantities.parse(text) if re.match(r"\+?\.?[0-9]", text) else None
+    if amount is None:
+        raise field.error(f"{text!r} is not a quantity; {quantities.ADVICE}")
+    return amount
+
+
+def _capacity(name: str, field: Field) -> int:
+    if name != "pods":
+        field.refuse(name_fault(name, ()))
+    return _amount(field)
+
+
+def _resources(field: Field) -> Resources:
+    field.only(SIDES)
+    amounts = {}
+    for side in SIDES:
+        for name, value in field[side].entries():
+            amounts[side, name] = _amount(value)
+            value.refuse(name_fault(name, ()))
+            value.refuse(amount_fault(name, value.text(), ()))
+    for name, value in field["requests"].entries():
+        request, limit = amounts["requests", name], amounts.get(("limits", name))
+        if limit is not None and quantities.is_exclusive(name) and request != limit:
+            raise value.error("must equal its limit, as it cannot be overcommitted")
+        if limit is not None and request > limit:
+            raise value.error("is above its limit; lower it, or raise the limit")
+    return {side: {k: v.text() for k, v in field[side].entries()} for side in SIDES if field[side]}
+
+
+def _pool_names(field: Field) -> tuple[str, ...]:
+    names = field.words()
+    if model.ALL_POOLS in names and len(names) > 1:
+        raise field.error('"*" is every pool already; write it alone')
+    return names
+
+
+def _architectures(field: Field) -> tuple[str, ...]:
+    names = []
+    for item in field.items():
+        name = _ARCHITECTURE_NAMES.get(item.word().lower(), item.word().lower())
+        if name not in ARCHITECTURES and (name,) != model.ANY_ARCHITECTURE:
+            raise item.error(f"unknown architecture {item.word()!r}; {suggest(name, ARCHITECTURES)}")
+        names.append(name)
+    if model.ANY_ARCHITECTURE[0] in names and len(names) > 1:
+        raise field.error("`any` is every architecture already; write it alone")
+    return tuple(dict.fromkeys(names))
+
+
+def _rule(number: int, field: Field) -> Rule:
+    field.only(RULE_KEYS)
+    flag = field["skip"].flag()
+    rule = Rule(
+        number,
+        field.where,
+        read_match(field["match"]),
+        read_match(field["exclude"]),
+        _pool_names(field["pool"]),
+        field["skip"].text() if flag is None else "skip: true" * flag,
+        field["mode"].choice(model.MODES),
+        field["onConflict"].choice(model.POLICIES),
+        _resources(field["resources"]),
+        field["container"].text(),
+        _architectures(field["architectures"]),
+    )
+    gives = rule.pools or rule.architectures or rule.resources
+    if rule.skip and gives:
+        raise field["skip"].error("a rule cannot both skip workloads and place them; split it in two")
+    if not (gives or rule.skip or rule.mode or rule.on_conflict or rule.container or flag is False):
+        raise field.error("this rule does nothing; give it a `pool`, `architectures` or `skip`")
+    if rule.resources and rule.mode not in ("", model.REQUIRE):
+        raise field["resources"].error(f"resources are written only in require mode, not {rule.mode}")
+    return rule
+
+
+def _path(field: Field, *, wildcards: bool) -> str:
+    path = field.word()
+    has_wildcards = {paths.EACH_ITEM, paths.EACH_VALUE} & set(paths.steps(path))
+    if path != "." and (not paths.is_path(path.removeprefix(".")) or (has_wildcards and not wildcards)):
+        example = "spec.workers[*].template.spec" if wildcards else "server.pod"
+        raise field.error(f"{path!r} is not a path; write it like {example}")
+    return path
+
+
+def _field_paths(field: Field) -> list[str | None]:
+    """Read where the three scheduling fields are. A key that is given as null is unsupported."""
+    return [
+        name if name not in field else _path(field[name], wildcards=False) if field[name] else None for name in FIELDS
+    ]
+
+
+def _values(field: Field) -> Iterator[ValuesEntry]:
+    field.only(VALUES_KEYS)
+    for key in ("pool", "at"):
+        if not field[key]:
+            raise field.error(f"needs `{key}`, as in `{{pool: storage, at: minio}}`")
+    selector, tolerations, affinity = _field_paths(field)
+    for item in field["at"].items():
+        yield ValuesEntry(
+            paths.steps(_path(item, wildcards=False)),
+            _pool_names(field["pool"]),
+            selector,
+            tolerations,
+            affinity,
+            field["mode"].choice(model.MODES),
+            field["onConflict"].choice(model.POLICIES),
+            item.where,
+        )
+
+
+def _site(field: Field) -> Site:
+    if not isinstance(field.value, dict):
+        return Site(_path(field, wildcards=True))
+    field.only(SITE_KEYS)
+    selector, tolerations, affinity = _field_paths(field)
+    site = Site(
+        _path(field["path"], wildcards=True),
+        selector=selector,
+        tolerations=tolerations,
+        affinity=affinity,
+        component=field["component"].text() or None,
+    )
+    if "containers" not in field:
+        return site
+    listed = [_path(item, wildcards=True) for item in field["containers"].items()]
+    # A path may name the list itself, or the containers in it.
+    containers = [path for each in listed for path in (each, f"{each}[*]")]
+    is_init = {path: "initcontainers" in path.lower() for path in containers}
+    return site._replace(
+        containers=tuple(path for path in containers if not is_init[path]),
+        init_containers=tuple(path for path in containers if is_init[path]),
+        supplied=not containers,
+    )
+
+
+def _kinds(field: Field) -> Kinds:
+    kinds = {}
+    for name, sites in field.entries():
+        found = re.fullmatch(r"([a-z0-9.-]+)(?:/v[0-9]\w*)?/([A-Za-z]\w*)", name)
+        if found is None:
+            raise sites.error("name a kind with its group, as in example.com/Trainer")
+        kinds["" if found[1] == "core" else found[1], found[2]] = tuple(map(_site, sites.items()))
+    return kinds

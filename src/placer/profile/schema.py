@@ -1,0 +1,128 @@
+"""The JSON Schema of a profile, for editors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from placer.kube.platforms import ARCHITECTURES
+from placer.kube.taints import EFFECTS
+from placer.profile import model, reading
+
+Schema = dict[str, Any]
+
+_STRING: Schema = {"type": "string"}
+_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+_LABEL: Schema = {"type": ["string", "number", "boolean", "null"]}
+_PATH: Schema = {"type": ["string", "null"]}
+
+
+def _about(description: str, schema: Schema) -> Schema:
+    return {"description": description, **schema}
+
+
+def _object(*required: str, **properties: Schema) -> Schema:
+    schema = {"type": "object", "additionalProperties": False, "properties": properties}
+    return {**schema, "required": list(required)} if required else schema
+
+
+def _map(values: Schema) -> Schema:
+    return {"type": ["object", "null"], "additionalProperties": values}
+
+
+def _some(item: Schema) -> Schema:
+    return {"anyOf": [item, {"type": ["array", "null"], "items": item}]}
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _definitions() -> dict[str, Schema]:
+    effect = {"enum": [*EFFECTS, "NO_SCHEDULE", "PREFER_NO_SCHEDULE", "NO_EXECUTE", "", None]}
+    amounts = _map({"type": ["string", "number"]})
+    selector = _some({"anyOf": [_STRING, {"type": "object"}]})
+    mode = _about("How strongly to tie workloads to the pool.", {"enum": list(model.MODES)})
+    pool = _about('A name, a list of them, or "*" for all.', _some(_SCALAR))
+    fields = {
+        name: _about(f"Where the {name} field is; null if there is none.", _PATH)
+        for name in ("nodeSelector", "tolerations", "affinity")
+    }
+    return {
+        "onConflict": _about("What to do when a pod rules its pool out.", {"enum": list(model.POLICIES)}),
+        "resources": _object(requests=amounts, limits=amounts),
+        "taint": _object("key", key=_STRING, value=_LABEL, effect=effect),
+        "toleration": _object(
+            key=_STRING,
+            operator={"enum": ["Equal", "Exists"]},
+            value=_LABEL,
+            effect=effect,
+            tolerationSeconds={"type": "integer"},
+        ),
+        "pool": _object(
+            labels=_about("Node labels that become the nodeSelector.", _map(_LABEL)),
+            otherLabels=_about("Labels on the nodes that are not selected.", _map(_some(_LABEL))),
+            taints=_about("key=value:Effect; each becomes a toleration.", _some({"anyOf": [_STRING, _ref("taint")]})),
+            tolerate=_about("The operator of those tolerations.", {"enum": list(reading.TOLERATE_BY)}),
+            capacity=_about("One node's allocatable resources.", amounts),
+            tolerations=_about("Tolerations to add as they are.", _some(_ref("toleration"))),
+            resources=_about("Requests and limits for the main container.", _ref("resources")),
+            workloadLabels=_about("Labels to set on each workload, such as a Kueue queue.", _map(_LABEL)),
+        ),
+        "match": _object(
+            kind=_about("Job, or batch.volcano.sh/Job.", _some(_STRING)),
+            name=_about("Globs.", _some(_SCALAR)),
+            namespace=_about("Globs.", _some(_SCALAR)),
+            component=_about("A part of a custom kind, such as worker.", _some(_SCALAR)),
+            image=_about("Globs.", _some(_STRING)),
+            labels=_about("A map or a kubectl selector.", selector),
+            annotations=_about("A map or a kubectl selector.", selector),
+            requests=_about("A resource that some container asks for.", _some(_STRING)),
+            storage=_about("Whether it has a volume claim.", {"type": "boolean"}),
+            expr=_about("JMESPath on the object.", _some(_STRING)),
+        ),
+        "rule": _object(
+            match=_some(_ref("match")),
+            exclude=_some(_ref("match")),
+            pool=pool,
+            mode=mode,
+            resources=_ref("resources"),
+            container=_about("The container that gets the resources.", _STRING),
+            architectures=_about("In order of preference, or any.", _some({"enum": [*ARCHITECTURES, "any"]})),
+            onConflict=_ref("onConflict"),
+            skip=_about("true, or the reason to leave these alone.", {"type": ["boolean", "string"]}),
+        ),
+        "values": _object(
+            "pool",
+            "at",
+            pool=pool,
+            at=_about("Dotted paths in the values; . is the top level.", _some(_STRING)),
+            **fields,
+            mode=mode,
+            onConflict=_ref("onConflict"),
+        ),
+        "site": _object(
+            "path",
+            path=_about("The path of a pod spec, with [*] and .* as wildcards.", _STRING),
+            **fields,
+            containers=_some(_STRING),
+            component=_STRING,
+        ),
+    }
+
+
+def schema() -> Schema:
+    """Return the schema."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "placer profile",
+        **_object(
+            version={"const": reading.VERSION},
+            extends=_about("Files, relative to this one, or bundled names.", _some(_STRING)),
+            pools=_about("Facts about nodes.", _map({"anyOf": [_ref("pool"), {"type": "null"}]})),
+            onConflict=_ref("onConflict"),
+            rules=_about("Tried in order for each pod template.", _some(_ref("rule"))),
+            values=_about("For `placer values`.", _some(_ref("values"))),
+            kinds=_about("Your own kinds, as group/Kind.", _map(_some({"anyOf": [_STRING, _ref("site")]}))),
+        ),
+        "$defs": _definitions(),
+    }

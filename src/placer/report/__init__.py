@@ -1,0 +1,1 @@
+"""Everything that a user or a program reads. The only user of rich."""

@@ -1,0 +1,94 @@
+"""Changes as JSON Patch, and as `kubectl patch` commands."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from placer.engine.scan import Entry
+from placer.errors import Note, PlacerError
+from placer.kube.paths import as_text, get
+from placer.plan.draft import pointer
+from placer.plan.planner import Plan
+
+Plans = Sequence[tuple[Entry, Plan]]
+
+
+def as_json(data: Any) -> str:
+    """Return data as every JSON output spells it."""
+    return json.dumps(data, indent=2) + "\n"
+
+
+def jsonpatch(plans: Plans) -> str:
+    """Return a patch for each object that changes, relative to that object."""
+    return as_json([patch_record(entry, plan) for entry, plan in plans if plan.changes])
+
+
+def patch_record(entry: Entry, plan: Plan) -> dict[str, Any]:
+    """Describe the patch of one object."""
+    identity = entry.workloads[0].identity
+    return {
+        "file": entry.document.where.file,
+        "apiVersion": identity.api_version,
+        "kind": identity.kind,
+        "namespace": identity.namespace or None,
+        "name": identity.name,
+        "patch": [change.operation() for change in plan.changes],
+    }
+
+
+def kubectl(plans: Plans) -> tuple[str, list[Note]]:
+    """Return one shell command for each object that changes, and what to know before running them."""
+    commands, notes = [], []
+    for entry, plan in plans:
+        if not plan.changes:
+            continue
+        identity = entry.workloads[0].identity
+        if not get(entry.found.data, ("metadata", "name")):
+            raise PlacerError("it has no name to patch; use the output of `kubectl get`", entry.locate())
+        if not (identity.name + identity.namespace + identity.kind + identity.group).isprintable():
+            raise PlacerError("its name holds a control character, so no cluster has it", entry.locate())
+        resource = identity.kind.lower() + (f".{identity.version}.{identity.group}" if identity.group else "")
+        patch = [*_guards(entry, plan), *(change.operation() for change in plan.changes)]
+        words = ["kubectl", "patch", "--type=json"]
+        words += [f"--namespace={identity.namespace}"] * bool(identity.namespace)
+        words += [f"--patch={json.dumps(patch, separators=(',', ':'))}", "--", f"{resource}/{identity.name}"]
+        commands.append(shlex.join(words) + "\n")
+        if problem := _immutable(entry, plan):
+            notes.append(Note(problem, entry.locate()))
+    return "".join(commands), notes
+
+
+def _guards(entry: Entry, plan: Plan) -> Iterator[dict[str, Any]]:
+    """Make the patch fail if the object is no longer the one that was planned."""
+    obj = entry.found.data
+    if version := as_text(get(obj, ("metadata", "resourceVersion"))):
+        yield {"op": "test", "path": "/metadata/resourceVersion", "value": version}
+        return
+    routes = []
+    for change in plan.changes:
+        # An index is right only if its whole list is as it was. A null tests for absence.
+        depth = len(change.route) - (change.route[-1] == "-" or isinstance(change.route[-1], int))
+        while depth > 1 and get(obj, change.route[: depth - 1]) is None:
+            depth -= 1
+        routes.append(change.route[:depth])
+    for route in dict.fromkeys(routes):
+        yield {"op": "test", "path": pointer(route), "value": get(obj, route)}
+
+
+def _immutable(entry: Entry, plan: Plan) -> str:
+    obj = entry.found.data
+    identity = entry.found.identity
+    kind = identity.group, identity.kind
+    if kind == ("", "Pod"):
+        if all("tolerations" in each.route and each.op == "add" for each in plan.changes):
+            return ""
+        return "a live Pod is immutable but for added tolerations, so this patch will be refused; recreate the Pod"
+    if kind == ("batch", "Job"):
+        is_waiting = get(obj, ("spec", "suspend")) is True and not get(obj, ("status", "startTime"))
+        if is_waiting and not any("resources" in each.route for each in plan.changes):
+            return ""
+        return "a live Job's template is immutable unless it was created suspended; recreate the Job"
+    return ""

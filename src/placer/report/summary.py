@@ -1,0 +1,58 @@
+"""What `apply` says on stderr."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from placer.engine.rewrite import Run
+from placer.errors import count, printable
+from placer.plan import planner
+from placer.plan.planner import Placement
+from placer.profile.model import REQUIRE
+
+
+def summary(run: Run, *, is_dry: bool) -> str:
+    """Return the one closing line."""
+    total, placed = sum(run.tally.values()), run.tally[planner.PLACED]
+    if not total:
+        return "No workloads found."
+    files = f" in {count(len(run.changed), 'file')}" if placed and len(run.rewrites) > 1 else ""
+    rest = [f"{number:,} {status}" for status, number in run.tally.items() if status != planner.PLACED]
+    verb = "Would place" if is_dry else "Placed"
+    return f"{verb} {placed:,} of {count(total, 'workload')}{files}{': ' * bool(rest)}{', '.join(rest)}."
+
+
+def decision(placement: Placement) -> str:
+    """Say what a workload gets, and on whose word."""
+    choice = placement.choice
+    if choice.skip:
+        return f"skipped by {choice.source}: {choice.skip}"
+    parts = []
+    if choice.pools:
+        mode = "" if choice.mode == REQUIRE else f" ({choice.mode})"
+        parts.append(f"pool {', '.join(choice.names)}{mode} by {choice.source}")
+    if choice.architectures:
+        parts.append(f"architectures {', '.join(choice.architectures)} by {choice.architectures_source}")
+    return (
+        "; ".join(parts)
+        or "; ".join(f"resources by {rule}" for rule in choice.rules if rule.resources)
+        or planner.UNMATCHED
+    )
+
+
+def details(run: Run) -> Iterator[str]:
+    """Yield the rule behind each change, and the rules that matched nothing."""
+    for entry, plan in run.plans:
+        for placement in plan.placements:
+            where = entry.locate(placement.workload.route)
+            if len(plan.placements) > 1:
+                where = where._replace(subject=f"{where.subject} [{placement.workload.components[0]}]")
+            is_plain = placement.status in (planner.PLACED, planner.SKIPPED, planner.UNMATCHED)
+            yield where.describe(decision(placement) + ("" if is_plain else f": {placement.status}"))
+            reasons = [change.reason for change in placement.changes]
+            if placement.conflict:
+                reasons.append(placement.conflict.message.rpartition(". ")[0])
+            for line in dict.fromkeys([*reasons, *placement.remarks]):
+                yield "    " + printable(line)
+    for rule in run.unused_rules:
+        yield rule.where.describe(f"note: rule {rule.number} matched nothing")
