@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import signal
 import sys
 from contextlib import suppress
 
@@ -11,6 +13,11 @@ INTERRUPTED = 130
 
 def main() -> None:
     """Run the command in `sys.argv`, and exit."""
+    # A run makes millions of objects and next to no cycles. `serve` turns the collector back on.
+    gc.disable()
+    sys.setrecursionlimit(4000)
+    # A polite kill then removes half-written temporary files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from placer.cli.app import run
 

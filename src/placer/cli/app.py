@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import signal
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
@@ -68,7 +65,7 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app.callback()(_root)
     for name in names:
         module = import_module("placer.cli." + {"import": "import_"}.get(name, name.replace("-", "_")))
-        app.command(name)(module.command)
+        app.command(name, short_help=module.command.__doc__.partition("\n")[0])(module.command)
     return app
 
 
@@ -86,23 +83,13 @@ def _run(args: list[str]) -> int:
     name = args[0] if args and args[0] in COMMANDS else ""
     if name != "apply" or set(args) & set(_HELP):
         helm.refuse_as_post_renderer(f"`{' '.join(args)}`")
-    if name != "serve":
-        # A run makes millions of objects and next to no cycles.
-        gc.disable()
     command = typer.main.get_command(build([name] if name else COMMANDS))
     code = command.main(args, prog_name="placer", standalone_mode=False)
     return code if isinstance(code, int) else 0
 
 
-def _interrupt(*_: object) -> None:
-    raise KeyboardInterrupt
-
-
 def run(args: list[str]) -> int:
     """Run a command line and return its exit code."""
-    # A polite kill then removes half-written temporary files, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, _interrupt)
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 4000))
     try:
         return _run(args)
     except streams.ClosedPipe:

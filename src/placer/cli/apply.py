@@ -36,6 +36,7 @@ def command(
     on_unknown_image: opt.OnUnknownImage = "fail",
     ca_file: opt.CaFile = None,
     insecure: opt.Insecure = None,
+    timeout: opt.Timeout = 30,
     quiet: opt.Quiet = False,
     verbose: opt.Verbose = False,
 ) -> int:
@@ -59,7 +60,7 @@ def command(
     else:
         profile = embedded
 
-    settings = opt.registries(offline, on_unknown_image, ca_file, insecure)
+    settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
     with Bar("Looking up images") as bar:
         planner = images.planner(inputs, profile, opt.choices(namespace, pool, on_conflict), settings, bar.update)
     with Bar("Placing", sum(len(each.source.content) for each in inputs)) as bar:

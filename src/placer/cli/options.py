@@ -50,8 +50,14 @@ OnConflict = Annotated[
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or summary; warnings stay.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Give the reason for each result.")]
+IgnoredVerbose = Annotated[bool, Option("--verbose", "-v", hidden=True)]
+"""Every command that reads manifests takes -q and -v, even with nothing more to say."""
+Timeout = Annotated[float, Option("--timeout", min=0.1, max=3600, metavar="SECONDS", help="For one image's look-up.")]
 OnlyManifests = Annotated[
     bool, Option("--only-manifests", help="Pass over named files with no apiVersion and kind, as in folders.")
+]
+Nodes = Annotated[
+    str | None, Option("--nodes", metavar="FILE", help="The JSON or YAML of `kubectl get nodes`, or - for stdin.")
 ]
 InPlace = Annotated[bool, Option("--in-place", "-i", help="Change the files.")]
 Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` takes.")]
@@ -68,6 +74,12 @@ Insecure = Annotated[
 ]
 
 
+def default_profiles() -> list[str]:
+    """Return the profile that the environment or the working folder gives, if any."""
+    reference = os.environ.get("PLACER_PROFILE", "").strip() or loading.discover()
+    return [reference] if reference else []
+
+
 def find_profile(
     profiles: Sequence[str] | None, taints: Sequence[str] | None = None, labels: Sequence[str] | None = None
 ) -> Profile | None:
@@ -76,10 +88,8 @@ def find_profile(
         if profiles:
             raise PlacerError("--taint and --label describe a pool in place of a profile; drop them or -p")
         return loading.from_flags(taints or (), labels or ())
-    if profiles:
-        return loading.load(["/dev/stdin" if each == "-" else each for each in profiles])
-    reference = os.environ.get("PLACER_PROFILE", "").strip() or loading.discover()
-    return loading.load([reference]) if reference else None
+    references = ["/dev/stdin" if each == "-" else each for each in profiles or default_profiles()]
+    return loading.load(references) if references else None
 
 
 def need_profile(
@@ -102,9 +112,11 @@ def choices(namespace: str | None, pool: str | None, on_conflict: str | None) ->
     return Options((namespace or "").strip(), pool or "", on_conflict or "")
 
 
-def registries(offline: bool, on_unknown_image: str, ca_file: str | None, insecure: Sequence[str] | None) -> Settings:
+def registries(
+    offline: bool, on_unknown_image: str, ca_file: str | None, insecure: Sequence[str] | None, timeout: float
+) -> Settings:
     """Bundle how to reach registries."""
-    return Settings(offline, False, on_unknown_image == "skip", ca_file or "", tuple(insecure or ()))
+    return Settings(offline, False, on_unknown_image == "skip", ca_file or "", tuple(insecure or ()), timeout)
 
 
 def tell(notes: Iterable[Note], *, quiet: bool) -> None:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 
 from placer.engine.scan import Input, Scanner
-from placer.errors import Failures, FieldError, Location, PlacerError
+from placer.errors import Failures, FieldError, Location, Note, PlacerError
 from placer.kube.platforms import ImageFacts, no_facts
 from placer.oci.model import Image, LookupFailed, Settings
 from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
 
-__all__ = ["Settings", "failure", "lock_path", "locked_facts", "planner"]
+__all__ = ["Settings", "failure", "lock_path", "locked_facts", "named", "planner"]
 
 LOCK = "placer.lock"
 
@@ -34,12 +34,29 @@ def locked_facts(profile: Profile) -> ImageFacts:
 
     lock = Lock(path)
 
-    @cache
+    @lru_cache(4096)
     def facts(name: str) -> tuple[str, ...] | None:
         image = lock.get(name)
         return image.platforms if image else None
 
     return facts
+
+
+def named(inputs: Sequence[Input], profile: Profile, notes: list[Note]) -> dict[str, Location]:
+    """Return each image that the inputs name, with its first use. Add what was passed over to `notes`."""
+    scanner, used = Scanner(inputs, profile.kinds), {}
+    for entry in scanner.entries():
+        if entry.unknown_paths:
+            notes.append(Note("its images are not listed, as its kind is not known", entry.locate(), warning=True))
+        for workload in entry.workloads:
+            if not (workload.knows_its_images or workload.site.layer):
+                notes.append(Note("its image comes from its operator, so it is not listed", entry.locate()))
+            for image in workload.images():
+                if image not in used:
+                    used[image] = entry.locate(workload.image_route(image))
+    if scanner.errors:
+        raise Failures(scanner.errors)
+    return used
 
 
 def failure(image: str, answer: LookupFailed, where: Location) -> PlacerError:
@@ -62,9 +79,9 @@ def planner(
     needed: dict[str, Location] = {}
     for entry in Scanner(inputs, profile.kinds, options.namespace).entries():
         with suppress(FieldError):  # The main pass reports it.
-            for image in () if entry.left else base.wanted_images(entry.workloads):
+            for image, route in () if entry.left else base.wanted_images(entry.workloads):
                 if image not in needed and locked(image) is None:
-                    needed[image] = entry.locate()
+                    needed[image] = entry.locate(route)
     if not needed:
         return base
     answers = _look_up(needed, profile, settings, progress)

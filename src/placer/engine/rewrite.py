@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from placer.engine import preamble
-from placer.engine.scan import Entry, Input, Progress, Scanner, unknown_kind
+from placer.engine.scan import Entry, Input, Progress, Scanner, duplicate_keys, unknown_kind
 from placer.errors import Conflict, Failures, FieldError, Location, Note, PlacerError
 from placer.kube import sites
 from placer.plan import planner as statuses
@@ -16,7 +16,6 @@ from placer.profile.choosing import Undecided
 from placer.profile.model import Rule
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.source import Source, Splice
-from placer.yamltext.tree import Document
 
 
 class Rewrite(NamedTuple):
@@ -46,19 +45,6 @@ class Run:
         return [each for each in self.rewrites if each.splices]
 
 
-def duplicate_notes(document: Document) -> list[Note]:
-    """Warn of each key that a document gives twice."""
-    return [
-        Note(
-            f"{key!r} is given twice, on lines {document.line_at(first)} and {document.line_at(last)}; "
-            "only the last counts, so merge the two",
-            document.at(last),
-            warning=True,
-        )
-        for key, first, last in document.duplicates
-    ]
-
-
 def rewrite(
     inputs: Sequence[Input],
     planner: Planner,
@@ -68,8 +54,7 @@ def rewrite(
     progress: Progress | None = None,
 ) -> Run:
     """Plan and splice every input, or raise with everything that is wrong."""
-    if not (planner.profile.pools or planner.profile.rules):
-        raise PlacerError("the profile has no pools and no rules; add `pools:`", Location(planner.profile.path))
+    planner.require_work()
     return _Rewriter(inputs, planner, strict, keep_plans).run(progress)
 
 
@@ -93,8 +78,8 @@ class _Rewriter:
                 run.notes.append(Note(f"dropped {dropped.what}", Location(source.name, 1)))
             for chunk, entries in scanner.documents(given, progress):
                 document = entries[0].document
-                if document.duplicates:
-                    run.notes += duplicate_notes(document)
+                for problem, fix, where in duplicate_keys(document) if document.duplicates else ():
+                    run.notes.append(Note(f"{problem}; {fix}", where, warning=True))
                 patch = [operation for entry in entries for operation in self._patch(entry)]
                 if patch and not scanner.errors:
                     try:

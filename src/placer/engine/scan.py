@@ -30,10 +30,17 @@ class Input(NamedTuple):
     source: Source
     is_patch: bool = False
     """A kustomization lists it as a patch."""
-    is_opaque: bool = False
-    """It is not a manifest, and is not to be parsed."""
+    is_template: bool = False
+    """It is under a chart's `templates/`."""
+    is_foreign: bool = False
+    """It names no apiVersion and kind, so it need not even be valid YAML."""
     is_found: bool = False
     """It came from searching a folder, and was not asked for by name."""
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is not to be parsed."""
+        return self.is_template or self.is_foreign
 
 
 class Entry(NamedTuple):
@@ -68,6 +75,13 @@ def unknown_kind(identity: Identity, paths: Sequence[str]) -> tuple[str, str]:
     quoted = ", ".join(f'"{path}"' for path in paths)
     key = f"{identity.group or 'core'}/{identity.kind}"
     return f"{key} seems to hold pods, but placer does not know the kind", f"kinds: {{{key}: [{quoted}]}}"
+
+
+def duplicate_keys(document: Document) -> Iterator[tuple[str, str, Location]]:
+    """Yield the problem, the fix and the place of each key that a document gives twice."""
+    for key, first, last in document.duplicates:
+        lines = f"on lines {document.line_at(first)} and {document.line_at(last)}"
+        yield f"{key!r} is given twice, {lines}, and only the last counts", "merge the two", document.at(last)
 
 
 class Scanner:

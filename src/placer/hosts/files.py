@@ -21,6 +21,10 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
+class NoInput(PlacerError):
+    """stdin held no bytes."""
+
+
 def read_stdin() -> Source:
     """Read stdin, which must hold something."""
     if sys.stdin is None:
@@ -30,7 +34,7 @@ def read_stdin() -> Source:
     except OSError as error:
         raise PlacerError(f"cannot be read: {cause(error)}", Location(STDIN)) from None
     if not source.raw:
-        raise PlacerError(
+        raise NoInput(
             "no input, so the command before placer probably failed; name a file or pipe input in",
             Location(STDIN),
         )
@@ -71,7 +75,7 @@ def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tupl
                     message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
                     notes.append(Note(message, Location(path)))
                 is_foreign = (is_folder or only_manifests) and not _names_a_kind(source)
-                inputs.append(Input(source, surroundings.is_patch(path), is_template or is_foreign, is_folder))
+                inputs.append(Input(source, surroundings.is_patch(path), is_template, is_foreign, is_folder))
         except PlacerError as error:
             errors.append(error)
     if errors:

@@ -35,8 +35,12 @@ def _has(*paths: str) -> Test:
     return lambda obj, _: any(value for path in paths for _, value in find(obj, steps(path)))
 
 
+def _not(test: Test) -> Test:
+    return lambda obj, own: not test(obj, own)
+
+
 def _lacks(*paths: str) -> Test:
-    return lambda obj, own: not _has(*paths)(obj, own)
+    return _not(_has(*paths))
 
 
 def _mode(mode: str) -> Test:
@@ -243,7 +247,7 @@ def _flink() -> Sites:
         site = Site(
             f"spec.{role}.podTemplate.spec",
             requires="spec",
-            when=lambda obj, own, unsafe=blends(role): not unsafe(obj, own),  # type: ignore[misc]
+            when=_not(blends(role)),
             resources=f"/spec.{role}.resources",
             sized=_lacks(f"spec.{role}.resource"),
             images=("/spec.image",),
@@ -258,10 +262,6 @@ def _flink() -> Sites:
         )
         sites += (site, _unsafe("spec", role, blends(role), advice))
     return tuple(sites)
-
-
-def _is_not_sidecar(obj: dict[str, Any], own: dict[str, Any]) -> bool:
-    return not _mode("sidecar")(obj, own)
 
 
 _TEMPLATE = (Site(POD),)
@@ -396,7 +396,7 @@ CUSTOM: dict[str, Sites] = {
     "opentelemetry.io/OpenTelemetryCollector": (
         Site(
             "spec",
-            when=_is_not_sidecar,
+            when=_not(_mode("sidecar")),
             containers=("additionalContainers[*]",),
             component="collector",
             daemon=_mode("daemonset"),

@@ -14,8 +14,8 @@ Kinds = Mapping[tuple[str, str], tuple[Site, ...]]
 
 
 def _expand(table: Mapping[str, tuple[Site, ...]]) -> Kinds:
-    entries = ((*key.split("/"), sites) for key, sites in table.items())
-    return {(group, kind): sites for group, kinds, sites in entries for kind in kinds.split()}
+    entries = ((key.split("/"), sites) for key, sites in table.items())
+    return {(group, kind): sites for (group, kinds), sites in entries for kind in kinds.split()}
 
 
 BUILT_IN = _expand(kind_table.BUILT_IN)

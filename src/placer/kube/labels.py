@@ -12,6 +12,7 @@ PLATFORM_KEYS = (*OS_KEYS, *ARCH_KEYS)
 AKS_POOL = "kubernetes.azure.com/agentpool"
 GKE_POOL = "cloud.google.com/gke-nodepool"
 EKS_POOL = "eks.amazonaws.com/nodegroup"
+EKS_CAPACITY = "eks.amazonaws.com/capacityType"
 EKSCTL_POOL = "alpha.eksctl.io/nodegroup-name"
 KARPENTER_POOL = "karpenter.sh/nodepool"
 PROVISIONER_POOL = "karpenter.sh/provisioner-name"

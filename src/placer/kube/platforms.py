@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from placer.kube.affinity import equalities
@@ -31,6 +31,11 @@ def image_architectures(workload: Workload, facts: ImageFacts, system: str) -> d
         found = sorted({part[1] for part in parts if part[0] == system})
         result[image] = None if platforms is None else found
     return result
+
+
+def shared(builds: Sequence[list[str]]) -> list[str]:
+    """Return the architectures that are in every list."""
+    return [each for each in builds[0] if all(each in has for has in builds)]
 
 
 def system_on(workload: Workload, places: Iterable[NodeSet]) -> str:

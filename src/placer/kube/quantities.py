@@ -23,9 +23,10 @@ def parse(value: Any) -> int | None:
     if match is None:
         return None
     sign, whole, fraction, exponent, suffix = match.groups("")
-    amount = int(whole + fraction or "0") << _POWERS_OF_TWO.get(suffix, 0)
+    amount: int = int(whole + fraction or "0") << _POWERS_OF_TWO.get(suffix, 0)
     power = 9 - len(fraction) + int(exponent or _POWERS_OF_TEN.get(suffix, 0))
-    amount = amount * 10**power if power >= 0 else -(-amount // 10**-power)
+    scale: int = 10 ** abs(power)
+    amount = amount * scale if power >= 0 else -(-amount // scale)
     return -amount if sign == "-" else amount
 
 

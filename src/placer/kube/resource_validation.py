@@ -12,6 +12,7 @@ from placer.kube.validation import Fault, Faults, typed
 from placer.kube.workloads import Workload
 
 SIDES = ("requests", "limits")
+NO_LIMIT = "has no limit"
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
 _HUGE_PAGES = "hugepages-"
 
@@ -55,7 +56,7 @@ def block_faults(block: Any, route: Route) -> Faults:
     for name, request in pods.amounts(block, "requests").items():
         at, limit = (*route, "requests", name), limits.get(name)
         if quantities.is_exclusive(name) and limit != request:
-            problem = "has no limit" if limit is None else f"differs from its limit of {spell(limit)}"
+            problem = NO_LIMIT if limit is None else f"differs from its limit of {spell(limit)}"
             yield Fault(at, problem, f'set both to one number, as in `limits: {{{name}: "{spell(request)}"}}`')
         elif limit is not None and request > limit:
             yield Fault(at, f"is above its limit of {spell(limit)}", f"raise the limit to {spell(request)}")

@@ -21,7 +21,13 @@ class Fault(NamedTuple):
     @property
     def is_placeholder(self) -> bool:
         """Whether the value is a parameter that a later step fills in."""
-        return "${" in self.problem or "{{" in self.problem
+        return has_placeholder(self.problem)
+
+
+def has_placeholder(value: object) -> bool:
+    """Whether any text in a value is a `${...}` or `{{...}}` parameter."""
+    text = str(value)
+    return "${" in text or "{{" in text
 
 
 Faults = Iterator[Fault]

@@ -185,6 +185,11 @@ class Workload(NamedTuple):
         named = [as_text(each.data.get("image")).strip() for each in self.containers()]
         return list(dict.fromkeys(filter(None, [self._main_image(), *named])))
 
+    def image_route(self, image: str) -> Route:
+        """Return where one of its images is named."""
+        routes = [*map(self.resolve, self.site.images), *((*each.route, "image") for each in self.containers())]
+        return next(route for route in routes if as_text(get(self.obj, route)).strip() == image)
+
     @property
     def knows_its_images(self) -> bool:
         """False if the operator, a runtime or a trigger chooses the main image."""

@@ -25,7 +25,7 @@ def _expressions(term: Term) -> list[dict[str, object]]:
 def within(requirements: Term, pools: Sequence[Pool]) -> bool:
     """Whether every node that passes the requirements is in one of the pools."""
     keys = list(dict.fromkeys(key for pool in pools for key in pool.labels))
-    choices = [allowed_values(requirements, (key,)) or [None] for key in keys]
+    choices = [allowed_values(requirements, (key,)) or (None,) for key in keys]
     nodes = list(islice(product(*choices), _MOST_COMBINATIONS + 1))
     return len(nodes) <= _MOST_COMBINATIONS and all(
         any(pool.labels.items() <= set(zip(keys, values, strict=True)) for pool in pools) for values in nodes

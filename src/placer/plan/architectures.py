@@ -30,8 +30,7 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
     if unknown := [image for image, has in images.items() if has is None]:
         pod.notes.append((f"its architecture is left alone, as that of {', '.join(unknown)} is not known", True))
         return
-    builds = [has or [] for has in images.values()]
-    common = [each for each in builds[0] if all(each in has for has in builds)]
+    common = platforms.shared([has or [] for has in images.values()])
     is_ranked = choice.architectures != ANY_ARCHITECTURE
     allowed = [each for each in choice.architectures if each in common] if is_ranked else common
 

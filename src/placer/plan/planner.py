@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from placer.errors import Conflict, FieldError, PlacerError
+from placer.errors import Conflict, FieldError, Location, PlacerError, Route
 from placer.kube import sites
 from placer.kube.paths import as_text
 from placer.kube.platforms import ImageFacts, no_facts
@@ -70,15 +70,20 @@ class Planner:
             for key in ("expr", "requests", "labels")
         )
 
+    def require_work(self) -> None:
+        """Refuse a profile that could place nothing, rather than pass manifests through."""
+        if not (self.profile.pools or self.profile.rules):
+            raise PlacerError("the profile has no pools and no rules; add `pools:`", Location(self.profile.path))
+
     def choose(self, workload: Workload) -> Choice:
         """Return what a workload is to get."""
         return choose(workload, self.profile, self.options)
 
-    def wanted_images(self, workloads: Sequence[Workload]) -> Iterator[str]:
-        """Yield the images that planning these workloads will ask about."""
+    def wanted_images(self, workloads: Sequence[Workload]) -> Iterator[tuple[str, Route]]:
+        """Yield the images that planning these workloads will ask about, with where each is named."""
         for workload in workloads:
             if workload.knows_its_images and not _is_bound(workload) and self.choose(workload).architectures:
-                yield from workload.images()
+                yield from ((image, workload.image_route(image)) for image in workload.images())
 
     def plan(self, workloads: Sequence[Workload]) -> Plan:
         """Plan the workloads of one object."""

@@ -147,9 +147,9 @@ def _matching(
 
 
 def _why_not(rule: Rule, workload: Workload) -> str:
-    fit, failed = rule.match.judge(workload) if rule.match else (Fit.FITS, None)
+    fit, failed = rule.match.judge(workload) if rule.match else (Fit.FITS, [])
     if fit is Fit.BLOCKED:
-        return f"needs {failed}"
+        return f"needs {', or '.join(map(str, failed))}"
     excluded = rule.exclude.judge(workload)[0] if rule.exclude else Fit.BLOCKED
     if excluded is Fit.FITS:
         return "excludes it"

@@ -36,15 +36,16 @@ class Match(NamedTuple):
 
     alternatives: tuple[tuple[Condition, ...], ...]
 
-    def judge(self, workload: Workload) -> tuple[Fit, Condition | None]:
-        """Return the answer and, if it is no, a condition that failed."""
-        best, failed = Fit.BLOCKED, None
+    def judge(self, workload: Workload) -> tuple[Fit, list[Condition]]:
+        """Return the answer, and the first condition to fail in each alternative that does."""
+        best, failed = Fit.BLOCKED, []
         for conditions in self.alternatives:
             fit = Fit.FITS
             for condition in conditions:
                 answer = condition.test(workload)
                 if answer is False:
-                    fit, failed = Fit.BLOCKED, failed or condition
+                    fit = Fit.BLOCKED
+                    failed.append(condition)
                     break
                 if answer is None:
                     fit = Fit.UNKNOWN
@@ -153,7 +154,7 @@ def _metadata(field: Field) -> Test:
 
         def holds(each: Requirement) -> bool:
             # A label counts on the object or on the template; its absence must hold on both.
-            values = [level[each.key] for level in levels if each.key in level] or [None]
+            values = [level.get(each.key) for level in levels if each.key in level] or [None]
             combine = all if each.operator in ("NotIn", "DoesNotExist") else any
             return combine(map(each.matches, values))
 

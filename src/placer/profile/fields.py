@@ -35,6 +35,10 @@ class Field:
         """Its file and line."""
         return self._locate(self.route)
 
+    def at(self, route: Route) -> Location:
+        """Return the file and line of something inside it."""
+        return self._locate(self.route + route)
+
     def error(self, message: str) -> PlacerError:
         """Return an error at this value."""
         return PlacerError(f"{dotted(self.route)}: {message}" if self.route else message, self.where)

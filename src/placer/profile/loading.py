@@ -45,6 +45,11 @@ def bundled_source(name: str, where: Location | None = None) -> Source:
     return Source(name.lower(), disk.read_file(known[name.lower()]).raw)
 
 
+def is_file(reference: str) -> bool:
+    """Whether a profile is named by its path, and not as a bundled one."""
+    return any(mark in reference for mark in ("/", ".", os.sep))
+
+
 def discover() -> str | None:
     """Return the nearest placer.yaml up to the repository's root; outside one, look only here."""
     folders = list(disk.folders_up(os.curdir))
@@ -102,8 +107,7 @@ class _Loader:
         self._loaded: dict[str, Profile] = {}
 
     def named(self, reference: str, folder: str, where: Location | None) -> Profile:
-        is_file = any(mark in reference for mark in ("/", ".", os.sep))
-        if is_file:
+        if is_file(reference):
             path = os.path.normpath(os.path.join(folder, os.path.expanduser(reference)))
             if not os.path.exists(path):
                 raise PlacerError(f"the profile {path} does not exist; check the path", where)
@@ -113,11 +117,11 @@ class _Loader:
         if key in self._open or len(self._open) > _DEEPEST_EXTENDS:
             raise PlacerError(f"{reference} extends itself; remove one `extends`", where)
         if key not in self._loaded:
-            source = disk.read_file(path) if is_file else bundled_source(reference, where)
+            source = disk.read_file(path) if is_file(reference) else bundled_source(reference, where)
             self._open.append(key)
             profile = self._loaded[key] = self.source(source, os.path.dirname(source.name))
             self._open.pop()
-            if is_file:
+            if is_file(reference):
                 profile.files.append(path)
                 profile.path = path
         return self._loaded[key]

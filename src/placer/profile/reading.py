@@ -31,7 +31,7 @@ POOL_KEYS = (
     "resources",
     "workloadLabels",
 )
-TAINT_KEYS = ("key", "value", "effect")
+TAINT_KEYS = ("key", "value", "effect", "timeAdded")
 TOLERATION_KEYS = ("key", "operator", "value", "effect", "tolerationSeconds")
 RULE_KEYS = (
     "match",
@@ -82,11 +82,11 @@ def read_pool(name: str, field: Field) -> Pool:
     return Pool(
         name,
         labels,
-        tuple(dict.fromkeys(map(_taint, field["taints"].items()))),
+        read_taints(field["taints"]),
         field["tolerate"].choice(TOLERATE_BY) == "exists",
         other_labels,
-        {key: _capacity(key, value) for key, value in field["capacity"].entries()},
-        tuple(map(_toleration, field["tolerations"].items())),
+        {key: read_amount(key, value) for key, value in field["capacity"].entries()},
+        tuple(map(read_toleration, field["tolerations"].items())),
         _resources(field["resources"]),
         field["workloadLabels"].labels(),
         where=field.where,
@@ -99,6 +99,16 @@ def _label_values(field: Field) -> Values:
     return tuple(None if item.value is None else item.label_value() for item in field.items()) or (None,)
 
 
+def read_taints(field: Field) -> tuple[Taint, ...]:
+    """Read a list of taints in any spelling."""
+    return tuple(dict.fromkeys(map(_taint, field.items())))
+
+
+def _effect(field: Field) -> str:
+    with field.blamed():
+        return "" if field.text() in ("", "EFFECT_UNSPECIFIED") else taints.parse_effect(field.text())
+
+
 def _taint(field: Field) -> Taint:
     with field.blamed():
         if not isinstance(field.value, dict):
@@ -108,49 +118,39 @@ def _taint(field: Field) -> Taint:
             ((start, effect),) = field.entries()
             if effect.text() in taints.EFFECTS:
                 return taints.parse_taint(f"{start}:{effect.text()}")
-        field.only(TAINT_KEYS)
-    with field["effect"].blamed():
-        effect_name = taints.parse_effect(field["effect"].text()) if field["effect"] else None
+    field.only(TAINT_KEYS)
     value = None if field["value"].value is None else field["value"].label_value()
-    return Taint(field["key"].label_key(field["key"].word()), value, effect_name)
+    return Taint(field["key"].label_key(field["key"].word()), value, _effect(field["effect"]) or None)
 
 
-def _toleration(field: Field) -> Toleration:
+def read_toleration(field: Field) -> Toleration:
+    """Read a toleration that the API server would take."""
     field.only(TOLERATION_KEYS)
     seconds = field["tolerationSeconds"].text()
     if seconds and not re.fullmatch(r"-?[0-9]{1,18}", seconds):
         raise field["tolerationSeconds"].error("must be a whole number")
-    with field["effect"].blamed():
-        effect = taints.parse_effect(field["effect"].text()) if field["effect"] else ""
     operator = field["operator"].text().capitalize() or "Equal"
     key, value = field["key"].text(), field["value"].text()
-    toleration = Toleration(key, operator, value, effect, int(seconds) if seconds else None)
+    toleration = Toleration(key, operator, value, _effect(field["effect"]), int(seconds) if seconds else None)
     field.refuse(toleration_faults(toleration.data(), ()))
     return toleration
 
 
-def _amount(field: Field) -> int:
+def read_amount(name: str, field: Field) -> int:
+    """Read a valid quantity of a valid resource."""
     text = field.word()
     amount = quantities.parse(text) if re.match(r"\+?\.?[0-9]", text) else None
     if amount is None:
         raise field.error(f"{text!r} is not a quantity; {quantities.ADVICE}")
-    return amount
-
-
-def _capacity(name: str, field: Field) -> int:
     if name != "pods":
         field.refuse(name_fault(name, ()))
-    return _amount(field)
+    field.refuse(amount_fault(name, text, ()))
+    return amount
 
 
 def _resources(field: Field) -> Resources:
     field.only(SIDES)
-    amounts = {}
-    for side in SIDES:
-        for name, value in field[side].entries():
-            amounts[side, name] = _amount(value)
-            value.refuse(name_fault(name, ()))
-            value.refuse(amount_fault(name, value.text(), ()))
+    amounts = {(side, name): read_amount(name, value) for side in SIDES for name, value in field[side].entries()}
     for name, value in field["requests"].entries():
         request, limit = amounts["requests", name], amounts.get(("limits", name))
         if limit is not None and quantities.is_exclusive(name) and request != limit:

@@ -50,7 +50,7 @@ def _definitions() -> dict[str, Schema]:
     return {
         "onConflict": _about("What to do when a pod rules its pool out.", {"enum": list(model.POLICIES)}),
         "resources": _object(requests=amounts, limits=amounts),
-        "taint": _object("key", key=_STRING, value=_LABEL, effect=effect),
+        "taint": _object("key", key=_STRING, value=_LABEL, effect=effect, timeAdded=_about("Ignored.", _PATH)),
         "toleration": _object(
             key=_STRING,
             operator={"enum": ["Equal", "Exists"]},

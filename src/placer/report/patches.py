@@ -9,8 +9,9 @@ from typing import Any
 
 from placer.engine.scan import Entry
 from placer.errors import Note, PlacerError
+from placer.kube.objects import Identity
 from placer.kube.paths import as_text, get
-from placer.plan.draft import pointer
+from placer.plan.draft import Change, pointer
 from placer.plan.planner import Plan
 
 Plans = Sequence[tuple[Entry, Plan]]
@@ -23,19 +24,19 @@ def as_json(data: Any) -> str:
 
 def jsonpatch(plans: Plans) -> str:
     """Return a patch for each object that changes, relative to that object."""
-    return as_json([patch_record(entry, plan) for entry, plan in plans if plan.changes])
+    changed = ((entry, plan.changes) for entry, plan in plans if plan.changes)
+    return as_json([record(entry.document.where.file, entry.workloads[0].identity, each) for entry, each in changed])
 
 
-def patch_record(entry: Entry, plan: Plan) -> dict[str, Any]:
-    """Describe the patch of one object."""
-    identity = entry.workloads[0].identity
+def record(file: str, identity: Identity | None, changes: Sequence[Change]) -> dict[str, Any]:
+    """Describe the patch of one object, or of a values file, which has no identity."""
     return {
-        "file": entry.document.where.file,
-        "apiVersion": identity.api_version,
-        "kind": identity.kind,
-        "namespace": identity.namespace or None,
-        "name": identity.name,
-        "patch": [change.operation() for change in plan.changes],
+        "file": file,
+        "apiVersion": identity and identity.api_version,
+        "kind": identity and identity.kind,
+        "namespace": identity and (identity.namespace or None),
+        "name": identity and identity.name,
+        "patch": [change.operation() for change in changes],
     }
 
 

@@ -11,7 +11,7 @@ from placer.plan.planner import Placement
 from placer.profile.model import REQUIRE
 
 
-def summary(run: Run, *, is_dry: bool) -> str:
+def summary(run: Run, *, is_dry: bool, noun: str = "workload") -> str:
     """Return the one closing line."""
     total, placed = sum(run.tally.values()), run.tally[planner.PLACED]
     if not total:
@@ -19,7 +19,7 @@ def summary(run: Run, *, is_dry: bool) -> str:
     files = f" in {count(len(run.changed), 'file')}" if placed and len(run.rewrites) > 1 else ""
     rest = [f"{number:,} {status}" for status, number in run.tally.items() if status != planner.PLACED]
     verb = "Would place" if is_dry else "Placed"
-    return f"{verb} {placed:,} of {count(total, 'workload')}{files}{': ' * bool(rest)}{', '.join(rest)}."
+    return f"{verb} {placed:,} of {count(total, noun)}{files}{': ' * bool(rest)}{', '.join(rest)}."
 
 
 def decision(placement: Placement) -> str:

@@ -18,8 +18,12 @@ from placer.yamltext.verify import reads_as
 def edit(document: Document, patch: Sequence[dict[str, Any]]) -> list[Cut]:
     """Return verified cuts that make the document read as `jsonpatch` says it should."""
     expected, origins = patched(document.data, patch)
-    cuts = reconcile(document, expected, origins)
-    if not reads_as(document, cuts, expected):
+    try:
+        cuts = reconcile(document, expected, origins)
+        is_right = reads_as(document, cuts, expected)
+    except RecursionError:
+        raise PlacerError("this document is nested too deeply to edit; flatten it", document.at(0)) from None
+    if not is_right:
         raise PlacerError(
             "this layout cannot be edited safely, so nothing was changed; write this part as "
             "plain block YAML, or make the change by hand from `-o jsonpatch`",

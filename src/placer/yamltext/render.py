@@ -15,6 +15,14 @@ def is_inline(value: Any) -> bool:
     return not value or not isinstance(value, dict | list)
 
 
+def _is_literal(value: Any) -> bool:
+    """Whether a value is whole lines of text that a `|` block gives back unchanged."""
+    if not (isinstance(value, str) and value.endswith("\n")):
+        return False
+    lines = value[:-1].split("\n")
+    return bool(lines[0][:1].strip() and lines[-1].strip()) and all(line.isprintable() for line in lines)
+
+
 class BlockStyle(NamedTuple):
     """How far nested block collections are indented."""
 
@@ -23,13 +31,19 @@ class BlockStyle(NamedTuple):
     """From a key to the dashes of its list."""
     item_indent: int = 2
     """From a dash to its item."""
+    literals: bool = False
+    """Whether to write text as `|` blocks, which is safe only where no older lines follow."""
 
     def lines(self, value: Any, column: int = 0) -> list[str]:
         """Return the lines of a map or list whose keys or dashes stand at `column`."""
-        margin, lines = " " * column, []
+        margin = " " * column
+        lines: list[str] = []
         if isinstance(value, dict):
             for key, child in value.items():
-                if is_inline(child):
+                if self.literals and _is_literal(child):
+                    inner = margin + " " * self.indent
+                    lines += (f"{margin}{write(key)}: |", *(line and inner + line for line in child[:-1].split("\n")))
+                elif is_inline(child):
                     lines.append(f"{margin}{write(key)}: {write(child)}")
                 else:
                     lines.append(f"{margin}{write(key)}:")
@@ -64,7 +78,8 @@ def block_style(layout: Layout, ancestors: Sequence[Branch]) -> BlockStyle:
         if indent and dashes:
             break
     indent = indent or 2
-    return BlockStyle(indent, *(dashes or (indent, 2)))
+    list_indent, item_indent = dashes or (indent, 2)
+    return BlockStyle(indent, list_indent, item_indent)
 
 
 def _nested(ancestors: Sequence[Branch]) -> Iterator[tuple[Branch, Branch]]:
@@ -128,7 +143,7 @@ def flow_style(layout: Layout, ancestors: Sequence[Branch], newline: str, json: 
 
 def dump(value: Any) -> str:
     """Return data that has no text yet as block YAML."""
-    lines = [write(value)] if is_inline(value) else BlockStyle().lines(value)
+    lines = [write(value)] if is_inline(value) else BlockStyle(literals=True).lines(value)
     return "".join(line + "\n" for line in lines)
 
 

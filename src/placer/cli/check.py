@@ -1,0 +1,56 @@
+"""`placer check`."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from placer.cli import options as opt
+from placer.engine.review import review
+from placer.hosts import files
+from placer.lint.model import ERROR
+from placer.profile.importers.nodes import read_nodes
+from placer.profile.model import Profile
+from placer.report import findings, patches, review_json, sarif, streams
+from placer.report.progress import Bar
+
+
+def command(
+    paths: opt.Paths = None,
+    profiles: opt.Profiles = None,
+    taints: opt.Taints = None,
+    labels: opt.Labels = None,
+    nodes: opt.Nodes = None,
+    pool: opt.PoolName = None,
+    namespace: opt.Namespace = None,
+    on_conflict: opt.OnConflict = None,
+    output: Annotated[
+        Literal["text", "json", "sarif", "github"],
+        Option("--output", "-o", case_sensitive=False, help="The format of the report."),
+    ] = "text",
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
+    only_manifests: opt.OnlyManifests = False,
+    _offline: Annotated[bool, Option("--offline", hidden=True)] = False,
+    quiet: opt.Quiet = False,
+    verbose: opt.Verbose = False,
+) -> int:
+    """Say what would stay Pending, and why. Never uses the network.
+
+    \b
+    Examples:
+      placer check k8s/
+      kubectl get nodes -o json | placer check --nodes - k8s/
+    """
+    profile = opt.find_profile(profiles, taints, labels) or Profile()
+    real_nodes = read_nodes(files.read_one(nodes)) if nodes is not None else []
+    inputs, _ = files.gather(paths, only_manifests=only_manifests)
+    with Bar("Reading", sum(len(each.source.content) for each in inputs)) as bar:
+        result = review(inputs, profile, opt.choices(namespace, pool, on_conflict), real_nodes, bar.advance)
+    opt.tell(result.notes, quiet=quiet)
+    if output == "text":
+        streams.emit(findings.text(result, colour=streams.has_colour()))
+    elif output == "github":
+        streams.emit(findings.github(result))
+    else:
+        streams.emit(patches.as_json((sarif if output == "sarif" else review_json).document(result)))
+    streams.say(() if quiet else findings.summary(result, verbose=verbose))
+    return int(any(strict or finding.severity == ERROR for finding in result.findings))

@@ -1,0 +1,55 @@
+"""`placer diagnose`."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from placer.cli import options as opt
+from placer.errors import Location, PlacerError
+from placer.hosts import files
+from placer.lint import events
+from placer.lint.diagnosis import diagnose, pools_to_open
+from placer.profile.importers.nodes import pools_of, read_nodes
+from placer.report import diagnosis, patches, streams
+
+
+def command(
+    path: Annotated[str | None, Argument(metavar="[FILE]", help="The default is stdin.", show_default=False)] = None,
+    nodes: opt.Nodes = None,
+    profiles: opt.Profiles = None,
+    taints: opt.Taints = None,
+    labels: opt.Labels = None,
+    output: Annotated[
+        Literal["text", "json", "profile"],
+        Option("--output", "-o", case_sensitive=False, help="`profile` prints the fix for `apply -p`."),
+    ] = "text",
+    _quiet: Annotated[bool, Option("--quiet", "-q", hidden=True)] = False,
+    _verbose: opt.IgnoredVerbose = False,
+) -> None:
+    """Read a FailedScheduling message, and give its causes and the fix.
+
+    \b
+    Examples:
+      kubectl describe pod web-0 | placer diagnose
+      placer diagnose error.txt -o profile > fix.yaml
+    """
+    if nodes is not None:
+        pools = pools_of(read_nodes(files.read_one(nodes)))
+    else:
+        profile = opt.find_profile(profiles, taints, labels)
+        pools = list(profile.pools.values()) if profile else []
+    source = files.read_one(path)
+    causes = events.read_causes(source)
+    if not causes:
+        message = "holds no FailedScheduling message; pass the output of `kubectl describe pod` for a Pending pod"
+        raise PlacerError(message, Location(source.name))
+    advice = diagnose(causes, pools)
+    if output == "text":
+        streams.emit(diagnosis.text(advice))
+    elif output == "json":
+        streams.emit(patches.as_json(diagnosis.document(advice)))
+    elif opened := pools_to_open(advice):
+        streams.emit(diagnosis.profile(opened, advice))
+    else:
+        streams.say([diagnosis.text(advice)])
+        raise PlacerError("there is no taint to tolerate here, so there is no profile to print", Location(source.name))

@@ -1,0 +1,60 @@
+"""`placer explain`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from placer.cli import options as opt
+from placer.engine.review import review
+from placer.engine.scan import Input
+from placer.errors import Note, PlacerError
+from placer.hosts import files
+from placer.profile.importers.nodes import pools_of, read_nodes
+from placer.profile.model import Profile
+from placer.report import explain, streams
+
+
+def command(
+    paths: opt.Paths = None,
+    profiles: opt.Profiles = None,
+    taints: opt.Taints = None,
+    labels: opt.Labels = None,
+    nodes: opt.Nodes = None,
+    pool: opt.PoolName = None,
+    namespace: opt.Namespace = None,
+    on_conflict: opt.OnConflict = None,
+    only_pools: Annotated[bool, Option("--pools", help="Print the pools without waiting for stdin.")] = False,
+    quiet: opt.Quiet = False,
+    _verbose: opt.IgnoredVerbose = False,
+) -> None:
+    """Show where each workload fits and which rule wins.
+
+    With no manifests, print each pool's selector and tolerations.
+
+    \b
+    Examples:
+      placer explain k8s/
+      placer explain -p wallaroo
+    """
+    if only_pools and paths:
+        raise PlacerError("--pools takes no manifests; drop it or the paths")
+    real_nodes = read_nodes(files.read_one(nodes)) if nodes is not None else []
+    find = opt.find_profile if real_nodes else opt.need_profile
+    profile = find(profiles, taints, labels) or Profile()
+    inputs, notes = files.gather(paths) if paths else ([], [])
+    if not (paths or only_pools) and files.has_piped_stdin():
+        try:
+            inputs = [Input(files.read_stdin())]
+        except files.NoInput:
+            notes.append(Note("stdin holds no manifests, so these are the pools"))
+    if inputs:
+        result = review(inputs, profile, opt.choices(namespace, pool, on_conflict), real_nodes)
+        opt.tell(result.notes, quiet=quiet)
+        streams.emit(explain.workloads(result))
+        return
+    if not profile.pools:
+        profile.pools = {each.name: each for each in pools_of(real_nodes)}
+    if not profile.pools:
+        raise PlacerError("the profile has no pools to print; name some manifests")
+    opt.tell(notes, quiet=quiet)
+    streams.emit(explain.pools(profile.named((pool or "*",))))

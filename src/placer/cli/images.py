@@ -1,0 +1,66 @@
+"""`placer images`."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from placer.cli import options as opt
+from placer.engine import images
+from placer.errors import Failures, Note, PlacerError, count
+from placer.hosts import files
+from placer.oci import references
+from placer.oci.lock import Lock
+from placer.oci.model import Image, LookupFailed
+from placer.oci.resolver import Resolver
+from placer.profile.model import Profile
+from placer.report import images as report
+from placer.report import patches, streams
+from placer.report.progress import Bar
+
+
+def command(
+    paths: opt.Paths = None,
+    profiles: opt.Profiles = None,
+    lock: Annotated[bool, Option("--lock", help="Add the images that placer.lock lacks to it.")] = False,
+    refresh: Annotated[
+        bool, Option("--refresh", help="Ask the registries again, past the lock and the cache.")
+    ] = False,
+    output: Annotated[
+        Literal["text", "json"], Option("--output", "-o", case_sensitive=False, help="The format of the list.")
+    ] = "text",
+    offline: opt.Offline = False,
+    on_unknown_image: opt.OnUnknownImage = "fail",
+    ca_file: opt.CaFile = None,
+    insecure: opt.Insecure = None,
+    timeout: opt.Timeout = 30,
+    _namespace: Annotated[str | None, Option("--namespace", "-n", hidden=True)] = None,
+    quiet: opt.Quiet = False,
+    _verbose: opt.IgnoredVerbose = False,
+) -> None:
+    """List the architectures of each image, and lock them for offline use.
+
+    \b
+    Example:
+      placer images --lock k8s/
+    """
+    if offline and refresh:
+        raise PlacerError("--refresh asks the registries and --offline forbids it; drop one")
+    profile = opt.find_profile(profiles) or Profile()
+    inputs, notes = files.gather(paths)
+    used = images.named(inputs, profile, notes)
+    settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)._replace(refresh=refresh)
+    resolver = Resolver(Lock(images.lock_path(profile)), settings)
+    with Bar("Looking up images") as bar:
+        answers = resolver.resolve(used, bar.update)
+    errors = [
+        images.failure(name, each, used[name]) for name, each in answers.items() if isinstance(each, LookupFailed)
+    ]
+    if errors and not settings.skip_unknown:
+        raise Failures(sorted(errors, key=lambda error: error.where))
+    notes += (Note(error.message, error.where, warning=True) for error in errors)
+    if lock:
+        found = {str(references.parse(name)): each for name, each in answers.items() if isinstance(each, Image)}
+        state = "updated" if resolver.lock.save(found) else "up to date"
+        notes.append(Note(f"{resolver.lock.path} is {state}, with {count(len(resolver.lock.images), 'image')}"))
+    streams.emit(patches.as_json(report.document(answers)) if output == "json" else report.table(answers))
+    opt.tell(notes, quiet=quiet)

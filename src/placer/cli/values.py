@@ -1,0 +1,87 @@
+"""`placer values`."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from placer.cli import options as opt
+from placer.cli.output import Destination
+from placer.engine.values import write_values
+from placer.errors import Location, PlacerError, dotted
+from placer.hosts import files
+from placer.kube import paths, sites
+from placer.profile.model import Profile, ValuesEntry
+from placer.report import patches, streams, summary
+from placer.yamltext.source import Source
+
+
+def command(
+    path: Annotated[
+        str | None,
+        Argument(metavar="[FILE]", help="A values file, or -. Without one, print a new overlay.", show_default=False),
+    ] = None,
+    profiles: opt.Profiles = None,
+    taints: opt.Taints = None,
+    labels: opt.Labels = None,
+    pool: opt.PoolName = None,
+    at: Annotated[
+        list[str] | None,
+        Option("--at", metavar="PATH", help="Write here, in place of the profile's `values:`; repeatable."),
+    ] = None,
+    defaults: Annotated[
+        str | None, Option("--defaults", metavar="FILE", help="The output of `helm show values`, or -.")
+    ] = None,
+    on_conflict: opt.OnConflict = None,
+    in_place: opt.InPlace = False,
+    diff: opt.Diff = False,
+    check: opt.Check = False,
+    output: Annotated[
+        Literal["jsonpatch"] | None,
+        Option("--output", "-o", case_sensitive=False, help="Print a patch in place of values."),
+    ] = None,
+    quiet: opt.Quiet = False,
+    verbose: opt.Verbose = False,
+) -> int:
+    """Write placement into a Helm values file.
+
+    \b
+    Examples:
+      placer values -p wallaroo > placement.yaml
+      helm show values ./chart | placer values --defaults - -i values.yaml
+    """
+    destination = Destination(in_place, diff, check, output)
+    destination.validate([path] if path else [])
+    if path is None and (diff or check):
+        raise PlacerError("--diff and --check compare a file; name one, or - for stdin")
+    profile = opt.need_profile(profiles, taints, labels)
+    source = Source("<values>", b"") if path is None else files.read_one(path)
+    chart = None if defaults is None else files.read_one(defaults)
+    run, changes = write_values(
+        source, _entries(profile, at, pool), profile, opt.choices(None, pool, on_conflict), chart
+    )
+    opt.tell(run.notes, quiet=quiet)
+    if verbose:
+        streams.say(Location(source.name, 0, dotted(each.route)).describe(each.reason) for each in changes)
+    if output:
+        streams.emit(patches.as_json([patches.record(source.name, None, changes)] if changes else []))
+    elif destination.is_stream:
+        streams.emit(files.stream(run.rewrites))
+    code = destination.deliver(run.changed, quiet=quiet)
+    streams.say([] if quiet else [summary.summary(run, is_dry=destination.is_dry, noun="component")])
+    return code
+
+
+def _entries(profile: Profile, places: list[str] | None, pool: str | None) -> list[ValuesEntry]:
+    if not places:
+        if not profile.values:
+            advice = "add `values: [{pool: NAME, at: .}]` to it, or pass --at PATH"
+            raise PlacerError(f"the profile does not say where placement goes in the values; {advice}")
+        return profile.values
+    if not pool and len(profile.pools) != 1:
+        raise PlacerError(f"--at needs one pool; pass --pool with one of: {', '.join(profile.pools)}")
+    for place in places:
+        if place != "." and (not paths.is_path(place) or "*" in place):
+            raise PlacerError(f"--at {place}: write a dotted path such as server.pod, or . for the top level")
+    return [
+        ValuesEntry(paths.steps(place), tuple(profile.pools), *sites.FIELDS, "", "", Location()) for place in places
+    ]

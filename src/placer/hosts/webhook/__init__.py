@@ -1,0 +1,1 @@
+"""The admission webhook. Only `server` needs the `webhook` extra."""

@@ -1,0 +1,1 @@
+"""Checks on workloads as they stand, and the reading of the scheduler's own messages."""

@@ -1,0 +1,103 @@
+"""Plan one place in a chart's values. Helm merges maps with the chart's defaults and replaces lists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from placer.errors import Conflict, FieldError, Route
+from placer.kube import labels, sites
+from placer.kube.objects import Identity
+from placer.kube.paths import as_map, get
+from placer.kube.workloads import Workload
+from placer.plan import planner
+from placer.plan.draft import Change, Draft, PodDraft, Unsupported
+from placer.plan.pod import schedule
+from placer.profile import model
+from placer.profile.choosing import Choice, Options
+from placer.profile.model import Profile, ValuesEntry
+
+
+def merged(defaults: Any, values: Any) -> Any:
+    """Return what Helm gives a chart. A null removes the default."""
+    if not isinstance(values, dict):
+        return values
+    base = as_map(defaults)
+    result = {**base, **{key: merged(base.get(key), value) for key, value in values.items()}}
+    return {key: value for key, value in result.items() if value is not None}
+
+
+def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Profile) -> PodDraft:
+    site = sites.Site(".", selector=entry.selector, tolerations=entry.tolerations, affinity=entry.affinity)
+    pod = PodDraft(Draft(view), Workload(view, Identity("", "values"), site, entry.at))
+    # Charts write "nothing yet" as `{}`, `[]` or "" with no regard for the field's type.
+    for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):
+        if get(view, route) in ({}, [], ""):
+            pod.draft.remove(route, "")
+    pod.draft.changes.clear()
+    try:
+        schedule(pod, choice, profile)
+    except Unsupported as missing:
+        raise FieldError(f"it needs {missing}, which its entry in the profile sets to null", entry.at) from None
+    return pod
+
+
+def plan_entry(
+    draft: Draft, defaults: dict[str, Any], entry: ValuesEntry, profile: Profile, options: Options
+) -> tuple[str, list[str]]:
+    """Change the user's values in `draft`. Return the status and any warnings."""
+    choice = Choice(
+        profile.named((options.pool,) if options.pool else entry.pools),
+        "--pool" if options.pool else f"{entry.where.file}:{entry.where.line}" if entry.where.file else "default",
+        mode=entry.mode or model.REQUIRE,
+        on_conflict=options.on_conflict or entry.on_conflict or profile.on_conflict or model.FAIL,
+    )
+    try:
+        if choice.on_conflict == model.FAIL:
+            # Values exist to override defaults, so only the user's own entries can be in conflict.
+            _trial(merged({}, draft.obj), entry, choice, profile)
+            choice = choice._replace(on_conflict=model.REPLACE)
+        pod = _trial(merged(defaults, draft.obj), entry, choice, profile)
+    except Conflict:
+        if choice.on_conflict == model.KEEP:
+            return planner.KEPT, []
+        raise
+    before, changes = len(draft.changes), pod.draft.changes
+    for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):
+        if own := [change for change in changes if change.route[: len(route)] == route[: len(change.route)]]:
+            _project(draft, route, get(pod.draft.obj, route), get(defaults, route), own)
+    return planner.PLACED if len(draft.changes) > before else planner.UNCHANGED, _warnings(
+        pod, defaults, choice, profile
+    )
+
+
+def _project(draft: Draft, route: Route, wanted: Any, default: Any, changes: Sequence[Change]) -> None:
+    """Write the least into the user's values for the merged ones to hold `wanted` at a route."""
+    own, parent = get(draft.obj, route), as_map(get(draft.obj, route[:-1]))
+    reason = next((each.reason for each in changes if each.route[: len(route)] == route), changes[-1].reason)
+    if (merged(default, own) if route[-1] in parent else default) == wanted:
+        return
+    if wanted is None and not default:
+        if route[-1] in parent:
+            draft.remove(route, reason)
+    elif isinstance(wanted, dict) and isinstance(own, dict | None) and (own or default):
+        for key in {**as_map(default), **as_map(own), **wanted}:
+            _project(draft, (*route, key), wanted.get(key), as_map(default).get(key), changes)
+    elif isinstance(wanted, list) and isinstance(own, list) and own:
+        for change in changes:
+            if change.route[: len(route)] == route:
+                draft.repeat(change)
+    else:
+        draft.put(route, wanted, reason)
+
+
+def _warnings(pod: PodDraft, defaults: dict[str, Any], choice: Choice, profile: Profile) -> list[str]:
+    route = pod.workload.field_route(sites.SELECTOR)
+    if route is None or choice.mode != model.REQUIRE:
+        return []
+    surviving = as_map(get(defaults, route)).keys() & as_map(get(pod.draft.obj, route)).keys()
+    return [
+        f"the chart's default selector on {key} stays, as no pool declares it; if the nodes lack it, set it to null"
+        for key in sorted(surviving)
+        if labels.is_custom(key) and all(profile.nodes[name].values(key) is None for name in choice.names)
+    ]

@@ -1,0 +1,81 @@
+"""A review as text and as GitHub annotations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from placer.engine.review import Review
+from placer.errors import count, printable
+from placer.kube.taints import Fit
+from placer.lint.model import ERROR, WARNING, Finding
+
+_COLOURS = {ERROR: "\x1b[1;31m", WARNING: "\x1b[1;33m"}
+
+
+def _lines(finding: Finding, colour: bool) -> Iterator[str]:
+    where = finding.where
+    label = f"{finding.severity}[{finding.id}]"
+    label = f"{_COLOURS[finding.severity]}{label}\x1b[0m" if colour else label
+    headline, *reasons = finding.message.split("\n")
+    place = where._replace(subject="", template="").describe("")
+    yield ": ".join(filter(None, (place, label, where._replace(file="").describe(headline))))
+    yield from (f"    {printable(line)}" for line in reasons)
+    first, *rest = finding.fix.split("\n")
+    yield f"    fix: {printable(first)}"
+    yield from (f"    {printable(line)}" for line in rest)
+
+
+def text(review: Review, *, colour: bool) -> str:
+    """Return the findings for a person to read."""
+    return "".join(f"{line}\n" for finding in review.findings for line in _lines(finding, colour))
+
+
+def _data(value: str) -> str:
+    # The runner also acts on `##[...]` anywhere in a line.
+    return value.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A").replace("##[", "## [")
+
+
+def _property(value: str) -> str:
+    return _data(value).replace(":", "%3A").replace(",", "%2C")
+
+
+def full_message(finding: Finding) -> str:
+    """Return all that a finding says, for formats that carry its file and line apart."""
+    subject = finding.where._replace(file="").describe("")
+    lines = f"{subject}{': ' * bool(subject)}{finding.message}\nFix: {finding.fix}".split("\n")
+    return "\n".join(map(printable, lines))
+
+
+def github(review: Review) -> str:
+    """Return workflow commands that annotate a pull request."""
+    commands = []
+    for finding in review.findings:
+        where = finding.where
+        properties = {"file": where.file, "line": str(where.line)} if where.file and where.file[0] != "<" else {}
+        properties["title"] = f"placer {finding.id}"
+        listed = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
+        commands.append(f"::{finding.severity} {listed}::{_data(full_message(finding))}\n")
+    return "".join(commands)
+
+
+def summary(review: Review, *, verbose: bool) -> Iterator[str]:
+    """Say how much was checked, and what was not."""
+    cluster, severities = review.cluster, Counter(finding.severity for finding in review.findings)
+    nodes = sum(len(each.nodes) for each in cluster.places.values())
+    against = f" against {count(nodes, 'node') if nodes else count(len(cluster.places), 'pool')}"
+    results = [count(severities[ERROR], "error"), count(severities[WARNING], "warning")]
+    results += [f"{review.ignored:,} silenced"] * bool(review.ignored)
+    yield f"Checked {count(len(review.workloads), 'workload')}{against * bool(cluster.places)}: {', '.join(results)}."
+    unsure = [each for each in review.workloads if each.subject.verdicts and each.subject.fit is Fit.UNKNOWN]
+    if unsure:
+        yield f"No verdict for {count(len(unsure), 'workload')}; `placer explain` says what is not known."
+    if not cluster.places:
+        yield "Not checked: whether they can be scheduled, as there are no pools and no --nodes."
+    if verbose:
+        yield from (where.describe(f"not checked, as {why}") for where, why in review.unchecked)
+    elif review.unchecked:
+        reasons = Counter(why for _, why in review.unchecked).most_common(3)
+        listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons)
+        yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
+    yield "Not judged: free capacity, pod affinity, topology spread and volumes."

@@ -1,0 +1,57 @@
+"""A review as JSON. This shape is public: add to it, but change nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from placer.engine.review import Judged, Review
+from placer.errors import Location
+from placer.kube.objects import Identity
+from placer.kube.taints import Fit
+
+
+def _place(where: Location, identity: Identity | None, path: str) -> dict[str, Any]:
+    return {
+        "file": where.file or None,
+        "line": where.line or None,
+        "kind": identity.kind if identity else None,
+        "namespace": (identity.namespace or None) if identity else None,
+        "name": identity.name if identity else None,
+        "path": path,
+    }
+
+
+def _workload(judged: Judged) -> dict[str, Any]:
+    subject = judged.subject
+    blocked = subject.places(Fit.BLOCKED)
+    return {
+        **_place(judged.where, subject.workload.identity, subject.workload.path),
+        "verdict": subject.fit.word,
+        "fits": subject.places(Fit.FITS),
+        "unknown": subject.places(Fit.UNKNOWN),
+        "blocked": {name: [reason.text for reason in subject.verdicts[name].deciding] for name in blocked},
+    }
+
+
+def document(review: Review) -> dict[str, Any]:
+    """Return the report."""
+    result = {
+        "version": 1,
+        "workloads": list(map(_workload, review.workloads)),
+        "findings": [
+            {
+                "id": each.id,
+                "severity": each.severity,
+                **_place(each.where, each.identity, each.path),
+                "message": each.message,
+                "fix": each.fix,
+            }
+            for each in review.findings
+        ],
+        "unchecked": [
+            {"file": where.file, "line": where.line or None, "reason": why} for where, why in review.unchecked
+        ],
+    }
+    if review.cluster.is_real:
+        result["groups"] = {name: list(nodes.nodes) for name, nodes in review.cluster.places.items()}
+    return result
