@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [shop.yaml]
+configMapGenerator:
+  - name: settings
+    literals: [CURRENCY=EUR]
+transformers: [placement.yaml]
