@@ -80,6 +80,7 @@ class Keychain:
 
     def find(self, reference: Reference) -> Credential | None:
         """Return the credential for an image, or None to go without."""
+        reference = reference._replace(registry=reference.registry.lower())
         for name, config in _configs():
             helpers = {registry_name(key): each for key, each in as_map(config.get("credHelpers")).items()}
             helper = as_text(helpers.get(reference.registry) or config.get("credsStore"))

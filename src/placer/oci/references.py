@@ -63,7 +63,8 @@ def parse(image: str) -> Reference:
     for is_sound, problem in checks:
         if not is_sound:
             raise LookupFailed(problem, "write it like registry.example/team/app:1.2")
-    registry = registry_name(host)
+    # Only its capitals mark a name such as `Host` as a registry, so they stay.
+    registry = registry_name(host) if "." in host or ":" in host else host
     if registry == DOCKER_HUB and "/" not in repository:
         repository = f"library/{repository}"
     return Reference(registry, repository, "" if digest else tag or "latest", digest)

@@ -49,8 +49,6 @@ def kubectl(plans: Plans) -> tuple[str, list[Note]]:
         identity = entry.workloads[0].identity
         if not get(entry.found.data, ("metadata", "name")):
             raise PlacerError("it has no name to patch; use the output of `kubectl get`", entry.locate())
-        if not (identity.name + identity.namespace + identity.kind + identity.group).isprintable():
-            raise PlacerError("its name holds a control character, so no cluster has it", entry.locate())
         resource = identity.kind.lower() + (f".{identity.version}.{identity.group}" if identity.group else "")
         patch = [*_guards(entry, plan), *(change.operation() for change in plan.changes)]
         words = ["kubectl", "patch", "--type=json"]

@@ -20,7 +20,7 @@ def emit(result: bytes | str) -> None:
     """Write a result to stdout in full, or raise."""
     if sys.stdout is None:
         raise PlacerError("stdout is closed")
-    rest = memoryview(result.encode(errors="surrogateescape") if isinstance(result, str) else result)
+    rest = memoryview(result.encode(errors="backslashreplace") if isinstance(result, str) else result)
     try:
         while rest:
             # An unbuffered stdout may take only a part.

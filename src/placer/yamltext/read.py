@@ -46,7 +46,7 @@ def documents(source: Source, *, spelled: bool = False) -> Iterator[Document]:
 
 def _read_yaml(text: str, where: Location, spelled: bool) -> Document:
     # Every stand-in below is one character for one, so offsets hold for the real text.
-    parsed = text if text.isascii() else _readable(text)
+    parsed = text if text.isascii() else re.sub(_SURROGATE, "\ufffd", text)
     colon = ""
     for _ in range(_MOST_STRAY_COLONS):
         document = Document(text, where)
@@ -71,14 +71,6 @@ def _read_yaml(text: str, where: Location, spelled: bool) -> Document:
     raise _syntax_error(document, problem, offset)
 
 
-def _readable(text: str) -> str:
-    """Stand in for undecodable bytes, and for a byte order mark left by joining files."""
-    text = re.sub(_SURROGATE, "\ufffd", text)
-    if "\ufeff" in text:
-        return re.sub(r"\A(\s*\n)\ufeff", r"\1\n", text.replace("\n\ufeff#", "\n #"))
-    return text
-
-
 def _unmasked(stream: Iterable[Any], colon: str) -> Iterator[Any]:
     for event in stream:
         if isinstance(event, ScalarEvent):
@@ -91,7 +83,7 @@ def _problem(error: Exception, text: str) -> tuple[str, int]:
     if (mark := getattr(error, "problem_mark", None)) is not None:
         problem, context = getattr(error, "problem", ""), getattr(error, "context_mark", None)
         # An unclosed quote or bracket is noticed at the end, but mended where it opens.
-        unclosed = context is not None and (mark.index >= len(text) or "expected ':'" in problem)
+        unclosed = context is not None and (mark.index >= len(text) or "find expected ':'" in problem)
         return problem, (context.index if context and unclosed else mark.index)
     control = re.search(_CONTROL, text)
     if control is None:

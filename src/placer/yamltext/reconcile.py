@@ -21,12 +21,7 @@ def reconcile(document: Document, wanted: Any, origins: Mapping[int, Any]) -> li
     """
     walk = _Walk(document, origins)
     walk.visit(document.root, wanted, None)
-    cuts, position = [], 0
-    for start, end, new in sorted(walk.splicer.cuts, key=lambda cut: cut[:2]):
-        # Neighbouring removals may both claim the white space between them.
-        start, position = max(start, position), max(end, position)
-        cuts.append(Cut(start, position, new))
-    return cuts
+    return walk.splicer.finish()
 
 
 class _Walk:

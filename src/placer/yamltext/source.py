@@ -18,10 +18,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_LEAD = re.compile(rb"(?:\xef\xbb\xbf)*")
+_LEAD = re.compile(rb"(?:\r?\n?\xef\xbb\xbf)*")
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)*---(?!-)[ \t]*")
-_JSON_START = re.compile(rb"\s*\{")
-_JSON_JOIN = re.compile(rb"\}\s*\{")
+_JSON_START = re.compile(rb"\s*[{\[]")
+_JSON_JOIN = re.compile(rb"[}\]]\s*[{\[]")
 
 
 class Splice(NamedTuple):
@@ -127,7 +127,7 @@ class Source:
         if _JSON_START.match(content, start, end) and _JSON_JOIN.search(content, start, end):
             # Latin-1 keeps offsets equal to byte counts.
             text, base, decoder = content[start:end].decode("latin-1"), start, json.JSONDecoder()
-            brace = text.find("{")
+            brace = len(text) - len(text.lstrip())
             while True:
                 try:
                     _, stop = decoder.raw_decode(text, brace)

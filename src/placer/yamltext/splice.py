@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -44,6 +45,35 @@ class Splicer:
         self._document = document
         self._layout = Layout(document.text)
         self._has_cr = "\r" in document.text
+        self._after_scalars: dict[int, tuple[str, int]] = {}
+        """Removals that start right after a block scalar, with its chomping and its key's column."""
+
+    def finish(self) -> list[Cut]:
+        """Return the cuts in order, with none overlapping."""
+        cuts: list[Cut] = []
+        for cut in sorted(self.cuts, key=lambda cut: cut[:2]):
+            if cuts and cut.start <= cuts[-1].end and not (cut.new or cuts[-1].new):
+                cut = Cut(cuts[-1].start, max(cut.end, cuts.pop().end), "")
+            elif cuts and cut.start < cuts[-1].end:
+                cut = Cut(cuts[-1].end, max(cut.end, cuts[-1].end), cut.new)
+            cuts.append(self._widened(cut) if cut.start in self._after_scalars and not cut.new else cut)
+        last = cuts[-1] if cuts else None
+        if last and last.start in self._after_scalars and last[1:] == (len(self._document.text), ""):
+            # The line break after a block scalar is part of its value.
+            cuts[-1] = last._replace(new=self._newline(last.start))
+        return cuts
+
+    def _widened(self, cut: Cut) -> Cut:
+        """Take along the blank lines and deep comments that would otherwise join a block scalar."""
+        layout, (chomping, column) = self._layout, self._after_scalars[cut.start]
+        following = layout.line_start(layout.next_token(cut.end))
+        between = self._document.text[cut.end : following]
+        for line in re.finditer(r"\n( *)(#?)", between.removesuffix("\n")):
+            if line[2] and len(line[1]) <= column:
+                return cut._replace(end=layout.before_break(cut.end + line.start() + 1)) if chomping == "+" else cut
+            if len(line[1]) > column:
+                chomping = "+"
+        return cut._replace(end=max(layout.before_break(following), cut.end)) if chomping == "+" else cut
 
     def replace(self, node: Node, value: Any, key: Node | None) -> None:
         """Put `value` in place of a node. `key` is its key, if its parent is a map."""
@@ -156,7 +186,7 @@ class Splicer:
             self._insert_lines(layout.entry_end(value, column), lines)
 
     def _drop_block_entries(self, node: Branch, keep: Sequence[bool], column: int) -> None:
-        layout, text = self._layout, self._document.text
+        layout = self._layout
         first = keep.index(True)
         start = layout.entry_start(node, 0)
         if first and not layout.starts_line(start):
@@ -172,12 +202,7 @@ class Splicer:
             start = layout.previous_line_end(layout.entry_start(node, index))
             end = layout.entry_end(value, column)
             if chomping is not None:
-                # Blank lines and deep comments that followed the entry would join the scalar.
-                following = layout.next_token(end)
-                if chomping == "+" or " " * (column + 1) in text[end : layout.line_start(following)]:
-                    end = max(layout.before_break(layout.line_start(following)), end)
-                if end == len(text):
-                    start = layout.line_start(layout.entry_start(node, index))
+                self._after_scalars[start] = chomping, column
             self.cuts.append(Cut(start, end, ""))
 
     def _rearrange_flow(self, node: Branch, keep: Sequence[bool], added: Any) -> None:

@@ -1,0 +1,20 @@
+apiVersion: v1
+kind: List
+items:
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: a}
+  spec: &s
+    mode: 0440
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: b}
+  spec:  # same
+    mode: 0440
+    nodeSelector:
+      pool: ml
+    tolerations:
+    - key: dedicated
+      operator: Equal
+      value: ml
+      effect: NoSchedule

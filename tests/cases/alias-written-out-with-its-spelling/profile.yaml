@@ -1,0 +1,2 @@
+pools: {ml: {labels: {pool: ml}, taints: ["dedicated=ml:NoSchedule"]}}
+rules: [{match: {name: b}, pool: ml}]

@@ -1,0 +1,2 @@
+{"apiVersion":"v1","kind":"Pod","metadata":{"name":"\ud83d\ude80"},"spec":{"containers":[],"nodeSelector":{"pool":"ml"},"tolerations":[{"key":"dedicated","operator":"Equal","value":"ml","effect":"NoSchedule"}]}}
+{"apiVersion":"v1","kind":"Pod","metadata":{"name":"\ud83d\ude80"},"spec":{"containers":[],"nodeSelector":{"pool":"ml"},"tolerations":[{"key":"dedicated","operator":"Equal","value":"ml","effect":"NoSchedule"}]}}

@@ -1,0 +1,12 @@
+{
+	"apiVersion": "v1",
+	"kind": "Pod",
+	"spec": {
+		"nodeSelector": null,
+		"tolerations": [
+			{
+				"key": "a"
+			}
+		]
+	}
+}

@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: List
+items:
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: a}
+  spec: &s
+    hostname: x
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: b}
+  spec:
+    <<: *s
+    subdomain: z

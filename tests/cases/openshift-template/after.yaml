@@ -1,0 +1,15 @@
+apiVersion: template.openshift.io/v1
+kind: Template
+objects:
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: '${NAME}'}
+  spec:
+    nodeSelector:
+      zone: ${ZONE}
+      pool: ml
+    tolerations:
+    - key: dedicated
+      operator: Equal
+      value: ml
+      effect: NoSchedule

@@ -1,0 +1,10 @@
+﻿# 🚀 é
+apiVersion: v1
+kind: Pod
+metadata:
+  name: app
+  annotations: {a: "x y"}
+spec:
+  containers:
+  - name: app
+    image: app:1

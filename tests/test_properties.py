@@ -1,0 +1,141 @@
+"""Seeded properties of the editor, on its own and under the planner."""
+
+import difflib
+import json
+import random
+import re
+
+import jsonpatch
+import pytest
+
+import placer
+from placer.errors import Location
+from placer.plan.draft import pointer
+from placer.yamltext.edit import edit
+from placer.yamltext.read import read
+from placer.yamltext.splice import apply_cuts
+from tests.helpers import container, expression, listed, load, pod, required, workload, write
+from tests.styles import Writer
+
+POOLS = """\
+pools:
+  ml: {labels: {pool: ml}, taints: ["dedicated=ml:NoSchedule"], resources: {limits: {memory: 1Gi}}}
+  web: {labels: {pool: web, tier: front}, taints: ["dedicated=web:NoSchedule"]}
+rules:
+"""
+ADDING = ["- pool: ml", "- {match: {name: first}, pool: ml}", "- {pool: [ml, web], mode: prefer}"]
+ADDING += ["- {match: {name: second}, pool: [ml, web]}"]
+
+
+def plain(data):
+    return json.loads(json.dumps(data))
+
+
+def random_spec(rng, *, conflicting):
+    selector = {"pool": "web", "tier": "front"} if conflicting else {"disk": "nvme"}
+    tolerations = [{"key": "other", "operator": "Exists"}, {"key": "dedicated", "value": "web"}]
+    zone = [expression("zone", "east")] + [expression("pool", "web")] * conflicting
+    optional = {
+        "nodeSelector": [None, {}, selector, {"zone": "east", **selector}],
+        "tolerations": [None, [], tolerations[:1], rng.sample(tolerations, 2)],
+        "affinity": [None, {}, required(zone), required(zone, [expression("zone", "west")])],
+        "hostname": ["line one\nline two\n", "line one\n\n# not a comment", "plain"],
+        "volumes": [[{"name": "data", "emptyDir": {}}]],
+    }
+    fields = [(key, rng.choice(values)) for key, values in optional.items() if rng.random() < 0.55]
+    fields.append(("containers", [{**container(), "args": ["run", "line of script\n  indented\n"]}]))
+    rng.shuffle(fields)
+    return dict(fields)
+
+
+def random_objects(rng, *, conflicting):
+    first, second = workload(name="first"), pod("second")
+    first["spec"]["template"]["spec"] = spec = random_spec(rng, conflicting=conflicting)
+    other = random_spec(rng, conflicting=conflicting)
+    shared = {key: spec[key] for key in ("tolerations", "nodeSelector", "affinity", "containers") if key in spec}
+    second["spec"] = rng.choice([spec, other, {**other, **shared}])
+    return rng.choice([first, listed(first, second), listed(second, first)])
+
+
+def is_subsequence(part, whole):
+    rest = iter(whole)
+    return all(character in rest for character in part)
+
+
+@pytest.mark.parametrize("conflicting", [False, True], ids=["adding", "replacing"])
+@pytest.mark.parametrize("seed", range(4))
+def test_placing_in_any_style(seed, conflicting, cli):
+    rng, changed = random.Random(seed), 0
+    for _ in range(40):
+        before = Writer(rng).document(random_objects(rng, conflicting=conflicting))
+        path = write("profile.yaml", POOLS + rng.choice(ADDING) + "\nonConflict: replace\n")
+        after = placer.apply(before, path)
+
+        expected = plain(load(before))
+        objects = {each["metadata"]["name"]: each for each in expected.get("items", [expected])}
+        for each in json.loads(cli("apply", "-p", path, "-o", "jsonpatch", stdin=before).out):
+            jsonpatch.apply_patch(objects[each["name"]], each["patch"], in_place=True)
+        assert plain(load(after)) == expected, before
+        assert placer.apply(after, path) == after
+        assert ("\r" in before) == ("\r" in after)
+        assert "\r" not in before or "\n" not in after.replace("\r\n", "")
+        changed += after != before
+        if conflicting:
+            continue
+        assert before.endswith("\n") == after.endswith("\n")
+        assert re.findall(r"# note \d+", after) == re.findall(r"# note \d+", before) or "<<" in before
+        # Only an empty value that was filled in, or an alias that was written out, may go.
+        rest = re.sub(r"(&a\d+ )?(null|~|\{ *\}|\[ *\])|<<: \*a\d+|\*a\d+|\s", "", before)
+        assert is_subsequence(rest, after), before
+        for line in difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""):
+            if line.startswith("-") and line != "--- " and not re.search(r"[{\[]\s*(#.*)?$", before, re.MULTILINE):
+                assert re.search(r"null|~|[{}\[\]]|\*a\d|^-\s*$", line) or line[1:] in after.splitlines(), before
+    assert changed > 20
+
+
+def random_data(rng, depth, made):
+    if made and rng.random() < 0.12:
+        return rng.choice(made)
+    if depth == 0 or rng.random() < 0.25:
+        return rng.choice([None, 1, True, "word", "two words", "yes", "line\n", "line a\nline b", "", {}, []])
+    keys = rng.sample(["alpha", "beta", "gamma", "a/b~c", "delta"], rng.randint(1, 4))
+    value = {key: random_data(rng, depth - 1, made) for key in keys}
+    made.append(value if rng.random() < 0.6 else list(value.values()))
+    return made[-1]
+
+
+def random_operation(rng, data):
+    route, parent = (), data
+    while parent and rng.random() < 0.7:
+        step = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not isinstance(parent[step], dict | list):
+            break
+        route, parent = (*route, step), parent[step]
+    steps, value = list(parent) if isinstance(parent, dict) else range(len(parent)), plain(random_data(rng, 2, []))
+    if not steps or rng.random() < 0.4:
+        return {"op": "add", "path": pointer((*route, "fresh" if isinstance(parent, dict) else "-")), "value": value}
+    return {"op": rng.choice(["remove", "replace"]), "path": pointer((*route, rng.choice(steps))), "value": value}
+
+
+def random_edit(rng):
+    """Return a document's text, a patch, and the data that should result."""
+    made = []
+    data = {key: random_data(rng, 3, made) for key in ("first", "second", "third")}
+    as_json = json.dumps(data, indent=rng.choice([None, 2, "\t"]))
+    text = as_json if rng.random() < 0.1 else Writer(rng).document(data)
+    expected, patch = plain(load(text.replace("\t", " "))), []
+    for _ in range(rng.randint(1, 4)):
+        patch.append(random_operation(rng, expected))
+        expected = jsonpatch.apply_patch(expected, plain(patch[-1:]))
+    return text, patch, expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_patch_in_any_style(seed):
+    rng = random.Random(seed)
+    for _ in range(80):
+        text, patch, expected = random_edit(rng)
+        document = read(text, Location("random.yaml", 1))
+        edited = apply_cuts(text, edit(document, patch))
+        result = json.loads(edited) if document.is_json else load(edited)
+        assert json.dumps(result, sort_keys=True) == json.dumps(expected, sort_keys=True), (text, patch)

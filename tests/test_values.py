@@ -1,0 +1,134 @@
+"""`placer values`."""
+
+import json
+
+import jsonpatch
+import pytest
+
+from tests.helpers import ML, ML_TOLERATION, SAMPLES, expression, load, required, write
+
+POOLS = """\
+pools:
+  ml: {labels: {pool: ml}, taints: ["dedicated=ml:NoSchedule"]}
+  old: {labels: {tier: old}, taints: [old]}
+"""
+PROFILE = POOLS + "values: [{pool: ml, at: db}]\n"
+PLACED = {"nodeSelector": {"pool": "ml"}, "tolerations": [ML_TOLERATION]}
+OTHER = {"key": "other", "operator": "Exists"}
+
+
+@pytest.fixture
+def written(cli):
+    def run(own, defaults=None, *options, profile=PROFILE):
+        options = ("-p", write("p.yaml", profile), *options)
+        if defaults is not None:
+            options += ("--defaults", write("defaults.json", {"db": defaults}))
+        path = write("values.json", {"db": own})
+        result = cli("values", *options, "-i", path)
+        assert result.code == 0, result.err
+        assert cli("values", *options, "--check", path).code == 0
+        return json.loads(path.read_text())["db"]
+
+    return run
+
+
+def test_the_wallaroo_overlay_covers_every_path(cli):
+    result = cli("values", "-p", "wallaroo")
+    values, label = load(result.out), "wallaroo.ai/node-purpose"
+    jupyter = values["jupyter"]
+    lab = {"nodeSelector": jupyter.pop("labNodeSelector"), "tolerations": jupyter.pop("labTolerations")}
+    persistent = [values[name] for name in ("plateau", "jupyter", "minio", "postgres", "prometheus", "wallsvc")]
+    pipelines = [values[name] for name in ("engine", "enginelb", "engineAux")]
+    for pool, parts in (
+        ("persistent", [*persistent, lab, values["nats"]["podTemplate"]["merge"]["spec"]]),
+        ("pipelines", pipelines),
+    ):
+        toleration = {"key": f"wallaroo.ai/{pool}", "operator": "Exists", "effect": "NoSchedule"}
+        assert parts == [{"nodeSelector": {label: pool}, "tolerations": [toleration]}] * len(parts)
+    assert (values["nodeSelector"], list(values["fluent-bit"])) == ({label: "general"}, ["tolerations"])
+    assert "defaults still apply" in result.err
+
+
+def test_a_commented_file_keeps_its_other_bytes(cli):
+    path = SAMPLES / "wallaroo" / "values.yaml"
+    diff = cli("values", "-p", "wallaroo", "--diff", path).out.splitlines()
+    assert [line for line in diff[2:] if line.startswith("-")] == ["-  tolerations: []  # none yet"]
+    assert "+  tolerations:  # none yet" in diff
+    (record,) = json.loads(cli("values", "-p", "wallaroo", "-o", "jsonpatch", path).out)
+    assert jsonpatch.apply_patch(load(path.read_text()), record["patch"]) == load(
+        cli("values", "-p", "wallaroo", path).out
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "# nothing yet",
+        "---\n",
+        "{}\n",
+        "\ufeff# c\r\n",
+        "null\n",
+        "db:\n",
+        "db: {tolerations: {}, nodeSelector: ''}",
+    ],
+)
+def test_empty_files_and_values(text, cli):
+    result = cli("values", *ML, "--at", "db", write("values.yaml", text)).out
+    assert load(result.lstrip("\ufeff")) == {"db": PLACED}
+    assert "#" not in text or result.startswith(text)
+
+
+def test_defaults_are_nulled_and_repeated(written):
+    defaults = {
+        "nodeSelector": {"tier": "old", "kubernetes.io/os": "linux"},
+        "tolerations": [OTHER, {"key": "old", "operator": "Exists"}],
+    }
+    assert written({}, defaults) == {
+        "nodeSelector": {"tier": None, "pool": "ml"},
+        "tolerations": [OTHER, ML_TOLERATION],
+    }
+    assert written({"tolerations": []}, defaults)["tolerations"] == [ML_TOLERATION]
+    assert written({"nodeSelector": None}, defaults)["nodeSelector"] == {
+        "tier": None,
+        "kubernetes.io/os": None,
+        "pool": "ml",
+    }
+    assert written({}, PLACED) == {}
+    assert written({}, {"affinity": required([expression("tier", "old")])})["affinity"] is None
+
+
+def test_an_undeclared_default_selector_gets_a_warning(cli):
+    defaults = write("d.yaml", "db: {nodeSelector: {disk: ssd}}")
+    assert "default selector on disk stays" in cli("values", "-p", write("p.yaml", PROFILE), "--defaults", defaults).err
+
+
+def test_the_conflict_rules_are_those_of_apply(written, cli):
+    own = {"nodeSelector": {"tier": "old"}, "tolerations": [{"key": "old", "operator": "Exists"}, OTHER]}
+    assert written(own, None, "--on-conflict", "keep") == own
+    assert written(own, None, "--on-conflict", "replace") == {**PLACED, "tolerations": [OTHER, ML_TOLERATION]}
+    cli("values", "-p", "p.yaml", "--check", write("v.yaml", "db:\n  nodeSelector: {pool: web}")).refused(
+        1, "v.yaml:2: db: conflict"
+    )
+
+
+def test_several_pools_use_affinity(written):
+    result = written({}, profile=POOLS + "values: [{pool: [ml, old], at: db}]")
+    assert result["affinity"] == required([expression("pool", "ml")], [expression("tier", "old")])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("db: text", ":1: db: db is a string"),
+        ("- a", "is a map"),
+        ("a: 1\n---\nb: 2", ":3: a values file is one"),
+        ("db: {tolerations: x}", "is a string, not a list"),
+    ],
+)
+def test_bad_values_are_located(text, expected, cli):
+    cli("values", "-p", write("p.yaml", PROFILE), write("v.yaml", text)).refused(2, "v.yaml:", expected)
+
+
+def test_a_profile_without_values_is_refused(cli):
+    cli("values", *ML).refused(2, "--at")

@@ -1,0 +1,30 @@
+"""A wrong splice must be refused, whether the whole document is read back or only its outline."""
+
+import pytest
+
+from placer.yamltext import edit
+from placer.yamltext.splice import Cut
+from tests.helpers import ML, SAMPLES
+
+FAULTS = {
+    "indentation": lambda cut: cut._replace(new=cut.new.replace("\n  ", "\n")),
+    "type": lambda cut: cut._replace(new=cut.new.replace(": ml", ": [ml]")),
+    "omission": lambda cut: cut._replace(new=""),
+    "overrun": lambda cut: Cut(cut.start - 1, cut.end, cut.new),
+    "position": lambda cut: Cut(0, 0, cut.new),
+    "duplicate": lambda cut: cut._replace(new=cut.new * 2),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_a_wrong_splice_is_refused(fault, cli, monkeypatch):
+    reconcile = edit.reconcile
+    monkeypatch.setattr(edit, "reconcile", lambda *args: [fault(cut) for cut in reconcile(*args)])
+    cli("apply", *ML, SAMPLES / "azureml" / "deployment.yaml").refused(2, "cannot be edited safely")
+
+
+def test_damage_far_from_the_edit_is_noticed(cli, monkeypatch):
+    path = SAMPLES / "azureml" / "deployment.yaml"
+    reconcile, name = edit.reconcile, path.read_text().index("churn")
+    monkeypatch.setattr(edit, "reconcile", lambda *args: [Cut(name, name + 1, "x"), *reconcile(*args)])
+    cli("apply", *ML, path).refused(2, "cannot be edited safely")
