@@ -1,0 +1,21 @@
+import pytest
+
+from tests.e2e.control_plane import ControlPlane
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    plane = ControlPlane(tmp_path_factory.mktemp("control-plane"))
+    try:
+        plane.start()
+        yield plane
+    finally:
+        plane.stop()
+
+
+@pytest.fixture
+def cluster(control_plane, monkeypatch):
+    """A cluster with no nodes, and a namespace of the test's own."""
+    control_plane.reset()
+    monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
+    return control_plane
