@@ -139,6 +139,19 @@ def test_cordons_node_names_and_daemon_sets(check):
     assert fits(pod(nodeName="evicting")) == []
 
 
+def test_the_api_servers_default_tolerations_yield_to_the_pods_own(check):
+    sick = [node("n", taints=["node.kubernetes.io/not-ready=x:NoExecute"])]
+    own = pod(tolerations=[{"key": "node.kubernetes.io/not-ready"}])
+    assert [verdicts(check(each, profile=None, nodes=sick))["n"] for each in (pod(), own)] == ["fits", "blocked"]
+
+
+def test_pod_level_resources_that_the_api_server_takes_or_refuses(check):
+    pages = {"limits": {"hugepages-2Mi": "2Mi"}}
+    assert ids(check(pod(resources=pages, **asking(cpu=1)), profile=None)) == []
+    for resources in (pages, {"requests": {"cpu": -1}}):
+        assert ids(check(pod(resources=resources), profile=None)) == ["invalid-field"]
+
+
 def test_gke_adds_its_own_gpu_toleration(check):
     def on(labels):
         gpu = node("n", labels, ["nvidia.com/gpu=present:NoSchedule"], **{"nvidia.com/gpu": "1"})

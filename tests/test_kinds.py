@@ -72,6 +72,7 @@ def test_optional_components_are_never_created():
 
 def test_paths_that_may_be_created_are():
     assert placed("postgresql.cnpg.io/v1", "Pooler", {}) == {"template": {"spec": {"containers": [], **PLACED}}}
+    assert placed("opentelemetry.io/v1beta1", "OpenTelemetryCollector", {}) == {"mode": "deployment", **PLACED}
     assert placed("postgresql.cnpg.io/v1", "Cluster", {}) == {"affinity": PLACED}
     assert placed("rabbitmq.com/v1beta1", "RabbitmqCluster", None) == BY_AFFINITY
     assert placed("tekton.dev/v1", "PipelineRun", {}) == {"taskRunTemplate": {"podTemplate": PLACED}}

@@ -66,7 +66,9 @@ class ControlPlane:
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--allow-privileged",
         )
-        self._http = urllib3.PoolManager(ca_certs=str(ca), headers={"Authorization": f"Bearer {token}"}, retries=False, timeout=60)
+        self._http = urllib3.PoolManager(
+            ca_certs=str(ca), headers={"Authorization": f"Bearer {token}"}, retries=False, timeout=60
+        )
         eventually(self._is_ready, 180)
         self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig}", *FAST)
         controllers = "--controllers=deployment,replicaset,statefulset,daemonset,job"
@@ -85,12 +87,22 @@ class ControlPlane:
             process.wait()
 
     def call(self, method, path, body=None, *, check=True):
-        response = self._http.request(method, self.url + path.replace("{ns}", f"namespaces/{self.namespace}"), json=body)
+        response = self._http.request(
+            method, self.url + path.replace("{ns}", f"namespaces/{self.namespace}"), json=body
+        )
         assert not check or response.status < 300, response.data
-        return json.loads(response.data)
+        return json.loads(response.data) if response.data.startswith(b"{") else {"kind": "Status"}
 
     def kubectl(self, *args, **options):
-        return run("kubectl", f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'cache'}", "-n", self.namespace, *args, **options)
+        return run(
+            "kubectl",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--cache-dir={self.folder / 'cache'}",
+            "-n",
+            self.namespace,
+            *args,
+            **options,
+        )
 
     def reset(self):
         """Remove every node and workload, and move to a new namespace."""
@@ -109,7 +121,15 @@ class ControlPlane:
             self.call("POST", "/api/v1/nodes", node)
         # The scheduler learns of nodes in order, so a pod that binds to a last one proves the rest.
         name = f"canary-{next(self.numbers)}"
-        self.call("POST", "/api/v1/nodes", {"metadata": {"name": name, "labels": {name: ""}}, "spec": {"taints": [{"key": name, "effect": "NoSchedule"}]}, "status": {"allocatable": {"pods": "1"}}})
+        self.call(
+            "POST",
+            "/api/v1/nodes",
+            {
+                "metadata": {"name": name, "labels": {name: ""}},
+                "spec": {"taints": [{"key": name, "effect": "NoSchedule"}]},
+                "status": {"allocatable": {"pods": "1"}},
+            },
+        )
         spec = {"containers": [{"name": "a", "image": "a"}], "nodeSelector": {name: ""}, "tolerations": [{"key": name}]}
         pods = "/api/v1/namespaces/default/pods"
         self.call("POST", pods, {"metadata": {"name": name}, "spec": spec})
@@ -125,7 +145,9 @@ class ControlPlane:
         name = f"pod-{next(self.numbers)}"
         metadata = {**template.get("metadata", {}), "name": name, "namespace": self.namespace}
         body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
-        return self.call("POST", "/api/v1/{ns}/pods?fieldValidation=Strict" + "&dryRun=All" * dry_run, body, check=check)
+        return self.call(
+            "POST", "/api/v1/{ns}/pods?fieldValidation=Strict" + "&dryRun=All" * dry_run, body, check=check
+        )
 
     def schedule(self, *templates):
         """Create pods, and return the node of each, or None where the scheduler finds none."""
@@ -142,6 +164,10 @@ class ControlPlane:
         """Wait for the controllers to make a pod with an `app` label and for it to bind."""
 
         def nodes():
-            return {each["spec"].get("nodeName") for each in self.pods() if each["metadata"].get("labels", {}).get("app") == app} - {None}
+            return {
+                each["spec"].get("nodeName")
+                for each in self.pods()
+                if each["metadata"].get("labels", {}).get("app") == app
+            } - {None}
 
         return eventually(nodes)

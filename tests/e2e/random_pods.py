@@ -23,19 +23,34 @@ def toleration(rng):
 def requirement(rng):
     operator = rng.choice(["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"])
     values = {"In": rng.sample(VALUES, 3), "NotIn": rng.sample(VALUES, 2)}.get(operator, [])
-    return {"key": rng.choice(KEYS), "operator": operator, "values": [rng.choice(["3", "5", "7", "x"])] if operator in ("Gt", "Lt") else values}
+    return {
+        "key": rng.choice(KEYS),
+        "operator": operator,
+        "values": [rng.choice(["3", "5", "7", "x"])] if operator in ("Gt", "Lt") else values,
+    }
 
 
 def term(rng, name):
     def field():
-        return {"key": "metadata.name", "operator": rng.choice(["In", "NotIn"]), "values": [rng.choice([name, "other"])]}
+        return {
+            "key": "metadata.name",
+            "operator": rng.choice(["In", "NotIn"]),
+            "values": [rng.choice([name, "other"])],
+        }
 
-    return {"matchExpressions": some(rng, lambda: requirement(rng), 0, 1, 1, 1, 2), "matchFields": some(rng, field, 0, 0, 0, 1)}
+    return {
+        "matchExpressions": some(rng, lambda: requirement(rng), 0, 1, 1, 1, 2),
+        "matchFields": some(rng, field, 0, 0, 0, 1),
+    }
 
 
 def resources(rng):
     block = {"requests": {}, "limits": {}}
-    choices = {"cpu": ["500m", 1, "1.0005", 0.25, "2", "0"], "memory": ["1Gi", "1G", "512Mi", "1e9", "1073741825"], "ephemeral-storage": ["1Gi"]}
+    choices = {
+        "cpu": ["500m", 1, "1001m", 0.25, "2", "0"],
+        "memory": ["1Gi", "1G", "512Mi", "1e9", "1073741825"],
+        "ephemeral-storage": ["1Gi"],
+    }
     for name, amounts in choices.items():
         if rng.random() < (0.06 if name == "ephemeral-storage" else 0.45):
             amount = rng.choice(amounts)
@@ -60,7 +75,9 @@ def random_pod(rng, name):
         "tolerations": some(rng, lambda: toleration(rng), 0, 1, 2, 4),
     }
     if rng.random() < 0.5:
-        spec["affinity"] = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": some(rng, lambda: term(rng, name), 1, 2, 3)}}}
+        spec["affinity"] = {
+            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": some(rng, lambda: term(rng, name), 1, 2, 3)}}
+        }
     if rng.random() < 0.12:
         spec["resources"] = {rng.choice(["requests", "limits"]): {"cpu": 11}}
     if rng.random() < 0.12:
@@ -70,15 +87,40 @@ def random_pod(rng, name):
 
 def random_node(rng, name):
     labels = {key: rng.choice(VALUES) for key in KEYS if rng.random() < 0.7}
-    pairs = dict.fromkeys(some(rng, lambda: (rng.choice(TAINT_KEYS), rng.choice(EFFECTS)), 0, 0, 1, 1, 2))
-    room = {"cpu": rng.choice(["1", "2001m", "3", "11", "12"]), "memory": rng.choice(["1Gi", "2Gi", "3G", "8Gi", "8Gi"])}
+    pairs = dict.fromkeys(some(rng, lambda: (rng.choice(TAINT_KEYS), rng.choice(EFFECTS)), 0, 0, 0, 1, 1, 2))
+    room = {
+        "cpu": rng.choice(["1", "2001m", "3", "11", "12", "12", "12"]),
+        "memory": rng.choice(["1Gi", "2Gi", "3G", "8Gi", "8Gi"]),
+    }
     room |= {name: amount for name, amount in ((GPU, "1"), ("ephemeral-storage", "1Gi")) if rng.random() < 0.6}
-    result = node(name, {"case": name, **labels}, [f"{key}={rng.choice(['x', ''])}:{effect}" for key, effect in pairs], **room)
+    result = node(
+        name, {"case": name, **labels}, [f"{key}={rng.choice(['x', ''])}:{effect}" for key, effect in pairs], **room
+    )
     result["spec"]["unschedulable"] = rng.random() < 0.06
     return result
 
 
-ODD_TEXT = ["", None, "ok", "A_b.c", "a b", "-a", "a" * 63, "a" * 64, "x/y", "X.io/y", "a/b/c", "/a", "é", "-1", True, 3, 1.5, [], {}]
+ODD_TEXT = [
+    "",
+    None,
+    "ok",
+    "A_b.c",
+    "a b",
+    "-a",
+    "a" * 63,
+    "a" * 64,
+    "x/y",
+    "X.io/y",
+    "a/b/c",
+    "/a",
+    "é",
+    "-1",
+    True,
+    3,
+    1.5,
+    [],
+    {},
+]
 ODD_VALUES = {
     "operator": ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Equal", "in", "exists", "", None],
     "effect": [*EFFECTS, "noschedule", "*", "", None],
@@ -86,8 +128,44 @@ ODD_VALUES = {
     "weight": [0, 1, 100, 101, -1, "5", None, 2.5],
     "tolerationSeconds": [0, -5, 60, "60", None, 1.5],
 }
-ODD_AMOUNTS = [0, 1, 2, 0.5, "1.5", "100m", "1000m", "1Gi", "4Mi", "3Mi", "1GB", "1K", "1k", "1e3", "-1", " 1 ", "", None, True, "1n", ".5", "1.", "+1"]
-ODD_RESOURCES = ["cpu", "memory", "gpu", "CPU", "storage", GPU, "hugepages-2Mi", "hugepages-x", "kubernetes.io/x", "requests.a.io/x", "a b"]
+ODD_AMOUNTS = [
+    0,
+    1,
+    2,
+    0.5,
+    "1.5",
+    "100m",
+    "1000m",
+    "1Gi",
+    "4Mi",
+    "3Mi",
+    "1GB",
+    "1K",
+    "1k",
+    "1e3",
+    "-1",
+    " 1 ",
+    "",
+    None,
+    True,
+    "1n",
+    ".5",
+    "1.",
+    "+1",
+]
+ODD_RESOURCES = [
+    "cpu",
+    "memory",
+    "gpu",
+    "CPU",
+    "storage",
+    GPU,
+    "hugepages-2Mi",
+    "hugepages-x",
+    "kubernetes.io/x",
+    "requests.a.io/x",
+    "a b",
+]
 
 
 def _maps(value):
@@ -98,15 +176,25 @@ def _maps(value):
 
 
 def odd_pod(rng, name):
-    """Return a pod with one or two changes that may or may not make it invalid."""
+    """Return a pod with up to two changes that may or may not make it invalid."""
     result = random_pod(rng, name)
     spec = result["spec"]
-    spread = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": "b"}, "matchExpressions": [{"key": "a", "operator": "Exists", "values": []}]}}
+    spread = {
+        "topologyKey": "zone",
+        "labelSelector": {
+            "matchLabels": {"a": "b"},
+            "matchExpressions": [{"key": "a", "operator": "Exists", "values": []}],
+        },
+    }
     affinity = spec.setdefault("affinity", {"nodeAffinity": {}})
     affinity["nodeAffinity"][PREFERRED] = [{"weight": 5, "preference": term(rng, name)}]
-    affinity["podAntiAffinity"] = rng.choice([{}, {REQUIRED: [spread]}, {PREFERRED: [{"weight": 1, "podAffinityTerm": spread}]}])
-    spec["tolerations"].append({"key": "t", "operator": "Exists", "value": "", "effect": "NoExecute", "tolerationSeconds": 1})
-    for _ in range(rng.choice([1, 1, 2])):
+    affinity["podAntiAffinity"] = rng.choice(
+        [{}, {REQUIRED: [spread]}, {PREFERRED: [{"weight": 1, "podAffinityTerm": spread}]}]
+    )
+    spec["tolerations"].append(
+        {"key": "t", "operator": "Exists", "value": "", "effect": "NoExecute", "tolerationSeconds": 1}
+    )
+    for _ in range(rng.choice([0, 1, 1, 1, 2])):
         field = rng.choice(["nodeSelector", "tolerations", "affinity", "affinity", "resources", "resources"])
         if field == "resources":
             holder = spec if rng.random() < 0.2 else rng.choice(spec["containers"] + spec["initContainers"])

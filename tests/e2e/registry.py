@@ -34,7 +34,9 @@ def real_registry(folder, images, *, secured=False):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     with (folder / "registry.log").open("w") as log:
-        process = subprocess.Popen([tool("docker-registry"), "serve", write(folder / "registry.yaml", config)], stdout=log, stderr=log)
+        process = subprocess.Popen(
+            [tool("docker-registry"), "serve", write(folder / "registry.yaml", config)], stdout=log, stderr=log
+        )
     try:
         eventually(is_listening)
         http = urllib3.PoolManager(**({"ca_certs": str(ca)} if secured else {}))

@@ -50,7 +50,9 @@ def test_every_workload_is_placed_and_nothing_else_changes(folder, corpus, cli):
         expected = by_kubectl(path.read_text())
         placed += sum(map(expect_placed, expected))
         assert by_kubectl(result.out) == expected, path
-        diff = run("git", "diff", "--no-index", "--unified=0", path, write("after", result.raw), check=False).stdout.split("\n")
+        diff = run(
+            "git", "diff", "--no-index", "--unified=0", path, write("after", result.raw), check=False
+        ).stdout.split("\n")
         for line in (each[1:] for each in diff[4:] if each.startswith("-")):
             # A last line gains a line break, and a JSON line a comma, when something follows it.
             assert re.fullmatch(OWN_LINE, line) or f"+{line}" in diff or f"+{line}," in diff, (path, line)
@@ -74,7 +76,11 @@ def test_each_error_in_the_manifests_is_a_true_one(corpus, cluster):
     found = errors(corpus / "manifests")
     for finding in found:
         with open(finding["file"]) as file:
-            (obj,) = (each for each in by_kubectl(file.read()) if (each["kind"], each["metadata"]["name"]) == (finding["kind"], finding["name"]))
+            (obj,) = (
+                each
+                for each in by_kubectl(file.read())
+                if (each["kind"], each["metadata"]["name"]) == (finding["kind"], finding["name"])
+            )
         template = {"spec": paths.get(obj, POD_SPECS[obj["kind"]])}
         if finding["id"] == "unschedulable":
             assert cluster.schedule(template) == [None], finding
@@ -100,13 +106,20 @@ def install(cluster, crd):
     cluster.call("DELETE", path, check=False)
     eventually(lambda: cluster.call("GET", path, check=False)["kind"] == "Status")
     cluster.call("POST", CRDS, crd)
-    eventually(lambda: any(each["type"] == "Established" and each["status"] == "True" for each in cluster.call("GET", path)["status"]["conditions"] or ()))
+    eventually(
+        lambda: any(
+            each["type"] == "Established" and each["status"] == "True"
+            for each in cluster.call("GET", path)["status"]["conditions"] or ()
+        )
+    )
 
 
 def dry_run(cluster, crd, obj):
     scope = "{ns}/" * (crd["spec"]["scope"] == "Namespaced")
     path = f"/apis/{obj['apiVersion']}/{scope}{crd['spec']['names']['plural']}?dryRun=All&fieldValidation=Strict"
-    return cluster.call("POST", path, {**obj, "metadata": {**obj["metadata"], "namespace": cluster.namespace}}, check=False)
+    return cluster.call(
+        "POST", path, {**obj, "metadata": {**obj["metadata"], "namespace": cluster.namespace}}, check=False
+    )
 
 
 RICH = """\
@@ -121,7 +134,12 @@ def test_custom_resources_stay_valid_with_nothing_pruned(crds, corpus, cluster, 
     examples = [obj for path in sorted((corpus / "kinds").glob("*.yaml")) for obj in by_kubectl(path.read_text())]
     valid, changed = 0, 0
     for crd in crds:
-        own = [each for each in examples if (each["apiVersion"].partition("/")[0], each["kind"]) == (crd["spec"]["group"], crd["spec"]["names"]["kind"])]
+        own = [
+            each
+            for each in examples
+            if (each["apiVersion"].partition("/")[0], each["kind"])
+            == (crd["spec"]["group"], crd["spec"]["names"]["kind"])
+        ]
         if own:
             install(cluster, crd)
         for obj in (each for each in own if dry_run(cluster, crd, each)["kind"] != "Status"):
@@ -133,7 +151,11 @@ def test_custom_resources_stay_valid_with_nothing_pruned(crds, corpus, cluster, 
                 stored = dry_run(cluster, crd, json.loads(result.out))
                 assert stored["kind"] != "Status", stored["message"]
                 assert cli(*options, "--check", stdin=stream(stored)).code == 0, f"fields of {obj['kind']} were pruned"
-                assert cli("explain", *options[1:], stdin=result.out).code == cli("check", *options[1:], stdin=result.out).code == 0
+                assert (
+                    cli("explain", *options[1:], stdin=result.out).code
+                    == cli("check", *options[1:], stdin=result.out).code
+                    == 0
+                )
             changed += json.loads(result.out) != obj
     assert (valid > 50, changed > 45) == (True, True)
     print(f"{valid} valid examples, {changed} of them changed")
@@ -143,7 +165,9 @@ def in_schema(schema, steps):
     for step in steps:
         if "properties" not in schema and schema.get("x-kubernetes-preserve-unknown-fields"):
             return True
-        schema = schema.get({"[*]": "items", "*": "additionalProperties"}.get(step, "")) or schema.get("properties", {}).get(step)
+        schema = schema.get({"[*]": "items", "*": "additionalProperties"}.get(step, "")) or schema.get(
+            "properties", {}
+        ).get(step)
         if schema is None:
             return False
     return True
@@ -152,7 +176,9 @@ def in_schema(schema, steps):
 def test_every_path_in_the_table_is_in_the_real_schema(crds):
     schemas = {}
     for crd in crds:
-        schemas.setdefault((crd["spec"]["group"], crd["spec"]["names"]["kind"]), []).extend(each["schema"]["openAPIV3Schema"] for each in crd["spec"]["versions"])
+        schemas.setdefault((crd["spec"]["group"], crd["spec"]["names"]["kind"]), []).extend(
+            each["schema"]["openAPIV3Schema"] for each in crd["spec"]["versions"]
+        )
     missing = []
     for kind in schemas.keys() & kinds.KNOWN.keys():
         for site in (each for each in kinds.KNOWN[kind] if ".inline" not in each.path):
@@ -173,7 +199,9 @@ def test_import_finds_the_tables_paths_in_the_real_schemas(crds, cli):
 def test_the_pool_examples_import(corpus, cli):
     for path in (corpus / "pools").iterdir():
         name = next(iter(load(write("p.yaml", cli("import", path).raw).read_text())["pools"]))
-        assert cli("apply", "-p", "p.yaml", "--pool", name, "--check", SAMPLES / "azureml" / "deployment.yaml").err.endswith("Would place 1 of 1 workload.\n")
+        assert cli(
+            "apply", "-p", "p.yaml", "--pool", name, "--check", SAMPLES / "azureml" / "deployment.yaml"
+        ).err.endswith("Would place 1 of 1 workload.\n")
 
 
 def test_a_hardware_profile_reaches_a_file_and_a_live_model(crds, cluster):
@@ -181,11 +209,21 @@ def test_a_hardware_profile_reaches_a_file_and_a_live_model(crds, cluster):
     for kind in ("inferenceservices.serving.kserve.io", "hardwareprofiles.infrastructure.opendatahub.io"):
         install(cluster, next(each for each in crds if each["metadata"]["name"] == kind))
     cluster.kubectl("create", "--validate=strict", "-f", folder)
-    expected = load(placer("apply", "-p", folder / "hardwareprofile.yaml", folder / "isvc.yaml").stdout)["spec"]["predictor"]
+    expected = load(placer("apply", "-p", folder / "hardwareprofile.yaml", folder / "isvc.yaml").stdout)["spec"][
+        "predictor"
+    ]
     profile = write("live.yaml", cluster.kubectl("get", "hardwareprofiles", "-o", "yaml").stdout)
-    run("sh", "-c", placer("apply", "-p", profile, "-o", "kubectl", stdin=cluster.kubectl("get", "isvc", "-o", "json").stdout).stdout)
+    run(
+        "sh",
+        "-c",
+        placer(
+            "apply", "-p", profile, "-o", "kubectl", stdin=cluster.kubectl("get", "isvc", "-o", "json").stdout
+        ).stdout,
+    )
     assert load(cluster.kubectl("get", "isvc/leaf-blight", "-o", "yaml").stdout)["spec"]["predictor"] == expected
     assert [each["key"] for each in expected["tolerations"]] == ["example.com/maintenance", "nvidia.com/gpu"]
-    cluster.add_nodes(node("a100", {"example.com/accelerator": "a100"}, ["nvidia.com/gpu:NoSchedule"], **{"nvidia.com/gpu": "1"}))
+    cluster.add_nodes(
+        node("a100", {"example.com/accelerator": "a100"}, ["nvidia.com/gpu:NoSchedule"], **{"nvidia.com/gpu": "1"})
+    )
     server = {"name": "server", "image": "a", "resources": expected.pop("model")["resources"]}
     assert cluster.schedule({"spec": {**expected, "containers": [server]}}) == ["a100"]

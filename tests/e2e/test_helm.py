@@ -55,7 +55,10 @@ def test_install_and_upgrade(helm, cluster):
 
     Path("placer.yaml").rename("other.yaml")
     run(helm, "upgrade", *release, "--set", "tag=2", *THROUGH, "--post-renderer-args=--profile=other.yaml")
-    live = {each["metadata"]["name"]: each for each in json.loads(cluster.kubectl("get", "deploy,sts", "-o", "json").stdout)["items"]}
+    live = {
+        each["metadata"]["name"]: each
+        for each in json.loads(cluster.kubectl("get", "deploy,sts", "-o", "json").stdout)["items"]
+    }
     assert spec_of(live["web"])["containers"][0]["image"].endswith(":2")
     assert cluster.schedule(*({"spec": spec_of(live[name])} for name in INTENDED)) == list(INTENDED.values())
 
@@ -114,15 +117,24 @@ def test_values_for_wallaroo(helm, cluster):
     cluster.add_nodes(
         node("general", {"wallaroo.ai/node-purpose": "general"}, [reserved]),
         node("storage", {"example.com/pool": "storage"}, [reserved, "example.com/storage=true:NoSchedule"]),
-        node("pipelines", {"wallaroo.ai/node-purpose": "pipelines"}, [reserved, "wallaroo.ai/pipelines=true:NoSchedule"]),
+        node(
+            "pipelines", {"wallaroo.ai/node-purpose": "pipelines"}, [reserved, "wallaroo.ai/pipelines=true:NoSchedule"]
+        ),
     )
 
     def nodes(*options, stdin=""):
-        values = write("values.yaml", placer("values", "-p", site / "placer.yaml", site / "values.yaml", *options, stdin=stdin).stdout)
+        values = write(
+            "values.yaml",
+            placer("values", "-p", site / "placer.yaml", site / "values.yaml", *options, stdin=stdin).stdout,
+        )
         pods = by_name(run(helm, "template", site / "chart", "-f", values).stdout)
         return dict(zip(pods, cluster.schedule(*pods.values()), strict=True))
 
-    expected = {"dashboard": "general", "engine": "pipelines", **dict.fromkeys(("lab", "minio", "nats", "postgres"), "storage")}
+    expected = {
+        "dashboard": "general",
+        "engine": "pipelines",
+        **dict.fromkeys(("lab", "minio", "nats", "postgres"), "storage"),
+    }
     assert nodes("--defaults", "-", stdin=run(helm, "show", "values", site / "chart").stdout) == expected
     # The chart's default selector for postgres has another key, and Helm merges it in.
     assert nodes() == {**expected, "postgres": None}

@@ -21,7 +21,9 @@ def built():
     images.single("x86", "linux/amd64", "1")
     images.single("armv7", "linux/arm/v7", "1")
     images.index("attested", ["linux/arm64", images.attestation("attested")], "1")
-    images.index("docker", ["linux/amd64", "linux/s390x"], "1", "application/vnd.docker.distribution.manifest.list.v2+json")
+    images.index(
+        "docker", ["linux/amd64", "linux/s390x"], "1", "application/vnd.docker.distribution.manifest.list.v2+json"
+    )
     return images
 
 
@@ -51,7 +53,9 @@ def test_platforms_equal_cranes(secured, tmp_path):
 
 
 def test_pods_land_on_the_best_architecture_that_they_have(cluster, tmp_path):
-    cluster.add_nodes(*(node(f"{arch}-{zone}", {ARCH: arch, "zone": zone}) for arch in ("arm", "arm64", "amd64") for zone in "abc"))
+    cluster.add_nodes(
+        *(node(f"{arch}-{zone}", {ARCH: arch, "zone": zone}) for arch in ("arm", "arm64", "amd64") for zone in "abc")
+    )
     with real_registry(tmp_path, built()) as host:
 
         def using(name):
@@ -59,7 +63,9 @@ def test_pods_land_on_the_best_architecture_that_they_have(cluster, tmp_path):
 
         either = required([expression("zone", "a")], [expression("zone", "b")])
         pods = [pod(containers=using(name)) for name in ("all", "x86", "two")]
-        pods += [pod(containers=using("all"), initContainers=using("x86"))] + [pod(containers=using("x86"), affinity=either)] * 12
+        pods += [pod(containers=using("all"), initContainers=using("x86"))] + [
+            pod(containers=using("x86"), affinity=either)
+        ] * 12
         path = write("pods.json", listed(*pods))
         placer("images", "--lock", path)
     placed = json.loads(placer("apply", "-p", "multi-arch", path).stdout)["items"]

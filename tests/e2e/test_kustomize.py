@@ -21,15 +21,25 @@ def test_build_places_workloads_and_keeps_hash_suffixes():
     settings = spec_of(workloads(placed)["web"])["containers"][0]["envFrom"][0]["configMapRef"]
     assert settings in names[0]
     assert settings["name"].startswith("settings-")
-    assert [spec_of(each)["nodeSelector"]["example.com/pool"] for each in workloads(placed).values()] == ["gpu", "general", "storage"]
+    assert [spec_of(each)["nodeSelector"]["example.com/pool"] for each in workloads(placed).values()] == [
+        "gpu",
+        "general",
+        "storage",
+    ]
     assert "nodeSelector" not in skipped
 
 
 def test_an_inline_profile_and_a_failure():
     shutil.copytree(SAMPLES / "kustomize", "app")
     config = Path("app/placement.yaml").read_text()
-    write("app/placement.yaml", config.replace("extends: [../placer.yaml]", "pools: {a: {labels: {spot: true, v: '1.10'}}}"))
-    assert spec_of(workloads(run("kustomize", "build", *ENABLED, "app").stdout)["db"])["nodeSelector"] == {"spot": "true", "v": "1.10"}
+    write(
+        "app/placement.yaml",
+        config.replace("extends: [../placer.yaml]", "pools: {a: {labels: {spot: true, v: '1.10'}}}"),
+    )
+    assert spec_of(workloads(run("kustomize", "build", *ENABLED, "app").stdout)["db"])["nodeSelector"] == {
+        "spot": "true",
+        "v": "1.10",
+    }
     write("app/placement.yaml", config)
     failed = run("kustomize", "build", *ENABLED, "app", check=False)
     assert (failed.returncode, failed.stdout) == (1, "")
@@ -45,4 +55,7 @@ def test_files_helm_and_kustomize_give_the_same_objects():
     assert workloads(run("kustomize", "build", *ENABLED, "samples/kustomize").stdout) == expected
     placer("helm-plugin", "plugins/placer")
     for helm, env in (("helm3", {}), ("helm4", {"HELM_PLUGINS": str(Path("plugins").absolute())})):
-        assert workloads(run(helm, "template", "chart", "--post-renderer", "placer", cwd="samples", env=env).stdout) == expected
+        assert (
+            workloads(run(helm, "template", "chart", "--post-renderer", "placer", cwd="samples", env=env).stdout)
+            == expected
+        )

@@ -8,7 +8,23 @@ import sysconfig
 import pytest
 
 from tests.e2e.tools import TOOLS, placer, run
-from tests.helpers import ARCH, ML, ML_TOLERATION, ROOT, SAMPLES, container, load, load_all, node, pod, spec_of, stream, workload, write, write_lock
+from tests.helpers import (
+    ARCH,
+    ML,
+    ML_TOLERATION,
+    ROOT,
+    SAMPLES,
+    container,
+    load,
+    load_all,
+    node,
+    pod,
+    spec_of,
+    stream,
+    workload,
+    write,
+    write_lock,
+)
 from tests.webhook import Webhook, eventually
 
 MATCHED_AT_ADMISSION = """\
@@ -43,7 +59,10 @@ def test_kubectl_commands_patch_a_live_object_once(cluster):
     assert run("sh", "-c", stale, check=False).returncode == 1
     assert "nodeSelector" not in live("got")
     # A manifest from a file has no resourceVersion, so the edited fields guard the patch.
-    for name, commands in (("got", script(live("got"))), ("filed", script(stream(workload(name="filed", tolerations=[own]))))):
+    for name, commands in (
+        ("got", script(live("got"))),
+        ("filed", script(stream(workload(name="filed", tolerations=[own])))),
+    ):
         run("sh", "-c", commands)
         assert run("sh", "-c", commands, check=False).returncode == 1
         spec = spec_of(load(live(name)))
@@ -66,11 +85,17 @@ def test_real_torchx_jobs_bind_to_the_tainted_pool(cluster):
     labels = {"karpenter.sh/nodepool": "training", "karpenter.sh/capacity-type": "on-demand"}
     cluster.add_nodes(node("training", labels, ["nvidia.com/gpu:NoSchedule"], **{"nvidia.com/gpu": "8"}), node("other"))
     options = ("--workspace", "", "-s", "kubernetes", "-cfg", "queue=default")
-    text = run("torchx", "run", "--dryrun", *options, "dist.ddp", "-j", "2x1", "--gpu", "1", "--script", "train.py").stdout
+    text = run(
+        "torchx", "run", "--dryrun", *options, "dist.ddp", "-j", "2x1", "--gpu", "1", "--script", "train.py"
+    ).stdout
     path = os.pathsep.join([str(ROOT / "src"), sysconfig.get_path("purelib")])
     from_python = json.loads(run(TOOLS / "python" / "bin" / "python", "-c", DRY_RUN, env={"PYTHONPATH": path}).stdout)
     unplaced = load(text.partition("=== SCHEDULER REQUEST ===")[2])
-    for job, expected in ((load(placer("-p", "torchx", stdin=text).stdout), "training"), (from_python, "training"), (unplaced, None)):
+    for job, expected in (
+        (load(placer("-p", "torchx", stdin=text).stdout), "training"),
+        (from_python, "training"),
+        (unplaced, None),
+    ):
         assert cluster.schedule(*(task["template"] for task in job["spec"]["tasks"])) == [expected] * 2
 
 
@@ -85,11 +110,15 @@ def register(cluster, hook):
     configuration["webhooks"][0]["clientConfig"] = {"url": f"https://127.0.0.1:{hook.port}/mutate", "caBundle": bundle}
     cluster.kubectl("create", "-f", "-", stdin=stream(configuration))
     cluster.kubectl("label", "namespace", cluster.namespace, "placer/enabled=true")
-    eventually(lambda: cluster.create_pod(pod(), dry_run=True) and "seconds_count 0" not in hook.request("GET", "/metrics")[1])
+    eventually(
+        lambda: cluster.create_pod(pod(), dry_run=True) and "seconds_count 0" not in hook.request("GET", "/metrics")[1]
+    )
 
 
 def test_the_webhook_places_a_plain_deployment_and_fails_open(cluster):
-    cluster.add_nodes(node("ml", {"kubernetes.azure.com/agentpool": "ml"}, ["Workload=MachineLearning:NoSchedule"]), node("system"))
+    cluster.add_nodes(
+        node("ml", {"kubernetes.azure.com/agentpool": "ml"}, ["Workload=MachineLearning:NoSchedule"]), node("system")
+    )
     with Webhook("-p", "azureml") as hook:
         register(cluster, hook)
         cluster.kubectl("create", "-f", SAMPLES / "azureml" / "deployment.yaml")
@@ -108,8 +137,15 @@ def test_the_webhook_keeps_the_preferred_architecture_and_strands_no_daemon(clus
 
 
 def scheduling(spec):
-    given = [{"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300} for name in ("not-ready", "unreachable")]
-    return spec.get("nodeSelector") or {}, spec.get("affinity") or {}, [each for each in spec.get("tolerations") or [] if each not in given]
+    given = [
+        {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        for name in ("not-ready", "unreachable")
+    ]
+    return (
+        spec.get("nodeSelector") or {},
+        spec.get("affinity") or {},
+        [each for each in spec.get("tolerations") or [] if each not in given],
+    )
 
 
 def runnable(corpus):
@@ -117,14 +153,20 @@ def runnable(corpus):
     for path in sorted([*(corpus / "manifests").iterdir(), *(corpus / "rendered").iterdir()]):
         text = run("kubectl", "label", "--local", "-f", path, "none-", "-o", "json", check=False).stdout
         for index, obj in enumerate(json.loads("[" + text.replace("\n}\n{", "\n},{") + "]")):
-            if obj.get("kind") in ("Pod", "Deployment", "StatefulSet", "Job") and obj["apiVersion"] in ("v1", "apps/v1", "batch/v1"):
+            if obj.get("kind") in ("Pod", "Deployment", "StatefulSet", "Job") and obj["apiVersion"] in (
+                "v1",
+                "apps/v1",
+                "batch/v1",
+            ):
                 for key in ("priorityClassName", "runtimeClassName"):
                     spec_of(obj).pop(key, None)
                 obj["metadata"].pop("namespace", None)
                 if obj["kind"] in ("Deployment", "StatefulSet"):
                     obj["spec"]["replicas"] = 1
                 if obj["kind"] != "Pod" and index % 2:
-                    obj["spec"]["template"].setdefault("metadata", {}).setdefault("labels", {})["only-on-templates"] = "x"
+                    obj["spec"]["template"].setdefault("metadata", {}).setdefault("labels", {})["only-on-templates"] = (
+                        "x"
+                    )
                 yield obj
 
 
@@ -137,11 +179,15 @@ def test_admission_gives_what_placing_the_manifest_gives(cluster, corpus):
         register(cluster, hook)
         for index, obj in enumerate(runnable(corpus)):
             namespace = cluster.namespace = f"corpus{index}-{index % 3}"
-            cluster.call("POST", "/api/v1/namespaces", {"metadata": {"name": namespace, "labels": {"placer/enabled": "true"}}})
+            cluster.call(
+                "POST", "/api/v1/namespaces", {"metadata": {"name": namespace, "labels": {"placer/enabled": "true"}}}
+            )
             path = COLLECTIONS.get(obj["kind"], f"/apis/apps/v1/{{ns}}/{obj['kind'].lower()}s")
             if cluster.call("POST", path, obj, check=False)["kind"] != "Status":
                 created[namespace] = {**obj, "metadata": {**obj["metadata"], "namespace": namespace}}
-        placed = json.loads(placer("apply", stdin=stream({"apiVersion": "v1", "kind": "List", "items": list(created.values())})).stdout)["items"]
+        placed = json.loads(
+            placer("apply", stdin=stream({"apiVersion": "v1", "kind": "List", "items": list(created.values())})).stdout
+        )["items"]
         outcomes = set()
         for namespace, obj in zip(created, placed, strict=True):
             cluster.namespace = namespace

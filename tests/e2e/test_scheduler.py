@@ -54,13 +54,21 @@ def test_invalid_field_agrees_with_the_api_server(seed, cluster):
 
 @pytest.mark.parametrize("host_network", [False, True])
 def test_daemon_sets_go_where_the_controller_sends_them(host_network, cluster):
-    states = ["not-ready:NoExecute", "not-ready:NoSchedule", "disk-pressure:NoSchedule", "network-unavailable:NoSchedule", "unschedulable:NoSchedule"]
+    states = [
+        "not-ready:NoExecute",
+        "not-ready:NoSchedule",
+        "disk-pressure:NoSchedule",
+        "network-unavailable:NoSchedule",
+        "unschedulable:NoSchedule",
+    ]
     nodes = [node(f"n{index}", taints=[f"node.kubernetes.io/{state}"]) for index, state in enumerate(states)]
     cluster.add_nodes(*nodes, node("own", taints=["own:NoSchedule"]))
     agent = workload("DaemonSet", hostNetwork=host_network)
     (ours,) = report(agent, options=("--nodes", saved_nodes(cluster)))["workloads"]
     cluster.call("POST", "/apis/apps/v1/{ns}/daemonsets", agent)
-    wanted = eventually(lambda: cluster.call("GET", "/apis/apps/v1/{ns}/daemonsets/app")["status"]["desiredNumberScheduled"])
+    wanted = eventually(
+        lambda: cluster.call("GET", "/apis/apps/v1/{ns}/daemonsets/app")["status"]["desiredNumberScheduled"]
+    )
     eventually(lambda: len(cluster.bound("app")) == wanted)
     assert cluster.bound("app") == set(ours["fits"])
 
@@ -74,7 +82,11 @@ def test_the_schedulers_own_message_leads_to_a_pod_that_binds(cluster):
     manifest = SAMPLES / "azureml" / "deployment.yaml"
     cluster.kubectl("create", "-f", manifest)
     eventually(lambda: "FailedScheduling" in cluster.kubectl("describe", "pod").stdout)
-    sources = [("describe", "pod"), ("get", "events"), *(("get", kind, "-o", form) for kind in ("events", "pods") for form in ("json", "yaml"))]
+    sources = [
+        ("describe", "pod"),
+        ("get", "events"),
+        *(("get", kind, "-o", form) for kind in ("events", "pods") for form in ("json", "yaml")),
+    ]
     for source in sources:
         message = cluster.kubectl(*source).stdout
         causes = json.loads(placer("diagnose", "-o", "json", stdin=message).stdout)["causes"]
@@ -90,7 +102,11 @@ def test_imported_nodes_give_a_pool_for_each_kind_of_node(cluster):
         node("web-2", {"karpenter.sh/nodepool": "web"}, ["node.kubernetes.io/memory-pressure:NoSchedule"]),
         node("gpu-1", {"role": "gpu", "card": "t4"}, ["nvidia.com/gpu:NoSchedule"], **{"nvidia.com/gpu": "1"}),
         node("db-1", {"role": "db"}, ["dedicated=db:NoExecute", "slow=true:PreferNoSchedule"]),
-        node("control-plane-1", {"node-role.kubernetes.io/control-plane": ""}, ["node-role.kubernetes.io/control-plane:NoSchedule"]),
+        node(
+            "control-plane-1",
+            {"node-role.kubernetes.io/control-plane": ""},
+            ["node-role.kubernetes.io/control-plane:NoSchedule"],
+        ),
     )
     nodes = saved_nodes(cluster)
     pools = load(write("placer.yaml", placer("import", stdin=nodes.read_text()).stdout).read_text())["pools"]

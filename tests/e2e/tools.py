@@ -27,7 +27,9 @@ def search_path():
 def run(program, *args, stdin="", check=True, env=None, **options):
     command = [program if os.sep in str(program) else tool(program), *map(str, args)]
     environment = {**os.environ, "PATH": search_path(), **(env or {})}
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment, timeout=600, check=False, **options)
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, env=environment, timeout=600, check=False, **options
+    )
     assert not check or done.returncode == 0, f"{command} failed:\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
     return done
 

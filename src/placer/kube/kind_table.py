@@ -354,7 +354,7 @@ CUSTOM: dict[str, Sites] = {
     "kafka.strimzi.io/Kafka": (
         _strimzi("spec.kafka", sized=lambda obj, _: obj.get("apiVersion") != "kafka.strimzi.io/v1"),
         _strimzi("spec.zookeeper"),
-        _strimzi("spec.entityOperator", role=AUXILIARY, sized=False, images=()),
+        _strimzi("spec.entityOperator", role=AUXILIARY, resources=None, images=()),
         *(_strimzi(f"spec.{part}", role=AUXILIARY) for part in ("cruiseControl", "kafkaExporter", "jmxTrans")),
     ),
     "kafka.strimzi.io/KafkaNodePool": (
@@ -397,6 +397,8 @@ CUSTOM: dict[str, Sites] = {
         Site(
             "spec",
             when=_not(_mode("sidecar")),
+            # Its CRD refuses tolerations unless the default mode is spelled out.
+            stub={"mode": "deployment"},
             containers=("additionalContainers[*]",),
             component="collector",
             daemon=_mode("daemonset"),

@@ -61,11 +61,11 @@ class Pod(NamedTuple):
     @classmethod
     def of(cls, workload: Workload) -> Pod:
         """Read a workload as the pod that it will become."""
-        spec = workload.spec
-        given = given_tolerations(daemon=workload.is_daemon, host_network=spec.get("hostNetwork") is True)
+        spec, own = workload.spec, own_tolerations(workload)
+        given = given_tolerations(own, daemon=workload.is_daemon, host_network=spec.get("hostNetwork") is True)
         return cls(
             Constraints.of(workload),
-            (*own_tolerations(workload), *given),
+            (*own, *given),
             tuple(sorted(requests(workload).items())),
             as_text(spec.get("nodeName")),
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from placer.errors import Route, suggest
@@ -43,8 +44,8 @@ def amount_fault(name: str, value: Any, route: Route) -> Faults:
             yield Fault(route, "is not a whole number of pages", "use a multiple of the page size")
 
 
-def block_faults(block: Any, route: Route) -> Faults:
-    """Check one `resources` block."""
+def block_faults(block: Any, route: Route, defaulted: Iterable[str] = ()) -> Faults:
+    """Check one `resources` block, to which the API server will add requests for `defaulted`."""
     yield from typed(block, dict, route)
     for side in SIDES:
         written = as_map(block).get(side)
@@ -61,7 +62,7 @@ def block_faults(block: Any, route: Route) -> Faults:
         elif limit is not None and request > limit:
             yield Fault(at, f"is above its limit of {spell(limit)}", f"raise the limit to {spell(request)}")
     names = {name for side in SIDES for name in as_map(as_map(block).get(side))}
-    if any(name.startswith(_HUGE_PAGES) for name in names) and not names & {"cpu", "memory"}:
+    if any(name.startswith(_HUGE_PAGES) for name in names) and not {*names, *defaulted} & {"cpu", "memory"}:
         yield Fault(route, "has huge pages alone", "add a cpu or memory request")
 
 
@@ -74,14 +75,14 @@ def resource_faults(workload: Workload) -> Faults:
 
 
 def _pod_level_faults(workload: Workload, whole: Any, route: Route) -> Faults:
-    yield from block_faults(whole, route)
     limits, requests = pods.amounts(whole, "limits"), pods.amounts(whole, "requests")
     needed = pods.container_requests(workload.containers())
+    yield from block_faults(whole, route, needed if limits else ())
     for name, amount in {**limits, **requests}.items():
         at = (*route, "requests" if name in requests else "limits", name)
         if name not in ("cpu", "memory") and not name.startswith(_HUGE_PAGES):
             yield Fault(at, "cannot be set for a pod as a whole", "move it to a container")
-        elif needed.get(name, 0) > amount:
+        elif needed.get(name, amount) > amount:
             total = spell(needed[name])
             yield Fault(at, f"is below the containers' requests of {total}", f"raise it to {total}")
     for container in workload.containers():

@@ -22,7 +22,7 @@ class Site(NamedTuple):
     requires: str | None = None
     """The part of `path` that must exist already; all of it by default."""
     stub: Mapping[str, Any] | None = None
-    """What the schema demands of a newly created `path`."""
+    """What the schema demands beside any scheduling field."""
     when: Test | None = None
     versions: tuple[str, ...] = ()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -192,11 +192,13 @@ def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> Fit:
     return max([each.tolerates(taint) for each in tolerations], default=Fit.BLOCKED)
 
 
-def given_tolerations(*, daemon: bool, host_network: bool) -> tuple[Toleration, ...]:
+def given_tolerations(own: Sequence[Toleration], *, daemon: bool, host_network: bool) -> list[Toleration]:
     """Return the tolerations that the API server and the DaemonSet controller add to a pod."""
     given = [(name, NO_EXECUTE) for name in ("not-ready", "unreachable")]
     if daemon:
-        given += [(name, NO_SCHEDULE) for name in _CONDITIONS]
-        if host_network:
-            given.append(("network-unavailable", NO_SCHEDULE))
-    return tuple(Toleration(_NODE + name, "Exists", "", effect) for name, effect in given)
+        given += [(name, NO_SCHEDULE) for name in (*_CONDITIONS, *["network-unavailable"] * host_network)]
+    else:
+        # The API server adds none where the pod has one with that key, whatever its value.
+        keys = {each.key for each in own if each.effect in ("", NO_EXECUTE)}
+        given = [(name, effect) for name, effect in given if not keys & {"", _NODE + name}]
+    return [Toleration(_NODE + name, "Exists", "", effect) for name, effect in given]

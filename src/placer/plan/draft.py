@@ -153,8 +153,9 @@ class PodDraft:
         if own is not None and field not in self._checked:
             refuse(_CHECKS[field](own, route))
         self._checked.add(field)
-        if site.stub and get(workload.obj, workload.route) is None:
-            self.draft.put(workload.route, dict(site.stub), "the schema requires it")
+        if site.stub:
+            missing = {key: value for key, value in site.stub.items() if workload.spec.get(key) is None}
+            self.draft.update(workload.route, missing, f"set {', '.join(missing)}, which the schema then requires")
         merges = field == sites.SELECTOR and site.merges_selector
         if not own and not merges and (inherited := workload.inherited(field)):
             refuse(_CHECKS[field](inherited, route))

@@ -1,0 +1,164 @@
+"""What must hold for any bytes at all. Each target returns, or raises on a bug."""
+
+import json
+import random
+from contextlib import suppress
+
+from placer.engine.review import review
+from placer.engine.rewrite import rewrite
+from placer.engine.scan import Input
+from placer.errors import Location, PlacerError
+from placer.kube.objects import objects
+from placer.lint import diagnosis, events
+from placer.oci import references
+from placer.oci.model import LookupFailed
+from placer.plan.planner import Planner
+from placer.profile import loading
+from placer.profile.choosing import Options
+from placer.report import diagnosis as diagnosis_report
+from placer.report import diff, findings
+from placer.yamltext import skim
+from placer.yamltext.read import documents, read
+from placer.yamltext.source import Source, Splice, encode
+from tests.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES
+from tests.styles import Writer
+from tests.test_properties import random_objects
+
+PROFILE = b"""
+pools:
+  ml: {labels: {pool: ml}, taints: ["dedicated=ml:NoSchedule"], resources: {limits: {memory: 1Gi}}, capacity: {cpu: 8}}
+  web: {labels: {pool: web, tier: front}, taints: ["dedicated=web:NoSchedule"]}
+onConflict: replace
+rules: [{match: {name: second}, pool: [ml, web], architectures: [arm64, amd64]}, {pool: ml}]
+"""
+PLANNER = Planner(
+    loading.load_source(Source("profile", PROFILE)), Options("shop"), lambda _: ["linux/amd64", "linux/arm64"]
+)
+
+
+def placed(content, planner=PLANNER):
+    source = Source("input", content)
+    (result,) = rewrite([Input(source)], planner).rewrites
+    return source, result.splices
+
+
+def splitter(data):
+    """Documents lie where they say, and a skim never contradicts a full reading."""
+    with suppress(PlacerError):
+        source = Source("input", data)
+        for chunk in source.chunks():
+            own = encode(chunk.text)
+            assert source.edited([Splice(chunk.offset, chunk.offset + len(own), own)]) == source.content
+            kind, is_sound = (skim.top_level(chunk.text) or {}).get("kind"), skim.is_sound(chunk.text)
+            document = read(chunk.text, Location("input", chunk.line))
+            if kind and is_sound and isinstance(document.data, dict) and isinstance(document.data.get("kind"), str):
+                assert document.data["kind"].split()[0] == kind
+
+
+def editor(data):
+    """The edited stream holds just the planned objects, and a second run changes nothing."""
+    try:
+        source = Source("input", data)
+        findings.text(review([Input(source)], PLANNER.profile, PLANNER.options), colour=False)
+        run = rewrite([Input(source)], PLANNER, keep_plans=True)
+    except PlacerError as error:
+        assert "input:" in str(error)  # noqa: PT017
+        return
+    splices = run.rewrites[0].splices
+    if splices:
+        diff.unified(source, splices)
+        after = source.saved(splices)
+        assert placed(after)[1] == []
+        with suppress(PlacerError):  # A document that was only skimmed may still have a map for a key.
+            stored = [
+                canonical(each.data)
+                for document in documents(Source("after", after))
+                for each in objects(document.data)
+            ]
+            assert all(canonical(plan.obj) in stored for _, plan in run.plans)
+
+
+def canonical(data):
+    return json.dumps(data, sort_keys=True)
+
+
+def profile(data):
+    """A profile is refused with a message, or can be used."""
+    if b"extends" in data.replace(b"\0", b"") or b"\\" in data:
+        return  # It could name any file on this machine.
+    with suppress(PlacerError):
+        loaded = loading.load_source(Source("profile", data))
+        placed(POD_TEXT.encode(), Planner(loaded, Options("shop")))
+
+
+def diagnose(data):
+    """Any text gives a report, and any fix is a profile that loads."""
+    try:
+        advice = diagnosis.diagnose(events.read_causes(Source("input", data)), [])
+    except PlacerError:
+        return
+    diagnosis_report.text(advice).encode()
+    if pools := diagnosis.pools_to_open(advice):
+        assert len(loading.load_source(Source.of_text("fix", diagnosis_report.profile(pools, advice))).pools) == len(
+            pools
+        )
+
+
+def reference(data):
+    """A reference is refused, or has a full name that means the same and is safe in a URL."""
+    with suppress(LookupFailed):
+        parsed = references.parse(data.decode(errors="replace"))
+        assert not set(str(parsed)) & set("?#%\\ \n")
+        assert "/../" not in str(parsed)
+        try:
+            assert references.parse(str(parsed)) == parsed
+        except LookupFailed as failure:
+            raise AssertionError(failure) from None
+
+
+def _manifests():
+    rng = random.Random(0)
+    paths = [*INPUTS.glob("*.yaml"), *(ROOT / "tests" / "cases").glob("*/before.yaml"), *SAMPLES.glob("*/*.yaml")]
+    styled = [Writer(rng).document(random_objects(rng, conflicting=bool(index % 2))).encode() for index in range(40)]
+    return [path.read_bytes() for path in sorted(paths)] + styled
+
+
+def _profiles():
+    from tests.test_profiles import EVERYTHING
+
+    paths = [*(ROOT / "profiles").iterdir(), SAMPLES / "placer.yaml", SAMPLES / "openshift-ai" / "hardwareprofile.yaml"]
+    return [
+        text.replace(b"extends", b"#")
+        for text in (EVERYTHING.encode(), PROFILE, *(path.read_bytes() for path in sorted(paths)))
+    ]
+
+
+def _messages():
+    from tests.test_diagnose import EVENT, MESSAGE, UNNAMED
+
+    return [
+        (SAMPLES / "azureml" / "error.txt").read_bytes(),
+        MESSAGE.encode(),
+        UNNAMED.encode(),
+        json.dumps(EVENT).encode(),
+    ]
+
+
+def _references():
+    return [
+        b"nginx",
+        b"localhost:5000/a/b_c:1",
+        b"[::1]:5/a",
+        b"A.io/b:1@sha256:" + b"a" * 64,
+        b"index.docker.io/" + b"a" * 230,
+    ]
+
+
+TARGETS = {
+    "splitter": (splitter, _manifests),
+    "editor": (editor, _manifests),
+    "profile": (profile, _profiles),
+    "diagnose": (diagnose, _messages),
+    "reference": (reference, _references),
+}
+"""Each target, with the function that gives its seeds."""
