@@ -1,0 +1,73 @@
+"""The docs that are made from the code: python -m tests.generated_docs"""
+
+import html
+import os
+import re
+import subprocess
+
+from placer.kube import kind_table, sites
+from tests.helpers import PLACER, ROOT, SAMPLES
+
+KINDS_INTRODUCTION = """\
+# Kinds
+
+<!-- Written by `make docs` from src/placer/kube/kind_table.py. -->
+
+placer knows where these kinds keep their pods. Any other that seems to hold one is reported, with the
+[`kinds:` line](profiles.md#your-own-kinds) that would cover it. Optional components are never created.
+
+Where a path has `[*]` or `.*`, the item's name or the map's key is its component, as well as any name in
+brackets. A kind with no `nodeSelector` gets required affinity.
+
+| Mark | Meaning |
+|---|---|
+| defaults | These fields serve the pods below. They are used when all of those go to one pool; otherwise each pod gets its own, starting from a copy of what it would hide. |
+| override | It hides the defaults, so placer merges into the fields that it sets. |
+| helper, shared | It gets resources only from a rule that names its component, or for a shared runtime its kind. |
+| partial | A runtime or preset may add to the pod, so `check` answers `unknown` at best. Tolerations written here may replace the runtime's. |
+
+| Group | Kind | Pods |
+|---|---|---|
+"""
+MARKS = {sites.AUXILIARY: "helper", sites.SHARED: "shared", sites.DEFAULTS: "defaults", sites.OVERRIDE: "override"}
+
+
+def kinds_page():
+    rows, unsafe = [], {}
+    for key, own in {**kind_table.BUILT_IN, **kind_table.CUSTOM}.items():
+        group, names = key.split("/")
+        cells = []
+        for site in own:
+            if site.unsafe:
+                unsafe.setdefault(site.unsafe, {}).update(dict.fromkeys(names.split()))
+                continue
+            marks = [site.component, MARKS.get(site.role), MARKS.get(site.layer), "partial" * site.partial, *site.versions]
+            cells.append(f"`{site.path}`" + (f" ({', '.join(filter(None, marks))})" if any(marks) else ""))
+        rows.append(f"| {group or 'core'} | {', '.join(names.split())} | {'<br>'.join(dict.fromkeys(cells))} |\n")
+    ending = "\n## Reported, not guessed\n\nIn these layouts a pod gets a warning, and fails `apply --strict`.\n\n| Kind | Why, and what to do |\n|---|---|\n"
+    reasons = (f"| {', '.join(names)} | {why[0].upper()}{why[1:]}. |\n" for why, names in unsafe.items())
+    return KINDS_INTRODUCTION + "".join(rows) + ending + "".join(reasons)
+
+
+def explain_picture():
+    env = {**os.environ, "COLUMNS": "80"}
+    output = subprocess.run([PLACER, "explain", "shop.yaml"], cwd=SAMPLES, env=env, capture_output=True, encoding="utf-8", check=True)
+    lines = ["$ placer explain shop.yaml", *output.stdout.splitlines()]
+    colours, texts = {"fits": "#7ee787", "blocked": "#ff7b72"}, []
+    for number, line in enumerate(lines):
+        text = html.escape(line, quote=False)
+        if number < 6:
+            text = re.sub("fits|blocked", lambda word: f'<tspan fill="{colours[word[0]]}">{word[0]}</tspan>', text)
+        texts.append(f'<text x="14" y="{24 + 17 * number}" xml:space="preserve">{text}</text>\n')
+    size = f'width="660" height="{20 + 17 * len(lines)}"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="Menlo, Consolas, monospace" font-size="13" fill="#e6edf3">\n'
+        f'<rect {size} rx="6" fill="#161b22"/>\n{"".join(texts)}</svg>\n'
+    )
+
+
+GENERATED = {ROOT / "docs" / "kinds.md": kinds_page, ROOT / "docs" / "explain.svg": explain_picture}
+
+if __name__ == "__main__":
+    for path, make in GENERATED.items():
+        path.write_text(make(), encoding="utf-8")

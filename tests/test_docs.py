@@ -1,0 +1,102 @@
+"""The docs' examples. `console` and `python` blocks run; in their output, `...` stands for any lines."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from placer.cli.app import COMMANDS
+from placer.lint.checks import CHECKS
+from placer.profile import conditions, loading, reading
+from tests.generated_docs import GENERATED
+from tests.helpers import PLACER, POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
+
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+CHECKS_PAGE = PAGES[ROOT / "docs" / "checks.md"]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
+def everywhere(language):
+    return [pytest.param(block, id=f"{path.stem}-{i}") for path, text in PAGES.items() for i, block in enumerate(blocks(text, language))]
+
+
+@pytest.fixture(autouse=True)
+def samples(isolated):
+    shutil.copytree(SAMPLES, "samples")
+
+
+@pytest.mark.parametrize("block", everywhere("console"))
+def test_console_examples(block):
+    env = {**os.environ, "PATH": f"{Path(PLACER).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        if command.startswith("cd "):
+            os.chdir(command[3:])
+            continue
+        done = subprocess.run(command, shell=True, env=env, input="", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", check=False)
+        pattern = "".join("(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines())
+        assert re.fullmatch(pattern, done.stdout), done.stdout
+        assert done.returncode in (0, 1)
+
+
+@pytest.mark.parametrize("block", everywhere("python"))
+def test_python_examples(block):
+    assert "assert " in block
+    exec(block, {})
+
+
+@pytest.mark.parametrize("block", everywhere("yaml"))
+def test_yaml_examples_parse_and_profiles_load(block):
+    data = load(block)
+    assert isinstance(data, dict)
+    if data.keys() & set(reading.PROFILE_KEYS) or loading.is_config(data):
+        loaded = profile(block)
+        assert loaded.pools or loaded.rules or loaded.own_kinds
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.id)
+def test_each_check_has_a_failing_and_a_mended_example(check, cli):
+    section = CHECKS_PAGE.partition(f"### {check.id} ({check.severity})\n\n{check.summary}")[2]
+    shutil.copy("samples/multi-arch/placer.lock", ".")
+
+    def findings(unwanted):
+        text = "".join(line[1:] for line in blocks(section, "diff")[0].splitlines(keepends=True) if line[0] != unwanted)
+        own, options = blocks(CHECKS_PAGE, "yaml")[0], ()
+        if check.id == "pool-drift":
+            own, text, options = text, "# no workloads", ("--nodes", "samples/nodes.yaml")
+        elif check.id == "unknown-kind":
+            own, text = text, stream(custom("example.com/v1", "Trainer", workload()["spec"]))
+        elif not text.startswith("apiVersion"):
+            text = POD_TEXT.partition("  containers")[0] + textwrap.indent(text, "  ")
+        write("placer.yaml", own)
+        return [each["id"] for each in json.loads(cli("check", "-o", "json", *options, stdin=text).out)["findings"]]
+
+    assert (findings("+"), findings("-")) == ([check.id], [])
+
+
+@pytest.mark.parametrize("path", GENERATED, ids=lambda path: path.name)
+def test_generated_docs_are_current(path):
+    assert path.read_text(encoding="utf-8") == GENERATED[path](), "run `make docs`"
+
+
+def test_every_command_key_and_bundled_profile_is_documented():
+    text = PAGES[ROOT / "docs" / "profiles.md"]
+    names = (*reading.POOL_KEYS, *reading.RULE_KEYS, *conditions.CONDITIONS, *loading.bundled())
+    assert [name for name in names if f"`{name}`" not in text] == []
+    headings = " ".join(re.findall("^## .*", PAGES[ROOT / "docs" / "commands.md"], re.MULTILINE))
+    assert [name for name in COMMANDS if name not in headings] == []
+
+
+def test_links_lead_somewhere():
+    for path, text in PAGES.items():
+        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^):]+)\)", text)):
+            page = (path.parent / target).resolve() if target else path
+            headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (path, anchor)
