@@ -20,7 +20,7 @@ from placer.report import diff, findings
 from placer.yamltext import skim
 from placer.yamltext.read import documents, read
 from placer.yamltext.source import Source, Splice, encode
-from tests.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES
+from tests.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES, assert_same_as_libyaml
 from tests.styles import Writer
 from tests.test_properties import random_objects
 
@@ -43,7 +43,7 @@ def placed(content, planner=PLANNER):
 
 
 def splitter(data):
-    """Documents lie where they say, and a skim never contradicts a full reading."""
+    """Documents lie where they say, and neither a skim nor the short cut contradicts libyaml."""
     with suppress(PlacerError):
         source = Source("input", data)
         for chunk in source.chunks():
@@ -51,6 +51,8 @@ def splitter(data):
             assert source.edited([Splice(chunk.offset, chunk.offset + len(own), own)]) == source.content
             kind, is_sound = (skim.top_level(chunk.text) or {}).get("kind"), skim.is_sound(chunk.text)
             document = read(chunk.text, Location("input", chunk.line))
+            if not document.is_json:
+                assert_same_as_libyaml(document)
             if kind and is_sound and isinstance(document.data, dict) and isinstance(document.data.get("kind"), str):
                 assert document.data["kind"].split()[0] == kind
 

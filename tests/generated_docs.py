@@ -41,7 +41,13 @@ def kinds_page():
             if site.unsafe:
                 unsafe.setdefault(site.unsafe, {}).update(dict.fromkeys(names.split()))
                 continue
-            marks = [site.component, MARKS.get(site.role), MARKS.get(site.layer), "partial" * site.partial, *site.versions]
+            marks = [
+                site.component,
+                MARKS.get(site.role),
+                MARKS.get(site.layer),
+                "partial" * site.partial,
+                *site.versions,
+            ]
             cells.append(f"`{site.path}`" + (f" ({', '.join(filter(None, marks))})" if any(marks) else ""))
         rows.append(f"| {group or 'core'} | {', '.join(names.split())} | {'<br>'.join(dict.fromkeys(cells))} |\n")
     ending = "\n## Reported, not guessed\n\nIn these layouts a pod gets a warning, and fails `apply --strict`.\n\n| Kind | Why, and what to do |\n|---|---|\n"
@@ -51,7 +57,9 @@ def kinds_page():
 
 def explain_picture():
     env = {**os.environ, "COLUMNS": "80"}
-    output = subprocess.run([PLACER, "explain", "shop.yaml"], cwd=SAMPLES, env=env, capture_output=True, encoding="utf-8", check=True)
+    output = subprocess.run(
+        [PLACER, "explain", "shop.yaml"], cwd=SAMPLES, env=env, capture_output=True, encoding="utf-8", check=True
+    )
     lines = ["$ placer explain shop.yaml", *output.stdout.splitlines()]
     colours, texts = {"fits": "#7ee787", "blocked": "#ff7b72"}, []
     for number, line in enumerate(lines):

@@ -7,6 +7,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 import placer
+from placer.yamltext.read import parse
+from placer.yamltext.tree import Branch
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "samples"
@@ -129,3 +131,19 @@ def write_lock(images, path="placer.lock"):
         for name, built in images.items()
     }
     return write(path, {"version": 1, "images": entries})
+
+
+def _shape(node):
+    if isinstance(node, Branch):
+        own = (node.start, node.inner, node.end, node.flow, node.is_map, node.anchor, repr(node.value))
+        return own, list(map(_shape, node.children))
+    return repr(node)
+
+
+def assert_same_as_libyaml(document):
+    try:
+        parsed = parse(document.text, document.where)
+    except placer.PlacerError as error:
+        raise AssertionError(error) from None
+    assert _shape(document.root) == _shape(parsed.root)
+    assert (document.duplicates, document.ignored_from) == (parsed.duplicates, parsed.ignored_from)

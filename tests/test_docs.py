@@ -25,7 +25,11 @@ def blocks(text, language):
 
 
 def everywhere(language):
-    return [pytest.param(block, id=f"{path.stem}-{i}") for path, text in PAGES.items() for i, block in enumerate(blocks(text, language))]
+    return [
+        pytest.param(block, id=f"{path.stem}-{i}")
+        for path, text in PAGES.items()
+        for i, block in enumerate(blocks(text, language))
+    ]
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +44,16 @@ def test_console_examples(block):
         if command.startswith("cd "):
             os.chdir(command[3:])
             continue
-        done = subprocess.run(command, shell=True, env=env, input="", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", check=False)
+        done = subprocess.run(
+            command,
+            shell=True,
+            env=env,
+            input="",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            check=False,
+        )
         pattern = "".join("(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines())
         assert re.fullmatch(pattern, done.stdout), done.stdout
         assert done.returncode in (0, 1)

@@ -12,9 +12,21 @@ import placer
 from placer.errors import Location
 from placer.plan.draft import pointer
 from placer.yamltext.edit import edit
-from placer.yamltext.read import read
+from placer.yamltext.plain import read_plain
+from placer.yamltext.read import read, read_part
 from placer.yamltext.splice import apply_cuts
-from tests.helpers import container, expression, listed, load, pod, required, workload, write
+from tests.helpers import (
+    SAMPLES,
+    assert_same_as_libyaml,
+    container,
+    expression,
+    listed,
+    load,
+    pod,
+    required,
+    workload,
+    write,
+)
 from tests.styles import Writer
 
 POOLS = """\
@@ -128,6 +140,38 @@ def random_edit(rng):
         patch.append(random_operation(rng, expected))
         expected = jsonpatch.apply_patch(expected, plain(patch[-1:]))
     return text, patch, expected
+
+
+PIECES = [
+    *" \n:#\"'|>-[\t\r%,\\é\x85",
+    "  ",
+    "- ",
+    ": ",
+    " #",
+    "|+\n",
+    "{}",
+    "[]",
+    "&a ",
+    "*a",
+    "? ",
+    "\n...",
+    "<<: ",
+    "y",
+]
+
+
+def test_the_short_cut_reads_what_libyaml_reads():
+    rng, taken = random.Random(0), 0
+    clean = [path.read_text() for path in sorted(SAMPLES.glob("*/*.yaml")) if "---" not in path.read_text()]
+    for _ in range(1500):
+        text = rng.choice(clean)
+        for _ in range(rng.randint(0, 2)):
+            at = rng.choice([rng.randrange(len(text)), text.find("\n", rng.randrange(len(text))) + rng.randint(0, 1)])
+            text = text[:at] + rng.choice(PIECES) + text[at + rng.randint(0, 2) :]
+        if read_plain(text, read_part):
+            taken += 1
+            assert_same_as_libyaml(read(text, Location()))
+    assert taken > 500
 
 
 @pytest.mark.parametrize("seed", range(4))

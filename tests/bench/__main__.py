@@ -147,7 +147,9 @@ def webhook(targets):
     mutate = b"POST /mutate HTTP/1.1\r\nHost: placer\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
     health = b"GET /healthz HTTP/1.1\r\nHost: placer\r\n\r\n"
     with Webhook(*ML, program=PLACER) as hook:
-        load.rate(hook, mutate, b'"patch"', 1000, 32)
+        # The first requests fill the allocator's and TLS's buffers.
+        load.rate(hook, mutate, b'"patch"', 5000, 32)
+        load.rate(hook, health, b"ok", 5000, 32)
         before = load.resident_megabytes(hook.process.pid)
         runs = [
             (*load.rate(hook, mutate, b'"patch"', 10_000, 32), *load.rate(hook, health, b"ok", 10_000, 32))

@@ -18,6 +18,8 @@ from placer.yamltext.read import read
 from placer.yamltext.source import Chunk, Source
 from placer.yamltext.tree import Document
 
+_KIND = re.compile(r"\nkind: (\w+)")
+_HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 _HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
 
 Progress = Callable[[int], None]
@@ -94,6 +96,7 @@ class Scanner:
         self.manifests: set[str] = set()
         """The names of the sources that hold any object for a cluster."""
         self._table = table
+        self._surely_read = {kind for _, kind in kinds.BUILT_IN}
         self._namespace = namespace
         self._names: dict[str, set[tuple[str, str, str]]] = {}
 
@@ -122,6 +125,9 @@ class Scanner:
 
     def _is_bystander(self, text: str, source: Source) -> bool:
         """Whether a document surely holds no pod, and is sound without being built."""
+        # Most documents are settled by a glance, and a wrong guess here costs only a full reading.
+        if (glance := _KIND.search(text)) and glance[1] in self._surely_read:
+            return False
         identity = _skim(text)
         if identity is None or identity.kind.endswith(("List", "Template")):
             return False
@@ -200,9 +206,6 @@ def _skim(text: str) -> Identity | None:
     keys = skim.top_level(text) or {}
     api_version, kind = keys.get("apiVersion"), keys.get("kind")
     return Identity(api_version, kind) if api_version and kind else None
-
-
-_HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 
 
 def _document(chunk: Chunk, source: Source) -> Document:

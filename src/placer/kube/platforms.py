@@ -73,7 +73,7 @@ ANYWHERE = NodeSet("", {}, (), {})
 
 def mismatches(workload: Workload, facts: ImageFacts, places: Iterable[NodeSet]) -> Iterator[Mismatch]:
     """Yield what could go wrong on architectures that the nodes, or the pod itself, name."""
-    if all(facts(image) is None for image in workload.images()):
+    if facts is no_facts or all(facts(image) is None for image in workload.images()):
         return
     pod = Pod.of(workload)
     for nodes in list(places) or [ANYWHERE]:

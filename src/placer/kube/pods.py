@@ -36,8 +36,9 @@ class Constraints(NamedTuple):
 
     def implies(self, key: str, value: str) -> bool:
         """Whether every node that passes has this label."""
-        alternatives = self.alternatives()
-        allowed = [allowed_values(each, (key,)) for each in alternatives]
+        if not self.selector and self.terms is None:
+            return False
+        allowed = [allowed_values(each, (key,)) for each in self.alternatives()]
         return [value] in allowed and all(each in ([value], []) for each in allowed)
 
     def allowed(self, keys: tuple[str, ...]) -> list[str] | None:

@@ -189,7 +189,7 @@ def _equal(wanted: str, actual: str | None) -> Fit:
 
 def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> Fit:
     """Whether any of the tolerations covers a taint."""
-    return max([each.tolerates(taint) for each in tolerations], default=Fit.BLOCKED)
+    return max([Fit.BLOCKED, *[each.tolerates(taint) for each in tolerations]])
 
 
 def given_tolerations(own: Sequence[Toleration], *, daemon: bool, host_network: bool) -> list[Toleration]:

@@ -136,11 +136,12 @@ class Workload(NamedTuple):
 
     def metadata(self, key: str) -> list[dict[str, str]]:
         """Return the `labels` or `annotations` of each level, from the object to the template."""
-        holders, data = [], self.obj
+        holders = []
+        data: Any = self.obj
         for step in self.route:
             if isinstance(data, dict) and "metadata" in data:
                 holders.append(data["metadata"])
-            data = get(data, (step,))
+            data = data.get(step) if isinstance(data, dict) else get(data, (step,))
         if isinstance(data, dict):
             holders += (data.get("metadata"), data.get("podMetadata"), data)
         return [text_map(each[key]) for each in holders if isinstance(each, dict) and key in each]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from placer.errors import FieldError, Route, dotted
@@ -28,6 +29,7 @@ class Change(NamedTuple):
         return {"op": self.op, "path": path, "value": self.value}
 
 
+@lru_cache(256)
 def pointer(route: Route) -> str:
     """Spell a route as a JSON Pointer."""
     return "".join(["/" + str(step).replace("~", "~0").replace("/", "~1") for step in route])

@@ -58,9 +58,8 @@ def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
 def _refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
     """Refuse a placement after which `check` would report an error that it did not before."""
     after, places = pod.workload, profile.nodes.values()
-    if (mismatch := next(platforms.mismatches(after, facts, places), None)) and not any(
-        platforms.mismatches(before, facts, places)
-    ):
+    mismatch = None if facts is platforms.no_facts else next(platforms.mismatches(after, facts, places), None)
+    if mismatch and not any(platforms.mismatches(before, facts, places)):
         advice = f"Add `architectures` to the rule, choose another pool, {KEEP_ADVICE}"
         raise Conflict(f"conflict: once placed {mismatch}. {advice}", after.route)
     if not places or not (choice.architectures or any(nodes.capacity for nodes in places)):

@@ -100,10 +100,11 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
 def _named_pools(annotations: dict[str, str], profile: Profile, options: Options) -> tuple[tuple[Pool, ...], str]:
     if options.pool:
         return profile.named((options.pool,)), "--pool"
-    has_hardware = any(pool.is_hardware_profile for pool in profile.pools.values())
     for key in (POOL, *HARDWARE_PROFILE):
         name = annotations.get(key, "").strip()
-        if name and (key == POOL or name in profile.pools or has_hardware):
+        if name and (
+            key == POOL or any(each.is_hardware_profile or each.name == name for each in profile.pools.values())
+        ):
             try:
                 return profile.named((name,)), f"the annotation {key}"
             except PlacerError as error:

@@ -17,6 +17,8 @@ from placer.yamltext.scalars import MERGE
 from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, Node
 
 UNRENDERED = "this looks like an unrendered template; render it first, as in `helm template CHART | placer apply`"
+_WORDS = {**scalars.WORDS, "<<": MERGE}
+_SPELLED_WORDS = {**scalars.NULLS, "<<": MERGE}
 
 
 class Builder:
@@ -35,7 +37,7 @@ class Builder:
         scalar, mapping = events.ScalarEvent, events.MappingStartEvent
         sequence, mapping_end = events.SequenceStartEvent, events.MappingEndEvent
         sequence_end = events.SequenceEndEvent
-        words = {**(scalars.NULLS if self._spelled else scalars.WORDS), "<<": MERGE}
+        words = _SPELLED_WORDS if self._spelled else _WORDS
         numeric = frozenset() if self._spelled else scalars.NUMBER_STARTS
         new, anchors = tuple.__new__, self._anchors
         stack: list[tuple[Branch, list[Node], list[Any], bool]] = []

@@ -12,8 +12,9 @@ from ruamel.yaml.events import ScalarEvent
 
 from placer.errors import Location, PlacerError
 from placer.yamltext.build import UNRENDERED, Builder
+from placer.yamltext.plain import read_plain
 from placer.yamltext.source import Source
-from placer.yamltext.tree import Document
+from placer.yamltext.tree import Document, Node
 
 _JSON_START = re.compile(r"\s*[{\[]")
 # Patterns for rare input are compiled when they are first needed.
@@ -33,7 +34,20 @@ def read(text: str, where: Location, *, spelled: bool = False) -> Document:
         document = Document(text, where)
         if read_json(document, spelled=spelled):
             return document
-    return _read_yaml(text, where, spelled)
+    elif not spelled and (root := read_plain(text, read_part)):
+        document = Document(text, where)
+        document.root = root
+        return document
+    return parse(text, where, spelled=spelled)
+
+
+def read_part(text: str) -> Node | None:
+    """Read an entry for the short cut; None if it is unsound, or shares or repeats anything."""
+    try:
+        part = parse(text, Location())
+    except PlacerError:
+        return None
+    return None if part.shares or part.duplicates or part.ignored_from else part.root
 
 
 def documents(source: Source, *, spelled: bool = False) -> Iterator[Document]:
@@ -44,7 +58,8 @@ def documents(source: Source, *, spelled: bool = False) -> Iterator[Document]:
             yield document
 
 
-def _read_yaml(text: str, where: Location, spelled: bool) -> Document:
+def parse(text: str, where: Location, *, spelled: bool = False) -> Document:
+    """Read one document with libyaml alone."""
     # Every stand-in below is one character for one, so offsets hold for the real text.
     parsed = text if text.isascii() else re.sub(_SURROGATE, "\ufffd", text)
     colon = ""

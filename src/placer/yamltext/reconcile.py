@@ -96,7 +96,16 @@ class _Walk:
         return self._finish(node, keep, wanted[position:])
 
     def _map(self, node: Branch, wanted: dict[str, Any]) -> bool:
-        if self._shares and any(key.value is MERGE for key in node.children[::2]):
+        if not (self._shares or self._document.duplicates):
+            # Each key then stands once in the text, in the order of the data.
+            for index, (name, old) in enumerate(node.value.items()):
+                if wanted.get(name, old) is not old:
+                    self.visit(node.children[2 * index + 1], wanted[name], node.children[2 * index])
+            if wanted.keys() == node.value.keys():
+                return True
+            added = {name: value for name, value in wanted.items() if name not in node.value}
+            return self._finish(node, [name in wanted for name in node.value], added)
+        if any(key.value is MERGE for key in node.children[::2]):
             mark, anchors = len(self.splicer.cuts), dict(self._anchors)
             if (edited := self._entries(node, wanted, merge=True)) is not None:
                 return edited
@@ -121,8 +130,7 @@ class _Walk:
                 if not self._merge(value, key, given):
                     return None
             else:
-                if self._shares:
-                    self.visit(key, name, None)
+                self.visit(key, name, None)
                 # A value that a later entry overrides is never read, so it stays as it is.
                 hidden = winners[name] is not value or (merge and not _wins(node, name, value))
                 given[name] = value.value if hidden else wanted[name]

@@ -105,13 +105,14 @@ def same(left: Any, right: Any) -> bool:
     """Compare data as JSON would. `==` alone takes `true` for 1."""
     if left is right:
         return True
+    if type(left) is str:
+        return bool(left == right)
     if isinstance(left, dict):
-        if not isinstance(right, dict) or len(left) != len(right):
-            return False
-        for key, value in left.items():  # noqa: SIM110 - a generator would double the recursion
-            if key not in right or not same(value, right[key]):
-                return False
-        return True
+        return (
+            isinstance(right, dict)
+            and left.keys() == right.keys()
+            and all(map(same, left.values(), map(right.get, left)))
+        )
     if isinstance(left, list):
         return isinstance(right, list) and len(left) == len(right) and all(map(same, left, right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

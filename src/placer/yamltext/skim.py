@@ -8,32 +8,32 @@ from ruamel.yaml.cyaml import CParser
 from ruamel.yaml.error import YAMLError
 
 from placer.yamltext import limits
+from placer.yamltext.source import encode
 
-_MARGIN_LINE = re.compile(r"\n([^ \r\n#][^\n]*)")
-_FIRST_CONTENT = re.compile(r"\n *[^ \r\n#]")
-_ENTRY = re.compile(r"""(\w+):(?:[ ]+(["']?)([\w./-]+)\2[ ]*(?: #.*)?\r?$| |\r?$)""")
-_ALIAS = re.compile(r"\*[\w-]+(?=[\s,\]}:]|$)")
-_TEMPLATE = re.compile(r"\{\{")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+# Of the levels that the limit allows, a quarter may be in brackets. A column of indentation has
+# room for two of the rest: a map, and a list that is not indented.
+_DEEPEST_BRACKETS = limits.DEPTH // 4
+_WIDEST_MARGIN = (limits.DEPTH - _DEEPEST_BRACKETS) // 2
 _MOST_BRACKETS = 40_000
-_SHALLOW = limits.DEPTH // 4
+
+_DEEP_OR_AT_THE_MARGIN = re.compile(rf"\n(?:[ ?-]{{{_WIDEST_MARGIN}}}|([^ \r\n#].*))")
+_OPENING = re.compile(r"(?: *(?:#.*)?\r?\n)*(?=\w)(.*)")
+_ENTRY = re.compile(r"""(\w+):(?:[ ]+(["']?)([\w./-]+)\2[ ]*(?: #.*)?\r?$| |\r?$)""")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 def top_level(text: str) -> dict[str, str | None] | None:
     """Return the top-level keys of a plainly written block map, with their one-word values.
 
-    Return None on any doubt. A line inside a quoted string may add a key that is not real, but
-    no real key is missed, and a key that seems to stand twice counts as doubt.
+    Return None on any doubt, or if the map is indented deeply. A line inside a quoted string may
+    add a key that is not real, but no real key is missed, and a repeated key counts as doubt.
     """
-    text = "\n" + text
-    first = _FIRST_CONTENT.search(text)
-    if first is None:
-        return {}
-    if len(first[0]) > 2 or text.count("\r") != text.count("\r\n"):
+    opening = _OPENING.match(text)
+    if opening is None or ("\r" in text and text.count("\r") != text.count("\r\n")):
         return None
     keys: dict[str, str | None] = {}
-    for line in _MARGIN_LINE.findall(text):
-        if line.startswith("- ") and keys:
+    for line in (opening[1], *_DEEP_OR_AT_THE_MARGIN.findall(text, opening.end())):
+        if line.startswith("- "):
             continue
         entry = _ENTRY.match(line)
         if entry is None or entry[1] in keys:
@@ -43,36 +43,30 @@ def top_level(text: str) -> dict[str, str | None] | None:
 
 
 def is_sound(text: str) -> bool:
-    """Whether a document is valid YAML with nothing that only a full reading could judge."""
-    if _starts_a_value(text, _ALIAS) or _starts_a_value(text, _TEMPLATE) or _may_be_deep(text):
+    """Whether a document that has a `top_level` is valid, with nothing that needs a full reading."""
+    content = encode(text)
+    brackets = content.translate(None, _NOT_BRACKETS)
+    if _may_be_deep(brackets):
         return False
+    # `@` is harmless inside a scalar but cannot start one, so the parser now stops at just the
+    # aliases and template markers that are not text.
+    content = content.replace(b"*", b"@")
+    if b"{{" in brackets:
+        content = content.replace(b"{{", b"@{")
     try:
-        CParser(text).raw_parse()
-    except (YAMLError, UnicodeError):
+        CParser(content).raw_parse()
+    except YAMLError:
         return False
     return True
 
 
-def _starts_a_value(text: str, pattern: re.Pattern[str]) -> bool:
-    for match in pattern.finditer(text):
-        position = match.start() - 1
-        while position >= 0 and text[position] in " \t":
-            position -= 1
-        if position < 0 or text[position] in ":-?,[{\n":
-            return True
-    return False
-
-
-def _may_be_deep(text: str) -> bool:
-    """Whether the nesting could pass the limit. libyaml takes quadratic time on deep brackets."""
-    if " " * _SHALLOW in text or "- " * 8 in text or "? " * 8 in text:
-        return True
-    brackets = text.encode("utf-8", "replace").translate(None, _NOT_BRACKETS)
+def _may_be_deep(brackets: bytes) -> bool:
+    """libyaml takes quadratic time on deep brackets, so these are counted first."""
     if len(brackets) > _MOST_BRACKETS:
         return True
     depth = 0
     for bracket in brackets.replace(b"[]", b"").replace(b"{}", b""):
         depth = depth + 1 if bracket in b"[{" else max(depth - 1, 0)
-        if depth > _SHALLOW:
+        if depth > _DEEPEST_BRACKETS:
             return True
     return False

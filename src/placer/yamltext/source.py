@@ -109,13 +109,12 @@ class Source:
                 yield Chunk(decode(content[begin:end]), begin, line)
 
     def _spans(self, start: int) -> Iterator[tuple[int, int]]:
-        content, needle = self.content, self._break + b"---"
+        content = self.content
         if opening := _SEPARATOR.match(content, start):
             start = opening.end()
-        found = start - 1
-        while (found := content.find(needle, found + 1)) >= 0:
-            if separator := _SEPARATOR.match(content, found + 1):
-                yield from self._values(start, found + 1)
+        for found in re.compile(self._break + b"---").finditer(content, start):
+            if separator := _SEPARATOR.match(content, found.start() + 1):
+                yield from self._values(start, found.start() + 1)
                 start = separator.end()
         yield from self._values(start, len(content))
 

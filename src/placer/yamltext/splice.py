@@ -20,7 +20,7 @@ class Cut(NamedTuple):
     new: str
 
 
-def apply_cuts(text: str, cuts: Sequence[Cut]) -> str:
+def apply_cuts(text: str, cuts: Sequence[tuple[int, int, str]]) -> str:
     """Return the text with the cuts, which are in order, made."""
     pieces: list[str] = []
     position = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from placer.errors import PlacerError
@@ -13,22 +14,23 @@ from placer.yamltext.scalars import same
 from placer.yamltext.splice import Cut, apply_cuts
 from placer.yamltext.tree import Branch, Document
 
-_WORTH_SHORTENING = 120
+_WORTH_SHORTENING = 250
 _ABSENT = object()
+_SPAN, _START = itemgetter(0, 1), attrgetter("start")
 
 
 def reads_as(document: Document, cuts: Sequence[Cut], expected: Any) -> bool:
     """Whether the document, once cut, parses to `expected`."""
     root = document.root
-    if isinstance(root, Branch) and not (root.flow or document.shares or document.duplicates):
+    if cuts and isinstance(root, Branch) and not (root.flow or document.shares or document.duplicates):
         outline = _Outline(document, cuts)
-        shortened = outline.shorten(root, expected)
-        if _parses_to(document, sorted([*cuts, *outline.gaps], key=lambda cut: cut[:2]), shortened):
+        shortened = outline.shorten(*outline.narrow(root, expected))
+        if _parses_to(document, sorted([*cuts, *outline.gaps], key=_SPAN), shortened):
             return True
     return _parses_to(document, cuts, expected)
 
 
-def _parses_to(document: Document, cuts: Sequence[Cut], expected: Any) -> bool:
+def _parses_to(document: Document, cuts: Sequence[tuple[int, int, str]], expected: Any) -> bool:
     try:
         edited = read(apply_cuts(document.text, cuts), document.where)
     except PlacerError:
@@ -49,7 +51,7 @@ class _Outline:
     """
 
     def __init__(self, document: Document, cuts: Sequence[Cut]) -> None:
-        self.gaps: list[Cut] = []
+        self.gaps: list[tuple[int, int, str]] = []
         self._layout = Layout(document.text)
         self._cuts = cuts
         self._ends = [cut.end for cut in cuts]
@@ -57,6 +59,29 @@ class _Outline:
     def _touched(self, start: int, end: int) -> bool:
         index = bisect_left(self._ends, start)
         return index < len(self._cuts) and self._cuts[index].start <= end
+
+    def narrow(self, node: Branch, expected: Any) -> tuple[Branch, Any]:
+        """Go down to the innermost map that holds every cut, and leave out all around it."""
+        first, last, size = self._cuts[0].start, self._cuts[-1].end, len(self._layout.text)
+        start, end = 0, size
+        while node.is_map and isinstance(expected, dict) and expected.keys() == node.value.keys():
+            children = node.children
+            index = bisect_left(children, first, key=_START) - 1
+            child, key = children[index], children[index - 1].value
+            stop = self._layout.line_start(children[index + 1].start) if index + 1 < len(children) else end
+            if not (index > 0 and index % 2 and isinstance(child, Branch) and child.is_map and not child.flow):
+                break
+            if (
+                (last >= stop and stop < size)
+                or child.start != child.inner
+                or not self._layout.starts_line(child.start)
+            ):
+                break
+            if any(value is not expected[name] for name, value in node.value.items() if name != key):
+                break
+            node, expected, start, end = child, expected[key], self._layout.line_start(child.start), stop
+        self.gaps += ((0, start, ""), (end, size, ""))
+        return node, expected
 
     def shorten(self, node: Branch, expected: Any) -> Any:
         if type(expected) is not type(node.value):
@@ -69,17 +94,18 @@ class _Outline:
         return expected
 
     def _map(self, node: Branch, expected: dict[str, Any]) -> dict[str, Any]:
-        result, children = dict(expected), node.children
-        for index in range(0, len(children), 2):
-            key, value = children[index], children[index + 1]
-            if index + 2 < len(children) and expected.get(key.value, _ABSENT) is value.value:
-                following = children[index + 2].start
-                if not self._touched(key.start, following):
-                    self.gaps.append(Cut(key.start, following, ""))
-                    del result[key.value]
+        result, children, gaps, first = dict(expected), node.children, self.gaps, self._cuts[0].start
+        for key, value, following in zip(children[::2], children[1::2], [*children[2::2], None], strict=True):
+            name = key.value
+            wanted = expected.get(name, _ABSENT)
+            if following and wanted is value.value:
+                start, end = key.start, following.start
+                if end < first or not self._touched(start, end):
+                    gaps.append((start, end, ""))
+                    del result[name]
                     continue
-            if key.value in expected:
-                result[key.value] = self._child(value, expected[key.value])
+            if wanted is not _ABSENT:
+                result[name] = self._child(value, wanted)
         return result
 
     def _list(self, node: Branch, expected: list[Any]) -> list[Any]:
@@ -92,6 +118,6 @@ class _Outline:
                 break
             skipped, end = skipped + 1, following
         if skipped:
-            self.gaps.append(Cut(start, end, ""))
+            self.gaps.append((start, end, ""))
         rest = zip(node.children[skipped:], expected[skipped:], strict=False)
         return [self._child(child, item) for child, item in rest] + expected[len(node.children) :]
