@@ -67,7 +67,7 @@ def test_only_manifests_change_in_a_whole_repository(cli):
         "chart/templates/deep/plain.yaml": POD_TEXT,
         "chart/templates/pod.yaml": POD_TEXT + "  {{- toYaml .Values.x }}\n",
         "compose.yaml": "services:\n  a: {image: nginx:1, ports: [80:80]}\n",
-        "play.yaml": "- name: {{ jinja }}\n",
+        "play.yaml": "- name: {{ jinja }}\n  k8s:\n    apiVersion: v1\n    kind: Pod\n",
         "tsconfig.json": '{\n  // comment\n  "a": 1,\n}\n',
         "overlay/kustomization.yaml": "patches: [{path: patches/a.yaml}]\npatchesStrategicMerge: [b.yaml]\n",
         "overlay/patches/a.yaml": POD_TEXT,

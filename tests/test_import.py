@@ -230,6 +230,20 @@ def test_a_crd_gives_a_kinds_entry_that_works(imported):
     assert placed["spec"] == {"proxy": {"pod": {"tolerations": [TOLERATION]}}}
 
 
+def test_a_slip_in_a_nodes_kind_loses_no_pool(imported):
+    nodes = [
+        {**node(f"n{index}", {"pool": f"p{index}"}), "kind": kind}
+        for index, kind in enumerate(("Node", " NODE", "Node."))
+    ]
+    assert list(imported(listed(*nodes, pod()))["pools"]) == ["p0", "p1", "p2"]
+
+
+def test_a_name_that_is_no_label_is_located_in_the_input(cli):
+    cli("import", write("az.json", [{"name": "a", "vmSize": "x"}, {"name": "b c", "vmSize": "x"}])).refused(
+        2, "az.json:6:", "'b c'"
+    )
+
+
 def test_names_stay_text(imported):
     name = "x\nrules: [{skip: true}] # "
     result = imported([{"name": "a", "vmSize": "x"}], custom("kueue.x-k8s.io/v1beta1", "ResourceFlavor", {}, name))

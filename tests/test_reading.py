@@ -8,7 +8,7 @@ import pytest
 from placer.errors import Location
 from placer.yamltext import limits
 from placer.yamltext.read import read
-from tests.helpers import ML, POD_TEXT, listed, load, load_all, pod, stream, write
+from tests.helpers import ML, POD_TEXT, listed, load, load_all, pod, stream, workload, write
 
 ADDED = (
     "  nodeSelector:\n    pool: ml\n  tolerations:\n    - key: dedicated\n"
@@ -70,6 +70,12 @@ def test_a_file_keeps_the_way_it_was_saved(save, cli):
         (POD_TEXT + "  a: [1\n", ":9: not valid YAML"),
         (POD_TEXT + '  a: "open\n  b: 1\n', ":9: not valid YAML"),
         (POD_TEXT + "\tb: 1\n", "indent with spaces"),
+        (
+            POD_TEXT.replace("kind: ", "kind:\xa0"),
+            ":2: not valid YAML: could not find expected ':'; there is a no-break",
+        ),
+        (f"```yaml\n{POD_TEXT}```\n", "remove the Markdown fence"),
+        ("// note\n" + json.dumps(pod(), indent=2), "b.yaml:1: not valid YAML"),
         (POD_TEXT + "  a: \x00\n", ":9: not valid YAML: found the control character U+0000"),
         (POD_TEXT + "  hostname: {{ .Values.name }}\n", ":9: this looks like an unrendered template"),
         ("{{- if .Values.on }}\n" + POD_TEXT, "unrendered template"),
@@ -131,6 +137,12 @@ def test_content_after_a_document_end_is_not_dropped_silently(cli):
 def test_items_of_a_typed_list_take_its_kind(cli):
     pods = {**listed({"metadata": {"name": "a"}, "spec": {}}), "kind": "PodList"}
     assert json.loads(cli("apply", *ML, stdin=stream(pods)).out)["items"][0]["spec"]["nodeSelector"] == {"pool": "ml"}
+
+
+@pytest.mark.parametrize(("api_version", "kind"), [("apps/v1", "deployment"), ("v1", "Deployment")])
+def test_a_slip_in_a_built_in_kind_is_named(api_version, kind, cli):
+    result = cli("apply", *ML, stdin=stream({**workload(), "apiVersion": api_version, "kind": kind}))
+    assert "you may mean: {apiVersion: apps/v1, kind: Deployment}" in result.err
 
 
 def test_a_workload_without_api_version_is_mentioned(cli):

@@ -154,6 +154,12 @@ def test_the_annotation_picks_among_hardware_profiles(cli):
     cli("apply", "-p", write("one.json", hardware("t4")), service).refused(2, "unknown pool 'a100'", "--pool overrides")
 
 
+def test_two_hardware_profiles_with_one_name_are_refused(cli):
+    cli("apply", "-p", write("two.json", stream(hardware("a"), hardware("a"))), stdin=stream(pod())).refused(
+        2, "keep one"
+    )
+
+
 def test_a_queue_profile_sets_kueues_label(cli):
     path = write("queue.json", hardware("q", type="Queue", kueue={"localQueueName": "team-a", "priorityClass": "None"}))
     result = json.loads(cli("apply", "-p", path, stdin=stream(pod())).out)

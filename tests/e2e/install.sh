@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install the real programs that the end-to-end tests and the benchmark run, into .tools.
-# Needs micromamba, npm and, unless docker-registry is already there, apt-get.
+# Needs micromamba, apt-get and npm.
 set -euo pipefail
 python=$1
 tools=$PWD/.tools
@@ -22,18 +22,20 @@ conda() {
 conda kube 'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd 'kubernetes-helm=4' kustomize go-yq crane
 conda helm3 'kubernetes-helm=3'
 
-if ! command -v docker-registry >/dev/null || ! command -v htpasswd >/dev/null; then
+# The package is unpacked, not installed, as that would start a registry on every interface.
+if [ ! -e "$tools/registry/usr/bin/docker-registry" ]; then
   need apt-get docker-registry
-  sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-  $sudo apt-get update -qq
-  # The package would otherwise start a registry of its own on every interface.
-  $sudo env RUNLEVEL=1 SYSTEMD_OFFLINE=1 DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq docker-registry apache2-utils
+  mkdir -p "$tools/registry"
+  (
+    cd "$tools/registry"
+    apt-get download -qq docker-registry || { apt-get update -qq && apt-get download -qq docker-registry; }
+    dpkg-deb --extract docker-registry_*.deb .
+  )
 fi
 
 if [ ! -e "$tools/python/.done" ]; then
   "$python" -m venv "$tools/python"
-  "$tools/python/bin/pip" install --quiet pre-commit 'torchx==0.7.0' kubernetes setuptools
+  "$tools/python/bin/pip" install --quiet pre-commit 'torchx==0.7.0' kubernetes setuptools bcrypt
   touch "$tools/python/.done"
 fi
 

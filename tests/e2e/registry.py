@@ -26,7 +26,8 @@ def real_registry(folder, images, *, secured=False):
         authority.cert_pem.write_to_path(ca)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "tls.pem")
         config["http"]["tls"] = dict.fromkeys(("certificate", "key"), str(folder / "tls.pem"))
-        users = write(folder / "users", run("htpasswd", "-Bbn", USER, PASSWORD).stdout)
+        hashed = run("python", "-c", f"import bcrypt; print(bcrypt.hashpw(b'{PASSWORD}', bcrypt.gensalt(4)).decode())")
+        users = write(folder / "users", f"{USER}:{hashed.stdout}")
         config["auth"] = {"htpasswd": {"realm": "test", "path": str(users)}}
 
     def is_listening():

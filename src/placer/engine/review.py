@@ -127,7 +127,7 @@ def _plan(entry: Entry, planner: Planner) -> Plan | None:
 def _examine(entry: Entry, pods: Sequence[Pod], planner: Planner, result: Review) -> Iterator[Finding]:
     identity = entry.found.identity
     if entry.unknown_paths:
-        problem, line = unknown_kind(identity, entry.unknown_paths)
+        problem, advice, line = unknown_kind(identity, entry.unknown_paths)
         result.unchecked.append((entry.locate(), "its kind is not known"))
         yield _finding(
             checks.UNKNOWN_KIND,
@@ -135,7 +135,7 @@ def _examine(entry: Entry, pods: Sequence[Pod], planner: Planner, result: Review
             entry.locate(),
             entry.unknown_paths[0],
             problem,
-            f"add to the profile:\n  {line}",
+            f"{advice}:\n  {line}",
         )
         return
     if entry.left:

@@ -98,8 +98,8 @@ class _Rewriter:
     def _patch(self, entry: Entry) -> list[dict[str, Any]]:
         run = self._run
         if entry.unknown_paths:
-            problem, line = unknown_kind(entry.found.identity, entry.unknown_paths)
-            self._shortfall(f"{problem}; add to the profile: {line}", entry.locate())
+            problem, advice, line = unknown_kind(entry.found.identity, entry.unknown_paths)
+            self._shortfall(f"{problem}; {advice}: {line}", entry.locate())
             return []
         if entry.left:
             run.tally[statuses.LEFT] += len(entry.workloads) or 1

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from placer.engine import preamble
-from placer.errors import FieldError, Location, Note, PlacerError, Route
+from placer.errors import FieldError, Location, Note, PlacerError, Route, nearest
 from placer.kube import kinds
 from placer.kube.kinds import Kinds
 from placer.kube.objects import Found, Identity, controller, objects
@@ -35,7 +36,7 @@ class Input(NamedTuple):
     is_template: bool = False
     """It is under a chart's `templates/`."""
     is_foreign: bool = False
-    """It names no apiVersion and kind, so it need not even be valid YAML."""
+    """It is no manifest, so it need not even be valid YAML."""
     is_found: bool = False
     """It came from searching a folder, and was not asked for by name."""
 
@@ -72,11 +73,20 @@ def _locate(document: Document, found: Found, route: Route) -> Location:
     return where._replace(subject=str(found.identity), template=template)
 
 
-def unknown_kind(identity: Identity, paths: Sequence[str]) -> tuple[str, str]:
-    """Return what to say of a kind that is not in the table, and the line that would add it."""
-    quoted = ", ".join(f'"{path}"' for path in paths)
+def unknown_kind(identity: Identity, paths: Sequence[str]) -> tuple[str, str, str]:
+    """Return what to say of a kind that is not in the table, what to do, and the line to paste."""
     key = f"{identity.group or 'core'}/{identity.kind}"
-    return f"{key} seems to hold pods, but placer does not know the kind", f"kinds: {{{key}: [{quoted}]}}"
+    problem = f"{key} seems to hold pods, but placer does not know the kind"
+    # Kubernetes' own groups take no custom kinds, so there it can only be a slip.
+    groups = {kind: group for group, kind in reversed(list(kinds.BUILT_IN))}
+    if identity.group in groups.values() and (meant := nearest(identity.kind, groups)):
+        return (
+            problem,
+            "you may mean",
+            f"{{apiVersion: {groups[meant] + '/' if groups[meant] else ''}v1, kind: {meant}}}",
+        )
+    quoted = ", ".join(json.dumps(path) for path in paths)
+    return problem, "add to the profile", f"kinds: {{{key}: [{quoted}]}}"
 
 
 def duplicate_keys(document: Document) -> Iterator[tuple[str, str, Location]]:

@@ -74,7 +74,7 @@ def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tupl
                 if is_template:
                     message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
                     notes.append(Note(message, Location(path)))
-                is_foreign = (is_folder or only_manifests) and not _names_a_kind(source)
+                is_foreign = (is_folder or only_manifests) and not is_template and _is_foreign(source)
                 inputs.append(Input(source, surroundings.is_patch(path), is_template, is_foreign, is_folder))
         except PlacerError as error:
             errors.append(error)
@@ -83,8 +83,18 @@ def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tupl
     return inputs, notes
 
 
-def _names_a_kind(source: Source) -> bool:
-    return all(re.search(key + rb"""["']?\s*:""", source.content) for key in (b"apiVersion", b"kind"))
+def _is_foreign(source: Source) -> bool:
+    """Whether a file is no manifest: it names no kind, or only deep inside text that is not YAML."""
+    content = source.content
+    if not all(re.search(key + rb"""["']?\s*:""", content) for key in (b"apiVersion", b"kind")):
+        return True
+    if re.search(rb"""(?m)^(?:\xef\xbb\xbf|---)?(?:\s{0,4}"|')?(?:apiVersion|kind)\b""", content):
+        return False
+    try:
+        list(documents(source))
+    except PlacerError:
+        return True
+    return False
 
 
 def _walk(folder: str) -> Iterator[str]:

@@ -41,6 +41,8 @@ _HOLD_NO_PODS = frozenset(
         ("amlarc.azureml.com", "InstanceType"),
         ("kustomize.config.k8s.io", "Kustomization"),
         ("kustomize.config.k8s.io", "Component"),
+        ("argoproj.io", "Application"),
+        ("argoproj.io", "ApplicationSet"),
         ("placer", "Placer"),
     ]
 )

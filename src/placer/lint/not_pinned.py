@@ -35,7 +35,7 @@ def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
     reachable = [cluster.places[name] for name, verdict in subject.verdicts.items() if named and _is_open(verdict)]
 
     def tolerated_keys(nodes: NodeSet) -> list[str]:
-        dedicating = (taint for taint in nodes.taints if taint.blocks and not taint.is_transient)
+        dedicating = (taint for taint in nodes.taints if taint.blocks and not taint.caution)
         return [taint.key for taint in dedicating if any(each.tolerates(taint) is Fit.FITS for each in named)]
 
     # A taint that every pool has dedicates none of them.

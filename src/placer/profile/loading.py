@@ -161,7 +161,7 @@ def _is_foreign(document: Document) -> bool:
     data = document.data
     if isinstance(data, list):
         return True
-    return isinstance(data, dict) and not is_config(data) and bool({"kind", "nodegroup"} & data.keys())
+    return isinstance(data, dict) and not is_config(data) and bool({"apiVersion", "kind", "nodegroup"} & data.keys())
 
 
 def _checked(profile: Profile) -> Profile:

@@ -114,11 +114,16 @@ def _syntax_error(document: Document, problem: str, offset: int) -> PlacerError:
     if re.search(r"\{\{|\{%", before + line):
         return PlacerError(UNRENDERED, document.at(offset))
     indentation = line[: len(line) - len(line.lstrip())]
+    space = re.search(r"(?m)(?:^[ -]*|:)\xa0", text[: line_start + len(line)])
     advice = "check the indentation, quotes and brackets here"
     if "\t" in indentation or "tab character" in problem:
         advice = "indent with spaces, not tabs"
-    elif "\xa0" in indentation:
-        advice = "this line is indented with no-break spaces; use plain ones"
+    elif space:
+        advice, offset = "there is a no-break space here, as web pages have; use a plain one", space.end() - 1
+    elif line.lstrip().startswith("```"):
+        advice = "remove the Markdown fence"
+    elif comment := re.search(r"(?m)^[ \t]*(//|/\*)", text[: line_start + len(line)]):
+        advice, offset = "remove this comment, which neither JSON nor YAML allows", comment.start(1)
     return PlacerError(f"not valid YAML: {problem}; {advice}", document.at(offset))
 
 

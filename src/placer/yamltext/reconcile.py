@@ -34,6 +34,7 @@ class _Walk:
     def __init__(self, document: Document, origins: Mapping[int, Any]) -> None:
         self.splicer = Splicer(document)
         self._document = document
+        self._layout = Layout(document.text)
         self._shares = document.shares
         self._origins = origins
         self._anchors: dict[str | None, Any] = {}
@@ -77,7 +78,7 @@ class _Walk:
         braceless = node.flow and node.inner == node.children[0].start == node.start
         if braceless or not any(keep):
             return False
-        if added and not node.is_map and Layout(self._document.text).is_open_ended(node):
+        if added and not node.is_map and self._layout.is_open_ended(node):
             return False
         self.splicer.rearrange(node, keep, added)
         return True

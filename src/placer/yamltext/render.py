@@ -86,7 +86,8 @@ def _nested(ancestors: Sequence[Branch]) -> Iterator[tuple[Branch, Branch]]:
     """Yield block maps with their block children: the ancestors' first, then all the rest."""
     pending = list(reversed(ancestors))
     for parent in pending:
-        for child in parent.children:
+        # One item shows a list's style, and a List may have thousands.
+        for child in parent.children if parent.is_map else parent.children[:1]:
             if isinstance(child, Branch) and not child.flow:
                 if parent.is_map:
                     yield parent, child

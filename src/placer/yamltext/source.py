@@ -96,17 +96,22 @@ class Source:
     def chunks(self, start: int = 0) -> Iterator[Chunk]:
         """Yield each document from `start` on, split as kubectl and Helm do."""
         content, line, counted = self.content, 1, 0
+        if len(content) > limits.DOCUMENT_BYTES:
+            self._check_sizes(start)
         for begin, end in self._spans(start):
             line += content.count(self._break, counted, begin)
             counted = begin
-            if end - begin > limits.DOCUMENT_BYTES:
-                raise PlacerError(
-                    f"this document is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB;"
-                    " split it into several",
-                    Location(self.name, line),
-                )
             if end > begin:
                 yield Chunk(decode(content[begin:end]), begin, line)
+
+    def _check_sizes(self, start: int) -> None:
+        """Refuse a document that is too large before any time goes into those ahead of it."""
+        for begin, end in self._spans(start):
+            if end - begin > limits.DOCUMENT_BYTES:
+                raise PlacerError(
+                    f"this document is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB; split it",
+                    Location(self.name, self.content.count(self._break, 0, begin) + 1),
+                )
 
     def _spans(self, start: int) -> Iterator[tuple[int, int]]:
         content = self.content

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from placer.errors import Location, PlacerError
-from placer.kube.objects import identify, objects
-from placer.kube.paths import as_list, get
 from placer.profile.fields import Field
 from placer.profile.importers import clouds, crds, hardware, nodes, operators
-from placer.profile.importers.model import Imported, Importer
+from placer.profile.importers.model import Imported, Importer, records
 from placer.profile.model import Profile
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
@@ -24,24 +22,10 @@ IMPORTERS: tuple[Importer, ...] = (
 )
 
 
-def _items(document: Document) -> Iterator[tuple[str, Field]]:
-    """Yield each object with its `group/Kind`, or each record of a cloud's JSON with none."""
-    data = document.data
-    if isinstance(data, dict) and identify(data).kind:
-        for route, item, identity in objects(data):
-            yield f"{identity.group}/{identity.kind}", Field(item, document.locate, route)
-        return
-    start = ("nodePools",) if get(data, ("nodePools",)) else ()
-    records = as_list(get(data, start))
-    for route in [(*start, index) for index in range(len(records))] or [()]:
-        if isinstance(record := get(data, route), dict):
-            yield "", Field(record, document.locate, route)
-
-
 def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[Field]]:
     found: dict[Importer, list[Field]] = {}
     for document in parsed:
-        for kind, item in _items(document):
+        for kind, item in records(document):
             if importer := next((each for each in IMPORTERS if each.recognises(kind, item)), None):
                 found.setdefault(importer, []).append(item)
     return found
@@ -63,7 +47,8 @@ def import_all(sources: Sequence[Source]) -> Imported:
     result = Imported()
     for importer, items in found.items():
         result.origins.append(importer.name)
-        importer.read(items, result)
+        with items[0].blamed():
+            importer.read(items, result)
     return result
 
 
@@ -72,9 +57,14 @@ def as_profile(parsed: Sequence[Document]) -> Profile:
     found, where = _recognised(parsed), parsed[0].locate(())
     direct = {importer: items for importer, items in found.items() if importer in hardware.IMPORTERS}
     if not direct:
-        advice = "turn it into one with `placer import`" if found else "a profile has `pools:` and `rules:` at the top"
+        takes = "-p takes one with `pools:` or `rules:`, a HardwareProfile, an AcceleratorProfile or an InstanceType"
+        advice = "turn it into one with `placer import`" if found else takes
         raise PlacerError(f"this is not a profile; {advice}", where)
-    imported, profile = Imported(), Profile()
+    imported, profile, names = Imported(), Profile(), set()
+    for item in (item for items in direct.values() for item in items):
+        if (name := item["metadata"]["name"].text()) in names:
+            raise item.error(f"a second profile is named {name}, so an annotation could mean either; keep one")
+        names.add(name)
     for importer, items in direct.items():
         importer.read(items, imported)
     profile.pools = {pool.name: pool for pool in imported.pools.values()}

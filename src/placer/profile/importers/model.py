@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from placer.errors import FieldError
+from placer.kube import labels as label_rules
+from placer.kube.objects import identify, objects
+from placer.kube.paths import as_list, get
 from placer.kube.taints import Taint
 from placer.profile.fields import Field
 from placer.profile.model import Pool
+from placer.yamltext.tree import Document
 
 
 class Imported:
@@ -21,6 +26,10 @@ class Imported:
 
     def add(self, pool: Pool, *comments: str) -> None:
         """Add a pool without its transient taints, renaming it if the name is taken."""
+        for key, values in {**pool.other_labels, **known(dict(pool.labels))}.items():
+            for value in filter(None, values):
+                if problem := label_rules.key_problem(key) or label_rules.value_problem(value):
+                    raise FieldError(f"the node label {key}: {problem}")
         name, number = pool.name, 1
         while name in self.pools:
             number += 1
@@ -41,6 +50,20 @@ class Importer(NamedTuple):
     read: Callable[[Sequence[Field], Imported], None]
 
 
+def records(document: Document) -> Iterator[tuple[str, Field]]:
+    """Yield each object with its `group/Kind`, or each record of a cloud's JSON with none."""
+    data = document.data
+    if isinstance(data, dict) and identify(data).kind:
+        for route, item, identity in objects(data):
+            yield f"{identity.group}/{identity.kind}", Field(item, document.locate, route)
+        return
+    start = ("nodePools",) if get(data, ("nodePools",)) else ()
+    listed = as_list(get(data, start))
+    for route in [(*start, index) for index in range(len(listed))] or [()]:
+        if isinstance(record := get(data, route), dict):
+            yield "", Field(record, document.locate, route)
+
+
 def of_kind(*kinds: str) -> Callable[[str, Field], bool]:
     """Recognise objects by `group/Kind`."""
     return lambda kind, _: kind in kinds
@@ -51,7 +74,8 @@ def each(read: Callable[[Field, Imported], None]) -> Callable[[Sequence[Field], 
 
     def read_all(items: Sequence[Field], result: Imported) -> None:
         for item in items:
-            read(item, result)
+            with item.blamed():
+                read(item, result)
 
     return read_all
 

@@ -10,10 +10,10 @@ from placer.errors import FieldError, Location, PlacerError, count
 from placer.kube import labels
 from placer.kube.fit import NodeSet
 from placer.kube.nodes import label_of, merge, read_node
-from placer.kube.objects import objects
+from placer.kube.paths import get
 from placer.kube.taints import Taint
 from placer.profile.fields import Field
-from placer.profile.importers.model import Imported
+from placer.profile.importers.model import Imported, records
 from placer.profile.model import Pool
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
@@ -23,9 +23,10 @@ _MOST_VALUES = 10
 _MOST_CANDIDATES = 24
 
 
-def recognises(kind: str, _: Field) -> bool:
-    """Whether an object is a Node."""
-    return kind == "/Node"
+def recognises(kind: str, item: Field) -> bool:
+    """Whether an object is a Node. One with a slip in its kind counts, or its pool would go missing."""
+    is_core, name = kind.startswith("/"), kind[1:].strip().lower()
+    return is_core and (name == "node" or get(item.value, ("status", "allocatable")) is not None)
 
 
 def _read(items: Sequence[Field]) -> list[NodeSet]:
@@ -41,14 +42,8 @@ def _read(items: Sequence[Field]) -> list[NodeSet]:
 
 def read_nodes(source: Source) -> list[NodeSet]:
     """Read the Nodes in a file, passing over any other objects."""
-    nodes = _read(
-        [
-            Field(data, document.locate, route)
-            for document in documents(source, spelled=True)
-            for route, data, identity in objects(document.data)
-            if (identity.group, identity.kind) == ("", "Node")
-        ]
-    )
+    items = (each for document in documents(source, spelled=True) for each in records(document))
+    nodes = _read([item for kind, item in items if recognises(kind, item)])
     if not nodes:
         raise PlacerError("holds no Node; save the output of `kubectl get nodes -o json`", Location(source.name, 1))
     return nodes
@@ -97,7 +92,7 @@ def _add_pools(nodes: Sequence[NodeSet], result: Imported) -> None:
         }
         capacity = {
             name: amount
-            for name, amount in whole.capacity.items()
+            for name, amount in sorted(whole.capacity.items())
             if amount and name != "pods" and not name.startswith("attachable-")
         }
         result.add(
