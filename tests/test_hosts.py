@@ -34,6 +34,13 @@ def test_a_resource_list_brings_its_profile_and_gets_results(cli):
     ]
 
 
+def test_numbers_that_kustomize_may_have_respelled_get_a_warning(cli):
+    result = cli(
+        stdin=resource_list({"pools": {"a": {"labels": {"v": 1.1, "spot": True}, "capacity": {"cpu": 2}}}}, pod())
+    )
+    assert [line.split()[1] for line in result.err.splitlines() if "respelled" in line] == ["spec.pools.a.labels.v"]
+
+
 def test_a_resource_list_fails_by_exit_code(cli):
     cli(stdin=resource_list({}, pod())).refused(2, "no profile")
     cli(stdin=resource_list({"pool": {}}, pod())).refused(2, "unknown key 'pool' in functionConfig.spec")

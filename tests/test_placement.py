@@ -1,5 +1,8 @@
 """Tolerations, modes, affinity and conflicts."""
 
+import random
+from collections import Counter
+
 import pytest
 
 import placer
@@ -8,6 +11,7 @@ from tests.helpers import (
     ML,
     ML_PROFILE,
     ML_TOLERATION,
+    REQUIRED,
     container,
     custom,
     expression,
@@ -235,3 +239,58 @@ def test_an_unknown_kind_is_reported_with_a_line_that_covers_it(cli):
 
 def test_a_lone_pool_without_labels_gets_a_note(cli):
     assert "has no labels, so its workloads get no selector" in cli("apply", "--taint", "a", stdin=stream(pod())).err
+
+
+def admits(spec, labels):
+    """Whether a node passes a pod's selector and required affinity, worked out without placer."""
+
+    def holds(each):
+        is_in = labels.get(each["key"]) in each.get("values", ())
+        answers = {"In": is_in, "NotIn": not is_in, "Exists": each["key"] in labels}
+        return answers.get(each["operator"], each["key"] not in labels)
+
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity", {}).get(REQUIRED)
+    terms = [term.get("matchExpressions") for term in affinity["nodeSelectorTerms"]] if affinity else None
+    is_selected = (spec.get("nodeSelector") or {}).items() <= labels.items()
+    return is_selected and (terms is None or any(term and all(map(holds, term)) for term in terms))
+
+
+@pytest.mark.parametrize("policy", ["fail", "replace"])
+def test_random_pods_end_up_on_just_the_nodes_of_their_pools(policy):
+    rng, outcomes = random.Random(policy), Counter()
+    values = {"pool": ["a", "b", "c"], "fast": ["true"], "zone": ["east", "west"]}
+    pools = {"a": {"pool": "a"}, "b": {"pool": "b", "fast": "true"}, "c": {"pool": "c"}}
+    nodes = [
+        {**labels, **zone}
+        for labels in pools.values()
+        for zone in ({}, {"zone": "east"}, {"zone": "west"}, {"zone": "z"})
+    ]
+
+    def requirement():
+        key, operator = rng.choice(list(values)), rng.choice(["In", "In", "NotIn", "Exists", "DoesNotExist"])
+        return expression(
+            key, *sorted({rng.choice(values[key]) for _ in range(2 * operator.endswith("In"))}), operator=operator
+        )
+
+    for _ in range(300):
+        spec = {"nodeSelector": {key: rng.choice(each) for key, each in values.items() if rng.random() < 0.2}}
+        if rng.random() < 0.8:
+            spec["affinity"] = required(
+                *([requirement() for _ in range(rng.randint(0, 3))] for _ in range(rng.randint(1, 3)))
+            )
+        targets = rng.sample(list(pools), rng.randint(1, 3))
+        wanted = [each for each in nodes if each["pool"] in targets and admits(spec, each)]
+        try:
+            after = placed(f"{{pool: [{', '.join(targets)}], onConflict: {policy}}}", **spec)
+        except placer.PlacerError:
+            outcomes["conflict"] += 1
+            assert not wanted, spec
+            assert policy == "fail" or not any(spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]), spec
+            continue
+        reached = [each for each in nodes if admits(after, each)]
+        outcomes["narrowed" if wanted else "moved"] += 1
+        assert reached == wanted or (
+            policy == "replace" and not wanted and {each["pool"] for each in reached} <= set(targets)
+        ), spec
+        assert reached, spec
+    assert min(outcomes["narrowed"], outcomes["conflict" if policy == "fail" else "moved"]) > 50

@@ -318,6 +318,7 @@ def test_the_lock_gains_what_is_missing_and_refresh_asks_again(registry, look_up
     assert registry.connections == connections
     look_up("app:1", "gone:1", options=["--lock", "--refresh"]).refused(2, "gone:1")
     assert Path("placer.lock").read_text() == text
+    assert "out of date for 1 image" in look_up(options=["--refresh"]).err
     look_up(options=["--lock", "--refresh"])
     assert all(word in Path("placer.lock").read_text() for word in ("/aaa", "s390x"))
 

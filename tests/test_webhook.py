@@ -1,5 +1,6 @@
 """`placer serve`, as a real process."""
 
+import asyncio
 import socket
 import ssl
 import threading
@@ -8,6 +9,9 @@ from pathlib import Path
 import pytest
 
 import placer
+from placer.hosts.webhook import admission
+from placer.plan.planner import Planner
+from placer.profile.choosing import Options
 from tests.helpers import ML, ML_PROFILE, ML_TOLERATION, container, load_all, pod, preferences, write, write_lock
 from tests.mock_registry import MockRegistry
 from tests.webhook import Webhook, eventually, review
@@ -59,6 +63,14 @@ def test_trouble_admits_the_pod_unchanged_unless_told_otherwise(flags):
             result, response = hook.admit(obj)
             assert (result, response["allowed"]) == (obj, not flags)
             assert word in (response["status"]["message"] if flags else response["warnings"][0])
+
+
+def test_a_bug_admits_the_pod_and_quotes_none_of_it(monkeypatch):
+    monkeypatch.setattr(admission, "as_workload", lambda *_: {}["hunter2"])
+    reviewer = admission.Reviewer(Planner(placer.load_profile("azureml"), Options()), None, deny=False)
+    answer, _ = asyncio.run(reviewer.review(review(pod())))
+    warning = "placer left this pod unchanged: internal error (KeyError)"
+    assert answer["response"] == {"uid": "u1", "allowed": True, "warnings": [warning]}
 
 
 def test_requests_that_are_not_reviews():

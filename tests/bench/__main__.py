@@ -75,7 +75,11 @@ def small(targets):
 
 
 def scaling(targets):
-    for name, make in (("documents", inputs.deployments), ("List items", inputs.one_list)):
+    for name, make in (
+        ("documents", inputs.deployments),
+        ("List items", inputs.one_list),
+        ("JSON items", inputs.json_list),
+    ):
         commands = {f"{count:,}": [*APPLY, write(f"{count}.yaml", make(count))] for count in (1000, 10_000)}
         usage = interleaved(f"Ten times the {name}", commands, 3)
         targets.at_most(f"wall, 10,000 / 1,000 {name}", usage["10,000"].wall / usage["1,000"].wall, 11)

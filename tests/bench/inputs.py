@@ -1,8 +1,9 @@
 """The benchmark's own input."""
 
+import json
 import textwrap
 
-from tests.helpers import listed, node
+from tests.helpers import listed, load, node
 
 DEPLOYMENT = """\
 # Source: shop/templates/service-{n}.yaml
@@ -115,6 +116,12 @@ def deployments(count):
 def one_list(count):
     items = ("- " + textwrap.indent(deployment(number).partition("\n")[2], "  ")[2:] for number in range(count))
     return "apiVersion: v1\nkind: List\nitems:\n" + "".join(items)
+
+
+def json_list(count):
+    item = json.dumps(load(deployment(0)))
+    items = (item.replace("service-0", f"service-{number}") for number in range(count))
+    return f'{{"apiVersion": "v1", "kind": "List", "items": [{", ".join(items)}]}}'
 
 
 def spread_over_pools(count, pools):

@@ -8,6 +8,7 @@ from placer.cli import options as opt
 from placer.cli.output import Destination
 from placer.engine import images
 from placer.engine.rewrite import Run, rewrite
+from placer.errors import Note
 from placer.hosts import files, helm
 from placer.profile.model import Profile
 from placer.report import streams, summary
@@ -54,7 +55,7 @@ def command(
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
     inputs, notes = files.gather(paths, only_manifests=only_manifests)
-    is_function, embedded = _function(inputs[0].source) if reads_stdin else (False, None)
+    is_function, embedded = _function(inputs[0].source, notes) if reads_stdin else (False, None)
     if embedded is None or profiles or taints or labels:
         profile = opt.need_profile(profiles, taints, labels)
     else:
@@ -77,14 +78,16 @@ def command(
     return code
 
 
-def _function(source: Source) -> tuple[bool, Profile | None]:
-    """Return whether kustomize sent this input, and the profile in it."""
+def _function(source: Source, notes: list[Note]) -> tuple[bool, Profile | None]:
+    """Return whether kustomize sent this input, and the profile in it. Add any warnings to `notes`."""
     if b"ResourceList" not in source.content:
         return False, None
     from placer.hosts import kustomize
 
-    document = kustomize.resource_list(source)
-    return (True, kustomize.embedded_profile(document)) if document else (False, None)
+    if (document := kustomize.resource_list(source)) is None:
+        return False, None
+    notes += kustomize.respelled(document)
+    return True, kustomize.embedded_profile(document)
 
 
 def _result(run: Run, destination: Destination, function_summary: str) -> bytes | str:

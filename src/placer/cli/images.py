@@ -58,9 +58,12 @@ def command(
     if errors and not settings.skip_unknown:
         raise Failures(sorted(errors, key=lambda error: error.where))
     notes += (Note(error.message, error.where, warning=True) for error in errors)
+    found = {str(references.parse(name)): each for name, each in answers.items() if isinstance(each, Image)}
     if lock:
-        found = {str(references.parse(name)): each for name, each in answers.items() if isinstance(each, Image)}
         state = "updated" if resolver.lock.save(found) else "up to date"
         notes.append(Note(f"{resolver.lock.path} is {state}, with {count(len(resolver.lock.images), 'image')}"))
+    elif moved := [name for name, each in found.items() if resolver.lock.images.get(name, each) != each]:
+        message = f"{resolver.lock.path} is out of date for {count(len(moved), 'image')}; add --lock to update it"
+        notes.append(Note(message, warning=True))
     streams.emit(patches.as_json(report.document(answers)) if output == "json" else report.table(answers))
     opt.tell(notes, quiet=quiet)

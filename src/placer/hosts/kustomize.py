@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from placer.engine.rewrite import Run
-from placer.errors import Location
+from placer.errors import Location, Note, Route, dotted
 from placer.kube.objects import Identity
-from placer.kube.paths import as_list, as_map
+from placer.kube.paths import as_list, as_map, get
 from placer.profile import loading
 from placer.profile.fields import Field
 from placer.profile.model import Profile
@@ -17,12 +17,14 @@ from placer.yamltext.read import documents, read
 from placer.yamltext.source import Source
 from placer.yamltext.tree import Document
 
+_TEXT_KEYS = frozenset(["labels", "otherLabels", "workloadLabels", "annotations"])
+
 
 def resource_list(source: Source) -> Document | None:
     """Return the ResourceList that a source consists of, if it does."""
     if b"ResourceList" not in source.content or len(list(source.chunks())) != 1:
         return None
-    for document in documents(source, spelled=True):
+    for document in documents(source):
         data = as_map(document.data)
         if data.get("kind") == "ResourceList" and str(data.get("apiVersion")).startswith("config.kubernetes.io/"):
             return document
@@ -37,6 +39,20 @@ def embedded_profile(document: Document) -> Profile | None:
     # Keys put beside `spec` by mistake would otherwise be ignored.
     spec = config.only(("apiVersion", "kind", "metadata", "spec"))["spec"]
     return loading.load_embedded(spec) if spec else None
+
+
+def respelled(document: Document) -> Iterator[Note]:
+    """Warn of label and taint values that arrive as numbers: kustomize has made 1.1 of 1.10."""
+
+    def numbers(value: Any, route: Route) -> Iterator[Note]:
+        if isinstance(value, dict | list):
+            for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from numbers(child, (*route, step))
+        elif type(value) in (int, float) and (route[-1] == "value" or not _TEXT_KEYS.isdisjoint(route)):
+            problem = f"{dotted(route)} is the number {value}, which kustomize may have respelled"
+            yield Note(f"{problem}; put it in quotes", warning=True)
+
+    return numbers(get(document.data, ("functionConfig", "spec")), ("spec",))
 
 
 def _reference(identity: Identity) -> dict[str, str]:

@@ -39,7 +39,8 @@ def _rule(judged: Judged) -> str:
 
 def _cell(judged: Judged, pool: str) -> str:
     placement = judged.subject.placement
-    return judged.subject.verdicts[pool].fit.word + " *" * bool(placement and pool in placement.choice.names)
+    is_sent = placement and placement.status in (planner.PLACED, planner.UNCHANGED) and pool in placement.choice.names
+    return judged.subject.verdicts[pool].fit.word + " *" * bool(is_sent)
 
 
 def _grids(review: Review) -> Iterator[str]:

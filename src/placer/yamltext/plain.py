@@ -97,8 +97,8 @@ def _read(text: str, parse: Parse) -> Branch:
                 node = _open(start + indent, not is_item)
                 node.inner += indent == level
                 children.append(node)
-                data[waiting] = data = node.value
-                children, in_map, level = node.children, not is_item, indent
+                data[waiting] = node.value
+                children, data, in_map, level = node.children, node.value, not is_item, indent
                 if len(stack) > _DEEPEST:
                     raise _Doubt
             else:
