@@ -5,7 +5,19 @@ import pytest
 import placer
 from placer.kube import kinds, sites
 from placer.kube.paths import steps
-from tests.helpers import ML, ML_PROFILE, ML_TOLERATION, container, custom, expression, pod, profile, required, stream
+from tests.helpers import (
+    ML,
+    ML_PROFILE,
+    ML_TOLERATION,
+    container,
+    custom,
+    expression,
+    pod,
+    profile,
+    required,
+    stream,
+    write,
+)
 
 PLACED = {"nodeSelector": {"pool": "ml"}, "tolerations": [ML_TOLERATION]}
 BY_AFFINITY = {"affinity": required([expression("pool", "ml")]), "tolerations": [ML_TOLERATION]}
@@ -111,6 +123,15 @@ def test_templates_with_different_pools_copy_what_they_would_hide():
             step("train", nodeSelector={"pool": "ml"}, tolerations=[OTHER, ML_TOLERATION]),
         ],
     }
+
+
+def test_steps_that_lose_their_defaults_are_reported(cli):
+    calling = {"name": "main", "steps": [[{"templateRef": {"name": "shared"}}]]}
+    workflow = custom("argoproj.io/v1alpha1", "Workflow", {"templates": [step("fetch"), step("train"), calling]})
+    cli("apply", "-p", write("p.yaml", TWO_POOLS), "--strict", stdin=stream(workflow)).refused(
+        1, "no default can serve"
+    )
+    assert cli("apply", *ML, "--strict", stdin=stream(workflow)).err == "Placed 2 of 2 workloads.\n"
 
 
 def test_a_kept_template_is_not_changed_through_the_defaults():

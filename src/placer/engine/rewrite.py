@@ -147,6 +147,6 @@ class _Rewriter:
         if workload.site.inherits and status == statuses.UNCHANGED:
             # It is placed through the defaults above it.
             outer = plan.placements[0]
-            status = outer.status if outer.workload.site.layer == sites.DEFAULTS else status
+            status = outer.status if outer.workload.site.layer == sites.DEFAULTS and outer.changes else status
         if workload.stands_alone(entry.workloads):
             self._run.tally[status] += 1

@@ -201,6 +201,11 @@ def _patches_placement(_: Any, own: dict[str, Any]) -> bool:
     return any(field in as_text(own.get("podSpecPatch")) for field in FIELDS)
 
 
+def _calls_out(_: Any, own: dict[str, Any]) -> bool:
+    calls = ("workflowTemplateRef", "templates[*].steps[*][*].templateRef", "templates[*].dag.tasks[*].templateRef")
+    return bool(has(*calls)(own, own))
+
+
 def workflow(spec: str, caution: str = "") -> Sites:
     """An Argo workflow's defaults and templates."""
     each, defaults = f"{spec}.templates[*]", f"{spec}.templateDefaults"
@@ -217,7 +222,7 @@ def workflow(spec: str, caution: str = "") -> Sites:
     )
     advice = "its podSpecPatch sets scheduling fields, which win; move them out of the patch"
     return (
-        Site(spec, layer=DEFAULTS, partial=True, caution=caution, **NO_CONTAINERS),
+        Site(spec, layer=DEFAULTS, serves_unlisted=_calls_out, partial=True, caution=caution, **NO_CONTAINERS),
         group._replace(path=defaults, inherits=under(spec)),
         group,
         *(pod._replace(path=path) for path in templates),

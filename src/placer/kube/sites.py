@@ -53,6 +53,8 @@ class Site(NamedTuple):
 
     layer: str = ""
     """`DEFAULTS` for the object's other sites, or an `OVERRIDE` of them for some of its pods."""
+    serves_unlisted: bool | Test = False
+    """These defaults also serve pods that have no site of their own."""
     inherits: Mapping[str, tuple[str, ...]] | None = None
     """For each field, the paths whose value holds unless this site sets its own."""
     merges_selector: bool = False

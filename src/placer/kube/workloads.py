@@ -109,6 +109,11 @@ class Workload(NamedTuple):
         return self._holds(self.site.daemon)
 
     @property
+    def serves_unlisted(self) -> bool:
+        """Whether it holds defaults for pods that the object does not spell out."""
+        return self._holds(self.site.serves_unlisted)
+
+    @property
     def is_sized(self) -> bool:
         """Whether it takes requests and limits."""
         return self._holds(self.site.sized)

@@ -106,14 +106,13 @@ class Planner:
                 return plan
             if not pods:
                 return Plan(workloads[0].obj, [kept])
+        advice = "the object's templates get different placements, so no default can serve the pods that rely on this"
         separate = []
         for workload, choice in chosen:
-            if workload.site.layer == sites.OVERRIDE:
-                advice = "its templates get different placements, which would hide or miss the fields here"
-                workload = workload._replace(site=workload.site._replace(unsafe=advice))
-                choice = common
-            if workload.site.layer != sites.DEFAULTS:
+            if not workload.site.layer:
                 separate.append((workload, choice))
+            elif workload.site.layer == sites.OVERRIDE or workload.serves_unlisted:
+                separate.append((workload._replace(site=workload.site._replace(unsafe=advice)), common))
         return self._each(separate)
 
     def _each(self, chosen: Sequence[tuple[Workload, Choice]]) -> Plan:

@@ -35,7 +35,8 @@ def size(pod: PodDraft, choice: Choice) -> None:
     }
     route = _target(workload, choice.container) if workload.is_sized else None
     if route is None:
-        if not workload.site.layer:
+        # Defaults leave resources to the pods under them, if the kind takes any.
+        if not (workload.site.layer and workload.is_sized):
             pod.notes.append(("it has no container or field that takes resources, so none were written", True))
         return
     block = get(workload.obj, route)

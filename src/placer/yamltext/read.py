@@ -18,6 +18,7 @@ from placer.yamltext.tree import Document, Node
 
 _JSON_START = re.compile(r"\s*[{\[]")
 # Patterns for rare input are compiled when they are first needed.
+_PROPERTY = r"(?<![^\s,\[{])(?:![^\s]*|[&*][\w-]+:)"
 _INNER_COLON = r"""(?<=[^\s"'\]}]):(?=[^\s,\[\]{}])"""
 _SURROGATE = "[\ud800-\udfff]"
 _CONTROL = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
@@ -77,13 +78,18 @@ def parse(text: str, where: Location, *, spelled: bool = False) -> Document:
             # This libyaml refuses `[http://host:80]` and `{image: nginx:1}`; kubectl reads them.
             if not colon:
                 colon = next(c for c in map(chr, range(0xF0000, 0x10FFFE)) if c not in text)
-                parsed = re.sub(_INNER_COLON, colon, parsed)
+                parsed = _masked(parsed, colon)
             parsed = parsed[:offset] + colon + parsed[offset + 1 :]
         else:
             if end < len(text):
                 _check_tail(document, end)
             return document
     raise _syntax_error(document, problem, offset)
+
+
+def _masked(text: str, colon: str) -> str:
+    """Hide the colons that can only be text, but not those in a tag or after an anchor."""
+    return re.sub(f"({_PROPERTY})|{_INNER_COLON}", lambda found: found[1] or colon, text)
 
 
 def _unmasked(stream: Iterable[Any], colon: str) -> Iterator[Any]:
