@@ -76,6 +76,9 @@ def test_messages_without_a_list(causes):
     assert causes("no nodes available to schedule pods") == [("no-nodes", None, False)]
     assert causes('0/2 nodes are available: persistentvolumeclaim "data" not found.' + TAIL) == [("volume", 2, False)]
     assert causes("pod has unbound immediate PersistentVolumeClaims (repeated 3 times)") == [("volume", None, False)]
+    run_on = "0/4 nodes are available: 4 Insufficient cpu\n4 pod has unbound immediate PersistentVolumeClaims"
+    assert causes(run_on) == [("resource", 4, False), ("volume", 4, False)]
+    assert causes(stream({"kind": "Error", "message": "failed", "detail": MESSAGE})) == causes(MESSAGE)
     scale_up = "\nNormal NotTriggerScaleUp pod didn't trigger scale-up: 1 Insufficient cpu, 1 node(s) had untolerated taint {x: y}"
     assert causes(MESSAGE + scale_up) == causes(MESSAGE)
 

@@ -86,6 +86,7 @@ def test_only_manifests_change_in_a_whole_repository(cli):
     assert {name: Path(name).read_text() for name in untouched} == untouched
     assert "pool: ml" in paths[-1].read_text()
     assert (result.err.count("chart's template"), result.err.count("lists it as a patch")) == (2, 2)
+    assert "play.yaml:1: warning: skipped" in result.err
     assert cli("check", "--strict", ".").code == 0
 
 

@@ -42,10 +42,10 @@ def command(
     """
     profile = opt.find_profile(profiles, taints, labels) or Profile()
     real_nodes = read_nodes(files.read_one(nodes)) if nodes is not None else []
-    inputs, _ = files.gather(paths, only_manifests=only_manifests)
+    inputs, notes = files.gather(paths, only_manifests=only_manifests)
     with Bar("Reading", sum(len(each.source.content) for each in inputs)) as bar:
         result = review(inputs, profile, opt.choices(namespace, pool, on_conflict), real_nodes, bar.advance)
-    opt.tell(result.notes, quiet=quiet)
+    opt.tell([*(note for note in notes if note.warning), *result.notes], quiet=quiet)
     if output == "text":
         streams.emit(findings.text(result, colour=streams.has_colour()))
     elif output == "github":

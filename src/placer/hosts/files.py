@@ -57,7 +57,8 @@ def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tupl
     """Read the files and folders that were named, or stdin. Each file is read once."""
     if not paths:
         return [Input(read_one(None))], []
-    inputs, notes, errors = [], [], []
+    inputs, errors = [], []
+    notes: list[Note] = []
     surroundings, seen = _Surroundings(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
@@ -74,7 +75,7 @@ def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tupl
                 if is_template:
                     message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
                     notes.append(Note(message, Location(path)))
-                is_foreign = (is_folder or only_manifests) and not is_template and _is_foreign(source)
+                is_foreign = (is_folder or only_manifests) and not is_template and _is_foreign(source, notes)
                 inputs.append(Input(source, surroundings.is_patch(path), is_template, is_foreign, is_folder))
         except PlacerError as error:
             errors.append(error)
@@ -83,7 +84,7 @@ def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tupl
     return inputs, notes
 
 
-def _is_foreign(source: Source) -> bool:
+def _is_foreign(source: Source, notes: list[Note]) -> bool:
     """Whether a file is no manifest: it names no kind, or only deep inside text that is not YAML."""
     content = source.content
     if not all(re.search(key + rb"""["']?\s*:""", content) for key in (b"apiVersion", b"kind")):
@@ -92,7 +93,9 @@ def _is_foreign(source: Source) -> bool:
         return False
     try:
         list(documents(source))
-    except PlacerError:
+    except PlacerError as error:
+        message = "skipped, as it is not valid YAML and has no apiVersion or kind at the top level"
+        notes.append(Note(message, error.where, warning=True))
         return True
     return False
 

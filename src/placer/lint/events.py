@@ -56,6 +56,7 @@ _PATTERNS = (
     (VOLUME, r"persistentvolumeclaim \"[^\" ]{1,253}\" (?:not found|is being deleted)", ""),
     (NO_NODES, r"no nodes available to schedule pods", ""),
 )
+_ANY_CAUSE = rf"(?:\b([0-9]{{1,9}}) )?({'|'.join(each[1] for each in _PATTERNS)})"
 _MESSAGE = r"(?<!preemption: )\b0/([0-9]{1,9}) nodes are available: ?"
 # A list ends at a full stop, a quote that closes the message, or the part about preemption.
 _END = r"""\.(?=[\s"'\]}),]|$)|\s(?:preemption|no new claims)|(?<![Cc]laim )"(?![^\s"]+" )|\b0/[0-9]+ nodes|$"""
@@ -76,19 +77,21 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _texts(source: Source) -> list[str]:
-    """Return the messages of Kubernetes objects, or else all the text with its escapes undone."""
+def _messages(source: Source) -> list[str]:
+    """Return the messages in a source that consists of Kubernetes objects."""
     try:
         data = [document.data for document in documents(source)]
     except PlacerError:
-        data = []
-    if data and all(isinstance(each, dict) and "kind" in each for each in data) and (found := list(_strings(data))):
-        return [" ".join(each.split()) for each in found]
-    text = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), source.text)
-    text = re.sub(r"\\+[nrt]|\x1b\[[0-9;]*m", " ", text)
-    text = re.sub(r"\\+(?=[\"'/])", "", text)
-    text = re.sub("''|\u2019|&#39;|&apos;", "'", text)
-    return [" ".join(text.split())]
+        return []
+    return list(_strings(data)) if all(isinstance(each, dict) and "kind" in each for each in data) else []
+
+
+def _unescaped(text: str) -> str:
+    """Undo the quoting that a message picks up inside JSON, YAML, a terminal or a web page."""
+    text = re.sub(r"(?<!\\)\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), text)
+    text = re.sub(r"(?<!\\)\\+[nrt]|\x1b\[[0-9;]*m", " ", text)
+    text = re.sub(r"(?<!\\)\\+(?=[\"'/])", "", text)
+    return re.sub("''|\u2019|&#39;|&apos;", "'", text)
 
 
 def _classify(reason: str) -> Cause:
@@ -115,19 +118,24 @@ def _causes(text: str) -> Iterator[tuple[Cause, Count]]:
             # A cause without a count was found before any node was looked at, so it holds for all.
             if counted := re.fullmatch(r"(?:([0-9]{1,9}) )?(.*\w.*)", part.strip()):
                 yield _classify(counted[2]), Count(int(counted[1] or total), total)
+        # Without its full stop, a list runs on into whatever follows it.
+        if last := re.match(_ANY_CAUSE, part.lstrip()):
+            position -= len(part.lstrip()) - last.end()
     # Older schedulers, and people who paste a part, give a cause with no list around it.
     for rest in (*outside, text[position:]):
-        for found in re.finditer(
-            rf"(?:\b([0-9]{{1,9}}) )?({'|'.join(each[1] for each in _PATTERNS)})", re.sub(_NOISE, " ", rest)
-        ):
+        for found in re.finditer(_ANY_CAUSE, re.sub(_NOISE, " ", rest)):
             yield _classify(found[2]), Count(int(found[1] or 0), 0)
 
 
 def read_causes(source: Source) -> dict[Cause, Count]:
     """Return each cause once, with its count from the last message that gave one."""
+    return _gather(_messages(source)) or _gather([_unescaped(source.text)])
+
+
+def _gather(texts: list[str]) -> dict[Cause, Count]:
     causes: dict[Cause, Count] = {}
-    for text in _texts(source):
-        for cause, count in _causes(text):
+    for text in texts:
+        for cause, count in _causes(" ".join(text.split())):
             if count.total or not causes.get(cause, count).total:
                 causes[cause] = count
     return causes

@@ -52,6 +52,10 @@ def parse(image: str) -> Reference:
     is_host = slash and (first == "localhost" or first != first.lower() or "." in first or ":" in first)
     host, rest = (first, remainder) if is_host else (DOCKER_HUB, rest)
     repository, colon, tag = rest.partition(":")
+    # Only its capitals mark a name such as `Host` as a registry, so they stay.
+    registry = registry_name(host) if "." in host or ":" in host else host
+    if registry == DOCKER_HUB and "/" not in repository:
+        repository = f"library/{repository}"
     checks = (
         (len(host) + len(repository) < _LONGEST_NAME, "its name is too long"),
         (re.fullmatch(_HOST, host[:_LONGEST_NAME]), "its registry is not a host name"),
@@ -63,8 +67,4 @@ def parse(image: str) -> Reference:
     for is_sound, problem in checks:
         if not is_sound:
             raise LookupFailed(problem, "write it like registry.example/team/app:1.2")
-    # Only its capitals mark a name such as `Host` as a registry, so they stay.
-    registry = registry_name(host) if "." in host or ":" in host else host
-    if registry == DOCKER_HUB and "/" not in repository:
-        repository = f"library/{repository}"
     return Reference(registry, repository, "" if digest else tag or "latest", digest)
