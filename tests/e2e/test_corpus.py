@@ -89,6 +89,14 @@ def test_each_error_in_the_manifests_is_a_true_one(corpus, cluster):
     print(f"{len(found)} errors")
 
 
+def type_items(value):
+    """Seldon's CRD leaves a recursive list's items without a type, and the API server refuses that."""
+    if isinstance(value, dict) and value.get("type") == "array" and not value.get("items"):
+        value["items"] = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        type_items(child)
+
+
 @pytest.fixture
 def crds(corpus, tmp_path_factory, cache={}):  # noqa: B006 - reading them takes seconds
     if not cache:
@@ -97,6 +105,7 @@ def crds(corpus, tmp_path_factory, cache={}):  # noqa: B006 - reading them takes
                 (crd,) = by_kubectl(archive.extractfile(member).read().decode())
                 # A conversion webhook would make the API server call a Service.
                 crd["spec"].pop("conversion", None)
+                type_items(crd)
                 cache[member.name] = crd
     return list(cache.values())
 
