@@ -23,7 +23,7 @@ COMPARED = 'select(.kind == "Deployment" or .kind == "StatefulSet" or .kind == "
 ROUNDS = 5
 
 
-def against_others(title, text, rounds):
+def against_others(title, text):
     write("work/input.yaml", text)
     write("work/kustomization.yaml", inputs.KUSTOMIZATION)
     commands = {
@@ -31,7 +31,7 @@ def against_others(title, text, rounds):
         "yq": [tool("yq"), inputs.YQ, "work/input.yaml"],
         "kustomize": [tool("kustomize"), "build", "work"],
     }
-    usage = interleaved(f"{title}, {len(text) / 1e6:.1f} MB", commands, rounds)
+    usage = interleaved(f"{title}, {len(text) / 1e6:.1f} MB", commands, 15, slow=["kustomize"])
     results = []
     for name in commands:
         lines = run("yq", "-o=json", "-I=0", COMPARED, f"{name}.out").stdout.splitlines()
@@ -53,13 +53,13 @@ def chart(targets):
     if not path.exists():
         print("\nkube-prometheus-stack: not measured, as PLACER_CORPUS does not hold it")
         return
-    ratios = against_others("kube-prometheus-stack", path.read_bytes(), ROUNDS)
+    ratios = against_others("kube-prometheus-stack", path.read_bytes())
     targets.at_most("CPU, placer / yq on the chart", ratios["yq"], 0.4)
     targets.at_most("CPU, placer / kustomize on the chart", ratios["kustomize"], 0.25)
 
 
 def deployments(targets):
-    ratios = against_others("2,000 Deployments", inputs.deployments(2000), 3)
+    ratios = against_others("2,000 Deployments", inputs.deployments(2000))
     targets.at_most("CPU, placer / yq on Deployments", ratios["yq"], 0.8)
     print(f"  CPU, placer / kustomize on Deployments: {ratios['kustomize']:.2f}")
 

@@ -33,12 +33,14 @@ def once(name, command, code=0):
     return Usage(cpu, wall, peak / (1e6 if os.uname().sysname == "Darwin" else 1e6 / 1024))
 
 
-def interleaved(title, commands, rounds, code=0):
-    """Print and return the median usage of each command."""
-    runs = [{name: once(name, command, code) for name, command in commands.items()} for _ in range(rounds)]
-    medians = {
-        name: Usage(*map(statistics.median, zip(*(run[name] for run in runs), strict=True))) for name in commands
-    }
+def interleaved(title, commands, rounds, code=0, slow=()):
+    """Print and return the median usage of each command. `slow` ones run in every seventh round."""
+    runs = {name: [] for name in commands}
+    for number in range(rounds):
+        for name, command in commands.items():
+            if name not in slow or number % 7 == 0:
+                runs[name].append(once(name, command, code))
+    medians = {name: Usage(*map(statistics.median, zip(*each, strict=True))) for name, each in runs.items()}
     print(f"\n{title} (median of {rounds})")
     for name, (cpu, wall, megabytes) in medians.items():
         print(f"  {name:12} CPU {cpu:7.3f} s   wall {wall:7.3f} s   peak {megabytes:6.0f} MB")

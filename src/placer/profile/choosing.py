@@ -73,7 +73,9 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     # A rule whose pool lost to an earlier one may still give architectures, but nothing else.
     mode = on_conflict = container = ""
     resources: Resources = {}
-    for rule in reversed([rule for rule in rules if rule is decider or not (rule.pools or rule.skip)]):
+    for rule in reversed(rules):
+        if rule is not decider and (rule.pools or rule.skip):
+            continue
         mode, on_conflict = rule.mode or mode, rule.on_conflict or on_conflict
         container, resources = rule.container or container, rule.resources or resources
     mode = mode or (model.TOLERATE if workload.is_daemon else model.REQUIRE)

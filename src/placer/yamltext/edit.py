@@ -48,12 +48,16 @@ def patched(data: Any, patch: Sequence[dict[str, Any]]) -> tuple[Any, dict[int, 
         origins[id(copy)] = container
         return copy
 
+    owned = None
     for operation in patch:
-        data = parent = own(data)
-        for part in operation["path"].split("/")[1:-1]:
-            step = int(part) if isinstance(parent, list) else _unescape(part)
-            parent[step] = own(parent[step])
-            parent = parent[step]
+        # Neighbouring operations mostly share their parent, which is then a copy already.
+        if (parent_path := operation["path"].rpartition("/")[0]) != owned:
+            data = parent = own(data)
+            for part in parent_path.split("/")[1:]:
+                step = int(part) if isinstance(parent, list) else _unescape(part)
+                parent[step] = own(parent[step])
+                parent = parent[step]
+        owned = parent_path if operation["path"] else None
         data = jsonpatch.JsonPatch.operations[operation["op"]](operation).apply(data)
     return data, origins
 

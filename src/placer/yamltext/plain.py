@@ -95,7 +95,8 @@ def _read(text: str, parse: Parse) -> Branch:
             if indent > level or (is_item and indent == level):
                 stack.append((node, level))
                 node = _open(start + indent, not is_item)
-                node.inner += indent == level
+                if indent == level:
+                    node.inner += 1  # The parser marks a list that is not indented after its dash.
                 children.append(node)
                 data[waiting] = node.value
                 children, data, in_map, level = node.children, node.value, not is_item, indent
@@ -132,7 +133,7 @@ def _read(text: str, parse: Parse) -> Branch:
         elif not is_item:
             raise _Doubt
         leaf: Any = new(Leaf, (start + value_start, start + value_end, value, style, None))
-        if style in _BRACKETS:
+        if style and style in _BRACKETS:
             leaf = _empty(leaf)
             value = leaf.value
         children.append(leaf)

@@ -77,7 +77,7 @@ class _Outline:
                 or not self._layout.starts_line(child.start)
             ):
                 break
-            if any(value is not expected[name] for name, value in node.value.items() if name != key):
+            if [name for name, value in node.value.items() if value is not expected[name] and name != key]:
                 break
             node, expected, start, end = child, expected[key], self._layout.line_start(child.start), stop
         self.gaps += ((0, start, ""), (end, size, ""))
