@@ -4,21 +4,22 @@ import json
 import random
 from contextlib import suppress
 
+from placer import loading
+from placer.diagnose import advice as diagnosis
+from placer.diagnose import events
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
 from placer.engine.review import review
 from placer.engine.rewrite import rewrite
 from placer.engine.scan import Input
-from placer.errors import Location, PlacerError
 from placer.kube.objects import objects
-from placer.lint import diagnosis, events
 from placer.oci import references
 from placer.oci.model import LookupFailed
 from placer.plan.planner import Planner
-from placer.profile import loading
 from placer.profile.choosing import Options
 from placer.report import diagnosis as diagnosis_report
 from placer.report import diff, findings
-from placer.yamltext import skim
-from placer.yamltext.read import documents, read
+from placer.yamltext.read import documents, read, skim
 from placer.yamltext.source import Source, Splice, encode
 from tests.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES, assert_same_as_libyaml
 from tests.styles import Writer

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from placer.lint.spelling import is_typo
+from placer.diagnostics.spelling import is_typo
 from tests.helpers import (
     ARCH,
     INPUTS,

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from placer import loading
+from placer.checks.catalogue import CHECKS
 from placer.cli.app import COMMANDS
-from placer.lint.checks import CHECKS
-from placer.profile import conditions, loading, reading
+from placer.profile import conditions, reading
 from tests.generated_docs import GENERATED
 from tests.helpers import PLACER, POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
 

@@ -8,17 +8,26 @@ from tests.helpers import ROOT
 
 PACKAGE = ROOT / "src" / "placer"
 ORDER = [
-    "errors",
+    "diagnostics",
+    "edits",
     "yamltext",
     "disk",
     "kube",
+    "scheduler",
     "oci",
+    "inventory",
     "profile",
+    "importers",
+    "loading",
     "plan",
-    "lint",
+    "charts",
+    "kustomize",
+    "simulation",
+    "checks",
+    "diagnose",
     "engine",
     "report",
-    "hosts",
+    "integrations",
     "api",
     "torchx",
     "cli",
@@ -28,10 +37,10 @@ OWNERS = {
     "jsonpatch": "yamltext",
     "rich": "report",
     "urllib3": "oci",
-    "uvicorn": "hosts",
+    "uvicorn": "integrations",
     "typer": "cli",
 }
-FORBIDDEN = {"kube": {"yamltext", "disk"}, "plan": {"yamltext", "disk", "oci"}}
+FORBIDDEN = {"kube": {"yamltext", "disk"}, "scheduler": {"yamltext", "disk"}, "plan": {"yamltext", "disk", "oci"}}
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem[0] != "_")
 
 

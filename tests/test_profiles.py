@@ -8,8 +8,9 @@ import jsonschema
 import pytest
 
 import placer
+from placer import loading
 from placer.kube.resource_validation import SIDES
-from placer.profile import conditions, loading, reading
+from placer.profile import conditions, reading
 from tests.helpers import ML, ML_PROFILE, POD_TEXT, ROOT, SAMPLES, load, pod, profile, write
 
 BUNDLED = sorted(path.stem for path in (ROOT / "profiles").glob("*.yaml"))

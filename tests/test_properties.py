@@ -9,12 +9,12 @@ import jsonpatch
 import pytest
 
 import placer
-from placer.errors import Location
-from placer.plan.draft import pointer
+from placer.diagnostics.locations import Location
+from placer.edits import Add, Insert, Remove, Replace, json_patch
 from placer.yamltext.edit import edit
-from placer.yamltext.plain import read_plain
+from placer.yamltext.edit.splice import apply_cuts
 from placer.yamltext.read import read, read_part
-from placer.yamltext.splice import apply_cuts
+from placer.yamltext.read.plain import read_plain
 from tests.helpers import (
     SAMPLES,
     assert_same_as_libyaml,
@@ -125,8 +125,11 @@ def random_operation(rng, data):
         route, parent = (*route, step), parent[step]
     steps, value = list(parent) if isinstance(parent, dict) else range(len(parent)), plain(random_data(rng, 2, []))
     if not steps or rng.random() < 0.4:
-        return {"op": "add", "path": pointer((*route, "fresh" if isinstance(parent, dict) else "-")), "value": value}
-    return {"op": rng.choice(["remove", "replace"]), "path": pointer((*route, rng.choice(steps))), "value": value}
+        if isinstance(parent, list):
+            return Insert((*route, len(parent)), value)
+        return (Replace if "fresh" in parent else Add)((*route, "fresh"), value)
+    route = (*route, rng.choice(steps))
+    return rng.choice([Remove(route), Replace(route, value)])
 
 
 def random_edit(rng):
@@ -138,7 +141,7 @@ def random_edit(rng):
     expected, patch = plain(load(text.replace("\t", " "))), []
     for _ in range(rng.randint(1, 4)):
         patch.append(random_operation(rng, expected))
-        expected = jsonpatch.apply_patch(expected, plain(patch[-1:]))
+        expected = jsonpatch.apply_patch(expected, plain(json_patch(expected, patch[-1:])))
     return text, patch, expected
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from placer.errors import Location
+from placer.diagnostics.locations import Location
 from placer.yamltext import limits
 from placer.yamltext.read import read
 from tests.helpers import ML, POD_TEXT, listed, load, load_all, pod, stream, workload, write

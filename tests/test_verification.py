@@ -3,7 +3,7 @@
 import pytest
 
 from placer.yamltext import edit
-from placer.yamltext.splice import Cut
+from placer.yamltext.edit.splice import Cut
 from tests.helpers import ML, SAMPLES
 
 FAULTS = {

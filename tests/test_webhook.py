@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import placer
-from placer.hosts.webhook import admission
+from placer.integrations.webhook import admission
 from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from tests.helpers import ML, ML_PROFILE, ML_TOLERATION, container, load_all, pod, preferences, write, write_lock

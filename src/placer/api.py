@@ -6,15 +6,15 @@ import logging
 import os
 from typing import Any
 
+from placer import loading
+from placer.diagnostics.errors import PlacerError
+from placer.edits import applied, under
 from placer.engine import images
 from placer.engine.rewrite import Run, rewrite
 from placer.engine.scan import Input
-from placer.errors import PlacerError
-from placer.profile import loading
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
 from placer.yamltext import limits
-from placer.yamltext.edit import patched
 from placer.yamltext.render import dump
 from placer.yamltext.source import Source, decode
 
@@ -46,8 +46,8 @@ def place(
         raise PlacerError(f"place takes a dict, not {type(obj).__name__}; for text, use apply")
     data = _copy(obj, 0)
     run = _run(Source.of_text("", dump(_as_json(data))), profile, namespace, pool, keep_plans=True)
-    patch = [change.operation(entry.found.route) for entry, plan in run.plans for change in plan.changes]
-    result: dict[str, Any] = _copy(patched(data, patch)[0], 0)
+    patch = [under(entry.found.route, change.edit) for entry, plan in run.plans for change in plan.changes]
+    result: dict[str, Any] = _copy(applied(data, patch), 0)
     return result
 
 

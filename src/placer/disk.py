@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
-from placer.errors import Location, PlacerError, cause
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.words import cause
 from placer.yamltext import limits
 from placer.yamltext.source import Source
 

@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 
 from placer import __version__
-from placer.errors import PlacerError, nearest
-from placer.hosts import files, helm
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.spelling import nearest
+from placer.integrations import files, helm
 from placer.report import streams
 
 COMMANDS = (

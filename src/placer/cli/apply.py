@@ -6,10 +6,10 @@ from typer import Option
 
 from placer.cli import options as opt
 from placer.cli.output import Destination
+from placer.diagnostics.notes import Note
 from placer.engine import images
 from placer.engine.rewrite import Run, rewrite
-from placer.errors import Note
-from placer.hosts import files, helm
+from placer.integrations import files, helm
 from placer.profile.model import Profile
 from placer.report import streams, summary
 from placer.report.progress import Bar
@@ -82,7 +82,7 @@ def _function(source: Source, notes: list[Note]) -> tuple[bool, Profile | None]:
     """Return whether kustomize sent this input, and the profile in it. Add any warnings to `notes`."""
     if b"ResourceList" not in source.content:
         return False, None
-    from placer.hosts import kustomize
+    from placer.integrations import kustomize
 
     if (document := kustomize.resource_list(source)) is None:
         return False, None
@@ -102,7 +102,7 @@ def _result(run: Run, destination: Destination, function_summary: str) -> bytes 
     if not destination.is_stream:
         return b""
     if function_summary:
-        from placer.hosts import kustomize
+        from placer.integrations import kustomize
 
         return kustomize.with_results(files.stream(run.rewrites), run, function_summary)
     return files.stream(run.rewrites)

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from placer.checks.model import ERROR
 from placer.cli import options as opt
 from placer.engine.review import review
-from placer.hosts import files
-from placer.lint.model import ERROR
-from placer.profile.importers.nodes import read_nodes
+from placer.importers.nodes import read_nodes
+from placer.integrations import files
 from placer.profile.model import Profile
 from placer.report import findings, patches, review_json, sarif, streams
 from placer.report.progress import Bar

@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from placer.cli import options as opt
-from placer.errors import Location, PlacerError
-from placer.hosts import files
-from placer.lint import events
-from placer.lint.diagnosis import diagnose, pools_to_open
-from placer.profile.importers.nodes import pools_of, read_nodes
+from placer.diagnose import events
+from placer.diagnose.advice import diagnose, pools_to_open
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.importers.nodes import pools_of, read_nodes
+from placer.integrations import files
 from placer.report import diagnosis, patches, streams
 
 

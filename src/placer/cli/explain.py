@@ -5,11 +5,12 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.notes import Note
 from placer.engine.review import review
 from placer.engine.scan import Input
-from placer.errors import Note, PlacerError
-from placer.hosts import files
-from placer.profile.importers.nodes import pools_of, read_nodes
+from placer.importers.nodes import pools_of, read_nodes
+from placer.integrations import files
 from placer.profile.model import Profile
 from placer.report import explain, streams
 

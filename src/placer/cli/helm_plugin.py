@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from placer.hosts import helm
+from placer.integrations import helm
 from placer.report import streams
 
 

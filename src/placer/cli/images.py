@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
+from placer.diagnostics.errors import Failures, PlacerError
+from placer.diagnostics.notes import Note
+from placer.diagnostics.words import count
 from placer.engine import images
-from placer.errors import Failures, Note, PlacerError, count
-from placer.hosts import files
+from placer.integrations import files
 from placer.oci import references
 from placer.oci.lock import Lock
 from placer.oci.model import Image, LookupFailed

@@ -4,10 +4,12 @@ from typing import Annotated
 
 from typer import Argument
 
+from placer import importers, loading
 from placer.cli import options as opt
-from placer.errors import PlacerError, count
-from placer.hosts import files
-from placer.profile import importers, loading, writing
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.words import count
+from placer.integrations import files
+from placer.profile import writing
 from placer.report import streams
 from placer.yamltext.render import inline
 from placer.yamltext.source import Source

@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from placer.errors import Note, PlacerError
+from placer import loading
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.notes import Note
 from placer.oci.model import Settings
-from placer.profile import loading
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
 from placer.report import streams

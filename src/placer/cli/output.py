@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
 from placer.engine.rewrite import Rewrite
-from placer.errors import Location, PlacerError
-from placer.hosts import files
+from placer.integrations import files
 from placer.report import streams
 
 

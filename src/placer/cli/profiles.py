@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from placer import loading
 from placer.cli import options as opt
-from placer.errors import PlacerError
-from placer.profile import loading
+from placer.diagnostics.errors import PlacerError
 from placer.profile.schema import schema as profile_schema
 from placer.report import patches, streams
 

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
+from placer.diagnostics.errors import PlacerError
 from placer.engine import images
-from placer.errors import PlacerError
 from placer.kube.labels import is_dns_name
+from placer.loading import is_file
 from placer.plan.planner import Planner
-from placer.profile.loading import is_file
 from placer.report import streams
 
 _LOOKUP_SECONDS = 15
@@ -58,7 +58,7 @@ def command(
         return planner
 
     if print_manifests:
-        from placer.hosts.webhook import manifests
+        from placer.integrations.webhook import manifests
 
         if not image:
             raise PlacerError("--print-manifests needs --image, built from samples/Containerfile")
@@ -83,7 +83,7 @@ def command(
         raise PlacerError("serve needs the webhook extra; in a clone of placer, run: pip install '.[webhook]'")
     if not (cert and key):
         raise PlacerError("the API server calls webhooks over TLS only; pass --cert FILE and --key FILE")
-    from placer.hosts.webhook import lookups, server
+    from placer.integrations.webhook import lookups, server
 
     settings = opt.registries(False, "fail", ca_file, insecure, _LOOKUP_SECONDS)
     server.serve(load, lookups.Lookups(allowed or (), settings), (host, port), cert, key, deny=deny)

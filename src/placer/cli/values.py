@@ -6,9 +6,10 @@ from typer import Argument, Option
 
 from placer.cli import options as opt
 from placer.cli.output import Destination
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location, dotted
 from placer.engine.values import write_values
-from placer.errors import Location, PlacerError, dotted
-from placer.hosts import files
+from placer.integrations import files
 from placer.kube import paths, sites
 from placer.profile.model import Profile, ValuesEntry
 from placer.report import patches, streams, summary
@@ -56,14 +57,14 @@ def command(
     profile = opt.need_profile(profiles, taints, labels)
     source = Source("<values>", b"") if path is None else files.read_one(path)
     chart = None if defaults is None else files.read_one(defaults)
-    run, changes = write_values(
+    run, changes, data = write_values(
         source, _entries(profile, at, pool), profile, opt.choices(None, pool, on_conflict), chart
     )
     opt.tell(run.notes, quiet=quiet)
     if verbose:
         streams.say(Location(source.name, 0, dotted(each.route)).describe(each.reason) for each in changes)
     if output:
-        streams.emit(patches.as_json([patches.record(source.name, None, changes)] if changes else []))
+        streams.emit(patches.as_json([patches.record(source.name, None, data, changes)] if changes else []))
     elif destination.is_stream:
         streams.emit(files.stream(run.rewrites))
     code = destination.deliver(run.changed, quiet=quiet)

@@ -7,13 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from placer.diagnostics.errors import Failures, FieldError, PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
 from placer.engine.scan import Input, Scanner
-from placer.errors import Failures, FieldError, Location, Note, PlacerError
-from placer.kube.platforms import ImageFacts, no_facts
+from placer.kube.sites import Layer
 from placer.oci.model import Image, LookupFailed, Settings
 from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
+from placer.scheduler.platforms import ImageFacts, no_facts
 
 __all__ = ["Settings", "failure", "lock_path", "locked_facts", "named", "planner"]
 
@@ -49,7 +52,7 @@ def named(inputs: Sequence[Input], profile: Profile, notes: list[Note]) -> dict[
         if entry.unknown_paths:
             notes.append(Note("its images are not listed, as its kind is not known", entry.locate(), warning=True))
         for workload in entry.workloads:
-            if not (workload.knows_its_images or workload.site.layer):
+            if not (workload.knows_its_images or workload.layer is not Layer.POD):
                 notes.append(Note("its image comes from its operator, so it is not listed", entry.locate()))
             for image in workload.images():
                 if image not in used:

@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from placer.checks import catalogue, pool_drift
+from placer.checks.model import Check, Cluster, Finding, Subject
+from placer.checks.verdicts import Judge
+from placer.diagnostics.errors import Failures, FieldError
+from placer.diagnostics.locations import Location, dotted
+from placer.diagnostics.notes import Note
+from placer.diagnostics.spelling import suggest
 from placer.engine import images
 from placer.engine.scan import Entry, Input, Progress, Scanner, duplicate_keys, unknown_kind
-from placer.errors import Failures, FieldError, Location, Note, dotted, suggest
 from placer.kube import kinds, nodes
-from placer.kube.fit import NodeSet
 from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.paths import as_text, get
-from placer.kube.platforms import no_facts
 from placer.kube.pods import Pod
-from placer.lint import checks, pool_drift
-from placer.lint.model import Check, Cluster, Finding, Subject
-from placer.lint.verdicts import Judge
 from placer.plan.planner import Plan, Planner
 from placer.profile.choosing import IGNORE, Options, Undecided
 from placer.profile.model import Profile
+from placer.scheduler.filters import NodeSet
+from placer.scheduler.platforms import no_facts
 
-_IDS = [check.id for check in checks.CHECKS]
+_IDS = [check.id for check in catalogue.CHECKS]
 
 
 class Judged(NamedTuple):
@@ -81,7 +84,7 @@ def review(
             continue
         if entry.document is not previous:
             for problem, fix, where in duplicate_keys(entry.document):
-                findings.append(_finding(checks.DUPLICATE_KEY, entry, where, "", problem, fix))
+                findings.append(_finding(catalogue.DUPLICATE_KEY, entry, where, "", problem, fix))
         previous = entry.document
         ignored = _ignored(entry, None, result)
         kept = [each for each in dict.fromkeys(findings) if each.id not in ignored]
@@ -130,7 +133,7 @@ def _examine(entry: Entry, pods: Sequence[Pod], planner: Planner, result: Review
         problem, advice, line = unknown_kind(identity, entry.unknown_paths)
         result.unchecked.append((entry.locate(), "its kind is not known"))
         yield _finding(
-            checks.UNKNOWN_KIND,
+            catalogue.UNKNOWN_KIND,
             entry,
             entry.locate(),
             entry.unknown_paths[0],
@@ -151,7 +154,7 @@ def _examine(entry: Entry, pods: Sequence[Pod], planner: Planner, result: Review
         if is_pod:
             result.workloads.append(Judged(entry, subject, plan))
         ignored = _ignored(entry, subject, result)
-        for check in checks.CHECKS:
+        for check in catalogue.CHECKS:
             for route, message, fix in check.run(subject, result.cluster) if check.run else ():
                 if check.id in ignored:
                     result.ignored += 1

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from placer.engine import preamble
+from placer.diagnostics.errors import Conflict, Failures, FieldError, PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
+from placer.edits import Edit, under
 from placer.engine.scan import Entry, Input, Progress, Scanner, duplicate_keys, unknown_kind
-from placer.errors import Conflict, Failures, FieldError, Location, Note, PlacerError
-from placer.kube import sites
+from placer.inventory import preamble
+from placer.kube.sites import Layer
 from placer.plan import planner as statuses
 from placer.plan.planner import Placement, Plan, Planner, unselectable
 from placer.profile.choosing import Undecided
@@ -95,7 +98,7 @@ class _Rewriter:
         run.unused_rules = [rule for rule in self._planner.profile.rules if rule[:2] not in self._used]
         return run
 
-    def _patch(self, entry: Entry) -> list[dict[str, Any]]:
+    def _patch(self, entry: Entry) -> list[Edit]:
         run = self._run
         if entry.unknown_paths:
             problem, advice, line = unknown_kind(entry.found.identity, entry.unknown_paths)
@@ -116,7 +119,7 @@ class _Rewriter:
             self._record(entry, plan, placement)
         if self._keep_plans:
             run.plans.append((entry, plan))
-        return [change.operation(entry.found.route) for change in plan.changes]
+        return [under(entry.found.route, change.edit) for change in plan.changes]
 
     def _shortfall(self, message: str, where: Location) -> None:
         """Report a pod that was not placed: a warning, or with `strict` a failure."""
@@ -133,7 +136,7 @@ class _Rewriter:
             self._used.add(rule[:2])
         if status == statuses.CONFLICT and placement.conflict:
             self._scanner.errors.append(entry.located(placement.conflict))
-        elif status == statuses.UNMATCHED and self._strict and not workload.site.unsafe:
+        elif status == statuses.UNMATCHED and self._strict and not workload.obstacle:
             advice = "no rule matches it, and --strict wants one; add a rule with a `pool` or `skip`"
             self._shortfall(advice, entry.locate(workload.route))
         elif status in (statuses.PLACED, statuses.UNCHANGED) and (name := unselectable(placement.choice)):
@@ -144,9 +147,9 @@ class _Rewriter:
                 self._shortfall(message, where)
             else:
                 self._run.notes.append(Note(message, where, is_warning))
-        if workload.site.inherits and status == statuses.UNCHANGED:
+        if workload.inherits and status == statuses.UNCHANGED:
             # It is placed through the defaults above it.
             outer = plan.placements[0]
-            status = outer.status if outer.workload.site.layer == sites.DEFAULTS and outer.changes else status
+            status = outer.status if outer.workload.layer is Layer.DEFAULTS and outer.changes else status
         if workload.stands_alone(entry.workloads):
             self._run.tally[status] += 1

@@ -7,15 +7,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from placer.engine import preamble
-from placer.errors import FieldError, Location, Note, PlacerError, Route, nearest
+from placer.diagnostics.errors import FieldError, PlacerError
+from placer.diagnostics.locations import Location, Route
+from placer.diagnostics.notes import Note
+from placer.diagnostics.spelling import nearest
+from placer.inventory import preamble
 from placer.kube import kinds
 from placer.kube.kinds import Kinds
 from placer.kube.objects import Found, Identity, controller, objects
 from placer.kube.paths import as_text, get
 from placer.kube.workloads import Workload, workloads
-from placer.yamltext import skim
-from placer.yamltext.read import read
+from placer.yamltext.read import read, skim
 from placer.yamltext.source import Chunk, Source
 from placer.yamltext.tree import Document
 

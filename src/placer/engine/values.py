@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from placer.engine import preamble
+from placer.diagnostics.errors import Failures, FieldError, PlacerError
+from placer.diagnostics.locations import Location, dotted
+from placer.diagnostics.notes import Note
+from placer.edits import Replace
 from placer.engine.rewrite import Rewrite, Run
 from placer.engine.scan import duplicate_keys
-from placer.errors import Failures, FieldError, Location, Note, PlacerError, dotted
-from placer.plan.draft import Change, Draft
+from placer.inventory import preamble
+from placer.plan.draft import Change, Draft, edits_of
 from placer.plan.values import plan_entry
 from placer.profile.choosing import Options
 from placer.profile.model import Profile, ValuesEntry
@@ -35,7 +38,7 @@ def _values_of(source: Source) -> tuple[Chunk, Document]:
 
 def write_values(
     source: Source, entries: Sequence[ValuesEntry], profile: Profile, options: Options, defaults: Source | None
-) -> tuple[Run, list[Change]]:
+) -> tuple[Run, list[Change], Any]:
     """Return the edit to a values file, and the changes that it stands for."""
     chunk, document = _values_of(source)
     chart: dict[str, Any] = (_values_of(defaults)[1].data or {}) if defaults else {}
@@ -58,8 +61,8 @@ def write_values(
     if defaults is None:
         message = "the chart's defaults still apply; to plan around them, pass `helm show values` to --defaults"
         run.notes.append(Note(message))
-    patch = [change.operation() for change in draft.changes]
+    patch = edits_of(draft.changes)
     if patch and document.data is None:
-        patch = [{"op": "replace", "path": "", "value": draft.obj}]
+        patch = [Replace((), draft.obj)]
     run.rewrites.append(Rewrite(source, list(in_source(chunk, edit(document, patch))) if patch else []))
-    return run, draft.changes
+    return run, draft.changes, document.data or {}

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from placer.kube import layouts
 from placer.kube.layouts import JOB, NO_CONTAINERS, OPERATED, POD, Sites
-from placer.kube.sites import (
-    AUXILIARY,
-    DEFAULTS,
-    FIRST,
-    OVERRIDE,
-    SHARED,
-    Site,
-)
+from placer.kube.sites import AUXILIARY, DEFAULTS, FIRST, OVERRIDE, SHARED, Role, Site
 
 _TEMPLATE = (Site(POD),)
 _DAEMON = (Site(POD, daemon=True),)
@@ -40,7 +33,7 @@ BUILT_IN: dict[str, Sites] = {
 CUSTOM: dict[str, Sites] = {
     "serving.kserve.io/InferenceService": layouts.inference_service(),
     "serving.kserve.io/ServingRuntime ClusterServingRuntime": layouts.serving_runtime(),
-    "serving.kserve.io/LLMInferenceService": layouts.llm(""),
+    "serving.kserve.io/LLMInferenceService": layouts.llm(Role.MAIN),
     "serving.kserve.io/LLMInferenceServiceConfig": layouts.llm(SHARED),
     "serving.kserve.io/InferenceGraph": (
         Site("spec", resources="resources", component="router", role=SHARED, **NO_CONTAINERS),

@@ -15,6 +15,7 @@ from placer.kube.sites import (
     SELECTOR,
     SHARED,
     TOLERATIONS,
+    Role,
     Site,
     Test,
 )
@@ -93,7 +94,7 @@ def serving_runtime() -> Sites:
     return site, worker
 
 
-def llm(role: str) -> Sites:
+def llm(role: Role) -> Sites:
     """KServe's LLM services, or with a role their shared presets."""
     model = Site("", main=("main",), supplied=True, partial=True, role=role)
     router = model._replace(role=AUXILIARY)
@@ -108,7 +109,7 @@ def llm(role: str) -> Sites:
         unsafe(
             scheduler,
             "router",
-            lambda _, own: not role and own.get("template") is None,
+            lambda _, own: role is Role.MAIN and own.get("template") is None,
             f"its pod comes from a preset; add {scheduler}.template, or place the preset",
         ),
     )

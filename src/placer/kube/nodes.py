@@ -8,15 +8,16 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from placer.errors import FieldError, Route, dotted
+from placer.diagnostics.errors import FieldError
+from placer.diagnostics.locations import Route, dotted
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.fit import NodeSet, Values
 from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_map, as_text, find, get, wrong_type
 from placer.kube.pods import Pod
 from placer.kube.taints import CORDON, Taint, parse_effect
+from placer.scheduler.filters import NodeSet, Values
 
 
 def read_node(data: dict[str, Any]) -> NodeSet:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from placer.errors import Route
+from placer.diagnostics.locations import Route
 from placer.kube.paths import as_list, as_map, as_text, get
 
 

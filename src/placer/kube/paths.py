@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from placer.errors import FieldError, Route, dotted
+from placer.diagnostics.errors import FieldError
+from placer.diagnostics.locations import Route, dotted
 
 EACH_ITEM, EACH_VALUE = "[*]", "*"
 _PATH = r"(?:[^.\[\]\s]+(?:\[\*\])*)(?:\.[^.\[\]\s]+(?:\[\*\])*)*"

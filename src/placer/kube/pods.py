@@ -121,15 +121,14 @@ def container_requests(containers: Iterable[Container]) -> Amounts:
 
 def pod_level(workload: Workload) -> Any:
     """Return `resources` of the pod as a whole, in kinds where the key means that."""
-    site = workload.site
-    return None if site.resources or site.supplied else workload.spec.get("resources")
+    return None if workload.resources_route or workload.is_supplied else workload.spec.get("resources")
 
 
 def requests(workload: Workload) -> Amounts:
     """Return what the scheduler reserves for a pod."""
     total = container_requests(workload.containers())
-    if workload.site.resources and workload.is_sized:
-        total = _add(total, _asked(get(workload.obj, workload.resolve(workload.site.resources))))
+    if (route := workload.resources_route) and workload.is_sized:
+        total = _add(total, _asked(get(workload.obj, route)))
     if whole := pod_level(workload):
         # A pod's limit is its request only where no container asks for that resource.
         limits = amounts(whole, "limits")

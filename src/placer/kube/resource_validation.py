@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from placer.errors import Route, suggest
+from placer.diagnostics.locations import Route
+from placer.diagnostics.spelling import suggest
 from placer.kube import labels, pods, quantities
 from placer.kube.paths import as_map
 from placer.kube.quantities import spell

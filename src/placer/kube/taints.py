@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from placer.errors import FieldError, suggest
+from placer.diagnostics.errors import FieldError
+from placer.diagnostics.spelling import suggest
 from placer.kube import labels
 from placer.kube.paths import as_map
 

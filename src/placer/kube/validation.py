@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from placer.errors import Route, suggest
+from placer.diagnostics.locations import Route
+from placer.diagnostics.spelling import suggest
 from placer.kube import affinity, labels, taints
 from placer.kube.paths import as_list, as_map, type_name
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS

@@ -5,22 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from placer.errors import Route, dotted
+from placer.diagnostics.locations import Route, dotted
 from placer.kube import sites
 from placer.kube.objects import Identity
-from placer.kube.paths import (
-    EACH_ITEM,
-    EACH_VALUE,
-    as_list,
-    as_map,
-    as_text,
-    find,
-    get,
-    steps,
-    text_map,
-    wrong_type,
-)
-from placer.kube.sites import AFFINITY, SELECTOR, Site, Test
+from placer.kube.paths import EACH_ITEM, EACH_VALUE, as_list, as_map, as_text, find, get, steps, text_map, wrong_type
+from placer.kube.sites import AFFINITY, SELECTOR, Layer, Role, Site, Test
 
 _AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
 _ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
@@ -96,9 +85,71 @@ class Workload(NamedTuple):
             return {**as_map(self.inherited(field)), **as_map(own)}
         return own or self.inherited(field) or own
 
+    def merges(self, field: str) -> bool:
+        """Whether its own entries in a field add to the inherited ones, and do not hide them."""
+        return field == SELECTOR and self.site.merges_selector
+
     def stands_alone(self, siblings: Sequence[Workload]) -> bool:
         """Whether it is a pod, and not just fields that the pods among its siblings inherit."""
-        return not self.site.layer or not any(each.site.inherits and not each.site.layer for each in siblings)
+        return self.layer is Layer.POD or not any(each.inherits and each.layer is Layer.POD for each in siblings)
+
+    def within(self, obj: dict[str, Any]) -> Workload:
+        """Return the same template in an edited copy of its object."""
+        return Workload(obj, self.identity, self.site, self.route)
+
+    @property
+    def layer(self) -> Layer:
+        """Whether its fields are a pod's own, or serve other pods of the object."""
+        return self.site.layer
+
+    @property
+    def role(self) -> Role:
+        """What it is for."""
+        return Role.HELPER if self.components[0].lower() in _AUXILIARY_NAMES else self.site.role
+
+    @property
+    def inherits(self) -> bool:
+        """Whether an outer level of the object can give it scheduling fields."""
+        return bool(self.site.inherits)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether another object, such as a runtime, may add selectors, tolerations or requests."""
+        return self.site.partial
+
+    @property
+    def hides_outer_tolerations(self) -> bool:
+        """Whether tolerations written here take the place of those from another object."""
+        return self.is_partial and self.site.role is Role.MAIN and self.layer is Layer.POD
+
+    @property
+    def is_supplied(self) -> bool:
+        """Whether its operator makes the main container, so that those listed are sidecars or patches."""
+        return self.site.supplied
+
+    @property
+    def obstacle(self) -> str:
+        """Why it cannot be placed from this object and what to do instead; empty if it can."""
+        return self.site.unsafe
+
+    @property
+    def caution(self) -> str:
+        """What the user must know once it is edited."""
+        return self.site.caution
+
+    @property
+    def resources_route(self) -> Route | None:
+        """Where the main container's resources are, in kinds that keep them outside any container."""
+        return self.resolve(self.site.resources) if self.site.resources else None
+
+    @property
+    def replicas(self) -> int | None:
+        """How many pods it makes at once; None for a DaemonSet, or where the object does not say."""
+        return None
+
+    def missing_companions(self) -> dict[str, Any]:
+        """Return the entries that the schema demands beside any scheduling field, and that it lacks."""
+        return {key: value for key, value in (self.site.stub or {}).items() if self.spec.get(key) is None}
 
     def _holds(self, test: bool | Test) -> bool:
         return bool(test(self.obj, self.spec)) if callable(test) else test
@@ -117,11 +168,6 @@ class Workload(NamedTuple):
     def is_sized(self) -> bool:
         """Whether it takes requests and limits."""
         return self._holds(self.site.sized)
-
-    @property
-    def is_auxiliary(self) -> bool:
-        """Whether it supports the real work, and so should get no accelerators."""
-        return self.site.role == sites.AUXILIARY or self.components[0].lower() in _AUXILIARY_NAMES
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -236,3 +282,17 @@ def workloads(obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...]) -
             workload = Workload(obj, identity, site, route + path[len(required) :])
             if site.when is None or site.when(obj, workload.spec):
                 yield workload
+
+
+def admitted_pod(
+    pod: dict[str, Any], owner: Identity, kind: Sequence[Site], *, component: str | None, is_kserve: bool
+) -> Workload:
+    """Return a Pod as a workload of its owner, whose sites are `kind`."""
+    site = Site(
+        "spec",
+        main=("kserve-container",) if is_kserve else tuple(name for site in kind for name in site.main),
+        component=component,
+        role=Role.HELPER if component in ("transformer", "explainer") else Role.MAIN,
+        daemon=owner.kind == "DaemonSet",
+    )
+    return Workload(pod, owner, site, ("spec",))

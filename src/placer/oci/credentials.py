@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from placer.errors import cause
+from placer.diagnostics.words import cause
 from placer.kube.paths import as_map, as_text
 from placer.oci.model import LookupFailed
 from placer.oci.references import DOCKER_HUB, Reference, registry_name

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from placer import disk
-from placer.errors import Location, PlacerError, Route
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location, Route
 from placer.kube.paths import as_list, as_map, as_text
 from placer.oci import references
 from placer.oci.model import DIGEST, PLATFORM, Image, LookupFailed

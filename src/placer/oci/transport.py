@@ -17,7 +17,8 @@ from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError, SSLErr
 from urllib3.exceptions import TimeoutError as HTTPTimeout
 
 from placer import __version__
-from placer.errors import Location, PlacerError
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
 from placer.oci.model import LookupFailed, Settings
 from placer.oci.references import registry_name
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
 from placer.kube.affinity import PREFERRED, TERMS, Term, allowed_values, equalities, read_term
-from placer.kube.fit import NodeSet, term_fit
 from placer.kube.paths import as_list, get
 from placer.kube.pods import Constraints
 from placer.kube.sites import AFFINITY
 from placer.kube.taints import Fit
 from placer.plan.draft import PodDraft
 from placer.profile.model import Pool
+from placer.scheduler.filters import NodeSet, term_fit
 
 EXPRESSIONS = "matchExpressions"
 _MOST_COMBINATIONS = 4096

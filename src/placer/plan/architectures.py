@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.errors import Conflict
-from placer.kube import platforms
+from placer.diagnostics.errors import Conflict
 from placer.kube.affinity import TERMS, Requirement, Term, allowed_values, passing
-from placer.kube.fit import NodeSet
 from placer.kube.labels import ARCH, ARCH_KEYS
-from placer.kube.platforms import ImageFacts
 from placer.kube.pods import Constraints
 from placer.kube.sites import AFFINITY
 from placer.plan.affinity import EXPRESSIONS, prefer
@@ -17,6 +14,9 @@ from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
 from placer.profile.choosing import Choice
 from placer.profile.model import ANY_ARCHITECTURE
+from placer.scheduler import platforms
+from placer.scheduler.filters import NodeSet
+from placer.scheduler.platforms import ImageFacts
 
 
 def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[NodeSet]) -> None:

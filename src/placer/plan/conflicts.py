@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from placer.errors import Conflict, FieldError, Route
+from placer.diagnostics.errors import Conflict, FieldError
+from placer.diagnostics.locations import Route
 from placer.kube import labels
 from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, by_key, equalities
-from placer.kube.fit import NodeSet, Verdict, key_fit, label_reasons, labels_fit
 from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.paths import as_list, get
 from placer.kube.pods import Constraints, own_tolerations
@@ -17,6 +17,7 @@ from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import PodDraft
 from placer.profile.choosing import Choice
 from placer.profile.model import REPLACE, Pool, Profile
+from placer.scheduler.filters import NodeSet, Verdict, key_fit, label_reasons, labels_fit
 
 KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
 

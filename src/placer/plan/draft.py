@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from placer.errors import FieldError, Route, dotted
+from placer.diagnostics.errors import FieldError
+from placer.diagnostics.locations import Route, dotted
+from placer.edits import Add, Edit, Insert, Remove, Replace, applied
 from placer.kube import sites, validation
 from placer.kube.paths import as_map, get, wrong_type
 from placer.kube.validation import Faults
@@ -14,25 +15,20 @@ from placer.kube.workloads import Workload
 
 
 class Change(NamedTuple):
-    """One step of a JSON Patch, with the reason for it."""
+    """An edit, with the reason for it."""
 
-    op: str
-    route: Route
-    value: Any
+    edit: Edit
     reason: str
 
-    def operation(self, prefix: Route = ()) -> dict[str, Any]:
-        """Return it as JSON Patch, for an object that is at `prefix` in its document."""
-        path = pointer(prefix + self.route)
-        if self.op == "remove":
-            return {"op": self.op, "path": path}
-        return {"op": self.op, "path": path, "value": self.value}
+    @property
+    def route(self) -> Route:
+        """Where it is made."""
+        return self.edit.route
 
 
-@lru_cache(256)
-def pointer(route: Route) -> str:
-    """Spell a route as a JSON Pointer."""
-    return "".join(["/" + str(step).replace("~", "~0").replace("/", "~1") for step in route])
+def edits_of(changes: Sequence[Change]) -> list[Edit]:
+    """Return the edits without their reasons."""
+    return [change.edit for change in changes]
 
 
 class Draft:
@@ -51,13 +47,10 @@ class Draft:
         self.obj = mark[0]
         del self.changes[mark[1] :]
 
-    def _parent(self, route: Route) -> Any:
-        parent: Any = dict(self.obj)
-        self.obj = parent
-        for step in route[:-1]:
-            parent[step] = parent[step].copy()
-            parent = parent[step]
-        return parent
+    def make(self, edit: Edit, reason: str) -> None:
+        """Make one edit."""
+        self.obj = applied(self.obj, [edit])
+        self.changes.append(Change(edit, reason))
 
     def put(self, route: Route, value: Any, reason: str) -> None:
         """Set a value, creating any maps above it that are missing or null."""
@@ -65,15 +58,14 @@ class Draft:
         for depth, step in enumerate(route):
             if isinstance(step, str) and not isinstance(present, dict):
                 raise wrong_type(route[:depth], present, dict)
-            present = present.get(step) if isinstance(step, str) else present[step]
+            is_new = isinstance(step, str) and step not in present
+            present = None if is_new else present[step]
             if present is None:
                 for key in reversed(route[depth + 1 :]):
                     value = {key: value}
                 route = route[: depth + 1]
                 break
-        self._parent(route)[route[-1]] = value
-        is_new = present is None and isinstance(route[-1], str)
-        self.changes.append(Change("add" if is_new else "replace", route, value, reason))
+        self.make(Add(route, value) if is_new else Replace(route, value), reason)
 
     def update(self, route: Route, entries: Mapping[str, Any], reason: str) -> None:
         """Set entries in a map."""
@@ -92,23 +84,22 @@ class Draft:
             return
         if not isinstance(present, list):
             raise wrong_type(route, present, list)
-        for item in items:
-            self._parent((*route, "-")).append(item)
-            self.changes.append(Change("add", (*route, "-"), item, reason))
+        for index, item in enumerate(items, len(present)):
+            self.make(Insert((*route, index), item), reason)
 
     def remove(self, route: Route, reason: str) -> None:
         """Take out a map's entry or a list's item."""
-        del self._parent(route)[route[-1]]
-        self.changes.append(Change("remove", route, None, reason))
+        self.make(Remove(route), reason)
 
     def repeat(self, change: Change) -> None:
         """Make a change that was made to another object of the same shape."""
-        if change.op == "remove":
-            self.remove(change.route, change.reason)
-        elif change.route[-1] == "-":
-            self.extend(change.route[:-1], [change.value], change.reason)
+        edit = change.edit
+        if isinstance(edit, Remove):
+            self.remove(edit.route, change.reason)
+        elif isinstance(edit, Insert):
+            self.extend(edit.route[:-1], [edit.value], change.reason)
         else:
-            self.put(change.route, change.value, change.reason)
+            self.put(edit.route, edit.value, change.reason)
 
 
 class Unsupported(Exception):
@@ -142,24 +133,22 @@ class PodDraft:
         """The workload with the changes so far."""
         workload = self._workload
         if workload.obj is not self.draft.obj:
-            self._workload = workload = Workload(self.draft.obj, *workload[1:])
+            self._workload = workload = workload.within(self.draft.obj)
         return workload
 
     def writable(self, field: str) -> Route:
         """Get one of the scheduling fields ready for an edit, and return its route."""
         workload = self.workload
-        site, route = workload.site, workload.field_route(field)
+        route = workload.field_route(field)
         if route is None:
             raise Unsupported(field)
         own = get(workload.obj, route)
         if own is not None and field not in self._checked:
             refuse(_CHECKS[field](own, route))
         self._checked.add(field)
-        if site.stub:
-            missing = {key: value for key, value in site.stub.items() if workload.spec.get(key) is None}
+        if missing := workload.missing_companions():
             self.draft.update(workload.route, missing, f"set {', '.join(missing)}, which the schema then requires")
-        merges = field == sites.SELECTOR and site.merges_selector
-        if not own and not merges and (inherited := workload.inherited(field)):
+        if not own and not workload.merges(field) and (inherited := workload.inherited(field)):
             refuse(_CHECKS[field](inherited, route))
             self.draft.put(route, inherited, f"keep the inherited {field}, which this one hides")
         return route
@@ -176,5 +165,5 @@ class PodDraft:
         route = workload.field_route(sites.SELECTOR)
         if route is None:
             return {}
-        merges = workload.site.merges_selector
+        merges = workload.merges(sites.SELECTOR)
         return as_map(get(workload.obj, route) if merges else workload.field(sites.SELECTOR))

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from placer.errors import Conflict, FieldError, Location, PlacerError, Route
-from placer.kube import sites
+from placer.diagnostics.errors import Conflict, FieldError, PlacerError
+from placer.diagnostics.locations import Location, Route
 from placer.kube.paths import as_text
-from placer.kube.platforms import ImageFacts, no_facts
+from placer.kube.sites import Layer
 from placer.kube.workloads import Workload
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
 from placer.profile.choosing import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
+from placer.scheduler.platforms import ImageFacts, no_facts
 
 PLACED = "placed"
 UNCHANGED = "already placed"
@@ -94,13 +95,13 @@ class Planner:
 
     def _plan(self, workloads: Sequence[Workload]) -> Plan:
         chosen = [(workload, self.choose(workload)) for workload in workloads]
-        if not any(workload.site.layer for workload in workloads):
+        if all(workload.layer is Layer.POD for workload in workloads):
             return self._each(chosen)
         # Defaults serve every pod under them, so they are used only if all are to get the same.
-        pods = [pair for pair in chosen if pair[0].site.inherits and not pair[0].site.layer]
+        pods = [pair for pair in chosen if pair[0].inherits and pair[0].layer is Layer.POD]
         common = (pods or chosen)[0][1]
         if not pods or (len({choice.outcome for _, choice in pods}) == 1 and not common.architectures):
-            plan = self._each([(each, common if each.site.layer else own) for each, own in chosen])
+            plan = self._each([(each, own if each.layer is Layer.POD else common) for each, own in chosen])
             kept = next((each for each in plan.placements if each.status == KEPT), None)
             if kept is None:
                 return plan
@@ -109,18 +110,21 @@ class Planner:
         advice = "the object's templates get different placements, so no default can serve the pods that rely on this"
         separate = []
         for workload, choice in chosen:
-            if not workload.site.layer:
+            if workload.layer is Layer.POD:
                 separate.append((workload, choice))
-            elif workload.site.layer == sites.OVERRIDE or workload.serves_unlisted:
-                separate.append((workload._replace(site=workload.site._replace(unsafe=advice)), common))
-        return self._each(separate)
+            elif workload.layer is Layer.OVERRIDE or workload.serves_unlisted:
+                separate.append((workload, common))
+        return self._each(separate, layer_obstacle=advice)
 
-    def _each(self, chosen: Sequence[tuple[Workload, Choice]]) -> Plan:
+    def _each(self, chosen: Sequence[tuple[Workload, Choice]], layer_obstacle: str = "") -> Plan:
         draft = Draft(chosen[0][0].obj)
-        placements = [self.carry_out(draft, workload, choice) for workload, choice in chosen]
+        placements = [
+            self.carry_out(draft, workload, choice, "" if workload.layer is Layer.POD else layer_obstacle)
+            for workload, choice in chosen
+        ]
         return Plan(draft.obj, placements)
 
-    def carry_out(self, draft: Draft, workload: Workload, choice: Choice) -> Placement:
+    def carry_out(self, draft: Draft, workload: Workload, choice: Choice, obstacle: str = "") -> Placement:
         """Change one workload in a draft, wholly or not at all."""
         if choice.skip:
             return Placement(workload, choice, SKIPPED)
@@ -128,8 +132,8 @@ class Planner:
             return Placement(workload, choice, UNMATCHED)
         if _is_bound(workload):
             return Placement(workload, choice, LEFT, notes=[("left alone, as nodeName fixes its node", False)])
-        if workload.site.unsafe:
-            note = f"{workload.components[-1]} was not placed: {workload.site.unsafe}"
+        if obstacle := obstacle or workload.obstacle:
+            note = f"{workload.components[-1]} was not placed: {obstacle}"
             return Placement(workload, choice, UNPLACEABLE, notes=[(note, True)])
         pod, mark = PodDraft(draft, workload), draft.mark()
         try:
@@ -143,16 +147,16 @@ class Planner:
             status = KEPT if choice.on_conflict == KEEP else CONFLICT
             return Placement(workload, choice, status, conflict=conflict)
         changes = draft.changes[mark[1] :]
-        if changes and workload.site.caution:
-            pod.notes.append((workload.site.caution, False))
+        if changes and workload.caution:
+            pod.notes.append((workload.caution, False))
         return Placement(workload, choice, PLACED if changes else UNCHANGED, changes, pod.notes, pod.remarks)
 
     def _refuse_unstable(self, plan: Plan) -> None:
         """Refuse an edit after which the rules would decide otherwise."""
         for first in plan.placements:
-            if first.workload.site.layer or first.status == CONFLICT:
+            if first.workload.layer is not Layer.POD or first.status == CONFLICT:
                 continue
-            placed = first.workload._replace(obj=plan.obj)
+            placed = first.workload.within(plan.obj)
             choice = self.choose(placed)
             if choice.rules == first.choice.rules:
                 continue

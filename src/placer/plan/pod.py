@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from placer.errors import Conflict
-from placer.kube import platforms, sites
-from placer.kube.fit import judge
-from placer.kube.platforms import ImageFacts
+from placer.diagnostics.errors import Conflict
+from placer.kube import sites
 from placer.kube.pods import Constraints, Pod
+from placer.kube.sites import Layer
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.plan import affinity, architectures, conflicts, queue, resources, selector, tolerations
@@ -14,6 +13,9 @@ from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
 from placer.profile.choosing import Choice
 from placer.profile.model import PREFER, REQUIRE, Pool, Profile
+from placer.scheduler import platforms
+from placer.scheduler.filters import judge
+from placer.scheduler.platforms import ImageFacts
 
 
 def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
@@ -24,7 +26,7 @@ def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) ->
         resources.size(pod, choice)
         queue.label(pod, choice)
     tied = [profile.nodes[pool.name] for pool in pools if choice.mode == REQUIRE]
-    if choice.architectures and (before.site.layer != sites.OVERRIDE or before.knows_its_images):
+    if choice.architectures and (before.layer is not Layer.OVERRIDE or before.knows_its_images):
         architectures.constrain(pod, choice, facts, tied)
     if pod.workload.obj is not before.obj:
         _refuse_harm(pod, before, choice, profile, facts)
@@ -32,7 +34,12 @@ def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) ->
 
 def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
     """Write the tolerations, selector and affinity. Return the pools that stay open to the pod."""
-    pools, site = list(choice.pools), pod.workload.site
+    pools, workload = list(choice.pools), pod.workload
+
+    def is_written_here(field: str) -> bool:
+        # Defaults that lack a field leave it to the pods under them.
+        return workload.layer is not Layer.DEFAULTS or workload.field_route(field) is not None
+
     moved = False
     if pools and choice.mode == REQUIRE:
         constraints = Constraints.of(pod.workload)
@@ -40,14 +47,13 @@ def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
             conflicts.resolve(pod, choice, profile)
             constraints, moved = Constraints.of(pod.workload), True
             pools = conflicts.open_pools(constraints, choice.pools, profile)
-        if len(choice.pools) == 1 and site.selector:
+        if len(choice.pools) == 1 and workload.field_route(sites.SELECTOR):
             selector.select(pod, pools[0], constraints)
-        elif site.affinity or site.layer != sites.DEFAULTS:
+        elif is_written_here(sites.AFFINITY):
             affinity.require(pod, choice.pools, profile.nodes)
-    elif pools and choice.mode == PREFER and (site.affinity or site.layer != sites.DEFAULTS):
+    elif pools and choice.mode == PREFER and is_written_here(sites.AFFINITY):
         affinity.prefer(pod, [pool.labels for pool in pools], f"prefer {', then '.join(choice.names)}")
-    # Defaults that lack a field leave it to the sites under them.
-    if site.tolerations or site.layer != sites.DEFAULTS:
+    if is_written_here(sites.TOLERATIONS):
         tolerations.tolerate(pod, pools)
     for field in sites.FIELDS if moved else ():
         if route := pod.workload.field_route(field):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placer.errors import Conflict
+from placer.diagnostics.errors import Conflict
 from placer.kube import labels
 from placer.kube.paths import get, text_map
 from placer.plan.conflicts import KEEP_ADVICE

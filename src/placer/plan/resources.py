@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from placer.errors import FieldError, Route, suggest
-from placer.kube import quantities, sites
+from placer.diagnostics.errors import FieldError
+from placer.diagnostics.locations import Route
+from placer.diagnostics.spelling import suggest
+from placer.kube import quantities
 from placer.kube.paths import as_map, as_text, get
 from placer.kube.resource_validation import SIDES, resource_faults
+from placer.kube.sites import Layer, Role
 from placer.kube.validation import typed
 from placer.kube.workloads import Container, Workload
 from placer.plan.draft import PodDraft, refuse
@@ -22,7 +25,7 @@ def size(pod: PodDraft, choice: Choice) -> None:
     if not (of_pool or choice.resources):
         return
     workload = pod.workload
-    if workload.site.layer == sites.OVERRIDE or not _is_meant(workload, choice):
+    if workload.layer is Layer.OVERRIDE or not _is_meant(workload, choice):
         return
     # A rule that names a resource speaks for both its request and its limit.
     own = {name for side in choice.resources.values() for name in side}
@@ -36,7 +39,7 @@ def size(pod: PodDraft, choice: Choice) -> None:
     route = _target(workload, choice.container) if workload.is_sized else None
     if route is None:
         # Defaults leave resources to the pods under them, if the kind takes any.
-        if not (workload.site.layer and workload.is_sized):
+        if workload.layer is Layer.POD or not workload.is_sized:
             pod.notes.append(("it has no container or field that takes resources, so none were written", True))
         return
     block = get(workload.obj, route)
@@ -58,27 +61,26 @@ def _is_meant(workload: Workload, choice: Choice) -> bool:
     def named(key: str) -> bool:
         return any(rule.match and rule.match.names(key, workload) for rule in choice.rules)
 
-    if workload.is_auxiliary:
+    if workload.role is Role.HELPER:
         return named("component")
-    return workload.site.role != sites.SHARED or named("kind") or named("component")
+    return workload.role is not Role.SHARED or named("kind") or named("component")
 
 
 def _target(workload: Workload, name: str) -> Route | None:
-    site = workload.site
     containers = [each for each in workload.containers() if not each.is_init]
 
     def called(wanted: str) -> Container | None:
         return next((each for each in containers if wanted in each.names), None)
 
-    if name and (containers or not site.resources):
+    if name and (containers or not workload.resources_route):
         if (container := called(name)) is None:
             names = [each.names[0] for each in containers if each.names]
             raise FieldError(f"it has no container {name!r}; {suggest(name, names)}", workload.route)
         return (*container.route, "resources")
-    if site.resources:
-        return workload.resolve(site.resources)
+    if workload.resources_route:
+        return workload.resources_route
     container = workload.own_container()
-    if container is None and containers and not site.supplied:
+    if container is None and containers and not workload.is_supplied:
         default = workload.merged("annotations").get(_DEFAULT_CONTAINER, "")
         lone = containers[0] if len(containers) == 1 else None
         container = lone or (default and called(default)) or called(workload.identity.name)

@@ -31,5 +31,5 @@ def tolerate(pod: PodDraft, pools: Sequence[Pool]) -> None:
     if added := missing(present, pools):
         reason = f"tolerate {', '.join(map(str, added))}"
         pod.draft.extend(pod.writable(TOLERATIONS), [each.data() for each in added], reason)
-        if workload.site.partial and not (present or workload.site.role or workload.site.layer):
+        if workload.hides_outer_tolerations and not present:
             pod.remarks.append("these tolerations replace any from its runtime or default template")

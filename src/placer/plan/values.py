@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from placer.errors import Conflict, FieldError, Route
+from placer.diagnostics.errors import Conflict, FieldError
+from placer.diagnostics.locations import Route
 from placer.kube import labels, sites
 from placer.kube.objects import Identity
 from placer.kube.paths import as_map, get
@@ -28,7 +29,9 @@ def merged(defaults: Any, values: Any) -> Any:
 
 
 def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Profile) -> PodDraft:
-    site = sites.Site(".", selector=entry.selector, tolerations=entry.tolerations, affinity=entry.affinity)
+    site = sites.described(
+        ".", fields=dict(zip(sites.FIELDS, (entry.selector, entry.tolerations, entry.affinity), strict=True))
+    )
     pod = PodDraft(Draft(view), Workload(view, Identity("", "values"), site, entry.at))
     # Charts write "nothing yet" as `{}`, `[]` or "" with no regard for the field's type.
     for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from placer.errors import FieldError, PlacerError
+from placer.diagnostics.errors import FieldError, PlacerError
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
-from placer.profile.loading import check_selectable
-from placer.profile.model import Pool, Profile, Resources, Rule
+from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
 
 SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
 HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from placer.errors import FieldError
+from placer.diagnostics.errors import FieldError
 from placer.kube import pods
 from placer.kube.affinity import Requirement, Term
 from placer.kube.kinds import is_cluster_scoped

@@ -6,7 +6,9 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from placer.errors import FieldError, Location, PlacerError, Route, dotted, suggest
+from placer.diagnostics.errors import FieldError, PlacerError
+from placer.diagnostics.locations import Location, Route, dotted
+from placer.diagnostics.spelling import suggest
 from placer.kube import labels
 from placer.kube.paths import as_text, type_name
 from placer.kube.validation import Faults

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from placer.errors import Location, PlacerError, Route, suggest
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location, Route
+from placer.diagnostics.spelling import suggest
 from placer.kube import kinds, labels, quantities
-from placer.kube.fit import NodeSet, Values
 from placer.kube.taints import Taint, Toleration
+from placer.scheduler.filters import NodeSet, Values
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Match
@@ -138,3 +140,14 @@ class Profile:
     def uses_images(self) -> bool:
         """Whether any rule needs to know about images."""
         return any(rule.architectures for rule in self.rules)
+
+
+def check_selectable(pools: Sequence[Pool], mode: str, where: Location | None) -> None:
+    """Refuse a list of pools that affinity could not express."""
+    for pool in pools if len(pools) > 1 and mode != TOLERATE else ():
+        if not pool.labels:
+            raise PlacerError(
+                f"pool {pool.name} has no labels, so it cannot be one of several to "
+                f"{mode or REQUIRE}; give it labels, or set `mode: tolerate`",
+                where,
+            )

@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from placer.errors import suggest
+from placer.diagnostics.spelling import suggest
 from placer.kube import paths, quantities, taints
-from placer.kube.fit import Values
 from placer.kube.kinds import Kinds
-from placer.kube.platforms import ARCHITECTURES
 from placer.kube.resource_validation import SIDES, amount_fault, name_fault
-from placer.kube.sites import FIELDS, Site
+from placer.kube.sites import FIELDS, Site, described
 from placer.kube.taints import Taint, Toleration
 from placer.kube.validation import toleration_faults
 from placer.profile import model
 from placer.profile.conditions import read_match
 from placer.profile.fields import Field
 from placer.profile.model import Pool, Profile, Resources, Rule, ValuesEntry
+from placer.scheduler.filters import Values
+from placer.scheduler.platforms import ARCHITECTURES
 
 VERSION = 1
 PROFILE_KEYS = ("version", "extends", "pools", "onConflict", "rules", "values", "kinds")
@@ -242,26 +242,15 @@ def _values(field: Field) -> Iterator[ValuesEntry]:
 
 def _site(field: Field) -> Site:
     if not isinstance(field.value, dict):
-        return Site(_path(field, wildcards=True))
+        return described(_path(field, wildcards=True))
     field.only(SITE_KEYS)
-    selector, tolerations, affinity = _field_paths(field)
-    site = Site(
+    fields = dict(zip(FIELDS, _field_paths(field), strict=True))
+    containers = [_path(item, wildcards=True) for item in field["containers"].items()]
+    return described(
         _path(field["path"], wildcards=True),
-        selector=selector,
-        tolerations=tolerations,
-        affinity=affinity,
+        fields=fields,
+        containers=containers if "containers" in field else None,
         component=field["component"].text() or None,
-    )
-    if "containers" not in field:
-        return site
-    listed = [_path(item, wildcards=True) for item in field["containers"].items()]
-    # A path may name the list itself, or the containers in it.
-    containers = [path for each in listed for path in (each, f"{each}[*]")]
-    is_init = {path: "initcontainers" in path.lower() for path in containers}
-    return site._replace(
-        containers=tuple(path for path in containers if not is_init[path]),
-        init_containers=tuple(path for path in containers if is_init[path]),
-        supplied=not containers,
     )
 
 

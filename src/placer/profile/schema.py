@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from placer.kube.platforms import ARCHITECTURES
 from placer.kube.taints import EFFECTS
 from placer.profile import model, reading
+from placer.scheduler.platforms import ARCHITECTURES
 
 Schema = dict[str, Any]
 

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from placer.errors import printable
+from placer.diagnostics.words import printable
 from placer.kube import quantities
 from placer.profile.model import Pool
 from placer.profile.reading import VERSION

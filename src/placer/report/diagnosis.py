@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from placer.errors import count, printable
-from placer.lint.diagnosis import Advice
+from placer.diagnose.advice import Advice
+from placer.diagnostics.words import count, printable
 from placer.profile import writing
 from placer.profile.model import Pool
 

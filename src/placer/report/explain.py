@@ -82,7 +82,7 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
     if placement.conflict:
         yield placement.conflict.message
     elif judged.plan.changes and placement.status in (planner.PLACED, planner.UNCHANGED) and subject.verdicts:
-        placed = subject.workload._replace(obj=judged.plan.obj)
+        placed = subject.workload.within(judged.plan.obj)
         verdicts = review.judge.verdicts(placed, Pod.of(placed), is_templated=subject.is_templated)
         groups = {fit: [name for name, each in verdicts.items() if each.fit is fit] for fit in (Fit.FITS, Fit.UNKNOWN)}
         parts = [

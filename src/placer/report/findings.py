@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from placer.checks.model import ERROR, WARNING, Finding
+from placer.diagnostics.words import count, printable
 from placer.engine.review import Review
-from placer.errors import count, printable
 from placer.kube.taints import Fit
-from placer.lint.model import ERROR, WARNING, Finding
 
 _COLOURS = {ERROR: "\x1b[1;31m", WARNING: "\x1b[1;33m"}
 

@@ -7,11 +7,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.notes import Note
+from placer.edits import Add, Insert, json_patch, pointer
 from placer.engine.scan import Entry
-from placer.errors import Note, PlacerError
 from placer.kube.objects import Identity
 from placer.kube.paths import as_text, get
-from placer.plan.draft import Change, pointer
+from placer.plan.draft import Change, edits_of
 from placer.plan.planner import Plan
 
 Plans = Sequence[tuple[Entry, Plan]]
@@ -25,10 +27,15 @@ def as_json(data: Any) -> str:
 def jsonpatch(plans: Plans) -> str:
     """Return a patch for each object that changes, relative to that object."""
     changed = ((entry, plan.changes) for entry, plan in plans if plan.changes)
-    return as_json([record(entry.document.where.file, entry.workloads[0].identity, each) for entry, each in changed])
+    return as_json(
+        [
+            record(entry.document.where.file, entry.workloads[0].identity, entry.found.data, each)
+            for entry, each in changed
+        ]
+    )
 
 
-def record(file: str, identity: Identity | None, changes: Sequence[Change]) -> dict[str, Any]:
+def record(file: str, identity: Identity | None, data: Any, changes: Sequence[Change]) -> dict[str, Any]:
     """Describe the patch of one object, or of a values file, which has no identity."""
     return {
         "file": file,
@@ -36,7 +43,7 @@ def record(file: str, identity: Identity | None, changes: Sequence[Change]) -> d
         "kind": identity and identity.kind,
         "namespace": identity and (identity.namespace or None),
         "name": identity and identity.name,
-        "patch": [change.operation() for change in changes],
+        "patch": json_patch(data, edits_of(changes)),
     }
 
 
@@ -50,7 +57,7 @@ def kubectl(plans: Plans) -> tuple[str, list[Note]]:
         if not get(entry.found.data, ("metadata", "name")):
             raise PlacerError("it has no name to patch; use the output of `kubectl get`", entry.locate())
         resource = identity.kind.lower() + (f".{identity.version}.{identity.group}" if identity.group else "")
-        patch = [*_guards(entry, plan), *(change.operation() for change in plan.changes)]
+        patch = [*_guards(entry, plan), *json_patch(entry.found.data, edits_of(plan.changes))]
         words = ["kubectl", "patch", "--type=json"]
         words += [f"--namespace={identity.namespace}"] * bool(identity.namespace)
         words += [f"--patch={json.dumps(patch, separators=(',', ':'))}", "--", f"{resource}/{identity.name}"]
@@ -69,7 +76,7 @@ def _guards(entry: Entry, plan: Plan) -> Iterator[dict[str, Any]]:
     routes = []
     for change in plan.changes:
         # An index is right only if its whole list is as it was. A null tests for absence.
-        depth = len(change.route) - (change.route[-1] == "-" or isinstance(change.route[-1], int))
+        depth = len(change.route) - isinstance(change.route[-1], int)
         while depth > 1 and get(obj, change.route[: depth - 1]) is None:
             depth -= 1
         routes.append(change.route[:depth])
@@ -82,7 +89,7 @@ def _immutable(entry: Entry, plan: Plan) -> str:
     identity = entry.found.identity
     kind = identity.group, identity.kind
     if kind == ("", "Pod"):
-        if all("tolerations" in each.route and each.op == "add" for each in plan.changes):
+        if all("tolerations" in each.route and _only_adds(each, obj) for each in plan.changes):
             return ""
         return "a live Pod is immutable but for added tolerations, so this patch will be refused; recreate the Pod"
     if kind == ("batch", "Job"):
@@ -91,3 +98,7 @@ def _immutable(entry: Entry, plan: Plan) -> str:
             return ""
         return "a live Job's template is immutable unless it was created suspended; recreate the Job"
     return ""
+
+
+def _only_adds(change: Change, obj: dict[str, Any]) -> bool:
+    return isinstance(change.edit, Add | Insert) or get(obj, change.route) is None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from placer.diagnostics.locations import Location
 from placer.engine.review import Judged, Review
-from placer.errors import Location
 from placer.kube.objects import Identity
 from placer.kube.taints import Fit
 

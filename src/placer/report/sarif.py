@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from placer import __version__
+from placer.checks.catalogue import CHECKS
+from placer.checks.model import Finding
 from placer.engine.review import Review
-from placer.lint.checks import CHECKS
-from placer.lint.model import Finding
 from placer.report.findings import full_message
 
 _INDEXES = {check.id: index for index, check in enumerate(CHECKS)}

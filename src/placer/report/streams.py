@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from placer.errors import PlacerError, cause
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.words import cause
 
 LOG = "PLACER_LOG"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from placer.diagnostics.words import count, printable
 from placer.engine.rewrite import Run
-from placer.errors import count, printable
 from placer.plan import planner
 from placer.plan.planner import Placement
 from placer.profile.model import REQUIRE

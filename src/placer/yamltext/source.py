@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from placer.errors import Location, PlacerError
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
 from placer.yamltext import limits
 
 # UTF-32 comes first because its little-endian mark starts with UTF-16's.

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from placer.errors import Location, Route
+from placer.diagnostics.locations import Location, Route
 
 ALIAS = "*"
 

@@ -1,0 +1,1 @@
+"""Checks on workloads as they stand, one to a module."""

@@ -1,0 +1,29 @@
+"""A DaemonSet that a taint keeps off nodes that it selects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from placer.checks import fixes
+from placer.checks.model import Cluster, Problem, Subject
+from placer.kube.sites import TOLERATIONS
+from placer.kube.taints import Fit, Taint
+
+
+def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+    """Report all such pools together. With none left at all, it is `unschedulable` instead."""
+    if not subject.workload.is_daemon or subject.fit is Fit.BLOCKED:
+        return
+    gaps: dict[str, list[Taint]] = {}
+    for name, verdict in subject.verdicts.items():
+        is_selected = all(
+            each.taint or (each.filter == "resource" and each.fit is Fit.UNKNOWN) for each in verdict.reasons
+        )
+        taints = [each.taint for each in verdict.reasons if each.taint and each.fit is Fit.BLOCKED]
+        if is_selected and (lasting := [taint for taint in taints if not taint.is_transient]):
+            gaps[name] = lasting
+    if gaps:
+        lines = [f"{name}: tainted {', '.join(map(str, taints))}" for name, taints in gaps.items()]
+        message = "\n".join(["it selects nodes that it will not run on", *lines])
+        fix = fixes.tolerate(subject.workload, [taint for taints in gaps.values() for taint in taints])
+        yield Problem(subject.route_to(TOLERATIONS), message, "\n".join(fix))

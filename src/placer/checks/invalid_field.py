@@ -1,0 +1,31 @@
+"""Fields that the API server refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from placer.checks.model import Cluster, Problem, Subject
+from placer.diagnostics.locations import dotted
+from placer.kube.paths import get
+from placer.kube.resource_validation import NO_LIMIT, resource_faults
+from placer.kube.validation import FIELD_CHECKS, Faults
+from placer.kube.workloads import Workload
+
+
+def faults(workload: Workload) -> Faults:
+    """Yield every fault in a workload's own scheduling fields and resources."""
+    for field, validate in FIELD_CHECKS.items():
+        if (route := workload.field_route(field)) is not None:
+            yield from validate(get(workload.obj, route), route)
+    if workload.is_sized:
+        # A runtime may supply the limit.
+        yield from (
+            each for each in resource_faults(workload) if not (workload.is_partial and each.problem == NO_LIMIT)
+        )
+
+
+def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+    """Report each fault."""
+    for fault in faults(subject.workload):
+        if not (subject.is_templated and fault.is_placeholder):
+            yield Problem(fault.route, f"{dotted(fault.route)} {fault.problem}", fault.fix)

@@ -1,0 +1,166 @@
+"""Scheduling fields at the wrong level or misspelt, which the API server drops or refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from placer.checks.model import Cluster, Problem, Subject
+from placer.diagnostics.locations import Route, dotted
+from placer.diagnostics.spelling import nearest
+from placer.kube import kinds
+from placer.kube.affinity import PREFERRED, REQUIRED
+from placer.kube.paths import as_map, get
+from placer.kube.sites import AFFINITY, FIELDS, TOLERATIONS
+from placer.kube.workloads import Workload
+
+# A shape is a map's known keys with their own shapes, a list of one shape, or None for anything.
+_EXPRESSIONS = [dict.fromkeys(("key", "operator", "values"))]
+_TERM = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
+_POD_RULES = dict.fromkeys((REQUIRED[1], PREFERRED[1]))
+_AFFINITY = {
+    "nodeAffinity": {
+        REQUIRED[1]: {"nodeSelectorTerms": [_TERM]},
+        PREFERRED[1]: [{"weight": None, "preference": _TERM}],
+    },
+    "podAffinity": _POD_RULES,
+    "podAntiAffinity": _POD_RULES,
+}
+_TOLERATIONS = [dict.fromkeys(("key", "operator", "value", "effect", "tolerationSeconds"))]
+_RESOURCES = dict.fromkeys(("requests", "limits", "claims"))
+
+_HOMES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(FIELDS, ()),
+    **dict.fromkeys(_AFFINITY, (AFFINITY,)),
+    REQUIRED[1]: (AFFINITY, REQUIRED[0]),
+    PREFERRED[1]: (AFFINITY, REQUIRED[0]),
+    "nodeSelectorTerms": (AFFINITY, *REQUIRED),
+}
+"""Where each key belongs, from the pod spec."""
+_FREE_FORM = (
+    "labels",
+    "annotations",
+    "matchLabels",
+    "selector",
+    "managedFields",
+    "status",
+    "options",
+    "volumeAttributes",
+)
+_CLOSE = 0.82
+
+
+def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+    """Look in the pod spec, inside its scheduling fields, and at the levels around it."""
+    workload = subject.workload
+    if workload.obstacle:
+        return
+    yield from _in_spec(workload)
+    yield from _inside_fields(workload)
+    for route, key in _strays(workload):
+        right = nearest(key, _HOMES, _CLOSE) or key
+        home = dotted((*workload.route, *_HOMES[right]))
+        fix = f"move it to {home}" + (f", as {right}" if right != key else "")
+        yield Problem((*route, key), f"{key} has no effect in {dotted(route) or 'the top level'}", fix)
+
+
+def _is_pod_spec(workload: Workload) -> bool:
+    return (workload.identity.group, workload.identity.kind) in kinds.BUILT_IN or workload.route[-2:] == (
+        "template",
+        "spec",
+    )
+
+
+def _in_spec(workload: Workload) -> Iterator[Problem]:
+    spec, place = workload.spec, workload.path
+    for key, value in spec.items() if _is_pod_spec(workload) else ():
+        if key in FIELDS:
+            continue
+        route = (*workload.route, key)
+        if "/" in key or (key not in _POD_KEYS and isinstance(value, str) and _follows_empty_selector(spec, key)):
+            yield Problem(
+                route, f"{key} is a label, but stands beside nodeSelector", f"indent it under {place}.nodeSelector"
+            )
+        elif key not in _POD_KEYS and (right := nearest(key, _HOMES, _CLOSE)):
+            fix = (
+                f"move it to {dotted((*workload.route, *_HOMES[right], right))}"
+                if _HOMES[right]
+                else f"rename it to {right}"
+            )
+            yield Problem(route, f"{key} is not a field of a pod spec", fix)
+        elif key in _RESOURCES:
+            yield Problem(route, f"{key} is not a field of a pod spec", "move it under a container's `resources`")
+
+
+def _follows_empty_selector(spec: dict[str, Any], key: str) -> bool:
+    keys = list(spec)
+    return spec.get("nodeSelector", {}) is None and keys.index(key) == keys.index("nodeSelector") + 1
+
+
+def _inside_fields(workload: Workload) -> Iterator[Problem]:
+    if (route := workload.field_route(TOLERATIONS)) is not None:
+        yield from _unknown_keys(get(workload.obj, route), _TOLERATIONS, route)
+    if (route := workload.field_route(AFFINITY)) is not None:
+        affinity = as_map(get(workload.obj, route))
+        # Some operators keep keys of their own beside nodeAffinity.
+        own = affinity if _is_pod_spec(workload) else {key: affinity.get(key) for key in _AFFINITY}
+        yield from _unknown_keys(own, _AFFINITY, route)
+    for container in workload.containers():
+        yield from _unknown_keys(container.data.get("resources"), _RESOURCES, (*container.route, "resources"))
+        for key in container.data:
+            if key in _RESOURCES or (key != "resources" and key.lower().startswith("resou")):
+                fix = "move it under `resources`" if key in _RESOURCES else "rename it to resources"
+                yield Problem((*container.route, key), f"{key} is not a field of a container", fix)
+
+
+def _unknown_keys(value: Any, shape: Any, route: Route) -> Iterator[Problem]:
+    if isinstance(shape, list) and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _unknown_keys(item, shape[0], (*route, index))
+    elif isinstance(shape, dict) and isinstance(value, dict):
+        for key, child in value.items():
+            if key in shape:
+                yield from _unknown_keys(child, shape[key], (*route, key))
+                continue
+            if key in _HOMES:
+                fix = f"move it to the pod spec's {'.'.join((*_HOMES[key], key))}"
+            elif right := nearest(key, shape, 0.7):
+                fix = f"rename it to {right}"
+            else:
+                fix = f"move it under one of {', '.join(shape)}, or remove it"
+            yield Problem((*route, key), f"{key} is not a field of {dotted(route)}", fix)
+
+
+def _strays(workload: Workload) -> Iterator[tuple[Route, str]]:
+    """Yield the scheduling keys that are neither in the pod spec nor inside its own fields."""
+    if (workload.identity.group, workload.identity.kind) in kinds.BUILT_IN:
+        yield from _search(workload.obj, (), workload.route)
+        return
+    # Other kinds have fields of their own, so only places that are surely Kubernetes' are judged.
+    routes = [container.route for container in workload.containers()]
+    for route in routes + [workload.route[:-1]] * _is_pod_spec(workload):
+        yield from ((route, key) for key in as_map(get(workload.obj, route)) if key in _HOMES)
+
+
+def _search(value: Any, route: Route, spec: Route) -> Iterator[tuple[Route, str]]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _search(item, (*route, index), spec)
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            if key in _HOMES:
+                # Under `resources` it is reported as an unknown key there.
+                if route != spec and route[-1:] != ("resources",):
+                    yield route, key
+            elif isinstance(child, dict | list) and key not in _FREE_FORM and (route != spec or key in _POD_KEYS):
+                yield from _search(child, (*route, key), spec)
+
+
+_POD_KEYS = frozenset(
+    """activeDeadlineSeconds automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks
+    ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers hostname hostnameOverride imagePullSecrets
+    initContainers nodeName os overhead preemptionPolicy priority priorityClassName readinessGates resourceClaims
+    resources restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccount
+    serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds
+    topologySpreadConstraints volumes""".split()  # noqa: SIM905 - forty quoted words would fill the page
+)

@@ -1,0 +1,58 @@
+"""Pools whose description no longer matches the real nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from placer.checks.model import ERROR, WARNING, Finding
+from placer.diagnostics.words import count
+from placer.kube import labels
+from placer.kube.nodes import label_of
+from placer.kube.taints import Fit, Taint, tolerated
+from placer.profile.model import Pool
+from placer.scheduler.filters import NodeSet
+from placer.yamltext.render import inline
+
+ID = "pool-drift"
+
+
+def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
+    listed = pool.all_tolerations()
+    return [taint for taint in taints if not taint.is_transient and tolerated(taint, listed) is not Fit.FITS]
+
+
+def findings(pools: Sequence[Pool], nodes: Sequence[NodeSet]) -> Iterator[Finding]:
+    """Compare each pool with the nodes that have its labels."""
+    keys = list({key for pool in pools for key in pool.labels})
+    alike: dict[tuple[tuple[str | None, ...], tuple[Taint, ...]], list[str]] = {}
+    for node in nodes:
+        alike.setdefault((tuple([label_of(node, key) for key in keys]), node.taints), []).append(node.name)
+    populated: set[str] = set()
+    drift: dict[str, dict[Taint, list[str]]] = {}
+    for (values, taints), names in alike.items():
+        own = set(zip(keys, values, strict=True))
+        matching = [pool for pool in pools if pool.labels.items() <= own]
+        populated.update(pool.name for pool in matching)
+        # A GPU pool often has another pool's labels and one more; its nodes are its own.
+        closest = [
+            pool for pool in matching if not any(pool.labels.items() < other.labels.items() for other in matching)
+        ]
+        if not all(_unlisted(pool, taints) for pool in closest):
+            continue
+        for pool in closest:
+            # Without labels, only a shared taint key says that a node is in the pool.
+            if pool.labels or {each.key for each in pool.taints} & {each.key for each in taints}:
+                for taint in _unlisted(pool, taints):
+                    drift.setdefault(pool.name, {}).setdefault(taint, []).extend(names)
+    for pool in pools:
+        path = f"pools.{pool.name}"
+        if pool.name not in populated:
+            message = f"pool {pool.name} has no nodes: none is labelled {labels.spell(dict(pool.labels))}"
+            yield Finding(ID, WARNING, pool.where, None, path, message, "check its labels, unless it is scaled to zero")
+        for taint, names in drift.get(pool.name, {}).items():
+            nodes_with_it = f"{count(len(names), 'node')} such as {names[0]}"
+            message = f"pool {pool.name} does not list the taint {taint}, which is on {nodes_with_it}"
+            fix = f"add to {path}.taints:\n  - {inline(str(taint))}" + (
+                f"\n  # Beware: {taint.caution}." if taint.caution else ""
+            )
+            yield Finding(ID, ERROR if taint.blocks else WARNING, pool.where, None, path, message, fix)

@@ -1,0 +1,1 @@
+"""Say why a pod is Pending, and what to do about it."""

@@ -1,0 +1,46 @@
+"""The failures that stop a run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from placer.diagnostics.locations import Location, Route
+
+
+class PlacerError(Exception):
+    """placer could not do what was asked. The text says where, why and how to mend it."""
+
+    exit_code = 2
+
+    def __init__(self, message: str, where: Location | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.where = where or Location()
+
+    def __str__(self) -> str:
+        return self.where.describe(self.message)
+
+
+class FieldError(PlacerError):
+    """A fault at a route, raised by code that sees data but no text. Its caller finds the line."""
+
+    def __init__(self, message: str, route: Route = ()) -> None:
+        super().__init__(message)
+        self.route = route
+
+
+class Conflict(FieldError):
+    """The input is sound, but a pod asks for something that the profile rules out."""
+
+    exit_code = 1
+
+
+class Failures(PlacerError):
+    """Several failures, reported together so that one run shows them all."""
+
+    def __init__(self, errors: Sequence[PlacerError]) -> None:
+        super().__init__("\n".join(map(str, errors)))
+        self.exit_code = max(error.exit_code for error in errors)
+
+    def __str__(self) -> str:
+        return self.message

@@ -1,0 +1,86 @@
+"""Open Data Hub's hardware and accelerator profiles, and AzureML's instance types."""
+
+from __future__ import annotations
+
+from placer.importers.model import Imported, Importer, each, of_kind
+from placer.kube import quantities
+from placer.profile.fields import Field
+from placer.profile.model import Pool, Resources
+from placer.profile.reading import read_amount, read_toleration
+
+_QUEUE, _PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
+
+
+def _pool(item: Field, node: Field, resources: Resources) -> Pool:
+    return Pool(
+        item["metadata"]["name"].word(),
+        node["nodeSelector"].labels(),
+        tolerations=tuple(map(read_toleration, node["tolerations"].items())),
+        resources={side: amounts for side, amounts in resources.items() if amounts},
+        is_hardware_profile=True,
+        where=item.where,
+    )
+
+
+def _disabled(item: Field) -> str:
+    is_off = (
+        item["metadata"]["annotations"]["opendatahub.io/disabled"].flag() or item["spec"]["enabled"].flag() is False
+    )
+    return "This profile is disabled in Open Data Hub." if is_off else ""
+
+
+def _hardware_profile(item: Field, result: Imported) -> None:
+    spec = item["spec"]
+    requests, limits = {}, {}
+    for identifier in spec["identifiers"].items():
+        name, default, most = identifier["identifier"].word(), identifier["defaultCount"], identifier["maxCount"]
+        amount = read_amount(name, default)
+        if quantities.is_exclusive(name):
+            # Kubernetes refuses an accelerator's limit unless it equals the request.
+            if amount:
+                requests[name] = limits[name] = default.text()
+            continue
+        requests[name] = default.text()
+        if most:
+            limits[name] = (most if read_amount(name, most) >= amount else default).text()
+    scheduling = spec["scheduling"]
+    is_queue = scheduling["type"].text().lower() == "queue"
+    pool = _pool(item, scheduling["node"] if scheduling else spec, {"requests": requests, "limits": limits})
+    if is_queue:
+        kueue = scheduling["kueue"]
+        kueue["localQueueName"].word()
+        labels = {_QUEUE: kueue["localQueueName"].label_value(), _PRIORITY: kueue["priorityClass"].label_value()}
+        labels = {key: value for key, value in labels.items() if value and (key, value) != (_PRIORITY, "None")}
+        pool = pool._replace(labels={}, tolerations=(), workload_labels=labels)
+    result.add(pool, "Kueue chooses the nodes." * is_queue, _disabled(item))
+
+
+def _accelerator_profile(item: Field, result: Imported) -> None:
+    identifier = item["spec"]["identifier"]
+    one = {identifier.label_key(identifier.word()): "1"}
+    pool = _pool(item, item["spec"], {"requests": one, "limits": one})
+    result.add(pool, "It gives no count, so workloads that ask for none get one.", _disabled(item))
+
+
+def _instance_type(item: Field, result: Imported) -> None:
+    resources = {
+        side: {
+            name: value.text()
+            for name, value in item["spec"]["resources"][side].entries()
+            if value and read_amount(name, value)
+        }
+        for side in ("requests", "limits")
+    }
+    pool = _pool(item, item["spec"], resources)._replace(is_hardware_profile=False)
+    result.add(pool, "An InstanceType has no tolerations; add the pool's `taints` if it has any.")
+
+
+IMPORTERS = (
+    Importer(
+        "HardwareProfile",
+        of_kind("infrastructure.opendatahub.io/HardwareProfile", "dashboard.opendatahub.io/HardwareProfile"),
+        each(_hardware_profile),
+    ),
+    Importer("AcceleratorProfile", of_kind("dashboard.opendatahub.io/AcceleratorProfile"), each(_accelerator_profile)),
+    Importer("AzureML InstanceType", of_kind("amlarc.azureml.com/InstanceType"), each(_instance_type)),
+)

@@ -1,0 +1,1 @@
+"""The programs that placer runs inside. Each module unwraps its input and wraps the result."""

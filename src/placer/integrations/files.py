@@ -1,0 +1,175 @@
+"""Files, folders and stdin."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from placer import disk
+from placer.diagnostics.errors import Failures, PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
+from placer.diagnostics.words import cause
+from placer.engine.rewrite import Rewrite
+from placer.engine.scan import Input
+from placer.kube.paths import as_list, as_map, as_text
+from placer.yamltext.read import documents
+from placer.yamltext.source import Source, encode
+
+STDIN = "<stdin>"
+_SUFFIXES = (".yaml", ".yml", ".json")
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+class NoInput(PlacerError):
+    """stdin held no bytes."""
+
+
+def read_stdin() -> Source:
+    """Read stdin, which must hold something."""
+    if sys.stdin is None:
+        raise PlacerError("stdin is closed; name a file or pipe input in")
+    try:
+        source = disk.read_stream(STDIN, sys.stdin.buffer)
+    except OSError as error:
+        raise PlacerError(f"cannot be read: {cause(error)}", Location(STDIN)) from None
+    if not source.raw:
+        raise NoInput(
+            "no input, so the command before placer probably failed; name a file or pipe input in",
+            Location(STDIN),
+        )
+    return source
+
+
+def has_piped_stdin() -> bool:
+    """Whether stdin is something other than a person at a terminal."""
+    return sys.stdin is not None and not sys.stdin.isatty()
+
+
+def read_one(path: str | None) -> Source:
+    """Read a file, or stdin for `-` or no path."""
+    if path is None and not has_piped_stdin():
+        raise PlacerError("no input; name a file, or pipe input in (see --help)")
+    return read_stdin() if path in (None, "-") else disk.read_file(str(path))
+
+
+def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tuple[list[Input], list[Note]]:
+    """Read the files and folders that were named, or stdin. Each file is read once."""
+    if not paths:
+        return [Input(read_one(None))], []
+    inputs, errors = [], []
+    notes: list[Note] = []
+    surroundings, seen = _Surroundings(), set()
+    for given in paths:
+        is_folder = given != "-" and os.path.isdir(given)
+        try:
+            for path in _walk(given) if is_folder else [given]:
+                if (real := os.path.realpath(path)) in seen:
+                    continue
+                seen.add(real)
+                source = read_one(path)
+                if path == "-":
+                    inputs.append(Input(source))
+                    continue
+                is_template = surroundings.is_chart_template(path)
+                if is_template:
+                    message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
+                    notes.append(Note(message, Location(path)))
+                is_foreign = (is_folder or only_manifests) and not is_template and _is_foreign(source, notes)
+                inputs.append(Input(source, surroundings.is_patch(path), is_template, is_foreign, is_folder))
+        except PlacerError as error:
+            errors.append(error)
+    if errors:
+        raise Failures(errors)
+    return inputs, notes
+
+
+def _is_foreign(source: Source, notes: list[Note]) -> bool:
+    """Whether a file is no manifest: it names no kind, or only deep inside text that is not YAML."""
+    content = source.content
+    if not all(re.search(key + rb"""["']?\s*:""", content) for key in (b"apiVersion", b"kind")):
+        return True
+    if re.search(rb"""(?m)^(?:\xef\xbb\xbf|---)?(?:\s{0,4}"|')?(?:apiVersion|kind)\b""", content):
+        return False
+    try:
+        list(documents(source))
+    except PlacerError as error:
+        message = "skipped, as it is not valid YAML and has no apiVersion or kind at the top level"
+        notes.append(Note(message, error.where, warning=True))
+        return True
+    return False
+
+
+def _walk(folder: str) -> Iterator[str]:
+    def fail(error: OSError) -> None:
+        raise PlacerError(f"cannot be read: {cause(error)}", Location(error.filename))
+
+    found = False
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        for name in sorted(names):
+            if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+                found = True
+                yield os.path.normpath(os.path.join(parent, name))
+    if not found:
+        raise PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder))
+
+
+class _Surroundings:
+    """What the folders above a file say about it."""
+
+    def __init__(self) -> None:
+        self._patches_in = cache(_patches_in)
+
+    @staticmethod
+    def is_chart_template(path: str) -> bool:
+        return any(
+            os.path.basename(folder) == "templates" and os.path.isfile(os.path.join(folder, os.pardir, "Chart.yaml"))
+            for folder in disk.folders_up(os.path.dirname(path))
+        )
+
+    def is_patch(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        return any(real in self._patches_in(folder) for folder in disk.folders_up(os.path.dirname(path)))
+
+
+def _patches_in(folder: str) -> set[str]:
+    patches = set()
+    for name in _KUSTOMIZATIONS:
+        if os.path.isfile(path := os.path.join(folder, name)):
+            for document in documents(disk.read_file(os.path.relpath(path))):
+                for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
+                    for item in as_list(as_map(document.data).get(key)):
+                        listed = as_text(item.get("path") if isinstance(item, dict) else item)
+                        if listed.isprintable():
+                            patches.add(os.path.realpath(os.path.join(folder, listed)))
+    return patches
+
+
+def write_in_place(rewrites: Sequence[Rewrite]) -> None:
+    """Replace the files that changed."""
+    disk.replace_files(
+        [disk.Replacement(each.source.name, each.source.raw, each.source.saved(each.splices)) for each in rewrites]
+    )
+
+
+def stream(rewrites: Sequence[Rewrite]) -> bytes:
+    """Join the results into one stream that kubectl can read. A lone source keeps every byte."""
+    wanted = [each for each in rewrites if each.is_wanted]
+    if len(wanted) == 1:
+        return wanted[0].source.saved(wanted[0].splices)
+    sources = [Source(each.source.name, each.source.edited(each.splices)) for each in wanted]
+    is_json = [re.match(r"""\s*\{\s*["}]""", source.text[:256]) is not None for source in sources]
+    pieces: list[bytes] = []
+    for source, is_values in zip(sources, is_json, strict=True):
+        if is_values and not all(is_json):
+            # kubectl takes a stream for JSON if it starts with a brace.
+            texts = [f"---\n{chunk.text}" for chunk in source.chunks()]
+        else:
+            needs_separator = pieces and not is_values and not source.text.startswith("---")
+            texts = ["---\n" * bool(needs_separator) + source.text]
+        pieces += (encode(text if text.endswith("\n") else text + "\n") for text in texts if text)
+    return b"".join(pieces)

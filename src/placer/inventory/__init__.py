@@ -1,0 +1,1 @@
+"""The input: its files, the documents in them, and the objects in those."""

@@ -1,0 +1,1 @@
+"""Where a pod can run, by kube-scheduler's rules."""

@@ -1,0 +1,87 @@
+"""Which CPU architectures a pod's images run on, and which it could be scheduled onto."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from placer.kube.affinity import equalities
+from placer.kube.labels import ARCH, ARCH_KEYS, OS
+from placer.kube.pods import Constraints, Pod, operating_system
+from placer.kube.taints import Fit
+from placer.kube.workloads import Workload
+from placer.scheduler.filters import NodeSet, judge, labels_fit
+
+ARCHITECTURES = ("amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64", "mips64le")
+
+ImageFacts = Callable[[str], Iterable[str] | None]
+"""Gives an image's platforms, such as `linux/arm/v7`, or None if they are not known."""
+
+
+def no_facts(_: str) -> None:
+    """Know nothing of any image."""
+
+
+def image_architectures(workload: Workload, facts: ImageFacts, system: str) -> dict[str, list[str] | None]:
+    """Return what each of a workload's images has for one operating system."""
+    result: dict[str, list[str] | None] = {}
+    for image in workload.images():
+        platforms = facts(image)
+        parts = [platform.split("/") for platform in platforms or ()]
+        found = sorted({part[1] for part in parts if part[0] == system})
+        result[image] = None if platforms is None else found
+    return result
+
+
+def shared(builds: Sequence[list[str]]) -> list[str]:
+    """Return the architectures that are in every list."""
+    return [each for each in builds[0] if all(each in has for has in builds)]
+
+
+def system_on(workload: Workload, places: Iterable[NodeSet]) -> str:
+    """Return the OS that a pod will run under: its own choice, else its nodes', else Linux."""
+    declared = {nodes.values(OS) for nodes in places}
+    return operating_system(workload) or ("windows" if declared == {("windows",)} else "linux")
+
+
+def on_architecture(constraints: Constraints, architecture: str) -> Constraints:
+    """Return constraints narrowed to one architecture."""
+    return constraints._replace(selector=constraints.selector + equalities({ARCH: architecture}))
+
+
+def may_run(constraints: Constraints, architecture: str, nodes: NodeSet) -> bool:
+    """Whether the labels allow a pod onto nodes of one architecture in a set."""
+    return labels_fit(on_architecture(constraints, architecture), nodes) is not Fit.BLOCKED
+
+
+class Mismatch(NamedTuple):
+    """A pod can land on an architecture that one of its images lacks."""
+
+    image: str
+    has: list[str]
+    architecture: str
+    place: str
+
+    def __str__(self) -> str:
+        place = f" in {self.place}" if self.place else ""
+        has = f"has only {', '.join(self.has)}" if self.has else "has no build for the pod's OS"
+        return f"it can land on {self.architecture} nodes{place}, but {self.image} {has}"
+
+
+ANYWHERE = NodeSet("", {}, (), {})
+
+
+def mismatches(workload: Workload, facts: ImageFacts, places: Iterable[NodeSet]) -> Iterator[Mismatch]:
+    """Yield what could go wrong on architectures that the nodes, or the pod itself, name."""
+    if facts is no_facts or all(facts(image) is None for image in workload.images()):
+        return
+    pod = Pod.of(workload)
+    for nodes in list(places) or [ANYWHERE]:
+        if judge(pod, nodes).fit is Fit.BLOCKED:
+            continue
+        images = image_architectures(workload, facts, system_on(workload, [nodes]))
+        for architecture in nodes.values(ARCH) or pod.constraints.allowed(ARCH_KEYS) or ():
+            if architecture and may_run(pod.constraints, architecture, nodes):
+                for image, has in images.items():
+                    if has is not None and architecture not in has:
+                        yield Mismatch(image, has, architecture, nodes.name)

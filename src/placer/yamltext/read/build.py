@@ -1,0 +1,168 @@
+"""Turn the parser's events into data and spans.
+
+Events are used because libyaml's own composer recurses without a limit and gives an alias the
+marks of its anchor.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ruamel.yaml import events
+
+from placer.diagnostics.errors import PlacerError
+from placer.yamltext import limits, scalars
+from placer.yamltext.scalars import MERGE
+from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, Node
+
+UNRENDERED = "this looks like an unrendered template; render it first, as in `helm template CHART | placer apply`"
+_WORDS = {**scalars.WORDS, "<<": MERGE}
+_SPELLED_WORDS = {**scalars.NULLS, "<<": MERGE}
+
+
+class Builder:
+    """Builds one document. With `spelled`, numbers and booleans stay the text that was written."""
+
+    def __init__(self, document: Document, *, spelled: bool) -> None:
+        self._document = document
+        self._spelled = spelled
+        self._anchors: dict[str, Node] = {}
+        self._measures: dict[int, tuple[int, int]] = {}
+        self._expanded = 0
+
+    def build(self, stream: Iterable[Any]) -> int:
+        """Read the first document of the stream, and return the offset at which it ends."""
+        # This loop is most of placer's running time, so it keeps to locals and avoids calls.
+        scalar, mapping = events.ScalarEvent, events.MappingStartEvent
+        sequence, mapping_end = events.SequenceStartEvent, events.MappingEndEvent
+        sequence_end = events.SequenceEndEvent
+        words = _SPELLED_WORDS if self._spelled else _WORDS
+        numeric = frozenset() if self._spelled else scalars.NUMBER_STARTS
+        new, anchors = tuple.__new__, self._anchors
+        stack: list[tuple[Branch, list[Node], list[Any], bool]] = []
+        children: list[Node] = []
+        values: list[Any] = []
+        in_map = False
+
+        for event in stream:
+            kind = event.__class__
+            if kind is scalar:
+                value, style = event.value, event.style
+                if event.ctag is not None or (not style and (value in words or value[0] in numeric)):
+                    value = self._typed(event, words, is_key=in_map and not len(values) & 1)
+                anchor = event.anchor
+                leaf = new(Leaf, (event.start_mark.index, event.end_mark.index, value, style, anchor))
+                if anchor is not None:
+                    anchors[anchor] = leaf
+                children.append(leaf)
+                values.append(value)
+            elif kind is mapping or kind is sequence:
+                node = Branch()
+                node.start, node.inner = event.start_mark.index, event.end_mark.index
+                node.flow = event.flow_style
+                node.anchor = anchor = event.anchor
+                if anchor is not None:
+                    anchors[anchor] = node
+                if len(stack) >= limits.DEPTH:
+                    raise PlacerError(limits.TOO_DEEP, self._document.at(node.start))
+                children.append(node)
+                stack.append((node, children, values, in_map))
+                node.is_map = in_map = kind is mapping
+                node.children = children = []
+                values = []
+            elif kind is mapping_end or kind is sequence_end:
+                node, parent_children, parent_values, in_map = stack.pop()
+                value = values
+                if kind is mapping_end:
+                    each = iter(values)
+                    try:
+                        value = dict(zip(each, each))  # noqa: B905 - keys and values come in pairs
+                    except TypeError:
+                        raise self._complex_key(node) from None
+                    if len(value) * 2 != len(values) or MERGE in value:
+                        value = self._unusual_map(node)
+                node.value = value
+                node.end = event.end_mark.index if node.flow else children[-1].end
+                children, values = parent_children, parent_values
+                values.append(value)
+            elif kind is events.AliasEvent:
+                leaf = self._alias(event, len(stack), is_key=in_map and not len(values) & 1)
+                children.append(leaf)
+                values.append(leaf.value)
+            elif kind is events.DocumentEndEvent:
+                self._document.root = children[0]
+                return int(event.end_mark.index)
+        return len(self._document.text)
+
+    def _typed(self, event: Any, words: dict[str, Any], *, is_key: bool) -> Any:
+        text: str = event.value
+        if event.ctag is not None:
+            value = text if self._spelled else scalars.tagged(text, str(event.tag))
+        else:
+            value = words[text] if text in words else scalars.number(text)
+        if value is MERGE:
+            return MERGE if is_key else text
+        return scalars.as_key(value) if is_key else value
+
+    def _alias(self, event: Any, depth: int, *, is_key: bool) -> Leaf:
+        name, start = event.anchor, event.start_mark.index
+        target = self._anchors.get(name)
+        if target is None:
+            raise PlacerError(
+                f"the alias *{name} has no anchor in this document. Anchors do not cross `---`, "
+                "and Helm 4 splits a List into one document an item; write the value out here",
+                self._document.at(start),
+            )
+        if not hasattr(target, "value"):
+            message = f"the alias *{name} is inside its own anchor; write the value out"
+            raise PlacerError(message, self._document.at(start))
+        value = "<<" if target.value is MERGE else target.value
+        size, height = self._measure(value)
+        self._expanded += size
+        if self._expanded > limits.ALIAS_NODES:
+            raise PlacerError(
+                f"aliases expand to more than the limit of {limits.ALIAS_NODES:,} nodes; use fewer of them",
+                self._document.at(start),
+            )
+        if depth + height > limits.DEPTH:
+            raise PlacerError(limits.TOO_DEEP, self._document.at(start))
+        self._document.shares = True
+        if is_key and isinstance(target, Leaf) and not isinstance(value, dict | list):
+            value = scalars.as_key(value)
+        return Leaf(start, event.end_mark.index, value, ALIAS, name)
+
+    def _measure(self, value: Any) -> tuple[int, int]:
+        """Return how many nodes a value expands to, and how deeply they nest."""
+        if not isinstance(value, dict | list):
+            return 1, 0
+        if id(value) not in self._measures:
+            size, height = 1 + (len(value) if isinstance(value, dict) else 0), 0
+            for child in value.values() if isinstance(value, dict) else value:
+                child_size, child_height = self._measure(child)
+                size, height = size + child_size, max(height, child_height)
+            self._measures[id(value)] = size, height + 1
+        return self._measures[id(value)]
+
+    def _unusual_map(self, node: Branch) -> dict[str, Any]:
+        """Build a map with duplicate or merge keys. In kubectl the later entry always wins."""
+        self._document.duplicates += node.repeated_keys()
+        result: dict[str, Any] = {}
+        for key, value in node.pairs():
+            if key.value is not MERGE:
+                result[key.value] = value.value
+                continue
+            self._document.shares = True
+            parts = value.value if isinstance(value.value, list) else [value.value]
+            if not all(isinstance(part, dict) for part in parts):
+                message = "`<<` takes a map or a list of maps; mend or remove it"
+                raise PlacerError(message, self._document.at(key.start))
+            for part in reversed(parts):
+                result.update(part)
+        return result
+
+    def _complex_key(self, node: Branch) -> PlacerError:
+        key = next(key for key, _ in node.pairs() if isinstance(key.value, dict | list))
+        templated = "{{" in self._document.text[max(key.start - 1, 0) : key.start + 2]
+        message = "a map or list is used as a key, which Kubernetes cannot read; use a string"
+        return PlacerError(UNRENDERED if templated else message, self._document.at(key.start))
