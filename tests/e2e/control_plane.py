@@ -13,10 +13,13 @@ from tests.helpers import write
 from tests.webhook import eventually
 
 FAST = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=2000"]
+CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "job")
 
 
 class ControlPlane:
-    def __init__(self, folder):
+    def __init__(self, folder, *, admission=(), controllers=()):
+        """`admission` and `controllers` name plugins and controllers to run besides the usual ones."""
+        self.admission, self.controllers = admission, (*CONTROLLERS, *controllers)
         self.folder, self.processes, self.numbers = folder, [], itertools.count()
         self.namespace = "default"
         self.kubeconfig = folder / "kubeconfig"
@@ -64,14 +67,15 @@ class ControlPlane:
             f"--service-account-signing-key-file={key}",
             "--service-account-issuer=https://localhost",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--enable-admission-plugins={','.join(self.admission)}",
             "--allow-privileged",
         )
         self._http = urllib3.PoolManager(
-            ca_certs=str(ca), headers={"Authorization": f"Bearer {token}"}, retries=False, timeout=60
+            ca_certs=str(ca), maxsize=16, headers={"Authorization": f"Bearer {token}"}, retries=False, timeout=60
         )
         eventually(self._is_ready, 180)
         self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig}", *FAST)
-        controllers = "--controllers=deployment,replicaset,statefulset,daemonset,job"
+        controllers = f"--controllers={','.join(self.controllers)}"
         self._spawn("kube-controller-manager", f"--kubeconfig={self.kubeconfig}", controllers, *FAST)
 
     def _is_ready(self):
