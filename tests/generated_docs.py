@@ -5,13 +5,14 @@ import os
 import re
 import subprocess
 
-from placer.kube import kind_table, sites
+from placer.kube import kinds
+from placer.kube.sites import Layer, Role
 from tests.helpers import PLACER, ROOT, SAMPLES
 
 KINDS_INTRODUCTION = """\
 # Kinds
 
-<!-- Written by `make docs` from src/placer/kube/kind_table.py. -->
+<!-- Written by `make docs` from src/placer/kube/kinds/. -->
 
 placer knows where these kinds keep their pods. Any other that seems to hold one is reported, with the
 [`kinds:` line](profiles.md#your-own-kinds) that would cover it. Optional components are never created.
@@ -29,23 +30,24 @@ brackets. A kind with no `nodeSelector` gets required affinity.
 | Group | Kind | Pods |
 |---|---|---|
 """
-MARKS = {sites.AUXILIARY: "helper", sites.SHARED: "shared", sites.DEFAULTS: "defaults", sites.OVERRIDE: "override"}
+MARKS = {Role.HELPER: "helper", Role.SHARED: "shared", Layer.DEFAULTS: "defaults", Layer.OVERRIDE: "override"}
 
 
 def kinds_page():
     rows, unsafe = [], {}
-    for key, own in {**kind_table.BUILT_IN, **kind_table.CUSTOM}.items():
+    files = ["kubernetes", *sorted(set(kinds.FILES.values()))]
+    for key, own in (entry for file in files for entry in kinds.listing(file).items()):
         group, names = key.split("/")
         cells = []
         for site in own:
-            if site.unsafe:
-                unsafe.setdefault(site.unsafe, {}).update(dict.fromkeys(names.split()))
+            if site.obstacle:
+                unsafe.setdefault(site.obstacle, {}).update(dict.fromkeys(names.split()))
                 continue
             marks = [
                 site.component,
                 MARKS.get(site.role),
-                MARKS.get(site.layer),
-                "partial" * site.partial,
+                MARKS.get(site.inheritance.layer),
+                "partial" if site.inheritance.partial else None,
                 *site.versions,
             ]
             cells.append(f"`{site.path}`" + (f" ({', '.join(filter(None, marks))})" if any(marks) else ""))

@@ -9,6 +9,7 @@ from tests.helpers import (
     ML,
     ML_PROFILE,
     ML_TOLERATION,
+    ROOT,
     container,
     custom,
     expression,
@@ -30,7 +31,7 @@ PLAIN_SITES = [
     (group, kind, site)
     for (group, kind), own in kinds.KNOWN.items()
     for site in own
-    if not (site.when or site.inherits)
+    if site.when is True and not site.inheritance.sources
 ]
 
 
@@ -58,9 +59,9 @@ def test_every_site_is_placed(group, kind, site):
     api_version = f"{group}/{site.versions[0] if site.versions else 'v1'}".lstrip("/")
     obj = {"apiVersion": api_version, "kind": kind, **nest(site.path, {})}
     spec = dig(placer.place(obj, profile(ML_PROFILE + "rules: [{pool: ml, mode: require}]")), site.path)
-    assert dig(spec, site.tolerations) == [ML_TOLERATION]
-    field = sites.SELECTOR if site.selector else sites.AFFINITY
-    assert dig(spec, site.selector or site.affinity) == {**BY_AFFINITY, **PLACED}[field]
+    assert dig(spec, site.fields.tolerations) == [ML_TOLERATION]
+    field = sites.SELECTOR if site.fields.selector else sites.AFFINITY
+    assert dig(spec, site.fields.selector or site.fields.affinity) == {**BY_AFFINITY, **PLACED}[field]
 
 
 def test_a_kind_is_known_by_its_group_too():
@@ -207,3 +208,9 @@ def test_a_profile_can_describe_its_own_kind():
 def test_a_pod_that_could_not_tolerate_its_pool_is_not_pinned_to_it():
     spec = pod()["spec"]
     assert placed("a.io/v1", "T", spec, ML_PROFILE + "kinds: {a.io/T: [{path: spec, tolerations: null}]}") == spec
+
+
+def test_a_kinds_name_says_nothing_of_its_scope(cli):
+    case = ROOT / "tests" / "faults" / "structure" / "scope-guessed-from-name"
+    result = cli("apply", "-p", case / "placer.yaml", case / "clusterjob.yaml")
+    assert (result.code, result.out) == (0, (case / "clusterjob.yaml").read_text())

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 from placer.kube import kinds, paths
+from placer.kube.sites import FIELDS
 from tests.e2e.tools import placer, run
 from tests.helpers import ML, ML_TOLERATION, SAMPLES, load, node, stream, write
 from tests.webhook import eventually
@@ -191,7 +192,7 @@ def test_every_path_in_the_table_is_in_the_real_schema(crds):
     missing = []
     for kind in schemas.keys() & kinds.KNOWN.keys():
         for site in (each for each in kinds.KNOWN[kind] if ".inline" not in each.path):
-            for field in filter(None, (site.selector, site.tolerations, site.affinity, site.resources, *site.images)):
+            for field in filter(None, (*map(site.fields.path, FIELDS), site.contents.resources, *site.contents.images)):
                 steps = paths.steps(field[1:] if field.startswith("/") else f"{site.path}.{field}")
                 missing += [(kind, steps)] * (not any(in_schema(each, steps) for each in schemas[kind]))
     assert (missing, len(schemas.keys() & kinds.KNOWN.keys()) > 45) == ([], True)

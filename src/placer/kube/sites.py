@@ -1,15 +1,18 @@
-"""The description of where a kind keeps one of its pods."""
+"""The description of where a kind keeps one of its pods.
+
+Paths start at the site's own `path`, or with `/` at the object.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-SELECTOR, TOLERATIONS, AFFINITY = FIELDS = ("nodeSelector", "tolerations", "affinity")
+from placer.kube.formulas import Count, Test
 
-Test = Callable[[dict[str, Any], dict[str, Any]], object]
-"""A question about the object and the site's own data."""
+SELECTOR, TOLERATIONS, AFFINITY = FIELDS = ("nodeSelector", "tolerations", "affinity")
 
 FIRST = "*"
 
@@ -30,55 +33,96 @@ class Layer(Enum):
     OVERRIDE = auto()
 
 
-AUXILIARY, SHARED = Role.HELPER, Role.SHARED
-DEFAULTS, OVERRIDE = Layer.DEFAULTS, Layer.OVERRIDE
-
-
-class Site(NamedTuple):
-    """Where one pod's fields are. Paths are relative to `path`, or with `/` to the object."""
-
-    path: str
-    requires: str | None = None
-    """The part of `path` that must exist already; all of it by default."""
-    stub: Mapping[str, Any] | None = None
-    """What the schema demands beside any scheduling field."""
-    when: Test | None = None
-    versions: tuple[str, ...] = ()
+class Fields(NamedTuple):
+    """Where the scheduling fields are. None is a field that the kind does not have."""
 
     selector: str | None = SELECTOR
     tolerations: str | None = TOLERATIONS
     affinity: str | None = AFFINITY
+    stub: Mapping[str, Any] | None = None
+    """What the schema demands beside any of them."""
+
+    def path(self, field: str) -> str | None:
+        """Return where one of `FIELDS` is."""
+        return self.selector if field == SELECTOR else self.affinity if field == AFFINITY else self.tolerations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inheritance:
+    """How the scheduling fields combine with those of other levels and other objects."""
+
+    layer: Layer = Layer.POD
+    """`DEFAULTS` for the object's other sites, or an `OVERRIDE` of them for some of its pods."""
+    sources: Mapping[str, tuple[str, ...]] | None = None
+    """For each field, the paths whose value holds unless this site sets its own, nearest first."""
+    merges_selector: bool = False
+    serves_unlisted: Test = False
+    """These defaults also serve pods that have no site of their own."""
+    partial: bool = False
+    """Another object, such as a runtime, may add selectors, tolerations or requests."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """Where the containers, their images and their resources are."""
 
     containers: tuple[str, ...] = ("containers[*]",)
     init_containers: tuple[str, ...] = ("initContainers[*]",)
     main: tuple[str, ...] = ()
     """The names that the kind's own main container goes by. `FIRST` stands for the first."""
-    resources: str | None = None
-    """Where the main container's resources are, if not in a container."""
-    sized: bool | Test = True
-    """Whether it takes requests and limits."""
-    images: tuple[str, ...] = ()
     supplied: bool = False
     """The operator makes the main container; those listed are sidecars or patches."""
-    partial: bool = False
-    """Another object, such as a runtime, may add selectors, tolerations or requests."""
+    images: tuple[str, ...] = ()
+    """Where the main container's image is, if not in a container."""
+    resources: str | None = None
+    """Where the main container's resources are, if not in a container."""
+    sized: Test = True
+    """Whether it takes requests and limits."""
 
+
+class Gang(NamedTuple):
+    """How many of an object's pods must be able to start before any does."""
+
+    when: Test
+    total: Count
+    """Of the whole object. Where it does not say, the sum of every site's `share`."""
+    share: Count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pods:
+    """The pods that are made from a site."""
+
+    count: Count = None
+    daemon: Test = False
+    stateful: bool = False
+    """Each gets a volume claim even when the manifest shows none."""
+    gang: Gang | None = None
+    labels: str | None = None
+    """Where their labels are, if not in the `metadata` beside a `spec`."""
+    given_labels: Mapping[str, str] | None = None
+    """Those that the controller adds, with `{name}` for the object's and `{component}` for the site's."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where one pod's fields are."""
+
+    path: str
+    _: KW_ONLY
+    requires: str | None = None
+    """The part of `path` that must exist already; all of it by default."""
+    versions: tuple[str, ...] = ()
+    when: Test = True
     component: str | None = None
     role: Role = Role.MAIN
-    """`AUXILIARY` pods and `SHARED` runtimes get resources only from a rule that names them."""
-    daemon: bool | Test = False
-    stateful: bool = False
-    """It gets a volume claim even when the manifest shows none."""
 
-    layer: Layer = Layer.POD
-    """`DEFAULTS` for the object's other sites, or an `OVERRIDE` of them for some of its pods."""
-    serves_unlisted: bool | Test = False
-    """These defaults also serve pods that have no site of their own."""
-    inherits: Mapping[str, tuple[str, ...]] | None = None
-    """For each field, the paths whose value holds unless this site sets its own."""
-    merges_selector: bool = False
+    fields: Fields = Fields()  # noqa: RUF009 - it is immutable, as are the next three
+    inheritance: Inheritance = Inheritance()
+    contents: Contents = Contents()
+    pods: Pods = Pods()
 
-    unsafe: str = ""
+    obstacle: str = ""
     """Why this pod cannot be placed from here, and what to do instead."""
     caution: str = ""
     """What the user must know once it is edited."""
@@ -92,15 +136,12 @@ def described(
     component: str | None = None,
 ) -> Site:
     """Return the site that a profile describes. `fields` gives the path of each of `FIELDS`."""
-    paths = fields or {field: field for field in FIELDS}
-    site = Site(
-        path, selector=paths[SELECTOR], tolerations=paths[TOLERATIONS], affinity=paths[AFFINITY], component=component
-    )
-    if containers is None:
-        return site
-    # A path may name the list itself, or the containers in it.
-    listed = [path for each in containers for path in (each, f"{each}[*]")]
-    init = tuple(path for path in listed if "initcontainers" in path.lower())
-    return site._replace(
-        containers=tuple(path for path in listed if path not in init), init_containers=init, supplied=not listed
-    )
+    contents = Contents()
+    if containers is not None:
+        # A path may name the list itself, or the containers in it.
+        listed = [path for each in containers for path in (each, f"{each}[*]")]
+        init = tuple(path for path in listed if "initcontainers" in path.lower())
+        others = tuple(path for path in listed if path not in init)
+        contents = Contents(containers=others, init_containers=init, supplied=not listed)
+    own = Fields(fields[SELECTOR], fields[TOLERATIONS], fields[AFFINITY]) if fields else Fields()
+    return Site(path, fields=own, contents=contents, component=component)

@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Route, dotted
-from placer.kube import sites
+from placer.kube import sites, storage
+from placer.kube.formulas import Position, Test, count, holds
 from placer.kube.objects import Identity
-from placer.kube.paths import EACH_ITEM, EACH_VALUE, as_list, as_map, as_text, find, get, steps, text_map, wrong_type
-from placer.kube.sites import AFFINITY, SELECTOR, Layer, Role, Site, Test
+from placer.kube.paths import EACH_ITEM, EACH_VALUE, as_map, as_text, find, get, steps, text_map, wrong_type
+from placer.kube.sites import FIELDS, SELECTOR, Contents, Layer, Pods, Role, Site
 
 _AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
 _ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
-_CLAIMS = frozenset(
-    [
-        "persistentVolumeClaim",
-        "volumeClaim",
-        "volumeClaimName",
-        "volumeClaimTemplate",
-        "volumeClaimTemplates",
-        "volumeClaimPolicies",
-        "dataVolume",
-    ]
-)
-_SHARED_STORAGE = _CLAIMS | {"volumes", "workspaces"}
 
 
 class Container(NamedTuple):
@@ -40,8 +31,9 @@ class Container(NamedTuple):
         return tuple(name for name in (self.data.get("name"), self.route[-1]) if isinstance(name, str))
 
 
-class Workload(NamedTuple):
-    """A site as it is found in one object."""
+@dataclass(frozen=True)
+class Workload:
+    """A site as it is found in one object. The object must not change under it; see `within`."""
 
     obj: dict[str, Any]
     identity: Identity
@@ -53,41 +45,50 @@ class Workload(NamedTuple):
         """The route as text."""
         return dotted(self.route)
 
-    @property
+    @cached_property
     def spec(self) -> dict[str, Any]:
         """The pod spec, or what stands for it in this kind."""
         return as_map(get(self.obj, self.route))
 
+    @property
+    def position(self) -> Position:
+        """Where the site's paths and formulas start from."""
+        return Position(self.obj, self.site.path, self.route)
+
     def resolve(self, path: str) -> Route:
         """Turn one of the site's paths into a route in the object."""
-        return steps(path[1:]) if path.startswith("/") else self.route + steps(path)
+        return self.position.resolve(path) if path.startswith("/") else self.route + steps(path)
 
     def field_route(self, field: str) -> Route | None:
         """Return where one of `sites.FIELDS` is written; None if the kind has no such field."""
-        site = self.site
-        path = site.selector if field == SELECTOR else site.affinity if field == AFFINITY else site.tolerations
+        path = self.site.fields.path(field)
         return None if path is None else self.resolve(path)
 
     def inherited(self, field: str) -> Any:
         """Return the value that an outer level gives a field."""
-        for path in (self.site.inherits or {}).get(field, ()):
-            if value := get(self.obj, steps(path)):
-                return value
-        return None
+        paths = (self.site.inheritance.sources or {}).get(field, ())
+        return next(filter(None, map(self.position.get, paths)), None)
 
     def field(self, field: str) -> Any:
         """Return the value that the pod ends up with for one of `sites.FIELDS`."""
+        return self._effective[field]
+
+    @cached_property
+    def _effective(self) -> dict[str, Any]:
+        return {field: self._resolve_field(field) for field in FIELDS}
+
+    def _resolve_field(self, field: str) -> Any:
         route = self.field_route(field)
         own = None if route is None else get(self.obj, route)
-        if self.site.inherits is None:
+        if not self.inherits:
             return own
-        if field == SELECTOR and self.site.merges_selector:
+        if self.merges(field):
             return {**as_map(self.inherited(field)), **as_map(own)}
         return own or self.inherited(field) or own
 
     def merges(self, field: str) -> bool:
         """Whether its own entries in a field add to the inherited ones, and do not hide them."""
-        return field == SELECTOR and self.site.merges_selector
+        return field == SELECTOR and self.site.inheritance.merges_selector
 
     def stands_alone(self, siblings: Sequence[Workload]) -> bool:
         """Whether it is a pod, and not just fields that the pods among its siblings inherit."""
@@ -100,7 +101,7 @@ class Workload(NamedTuple):
     @property
     def layer(self) -> Layer:
         """Whether its fields are a pod's own, or serve other pods of the object."""
-        return self.site.layer
+        return self.site.inheritance.layer
 
     @property
     def role(self) -> Role:
@@ -110,12 +111,12 @@ class Workload(NamedTuple):
     @property
     def inherits(self) -> bool:
         """Whether an outer level of the object can give it scheduling fields."""
-        return bool(self.site.inherits)
+        return bool(self.site.inheritance.sources)
 
     @property
     def is_partial(self) -> bool:
         """Whether another object, such as a runtime, may add selectors, tolerations or requests."""
-        return self.site.partial
+        return self.site.inheritance.partial
 
     @property
     def hides_outer_tolerations(self) -> bool:
@@ -125,12 +126,12 @@ class Workload(NamedTuple):
     @property
     def is_supplied(self) -> bool:
         """Whether its operator makes the main container, so that those listed are sidecars or patches."""
-        return self.site.supplied
+        return self.site.contents.supplied
 
     @property
     def obstacle(self) -> str:
         """Why it cannot be placed from this object and what to do instead; empty if it can."""
-        return self.site.unsafe
+        return self.site.obstacle
 
     @property
     def caution(self) -> str:
@@ -140,36 +141,52 @@ class Workload(NamedTuple):
     @property
     def resources_route(self) -> Route | None:
         """Where the main container's resources are, in kinds that keep them outside any container."""
-        return self.resolve(self.site.resources) if self.site.resources else None
+        return self.resolve(self.site.contents.resources) if self.site.contents.resources else None
 
     @property
     def replicas(self) -> int | None:
         """How many pods it makes at once; None for a DaemonSet, or where the object does not say."""
-        return None
+        pods = self.site.pods
+        number = None if self.is_daemon else count(pods.count, self.position)
+        return None if number is None else max(number, 0)
+
+    @property
+    def pod_labels(self) -> dict[str, str]:
+        """The labels that its pods get: the template's, and the well-known ones of its controller."""
+        pods = self.site.pods
+        if pods.labels:
+            own = self.position.get(pods.labels)
+        else:
+            is_template = len(self.route) > 1 and self.route[-1] == "spec"
+            own = get(self.obj, (*self.route[:-1], "metadata", "labels")) if is_template else None
+        if not pods.given_labels:
+            return text_map(own)
+        names = {"name": self.identity.name, "component": self.components[0]}
+        return {**text_map(own), **{key: value.format(**names) for key, value in pods.given_labels.items()}}
 
     def missing_companions(self) -> dict[str, Any]:
         """Return the entries that the schema demands beside any scheduling field, and that it lacks."""
-        return {key: value for key, value in (self.site.stub or {}).items() if self.spec.get(key) is None}
+        return {key: value for key, value in (self.site.fields.stub or {}).items() if self.spec.get(key) is None}
 
-    def _holds(self, test: bool | Test) -> bool:
-        return bool(test(self.obj, self.spec)) if callable(test) else test
+    def _holds(self, test: Test) -> bool:
+        return test if isinstance(test, bool) else holds(test, self.position)
 
     @property
     def is_daemon(self) -> bool:
         """Whether it runs once on every node that it can."""
-        return self._holds(self.site.daemon)
+        return self._holds(self.site.pods.daemon)
 
     @property
     def serves_unlisted(self) -> bool:
         """Whether it holds defaults for pods that the object does not spell out."""
-        return self._holds(self.site.serves_unlisted)
+        return self._holds(self.site.inheritance.serves_unlisted)
 
     @property
     def is_sized(self) -> bool:
         """Whether it takes requests and limits."""
-        return self._holds(self.site.sized)
+        return self._holds(self.site.contents.sized)
 
-    @property
+    @cached_property
     def components(self) -> tuple[str, ...]:
         """The names of this part of the object, most specific first."""
         pattern, names = steps(self.site.path), []
@@ -179,7 +196,7 @@ class Workload(NamedTuple):
                 found = (name for path in _ITEM_NAMES for _, name in find(item, steps(path)))
                 if names := [as_text(name) for name in found]:
                     break
-        keys = [str(key) for key, step in zip(self.route, pattern, strict=True) if step == EACH_VALUE]
+        keys = [str(key) for key, step in zip(self.route, pattern, strict=False) if step == EACH_VALUE]
         names = names or keys[-1:]
         if self.site.component:
             return (*names, self.site.component)
@@ -206,7 +223,7 @@ class Workload(NamedTuple):
         spec = self.spec
         return [
             Container(route, data, is_init)
-            for paths, is_init in ((self.site.containers, False), (self.site.init_containers, True))
+            for paths, is_init in ((self.site.contents.containers, False), (self.site.contents.init_containers, True))
             for path in paths
             for route, data in find(spec, steps(path), self.route)
             if isinstance(data, dict)
@@ -215,7 +232,7 @@ class Workload(NamedTuple):
     def own_container(self) -> Container | None:
         """Return the container that the kind itself treats as the main one."""
         containers = [each for each in self.containers() if not each.is_init]
-        for name in self.site.main:
+        for name in self.site.contents.main:
             for container in containers:
                 if name == sites.FIRST or name in container.names:
                     return container
@@ -224,12 +241,12 @@ class Workload(NamedTuple):
     def resource_blocks(self) -> list[tuple[Route, Any]]:
         """Return each container's `resources`, and those that the kind keeps elsewhere."""
         routes = [(*container.route, "resources") for container in self.containers()]
-        if self.site.resources:
-            routes.append(self.resolve(self.site.resources))
+        if self.site.contents.resources:
+            routes.append(self.resolve(self.site.contents.resources))
         return [(route, block) for route in routes if (block := get(self.obj, route)) is not None]
 
     def _main_image(self) -> str:
-        candidates = (as_text(get(self.obj, self.resolve(path))).strip() for path in self.site.images)
+        candidates = (as_text(get(self.obj, self.resolve(path))).strip() for path in self.site.contents.images)
         return next(filter(None, candidates), "")
 
     def images(self) -> list[str]:
@@ -239,34 +256,24 @@ class Workload(NamedTuple):
 
     def image_route(self, image: str) -> Route:
         """Return where one of its images is named."""
-        routes = [*map(self.resolve, self.site.images), *((*each.route, "image") for each in self.containers())]
+        routes = [
+            *map(self.resolve, self.site.contents.images),
+            *((*each.route, "image") for each in self.containers()),
+        ]
         return next(route for route in routes if as_text(get(self.obj, route)).strip() == image)
 
     @property
     def knows_its_images(self) -> bool:
         """False if the operator, a runtime or a trigger chooses the main image."""
         own = self.own_container()
-        containers = ([own] if own else []) if self.site.supplied else self.containers()
+        containers = ([own] if own else []) if self.site.contents.supplied else self.containers()
         named = [as_text(each.data.get("image")).strip() for each in containers]
         return bool(self._main_image()) or (bool(named) and all(named))
 
     @property
     def has_storage(self) -> bool:
         """Whether it uses a persistent volume claim or a claim template."""
-        levels = (as_map(get(self.obj, self.route[:depth])) for depth in range(len(self.route)))
-        around = [{key: level[key]} for level in levels for key in _SHARED_STORAGE & level.keys()]
-        return self.site.stateful or _has_claim([self.spec, around])
-
-
-def _has_claim(value: Any) -> bool:
-    if isinstance(value, dict):
-        return (
-            any(value[key] for key in _CLAIMS & value.keys())
-            or value.get("type") == "persistent-claim"
-            or as_text(value.get("storageUri")).startswith("pvc://")
-            or any(map(_has_claim, value.values()))
-        )
-    return any(map(_has_claim, as_list(value)))
+        return self.site.pods.stateful or storage.uses_a_claim(self.obj, self.route)
 
 
 def workloads(obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...]) -> Iterator[Workload]:
@@ -280,7 +287,7 @@ def workloads(obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...]) -
             if not isinstance(data, dict):
                 raise wrong_type(route, data, dict)
             workload = Workload(obj, identity, site, route + path[len(required) :])
-            if site.when is None or site.when(obj, workload.spec):
+            if site.when is True or holds(site.when, workload.position):
                 yield workload
 
 
@@ -288,11 +295,12 @@ def admitted_pod(
     pod: dict[str, Any], owner: Identity, kind: Sequence[Site], *, component: str | None, is_kserve: bool
 ) -> Workload:
     """Return a Pod as a workload of its owner, whose sites are `kind`."""
+    main = ("kserve-container",) if is_kserve else tuple(name for site in kind for name in site.contents.main)
     site = Site(
         "spec",
-        main=("kserve-container",) if is_kserve else tuple(name for site in kind for name in site.main),
         component=component,
         role=Role.HELPER if component in ("transformer", "explainer") else Role.MAIN,
-        daemon=owner.kind == "DaemonSet",
+        contents=Contents(main=main),
+        pods=Pods(count=1, daemon=owner.kind == "DaemonSet", labels="/metadata.labels"),
     )
     return Workload(pod, owner, site, ("spec",))

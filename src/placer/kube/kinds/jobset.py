@@ -1,0 +1,25 @@
+"""JobSet."""
+
+from __future__ import annotations
+
+from placer.kube.formulas import (
+    Number,
+    times,
+)
+from placer.kube.kinds.parts import (
+    JOB,
+    Listing,
+    job_size,
+)
+from placer.kube.sites import (
+    Pods,
+    Site,
+)
+
+_EACH = "spec.replicatedJobs[*]"
+_PODS = Pods(
+    count=times(Number(f"/{_EACH}.replicas", 1), job_size(f"{_EACH}.template.spec")),
+    given_labels={"jobset.sigs.k8s.io/jobset-name": "{name}", "jobset.sigs.k8s.io/replicatedjob-name": "{component}"},
+)
+
+KINDS: Listing = {"jobset.x-k8s.io/JobSet": (Site(f"{_EACH}.{JOB}", pods=_PODS),)}

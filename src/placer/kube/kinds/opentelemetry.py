@@ -1,0 +1,43 @@
+"""The OpenTelemetry operator."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from placer.kube.formulas import (
+    Not,
+    Number,
+    has,
+)
+from placer.kube.kinds.parts import (
+    OPERATED,
+    Listing,
+    in_mode,
+)
+from placer.kube.sites import (
+    Fields,
+    Pods,
+    Role,
+    Site,
+)
+
+KINDS: Listing = {
+    "opentelemetry.io/OpenTelemetryCollector": (
+        Site(
+            "spec",
+            when=Not(in_mode("sidecar")),
+            component="collector",
+            # Its CRD refuses tolerations unless the default mode is spelled out.
+            fields=Fields(stub={"mode": "deployment"}),
+            contents=replace(OPERATED, containers=("additionalContainers[*]",)),
+            pods=Pods(count=Number("replicas", 1), daemon=in_mode("daemonset")),
+        ),
+        Site(
+            "spec.targetAllocator",
+            when=has("enabled"),
+            role=Role.HELPER,
+            contents=OPERATED,
+            pods=Pods(count=Number("replicas", 1)),
+        ),
+    ),
+}

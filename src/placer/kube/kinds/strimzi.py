@@ -1,0 +1,73 @@
+"""Strimzi, none of whose kinds has a nodeSelector."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from placer.kube.formulas import (
+    Count,
+    Is,
+    Not,
+    Number,
+    has,
+    present,
+)
+from placer.kube.kinds.parts import (
+    Listing,
+    no_containers,
+    out_of_reach,
+)
+from placer.kube.sites import (
+    Contents,
+    Fields,
+    Pods,
+    Role,
+    Site,
+)
+
+_SERVER = no_containers(resources="resources", images=("image",))
+
+
+def _component(
+    path: str, pod: str = "pod", *, count: Count = 1, role: Role = Role.MAIN, contents: Contents = _SERVER
+) -> Site:
+    template = f"template.{pod}"
+    return Site(
+        path,
+        role=role,
+        fields=Fields(None, f"{template}.tolerations", f"{template}.affinity"),
+        contents=contents,
+        pods=Pods(count=count, labels=f"{template}.metadata.labels"),
+    )
+
+
+_REPLICAS = Number("replicas")
+# From v1 on, node pools hold the brokers' resources.
+_BROKER = replace(_SERVER, sized=Not(Is("/apiVersion", ("kafka.strimzi.io/v1",))))
+_OWN_TEMPLATE = present("template.pod")
+_BUILD = _component("spec", "buildPod", role=Role.HELPER, contents=no_containers(resources="build.resources"))
+
+KINDS: Listing = {
+    "kafka.strimzi.io/Kafka": (
+        _component("spec.kafka", count=Number("replicas", 0), contents=_BROKER),
+        _component("spec.zookeeper", count=_REPLICAS),
+        _component("spec.entityOperator", role=Role.HELPER, contents=no_containers()),
+        *(_component(f"spec.{part}", role=Role.HELPER) for part in ("cruiseControl", "kafkaExporter", "jmxTrans")),
+    ),
+    "kafka.strimzi.io/KafkaNodePool": (
+        replace(_component("spec", count=_REPLICAS, contents=no_containers(resources="resources")), when=_OWN_TEMPLATE),
+        out_of_reach(
+            "spec",
+            "kafka",
+            when=Not(_OWN_TEMPLATE),
+            advice="it uses its Kafka's spec.kafka.template.pod, all of which a template here would hide; "
+            "place the Kafka, or give this pool a template.pod",
+            count=_REPLICAS,
+        ),
+    ),
+    "kafka.strimzi.io/KafkaConnect": (
+        replace(_component("spec", count=_REPLICAS), component="connect"),
+        replace(_BUILD, when=has("build"), component="build"),
+    ),
+    "kafka.strimzi.io/KafkaBridge KafkaMirrorMaker2": (_component("spec", count=_REPLICAS),),
+}
