@@ -9,7 +9,7 @@ import pytest
 
 import placer
 from placer import loading
-from placer.kube.resource_validation import SIDES
+from placer.kube.requests import SIDES
 from placer.profile import conditions, reading
 from tests.helpers import ML, ML_PROFILE, POD_TEXT, ROOT, SAMPLES, load, pod, profile, write
 

@@ -8,6 +8,7 @@ from placer.checks import fixes
 from placer.checks.model import Cluster, Problem, Subject
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit, Taint
+from placer.scheduler.filters import Filter
 
 
 def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
@@ -17,7 +18,7 @@ def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
     gaps: dict[str, list[Taint]] = {}
     for name, verdict in subject.verdicts.items():
         is_selected = all(
-            each.taint or (each.filter == "resource" and each.fit is Fit.UNKNOWN) for each in verdict.reasons
+            each.taint or (each.filter is Filter.RESOURCE and each.fit is Fit.UNKNOWN) for each in verdict.reasons
         )
         taints = [each.taint for each in verdict.reasons if each.taint and each.fit is Fit.BLOCKED]
         if is_selected and (lasting := [taint for taint in taints if not taint.is_transient]):

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from placer.diagnostics.locations import Location, Route
 from placer.kube.objects import Identity
-from placer.kube.pods import Pod
+from placer.kube.pods import Needs
 from placer.kube.taints import Fit, Taint
 from placer.kube.workloads import Workload
 from placer.plan.planner import Placement
-from placer.scheduler.filters import NodeSet, Verdict
+from placer.scheduler.filters import Verdict
 from placer.scheduler.platforms import ImageFacts
+from placer.scheduler.targets import NodeGroup, Target
 
 ERROR, WARNING = "error", "warning"
 
@@ -21,10 +22,11 @@ ERROR, WARNING = "error", "warning"
 class Cluster:
     """What workloads are judged against: a profile's pools, or groups of real nodes."""
 
-    def __init__(self, places: Sequence[NodeSet], facts: ImageFacts) -> None:
+    def __init__(self, places: Sequence[Target], facts: ImageFacts) -> None:
         self.places = {nodes.name: nodes for nodes in places}
         self.facts = facts
-        self.is_real = any(nodes.nodes for nodes in places)
+        self.groups = [each for each in places if isinstance(each, NodeGroup)]
+        self.is_real = bool(self.groups)
 
     @cached_property
     def labels(self) -> dict[str, set[str]]:
@@ -46,7 +48,7 @@ class Subject(NamedTuple):
     """One workload, with what is already known of it."""
 
     workload: Workload
-    pod: Pod
+    pod: Needs
     verdicts: Mapping[str, Verdict]
     """By pool. Empty for fields that only serve as defaults for other workloads."""
     placement: Placement | None

@@ -12,13 +12,14 @@ from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit
 from placer.plan.planner import UNCHANGED
 from placer.profile.model import REQUIRE
-from placer.scheduler.filters import NodeSet, Verdict
+from placer.scheduler.filters import Filter, Verdict
+from placer.scheduler.targets import Target
 
 
 def _is_open(verdict: Verdict) -> bool:
     # Undeclared capacity is no reason to think that a pod stays away, unless it needs a device.
     return all(
-        each.fit is Fit.UNKNOWN and each.filter == "resource" and "/" not in each.key for each in verdict.reasons
+        each.fit is Fit.UNKNOWN and each.filter is Filter.RESOURCE and "/" not in each.key for each in verdict.reasons
     )
 
 
@@ -34,7 +35,7 @@ def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
     named = [each for each in own_tolerations(workload) if each.key]
     reachable = [cluster.places[name] for name, verdict in subject.verdicts.items() if named and _is_open(verdict)]
 
-    def tolerated_keys(nodes: NodeSet) -> list[str]:
+    def tolerated_keys(nodes: Target) -> list[str]:
         dedicating = (taint for taint in nodes.taints if taint.blocks and not taint.caution)
         return [taint.key for taint in dedicating if any(each.tolerates(taint) is Fit.FITS for each in named)]
 
@@ -54,7 +55,7 @@ def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
     yield Problem(subject.route_to(TOLERATIONS), message, fix)
 
 
-def _telling_label(pool: NodeSet, others: list[NodeSet]) -> dict[str, str]:
+def _telling_label(pool: Target, others: list[Target]) -> dict[str, str]:
     for key in sorted(pool.labels, key=lambda key: not (key in POOL_NAME_KEYS or is_distinctive(key))):
         value, *more = pool.labels[key]
         if value is not None and not more and all(value not in nodes.labels.get(key, ()) for nodes in others):

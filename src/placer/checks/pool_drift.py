@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from placer.checks.model import ERROR, WARNING, Finding
 from placer.diagnostics.words import count
 from placer.kube import labels
-from placer.kube.nodes import label_of
+from placer.kube.nodes import Node
 from placer.kube.taints import Fit, Taint, tolerated
 from placer.profile.model import Pool
-from placer.scheduler.filters import NodeSet
 from placer.yamltext.render import inline
 
 ID = "pool-drift"
@@ -21,12 +20,12 @@ def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
     return [taint for taint in taints if not taint.is_transient and tolerated(taint, listed) is not Fit.FITS]
 
 
-def findings(pools: Sequence[Pool], nodes: Sequence[NodeSet]) -> Iterator[Finding]:
+def findings(pools: Sequence[Pool], nodes: Sequence[Node]) -> Iterator[Finding]:
     """Compare each pool with the nodes that have its labels."""
     keys = list({key for pool in pools for key in pool.labels})
     alike: dict[tuple[tuple[str | None, ...], tuple[Taint, ...]], list[str]] = {}
     for node in nodes:
-        alike.setdefault((tuple([label_of(node, key) for key in keys]), node.taints), []).append(node.name)
+        alike.setdefault((tuple([node.labels.get(key) for key in keys]), node.taints), []).append(node.name)
     populated: set[str] = set()
     drift: dict[str, dict[Taint, list[str]]] = {}
     for (values, taints), names in alike.items():

@@ -11,11 +11,12 @@ from placer.diagnostics.words import count
 from placer.kube import quantities
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
-from placer.scheduler.filters import NodeSet, Reason
+from placer.scheduler.filters import Filter, Reason
+from placer.scheduler.targets import Target
 from placer.yamltext.render import inline
 
 _MOST_REASONS = 12
-_COSTS = {"taint": 1, SELECTOR: 4, AFFINITY: 5, "resource": 16, "nodeName": 32}
+_COSTS = {Filter.TAINT: 1, Filter.SELECTOR: 4, Filter.AFFINITY: 5, Filter.RESOURCE: 16, Filter.NODE_NAME: 32}
 _CAUTION_COST = 64
 
 
@@ -41,33 +42,33 @@ def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
     )
     best = ranked[0]
     first = blockers[best][0].filter
-    field = TOLERATIONS if first == "taint" else first
+    field = TOLERATIONS if first is Filter.TAINT else first.value
     route = subject.route_to(field) if field in (TOLERATIONS, SELECTOR, AFFINITY) else subject.workload.route
     steps = _steps(subject, cluster.places[best], blockers[best])
     yield Problem(route, "\n".join([headline, *lines]), f"to run on {best}, " + "\nand ".join(steps))
 
 
-def _steps(subject: Subject, nodes: NodeSet, reasons: list[Reason]) -> list[str]:
+def _steps(subject: Subject, nodes: Target, reasons: list[Reason]) -> list[str]:
     steps = [_step(subject, nodes, reason) for reason in reasons if not reason.taint]
     if taints := [reason.taint for reason in reasons if reason.taint]:
         steps.append("\n".join(fixes.tolerate(subject.workload, taints)))
     return list(dict.fromkeys(steps))
 
 
-def _step(subject: Subject, nodes: NodeSet, reason: Reason) -> str:
-    if reason.filter == "nodeName":
+def _step(subject: Subject, nodes: Target, reason: Reason) -> str:
+    if reason.filter is Filter.NODE_NAME:
         return "remove nodeName"
-    if reason.filter == "resource":
+    if reason.filter is Filter.RESOURCE:
         if available := nodes.allocatable(reason.key):
             return f"lower its request for {reason.key} to {quantities.spell(available)} or less"
         return f"use nodes that have {reason.key}, or drop the request"
-    place = dotted(subject.route_to(reason.filter))
+    place = dotted(subject.route_to(reason.filter.value))
     if not reason.key:
         return f"fill in or remove the empty terms in {place}"
     values = [value for value in nodes.values(reason.key) or () if value is not None]
     if not values:
         return f"remove {reason.key} from {place}"
-    if reason.filter == SELECTOR:
+    if reason.filter is Filter.SELECTOR:
         return f"set in {place}:\n  {inline(reason.key)}: {inline(values[0])}"
     expression = {"key": reason.key, "operator": "In", "values": values[:1]}
     return f"replace the expressions on {reason.key} in one term of {place} with:\n  - {inline(expression)}"

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from placer.checks.model import Cluster
-from placer.kube.pods import Pod
+from placer.kube.pods import Needs
 from placer.kube.sites import FIELDS, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.kube.validation import has_placeholder
 from placer.kube.workloads import Workload
-from placer.scheduler.filters import Reason, Verdict, judge
+from placer.scheduler.filters import Filter, Reason, Verdict, judge
 
-_FROM_OPERATOR = Reason(Fit.UNKNOWN, "operator", "its operator or runtime supplies part of the pod")
-_FROM_PARAMETER = Reason(Fit.UNKNOWN, "operator", "a parameter decides where it runs")
+_FROM_OPERATOR = Reason(Fit.UNKNOWN, Filter.OPERATOR, "its operator or runtime supplies part of the pod")
+_FROM_PARAMETER = Reason(Fit.UNKNOWN, Filter.OPERATOR, "a parameter decides where it runs")
 
 
 class Judge:
@@ -19,9 +19,9 @@ class Judge:
 
     def __init__(self, cluster: Cluster) -> None:
         self._places = cluster.places
-        self._known: dict[Pod, dict[str, Verdict]] = {}
+        self._known: dict[Needs, dict[str, Verdict]] = {}
 
-    def verdicts(self, workload: Workload, pod: Pod, *, is_templated: bool = False) -> dict[str, Verdict]:
+    def verdicts(self, workload: Workload, pod: Needs, *, is_templated: bool = False) -> dict[str, Verdict]:
         """Return the verdict for each pool."""
         if is_templated and has_placeholder([workload.field(field) for field in FIELDS]):
             return dict.fromkeys(self._places, Verdict((_FROM_PARAMETER,)))

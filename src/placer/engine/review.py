@@ -14,15 +14,17 @@ from placer.diagnostics.notes import Note
 from placer.diagnostics.spelling import suggest
 from placer.engine import images
 from placer.engine.scan import Entry, Input, Progress, Scanner, duplicate_keys, unknown_kind
-from placer.kube import kinds, nodes
+from placer.kube import kinds
 from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.nodes import Node
 from placer.kube.paths import as_text, get
-from placer.kube.pods import Pod
+from placer.kube.pods import Needs
 from placer.plan.planner import Plan, Planner
 from placer.profile.choosing import IGNORE, Options, Undecided
 from placer.profile.model import Profile
-from placer.scheduler.filters import NodeSet
+from placer.scheduler.groups import group
 from placer.scheduler.platforms import no_facts
+from placer.scheduler.targets import Target
 
 _IDS = [check.id for check in catalogue.CHECKS]
 
@@ -57,18 +59,18 @@ def review(
     inputs: Sequence[Input],
     profile: Profile,
     options: Options,
-    real_nodes: Sequence[NodeSet] = (),
+    real_nodes: Sequence[Node] = (),
     progress: Progress | None = None,
 ) -> Review:
     """Check against the real nodes if there are any, and otherwise against the profile's pools."""
     scanner = Scanner(inputs, profile.kinds, options.namespace)
     entries = list(scanner.entries(progress))
-    pods = [[] if entry.left else list(map(Pod.of, entry.workloads)) for entry in entries]
+    pods = [[] if entry.left else list(map(Needs.of, entry.workloads)) for entry in entries]
     facts = images.locked_facts(profile)
-    places = list(profile.nodes.values())
+    places: Sequence[Target] = list(profile.nodes.values())
     if real_nodes:
         distinct = {pod for each in pods for pod in each}
-        places = nodes.group(real_nodes, distinct, () if facts is no_facts else PLATFORM_KEYS)
+        places = group(real_nodes, distinct, () if facts is no_facts else PLATFORM_KEYS)
     result = Review(Cluster(places, facts))
     result.notes = scanner.notes
     result.unchecked += [
@@ -127,7 +129,7 @@ def _plan(entry: Entry, planner: Planner) -> Plan | None:
         return None
 
 
-def _examine(entry: Entry, pods: Sequence[Pod], planner: Planner, result: Review) -> Iterator[Finding]:
+def _examine(entry: Entry, pods: Sequence[Needs], planner: Planner, result: Review) -> Iterator[Finding]:
     identity = entry.found.identity
     if entry.unknown_paths:
         problem, advice, line = unknown_kind(identity, entry.unknown_paths)

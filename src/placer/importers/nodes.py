@@ -11,12 +11,12 @@ from placer.diagnostics.locations import Location
 from placer.diagnostics.words import count
 from placer.importers.model import Imported, records
 from placer.kube import labels
-from placer.kube.nodes import label_of, merge, read_node
+from placer.kube.nodes import Node, read_node
 from placer.kube.paths import get
 from placer.kube.taints import Taint
 from placer.profile.fields import Field
 from placer.profile.model import Pool
-from placer.scheduler.filters import NodeSet
+from placer.scheduler.targets import NodeGroup
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
@@ -31,7 +31,7 @@ def recognises(kind: str, item: Field) -> bool:
     return is_core and (name == "node" or get(item.value, ("status", "allocatable")) is not None)
 
 
-def _read(items: Sequence[Field]) -> list[NodeSet]:
+def _read(items: Sequence[Field]) -> list[Node]:
     nodes = {}
     for item in items:
         try:
@@ -42,7 +42,7 @@ def _read(items: Sequence[Field]) -> list[NodeSet]:
     return list(nodes.values())
 
 
-def read_nodes(source: Source) -> list[NodeSet]:
+def read_nodes(source: Source) -> list[Node]:
     """Read the Nodes in a file, passing over any other objects."""
     items = (each for document in documents(source, spelled=True) for each in records(document))
     nodes = _read([item for kind, item in items if recognises(kind, item)])
@@ -56,14 +56,14 @@ def read(items: Sequence[Field], result: Imported) -> None:
     _add_pools(_read(items), result)
 
 
-def pools_of(nodes: Sequence[NodeSet]) -> list[Pool]:
+def pools_of(nodes: Sequence[Node]) -> list[Pool]:
     """Return the pools that `import` would make of some nodes."""
     result = Imported()
     _add_pools(nodes, result)
     return list(result.pools.values())
 
 
-def _lasting(node: NodeSet) -> list[Taint]:
+def _lasting(node: Node) -> list[Taint]:
     return [taint for taint in node.taints if not taint.is_transient]
 
 
@@ -72,16 +72,16 @@ def _is_telling(key: str) -> bool:
     return key in (labels.OS, labels.ARCH) or (labels.is_distinctive(key) and not re.fullmatch(_PER_NODE, key))
 
 
-def _add_pools(nodes: Sequence[NodeSet], result: Imported) -> None:
+def _add_pools(nodes: Sequence[Node], result: Imported) -> None:
     """Group nodes by their cloud's pool label, or else by their taints and labels."""
     telling = set(filter(_is_telling, {key for node in nodes for key in node.labels}))
-    groups: dict[Hashable, list[NodeSet]] = {}
+    groups: dict[Hashable, list[Node]] = {}
     for node in nodes:
-        named = next(((key, label_of(node, key)) for key in labels.POOL_NAME_KEYS if key in node.labels), None)
+        named = next(((key, node.labels.get(key)) for key in labels.POOL_NAME_KEYS if key in node.labels), None)
         own = frozenset((key, node.labels[key]) for key in telling & node.labels.keys())
         groups.setdefault(named or (frozenset(_lasting(node)), own), []).append(node)
     for members in groups.values():
-        whole = merge("", members)
+        whole = NodeGroup("", members)
         outside = [node for others in groups.values() if others is not members for node in others]
         selector, is_exact = _identifying(whole, outside, telling)
         taints = tuple(dict.fromkeys(taint for node in members for taint in _lasting(node)))
@@ -106,17 +106,17 @@ def _add_pools(nodes: Sequence[NodeSet], result: Imported) -> None:
         )
 
 
-def _identifying(pool: NodeSet, outside: Sequence[NodeSet], telling: set[str]) -> tuple[dict[str, str], bool]:
+def _identifying(pool: NodeGroup, outside: Sequence[Node], telling: set[str]) -> tuple[dict[str, str], bool]:
     """Return the fewest labels that shut out other nodes, and whether they shut out all."""
     common = {key: values[0] for key, values in pool.labels.items() if len(values) == 1 and values[0] is not None}
     for key in labels.POOL_NAME_KEYS:
-        if key in common and all(label_of(node, key) != common[key] for node in outside):
+        if key in common and all(node.labels.get(key) != common[key] for node in outside):
             return {key: common[key]}, True
     keys = sorted(
         (key for key in common if key in telling or key in labels.POOL_NAME_KEYS),
         key=lambda key: (key in labels.PLATFORM_KEYS, not re.search("pool|group|role|purpose|dedicated", key), key),
     )
-    differences = {frozenset(key for key in keys if label_of(node, key) != common[key]) for node in outside}
+    differences = {frozenset(key for key in keys if node.labels.get(key) != common[key]) for node in outside}
     needed = differences - {frozenset()}
     useful = [key for key in keys if any(key in each for each in needed)]
     options = (option for size in range(4) for option in combinations(useful[:_MOST_CANDIDATES], size))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from placer.kube import quantities
+from placer.kube import neighbours
 from placer.kube.affinity import Term, allowed_values, equalities, read_terms
 from placer.kube.labels import OS_KEYS
+from placer.kube.neighbours import HostPort, Labels, PodTerm, Spread
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.requests import requests
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Toleration, given_tolerations
-from placer.kube.workloads import Container, Workload
+from placer.kube.workloads import Workload
 
-Amounts = dict[str, int]
+DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class Constraints(NamedTuple):
@@ -51,8 +53,8 @@ class Constraints(NamedTuple):
         return list(dict.fromkeys(values))
 
 
-class Pod(NamedTuple):
-    """Everything that decides where a pod can run. Equal pods get equal verdicts."""
+class Needs(NamedTuple):
+    """What a pod needs of one node, whatever else runs. Equal needs get equal verdicts."""
 
     constraints: Constraints
     tolerations: tuple[Toleration, ...] = ()
@@ -60,7 +62,7 @@ class Pod(NamedTuple):
     node_name: str = ""
 
     @classmethod
-    def of(cls, workload: Workload) -> Pod:
+    def of(cls, workload: Workload) -> Needs:
         """Read a workload as the pod that it will become."""
         spec, own = workload.spec, own_tolerations(workload)
         given = given_tolerations(own, daemon=workload.is_daemon, host_network=spec.get("hostNetwork") is True)
@@ -69,6 +71,48 @@ class Pod(NamedTuple):
             (*own, *given),
             tuple(sorted(requests(workload).items())),
             as_text(spec.get("nodeName")),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pod:
+    """All that the scheduler reads of a pod."""
+
+    needs: Needs
+    namespace: str = ""
+    """Empty if it is not known."""
+    labels: Labels = ()
+    ports: tuple[HostPort, ...] = ()
+    claims: tuple[str, ...] = ()
+    """The names of the PersistentVolumeClaims among its volumes."""
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    priority: int | None = None
+    """Set by the API server from the class, so a manifest seldom has it."""
+    priority_class: str = ""
+    runtime_class: str = ""
+    scheduler: str = DEFAULT_SCHEDULER
+
+    @classmethod
+    def of(cls, workload: Workload) -> Pod:
+        """Read a workload as the pod that it will become."""
+        spec, affinity = workload.spec, as_map(workload.field(AFFINITY))
+        labels = text_map(get(workload.obj, (*workload.route[:-1], "metadata", "labels")))
+        priority = spec.get("priority")
+        return cls(
+            needs=Needs.of(workload),
+            namespace=workload.identity.namespace,
+            labels=tuple(sorted(labels.items())),
+            ports=neighbours.host_ports(workload),
+            claims=neighbours.claims(spec),
+            affinity=neighbours.required_terms(affinity.get("podAffinity"), labels),
+            anti_affinity=neighbours.required_terms(affinity.get("podAntiAffinity"), labels),
+            spread=neighbours.spread(spec, labels),
+            priority=priority if isinstance(priority, int) else None,
+            priority_class=as_text(spec.get("priorityClassName")),
+            runtime_class=as_text(spec.get("runtimeClassName")),
+            scheduler=as_text(spec.get("schedulerName")) or DEFAULT_SCHEDULER,
         )
 
 
@@ -81,58 +125,3 @@ def operating_system(workload: Workload) -> str | None:
     """Return the OS that a pod asks for, if it asks for one."""
     allowed = Constraints.of(workload).allowed(OS_KEYS) or []
     return as_text(get(workload.spec, ("os", "name"))) or (allowed[0] if len(allowed) == 1 else None)
-
-
-def amounts(block: Any, side: str) -> Amounts:
-    """Read the `requests` or `limits` of a block, rounded as the API server stores them."""
-    written = as_map(as_map(block).get(side)).items()
-    parsed = ((name, 0 if value is None else quantities.parse(value)) for name, value in written)
-    return {name: quantities.round_up(amount, quantities.MILLI) for name, amount in parsed if amount is not None}
-
-
-def _asked(block: Any) -> Amounts:
-    """A limit stands in for a missing request."""
-    return {**amounts(block, "limits"), **amounts(block, "requests")}
-
-
-def _add(total: Amounts, more: Amounts) -> Amounts:
-    return {name: total.get(name, 0) + more.get(name, 0) for name in {**total, **more}}
-
-
-def _larger(left: Amounts, right: Amounts) -> Amounts:
-    return {name: max(left.get(name, 0), right.get(name, 0)) for name in {**left, **right}}
-
-
-def container_requests(containers: Iterable[Container]) -> Amounts:
-    """Return the most that the containers ask for at any one time."""
-    running: Amounts = {}
-    sidecars: Amounts = {}
-    starting: Amounts = {}
-    for container in containers:
-        asked = _asked(container.data.get("resources"))
-        if not container.is_init:
-            running = _add(running, asked)
-        elif container.data.get("restartPolicy") == "Always":
-            sidecars = _add(sidecars, asked)
-        else:
-            starting = _larger(starting, _add(sidecars, asked))
-    return _larger(_add(running, sidecars), starting)
-
-
-def pod_level(workload: Workload) -> Any:
-    """Return `resources` of the pod as a whole, in kinds where the key means that."""
-    return None if workload.resources_route or workload.is_supplied else workload.spec.get("resources")
-
-
-def requests(workload: Workload) -> Amounts:
-    """Return what the scheduler reserves for a pod."""
-    total = container_requests(workload.containers())
-    if (route := workload.resources_route) and workload.is_sized:
-        total = _add(total, _asked(get(workload.obj, route)))
-    if whole := pod_level(workload):
-        # A pod's limit is its request only where no container asks for that resource.
-        limits = amounts(whole, "limits")
-        exclusive = {name: limit for name, limit in limits.items() if quantities.is_exclusive(name)}
-        total = {**limits, **total, **exclusive, **amounts(whole, "requests")}
-    total = _add(total, amounts(workload.spec, "overhead"))
-    return {name: quantities.as_scheduled(name, amount) for name, amount in total.items() if amount > 0}

@@ -7,13 +7,13 @@ from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.diagnostics.spelling import suggest
-from placer.kube import labels, pods, quantities
+from placer.kube import labels, quantities
 from placer.kube.paths import as_map
 from placer.kube.quantities import spell
+from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.validation import Fault, Faults, typed
 from placer.kube.workloads import Workload
 
-SIDES = ("requests", "limits")
 NO_LIMIT = "has no limit"
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
 _HUGE_PAGES = "hugepages-"
@@ -54,8 +54,8 @@ def block_faults(block: Any, route: Route, defaulted: Iterable[str] = ()) -> Fau
         for name, value in as_map(written).items():
             yield from name_fault(name, (*route, side, name))
             yield from amount_fault(name, value, (*route, side, name))
-    limits = pods.amounts(block, "limits")
-    for name, request in pods.amounts(block, "requests").items():
+    limits = amounts(block, "limits")
+    for name, request in amounts(block, "requests").items():
         at, limit = (*route, "requests", name), limits.get(name)
         if quantities.is_exclusive(name) and limit != request:
             problem = NO_LIMIT if limit is None else f"differs from its limit of {spell(limit)}"
@@ -71,13 +71,13 @@ def resource_faults(workload: Workload) -> Faults:
     """Check every container's resources, and the pod's own against them."""
     for route, block in workload.resource_blocks():
         yield from block_faults(block, route)
-    if (whole := pods.pod_level(workload)) is not None:
+    if (whole := pod_level(workload)) is not None:
         yield from _pod_level_faults(workload, whole, (*workload.route, "resources"))
 
 
 def _pod_level_faults(workload: Workload, whole: Any, route: Route) -> Faults:
-    limits, requests = pods.amounts(whole, "limits"), pods.amounts(whole, "requests")
-    needed = pods.container_requests(workload.containers())
+    limits, requests = amounts(whole, "limits"), amounts(whole, "requests")
+    needed = container_requests(workload.containers())
     yield from block_faults(whole, route, needed if limits else ())
     for name, amount in {**limits, **requests}.items():
         at = (*route, "requests" if name in requests else "limits", name)
@@ -87,7 +87,7 @@ def _pod_level_faults(workload: Workload, whole: Any, route: Route) -> Faults:
             total = spell(needed[name])
             yield Fault(at, f"is below the containers' requests of {total}", f"raise it to {total}")
     for container in workload.containers():
-        for name, limit in pods.amounts(container.data.get("resources"), "limits").items():
+        for name, limit in amounts(container.data.get("resources"), "limits").items():
             if not container.is_init and limit > limits.get(name, limit):
                 at = (*container.route, "resources", "limits", name)
                 yield Fault(at, f"is above the pod's limit of {spell(limits[name])}", "lower it to that")

@@ -12,7 +12,8 @@ from placer.kube.sites import AFFINITY
 from placer.kube.taints import Fit
 from placer.plan.draft import PodDraft
 from placer.profile.model import Pool
-from placer.scheduler.filters import NodeSet, term_fit
+from placer.scheduler.filters import term_fit
+from placer.scheduler.targets import Target
 
 EXPRESSIONS = "matchExpressions"
 _MOST_COMBINATIONS = 4096
@@ -32,7 +33,7 @@ def within(requirements: Term, pools: Sequence[Pool]) -> bool:
     )
 
 
-def require(pod: PodDraft, pools: Sequence[Pool], nodes: Mapping[str, NodeSet]) -> None:
+def require(pod: PodDraft, pools: Sequence[Pool], nodes: Mapping[str, Target]) -> None:
     """Cross each term with each pool that it does not contradict."""
     selector, terms = Constraints.of(pod.workload)
     reason = f"require {' or '.join(pool.name for pool in pools)}"

@@ -15,11 +15,11 @@ from placer.plan.draft import PodDraft
 from placer.profile.choosing import Choice
 from placer.profile.model import ANY_ARCHITECTURE
 from placer.scheduler import platforms
-from placer.scheduler.filters import NodeSet
 from placer.scheduler.platforms import ImageFacts
+from placer.scheduler.targets import Target
 
 
-def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[NodeSet]) -> None:
+def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[Target]) -> None:
     """Require the allowed architectures, and prefer them in order. `pools` are those it is tied to."""
     workload = pod.workload
     if not workload.knows_its_images:

@@ -17,7 +17,8 @@ from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import PodDraft
 from placer.profile.choosing import Choice
 from placer.profile.model import REPLACE, Pool, Profile
-from placer.scheduler.filters import NodeSet, Verdict, key_fit, label_reasons, labels_fit
+from placer.scheduler.filters import Filter, Verdict, key_fit, label_reasons, labels_fit
+from placer.scheduler.targets import Target
 
 KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
 
@@ -60,12 +61,12 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
         sides.append(
             f"pool {pool.name}{labelled}, chosen by {choice.source}: {'; '.join(each.text for each in reasons)}"
         )
-    field = SELECTOR if reasons[0].filter == SELECTOR else AFFINITY
+    field = SELECTOR if reasons[0].filter is Filter.SELECTOR else AFFINITY
     message = f"conflict with {'. And with '.join(sides)}. {advice}"
     raise Conflict(message, pod.workload.field_route(field) or pod.workload.route)
 
 
-def _contradicting(requirements: Term, nodes: NodeSet) -> set[Requirement]:
+def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
     found: set[Requirement] = set()
     for group in by_key(requirements).values():
         if key_fit(group, nodes) is Fit.BLOCKED:
@@ -104,7 +105,7 @@ def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     _drop_tolerations(pod, leaving, choice.pools, reason)
 
 
-def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes: NodeSet, reason: str) -> None:
+def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes: Target, reason: str) -> None:
     unwanted: dict[int, set[Requirement]] = {}
     terms = now.terms or ()
     for index, term in enumerate(terms):

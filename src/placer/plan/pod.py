@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placer.diagnostics.errors import Conflict
 from placer.kube import sites
-from placer.kube.pods import Constraints, Pod
+from placer.kube.pods import Constraints, Needs
 from placer.kube.sites import Layer
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
@@ -70,13 +70,13 @@ def _refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profi
         raise Conflict(f"conflict: once placed {mismatch}. {advice}", after.route)
     if not places or not (choice.architectures or any(nodes.capacity for nodes in places)):
         return
-    placed = Pod.of(after)
+    placed = Needs.of(after)
     verdicts = {nodes.name: judge(placed, nodes) for nodes in places}
     targets = choice.names if choice.pools and choice.mode == REQUIRE else tuple(verdicts)
     if any(verdicts[name].fit is not Fit.BLOCKED for name in targets):
         return
     why = ". ".join(f"{name}: {'; '.join(each.text for each in verdicts[name].deciding)}" for name in targets)
-    original = Pod.of(before)
+    original = Needs.of(before)
     if all(verdict.fit is Fit.BLOCKED for verdict in verdicts.values()) and any(
         judge(original, nodes).fit is not Fit.BLOCKED for nodes in places
     ):

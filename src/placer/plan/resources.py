@@ -9,7 +9,8 @@ from placer.diagnostics.locations import Route
 from placer.diagnostics.spelling import suggest
 from placer.kube import quantities
 from placer.kube.paths import as_map, as_text, get
-from placer.kube.resource_validation import SIDES, resource_faults
+from placer.kube.requests import SIDES
+from placer.kube.resource_validation import resource_faults
 from placer.kube.sites import Layer, Role
 from placer.kube.validation import typed
 from placer.kube.workloads import Container, Workload

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from placer.diagnostics.errors import FieldError
-from placer.kube import pods
 from placer.kube.affinity import Requirement, Term
 from placer.kube.kinds import is_cluster_scoped
-from placer.kube.resource_validation import SIDES, name_fault
+from placer.kube.requests import requested_names
+from placer.kube.resource_validation import name_fault
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile.fields import Field
@@ -169,12 +169,7 @@ def _requests(field: Field) -> Test:
         if "*" not in item.word():
             item.refuse(name_fault(item.word(), ()))
 
-    def test(workload: Workload) -> bool:
-        blocks = [pods.pod_level(workload), *(block for _, block in workload.resource_blocks())]
-        asked = (each for block in blocks for side in SIDES for each in pods.amounts(block, side).items())
-        return _globs(patterns, [name for name, amount in asked if amount > 0])
-
-    return test
+    return lambda workload: _globs(patterns, requested_names(workload))
 
 
 def _storage(field: Field) -> Test:

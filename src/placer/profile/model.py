@@ -11,7 +11,7 @@ from placer.diagnostics.locations import Location, Route
 from placer.diagnostics.spelling import suggest
 from placer.kube import kinds, labels, quantities
 from placer.kube.taints import Taint, Toleration
-from placer.scheduler.filters import NodeSet, Values
+from placer.scheduler.targets import Shape, Values
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Match
@@ -120,18 +120,18 @@ class Profile:
         return {**kinds.KNOWN, **self.own_kinds}
 
     @cached_property
-    def nodes(self) -> dict[str, NodeSet]:
+    def nodes(self) -> dict[str, Shape]:
         """What each pool's description says of its nodes, given what the other pools declare."""
         pools = self.pools.values()
         keys = {key for pool in pools for key in (*pool.labels, *pool.other_labels)}
         absent: dict[str, Values] = {key: (None,) for key in keys if labels.is_distinctive(key)}
         zero = {name: 0 for pool in pools for name in pool.capacity if quantities.is_extended(name)}
         return {
-            pool.name: NodeSet(
+            pool.name: Shape(
                 pool.name,
-                {**absent, **pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}},
-                pool.taints,
-                {**zero, **pool.capacity},
+                labels={**absent, **pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}},
+                taints=pool.taints,
+                capacity={**zero, **pool.capacity},
             )
             for pool in pools
         }

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from placer.diagnostics.spelling import suggest
 from placer.kube import paths, quantities, taints
 from placer.kube.kinds import Kinds
-from placer.kube.resource_validation import SIDES, amount_fault, name_fault
+from placer.kube.requests import SIDES
+from placer.kube.resource_validation import amount_fault, name_fault
 from placer.kube.sites import FIELDS, Site, described
 from placer.kube.taints import Taint, Toleration
 from placer.kube.validation import toleration_faults
@@ -16,8 +17,8 @@ from placer.profile import model
 from placer.profile.conditions import read_match
 from placer.profile.fields import Field
 from placer.profile.model import Pool, Profile, Resources, Rule, ValuesEntry
-from placer.scheduler.filters import Values
 from placer.scheduler.platforms import ARCHITECTURES
+from placer.scheduler.targets import Values
 
 VERSION = 1
 PROFILE_KEYS = ("version", "extends", "pools", "onConflict", "rules", "values", "kinds")

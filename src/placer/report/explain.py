@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from placer.engine.review import Judged, Review
-from placer.kube.pods import Pod
+from placer.kube.pods import Needs
 from placer.kube.sites import SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.plan import planner
@@ -83,7 +83,7 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
         yield placement.conflict.message
     elif judged.plan.changes and placement.status in (planner.PLACED, planner.UNCHANGED) and subject.verdicts:
         placed = subject.workload.within(judged.plan.obj)
-        verdicts = review.judge.verdicts(placed, Pod.of(placed), is_templated=subject.is_templated)
+        verdicts = review.judge.verdicts(placed, Needs.of(placed), is_templated=subject.is_templated)
         groups = {fit: [name for name, each in verdicts.items() if each.fit is fit] for fit in (Fit.FITS, Fit.UNKNOWN)}
         parts = [
             f"{'fits' if fit is Fit.FITS else 'may fit'} {', '.join(names)}" for fit, names in groups.items() if names

@@ -62,7 +62,7 @@ def github(review: Review) -> str:
 def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     """Say how much was checked, and what was not."""
     cluster, severities = review.cluster, Counter(finding.severity for finding in review.findings)
-    nodes = sum(len(each.nodes) for each in cluster.places.values())
+    nodes = sum(len(each.members) for each in cluster.groups)
     against = f" against {count(nodes, 'node') if nodes else count(len(cluster.places), 'pool')}"
     results = [count(severities[ERROR], "error"), count(severities[WARNING], "warning")]
     results += [f"{review.ignored:,} silenced"] * bool(review.ignored)

@@ -53,5 +53,5 @@ def document(review: Review) -> dict[str, Any]:
         ],
     }
     if review.cluster.is_real:
-        result["groups"] = {name: list(nodes.nodes) for name, nodes in review.cluster.places.items()}
+        result["groups"] = {each.name: list(each.node_names) for each in review.cluster.groups}
     return result

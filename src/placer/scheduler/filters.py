@@ -2,49 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum
 from typing import NamedTuple
 
 from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME, Requirement, Term, by_key, is_satisfiable, passing
-from placer.kube.labels import ARCH, GKE_POOL, OS_KEYS, PLATFORM_KEYS
-from placer.kube.pods import Constraints, Pod
+from placer.kube.labels import ARCH, GKE_POOL, OS_KEYS
+from placer.kube.pods import Constraints, Needs
 from placer.kube.taints import CORDON, NO_EXECUTE, NO_SCHEDULE, Fit, Taint, tolerated
+from placer.scheduler.targets import Target
 
-Values = tuple[str | None, ...]
-"""The values that a label has across some nodes. None stands for nodes without it."""
+_MOST_VALUES = 4
 
 
-class NodeSet(NamedTuple):
-    """What is known of some alike nodes: a pool in part, or real nodes in full."""
+class Filter(Enum):
+    """What keeps a pod off. The values of the two label filters are their fields' names."""
 
-    name: str
-    labels: Mapping[str, Values]
-    taints: tuple[Taint, ...]
-    capacity: Mapping[str, int]
-    """One node's allocatable resources."""
-    nodes: tuple[str, ...] = ()
-    """The real nodes' names. With these, a label that is not listed is absent."""
-
-    def values(self, key: str, *, is_field: bool = False) -> Values | None:
-        """Return the values of a label or field, or None if they are not known."""
-        if is_field:
-            return (self.nodes or None) if key == NODE_NAME else ()
-        if key in self.labels or self.nodes:
-            return self.labels.get(key, (None,))
-        return self.labels.get(key.removeprefix("beta.")) if key in PLATFORM_KEYS else None
-
-    def allocatable(self, resource: str) -> int | None:
-        """Return how much of a resource one node has, or None if that is not known."""
-        return self.capacity.get(resource, 0 if self.nodes and self.capacity else None)
+    TAINT = "taint"
+    SELECTOR = "nodeSelector"
+    AFFINITY = "affinity"
+    RESOURCE = "resource"
+    NODE_NAME = "nodeName"
+    OPERATOR = "operator"
+    """Something that the manifest does not show."""
 
 
 class Reason(NamedTuple):
     """Why a pod is, or may be, kept off some nodes."""
 
     fit: Fit
-    filter: str
-    """One of `taint`, `nodeSelector`, `affinity`, `resource`, `nodeName` and `operator`."""
+    filter: Filter
     text: str
     taint: Taint | None = None
     key: str = ""
@@ -68,7 +56,7 @@ class Verdict(NamedTuple):
         return [reason for reason in self.reasons if reason.fit is fit]
 
 
-def judge(pod: Pod, nodes: NodeSet) -> Verdict:
+def judge(pod: Needs, nodes: Target) -> Verdict:
     """Run every filter."""
     return Verdict(
         (
@@ -80,13 +68,14 @@ def judge(pod: Pod, nodes: NodeSet) -> Verdict:
     )
 
 
-def _node_name(pod: Pod, nodes: NodeSet) -> Iterator[Reason]:
-    if pod.node_name and pod.node_name not in nodes.nodes:
-        fit = Fit.BLOCKED if nodes.nodes else Fit.UNKNOWN
-        yield Reason(fit, "nodeName", f"nodeName ties it to {pod.node_name}")
+def _node_name(pod: Needs, nodes: Target) -> Iterator[Reason]:
+    names = nodes.values(NODE_NAME, is_field=True)
+    if pod.node_name and pod.node_name not in (names or ()):
+        fit = Fit.UNKNOWN if names is None else Fit.BLOCKED
+        yield Reason(fit, Filter.NODE_NAME, f"nodeName ties it to {pod.node_name}")
 
 
-def _taints(pod: Pod, nodes: NodeSet) -> Iterator[Reason]:
+def _taints(pod: Needs, nodes: Target) -> Iterator[Reason]:
     for taint in nodes.taints:
         # A pod with nodeName skips the scheduler, and the kubelet heeds NoExecute alone.
         if not taint.blocks or (pod.node_name and taint.effect != NO_EXECUTE):
@@ -96,13 +85,13 @@ def _taints(pod: Pod, nodes: NodeSet) -> Iterator[Reason]:
             continue
         if fit is Fit.BLOCKED:
             text = "the nodes are cordoned" if taint == CORDON else f"taint {taint} is not tolerated"
-            yield Reason(fit, "taint", text, taint)
+            yield Reason(fit, Filter.TAINT, text, taint)
         elif fit is Fit.UNKNOWN:
             text = f"its toleration may not cover taint {taint}"
-            yield Reason(fit, "taint", text, taint)
+            yield Reason(fit, Filter.TAINT, text, taint)
 
 
-def _gke_tolerates(pod: Pod, taint: Taint, nodes: NodeSet) -> bool:
+def _gke_tolerates(pod: Needs, taint: Taint, nodes: Target) -> bool:
     """GKE adds the toleration itself to a pod that requests a GPU or selects Arm."""
     if taint.effect != NO_SCHEDULE or not any(nodes.labels.get(GKE_POOL, ())):
         return False
@@ -111,20 +100,20 @@ def _gke_tolerates(pod: Pod, taint: Taint, nodes: NodeSet) -> bool:
     return quantities.is_extended(taint.key) and taint.key in dict(pod.requests)
 
 
-def _resources(pod: Pod, nodes: NodeSet) -> Iterator[Reason]:
+def _resources(pod: Needs, nodes: Target) -> Iterator[Reason]:
     if nodes.allocatable("pods") == 0:
-        yield Reason(Fit.BLOCKED, "resource", "the nodes have room for no pods", key="pods")
+        yield Reason(Fit.BLOCKED, Filter.RESOURCE, "the nodes have room for no pods", key="pods")
     for name, amount in pod.requests:
         available = nodes.allocatable(name)
         if available is None:
-            yield Reason(Fit.UNKNOWN, "resource", f"capacity for {name} is not declared", key=name)
+            yield Reason(Fit.UNKNOWN, Filter.RESOURCE, f"capacity for {name} is not declared", key=name)
         elif amount > quantities.as_scheduled(name, available):
             has = quantities.spell(available) if available else "none"
             text = f"it requests {name} {quantities.spell(amount)}, and a node has {has}"
-            yield Reason(Fit.BLOCKED, "resource", text, key=name)
+            yield Reason(Fit.BLOCKED, Filter.RESOURCE, text, key=name)
 
 
-def key_fit(requirements: Sequence[Requirement], nodes: NodeSet) -> Fit:
+def key_fit(requirements: Sequence[Requirement], nodes: Target) -> Fit:
     """Judge requirements that all look at one label or field."""
     first = requirements[0]
     values = nodes.values(first.key, is_field=first.is_field)
@@ -135,36 +124,38 @@ def key_fit(requirements: Sequence[Requirement], nodes: NodeSet) -> Fit:
     return Fit.UNKNOWN if is_satisfiable(requirements) else Fit.BLOCKED
 
 
-def term_fit(requirements: Term, nodes: NodeSet) -> Fit:
+def term_fit(requirements: Term, nodes: Target) -> Fit:
     """Judge requirements that must all hold."""
     return min([key_fit(group, nodes) for group in by_key(requirements).values()], default=Fit.FITS)
 
 
-def labels_fit(constraints: Constraints, nodes: NodeSet) -> Fit:
+def labels_fit(constraints: Constraints, nodes: Target) -> Fit:
     """Judge a selector and required affinity together."""
     return max([term_fit(each, nodes) for each in constraints.alternatives()], default=Fit.BLOCKED)
 
 
-def label_reasons(constraints: Constraints, nodes: NodeSet) -> list[Reason]:
+def label_reasons(constraints: Constraints, nodes: Target) -> list[Reason]:
     """Say what in a selector and required affinity keeps a pod off, or may."""
     selector = constraints.selector
-    reasons = _term_reasons(selector, (), nodes, "nodeSelector")
+    reasons = _term_reasons(selector, (), nodes, Filter.SELECTOR)
     if constraints.terms is None:
         return reasons
     # The selector still narrows each term, apart from entries that already failed on their own.
     failed = {reason.key for reason in reasons if reason.fit is Fit.BLOCKED}
     context = tuple(each for each in selector if each.key not in failed)
-    outcomes = [Verdict(tuple(_term_reasons(term, context, nodes, "affinity"))) for term in constraints.terms if term]
+    outcomes = [
+        Verdict(tuple(_term_reasons(term, context, nodes, Filter.AFFINITY))) for term in constraints.terms if term
+    ]
     if not outcomes:
         text = "its required affinity has only empty terms, which match no node"
-        return [*reasons, Reason(Fit.BLOCKED, "affinity", text)]
+        return [*reasons, Reason(Fit.BLOCKED, Filter.AFFINITY, text)]
     best = max(outcome.fit for outcome in outcomes)
     if best is not Fit.FITS:
         reasons += (each for outcome in outcomes if outcome.fit is best for each in outcome.deciding)
     return list(dict.fromkeys(reasons))
 
 
-def _term_reasons(term: Term, context: Term, nodes: NodeSet, field: str) -> list[Reason]:
+def _term_reasons(term: Term, context: Term, nodes: Target, field: Filter) -> list[Reason]:
     reasons, extra = [], by_key(context)
     for (key, is_field), own in by_key(term).items():
         group = extra.get((key, is_field), []) + own
@@ -177,9 +168,10 @@ def _term_reasons(term: Term, context: Term, nodes: NodeSet, field: str) -> list
         elif values is None:
             fact = "which the pool does not declare"
         elif present := [value for value in values if value is not None]:
-            fact = f"but the nodes have {', '.join(present[:4])}{', ...' * (len(present) > 4)}"
+            shown = present if len(present) <= _MOST_VALUES else [*present[:_MOST_VALUES], "..."]
+            fact = f"but the nodes have {', '.join(shown)}"
         else:
             fact = "but the nodes lack that label"
         wants = " and ".join(map(str, dict.fromkeys(group)))
-        reasons.append(Reason(fit, field, f"{field} needs {wants}, {fact}", key=key))
+        reasons.append(Reason(fit, field, f"{field.value} needs {wants}, {fact}", key=key))
     return reasons

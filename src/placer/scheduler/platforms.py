@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, ARCH_KEYS, OS
-from placer.kube.pods import Constraints, Pod, operating_system
+from placer.kube.pods import Constraints, Needs, operating_system
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
-from placer.scheduler.filters import NodeSet, judge, labels_fit
+from placer.scheduler.filters import judge, labels_fit
+from placer.scheduler.targets import Shape, Target
 
 ARCHITECTURES = ("amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64", "mips64le")
 
@@ -38,7 +39,7 @@ def shared(builds: Sequence[list[str]]) -> list[str]:
     return [each for each in builds[0] if all(each in has for has in builds)]
 
 
-def system_on(workload: Workload, places: Iterable[NodeSet]) -> str:
+def system_on(workload: Workload, places: Iterable[Target]) -> str:
     """Return the OS that a pod will run under: its own choice, else its nodes', else Linux."""
     declared = {nodes.values(OS) for nodes in places}
     return operating_system(workload) or ("windows" if declared == {("windows",)} else "linux")
@@ -49,7 +50,7 @@ def on_architecture(constraints: Constraints, architecture: str) -> Constraints:
     return constraints._replace(selector=constraints.selector + equalities({ARCH: architecture}))
 
 
-def may_run(constraints: Constraints, architecture: str, nodes: NodeSet) -> bool:
+def may_run(constraints: Constraints, architecture: str, nodes: Target) -> bool:
     """Whether the labels allow a pod onto nodes of one architecture in a set."""
     return labels_fit(on_architecture(constraints, architecture), nodes) is not Fit.BLOCKED
 
@@ -68,14 +69,14 @@ class Mismatch(NamedTuple):
         return f"it can land on {self.architecture} nodes{place}, but {self.image} {has}"
 
 
-ANYWHERE = NodeSet("", {}, (), {})
+ANYWHERE = Shape("", labels={}, taints=(), capacity={})
 
 
-def mismatches(workload: Workload, facts: ImageFacts, places: Iterable[NodeSet]) -> Iterator[Mismatch]:
+def mismatches(workload: Workload, facts: ImageFacts, places: Iterable[Target]) -> Iterator[Mismatch]:
     """Yield what could go wrong on architectures that the nodes, or the pod itself, name."""
     if facts is no_facts or all(facts(image) is None for image in workload.images()):
         return
-    pod = Pod.of(workload)
+    pod = Needs.of(workload)
     for nodes in list(places) or [ANYWHERE]:
         if judge(pod, nodes).fit is Fit.BLOCKED:
             continue

@@ -1,0 +1,75 @@
+"""Add up what a pod asks for, as the scheduler does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from placer.kube import quantities
+from placer.kube.paths import as_map, get
+from placer.kube.workloads import Container, Workload
+
+Amounts = dict[str, int]
+SIDES = ("requests", "limits")
+
+
+def amounts(block: Any, side: str) -> Amounts:
+    """Read the `requests` or `limits` of a block, rounded as the API server stores them."""
+    written = as_map(as_map(block).get(side)).items()
+    parsed = ((name, 0 if value is None else quantities.parse(value)) for name, value in written)
+    return {name: quantities.round_up(amount, quantities.MILLI) for name, amount in parsed if amount is not None}
+
+
+def _asked(block: Any) -> Amounts:
+    """A limit stands in for a missing request."""
+    return {**amounts(block, "limits"), **amounts(block, "requests")}
+
+
+def _add(total: Amounts, more: Amounts) -> Amounts:
+    return {name: total.get(name, 0) + more.get(name, 0) for name in {**total, **more}}
+
+
+def _larger(left: Amounts, right: Amounts) -> Amounts:
+    return {name: max(left.get(name, 0), right.get(name, 0)) for name in {**left, **right}}
+
+
+def container_requests(containers: Iterable[Container]) -> Amounts:
+    """Return the most that the containers ask for at any one time."""
+    running: Amounts = {}
+    sidecars: Amounts = {}
+    starting: Amounts = {}
+    for container in containers:
+        asked = _asked(container.data.get("resources"))
+        if not container.is_init:
+            running = _add(running, asked)
+        elif container.data.get("restartPolicy") == "Always":
+            sidecars = _add(sidecars, asked)
+        else:
+            starting = _larger(starting, _add(sidecars, asked))
+    return _larger(_add(running, sidecars), starting)
+
+
+def pod_level(workload: Workload) -> Any:
+    """Return `resources` of the pod as a whole, in kinds where the key means that."""
+    return None if workload.resources_route or workload.is_supplied else workload.spec.get("resources")
+
+
+def requests(workload: Workload) -> Amounts:
+    """Return what the scheduler reserves for a pod."""
+    total = container_requests(workload.containers())
+    if (route := workload.resources_route) and workload.is_sized:
+        total = _add(total, _asked(get(workload.obj, route)))
+    if whole := pod_level(workload):
+        # A pod's limit is its request only where no container asks for that resource.
+        limits = amounts(whole, "limits")
+        exclusive = {name: limit for name, limit in limits.items() if quantities.is_exclusive(name)}
+        total = {**limits, **total, **exclusive, **amounts(whole, "requests")}
+    total = _add(total, amounts(workload.spec, "overhead"))
+    return {name: quantities.as_scheduled(name, amount) for name, amount in total.items() if amount > 0}
+
+
+def requested_names(workload: Workload) -> list[str]:
+    """Return each resource of which some part of a pod asks for more than none."""
+    blocks = [pod_level(workload), *(block for _, block in workload.resource_blocks())]
+    asked = (each for block in blocks for side in SIDES for each in amounts(block, side).items())
+    return list(dict.fromkeys(name for name, amount in asked if amount > 0))
