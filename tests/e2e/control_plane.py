@@ -17,16 +17,18 @@ CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "job")
 
 
 class ControlPlane:
-    def __init__(self, folder, *, admission=(), controllers=()):
-        """`admission` and `controllers` name plugins and controllers to run besides the usual ones."""
+    def __init__(self, folder, *, admission=(), controllers=(), flags=None):
+        """`admission` and `controllers` add to the usual ones; `flags` maps a program's name to more of its flags."""
+        self.flags = flags or {}
         self.admission, self.controllers = admission, (*CONTROLLERS, *controllers)
-        self.folder, self.processes, self.numbers = folder, [], itertools.count()
+        self.folder, self.processes, self.numbers = folder, {}, itertools.count()
         self.namespace = "default"
         self.kubeconfig = folder / "kubeconfig"
 
     def _spawn(self, name, *args):
         with (self.folder / f"{name}.log").open("w") as log:
-            self.processes.append(subprocess.Popen([tool(name), *map(str, args)], stdout=log, stderr=log, env={}))
+            command = [tool(name), *map(str, args), *self.flags.get(name, ())]
+            self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, env={"GOGC": "300"})
 
     def start(self):
         folder, token = self.folder, secrets.token_hex()
@@ -79,20 +81,33 @@ class ControlPlane:
         self._spawn("kube-controller-manager", f"--kubeconfig={self.kubeconfig}", controllers, *FAST)
 
     def _is_ready(self):
-        assert all(each.poll() is None for each in self.processes), f"a server stopped; see the logs in {self.folder}"
+        assert all(each.poll() is None for each in self.processes.values()), (
+            f"a server stopped; see the logs in {self.folder}"
+        )
         try:
             return self._http.request("GET", f"{self.url}/readyz").status == 200
         except urllib3.exceptions.HTTPError:
             return False
 
     def stop(self):
-        for process in reversed(self.processes):
+        for process in reversed(self.processes.values()):
             process.kill()
             process.wait()
 
-    def call(self, method, path, body=None, *, check=True):
+    def watch(self, path):
+        """Yield each change to a collection, starting with what it holds, until the server ends the watch."""
+        response = self._http.request("GET", f"{self.url}{path}?watch=true", preload_content=False, timeout=None)
+        rest = b""
+        for block in response.stream(None):
+            *lines, rest = (rest + block).split(b"\n")
+            yield from map(json.loads, lines)
+
+    def call(self, method, path, body=None, *, check=True, content_type="application/json"):
         response = self._http.request(
-            method, self.url + path.replace("{ns}", f"namespaces/{self.namespace}"), json=body
+            method,
+            self.url + path.replace("{ns}", f"namespaces/{self.namespace}"),
+            body=None if body is None else json.dumps(body),
+            headers={**self._http.headers, "Content-Type": content_type},
         )
         assert not check or response.status < 300, response.data
         return json.loads(response.data) if response.data.startswith(b"{") else {"kind": "Status"}
