@@ -14,7 +14,8 @@ import pytest
 
 from placer.oci import cache, references, transport
 from placer.oci.credentials import Keychain
-from placer.oci.model import LookupFailed, Settings
+from placer.oci.model import LookupFailed
+from placer.oci.origins import Origin, Trust
 from tests.helpers import PLACER, container, pod, stream, write
 from tests.mock_registry import MockRegistry
 
@@ -176,10 +177,62 @@ def test_credentials_never_follow_a_redirect(registry, other, look_up):
     log_in({"auths": {registry.host: {"auth": AUTH}}})
     assert platforms(look_up()) == BOTH
     require_token(other, f"http://{other.host}/token")
-    look_up(options=["--refresh"]).refused(2, "cannot look up")
-    assert [(each.path, "Authorization" in each.headers) for each in other.requests] == [
-        ("/v2/app/manifests/1", False)
-    ] * 2
+    log_in({"auths": {registry.host: {"auth": AUTH}, other.host: {"auth": AUTH}}})
+    look_up(options=["--refresh"]).refused(2, f"redirects to {other.host}, which refuses anonymous access")
+    assert [each.path.partition("?")[0] for each in other.requests] == ["/v2/app/manifests/1"] * 2 + ["/token"]
+    assert not any("Authorization" in each.headers or each.body for each in other.requests)
+
+
+def give_anonymous_tokens(mirror, scope):
+    """Make a registry keep `app` as `mirror/app`, behind a token that anyone may have."""
+    mirror.images.single("mirror/app", "linux/arm64", "1")
+    challenge = {"WWW-Authenticate": f'Bearer realm="http://{mirror.host}/token",service="mirror"{scope}'}
+
+    def intercept(handler, request):
+        if request.path.startswith("/token"):
+            asked = parse_qs(request.path.partition("?")[2])
+            is_right = asked == {"service": ["mirror"], "scope": ["repository:mirror/app:pull"]}
+            return handler.reply(200, b'{"token": "guest"}') if is_right else handler.reply(400)
+        return request.headers.get("Authorization") != "Bearer guest" and handler.reply(401, b"", challenge)
+
+    mirror.intercept = intercept
+
+
+def redirect(registry, target):
+    """Send on every request that the registry's own `intercept` lets through."""
+    guard = registry.intercept
+    registry.intercept = lambda handler, request: (
+        guard(handler, request)
+        or handler.reply(
+            307, b"", {"Location": f"http://{target.host}{request.path.replace('/v2/app', '/v2/mirror/app')}"}
+        )
+    )
+
+
+@pytest.mark.parametrize("scope", ["", ',scope="repository:mirror/app:pull"'])
+@pytest.mark.parametrize("entry", [{"auth": AUTH}, {"identitytoken": PASSWORD}])
+def test_a_redirect_may_lead_to_a_host_that_wants_an_anonymous_token(entry, scope, registry, other, look_up):
+    require_token(registry, f"http://{registry.host}/token")
+    log_in({"auths": {registry.host: entry, other.host: entry}})
+    give_anonymous_tokens(other, scope)
+    redirect(registry, other)
+    assert platforms(look_up()) == ["linux/arm64"]
+    assert {each.headers.get("Authorization") for each in other.requests} == {None, "Bearer guest"}
+    # The manifest and its configuration share one token.
+    assert [(each.method, each.body) for each in other.requests if each.path.startswith("/token")] == [("GET", b"")]
+
+
+def test_a_guest_token_stays_with_its_host_and_a_refused_one_ends_the_look_up(registry, other, look_up):
+    with MockRegistry() as storage:
+        give_anonymous_tokens(other, "")
+        storage.images = other.images
+        redirect(registry, other)
+        redirect(other, storage)
+        assert platforms(look_up()) == ["linux/arm64"]
+        assert [each.headers.get("Authorization") for each in storage.requests] == [None, None]
+        challenge = {"WWW-Authenticate": f'Bearer realm="http://{other.host}/token",service="mirror"'}
+        storage.intercept = lambda handler, _: handler.reply(401, b"", challenge)
+        look_up(options=["--refresh"]).refused(2, f"redirects to {storage.host}, which refuses anonymous access")
 
 
 @pytest.mark.parametrize(
@@ -196,7 +249,7 @@ def test_credentials_never_follow_a_redirect(registry, other, look_up):
 )
 def test_where_a_registry_may_send_placer(source, target, is_allowed, monkeypatch):
     monkeypatch.setattr(socket, "socket", None)
-    check = transport.Transport(Settings(insecure=("plain.example",))).check_referral
+    check = Trust(["plain.example"]).check_referral
     if is_allowed:
         assert check(source, target, "realm") is None
     else:
@@ -205,7 +258,7 @@ def test_where_a_registry_may_send_placer(source, target, is_allowed, monkeypatc
 
 
 def test_plain_http_needs_loopback_or_the_flag(registry, look_up, monkeypatch):
-    monkeypatch.setattr(transport, "is_loopback", lambda _: False)
+    monkeypatch.setattr(Origin, "is_loopback", False)
     look_up().refused(2, "does not speak TLS", f"--insecure-registry {registry.host}")
     assert registry.requests == []
     assert platforms(look_up(options=("--insecure-registry", registry.host))) == BOTH
@@ -214,7 +267,7 @@ def test_plain_http_needs_loopback_or_the_flag(registry, look_up, monkeypatch):
 def test_proxy_variables(registry, other, look_up, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter2%3Ax@{other.host}")
     assert (platforms(look_up()), other.requests) == (BOTH, [])
-    monkeypatch.setattr(transport, "is_loopback", lambda _: False)
+    monkeypatch.setattr(Origin, "is_loopback", False)
     options = ("--refresh", "--insecure-registry", registry.host)
     look_up(options=options).refused(2, "the proxy did not connect")
     assert other.requests[0][:2] == ("CONNECT", registry.host)

@@ -40,7 +40,7 @@ def read(reference: Reference) -> tuple[Image | None, bool]:
 
 def write(reference: Reference, image: Image) -> None:
     """Save an answer. The rename means that a parallel run sees all of it or none."""
-    path, body = _path(reference), json.dumps([time.time(), *image]).encode()
+    path, body = _path(reference), json.dumps([time.time(), image.digest, image.platforms]).encode()
     temporary = f"{path}.{os.urandom(6).hex()}"
     try:
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-import time
 from collections.abc import Iterator
 from typing import Any
 
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.oci import deadline
 from placer.oci.model import DIGEST, PLATFORM, Image, LookupFailed, Settings
 from placer.oci.references import Reference
 from placer.oci.session import Session
@@ -43,14 +43,20 @@ class Client:
 
     def look_up(self, reference: Reference, known: Image | None = None) -> Image:
         """Return an image. If its tag has not moved since `known`, no manifest is pulled."""
-        deadline = time.monotonic() + self._timeout
+        try:
+            return deadline.within(self._timeout, lambda: self._look_up(reference, known))
+        except deadline.Expired:
+            cause = f"{reference.registry} timed out, with no whole answer in {self._timeout:g} s"
+            raise LookupFailed(cause, "check the network and try again, or use a placer.lock") from None
+
+    def _look_up(self, reference: Reference, known: Image | None) -> Image:
         if known is not None:
             # Docker Hub counts a GET against its quota, but not a HEAD.
             path = f"manifests/{reference.version}"
-            reply = self._session.request("HEAD", reference, path, _ACCEPT, deadline)
+            reply = self._session.request("HEAD", reference, path, _ACCEPT)
             if reply.headers.get(_DIGEST_HEADER) == known.digest:
                 return known
-        walk = _Walk(self._session, reference, deadline)
+        walk = _Walk(self._session, reference)
         digest, manifest = walk.fetch("manifests", reference.version)
         platforms = tuple(sorted(set(walk.platforms(manifest))))
         if not platforms:
@@ -59,10 +65,11 @@ class Client:
 
 
 class _Walk:
-    def __init__(self, session: Session, reference: Reference, deadline: float) -> None:
+    """Follows one image's index down to its platforms, in a bounded number of requests."""
+
+    def __init__(self, session: Session, reference: Reference) -> None:
         self._session = session
         self._reference = reference
-        self._deadline = deadline
         self._requests = 0
 
     def fetch(self, kind: str, version: str) -> tuple[str, dict[str, Any]]:
@@ -71,7 +78,7 @@ class _Walk:
         if self._requests > _MOST_REQUESTS:
             raise LookupFailed(f"its index takes more than {_MOST_REQUESTS} requests to read", _CHECK)
         accept = _ACCEPT if kind == "manifests" else "*/*"
-        reply = self._session.request("GET", self._reference, f"{kind}/{version}", accept, self._deadline)
+        reply = self._session.request("GET", self._reference, f"{kind}/{version}", accept)
         promised = version if ":" in version else reply.headers.get(_DIGEST_HEADER, "")
         algorithm = "sha512" if promised.startswith("sha512:") else "sha256"
         digest = f"{algorithm}:{hashlib.new(algorithm, reply.body).hexdigest()}"

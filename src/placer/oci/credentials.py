@@ -8,8 +8,10 @@ import os
 import re
 import subprocess
 import threading
+import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from placer.diagnostics.words import cause
 from placer.kube.paths import as_map, as_text
@@ -21,16 +23,14 @@ _TOKEN_USER = "<token>"
 _HELPER_SECONDS = 30
 
 
-class Credential(NamedTuple):
-    """A user name and password, or a token."""
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Credential:
+    """A user name and password, or a token. It has no repr, so that no trace shows it."""
 
     username: str = ""
     password: str = ""
     identity_token: str = ""
     registry_token: str = ""
-
-    def __repr__(self) -> str:
-        return "Credential(...)"
 
     @property
     def basic(self) -> str:
@@ -78,31 +78,44 @@ class Keychain:
         self._lock = threading.Lock()
         self._from_helpers: dict[tuple[str, str], Credential | None] = {}
 
-    def find(self, reference: Reference) -> Credential | None:
-        """Return the credential for an image, or None to go without."""
+    def find(self, reference: Reference, *, seconds: float = _HELPER_SECONDS) -> Credential | None:
+        """Return the credential for an image, or None to go without. A helper may take `seconds`."""
+        until = time.monotonic() + min(seconds, _HELPER_SECONDS)
         reference = reference._replace(registry=reference.registry.lower())
         for name, config in _configs():
             helpers = {registry_name(key): each for key, each in as_map(config.get("credHelpers")).items()}
             helper = as_text(helpers.get(reference.registry) or config.get("credsStore"))
-            found = self._helper(helper, reference.registry) if helper else None
+            found = self._helper(helper, reference.registry, until) if helper else None
             if found := found or _stored(name, as_map(config.get("auths")), reference):
                 return found
         return None
 
-    def _helper(self, helper: str, registry: str) -> Credential | None:
-        with self._lock:
-            if (helper, registry) not in self._from_helpers:
-                self._from_helpers[helper, registry] = _ask(f"docker-credential-{helper}", registry)
-            return self._from_helpers[helper, registry]
+    def _helper(self, helper: str, registry: str, until: float) -> Credential | None:
+        program, key = f"docker-credential-{helper}", (helper, registry)
+        if key not in self._from_helpers:
+            if not self._lock.acquire(timeout=max(0.0, until - time.monotonic())):
+                raise _too_slow(program)
+            try:
+                if key not in self._from_helpers:
+                    self._from_helpers[key] = _ask(program, registry, until - time.monotonic())
+            finally:
+                self._lock.release()
+        return self._from_helpers[key]
 
 
-def _ask(program: str, registry: str) -> Credential | None:
+def _too_slow(program: str) -> LookupFailed:
+    return LookupFailed(f"the credential helper {program} did not answer in time", f"run `{program} get` to see why")
+
+
+def _ask(program: str, registry: str, seconds: float) -> Credential | None:
     server = _HUB_KEY if registry == DOCKER_HUB else registry
     try:
         done = subprocess.run(
-            [program, "get"], input=server.encode(), capture_output=True, timeout=_HELPER_SECONDS, check=False
+            [program, "get"], input=server.encode(), capture_output=True, timeout=seconds, check=False
         )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+    except subprocess.TimeoutExpired:
+        raise _too_slow(program) from None
+    except (OSError, ValueError):
         raise LookupFailed(f"the credential helper {program} did not run", "install it, or unset it") from None
     if done.returncode:
         if b"not found" in (done.stdout + done.stderr).lower():
@@ -112,7 +125,9 @@ def _ask(program: str, registry: str) -> Credential | None:
     username, secret = as_text(answer.get("Username")), as_text(answer.get("Secret"))
     if not secret:
         return None
-    return Credential(identity_token=secret) if username == _TOKEN_USER else Credential(username, secret)
+    return (
+        Credential(identity_token=secret) if username == _TOKEN_USER else Credential(username=username, password=secret)
+    )
 
 
 def _stored(name: str, auths: dict[str, Any], reference: Reference) -> Credential | None:
@@ -127,12 +142,16 @@ def _stored(name: str, auths: dict[str, Any], reference: Reference) -> Credentia
     if not entries:
         return None
     entry = entries[max(entries, key=len)]
-    fields = ("username", "password", "identitytoken", "registrytoken")
-    credential = Credential(*(as_text(entry.get(field)) for field in fields))
+    username, password = as_text(entry.get("username")), as_text(entry.get("password"))
     if encoded := as_text(entry.get("auth")):
         try:
-            username, _, password = base64.b64decode(encoded + "==").decode().partition(":")
+            username, _, password = base64.b64decode(encoded + "==").decode().rstrip("\r\n").partition(":")
         except ValueError:
             raise LookupFailed(f"an `auth` in {name} is not base64", "log in again") from None
-        credential = credential._replace(username=username, password=password.rstrip("\r\n"))
-    return credential if any(credential) else None
+    credential = Credential(
+        username=username,
+        password=password,
+        identity_token=as_text(entry.get("identitytoken")),
+        registry_token=as_text(entry.get("registrytoken")),
+    )
+    return None if credential == Credential() else credential

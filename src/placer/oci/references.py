@@ -8,13 +8,17 @@ from typing import NamedTuple
 from placer.oci.model import DIGEST, LookupFailed
 
 DOCKER_HUB = "docker.io"
-_HUB_NAMES = (DOCKER_HUB, "index.docker.io", "registry-1.docker.io")
+_HUB_API = "registry-1.docker.io"
+_HUB_NAMES = (DOCKER_HUB, "index.docker.io", _HUB_API)
 
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 _HOST = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]{{1,5}})?"
 _PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
+_EXAMPLE = "write it like registry.example/team/app:1.2"
 _LONGEST_NAME = 255
+LONGEST = 600
+"""No valid reference is longer, with its tag and digest."""
 
 
 class Reference(NamedTuple):
@@ -33,7 +37,7 @@ class Reference(NamedTuple):
     @property
     def api_host(self) -> str:
         """The host that serves the registry's API."""
-        return _HUB_NAMES[-1] if self.registry == DOCKER_HUB else self.registry
+        return _HUB_API if self.registry == DOCKER_HUB else self.registry
 
     def __str__(self) -> str:
         return f"{self.registry}/{self.repository}{'@' if self.digest else ':'}{self.version}"
@@ -56,15 +60,16 @@ def parse(image: str) -> Reference:
     registry = registry_name(host) if "." in host or ":" in host else host
     if registry == DOCKER_HUB and "/" not in repository:
         repository = f"library/{repository}"
+    if len(host) + len(repository) >= _LONGEST_NAME:
+        raise LookupFailed("its name is too long", _EXAMPLE)
     checks = (
-        (len(host) + len(repository) < _LONGEST_NAME, "its name is too long"),
-        (re.fullmatch(_HOST, host[:_LONGEST_NAME]), "its registry is not a host name"),
+        (re.fullmatch(_HOST, host), "its registry is not a host name"),
         (repository == repository.lower(), "its name must be in lower case"),
-        (re.fullmatch(rf"{_PART}(?:/{_PART})*", repository[:_LONGEST_NAME]), "its name is malformed"),
+        (re.fullmatch(rf"{_PART}(?:/{_PART})*", repository), "its name is malformed"),
         (not colon or re.fullmatch(_TAG, tag), "its tag is malformed"),
         (not at or re.fullmatch(DIGEST, digest), "its digest is malformed"),
     )
     for is_sound, problem in checks:
         if not is_sound:
-            raise LookupFailed(problem, "write it like registry.example/team/app:1.2")
+            raise LookupFailed(problem, _EXAMPLE)
     return Reference(registry, repository, "" if digest else tag or "latest", digest)

@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import re
-import time
-from typing import NamedTuple
-from urllib.parse import urlencode
+from dataclasses import replace
+from urllib.parse import urlsplit
 
-from placer.kube.paths import as_map, as_text
+from placer.oci import deadline
 from placer.oci.credentials import Credential, Keychain
 from placer.oci.model import LookupFailed, Settings
+from placer.oci.origins import Origin
 from placer.oci.references import Reference
-from placer.oci.transport import NoTls, Reply, Transport
+from placer.oci.tokens import Challenge, Refused, Scheme, Tokens, read_challenge
+from placer.oci.transport import NoTls, Reply, Request, Transport
 
-_TOKEN_SECONDS = 60
-_MOST_TOKENS = 1024
-
-
-class _Challenge(NamedTuple):
-    scheme: str
-    parameters: dict[str, str]
-
-
-def _challenge(header: str) -> _Challenge | None:
-    for scheme in ("bearer", "basic"):
-        if found := re.search(rf"(?i)(?:^|,)\s*{scheme}\b(.*)", header):
-            pairs = re.findall(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]*))', found[1])
-            return _Challenge(scheme, {key.lower(): quoted or bare for key, quoted, bare in reversed(pairs)})
-    return None
+_MOST_GUEST_TOKENS = 3
+"""For one request: a mirror may redirect to another mirror."""
 
 
 class Session:
@@ -36,25 +23,23 @@ class Session:
 
     def __init__(self, settings: Settings) -> None:
         self._transport = Transport(settings)
+        self._tokens = Tokens(self._transport)
+        self._guest_tokens = Tokens(self._transport)
+        """Kept apart, so that no redirect is answered with a token that credentials bought."""
         self._keychain = Keychain()
         self._plain: set[str] = set()
-        self._challenges: dict[str, _Challenge] = {}
-        self._tokens: dict[tuple[str, str], tuple[str, float]] = {}
+        self._challenges: dict[str, Challenge] = {}
 
-    def request(self, method: str, reference: Reference, path: str, accept: str, deadline: float) -> Reply:
+    def request(self, method: str, reference: Reference, path: str, accept: str) -> Reply:
         """Return the successful answer for a path under an image's repository."""
-        registry, headers = reference.registry, {"Accept": accept}
-        if challenge := self._challenges.get(registry):
-            headers["Authorization"] = self._authorization(reference, challenge, deadline)
-        reply = self._send(method, reference, path, headers, deadline)
-        # A host that a redirect led to has no claim on this registry's credentials.
-        offered = None if reply.is_redirected else _challenge(reply.headers.get("WWW-Authenticate", ""))
-        if reply.status == 401 and offered:
-            self._challenges[registry] = offered
-            if challenge:
-                self._tokens.pop(reference[:2], None)
-            headers["Authorization"] = self._authorization(reference, offered, deadline)
-            reply = self._send(method, reference, path, headers, deadline)
+        registry = reference.registry
+        request = Request(method=method, url=f"/v2/{reference.repository}/{path}", headers={"Accept": accept})
+        try:
+            reply = self._as_user(reference, request)
+        except Refused:
+            raise self._denied(reference) from None
+        if reply.is_redirected:
+            reply = self._as_guest(reference, request, reply)
         if reply.status in (401, 403):
             raise self._denied(reference)
         if reply.status == 404:
@@ -63,70 +48,83 @@ class Session:
             raise LookupFailed(f"{registry} answered {reply.status}", "check that it is an image registry")
         return reply
 
+    def _as_user(self, reference: Reference, request: Request) -> Reply:
+        """Ask the registry itself, with the user's credentials if it wants them."""
+        if known := self._challenges.get(reference.registry):
+            request = replace(request, authorization=self._authorization(reference, known, renew=False))
+        reply = self._send(reference, request)
+        if not reply.is_redirected and (offered := _challenge(reply)):
+            self._challenges[reference.registry] = offered
+            authorization = self._authorization(reference, offered, renew=known is not None)
+            reply = self._send(reference, replace(request, authorization=authorization))
+        return reply
+
+    def _as_guest(self, reference: Reference, request: Request, reply: Reply) -> Reply:
+        """Meet the challenge of a host that a redirect led to. It has no claim on any credentials."""
+        tried: set[str] = set()
+        for _ in range(_MOST_GUEST_TOKENS):
+            challenge = _challenge(reply)
+            if challenge is None or challenge.scheme is not Scheme.BEARER:
+                break
+            # The other host may keep the image under another name.
+            named = re.fullmatch(r"/v2/(.+)/(?:manifests|blobs)/[^/]+", urlsplit(reply.url).path)
+            scope = challenge.scope or _pull_scope(named[1] if named else reference.repository)
+            try:
+                token = self._guest_tokens.authorization(
+                    reply.url, replace(challenge, scope=scope), lambda: None, renew=reply.url in tried
+                )
+            except Refused:
+                break
+            tried.add(reply.url)
+            reply = self._transport.send(replace(request, url=reply.url, authorization=token))
+        if reply.status in (401, 403):
+            cause = f"{reference.registry} redirects to {Origin.of(reply.url).place}, which refuses anonymous access"
+            raise LookupFailed(cause, "credentials never follow a redirect, so name the image by that host")
+        return reply
+
     def _base(self, reference: Reference) -> str:
         return f"{'http' if reference.registry in self._plain else 'https'}://{reference.api_host}"
 
-    def _send(self, method: str, reference: Reference, path: str, headers: dict[str, str], deadline: float) -> Reply:
-        base, rest = self._base(reference), f"/v2/{reference.repository}/{path}"
-        headers = {name: value for name, value in headers.items() if value}
+    def _send(self, reference: Reference, request: Request) -> Reply:
+        """Send a request whose URL is a path, over plain HTTP if TLS fails and that is allowed."""
+        base = self._base(reference)
         try:
-            return self._transport.request(method, base + rest, headers, deadline)
+            return self._transport.send(replace(request, url=base + request.url))
         except NoTls:
-            if base.startswith("http:") or not self._transport.allows_http(base):
+            origin = Origin.of(base)
+            if origin.scheme == "http" or not self._transport.trust.allows_http(origin):
                 raise
-        reply = self._transport.request(method, f"http://{reference.api_host}{rest}", headers, deadline)
+        reply = self._transport.send(replace(request, url=f"http://{reference.api_host}{request.url}"))
         self._plain.add(reference.registry)
         return reply
 
+    def _credential(self, reference: Reference) -> Credential | None:
+        # A helper that hangs must leave time to go on without it, or to say that it hung.
+        return self._keychain.find(reference, seconds=deadline.current().seconds_left / 2)
+
     def _denied(self, reference: Reference) -> LookupFailed:
-        known = self._keychain.find(reference) is not None
-        cause = "refused the stored credentials" if known else "wants credentials"
+        cause = "wants credentials" if self._credential(reference) is None else "refused the stored credentials"
         remedy = f"run `docker login {reference.registry}`, and check the name"
         return LookupFailed(f"{reference.registry} {cause}, or does not have it", remedy)
 
-    def _authorization(self, reference: Reference, challenge: _Challenge, deadline: float) -> str:
-        token, expiry = self._tokens.get(reference[:2], ("", 0.0))
-        if time.monotonic() < expiry:
-            return token
-        try:
-            credential = self._keychain.find(reference)
-        except LookupFailed:
-            # A broken helper need not stop a public image. If it is private, `_denied` reports this.
-            credential = None
-        if challenge.scheme == "basic":
-            return credential.basic if credential else ""
-        if credential and credential.registry_token:
-            return f"Bearer {credential.registry_token}"
-        token, seconds = self._token(reference, challenge, credential, deadline)
-        if len(self._tokens) > _MOST_TOKENS:
-            self._tokens.clear()
-        self._tokens[reference[:2]] = token, time.monotonic() + seconds * 0.8
-        return token
+    def _authorization(self, reference: Reference, challenge: Challenge, *, renew: bool) -> str:
+        def login() -> Credential | None:
+            try:
+                return self._credential(reference)
+            except LookupFailed:
+                # A broken helper need not stop a public image. If it is private, `_denied` reports this.
+                return None
 
-    def _token(
-        self, reference: Reference, challenge: _Challenge, credential: Credential | None, deadline: float
-    ) -> tuple[str, float]:
-        realm = challenge.parameters.get("realm", "")
-        self._transport.check_referral(self._base(reference), realm, "token service")
-        query = {"scope": f"repository:{reference.repository}:pull"}
-        if service := challenge.parameters.get("service"):
-            query["service"] = service
-        if credential and credential.identity_token:
-            query |= {"grant_type": "refresh_token", "refresh_token": credential.identity_token, "client_id": "placer"}
-            headers = {"Content-Type": "application/x-www-form-urlencoded"}
-            reply = self._transport.request("POST", realm, headers, deadline, urlencode(query).encode())
-        else:
-            url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
-            headers = {"Authorization": credential.basic} if credential else {}
-            reply = self._transport.request("GET", url, headers, deadline)
-        if reply.status in (400, 401, 403):
-            raise self._denied(reference)
-        try:
-            answer = as_map(json.loads(reply.body)) if reply.status == 200 else {}
-        except (ValueError, RecursionError):
-            answer = {}
-        token = as_text(answer.get("token") or answer.get("access_token"))
-        if not re.fullmatch(r"[!-~]+", token):
-            raise LookupFailed(f"the token service of {reference.registry} gave no token", "try again")
-        seconds = answer.get("expires_in")
-        return f"Bearer {token}", min(seconds, 3600) if isinstance(seconds, int) else _TOKEN_SECONDS
+        if challenge.scheme is Scheme.BASIC:
+            credential = login()
+            return credential.basic if credential else ""
+        challenge = replace(challenge, scope=_pull_scope(reference.repository))
+        return self._tokens.authorization(self._base(reference), challenge, login, renew=renew)
+
+
+def _challenge(reply: Reply) -> Challenge | None:
+    return read_challenge(reply.headers.get("WWW-Authenticate", "")) if reply.status == 401 else None
+
+
+def _pull_scope(repository: str) -> str:
+    return f"repository:{repository}:pull"
