@@ -46,6 +46,16 @@ RESOURCES = (
     Resource("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments"),
 )
 
+# What add-ons define, by API group. The version is whichever the cluster prefers.
+ADD_ONS = {
+    "karpenter.sh": ("NodePool", "NodeClaim", "Provisioner"),
+    "kueue.x-k8s.io": ("LocalQueue", "ClusterQueue", "Cohort", "ResourceFlavor", "WorkloadPriorityClass"),
+    "scheduling.volcano.sh": ("PodGroup", "Queue"),
+    "scheduling.x-k8s.io": ("PodGroup",),
+    "serving.kserve.io": ("ServingRuntime", "ClusterServingRuntime"),
+    "trainer.kubeflow.org": ("TrainingRuntime", "ClusterTrainingRuntime"),
+}
+
 # A snapshot's account of itself: one item of its List, which says what was listed and what was not.
 RECORD_VERSION, RECORD_KIND = "placer/v1", "Snapshot"
 

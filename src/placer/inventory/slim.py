@@ -21,11 +21,13 @@ _STATUS = ("phase", "reason", "message", "nominatedNodeName", "startTime")
 _CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
 _DISKS = ("awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "cinder", "iscsi", "rbd", "portworxVolume")
 _VOLUMES = frozenset(("persistentVolumeClaim", "ephemeral", "emptyDir", "vsphereVolume", *_DISKS))
-# Annotations that schedulers, queues and autoscalers read. Others may hold anything, secrets included.
-_ANNOTATIONS = (
-    *("scheduler.alpha.kubernetes.io/", "scheduling.k8s.io/", "scheduling.volcano.sh/", "volcano.sh/"),
-    *("kueue.x-k8s.io/", "cluster-autoscaler.kubernetes.io/", "karpenter.sh/", "controller.kubernetes.io/"),
-    *("kubernetes.io/config.mirror", "kubernetes.io/config.source"),
+# Annotations that schedulers, admission, queues and autoscalers read. Others may hold anything, secrets included.
+ANNOTATIONS = (
+    *("scheduler.alpha.kubernetes.io/", "scheduling.k8s.io/", "openshift.io/node-selector", "placer/"),
+    *("scheduling.volcano.sh/", "volcano.sh/", "kueue.x-k8s.io/", "cluster-autoscaler.kubernetes.io/", "karpenter.sh/"),
+    *("controller.kubernetes.io/", "deployment.kubernetes.io/", "kubernetes.io/config.", "meta.helm.sh/"),
+    *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/", "storage.alpha.kubernetes.io/"),
+    *("storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "autoscaling.knative.dev/"),
 )
 
 
@@ -72,7 +74,7 @@ class PodSlimmer:
         if isinstance(owners := metadata.get("ownerReferences"), list):
             slim["ownerReferences"] = self._parts.get(_key(owners)) or self._shared([picked(o, _OWNER) for o in owners])
         if isinstance(annotations := metadata.get("annotations"), dict) and (
-            kept := {key: value for key, value in annotations.items() if str(key).startswith(_ANNOTATIONS)}
+            kept := {key: value for key, value in annotations.items() if str(key).startswith(ANNOTATIONS)}
         ):
             slim["annotations"] = self._shared(kept)
         return slim

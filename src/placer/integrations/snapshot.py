@@ -1,0 +1,98 @@
+"""Take a snapshot: list each kind that scheduling needs, and keep the little of it that matters."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from placer.diagnostics.errors import PlacerError
+from placer.integrations.kubectl import Kubectl, Refused
+from placer.inventory.cluster import Gap
+from placer.inventory.cluster_kinds import ADD_ONS, RECORD_KIND, RECORD_VERSION, RESOURCES, Resource
+from placer.inventory.redact import redacted
+from placer.kube.paths import get
+
+_EVENTS = Resource("v1", "Event", "events")
+_EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp")
+
+
+class Taken:
+    """A snapshot of a cluster, with each object held as one line of JSON."""
+
+    def __init__(self, kubectl: Kubectl, progress: Callable[[int, int], None]) -> None:
+        self.counts: Counter[str] = Counter()
+        self.gaps: list[Gap] = []
+        self._kubectl = kubectl
+        self._listed: list[tuple[str, str]] = []
+        self._lines: list[str] = []
+        self._time = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        resources = [*self._served(), _EVENTS]
+        for done, resource in enumerate(resources):
+            progress(done, len(resources))
+            self._list(resource)
+        if self.gaps and not self._lines:
+            raise PlacerError(f"nothing could be listed: {self.gaps[0].reason}. Ask for `list` on nodes and pods")
+
+    def _served(self) -> Iterator[Resource]:
+        """Yield each wanted kind in a version that the cluster serves. A kind that it lacks has no objects."""
+        versions = self._kubectl.versions()
+        for resource in RESOURCES:
+            if not resource.group or resource.api_version in versions.get(resource.group, ()):
+                yield resource
+            else:
+                yield from self._discovered(resource.group, [resource.kind], versions.get(resource.group, []))
+        for group, kinds in ADD_ONS.items():
+            yield from self._discovered(group, list(kinds), versions.get(group, []))
+
+    def _discovered(self, group: str, kinds: list[str], versions: list[str]) -> Iterator[Resource]:
+        try:
+            for version in versions:
+                for resource in self._kubectl.resources(version) if kinds else ():
+                    if resource.kind in kinds:
+                        kinds.remove(resource.kind)
+                        yield resource
+        except Refused as refusal:
+            self.gaps += (Gap(group, kind, refusal.message) for kind in kinds)
+        else:
+            self._listed += ((group, kind) for kind in kinds)
+
+    def _list(self, resource: Resource) -> None:
+        selectors = [f"reason={reason}" for reason in _EVENT_REASONS] if resource is _EVENTS else [""]
+        items = (item for selector in selectors for item in self._kubectl.items(resource, selector))
+        try:
+            lines = [_line(redacted(item)) for item in items if not _is_history(item)]
+        except Refused as refusal:
+            if refusal.status != "NotFound":
+                self.gaps.append(Gap(resource.group, resource.kind, refusal.message))
+                return
+            lines = []
+        self._listed.append((resource.group, resource.kind))
+        self._lines += lines
+        self.counts[resource.kind] += len(lines)
+
+    def text(self) -> Iterator[str]:
+        """Yield the snapshot, a List, in pieces."""
+        record = {
+            "apiVersion": RECORD_VERSION,
+            "kind": RECORD_KIND,
+            "metadata": {"name": "snapshot", "creationTimestamp": self._time},
+            "listed": [{"group": group, "kind": kind} for group, kind in self._listed],
+            "unlisted": [gap._asdict() for gap in self.gaps],
+        }
+        yield f'{{"apiVersion":"v1","kind":"List","items":[\n{_line(record)}'
+        for start in range(0, len(self._lines), 1000):
+            yield "".join(f",\n{line}" for line in self._lines[start : start + 1000])
+        yield "\n]}\n"
+
+
+def _line(data: dict[str, Any]) -> str:
+    return json.dumps(data, separators=(",", ":"))
+
+
+def _is_history(item: dict[str, Any]) -> bool:
+    """Whether this is a ReplicaSet that a Deployment keeps only to roll back to."""
+    has_pods = get(item, ("spec", "replicas")) or get(item, ("status", "replicas"))
+    return item["kind"] == "ReplicaSet" and not has_pods and bool(get(item, ("metadata", "ownerReferences")))
