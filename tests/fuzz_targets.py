@@ -11,7 +11,8 @@ from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.engine.review import review
 from placer.engine.rewrite import rewrite
-from placer.engine.scan import Input
+from placer.inventory.inputs import Input
+from placer.inventory.objects import Inventory
 from placer.kube.objects import objects
 from placer.oci import references
 from placer.oci.model import LookupFailed
@@ -39,7 +40,7 @@ PLANNER = Planner(
 
 def placed(content, planner=PLANNER):
     source = Source("input", content)
-    (result,) = rewrite([Input(source)], planner).rewrites
+    (result,) = rewrite(Inventory([Input(source=source)], namespace="shop"), planner).rewrites
     return source, result.splices
 
 
@@ -62,8 +63,10 @@ def editor(data):
     """The edited stream holds just the planned objects, and a second run changes nothing."""
     try:
         source = Source("input", data)
-        findings.text(review([Input(source)], PLANNER.profile, PLANNER.options), colour=False)
-        run = rewrite([Input(source)], PLANNER, keep_plans=True)
+        findings.text(
+            review(Inventory([Input(source=source)], namespace="shop"), PLANNER.profile, PLANNER.options), colour=False
+        )
+        run = rewrite(Inventory([Input(source=source)], namespace="shop"), PLANNER, keep_plans=True)
     except PlacerError as error:
         assert "input:" in str(error)  # noqa: PT017
         return

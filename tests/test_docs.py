@@ -77,7 +77,7 @@ def test_yaml_examples_parse_and_profiles_load(block):
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.id)
 def test_each_check_has_a_failing_and_a_mended_example(check, cli):
-    section = CHECKS_PAGE.partition(f"### {check.id} ({check.severity})\n\n{check.summary}")[2]
+    section = CHECKS_PAGE.partition(f"### {check.id} ({check.severity.value})\n\n{check.summary}")[2]
     shutil.copy("samples/multi-arch/placer.lock", ".")
 
     def findings(unwanted):

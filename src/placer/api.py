@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import logging
 import os
+from collections.abc import Callable
 from typing import Any
 
 from placer import loading
 from placer.diagnostics.errors import PlacerError
 from placer.edits import applied, under
 from placer.engine import images
-from placer.engine.rewrite import Run, rewrite
-from placer.engine.scan import Input
+from placer.engine.pipeline import Run
+from placer.engine.rewrite import plan_only, rewrite
+from placer.inventory.inputs import Input
+from placer.inventory.objects import Inventory
+from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
+from placer.report.phrases import as_notes
 from placer.yamltext import limits
-from placer.yamltext.render import dump
 from placer.yamltext.source import Source, decode
 
 ProfileLike = Profile | str | os.PathLike[str]
@@ -35,7 +39,8 @@ def apply(text: str, profile: ProfileLike, *, namespace: str | None = None, pool
     if not isinstance(text, str):
         raise PlacerError(f"apply takes text, not {type(text).__name__}; for a dict, use place")
     source = Source.of_text("<text>", text)
-    return decode(source.edited(_run(source, profile, namespace, pool).rewrites[0].splices))
+    (rewritten,) = _run(rewrite, Input(source=source), profile, Options(namespace or "", pool or "")).rewrites
+    return decode(source.edited(rewritten.splices))
 
 
 def place(
@@ -45,8 +50,13 @@ def place(
     if not isinstance(obj, dict):
         raise PlacerError(f"place takes a dict, not {type(obj).__name__}; for text, use apply")
     data = _copy(obj, 0)
-    run = _run(Source.of_text("", dump(_as_json(data))), profile, namespace, pool, keep_plans=True)
-    patch = [under(entry.found.route, change.edit) for entry, plan in run.plans for change in plan.changes]
+    run = _run(plan_only, Input.of_data(_as_json(data)), profile, Options(namespace or "", pool or ""))
+    patch = [
+        under(entry.found.route, change.edit)
+        for entry, plan in run.plans
+        if entry.is_written
+        for change in plan.changes
+    ]
     result: dict[str, Any] = _copy(applied(data, patch), 0)
     return result
 
@@ -69,14 +79,11 @@ def _as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _run(
-    source: Source, profile: ProfileLike, namespace: str | None, pool: str | None, *, keep_plans: bool = False
-) -> Run:
+def _run(command: Callable[[Inventory, Planner], Run], given: Input, profile: ProfileLike, options: Options) -> Run:
     if not isinstance(profile, Profile):
         profile = load_profile(profile)
-    inputs = [Input(source)]
-    planner = images.planner(inputs, profile, Options(namespace or "", pool or ""), images.Settings())
-    run = rewrite(inputs, planner, keep_plans=keep_plans)
-    for note in run.notes:
+    inventory = Inventory([given], namespace=options.namespace)
+    run = command(inventory, images.planner(inventory, profile, options, images.Settings()))
+    for note in as_notes(run.messages):
         _log.log(logging.WARNING if note.warning else logging.INFO, "%s", note)
     return run

@@ -99,7 +99,7 @@ def from_flags(taints: Sequence[str], labels: Sequence[str]) -> Profile:
         except FieldError as error:
             raise PlacerError(f"--taint {text}: {error.message}") from None
     profile = Profile()
-    profile.pools = {"pool": Pool("pool", selector, tuple(dict.fromkeys(parsed)))}
+    profile.pools = {"pool": Pool(name="pool", labels=selector, taints=tuple(dict.fromkeys(parsed)))}
     return profile
 
 
@@ -156,7 +156,7 @@ class _Loader:
 
 def is_config(data: object) -> bool:
     """Whether data is the configuration of placer as a kustomize function."""
-    return isinstance(data, dict) and identify(data)[:2] == CONFIG
+    return isinstance(data, dict) and (identify(data).api_version, identify(data).kind) == CONFIG
 
 
 def _is_foreign(document: Document) -> bool:

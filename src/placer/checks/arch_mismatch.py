@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks import fixes
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.kube.labels import ARCH
 from placer.scheduler import platforms
 
 
-def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
     """Report each image once, by what the lock says of it."""
     workload = subject.workload
-    found = list(platforms.mismatches(workload, cluster.facts, cluster.places.values()))
+    found = list(platforms.mismatches(workload, scene.facts, scene.targets.values()))
     if not found:
         return
-    images = platforms.image_architectures(
-        workload, cluster.facts, platforms.system_on(workload, cluster.places.values())
-    )
+    images = platforms.image_architectures(workload, scene.facts, platforms.system_on(workload, scene.targets.values()))
     common = platforms.shared([has for has in images.values() if has is not None])
     fix = "use images that share an architecture"
     if common:

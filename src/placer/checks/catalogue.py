@@ -5,36 +5,91 @@ from __future__ import annotations
 from placer.checks import (
     arch_mismatch,
     daemonset_gap,
+    duplicate_key,
     invalid_field,
     misplaced_field,
     near_miss,
     not_pinned,
     not_placed,
     pool_drift,
+    unknown_kind,
     unknown_label,
     unschedulable,
 )
-from placer.checks.model import ERROR, WARNING, Check
-
-DUPLICATE_KEY = Check("duplicate-key", WARNING, "A key is given twice, and only the last counts.")
-UNKNOWN_KIND = Check("unknown-kind", WARNING, "A kind that placer does not know seems to hold pods.")
+from placer.checks.model import Check
+from placer.diagnostics.exits import Severity
 
 CHECKS = (
-    Check("unschedulable", ERROR, "Every pool blocks the workload.", unschedulable.check),
     Check(
-        "invalid-field",
-        ERROR,
-        "The API server refuses a selector, toleration, affinity or resource.",
-        invalid_field.check,
+        id="unschedulable",
+        severity=Severity.ERROR,
+        summary="Every pool blocks the workload.",
+        on_workload=unschedulable.check,
     ),
-    Check("misplaced-field", ERROR, "A scheduling field is misspelt or at the wrong level.", misplaced_field.check),
-    Check("arch-mismatch", ERROR, "The pod can land on an architecture that its image lacks.", arch_mismatch.check),
-    Check(pool_drift.ID, ERROR, "A pool's real nodes carry taints that the profile does not list."),
-    Check("not-placed", WARNING, "A rule gives it a pool, and `apply` would still change it.", not_placed.check),
-    Check("not-pinned", WARNING, "It tolerates a dedicated pool's taint but can land elsewhere.", not_pinned.check),
-    Check("unknown-label", WARNING, "It selects on a custom label that no pool declares.", unknown_label.check),
-    Check("daemonset-gap", WARNING, "A taint keeps a DaemonSet off nodes that it selects.", daemonset_gap.check),
-    Check("near-miss", WARNING, "A toleration or label differs from a real one by case or a typo.", near_miss.check),
-    DUPLICATE_KEY,
-    UNKNOWN_KIND,
+    Check(
+        id="invalid-field",
+        severity=Severity.ERROR,
+        summary="The API server refuses a selector, toleration, affinity or resource.",
+        on_workload=invalid_field.check,
+    ),
+    Check(
+        id="misplaced-field",
+        severity=Severity.ERROR,
+        summary="A scheduling field is misspelt or at the wrong level.",
+        on_workload=misplaced_field.check,
+    ),
+    Check(
+        id="arch-mismatch",
+        severity=Severity.ERROR,
+        summary="The pod can land on an architecture that its image lacks.",
+        on_workload=arch_mismatch.check,
+    ),
+    Check(
+        id="pool-drift",
+        severity=Severity.ERROR,
+        summary="A pool's real nodes carry taints that the profile does not list.",
+        on_run=pool_drift.check,
+    ),
+    Check(
+        id="not-placed",
+        severity=Severity.WARNING,
+        summary="A rule gives it a pool, and `apply` would still change it.",
+        on_workload=not_placed.check,
+    ),
+    Check(
+        id="not-pinned",
+        severity=Severity.WARNING,
+        summary="It tolerates a dedicated pool's taint but can land elsewhere.",
+        on_workload=not_pinned.check,
+    ),
+    Check(
+        id="unknown-label",
+        severity=Severity.WARNING,
+        summary="It selects on a custom label that no pool declares.",
+        on_workload=unknown_label.check,
+    ),
+    Check(
+        id="daemonset-gap",
+        severity=Severity.WARNING,
+        summary="A taint keeps a DaemonSet off nodes that it selects.",
+        on_workload=daemonset_gap.check,
+    ),
+    Check(
+        id="near-miss",
+        severity=Severity.WARNING,
+        summary="A toleration or label differs from a real one by case or a typo.",
+        on_workload=near_miss.check,
+    ),
+    Check(
+        id="duplicate-key",
+        severity=Severity.WARNING,
+        summary="A key is given twice, and only the last counts.",
+        on_document=duplicate_key.check,
+    ),
+    Check(
+        id="unknown-kind",
+        severity=Severity.WARNING,
+        summary="A kind that placer does not know seems to hold pods.",
+        on_object=unknown_kind.check,
+    ),
 )

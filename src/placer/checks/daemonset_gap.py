@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks import fixes
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit, Taint
 from placer.scheduler.filters import Filter
 
 
-def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, _: Scene) -> Iterator[Problem]:
     """Report all such pools together. With none left at all, it is `unschedulable` instead."""
-    if not subject.workload.is_daemon or subject.fit is Fit.BLOCKED:
+    if not subject.workload.is_daemon or subject.verdicts.fit is Fit.BLOCKED:
         return
     gaps: dict[str, list[Taint]] = {}
     for name, verdict in subject.verdicts.items():

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import dotted
 from placer.kube.paths import get
-from placer.kube.resource_validation import NO_LIMIT, resource_faults
-from placer.kube.validation import FIELD_CHECKS, Faults
+from placer.kube.resource_validation import resource_faults
+from placer.kube.validation import FIELD_CHECKS, Faults, Flaw
 from placer.kube.workloads import Workload
 
 
@@ -20,12 +20,12 @@ def faults(workload: Workload) -> Faults:
     if workload.is_sized:
         # A runtime may supply the limit.
         yield from (
-            each for each in resource_faults(workload) if not (workload.is_partial and each.problem == NO_LIMIT)
+            each for each in resource_faults(workload) if not (workload.is_partial and each.flaw is Flaw.NO_LIMIT)
         )
 
 
-def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, _: Scene) -> Iterator[Problem]:
     """Report each fault."""
     for fault in faults(subject.workload):
-        if not (subject.is_templated and fault.is_placeholder):
+        if not (subject.is_templated and fault.flaw is Flaw.PLACEHOLDER):
             yield Problem(fault.route, f"{dotted(fault.route)} {fault.problem}", fault.fix)

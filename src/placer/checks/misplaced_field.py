@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import Route, dotted
 from placer.diagnostics.spelling import nearest
 from placer.kube import kinds
@@ -50,7 +50,7 @@ _FREE_FORM = (
 _CLOSE = 0.82
 
 
-def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, _: Scene) -> Iterator[Problem]:
     """Look in the pod spec, inside its scheduling fields, and at the levels around it."""
     workload = subject.workload
     if workload.obstacle:
@@ -138,7 +138,9 @@ def _strays(workload: Workload) -> Iterator[tuple[Route, str]]:
         return
     # Other kinds have fields of their own, so only places that are surely Kubernetes' are judged.
     routes = [container.route for container in workload.containers()]
-    for route in routes + [workload.route[:-1]] * _is_pod_spec(workload):
+    if _is_pod_spec(workload):
+        routes.append(workload.route[:-1])
+    for route in routes:
         yield from ((route, key) for key in as_map(get(workload.obj, route)) if key in _HOMES)
 
 

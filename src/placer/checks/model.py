@@ -2,38 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import NamedTuple
 
+from placer.checks.verdicts import Judge
+from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import Location, Route
+from placer.inventory.entries import Entry
+from placer.inventory.objects import Inventory
+from placer.kube.nodes import Node
 from placer.kube.objects import Identity
 from placer.kube.pods import Needs
-from placer.kube.taints import Fit, Taint
+from placer.kube.taints import Taint
 from placer.kube.workloads import Workload
 from placer.plan.planner import Placement
-from placer.scheduler.filters import Verdict
+from placer.profile.model import Profile
 from placer.scheduler.platforms import ImageFacts
 from placer.scheduler.targets import NodeGroup, Target
+from placer.scheduler.verdicts import Verdicts
+from placer.yamltext.tree import Document
 
-ERROR, WARNING = "error", "warning"
 
+class Scene:
+    """All that a check can see beside its own subject."""
 
-class Cluster:
-    """What workloads are judged against: a profile's pools, or groups of real nodes."""
-
-    def __init__(self, places: Sequence[Target], facts: ImageFacts) -> None:
-        self.places = {nodes.name: nodes for nodes in places}
+    def __init__(
+        self,
+        *,
+        inventory: Inventory,
+        profile: Profile,
+        targets: Sequence[Target],
+        nodes: Sequence[Node],
+        facts: ImageFacts,
+    ) -> None:
+        self.inventory = inventory
+        self.profile = profile
+        self.targets = {each.name: each for each in targets}
+        self.nodes = nodes
+        """The real nodes, if there are any."""
+        self.groups = [each for each in targets if isinstance(each, NodeGroup)]
         self.facts = facts
-        self.groups = [each for each in places if isinstance(each, NodeGroup)]
-        self.is_real = bool(self.groups)
+        self.judge = Judge(self.targets)
 
     @cached_property
     def labels(self) -> dict[str, set[str]]:
         """Every label that some node is known to have, with its values."""
         found: dict[str, set[str]] = {}
-        for nodes in self.places.values():
-            for key, values in nodes.labels.items():
+        for target in self.targets.values():
+            for key, values in target.labels.items():
                 if present := {value for value in values if value is not None}:
                     found.setdefault(key, set()).update(present)
         return found
@@ -41,58 +58,70 @@ class Cluster:
     @cached_property
     def taints(self) -> list[Taint]:
         """Every taint, once."""
-        return list(dict.fromkeys(taint for nodes in self.places.values() for taint in nodes.taints))
+        return list(dict.fromkeys(taint for target in self.targets.values() for taint in target.taints))
 
 
-class Subject(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Subject:
     """One workload, with what is already known of it."""
 
     workload: Workload
-    pod: Needs
-    verdicts: Mapping[str, Verdict]
-    """By pool. Empty for fields that only serve as defaults for other workloads."""
+    needs: Needs
+    """As the manifest gives them."""
+    verdicts: Verdicts
+    """Empty for fields that only serve as defaults for other workloads."""
     placement: Placement | None
     """What `apply` would do, if there is a profile and it can tell."""
     is_templated: bool
     """Whether `${...}` and `{{...}}` in it are parameters that are filled in later."""
-
-    @property
-    def fit(self) -> Fit:
-        """Its best verdict."""
-        return max((verdict.fit for verdict in self.verdicts.values()), default=Fit.UNKNOWN)
-
-    def places(self, fit: Fit) -> list[str]:
-        """Return the pools with one verdict."""
-        return [name for name, verdict in self.verdicts.items() if verdict.fit is fit]
 
     def route_to(self, field: str) -> Route:
         """Return the route of a scheduling field, or of the pod where the kind has none."""
         return self.workload.field_route(field) or self.workload.route
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Problem:
     """What a check found. Further lines of `fix` are YAML to paste."""
 
     route: Route
     message: str
     fix: str
+    _: KW_ONLY
+    severity: Severity | None = None
+    """If it differs from the check's own."""
+    where: Location | None = None
+    """If it is not at the route."""
+    path: str = ""
+    """If it is not the route."""
 
 
-class Check(NamedTuple):
-    """One kind of finding. This record feeds the reports, SARIF and the docs."""
+Problems = Iterable[Problem]
+
+
+def _nothing(*_: object) -> Problems:
+    return ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Check:
+    """One kind of finding, and what it looks at. This record feeds the reports, SARIF and the docs."""
 
     id: str
-    severity: str
+    severity: Severity
     summary: str
-    run: Callable[[Subject, Cluster], Iterator[Problem]] | None = None
-    """None for a check that looks at something other than one workload."""
+    on_workload: Callable[[Subject, Scene], Problems] = _nothing
+    on_object: Callable[[Entry, Scene], Problems] = _nothing
+    on_document: Callable[[Document, Scene], Problems] = _nothing
+    on_run: Callable[[Scene], Problems] = _nothing
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Finding:
     """A problem, placed in the user's files."""
 
     id: str
-    severity: str
+    severity: Severity
     where: Location
     identity: Identity | None
     path: str

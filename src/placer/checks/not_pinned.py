@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks import fixes
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
 from placer.kube.pods import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit
-from placer.plan.planner import UNCHANGED
+from placer.plan.planner import Status
 from placer.profile.model import REQUIRE
 from placer.scheduler.filters import Filter, Verdict
 from placer.scheduler.targets import Target
@@ -23,17 +23,17 @@ def _is_open(verdict: Verdict) -> bool:
     )
 
 
-def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
     """Report the first pool whose own taint the pod names, if it can run elsewhere too."""
     workload, placement = subject.workload, subject.placement
-    if workload.is_daemon or subject.pod.node_name:
+    if workload.is_daemon or subject.needs.node_name:
         return
     if placement and placement.choice.pools:
         choice = placement.choice
-        if choice.mode != REQUIRE or (len(choice.pools) > 1 and placement.status == UNCHANGED):
+        if choice.mode != REQUIRE or (len(choice.pools) > 1 and placement.status is Status.UNCHANGED):
             return
     named = [each for each in own_tolerations(workload) if each.key]
-    reachable = [cluster.places[name] for name, verdict in subject.verdicts.items() if named and _is_open(verdict)]
+    reachable = [scene.targets[name] for name, verdict in subject.verdicts.items() if named and _is_open(verdict)]
 
     def tolerated_keys(nodes: Target) -> list[str]:
         dedicating = (taint for taint in nodes.taints if taint.blocks and not taint.caution)
@@ -41,7 +41,7 @@ def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
 
     # A taint that every pool has dedicates none of them.
     everywhere = {key for nodes in reachable for key in tolerated_keys(nodes)}
-    everywhere = {key for key in everywhere if all(key in tolerated_keys(nodes) for nodes in cluster.places.values())}
+    everywhere = {key for key in everywhere if all(key in tolerated_keys(nodes) for nodes in scene.targets.values())}
     dedicated = [nodes for nodes in reachable if set(tolerated_keys(nodes)) - everywhere]
     elsewhere = [nodes for nodes in reachable if nodes not in dedicated]
     if not (dedicated and elsewhere):

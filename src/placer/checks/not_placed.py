@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.checks.model import Cluster, Problem, Subject
-from placer.plan.planner import CONFLICT
+from placer.checks.model import Problem, Scene, Subject
+from placer.plan.planner import Status
 
 
-def check(subject: Subject, _: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, _: Scene) -> Iterator[Problem]:
     """Say what `apply` would do, or why it would refuse."""
     placement = subject.placement
     if placement is None or not placement.choice.pools:
         return
-    if placement.status == CONFLICT and placement.conflict:
-        problem, _dot, advice = placement.conflict.message.rpartition(". ")
-        yield Problem(placement.conflict.route, f"`placer apply` would stop at a {problem}", advice)
+    if placement.status is Status.CONFLICT and placement.conflict:
+        conflict = placement.conflict
+        yield Problem(conflict.route, f"`placer apply` would stop at a {conflict.problem}", conflict.advice)
     elif placement.changes:
         choice = placement.choice
         reasons = "; ".join(dict.fromkeys(change.reason for change in placement.changes))

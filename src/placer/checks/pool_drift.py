@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from placer.checks.model import ERROR, WARNING, Finding
+from placer.checks.model import Problem, Scene
+from placer.diagnostics.exits import Severity
 from placer.diagnostics.words import count
 from placer.kube import labels
-from placer.kube.nodes import Node
 from placer.kube.taints import Fit, Taint, tolerated
 from placer.profile.model import Pool
 from placer.yamltext.render import inline
-
-ID = "pool-drift"
 
 
 def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
@@ -20,8 +18,9 @@ def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
     return [taint for taint in taints if not taint.is_transient and tolerated(taint, listed) is not Fit.FITS]
 
 
-def findings(pools: Sequence[Pool], nodes: Sequence[Node]) -> Iterator[Finding]:
+def check(scene: Scene) -> Iterator[Problem]:
     """Compare each pool with the nodes that have its labels."""
+    pools, nodes = list(scene.profile.pools.values()) if scene.nodes else [], scene.nodes
     keys = list({key for pool in pools for key in pool.labels})
     alike: dict[tuple[tuple[str | None, ...], tuple[Taint, ...]], list[str]] = {}
     for node in nodes:
@@ -47,11 +46,13 @@ def findings(pools: Sequence[Pool], nodes: Sequence[Node]) -> Iterator[Finding]:
         path = f"pools.{pool.name}"
         if pool.name not in populated:
             message = f"pool {pool.name} has no nodes: none is labelled {labels.spell(dict(pool.labels))}"
-            yield Finding(ID, WARNING, pool.where, None, path, message, "check its labels, unless it is scaled to zero")
+            fix = "check its labels, unless it is scaled to zero"
+            yield Problem((), message, fix, severity=Severity.WARNING, where=pool.where, path=path)
         for taint, names in drift.get(pool.name, {}).items():
             nodes_with_it = f"{count(len(names), 'node')} such as {names[0]}"
             message = f"pool {pool.name} does not list the taint {taint}, which is on {nodes_with_it}"
             fix = f"add to {path}.taints:\n  - {inline(str(taint))}" + (
                 f"\n  # Beware: {taint.caution}." if taint.caution else ""
             )
-            yield Finding(ID, ERROR if taint.blocks else WARNING, pool.where, None, path, message, fix)
+            severity = Severity.ERROR if taint.blocks else Severity.WARNING
+            yield Problem((), message, fix, severity=severity, where=pool.where, path=path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import Route
 from placer.diagnostics.spelling import meant
 from placer.kube.affinity import TERMS, Requirement
@@ -14,7 +14,7 @@ from placer.kube.sites import AFFINITY, SELECTOR
 
 def label_requirements(subject: Subject) -> Iterator[tuple[Route, Requirement]]:
     """Yield what a pod requires of labels, with where each is written."""
-    selector, terms = subject.pod.constraints
+    selector, terms = subject.needs.constraints
     for each in selector:
         yield (*subject.route_to(SELECTOR), each.key), each
     for index, term in enumerate(terms or ()):
@@ -23,15 +23,15 @@ def label_requirements(subject: Subject) -> Iterator[tuple[Route, Requirement]]:
                 yield (*subject.route_to(AFFINITY), *TERMS, index, "matchExpressions", position), each
 
 
-def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
     """Report each such label once. A likely typo is left to `near-miss`."""
     seen = set()
     for route, each in label_requirements(subject) if subject.verdicts else ():
         key = each.key
         needs_it = each.operator not in ("NotIn", "DoesNotExist") and is_custom(key) and not key_problem(key)
-        if needs_it and key not in seen and key not in cluster.labels and not meant(key, cluster.labels):
+        if needs_it and key not in seen and key not in scene.labels and not meant(key, scene.labels):
             seen.add(key)
-            if cluster.is_real:
+            if scene.nodes:
                 yield Problem(
                     route, f"it selects on {key}, which no node has", "label some nodes with it, or remove it"
                 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks import fixes
-from placer.checks.model import Cluster, Problem, Subject
+from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import dotted
 from placer.diagnostics.words import count
 from placer.kube import quantities
@@ -20,9 +20,9 @@ _COSTS = {Filter.TAINT: 1, Filter.SELECTOR: 4, Filter.AFFINITY: 5, Filter.RESOUR
 _CAUTION_COST = 64
 
 
-def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
+def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
     """Give each pool's reasons, and the fix for the pool that takes the least."""
-    if subject.fit is not Fit.BLOCKED:
+    if subject.verdicts.fit is not Fit.BLOCKED:
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
     intended = subject.placement.choice.names if subject.placement else ()
@@ -37,14 +37,12 @@ def check(subject: Subject, cluster: Cluster) -> Iterator[Problem]:
     lines = [f"{name}: {'; '.join(each.text for each in blockers[name])}" for name in shown]
     if hidden := len(ranked) - len(shown):
         lines.append(f"and {count(hidden, 'more group')}; see -o json")
-    headline = (
-        "no node can run it" if cluster.is_real else "no pool can run it, taking these pools for the whole cluster"
-    )
+    headline = "no node can run it" if scene.nodes else "no pool can run it, taking these pools for the whole cluster"
     best = ranked[0]
     first = blockers[best][0].filter
     field = TOLERATIONS if first is Filter.TAINT else first.value
     route = subject.route_to(field) if field in (TOLERATIONS, SELECTOR, AFFINITY) else subject.workload.route
-    steps = _steps(subject, cluster.places[best], blockers[best])
+    steps = _steps(subject, scene.targets[best], blockers[best])
     yield Problem(route, "\n".join([headline, *lines]), f"to run on {best}, " + "\nand ".join(steps))
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from placer.checks.model import Cluster
+from collections.abc import Mapping
+
 from placer.kube.pods import Needs
 from placer.kube.sites import FIELDS, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.kube.validation import has_placeholder
 from placer.kube.workloads import Workload
 from placer.scheduler.filters import Filter, Reason, Verdict, judge
+from placer.scheduler.targets import Target
+from placer.scheduler.verdicts import Verdicts
 
 _FROM_OPERATOR = Reason(Fit.UNKNOWN, Filter.OPERATOR, "its operator or runtime supplies part of the pod")
 _FROM_PARAMETER = Reason(Fit.UNKNOWN, Filter.OPERATOR, "a parameter decides where it runs")
@@ -17,31 +20,26 @@ _FROM_PARAMETER = Reason(Fit.UNKNOWN, Filter.OPERATOR, "a parameter decides wher
 class Judge:
     """Judges each distinct pod once."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._places = cluster.places
-        self._known: dict[Needs, dict[str, Verdict]] = {}
+    def __init__(self, targets: Mapping[str, Target]) -> None:
+        self._targets = targets
+        self._known: dict[Needs, Verdicts] = {}
 
-    def verdicts(self, workload: Workload, pod: Needs, *, is_templated: bool = False) -> dict[str, Verdict]:
-        """Return the verdict for each pool."""
+    def verdicts(self, workload: Workload, *, is_templated: bool = False) -> Verdicts:
+        """Return the verdict for each target."""
         if is_templated and has_placeholder([workload.field(field) for field in FIELDS]):
-            return dict.fromkeys(self._places, Verdict((_FROM_PARAMETER,)))
+            return Verdicts(dict.fromkeys(self._targets, Verdict((_FROM_PARAMETER,))))
         if workload.obstacle:
-            return dict.fromkeys(self._places, Verdict((_FROM_OPERATOR,)))
-        if pod not in self._known:
-            self._known[pod] = {name: judge(pod, nodes) for name, nodes in self._places.items()}
+            return Verdicts(dict.fromkeys(self._targets, Verdict((_FROM_OPERATOR,))))
+        needs = Needs.of(workload)
+        if needs not in self._known:
+            self._known[needs] = Verdicts({name: judge(needs, target) for name, target in self._targets.items()})
         if not workload.is_partial:
-            return self._known[pod]
+            return self._known[needs]
         # A list of its own replaces the runtime's tolerations; with none, those may well apply.
         has_own = bool(workload.field(TOLERATIONS)) and workload.hides_outer_tolerations
-        return {
-            name: Verdict(
-                (
-                    *(
-                        each if has_own or not each.taint else each._replace(fit=Fit.UNKNOWN)
-                        for each in verdict.reasons
-                    ),
-                    _FROM_OPERATOR,
-                )
-            )
-            for name, verdict in self._known[pod].items()
-        }
+        return Verdicts({name: _partly(each, has_own=has_own) for name, each in self._known[needs].items()})
+
+
+def _partly(verdict: Verdict, *, has_own: bool) -> Verdict:
+    reasons = (each._replace(fit=Fit.UNKNOWN) if each.taint and not has_own else each for each in verdict.reasons)
+    return Verdict((*reasons, _FROM_OPERATOR))

@@ -11,8 +11,10 @@ import typer
 
 from placer import __version__
 from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.exits import Exit
 from placer.diagnostics.spelling import nearest
-from placer.integrations import files, helm
+from placer.integrations import helm
+from placer.inventory import files
 from placer.report import streams
 
 COMMANDS = (
@@ -29,7 +31,6 @@ COMMANDS = (
 )
 _HELP = ("--help", "-h")
 _OWN_OPTIONS = (*_HELP, "--version", "--install-completion", "--show-completion")
-_CLOSED_PIPE = 141
 
 
 def _show_version(wanted: bool) -> None:
@@ -94,21 +95,21 @@ def run(args: list[str]) -> int:
     try:
         return _run(args)
     except streams.ClosedPipe:
-        return _CLOSED_PIPE
+        return Exit.CLOSED_PIPE
     except PlacerError as error:
         return _fail(str(error), error.exit_code)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         hint = f"\nSee `{context.command_path} --help`." if context and args else ""
-        return _fail(error.format_message() + hint, PlacerError.exit_code)
+        return _fail(error.format_message() + hint, Exit.FAILED)
     except MemoryError:
-        return _fail("placer ran out of memory; split the input", PlacerError.exit_code)
+        return _fail("placer ran out of memory; split the input", Exit.FAILED)
     except Exception as error:
         if os.environ.get("PLACER_DEBUG"):
             raise
         # Its text might quote a Secret, and exit 1 would read as a finding.
         message = f"placer hit a bug ({type(error).__name__}); run it with PLACER_DEBUG=1 and report the trace"
-        return _fail(message, PlacerError.exit_code)
+        return _fail(message, Exit.FAILED)
 
 
 def _fail(message: str, code: int) -> int:

@@ -8,10 +8,13 @@ from placer.cli import options as opt
 from placer.cli.output import Destination
 from placer.diagnostics.notes import Note
 from placer.engine import images
-from placer.engine.rewrite import Run, rewrite
-from placer.integrations import files, helm
+from placer.engine.pipeline import Run
+from placer.engine.rewrite import rewrite
+from placer.integrations import helm
+from placer.inventory import files
+from placer.inventory.objects import Inventory
 from placer.profile.model import Profile
-from placer.report import streams, summary
+from placer.report import manifests, streams, summary
 from placer.report.progress import Bar
 from placer.yamltext.source import Source
 
@@ -62,15 +65,17 @@ def command(
         profile = embedded
 
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
+    options = opt.choices(namespace, pool, on_conflict)
+    inventory = Inventory(inputs, namespace=options.namespace)
     with Bar("Looking up images") as bar:
-        planner = images.planner(inputs, profile, opt.choices(namespace, pool, on_conflict), settings, bar.update)
-    with Bar("Placing", sum(len(each.source.content) for each in inputs)) as bar:
+        planner = images.planner(inventory, profile, options, settings, bar.update)
+    with Bar("Placing", inventory.size) as bar:
         keep_plans = verbose or is_function or output is not None
-        run = rewrite(inputs, planner, strict=strict, keep_plans=keep_plans, progress=bar.advance)
+        run = rewrite(inventory, planner, strict=strict, keep_plans=keep_plans, progress=bar.advance)
 
     closing = summary.summary(run, is_dry=destination.is_dry)
     result = _result(run, destination, closing if is_function else "")
-    opt.tell([*notes, *run.notes], quiet=quiet)
+    opt.tell([*notes, *run.messages], quiet=quiet)
     streams.say(summary.details(run) if verbose else ())
     streams.emit(result)
     code = destination.deliver(run.changed, quiet=quiet)
@@ -97,12 +102,12 @@ def _result(run: Run, destination: Destination, function_summary: str) -> bytes 
         if destination.format == "jsonpatch":
             return patches.jsonpatch(run.plans)
         commands, notes = patches.kubectl(run.plans)
-        run.notes += notes
+        run.messages += notes
         return commands
     if not destination.is_stream:
         return b""
     if function_summary:
         from placer.integrations import kustomize
 
-        return kustomize.with_results(files.stream(run.rewrites), run, function_summary)
-    return files.stream(run.rewrites)
+        return kustomize.with_results(manifests.stream(run.rewrites), run, function_summary)
+    return manifests.stream(run.rewrites)

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from placer.checks.model import ERROR
 from placer.cli import options as opt
+from placer.diagnostics.exits import exit_code
 from placer.engine.review import review
 from placer.importers.nodes import read_nodes
-from placer.integrations import files
+from placer.inventory import files
+from placer.inventory.objects import Inventory
 from placer.profile.model import Profile
 from placer.report import findings, patches, review_json, sarif, streams
 from placer.report.progress import Bar
@@ -43,9 +44,11 @@ def command(
     profile = opt.find_profile(profiles, taints, labels) or Profile()
     real_nodes = read_nodes(files.read_one(nodes)) if nodes is not None else []
     inputs, notes = files.gather(paths, only_manifests=only_manifests)
-    with Bar("Reading", sum(len(each.source.content) for each in inputs)) as bar:
-        result = review(inputs, profile, opt.choices(namespace, pool, on_conflict), real_nodes, bar.advance)
-    opt.tell([*(note for note in notes if note.warning), *result.notes], quiet=quiet)
+    options = opt.choices(namespace, pool, on_conflict)
+    inventory = Inventory(inputs, namespace=options.namespace)
+    with Bar("Reading", inventory.size) as bar:
+        result = review(inventory, profile, options, nodes=real_nodes, progress=bar.advance)
+    opt.tell([*(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
     if output == "text":
         streams.emit(findings.text(result, colour=streams.has_colour()))
     elif output == "github":
@@ -53,4 +56,4 @@ def command(
     else:
         streams.emit(patches.as_json((sarif if output == "sarif" else review_json).document(result)))
     streams.say(() if quiet else findings.summary(result, verbose=verbose))
-    return int(any(strict or finding.severity == ERROR for finding in result.findings))
+    return exit_code((finding.severity for finding in result.findings), strict=strict)

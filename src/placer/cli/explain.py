@@ -8,9 +8,10 @@ from placer.cli import options as opt
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.notes import Note
 from placer.engine.review import review
-from placer.engine.scan import Input
 from placer.importers.nodes import pools_of, read_nodes
-from placer.integrations import files
+from placer.inventory import files
+from placer.inventory.inputs import Input
+from placer.inventory.objects import Inventory
 from placer.profile.model import Profile
 from placer.report import explain, streams
 
@@ -45,12 +46,14 @@ def command(
     inputs, notes = files.gather(paths) if paths else ([], [])
     if not (paths or only_pools) and files.has_piped_stdin():
         try:
-            inputs = [Input(files.read_stdin())]
+            inputs = [Input(source=files.read_stdin())]
         except files.NoInput:
             notes.append(Note("stdin holds no manifests, so these are the pools"))
     if inputs:
-        result = review(inputs, profile, opt.choices(namespace, pool, on_conflict), real_nodes)
-        opt.tell(result.notes, quiet=quiet)
+        options = opt.choices(namespace, pool, on_conflict)
+        inventory = Inventory(inputs, namespace=options.namespace)
+        result = review(inventory, profile, options, nodes=real_nodes, keep_subjects=True)
+        opt.tell(result.run.messages, quiet=quiet)
         streams.emit(explain.workloads(result))
         return
     if not profile.pools:

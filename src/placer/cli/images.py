@@ -9,7 +9,8 @@ from placer.diagnostics.errors import Failures, PlacerError
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import count
 from placer.engine import images
-from placer.integrations import files
+from placer.inventory import files
+from placer.inventory.objects import Inventory
 from placer.oci import references
 from placer.oci.lock import Lock
 from placer.oci.model import Image, LookupFailed
@@ -49,7 +50,7 @@ def command(
         raise PlacerError("--refresh asks the registries and --offline forbids it; drop one")
     profile = opt.find_profile(profiles) or Profile()
     inputs, notes = files.gather(paths)
-    used = images.named(inputs, profile, notes)
+    used = images.named(Inventory(inputs), profile, notes)
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)._replace(refresh=refresh)
     resolver = Resolver(Lock(images.lock_path(profile)), settings)
     with Bar("Looking up images") as bar:

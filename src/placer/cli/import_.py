@@ -8,7 +8,7 @@ from placer import importers, loading
 from placer.cli import options as opt
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import count
-from placer.integrations import files
+from placer.inventory import files
 from placer.profile import writing
 from placer.report import streams
 from placer.yamltext.render import inline

@@ -11,10 +11,12 @@ from typer import Argument, Option
 from placer import loading
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.notes import Note
+from placer.inventory.omissions import Omitted
 from placer.oci.model import Settings
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
 from placer.report import streams
+from placer.report.phrases import as_notes
 
 
 def _bundled_names() -> list[str]:
@@ -117,9 +119,15 @@ def registries(
     offline: bool, on_unknown_image: str, ca_file: str | None, insecure: Sequence[str] | None, timeout: float
 ) -> Settings:
     """Bundle how to reach registries."""
-    return Settings(offline, False, on_unknown_image == "skip", ca_file or "", tuple(insecure or ()), timeout)
+    return Settings(
+        offline=offline,
+        skip_unknown=on_unknown_image == "skip",
+        ca_file=ca_file or "",
+        insecure=tuple(insecure or ()),
+        timeout=timeout,
+    )
 
 
-def tell(notes: Iterable[Note], *, quiet: bool) -> None:
+def tell(messages: Iterable[Note | Omitted], *, quiet: bool) -> None:
     """Print each note once."""
-    streams.say(note for note in dict.fromkeys(notes) if note.warning or not quiet)
+    streams.say(note for note in dict.fromkeys(as_notes(messages)) if note.warning or not quiet)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from placer import disk
 from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.exits import Severity, exit_code
 from placer.diagnostics.locations import Location
-from placer.engine.rewrite import Rewrite
-from placer.integrations import files
+from placer.engine.pipeline import Rewrite
 from placer.report import streams
 
 
@@ -48,7 +49,9 @@ class Destination(NamedTuple):
             colour = streams.has_colour()
             diffs = [unified(each.source, each.splices, colour=colour) for each in changed]
         if self.in_place:
-            files.write_in_place(changed)
+            disk.replace_files(
+                [disk.Replacement(source.name, source.raw, source.saved(splices)) for source, splices, _ in changed]
+            )
         streams.emit(b"".join(diffs))
         if self.diff:
             wide = (each.source for each in changed if each.source.encoding != "utf-8")
@@ -58,4 +61,4 @@ class Destination(NamedTuple):
         if (self.check or self.in_place) and not quiet:
             verb = "would change" if self.check else "changed"
             streams.say(Location(each.source.name).describe(verb) for each in changed)
-        return int(self.check and bool(changed))
+        return exit_code([Severity.ERROR] if self.check and changed else [])

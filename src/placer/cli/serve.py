@@ -76,7 +76,9 @@ def command(
             "ca-file": [ca_file and bundle.mounted(ca_file)],
         }
         args = [f"--{name}={value}" for name, values in flags.items() for value in values or () if value]
-        streams.emit(manifests.render(image, namespace, args + ["--deny-conflicts"] * deny, bundle))
+        if deny:
+            args.append("--deny-conflicts")
+        streams.emit(manifests.render(image, namespace, args, bundle))
         return
 
     if find_spec("uvicorn") is None:

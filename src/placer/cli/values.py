@@ -9,10 +9,10 @@ from placer.cli.output import Destination
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, dotted
 from placer.engine.values import write_values
-from placer.integrations import files
-from placer.kube import paths, sites
+from placer.inventory import files
+from placer.kube import paths
 from placer.profile.model import Profile, ValuesEntry
-from placer.report import patches, streams, summary
+from placer.report import manifests, patches, streams, summary
 from placer.yamltext.source import Source
 
 
@@ -60,13 +60,13 @@ def command(
     run, changes, data = write_values(
         source, _entries(profile, at, pool), profile, opt.choices(None, pool, on_conflict), chart
     )
-    opt.tell(run.notes, quiet=quiet)
+    opt.tell(run.messages, quiet=quiet)
     if verbose:
         streams.say(Location(source.name, 0, dotted(each.route)).describe(each.reason) for each in changes)
     if output:
         streams.emit(patches.as_json([patches.record(source.name, None, data, changes)] if changes else []))
     elif destination.is_stream:
-        streams.emit(files.stream(run.rewrites))
+        streams.emit(manifests.stream(run.rewrites))
     code = destination.deliver(run.changed, quiet=quiet)
     streams.say([] if quiet else [summary.summary(run, is_dry=destination.is_dry, noun="component")])
     return code
@@ -83,6 +83,4 @@ def _entries(profile: Profile, places: list[str] | None, pool: str | None) -> li
     for place in places:
         if place != "." and (not paths.is_path(place) or "*" in place):
             raise PlacerError(f"--at {place}: write a dotted path such as server.pod, or . for the top level")
-    return [
-        ValuesEntry(paths.steps(place), tuple(profile.pools), *sites.FIELDS, "", "", Location()) for place in places
-    ]
+    return [ValuesEntry(at=paths.steps(place), pools=tuple(profile.pools)) for place in places]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from placer.diagnostics.exits import Exit
 from placer.diagnostics.locations import Location, Route
 
 
 class PlacerError(Exception):
     """placer could not do what was asked. The text says where, why and how to mend it."""
 
-    exit_code = 2
+    exit_code = Exit.FAILED
 
     def __init__(self, message: str, where: Location | None = None) -> None:
         super().__init__(message)
@@ -32,7 +33,18 @@ class FieldError(PlacerError):
 class Conflict(FieldError):
     """The input is sound, but a pod asks for something that the profile rules out."""
 
-    exit_code = 1
+    exit_code = Exit.FOUND
+
+    def __init__(self, problem: str, advice: str, route: Route) -> None:
+        super().__init__(f"{problem}. {advice}", route)
+        self.problem = problem
+        self.advice = advice
+
+
+class Shortfall(PlacerError):
+    """Something was left undone, and `--strict` makes that a failure."""
+
+    exit_code = Exit.FOUND
 
 
 class Failures(PlacerError):

@@ -25,6 +25,9 @@ class Location(NamedTuple):
         return printable(": ".join(part for part in (place, subject, message) if part))
 
 
+NOWHERE = Location()
+
+
 def dotted(route: Route) -> str:
     """Spell a route as people write it: `spec.tasks[0].template`."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in route)

@@ -1,1 +1,1 @@
-"""Select workloads in text, plan them, splice the changes in and verify the result."""
+"""The pipeline, its stages, and the list of them that each command runs."""

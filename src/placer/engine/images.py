@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
 from placer.diagnostics.errors import Failures, FieldError, PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
-from placer.engine.scan import Input, Scanner
+from placer.engine.select import survey
+from placer.inventory.entries import Entry
+from placer.inventory.objects import Inventory
+from placer.inventory.omissions import Why
 from placer.kube.sites import Layer
 from placer.oci.model import Image, LookupFailed, Settings
 from placer.plan.planner import Planner
@@ -45,20 +48,21 @@ def locked_facts(profile: Profile) -> ImageFacts:
     return facts
 
 
-def named(inputs: Sequence[Input], profile: Profile, notes: list[Note]) -> dict[str, Location]:
+def named(inventory: Inventory, profile: Profile, notes: list[Note]) -> dict[str, Location]:
     """Return each image that the inputs name, with its first use. Add what was passed over to `notes`."""
-    scanner, used = Scanner(inputs, profile.kinds), {}
-    for entry in scanner.entries():
-        if entry.unknown_paths:
+    used: dict[str, Location] = {}
+
+    def note(entry: Entry) -> None:
+        if entry.omission and entry.omission.why is Why.UNKNOWN_KIND:
             notes.append(Note("its images are not listed, as its kind is not known", entry.locate(), warning=True))
         for workload in entry.workloads:
-            if not (workload.knows_its_images or workload.layer is not Layer.POD):
+            if not workload.knows_its_images and workload.layer is Layer.POD:
                 notes.append(Note("its image comes from its operator, so it is not listed", entry.locate()))
             for image in workload.images():
                 if image not in used:
                     used[image] = entry.locate(workload.image_route(image))
-    if scanner.errors:
-        raise Failures(scanner.errors)
+
+    survey(inventory, profile, note).raise_errors()
     return used
 
 
@@ -68,7 +72,7 @@ def failure(image: str, answer: LookupFailed, where: Location) -> PlacerError:
 
 
 def planner(
-    inputs: Sequence[Input],
+    inventory: Inventory,
     profile: Profile,
     options: Options,
     settings: Settings,
@@ -80,11 +84,14 @@ def planner(
     if not profile.uses_images:
         return base
     needed: dict[str, Location] = {}
-    for entry in Scanner(inputs, profile.kinds, options.namespace).entries():
+
+    def note(entry: Entry) -> None:
         with suppress(FieldError):  # The main pass reports it.
-            for image, route in () if entry.left else base.wanted_images(entry.workloads):
+            for image, route in () if entry.omission else base.wanted_images(entry.workloads):
                 if image not in needed and locked(image) is None:
                     needed[image] = entry.locate(route)
+
+    survey(inventory, profile, note)
     if not needed:
         return base
     answers = _look_up(needed, profile, settings, progress)

@@ -1,68 +1,85 @@
-"""Write a profile's `values:` into a Helm values file."""
+"""The stages of `values`, which writes a profile's `values:` into a Helm values file."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from placer.diagnostics.errors import Failures, FieldError, PlacerError
+from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, dotted
 from placer.diagnostics.notes import Note
 from placer.edits import Replace
-from placer.engine.rewrite import Rewrite, Run
-from placer.engine.scan import duplicate_keys
-from placer.inventory import preamble
+from placer.engine.accounting import duplicate_notes
+from placer.engine.pipeline import Run, Stage, Unit, drive
+from placer.engine.splicing import Splicing
+from placer.inventory.inputs import Input, Piece
+from placer.inventory.objects import Inventory
 from placer.plan.draft import Change, Draft, edits_of
 from placer.plan.values import plan_entry
 from placer.profile.choosing import Options
 from placer.profile.model import Profile, ValuesEntry
-from placer.yamltext.edit import edit, in_source
-from placer.yamltext.read import read
 from placer.yamltext.source import Chunk, Source
-from placer.yamltext.tree import Document
 
 
-def _values_of(source: Source) -> tuple[Chunk, Document]:
-    """Return a file's one document. A file with only comments, or nothing, has an empty one."""
-    skipped = preamble.find(source)
-    chunks = list(source.chunks(skipped.end if skipped else 0)) or [Chunk("", len(source.content), 1)]
-    parts = [(chunk, read(chunk.text, Location(source.name, chunk.line))) for chunk in chunks]
-    filled = [part for part in parts if part[1].data is not None]
-    if len(filled) > 1:
-        raise PlacerError("a values file is one document; remove the `---` above", filled[1][1].locate(()))
-    chunk, document = (filled or parts)[-1]
-    if not isinstance(document.data, dict | None):
-        raise PlacerError("a values file is a map of `key: value` lines", document.locate(()))
-    return chunk, document
+class _ValuesFile(Input):
+    """An input that has exactly one document. That of a file with only comments, or nothing, is empty."""
+
+    def pieces(self) -> Any:
+        pieces = list(super().pieces()) or [Piece(self, Chunk("", len(self.source.content), 1))]
+        filled = [piece for piece in pieces if piece.document.data is not None]
+        if len(filled) > 1:
+            raise PlacerError("a values file is one document; remove the `---` above", filled[1].document.locate(()))
+        piece = (filled or pieces)[-1]
+        if not isinstance(piece.document.data, dict | None):
+            raise PlacerError("a values file is a map of `key: value` lines", piece.document.locate(()))
+        yield piece
+
+
+class PlanningValues(Stage):
+    """Give a unit the edits that put placement at each of some places in its values."""
+
+    def __init__(
+        self, entries: Sequence[ValuesEntry], profile: Profile, options: Options, defaults: dict[str, Any], run: Run
+    ) -> None:
+        self._entries = entries
+        self._profile = profile
+        self._options = options
+        self._defaults = defaults
+        self._run = run
+        self.before: dict[str, Any] = {}
+        self.changes: list[Change] = []
+
+    def take(self, unit: Unit) -> None:
+        run, document = self._run, unit.piece.document
+        self.before = document.data or {}
+        draft = Draft(self.before)
+        run.messages += duplicate_notes(document)
+        for entry in self._entries:
+            subject = dotted(entry.at) or "the top level"
+            try:
+                status, warnings = plan_entry(draft, self._defaults, entry, self._profile, self._options)
+            except FieldError as error:
+                error.where = document.locate(error.route)._replace(subject=subject)
+                run.errors.append(error)
+                continue
+            run.tally[status] += 1
+            where: Location = document.locate(entry.at)._replace(subject=subject)
+            run.messages += (Note(each, where, warning=True) for each in warnings)
+        self.changes = draft.changes
+        is_new = draft.changes and document.data is None
+        unit.edits += [Replace((), draft.obj)] if is_new else edits_of(draft.changes)
 
 
 def write_values(
     source: Source, entries: Sequence[ValuesEntry], profile: Profile, options: Options, defaults: Source | None
 ) -> tuple[Run, list[Change], Any]:
-    """Return the edit to a values file, and the changes that it stands for."""
-    chunk, document = _values_of(source)
-    chart: dict[str, Any] = (_values_of(defaults)[1].data or {}) if defaults else {}
-    run, draft, errors = Run(), Draft(document.data or {}), []
-    run.notes += (Note(f"{problem}; {fix}", where, warning=True) for problem, fix, where in duplicate_keys(document))
-    for entry in entries:
-        subject = dotted(entry.at) or "the top level"
-        try:
-            status, warnings = plan_entry(draft, chart, entry, profile, options)
-        except FieldError as error:
-            error.where = document.locate(error.route)._replace(subject=subject)
-            errors.append(error)
-            continue
-        run.tally[status] += 1
-        run.notes += (
-            Note(each, document.locate(entry.at)._replace(subject=subject), warning=True) for each in warnings
-        )
-    if errors:
-        raise Failures(errors)
+    """Return the edit to a values file, the changes that it stands for, and the values before them."""
+    chart = (next(_ValuesFile(source=defaults).pieces()).document.data or {}) if defaults else {}
+    run = Run()
+    planning = PlanningValues(entries, profile, options, chart, run)
+    drive(Inventory([_ValuesFile(source=source)]), [planning, Splicing(run, drops_preamble=False)], run)
+    run.raise_errors()
     if defaults is None:
         message = "the chart's defaults still apply; to plan around them, pass `helm show values` to --defaults"
-        run.notes.append(Note(message))
-    patch = edits_of(draft.changes)
-    if patch and document.data is None:
-        patch = [Replace((), draft.obj)]
-    run.rewrites.append(Rewrite(source, list(in_source(chunk, edit(document, patch))) if patch else []))
-    return run, draft.changes, document.data or {}
+        run.messages.append(Note(message))
+    return run, planning.changes, planning.before

@@ -28,7 +28,7 @@ def _aks(item: Field, result: Imported) -> None:
     if item["scaleSetPriority"].text().lower() == "spot":
         others[_AKS_SPOT] = "spot"
         taints.append(Taint(_AKS_SPOT, "spot", NO_SCHEDULE))
-    result.add(Pool(name, {labels.AKS_POOL: name}, exact(taints), other_labels=known(others)))
+    result.add(Pool(name=name, labels={labels.AKS_POOL: name}, taints=exact(taints), other_labels=known(others)))
 
 
 def _gke(items: Sequence[Field], result: Imported) -> None:
@@ -50,7 +50,9 @@ def _gke(items: Sequence[Field], result: Imported) -> None:
             others[labels.ARCH] = "arm64" if machine.startswith(_GKE_ARM_MACHINES) else "amd64"
         if others.get(labels.ARCH) == "arm64" and config["taintConfig"]["architectureTaintBehavior"].text() != "NONE":
             taints.append(Taint(labels.ARCH, "arm64", NO_SCHEDULE))
-        result.add(Pool(name, {labels.GKE_POOL: name}, exact(taints), other_labels=known(others)), comment)
+        result.add(
+            Pool(name=name, labels={labels.GKE_POOL: name}, taints=exact(taints), other_labels=known(others)), comment
+        )
 
 
 def _eks(item: Field, result: Imported) -> None:
@@ -61,7 +63,14 @@ def _eks(item: Field, result: Imported) -> None:
     if "ARM_64" in image or "x86_64" in image:
         others[labels.ARCH] = "arm64" if "ARM_64" in image else "amd64"
         others[labels.OS] = "windows" if image.startswith("WINDOWS") else "linux"
-    result.add(Pool(name, {labels.EKS_POOL: name}, exact(read_taints(group["taints"])), other_labels=known(others)))
+    result.add(
+        Pool(
+            name=name,
+            labels={labels.EKS_POOL: name},
+            taints=exact(read_taints(group["taints"])),
+            other_labels=known(others),
+        )
+    )
 
 
 def _has(item: Field, *keys: str) -> bool:

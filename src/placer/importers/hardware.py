@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from placer.importers.model import Imported, Importer, each, of_kind
 from placer.kube import quantities
 from placer.profile.fields import Field
@@ -13,8 +15,8 @@ _QUEUE, _PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
 
 def _pool(item: Field, node: Field, resources: Resources) -> Pool:
     return Pool(
-        item["metadata"]["name"].word(),
-        node["nodeSelector"].labels(),
+        name=item["metadata"]["name"].word(),
+        labels=node["nodeSelector"].labels(),
         tolerations=tuple(map(read_toleration, node["tolerations"].items())),
         resources={side: amounts for side, amounts in resources.items() if amounts},
         is_hardware_profile=True,
@@ -51,8 +53,8 @@ def _hardware_profile(item: Field, result: Imported) -> None:
         kueue["localQueueName"].word()
         labels = {_QUEUE: kueue["localQueueName"].label_value(), _PRIORITY: kueue["priorityClass"].label_value()}
         labels = {key: value for key, value in labels.items() if value and (key, value) != (_PRIORITY, "None")}
-        pool = pool._replace(labels={}, tolerations=(), workload_labels=labels)
-    result.add(pool, "Kueue chooses the nodes." * is_queue, _disabled(item))
+        pool = replace(pool, labels={}, tolerations=(), workload_labels=labels)
+    result.add(pool, "Kueue chooses the nodes." if is_queue else "", _disabled(item))
 
 
 def _accelerator_profile(item: Field, result: Imported) -> None:
@@ -71,7 +73,7 @@ def _instance_type(item: Field, result: Imported) -> None:
         }
         for side in ("requests", "limits")
     }
-    pool = _pool(item, item["spec"], resources)._replace(is_hardware_profile=False)
+    pool = replace(_pool(item, item["spec"], resources), is_hardware_profile=False)
     result.add(pool, "An InstanceType has no tolerations; add the pool's `taints` if it has any.")
 
 

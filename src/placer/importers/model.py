@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import FieldError
@@ -36,7 +37,7 @@ class Imported:
             name = f"{pool.name}-{number}"
         lasting = tuple(dict.fromkeys(taint for taint in pool.taints if not taint.is_transient))
         others = {key: values for key, values in pool.other_labels.items() if key not in pool.labels}
-        self.pools[name] = pool._replace(name=name, taints=lasting, other_labels=others)
+        self.pools[name] = replace(pool, name=name, taints=lasting, other_labels=others)
         cautions = [f"Beware of the taint {taint.key}: {taint.caution}." for taint in lasting if taint.caution]
         self.comments[name] = [*filter(None, comments), *cautions]
 

@@ -98,11 +98,12 @@ def _add_pools(nodes: Sequence[Node], result: Imported) -> None:
             if amount and name != "pods" and not name.startswith("attachable-")
         }
         result.add(
-            Pool(_name(selector, taints), selector, taints, other_labels=others, capacity=capacity),
+            Pool(name=_name(selector, taints), labels=selector, taints=taints, other_labels=others, capacity=capacity),
             f"{count(len(members), 'node')}, such as {members[0].name}.",
-            "No label tells its nodes from all others; give them one to pin workloads here." * (not is_exact),
+            "No label tells its nodes from all others; give them one to pin workloads here." if not is_exact else "",
             "Not every node has every one of these taints."
-            * any(len(_lasting(node)) < len(taints) for node in members),
+            if any(len(_lasting(node)) < len(taints) for node in members)
+            else "",
         )
 
 

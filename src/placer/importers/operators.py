@@ -20,9 +20,9 @@ def _karpenter(item: Field, result: Imported) -> None:
             key = requirement.label_key(requirement["key"].word())
             others[key] = tuple(value.label_value() for value in requirement["values"].items())
     key = labels.PROVISIONER_POOL if is_provisioner else labels.KARPENTER_POOL
-    pool = Pool(name, {key: name}, exact(read_taints(nodes["taints"])), other_labels=others)
+    pool = Pool(name=name, labels={key: name}, taints=exact(read_taints(nodes["taints"])), other_labels=others)
     result.add(
-        pool, "Its startup taints go away by themselves, and must not be tolerated." * bool(nodes["startupTaints"])
+        pool, "Its startup taints go away by themselves, and must not be tolerated." if nodes["startupTaints"] else ""
     )
 
 
@@ -46,7 +46,14 @@ def _eksctl(item: Field, result: Imported) -> None:
                 others[labels.EKS_CAPACITY] = "SPOT"
             if group["amiFamily"].text().startswith("Windows"):
                 others[labels.OS] = "windows"
-            result.add(Pool(name, {key: name}, exact(_eksctl_taints(group["taints"])), other_labels=known(others)))
+            result.add(
+                Pool(
+                    name=name,
+                    labels={key: name},
+                    taints=exact(_eksctl_taints(group["taints"])),
+                    other_labels=known(others),
+                )
+            )
 
 
 def _resource_flavor(item: Field, result: Imported) -> None:
@@ -55,7 +62,14 @@ def _resource_flavor(item: Field, result: Imported) -> None:
         exact(read_taints(spec["nodeTaints"])),
         tuple(map(read_toleration, spec["tolerations"].items())),
     )
-    result.add(Pool(item["metadata"]["name"].word(), spec["nodeLabels"].labels(), taints, tolerations=tolerations))
+    result.add(
+        Pool(
+            name=item["metadata"]["name"].word(),
+            labels=spec["nodeLabels"].labels(),
+            taints=taints,
+            tolerations=tolerations,
+        )
+    )
 
 
 IMPORTERS = (

@@ -9,11 +9,12 @@ from placer import loading
 from placer.diagnostics.locations import Location, Route, dotted
 from placer.diagnostics.notes import Note
 from placer.edits import Add, Replace
-from placer.engine.rewrite import Run
+from placer.engine.pipeline import Run
 from placer.kube.objects import Identity
 from placer.kube.paths import as_list, as_map, get
 from placer.profile.fields import Field
 from placer.profile.model import Profile
+from placer.report.phrases import as_notes
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.read import documents, read
 from placer.yamltext.source import Source
@@ -63,7 +64,7 @@ def _reference(identity: Identity) -> dict[str, str]:
 
 
 def _results(run: Run, summary: str) -> Iterator[dict[str, Any]]:
-    for note in run.notes:
+    for note in as_notes(run.messages):
         severity = "warning" if note.warning else "info"
         yield {"message": Location(subject=note.where.subject).describe(note.message), "severity": severity}
     for entry, plan in run.plans:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 OS_KEYS = (OS, "beta.kubernetes.io/os")
@@ -52,19 +53,36 @@ def is_dns_name(text: str) -> bool:
     return len(text) <= 253 and all(map(_DNS_PART.fullmatch, text.split(".")))
 
 
-def key_problem(key: str) -> str | None:
-    """Say what is wrong with a label, taint or resource key."""
+class Complaint(NamedTuple):
+    """What is wrong with some text, and how to mend it."""
+
+    problem: str
+    fix: str
+
+
+def key_complaint(key: str) -> Complaint | None:
+    """Check a label, taint or resource key."""
     prefix, slash, name = key.rpartition("/")
     if slash and not is_dns_name(prefix):
-        return f"{key!r} is not a valid key: the part before '/' must be a lower-case DNS name"
-    return None if _NAME.fullmatch(name) else f"{key!r} is not a valid key: use {_NAME_RULE}"
+        return Complaint(f"{key!r} is not a valid key", "the part before '/' must be a lower-case DNS name")
+    return None if _NAME.fullmatch(name) else Complaint(f"{key!r} is not a valid key", f"use {_NAME_RULE}")
+
+
+def value_complaint(value: str) -> Complaint | None:
+    """Check a label or taint value."""
+    if not value or _NAME.fullmatch(value):
+        return None
+    return Complaint(f"{value!r} is not a valid value", f"use {_NAME_RULE}")
+
+
+def key_problem(key: str) -> str | None:
+    """Say in one sentence what is wrong with a key."""
+    return ": ".join(key_complaint(key) or ()) or None
 
 
 def value_problem(value: str) -> str | None:
-    """Say what is wrong with a label or taint value."""
-    if not value or _NAME.fullmatch(value):
-        return None
-    return f"{value!r} is not a valid value: use {_NAME_RULE}"
+    """Say in one sentence what is wrong with a value."""
+    return ": ".join(value_complaint(value) or ()) or None
 
 
 def is_custom(key: str) -> bool:

@@ -98,7 +98,7 @@ class Pod:
     def of(cls, workload: Workload) -> Pod:
         """Read a workload as the pod that it will become."""
         spec, affinity = workload.spec, as_map(workload.field(AFFINITY))
-        labels = text_map(get(workload.obj, (*workload.route[:-1], "metadata", "labels")))
+        labels = workload.pod_labels
         priority = spec.get("priority")
         return cls(
             needs=Needs.of(workload),

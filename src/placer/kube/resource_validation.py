@@ -11,18 +11,17 @@ from placer.kube import labels, quantities
 from placer.kube.paths import as_map
 from placer.kube.quantities import spell
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
-from placer.kube.validation import Fault, Faults, typed
+from placer.kube.validation import Fault, Faults, Flaw, flaw_of, typed
 from placer.kube.workloads import Workload
 
-NO_LIMIT = "has no limit"
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
 _HUGE_PAGES = "hugepages-"
 
 
 def name_fault(name: str, route: Route) -> Faults:
     """Check the name of a container's resource."""
-    if problem := labels.key_problem(name):
-        yield Fault(route, *problem.rsplit(": ", 1))
+    if found := labels.key_complaint(name):
+        yield Fault(route, found.problem, found.fix, flaw_of(name))
     elif "/" not in name and name not in _STANDARD and not name.startswith(_HUGE_PAGES):
         fix = suggest(name, (*_STANDARD, "nvidia.com/gpu")) if name.lower() != "gpu" else "use nvidia.com/gpu"
         yield Fault(route, "is not a standard resource, so it needs a domain", fix)
@@ -34,7 +33,7 @@ def amount_fault(name: str, value: Any, route: Route) -> Faults:
     """Check one request or limit."""
     amount = 0 if value is None else quantities.parse(value)
     if amount is None:
-        yield Fault(route, f"{value!r} is not a quantity", quantities.ADVICE)
+        yield Fault(route, f"{value!r} is not a quantity", quantities.ADVICE, flaw_of(value))
     elif amount < 0:
         yield Fault(route, "is negative", "use zero or more")
     elif quantities.is_extended(name) and quantities.round_up(amount, quantities.MILLI) % quantities.UNIT:
@@ -58,8 +57,11 @@ def block_faults(block: Any, route: Route, defaulted: Iterable[str] = ()) -> Fau
     for name, request in amounts(block, "requests").items():
         at, limit = (*route, "requests", name), limits.get(name)
         if quantities.is_exclusive(name) and limit != request:
-            problem = NO_LIMIT if limit is None else f"differs from its limit of {spell(limit)}"
-            yield Fault(at, problem, f'set both to one number, as in `limits: {{{name}: "{spell(request)}"}}`')
+            fix = f'set both to one number, as in `limits: {{{name}: "{spell(request)}"}}`'
+            if limit is None:
+                yield Fault(at, "has no limit", fix, Flaw.NO_LIMIT)
+            else:
+                yield Fault(at, f"differs from its limit of {spell(limit)}", fix)
         elif limit is not None and request > limit:
             yield Fault(at, f"is above its limit of {spell(limit)}", f"raise the limit to {spell(request)}")
     names = {name for side in SIDES for name in as_map(as_map(block).get(side))}

@@ -24,7 +24,6 @@ _TRANSIENT_KEYS = frozenset(
         *(_NODE + name for name in _CONDITIONS),
         *(_NODE + name for name in ("not-ready", "unreachable", "network-unavailable")),
         _NODE + "out-of-service",
-        "node.cloudprovider.kubernetes.io/uninitialized",
         "node.cloudprovider.kubernetes.io/shutdown",
         "ToBeDeletedByClusterAutoscaler",
         "DeletionCandidateOfClusterAutoscaler",
@@ -33,6 +32,13 @@ _TRANSIENT_KEYS = frozenset(
         "karpenter.sh/disruption",
         "cloud.google.com/impending-node-termination",
         "NodeWithImpairedVolumes",
+        _NODE + "out-of-disk",
+        "node.alpha.kubernetes.io/notReady",
+        "node.alpha.kubernetes.io/unreachable",
+        "node.cluster.x-k8s.io/outdated-revision",
+        "weave.works/kured-node-reboot",
+        "autoscaling.cast.ai/draining",
+        "remediator.kubernetes.azure.com/unschedulable",
     ]
 )
 _TRANSIENT_PREFIXES = (
@@ -40,7 +46,10 @@ _TRANSIENT_PREFIXES = (
     "startup-taint.cluster-autoscaler.kubernetes.io/",
     "status-taint.cluster-autoscaler.kubernetes.io/",
     "readiness.k8s.io/",
+    "aws-node-termination-handler/",
 )
+_TRANSIENT_SUFFIXES = ("not-ready", "/uninitialized")
+COMPUTE_TYPE, FARGATE = "eks.amazonaws.com/compute-type", "fargate"
 _CONTROL_PLANE_KEYS = frozenset(
     f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")
 )
@@ -79,7 +88,14 @@ class Taint(NamedTuple):
     def is_transient(self) -> bool:
         """Whether it marks a passing state of a node, not what the node is for."""
         key = self.key
-        return key in _TRANSIENT_KEYS or key.startswith(_TRANSIENT_PREFIXES) or key.endswith("/agent-not-ready")
+        if key == labels.EKS_POOL:
+            return self.value == "unschedulable"
+        return key in _TRANSIENT_KEYS or key.startswith(_TRANSIENT_PREFIXES) or key.endswith(_TRANSIENT_SUFFIXES)
+
+    @property
+    def is_fargate(self) -> bool:
+        """Whether it marks a node that EKS Fargate made for one pod."""
+        return self.key == COMPUTE_TYPE and self.value in (None, FARGATE)
 
     @property
     def caution(self) -> str:
@@ -89,6 +105,8 @@ class Taint(NamedTuple):
                 "it marks nodes that are unhealthy, cordoned, starting or going away, and "
                 "tolerating it sends pods to them"
             )
+        if self.is_fargate:
+            return "each Fargate node is made for one pod, and takes no other"
         if self.key in _CONTROL_PLANE_KEYS:
             return "it guards the control plane, and tolerating it lets pods compete with the API server and etcd"
         if self.key == "CriticalAddonsOnly":
@@ -197,7 +215,9 @@ def given_tolerations(own: Sequence[Toleration], *, daemon: bool, host_network: 
     """Return the tolerations that the API server and the DaemonSet controller add to a pod."""
     given = [(name, NO_EXECUTE) for name in ("not-ready", "unreachable")]
     if daemon:
-        given += [(name, NO_SCHEDULE) for name in (*_CONDITIONS, *["network-unavailable"] * host_network)]
+        given += [(name, NO_SCHEDULE) for name in _CONDITIONS]
+        if host_network:
+            given.append(("network-unavailable", NO_SCHEDULE))
     else:
         # The API server adds none where the pod has one with that key, whatever its value.
         keys = {each.key for each in own if each.effect in ("", NO_EXECUTE)}

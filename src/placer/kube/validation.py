@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Route
@@ -12,17 +13,28 @@ from placer.kube.paths import as_list, as_map, type_name
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 
 
+class Flaw(Enum):
+    """The sorts of fault that are not always final."""
+
+    OTHER = auto()
+    PLACEHOLDER = auto()
+    """The value is a parameter that a later step may fill in."""
+    NO_LIMIT = auto()
+    """A request needs a limit, which a runtime may supply."""
+
+
 class Fault(NamedTuple):
     """A value that would be refused, and how to mend it."""
 
     route: Route
     problem: str
     fix: str
+    flaw: Flaw = Flaw.OTHER
 
-    @property
-    def is_placeholder(self) -> bool:
-        """Whether the value is a parameter that a later step fills in."""
-        return has_placeholder(self.problem)
+
+def flaw_of(value: object) -> Flaw:
+    """Return the sort of fault that a refused value has."""
+    return Flaw.PLACEHOLDER if has_placeholder(value) else Flaw.OTHER
 
 
 def has_placeholder(value: object) -> bool:
@@ -43,21 +55,21 @@ def typed(value: Any, expected: type, route: Route) -> Faults:
     scalar = expected is str and not isinstance(value, dict | list)
     wanted = "a whole number" if expected is int else type_name(expected)
     shown = repr(value) if isinstance(value, str) and "{" in value else type_name(type(value))
-    yield Fault(route, f"is {shown}, not {wanted}", "put it in quotes" if scalar else f"make it {wanted}")
+    flaw = flaw_of(value) if isinstance(value, str) else Flaw.OTHER
+    yield Fault(route, f"is {shown}, not {wanted}", "put it in quotes" if scalar else f"make it {wanted}", flaw)
 
 
-def _text(value: Any, route: Route, problem: Callable[[str], str | None]) -> Faults:
+def _text(value: Any, route: Route, problem: Callable[[str], labels.Complaint | None]) -> Faults:
     yield from typed(value, str, route)
     if isinstance(value, str | None) and (found := problem(value or "")):
-        what, _, fix = found.rpartition(": ")
-        yield Fault(route, what, fix)
+        yield Fault(route, found.problem, found.fix, flaw_of(value))
 
 
 def _one_of(value: Any, route: Route, known: Sequence[str]) -> Faults:
     if value is None:
         yield Fault(route, "is missing", suggest("", known))
     elif value not in known:
-        yield Fault(route, f"cannot be {value!r}", suggest(str(value), known))
+        yield Fault(route, f"cannot be {value!r}", suggest(str(value), known), flaw_of(value))
 
 
 def _each(value: Any, route: Route, check: Callable[[dict[str, Any], Route], Faults]) -> Faults:
@@ -71,8 +83,8 @@ def selector_faults(selector: Any, route: Route) -> Faults:
     """Check a map of labels."""
     yield from typed(selector, dict, route)
     for key, value in as_map(selector).items():
-        yield from _text(key, (*route, key), labels.key_problem)
-        yield from _text(value, (*route, key), labels.value_problem)
+        yield from _text(key, (*route, key), labels.key_complaint)
+        yield from _text(value, (*route, key), labels.value_complaint)
 
 
 def toleration_faults(item: dict[str, Any], route: Route) -> Faults:
@@ -85,11 +97,11 @@ def toleration_faults(item: dict[str, Any], route: Route) -> Faults:
     key, value, effect = item.get("key"), item.get("value"), item.get("effect")
     operator = item.get("operator") or "Equal"
     if key:
-        yield from _text(key, (*route, "key"), labels.key_problem)
+        yield from _text(key, (*route, "key"), labels.key_complaint)
     elif operator != "Exists":
         yield Fault(route, "has no key", "give it a key, or `operator: Exists` to match every taint")
     if operator == "Equal":
-        yield from _text(value, (*route, "value"), labels.value_problem)
+        yield from _text(value, (*route, "value"), labels.value_complaint)
     elif operator in ("Gt", "Lt"):
         fix = "use Equal or Exists, unless your cluster enables TaintTolerationComparisonOperators"
         yield Fault((*route, "operator"), f"cannot be {operator!r} by default", fix)
@@ -113,10 +125,10 @@ def _expression(
     item: dict[str, Any],
     route: Route,
     operators: Sequence[str] = affinity.OPERATORS,
-    value_problem: Callable[[str], str | None] = labels.value_problem,
+    value_problem: Callable[[str], labels.Complaint | None] = labels.value_complaint,
 ) -> Faults:
     operator, values, at = item.get("operator"), as_list(item.get("values")), (*route, "values")
-    yield from _text(item.get("key"), (*route, "key"), labels.key_problem)
+    yield from _text(item.get("key"), (*route, "key"), labels.key_complaint)
     yield from _one_of(operator, (*route, "operator"), operators)
     yield from typed(item.get("values"), list, at)
     if operator in ("In", "NotIn") and item.get("values") in (None, []):
@@ -136,7 +148,9 @@ def _field(item: dict[str, Any], route: Route) -> Faults:
     if not (isinstance(values, list) and len(values) == 1):
         yield Fault((*route, "values"), "must hold one node name", "give each node a term of its own")
     elif not (isinstance(values[0], str) and labels.is_dns_name(values[0])):
-        yield Fault((*route, "values", 0), f"{values[0]!r} is not a node name", "use a lower-case DNS name")
+        yield Fault(
+            (*route, "values", 0), f"{values[0]!r} is not a node name", "use a lower-case DNS name", flaw_of(values[0])
+        )
 
 
 def _term(term: dict[str, Any], route: Route) -> Faults:
@@ -187,7 +201,7 @@ def _pod_term(term: dict[str, Any], route: Route) -> Faults:
     if term.get("topologyKey") in (None, ""):
         yield Fault(route, "has no topologyKey", "add one, such as kubernetes.io/hostname")
     else:
-        yield from _text(term["topologyKey"], (*route, "topologyKey"), labels.key_problem)
+        yield from _text(term["topologyKey"], (*route, "topologyKey"), labels.key_complaint)
     yield from typed(term.get("namespaces"), list, (*route, "namespaces"))
     for name in ("labelSelector", "namespaceSelector"):
         selector, at = as_map(term.get(name)), (*route, name)

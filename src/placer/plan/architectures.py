@@ -12,6 +12,7 @@ from placer.kube.sites import AFFINITY
 from placer.plan.affinity import EXPRESSIONS, prefer
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
+from placer.plan.remarks import Level
 from placer.profile.choosing import Choice
 from placer.profile.model import ANY_ARCHITECTURE
 from placer.scheduler import platforms
@@ -23,12 +24,12 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
     """Require the allowed architectures, and prefer them in order. `pools` are those it is tied to."""
     workload = pod.workload
     if not workload.knows_its_images:
-        pod.notes.append(("its image comes from its operator, so its architecture is left alone", False))
+        pod.remark("its image comes from its operator, so its architecture is left alone", Level.NOTE)
         return
     system = platforms.system_on(workload, pools)
     images = platforms.image_architectures(workload, facts, system)
     if unknown := [image for image, has in images.items() if has is None]:
-        pod.notes.append((f"its architecture is left alone, as that of {', '.join(unknown)} is not known", True))
+        pod.remark(f"its architecture is left alone, as that of {', '.join(unknown)} is not known", Level.WARNING)
         return
     common = platforms.shared([has or [] for has in images.values()])
     is_ranked = choice.architectures != ANY_ARCHITECTURE
@@ -37,8 +38,8 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
     def conflict(other_side: str) -> Conflict:
         has = "; ".join(f"{image} has {', '.join(each or ()) or 'nothing'}" for image, each in images.items())
         return Conflict(
-            f"conflict: no architecture is left under {choice.architectures_source}. For {system}, "
-            f"{has}; {other_side}. Use an image with more architectures, {KEEP_ADVICE}",
+            f"conflict: no architecture is left under {choice.architectures_source}. For {system}, {has}; {other_side}",
+            f"Use an image with more architectures, {KEEP_ADVICE}",
             workload.route,
         )
 
@@ -53,7 +54,7 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
         have = (f"{nodes.name} has {', '.join(filter(None, nodes.values(ARCH) or ()))}" for nodes in pools)
         raise conflict(f"that leaves {', '.join(left)}, but pool {' and '.join(have)}")
     if unused := [each for each in common if each not in own]:
-        pod.remarks.append(f"its images also have {', '.join(unused)}, which its own constraint rules out")
+        pod.remark(f"its images also have {', '.join(unused)}, which its own constraint rules out", Level.DETAIL)
     _require(pod, constraints, allowed)
     if is_ranked and len(left) > 1:
         prefer(pod, [{ARCH: each} for each in left], f"prefer {', then '.join(left)}")

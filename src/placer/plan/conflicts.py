@@ -62,8 +62,8 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
             f"pool {pool.name}{labelled}, chosen by {choice.source}: {'; '.join(each.text for each in reasons)}"
         )
     field = SELECTOR if reasons[0].filter is Filter.SELECTOR else AFFINITY
-    message = f"conflict with {'. And with '.join(sides)}. {advice}"
-    raise Conflict(message, pod.workload.field_route(field) or pod.workload.route)
+    problem = f"conflict with {'. And with '.join(sides)}"
+    raise Conflict(problem, advice, pod.workload.field_route(field) or pod.workload.route)
 
 
 def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:

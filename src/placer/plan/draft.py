@@ -12,6 +12,7 @@ from placer.kube import sites, validation
 from placer.kube.paths import as_map, get, wrong_type
 from placer.kube.validation import Faults
 from placer.kube.workloads import Workload
+from placer.plan.remarks import Level, Remark
 
 
 class Change(NamedTuple):
@@ -31,6 +32,13 @@ def edits_of(changes: Sequence[Change]) -> list[Edit]:
     return [change.edit for change in changes]
 
 
+class Mark(NamedTuple):
+    """A point in a draft's history."""
+
+    obj: dict[str, Any]
+    changes: int
+
+
 class Draft:
     """Changes copy only the containers on their way, so every earlier `obj` stays as it was."""
 
@@ -38,14 +46,14 @@ class Draft:
         self.obj = obj
         self.changes: list[Change] = []
 
-    def mark(self) -> tuple[dict[str, Any], int]:
+    def mark(self) -> Mark:
         """Return a point to go back to."""
-        return self.obj, len(self.changes)
+        return Mark(self.obj, len(self.changes))
 
-    def undo(self, mark: tuple[dict[str, Any], int]) -> None:
+    def undo(self, mark: Mark) -> None:
         """Go back to a mark."""
-        self.obj = mark[0]
-        del self.changes[mark[1] :]
+        self.obj = mark.obj
+        del self.changes[mark.changes :]
 
     def make(self, edit: Edit, reason: str) -> None:
         """Make one edit."""
@@ -109,7 +117,7 @@ class Unsupported(Exception):
 def refuse(faults: Faults) -> None:
     """Stop at a fault in a field that has to be edited."""
     for fault in faults:
-        if not fault.is_placeholder:
+        if fault.flaw is not validation.Flaw.PLACEHOLDER:
             raise FieldError(f"{dotted(fault.route)} {fault.problem}; {fault.fix}", fault.route)
 
 
@@ -121,10 +129,7 @@ class PodDraft:
 
     def __init__(self, draft: Draft, workload: Workload) -> None:
         self.draft = draft
-        self.notes: list[tuple[str, bool]] = []
-        """Things to tell the user, each with whether it is a warning."""
-        self.remarks: list[str] = []
-        """Things to tell only a user who asks for detail."""
+        self.remarks: list[Remark] = []
         self._workload = workload
         self._checked: set[str] = set()
 
@@ -135,6 +140,10 @@ class PodDraft:
         if workload.obj is not self.draft.obj:
             self._workload = workload = workload.within(self.draft.obj)
         return workload
+
+    def remark(self, text: str, level: Level) -> None:
+        """Tell the user something about this workload."""
+        self.remarks.append(Remark(text, level))
 
     def writable(self, field: str) -> Route:
         """Get one of the scheduling fields ready for an edit, and return its route."""

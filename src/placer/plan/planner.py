@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import Conflict, FieldError, PlacerError
@@ -12,31 +15,41 @@ from placer.kube.sites import Layer
 from placer.kube.workloads import Workload
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
+from placer.plan.remarks import Level, Remark
 from placer.profile.choosing import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
 from placer.scheduler.platforms import ImageFacts, no_facts
 
-PLACED = "placed"
-UNCHANGED = "already placed"
-UNMATCHED = "matched no rule"
-SKIPPED = "skipped"
-KEPT = "kept despite a conflict"
-LEFT = "left alone"
-UNPLACEABLE = "could not be placed"
-CONFLICT = "in conflict"
+
+class Status(Enum):
+    """What became of a workload. `report/phrases.py` has the words for each."""
+
+    PLACED = auto()
+    UNCHANGED = auto()
+    UNMATCHED = auto()
+    SKIPPED = auto()
+    KEPT = auto()
+    """It is in conflict, and the policy is to leave it so."""
+    LEFT = auto()
+    UNPLACEABLE = auto()
+    CONFLICT = auto()
 
 
-class Placement(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Placement:
     """What became of one workload."""
 
     workload: Workload
     choice: Choice
-    status: str
+    status: Status
     changes: Sequence[Change] = ()
-    notes: Sequence[tuple[str, bool]] = ()
-    """Things to tell the user, each with whether it is a warning."""
-    remarks: Sequence[str] = ()
+    remarks: Sequence[Remark] = ()
     conflict: Conflict | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it ends up with what was chosen for it."""
+        return self.status in (Status.PLACED, Status.UNCHANGED)
 
 
 class Plan(NamedTuple):
@@ -98,11 +111,11 @@ class Planner:
         if all(workload.layer is Layer.POD for workload in workloads):
             return self._each(chosen)
         # Defaults serve every pod under them, so they are used only if all are to get the same.
-        pods = [pair for pair in chosen if pair[0].inherits and pair[0].layer is Layer.POD]
-        common = (pods or chosen)[0][1]
-        if not pods or (len({choice.outcome for _, choice in pods}) == 1 and not common.architectures):
+        pods = [choice for each, choice in chosen if each.inherits and each.layer is Layer.POD]
+        common = pods[0] if pods else chosen[0][1]
+        if not pods or (len({choice.outcome for choice in pods}) == 1 and not common.architectures):
             plan = self._each([(each, own if each.layer is Layer.POD else common) for each, own in chosen])
-            kept = next((each for each in plan.placements if each.status == KEPT), None)
+            kept = next((each for each in plan.placements if each.status is Status.KEPT), None)
             if kept is None:
                 return plan
             if not pods:
@@ -126,35 +139,35 @@ class Planner:
 
     def carry_out(self, draft: Draft, workload: Workload, choice: Choice, obstacle: str = "") -> Placement:
         """Change one workload in a draft, wholly or not at all."""
+        placement = partial(Placement, workload=workload, choice=choice)
         if choice.skip:
-            return Placement(workload, choice, SKIPPED)
+            return placement(status=Status.SKIPPED)
         if not (choice.pools or choice.architectures or choice.resources):
-            return Placement(workload, choice, UNMATCHED)
+            return placement(status=Status.UNMATCHED)
         if _is_bound(workload):
-            return Placement(workload, choice, LEFT, notes=[("left alone, as nodeName fixes its node", False)])
+            return placement(status=Status.LEFT, remarks=[Remark("left alone, as nodeName fixes its node", Level.NOTE)])
         if obstacle := obstacle or workload.obstacle:
-            note = f"{workload.components[-1]} was not placed: {obstacle}"
-            return Placement(workload, choice, UNPLACEABLE, notes=[(note, True)])
+            text = f"{workload.components[-1]} was not placed: {obstacle}"
+            return placement(status=Status.UNPLACEABLE, remarks=[Remark(text, Level.SHORTFALL)])
         pod, mark = PodDraft(draft, workload), draft.mark()
         try:
             place(pod, choice, self.profile, self.facts)
         except Unsupported as missing:
             draft.undo(mark)
-            note = f"not placed: it needs {missing}, and {workload.path} has no such field"
-            return Placement(workload, choice, UNPLACEABLE, notes=[(note, True)])
+            text = f"not placed: it needs {missing}, and {workload.path} has no such field"
+            return placement(status=Status.UNPLACEABLE, remarks=[Remark(text, Level.SHORTFALL)])
         except Conflict as conflict:
             draft.undo(mark)
-            status = KEPT if choice.on_conflict == KEEP else CONFLICT
-            return Placement(workload, choice, status, conflict=conflict)
-        changes = draft.changes[mark[1] :]
+            return placement(status=Status.KEPT if choice.on_conflict == KEEP else Status.CONFLICT, conflict=conflict)
+        changes = draft.changes[mark.changes :]
         if changes and workload.caution:
-            pod.notes.append((workload.caution, False))
-        return Placement(workload, choice, PLACED if changes else UNCHANGED, changes, pod.notes, pod.remarks)
+            pod.remark(workload.caution, Level.NOTE)
+        return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)
 
     def _refuse_unstable(self, plan: Plan) -> None:
         """Refuse an edit after which the rules would decide otherwise."""
         for first in plan.placements:
-            if first.workload.layer is not Layer.POD or first.status == CONFLICT:
+            if first.workload.layer is not Layer.POD or first.status is Status.CONFLICT:
                 continue
             placed = first.workload.within(plan.obj)
             choice = self.choose(placed)
@@ -163,7 +176,8 @@ class Planner:
             second = self.carry_out(Draft(plan.obj), placed, choice)
             if second.changes or second.conflict or (choice.pools and choice.names != first.choice.names):
                 old, new = (
-                    " and ".join(str(rule) for rule in own.rules if rule not in other.rules) or own.source or "no rule"
+                    " and ".join(str(rule) for rule in own.rules if rule not in other.rules)
+                    or str(own.source or "no rule")
                     for own, other in ((first.choice, choice), (choice, first.choice))
                 )
                 raise FieldError(

@@ -11,6 +11,7 @@ from placer.kube.workloads import Workload
 from placer.plan import affinity, architectures, conflicts, queue, resources, selector, tolerations
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
+from placer.plan.remarks import Level
 from placer.profile.choosing import Choice
 from placer.profile.model import PREFER, REQUIRE, Pool, Profile
 from placer.scheduler import platforms
@@ -67,7 +68,7 @@ def _refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profi
     mismatch = None if facts is platforms.no_facts else next(platforms.mismatches(after, facts, places), None)
     if mismatch and not any(platforms.mismatches(before, facts, places)):
         advice = f"Add `architectures` to the rule, choose another pool, {KEEP_ADVICE}"
-        raise Conflict(f"conflict: once placed {mismatch}. {advice}", after.route)
+        raise Conflict(f"conflict: once placed {mismatch}", advice, after.route)
     if not places or not (choice.architectures or any(nodes.capacity for nodes in places)):
         return
     placed = Needs.of(after)
@@ -81,5 +82,5 @@ def _refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profi
         judge(original, nodes).fit is not Fit.BLOCKED for nodes in places
     ):
         advice = f"Lower its requests, choose another pool, {KEEP_ADVICE}"
-        raise Conflict(f"conflict: once placed it would stay Pending. {why}. {advice}", after.route)
-    pod.notes.append((f"it does not fit its pool. {why}", True))
+        raise Conflict(f"conflict: once placed it would stay Pending. {why}", advice, after.route)
+    pod.remark(f"it does not fit its pool. {why}", Level.WARNING)

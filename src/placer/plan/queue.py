@@ -23,7 +23,8 @@ def label(pod: PodDraft, choice: Choice) -> None:
         if present.get(key) and choice.on_conflict != REPLACE:
             raise Conflict(
                 f"conflict with pool {choice.names[0]}, chosen by {choice.source}: the pool sets the label "
-                f"{key}={value}, but it has {present[key]}. Move it with --on-conflict replace, {KEEP_ADVICE}",
+                f"{key}={value}, but it has {present[key]}",
+                f"Move it with --on-conflict replace, {KEEP_ADVICE}",
                 (*_LABELS, key),
             )
     pod.draft.update(_LABELS, changed, f"label it {labels.spell(changed)}")

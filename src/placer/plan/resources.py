@@ -15,6 +15,8 @@ from placer.kube.sites import Layer, Role
 from placer.kube.validation import typed
 from placer.kube.workloads import Container, Workload
 from placer.plan.draft import PodDraft, refuse
+from placer.plan.remarks import Level
+from placer.profile import matching
 from placer.profile.choosing import Choice
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -41,7 +43,7 @@ def size(pod: PodDraft, choice: Choice) -> None:
     if route is None:
         # Defaults leave resources to the pods under them, if the kind takes any.
         if workload.layer is Layer.POD or not workload.is_sized:
-            pod.notes.append(("it has no container or field that takes resources, so none were written", True))
+            pod.remark("it has no container or field that takes resources, so none were written", Level.WARNING)
         return
     block = get(workload.obj, route)
     refuse(typed(block, dict, route))
@@ -60,7 +62,7 @@ def _is_meant(workload: Workload, choice: Choice) -> bool:
     """Whether resources are for this pod. Helpers and shared runtimes must be named by a rule."""
 
     def named(key: str) -> bool:
-        return any(rule.match and rule.match.names(key, workload) for rule in choice.rules)
+        return any(rule.match and matching.names(rule.match, key, workload) for rule in choice.rules)
 
     if workload.role is Role.HELPER:
         return named("component")

@@ -8,6 +8,7 @@ from placer.kube.pods import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.plan.draft import PodDraft
+from placer.plan.remarks import Level
 from placer.profile.model import Pool
 
 
@@ -32,4 +33,4 @@ def tolerate(pod: PodDraft, pools: Sequence[Pool]) -> None:
         reason = f"tolerate {', '.join(map(str, added))}"
         pod.draft.extend(pod.writable(TOLERATIONS), [each.data() for each in added], reason)
         if workload.hides_outer_tolerations and not present:
-            pod.remarks.append("these tolerations replace any from its runtime or default template")
+            pod.remark("these tolerations replace any from its runtime or default template", Level.DETAIL)

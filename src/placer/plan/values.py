@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from placer.diagnostics.errors import Conflict, FieldError
@@ -11,11 +12,11 @@ from placer.kube import labels, sites
 from placer.kube.objects import Identity
 from placer.kube.paths import as_map, get
 from placer.kube.workloads import Workload
-from placer.plan import planner
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
+from placer.plan.planner import Status
 from placer.plan.pod import schedule
 from placer.profile import model
-from placer.profile.choosing import Choice, Options
+from placer.profile.choosing import By, Choice, Chooser, Options
 from placer.profile.model import Profile, ValuesEntry
 
 
@@ -45,13 +46,19 @@ def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Pr
     return pod
 
 
+def _chooser(entry: ValuesEntry, options: Options) -> Chooser:
+    if options.pool:
+        return Chooser(By.FLAG)
+    return Chooser(By.VALUES, where=entry.where) if entry.where.file else Chooser(By.DEFAULT)
+
+
 def plan_entry(
     draft: Draft, defaults: dict[str, Any], entry: ValuesEntry, profile: Profile, options: Options
-) -> tuple[str, list[str]]:
+) -> tuple[Status, list[str]]:
     """Change the user's values in `draft`. Return the status and any warnings."""
     choice = Choice(
-        profile.named((options.pool,) if options.pool else entry.pools),
-        "--pool" if options.pool else f"{entry.where.file}:{entry.where.line}" if entry.where.file else "default",
+        pools=profile.named((options.pool,) if options.pool else entry.pools),
+        source=_chooser(entry, options),
         mode=entry.mode or model.REQUIRE,
         on_conflict=options.on_conflict or entry.on_conflict or profile.on_conflict or model.FAIL,
     )
@@ -59,19 +66,17 @@ def plan_entry(
         if choice.on_conflict == model.FAIL:
             # Values exist to override defaults, so only the user's own entries can be in conflict.
             _trial(merged({}, draft.obj), entry, choice, profile)
-            choice = choice._replace(on_conflict=model.REPLACE)
+            choice = replace(choice, on_conflict=model.REPLACE)
         pod = _trial(merged(defaults, draft.obj), entry, choice, profile)
     except Conflict:
         if choice.on_conflict == model.KEEP:
-            return planner.KEPT, []
+            return Status.KEPT, []
         raise
     before, changes = len(draft.changes), pod.draft.changes
     for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):
         if own := [change for change in changes if change.route[: len(route)] == route[: len(change.route)]]:
             _project(draft, route, get(pod.draft.obj, route), get(defaults, route), own)
-    return planner.PLACED if len(draft.changes) > before else planner.UNCHANGED, _warnings(
-        pod, defaults, choice, profile
-    )
+    return Status.PLACED if len(draft.changes) > before else Status.UNCHANGED, _warnings(pod, defaults, choice, profile)
 
 
 def _project(draft: Draft, route: Route, wanted: Any, default: Any, changes: Sequence[Change]) -> None:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from placer.diagnostics.errors import FieldError, PlacerError
+from placer.diagnostics.locations import NOWHERE, Location
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
+from placer.profile.conditions import Condition
+from placer.profile.matching import judge
 from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
 
 SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
@@ -22,23 +27,58 @@ class Options(NamedTuple):
     on_conflict: str = ""
 
 
-class Choice(NamedTuple):
+class By(Enum):
+    """The sorts of thing that can choose a pool."""
+
+    FLAG = auto()
+    ANNOTATION = auto()
+    RULE = auto()
+    VALUES = auto()
+    DEFAULT = auto()
+
+
+class Chooser(NamedTuple):
+    """What chose a workload's pools, or skipped it."""
+
+    by: By
+    annotation: str = ""
+    rule: Rule | None = None
+    where: Location = NOWHERE
+
+    def __str__(self) -> str:
+        return {
+            By.FLAG: "--pool",
+            By.ANNOTATION: f"the annotation {self.annotation}",
+            By.RULE: str(self.rule),
+            By.VALUES: f"{self.where.file}:{self.where.line}",
+            By.DEFAULT: "default",
+        }[self.by]
+
+
+class Miss(NamedTuple):
+    """A rule that was tried and did not match."""
+
+    rule: Rule
+    failed: tuple[Condition, ...]
+    """The first condition to fail in each alternative of its `match`. With none, `exclude` held."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Choice:
     """What one workload is to get."""
 
     pools: tuple[Pool, ...] = ()
-    source: str = ""
-    """What chose the pools, or skipped the workload."""
+    source: Chooser | None = None
     skip: str = ""
     mode: str = model.REQUIRE
     on_conflict: str = model.FAIL
-    resources: Resources = {}
+    resources: Resources = field(default_factory=dict)
     container: str = ""
     architectures: tuple[str, ...] = ()
-    architectures_source: str = ""
+    architectures_source: Rule | None = None
     rules: tuple[Rule, ...] = ()
     """The rules that had a say."""
-    misses: tuple[tuple[Rule, str], ...] = ()
-    """The rules that were tried and did not match, and why."""
+    misses: tuple[Miss, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,15 +99,15 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     """Go by `placer/skip`, then `--pool`, then annotations, then the rules."""
     annotations = workload.merged("annotations")
     if annotations.get(SKIP, "false").strip().lower() != "false":
-        return Choice(source=f"the annotation {SKIP}", skip=annotations[SKIP] or "no reason given")
+        return Choice(source=Chooser(By.ANNOTATION, SKIP), skip=annotations[SKIP] or "no reason given")
     pools, source = _named_pools(annotations, profile, options)
     rules, misses = _matching(workload, profile, decided=bool(pools))
     if decider := next((rule for rule in rules if rule.pools or rule.skip), None):
         if decider.skip:
-            return Choice(source=str(decider), skip=decider.skip, rules=(decider,), misses=misses)
-        pools, source = profile.named(decider.pools), str(decider)
+            return Choice(source=Chooser(By.RULE, rule=decider), skip=decider.skip, rules=(decider,), misses=misses)
+        pools, source = profile.named(decider.pools), Chooser(By.RULE, rule=decider)
     elif not pools and not any(rule.pools for rule in profile.rules):
-        pools, source = _lone_pool(profile), "default"
+        pools, source = _lone_pool(profile), Chooser(By.DEFAULT)
 
     # A rule whose pool lost to an earlier one may still give architectures, but nothing else.
     mode = on_conflict = container = ""
@@ -84,34 +124,35 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         raise FieldError(f"{source}: {error.message}") from None
     by_architecture = next((rule for rule in rules if rule.architectures), None)
     return Choice(
-        pools,
-        source if pools else "",
-        "",
-        mode,
-        options.on_conflict or on_conflict or profile.on_conflict or model.FAIL,
-        resources,
-        container,
-        by_architecture.architectures if by_architecture else (),
-        str(by_architecture or ""),
-        rules,
-        misses,
+        pools=pools,
+        source=source if pools else None,
+        mode=mode,
+        on_conflict=options.on_conflict or on_conflict or profile.on_conflict or model.FAIL,
+        resources=resources,
+        container=container,
+        architectures=by_architecture.architectures if by_architecture else (),
+        architectures_source=by_architecture,
+        rules=rules,
+        misses=misses,
     )
 
 
-def _named_pools(annotations: dict[str, str], profile: Profile, options: Options) -> tuple[tuple[Pool, ...], str]:
+def _named_pools(
+    annotations: dict[str, str], profile: Profile, options: Options
+) -> tuple[tuple[Pool, ...], Chooser | None]:
     if options.pool:
-        return profile.named((options.pool,)), "--pool"
+        return profile.named((options.pool,)), Chooser(By.FLAG)
     for key in (POOL, *HARDWARE_PROFILE):
         name = annotations.get(key, "").strip()
         if name and (
             key == POOL or any(each.is_hardware_profile or each.name == name for each in profile.pools.values())
         ):
             try:
-                return profile.named((name,)), f"the annotation {key}"
+                return profile.named((name,)), Chooser(By.ANNOTATION, key)
             except PlacerError as error:
                 message = f"the annotation {key} names an {error.message} (--pool overrides it)"
                 raise FieldError(message, ("metadata", "annotations", key)) from None
-    return (), ""
+    return (), None
 
 
 def _lone_pool(profile: Profile) -> tuple[Pool, ...]:
@@ -123,9 +164,7 @@ def _lone_pool(profile: Profile) -> tuple[Pool, ...]:
     return tuple(profile.pools.values())
 
 
-def _matching(
-    workload: Workload, profile: Profile, *, decided: bool
-) -> tuple[tuple[Rule, ...], tuple[tuple[Rule, str], ...]]:
+def _matching(workload: Workload, profile: Profile, *, decided: bool) -> tuple[tuple[Rule, ...], tuple[Miss, ...]]:
     """Return the rules that match and still have something to decide, and those that missed."""
     matched: list[Rule] = []
     misses = []
@@ -136,11 +175,11 @@ def _matching(
         wanted = not decided if decides else settings
         if not (wanted or (rule.architectures and not has_architectures)):
             continue
-        if why_not := _why_not(rule, workload):
-            misses.append((rule, why_not))
+        if miss := _miss(rule, workload):
+            misses.append(miss)
             continue
         if decides and overridden:
-            rule = Rule(rule.number, rule.where, architectures=rule.architectures)
+            rule = Rule(number=rule.number, where=rule.where, architectures=rule.architectures)
         matched.append(rule)
         if rule.skip:
             break
@@ -148,16 +187,16 @@ def _matching(
     return tuple(matched), tuple(misses)
 
 
-def _why_not(rule: Rule, workload: Workload) -> str:
-    fit, failed = rule.match.judge(workload) if rule.match else (Fit.FITS, [])
+def _miss(rule: Rule, workload: Workload) -> Miss | None:
+    fit, failed = judge(rule.match, workload) if rule.match else (Fit.FITS, ())
     if fit is Fit.BLOCKED:
-        return f"needs {', or '.join(map(str, failed))}"
-    excluded = rule.exclude.judge(workload)[0] if rule.exclude else Fit.BLOCKED
+        return Miss(rule, failed)
+    excluded = judge(rule.exclude, workload).fit if rule.exclude else Fit.BLOCKED
     if excluded is Fit.FITS:
-        return "excludes it"
+        return Miss(rule, ())
     if Fit.UNKNOWN in (fit, excluded):
         raise FieldError(
             f"it has no namespace, and {rule} depends on one; pass -n NAMESPACE or set "
             "PLACER_NAMESPACE (Helm does not pass its own)"
         )
-    return ""
+    return None

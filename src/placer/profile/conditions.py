@@ -1,23 +1,43 @@
-"""The keys of `match` and `exclude`: how each is read, and what it asks of a workload."""
+"""The conditions of `match` and `exclude`, as data, and how each is read. `matching` evaluates them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from placer.diagnostics.errors import FieldError
+from placer.diagnostics.locations import Location
 from placer.kube.affinity import Requirement, Term
-from placer.kube.kinds import is_cluster_scoped
-from placer.kube.requests import requested_names
 from placer.kube.resource_validation import name_fault
-from placer.kube.taints import Fit
-from placer.kube.workloads import Workload
 from placer.profile.fields import Field
 
-Test = Callable[[Workload], bool | None]
-"""None means that the workload does not say."""
+
+class Globs(NamedTuple):
+    """One of the workload's names for something fits one of the patterns."""
+
+    patterns: tuple[str, ...]
+
+
+class Selectors(NamedTuple):
+    """The workload's labels or annotations pass one of the terms."""
+
+    terms: tuple[Term, ...]
+
+
+class Flag(NamedTuple):
+    """A fact about the workload is true, or is false."""
+
+    wanted: bool
+
+
+class Queries(NamedTuple):
+    """One of some compiled JMESPath expressions is true of the object."""
+
+    compiled: tuple[Any, ...]
+    where: Location
+
+
+Test = Globs | Selectors | Flag | Queries
 
 
 class Condition(NamedTuple):
@@ -25,6 +45,7 @@ class Condition(NamedTuple):
 
     key: str
     values: tuple[str, ...]
+    """As the profile spells them."""
     test: Test
 
     def __str__(self) -> str:
@@ -36,81 +57,13 @@ class Match(NamedTuple):
 
     alternatives: tuple[tuple[Condition, ...], ...]
 
-    def judge(self, workload: Workload) -> tuple[Fit, list[Condition]]:
-        """Return the answer, and the first condition to fail in each alternative that does."""
-        best, failed = Fit.BLOCKED, []
-        for conditions in self.alternatives:
-            fit = Fit.FITS
-            for condition in conditions:
-                answer = condition.test(workload)
-                if answer is False:
-                    fit = Fit.BLOCKED
-                    failed.append(condition)
-                    break
-                if answer is None:
-                    fit = Fit.UNKNOWN
-            best = max(best, fit)
-        return best, failed
-
     def conditions(self, key: str) -> list[Condition]:
         """Return the conditions with a key."""
         return [each for group in self.alternatives for each in group if each.key == key]
 
-    def names(self, key: str, workload: Workload) -> bool:
-        """Whether it picks a workload out by a key, such as its `component`."""
-        return any(each.test(workload) for each in self.conditions(key))
 
-
-def _globs(patterns: Iterable[str], names: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-
-
-def _folded(words: Iterable[str]) -> list[str]:
-    return [word.lower() for word in words]
-
-
-def _kind(field: Field) -> Test:
-    patterns = _folded(field.words())
-
-    def test(workload: Workload) -> bool:
-        identity = workload.identity
-        prefixes = ("", f"{identity.group or 'core'}/", f"{identity.api_version}/")
-        return _globs(patterns, _folded(prefix + identity.kind for prefix in prefixes))
-
-    return test
-
-
-def _name(field: Field) -> Test:
-    patterns = field.words()
-    return lambda workload: _globs(patterns, [workload.identity.name])
-
-
-def _namespace(field: Field) -> Test:
-    patterns = field.words()
-
-    def test(workload: Workload) -> bool | None:
-        if is_cluster_scoped(workload.identity):
-            return False
-        if namespace := workload.identity.namespace:
-            return _globs(patterns, [namespace])
-        return True if "*" in patterns else None
-
-    return test
-
-
-def _image(field: Field) -> Test:
-    patterns = field.words()
-
-    def spellings(image: str) -> tuple[str, ...]:
-        tagged = image.partition("@")[0]
-        return image, tagged, re.sub(r":[^:/]*$", "", tagged)
-
-    return lambda workload: any(_globs(patterns, spellings(each)) for each in workload.images())
-
-
-def _component(field: Field) -> Test:
-    patterns = _folded(field.words())
-    return lambda workload: _globs(patterns, _folded(workload.components))
+def _globs(field: Field) -> Globs:
+    return Globs(field.words())
 
 
 def _selector(item: Field) -> Term:
@@ -132,7 +85,7 @@ def _selector(item: Field) -> Term:
     return tuple(requirements)
 
 
-def _terms(field: Field) -> list[Term]:
+def _selectors(field: Field) -> Selectors:
     terms = []
     for item in field.items():
         if isinstance(item.value, dict) and item:
@@ -143,43 +96,24 @@ def _terms(field: Field) -> list[Term]:
         for requirement in term:
             item.label_key(requirement.key)
         terms.append(term)
-    return terms
+    return Selectors(tuple(terms))
 
 
-def _metadata(field: Field) -> Test:
-    terms, name = _terms(field), str(field.route[-1])
-
-    def test(workload: Workload) -> bool:
-        levels = workload.metadata(name)
-
-        def holds(each: Requirement) -> bool:
-            # A label counts on the object or on the template; its absence must hold on both.
-            values = [level.get(each.key) for level in levels if each.key in level] or [None]
-            combine = all if each.operator in ("NotIn", "DoesNotExist") else any
-            return combine(map(each.matches, values))
-
-        return any(all(map(holds, term)) for term in terms)
-
-    return test
-
-
-def _requests(field: Field) -> Test:
-    patterns = field.words()
+def _resource_names(field: Field) -> Globs:
     for item in field.items():
         if "*" not in item.word():
             item.refuse(name_fault(item.word(), ()))
+    return _globs(field)
 
-    return lambda workload: _globs(patterns, requested_names(workload))
 
-
-def _storage(field: Field) -> Test:
+def _flag(field: Field) -> Flag:
     wanted = field.flag()
     if wanted is None:
         raise field.error("must be true or false")
-    return lambda workload: workload.has_storage == wanted
+    return Flag(wanted)
 
 
-def _expr(field: Field) -> Test:
+def _queries(field: Field) -> Queries:
     import jmespath
 
     compiled = []
@@ -189,35 +123,20 @@ def _expr(field: Field) -> Test:
         except (ValueError, RecursionError) as error:
             problem = str(error).splitlines()[0].rstrip(":")
             raise item.error(f"not valid JMESPath: {problem}") from None
-
-    def test(workload: Workload) -> bool:
-        try:
-            results = [each.search(workload.obj) for each in compiled]
-        except (ValueError, TypeError, RecursionError) as error:
-            # The library's own message quotes the object's data.
-            function = getattr(error, "function_name", None)
-            problem = f"{function}() was given the wrong type" if function else str(error)
-            raise FieldError(
-                f"the expr at {field.where.file}:{field.where.line} failed: {problem}; give a missing "
-                "field a default, as in `contains(metadata.name || '', 'x')`"
-            ) from None
-        # JMESPath counts zero as true.
-        return any(each is not False and each not in (None, "", [], {}) for each in results)
-
-    return test
+    return Queries(tuple(compiled), field.where)
 
 
 CONDITIONS: dict[str, Callable[[Field], Test]] = {
-    "kind": _kind,
-    "name": _name,
-    "namespace": _namespace,
-    "component": _component,
-    "image": _image,
-    "labels": _metadata,
-    "annotations": _metadata,
-    "requests": _requests,
-    "storage": _storage,
-    "expr": _expr,
+    "kind": _globs,
+    "name": _globs,
+    "namespace": _globs,
+    "component": _globs,
+    "image": _globs,
+    "labels": _selectors,
+    "annotations": _selectors,
+    "requests": _resource_names,
+    "storage": _flag,
+    "expr": _queries,
 }
 
 
@@ -225,8 +144,8 @@ def _condition(key: str, field: Field) -> Condition:
     if not field:
         raise field.error("is empty; give it a value, or remove the key")
     test = CONDITIONS[key](field)
-    if key in ("labels", "annotations"):
-        return Condition(key, tuple(", ".join(map(str, term)) for term in _terms(field)), test)
+    if isinstance(test, Selectors):
+        return Condition(key, tuple(", ".join(map(str, term)) for term in test.terms), test)
     return Condition(key, field.words(), test)
 
 

@@ -55,8 +55,8 @@ class Field:
 
     def refuse(self, faults: Faults) -> None:
         """Raise the first of some faults, whose routes start at this value."""
-        for route, problem, fix in faults:
-            raise Field(None, self._locate, self.route + route).error(f"{problem}; {fix}")
+        for fault in faults:
+            raise Field(None, self._locate, self.route + fault.route).error(f"{fault.problem}; {fault.fix}")
 
     def _map(self) -> dict[str, Any]:
         if isinstance(self.value, dict):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location, Route
+from placer.diagnostics.locations import NOWHERE, Location, Route
 from placer.diagnostics.spelling import suggest
 from placer.kube import kinds, labels, quantities
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint, Toleration
 from placer.scheduler.targets import Shape, Values
 
@@ -25,20 +27,21 @@ Resources = Mapping[str, Mapping[str, str]]
 """Quantities by `requests` or `limits`, then by resource."""
 
 
-class Pool(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Pool:
     """Facts about some nodes, and what to give the workloads that go there."""
 
     name: str
-    labels: Mapping[str, str] = {}
+    labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     any_value: bool = False
-    other_labels: Mapping[str, Values] = {}
-    capacity: Mapping[str, int] = {}
+    other_labels: Mapping[str, Values] = field(default_factory=dict)
+    capacity: Mapping[str, int] = field(default_factory=dict)
     tolerations: tuple[Toleration, ...] = ()
-    resources: Resources = {}
-    workload_labels: Mapping[str, str] = {}
+    resources: Resources = field(default_factory=dict)
+    workload_labels: Mapping[str, str] = field(default_factory=dict)
     is_hardware_profile: bool = False
-    where: Location = Location()
+    where: Location = NOWHERE
 
     def all_tolerations(self) -> list[Toleration]:
         """Return the tolerations that a pod with none would be given."""
@@ -46,7 +49,8 @@ class Pool(NamedTuple):
         return list(dict.fromkeys([*derived, *self.tolerations]))
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Rule:
     """Which workloads get what."""
 
     number: int
@@ -57,25 +61,31 @@ class Rule(NamedTuple):
     skip: str = ""
     mode: str = ""
     on_conflict: str = ""
-    resources: Resources = {}
+    resources: Resources = field(default_factory=dict)
     container: str = ""
     architectures: tuple[str, ...] = ()
+
+    @property
+    def identity(self) -> tuple[int, Location]:
+        """What tells it from every other rule, in any file."""
+        return self.number, self.where
 
     def __str__(self) -> str:
         return f"rule {self.number} ({self.where.file}:{self.where.line})"
 
 
-class ValuesEntry(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ValuesEntry:
     """One place in a chart's values that takes a pool's placement."""
 
     at: Route
     pools: tuple[str, ...]
-    selector: str | None
-    tolerations: str | None
-    affinity: str | None
-    mode: str
-    on_conflict: str
-    where: Location
+    selector: str | None = SELECTOR
+    tolerations: str | None = TOLERATIONS
+    affinity: str | None = AFFINITY
+    mode: str = ""
+    on_conflict: str = ""
+    where: Location = NOWHERE
 
 
 class Profile:
@@ -96,8 +106,8 @@ class Profile:
         """Lay another profile over this one."""
         self.pools.update(other.pools)
         # A profile that is reached twice through `extends` still gives each rule once.
-        seen = {rule[:2] for rule in other.rules}
-        self.rules = other.rules + [rule for rule in self.rules if rule[:2] not in seen]
+        seen = {rule.identity for rule in other.rules}
+        self.rules = other.rules + [rule for rule in self.rules if rule.identity not in seen]
         entries = {(each.at, each.selector): each for each in self.values + other.values}
         self.values = list(entries.values())
         self.own_kinds = {**self.own_kinds, **other.own_kinds}
@@ -117,7 +127,7 @@ class Profile:
     @cached_property
     def kinds(self) -> kinds.Kinds:
         """The built-in kinds, and the profile's own."""
-        return {**kinds.KNOWN, **self.own_kinds}
+        return kinds.Table(self.own_kinds)
 
     @cached_property
     def nodes(self) -> dict[str, Shape]:

@@ -81,15 +81,15 @@ def read_pool(name: str, field: Field) -> Pool:
             raise value.error("is under `labels` too; keep it in one place")
         other_labels[value.label_key(key)] = _label_values(value)
     return Pool(
-        name,
-        labels,
-        read_taints(field["taints"]),
-        field["tolerate"].choice(TOLERATE_BY) == "exists",
-        other_labels,
-        {key: read_amount(key, value) for key, value in field["capacity"].entries()},
-        tuple(map(read_toleration, field["tolerations"].items())),
-        _resources(field["resources"]),
-        field["workloadLabels"].labels(),
+        name=name,
+        labels=labels,
+        taints=read_taints(field["taints"]),
+        any_value=field["tolerate"].choice(TOLERATE_BY) == "exists",
+        other_labels=other_labels,
+        capacity={key: read_amount(key, value) for key, value in field["capacity"].entries()},
+        tolerations=tuple(map(read_toleration, field["tolerations"].items())),
+        resources=_resources(field["resources"]),
+        workload_labels=field["workloadLabels"].labels(),
         where=field.where,
     )
 
@@ -183,18 +183,19 @@ def _architectures(field: Field) -> tuple[str, ...]:
 def _rule(number: int, field: Field) -> Rule:
     field.only(RULE_KEYS)
     flag = field["skip"].flag()
+    reason = {None: field["skip"].text(), True: "skip: true", False: ""}[flag]
     rule = Rule(
-        number,
-        field.where,
-        read_match(field["match"]),
-        read_match(field["exclude"]),
-        _pool_names(field["pool"]),
-        field["skip"].text() if flag is None else "skip: true" * flag,
-        field["mode"].choice(model.MODES),
-        field["onConflict"].choice(model.POLICIES),
-        _resources(field["resources"]),
-        field["container"].text(),
-        _architectures(field["architectures"]),
+        number=number,
+        where=field.where,
+        match=read_match(field["match"]),
+        exclude=read_match(field["exclude"]),
+        pools=_pool_names(field["pool"]),
+        skip=reason,
+        mode=field["mode"].choice(model.MODES),
+        on_conflict=field["onConflict"].choice(model.POLICIES),
+        resources=_resources(field["resources"]),
+        container=field["container"].text(),
+        architectures=_architectures(field["architectures"]),
     )
     gives = rule.pools or rule.architectures or rule.resources
     if rule.skip and gives:
@@ -230,14 +231,14 @@ def _values(field: Field) -> Iterator[ValuesEntry]:
     selector, tolerations, affinity = _field_paths(field)
     for item in field["at"].items():
         yield ValuesEntry(
-            paths.steps(_path(item, wildcards=False)),
-            _pool_names(field["pool"]),
-            selector,
-            tolerations,
-            affinity,
-            field["mode"].choice(model.MODES),
-            field["onConflict"].choice(model.POLICIES),
-            item.where,
+            at=paths.steps(_path(item, wildcards=False)),
+            pools=_pool_names(field["pool"]),
+            selector=selector,
+            tolerations=tolerations,
+            affinity=affinity,
+            mode=field["mode"].choice(model.MODES),
+            on_conflict=field["onConflict"].choice(model.POLICIES),
+            where=item.where,
         )
 
 

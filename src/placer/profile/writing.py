@@ -22,7 +22,7 @@ def _pool(pool: Pool) -> Iterator[str]:
     sections: dict[str, Any] = {
         "labels": pool.labels,
         "taints": [str(taint) for taint in pool.taints],
-        "tolerate": "exists" * pool.any_value,
+        "tolerate": "exists" if pool.any_value else "",
         "tolerations": [each.data() for each in pool.tolerations],
         "workloadLabels": pool.workload_labels,
         "resources": pool.resources,
@@ -56,10 +56,13 @@ def write(
     def about(name: str) -> list[str]:
         return [line for text in comments.get(name, ()) for line in comment(text, "  ")]
 
-    lines = [*comment(title), f"version: {VERSION}", *["pools:"] * bool(pools)]
+    lines = [*comment(title), f"version: {VERSION}"]
+    if pools:
+        lines.append("pools:")
     for pool in pools:
         lines += (*about(pool.name), *_pool(pool))
-    lines += ["kinds:"] * bool(kinds)
+    if kinds:
+        lines.append("kinds:")
     for name, sites in kinds.items():
         lines += (*about(name), f"  {inline(name)}:", *(f"    - {inline(site)}" for site in sites))
     return "".join(f"{line}\n" for line in (*lines, *ending))

@@ -26,7 +26,7 @@ class _Block(NamedTuple):
 def _lines(content: bytes) -> list[bytes]:
     # Git ends a line at a line feed only.
     *whole, last = content.split(b"\n")
-    return [line + b"\n" for line in whole] + [last] * bool(last)
+    return [line + b"\n" for line in whole] + ([last] if last else [])
 
 
 def _blocks(content: bytes, splices: Sequence[Splice]) -> Iterator[_Block]:
@@ -66,7 +66,7 @@ def _label(side: str, name: str) -> bytes:
     path = os.fsencode(f"{side}/{name}")
     if re.search(rb'[\x00-\x1f"\\\x7f]', path):
         return b'"' + re.sub(rb'[\x00-\x1f"\\\x7f]', lambda found: b"\\%03o" % found[0][0], path) + b'"'
-    return path + b"\t" * (b" " in path)
+    return path + b"\t" if b" " in path else path
 
 
 def _range(start: int, count: int) -> bytes:

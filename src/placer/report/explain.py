@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from placer.engine.review import Judged, Review
-from placer.kube.pods import Needs
+from placer.engine.judging import Judged, Review
 from placer.kube.sites import SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
-from placer.plan import planner
+from placer.plan.planner import Placement
+from placer.plan.remarks import Level
+from placer.profile.choosing import By, Choice
 from placer.profile.model import Pool
 from placer.profile.writing import comment
 from placer.report import summary, tables
+from placer.report.phrases import because
 from placer.yamltext.render import dump
 
 _STYLES = {Fit.FITS.word: "green", Fit.BLOCKED.word: "red", Fit.UNKNOWN.word: "yellow"}
@@ -22,25 +24,28 @@ _LEGEND = "Verdicts are for the manifests as they stand; * is where `apply` send
 
 
 def _name(judged: Judged) -> str:
-    workload = judged.subject.workload
-    part = f" [{workload.components[0]}]" if len(judged.entry.workloads) > 1 else ""
-    return f"{workload.identity}{part}"
+    return f"{judged.identity} [{judged.part}]" if judged.part else str(judged.identity)
+
+
+def _placement(judged: Judged) -> Placement | None:
+    return judged.subject.placement if judged.subject else None
 
 
 def _rule(judged: Judged) -> str:
-    placement = judged.subject.placement
-    if placement is None or not placement.choice.source:
+    placement = _placement(judged)
+    if placement is None or (source := placement.choice.source) is None:
         return "none"
-    source = placement.choice.source
-    return (
-        "skip" if placement.choice.skip else "annot." if "annotation" in source.split() else source.partition(" (")[0]
-    )
+    if placement.choice.skip:
+        return "skip"
+    if source.rule:
+        return f"rule {source.rule.number}"
+    return "annot." if source.by is By.ANNOTATION else str(source)
 
 
 def _cell(judged: Judged, pool: str) -> str:
-    placement = judged.subject.placement
-    is_sent = placement and placement.status in (planner.PLACED, planner.UNCHANGED) and pool in placement.choice.names
-    return judged.subject.verdicts[pool].fit.word + " *" * bool(is_sent)
+    placement, word = _placement(judged), judged.verdicts[pool].fit.word
+    is_sent = placement and placement.is_settled and pool in placement.choice.names
+    return f"{word} *" if is_sent else word
 
 
 def _grids(review: Review) -> Iterator[str]:
@@ -49,7 +54,7 @@ def _grids(review: Review) -> Iterator[str]:
     room = tables.width() - min(max(len(row[0]) for row in rows), _WIDEST_NAME) - len("default") - _GAP
     pages: list[list[str]] = [[]]
     left = room
-    for pool in review.cluster.places:
+    for pool in review.scene.targets:
         needed = min(max(len(pool), len("blocked *")), _WIDEST_POOL) + _GAP
         if needed > left and pages[-1]:
             pages.append([])
@@ -62,38 +67,33 @@ def _grids(review: Review) -> Iterator[str]:
 
 
 def _story(judged: Judged, review: Review) -> Iterator[str]:
-    subject, placement = judged.subject, judged.subject.placement
+    subject, placement = judged.subject, _placement(judged)
     if placement:
         yield summary.decision(placement)
-        yield from (
-            f"rule {rule.number} {why}" if _one_file(placement) else f"{rule} {why}"
-            for rule, why in placement.choice.misses
-        )
-    by_reason: dict[str, list[str]] = {}
-    for name, verdict in subject.verdicts.items():
+        yield from _misses(placement.choice)
+    alike: dict[tuple[Fit, str], list[str]] = {}
+    for name, verdict in judged.verdicts.items():
         if verdict.reasons:
-            by_reason.setdefault(
-                f"{verdict.fit.word} on {{}}: " + "; ".join(each.text for each in verdict.deciding), []
-            ).append(name)
-    yield from (text.replace("{}", ", ".join(names), 1) for text, names in by_reason.items())
-    if placement is None or judged.plan is None:
+            alike.setdefault((verdict.fit, "; ".join(each.text for each in verdict.deciding)), []).append(name)
+    yield from (f"{fit.word} on {', '.join(names)}: {why}" for (fit, why), names in alike.items())
+    if subject is None or placement is None or judged.plan is None:
         return
-    yield from (message for message, _ in placement.notes)
+    yield from (each.text for each in placement.remarks if each.level is not Level.DETAIL)
     if placement.conflict:
         yield placement.conflict.message
-    elif judged.plan.changes and placement.status in (planner.PLACED, planner.UNCHANGED) and subject.verdicts:
+    elif judged.plan.changes and placement.is_settled and judged.verdicts:
         placed = subject.workload.within(judged.plan.obj)
-        verdicts = review.judge.verdicts(placed, Needs.of(placed), is_templated=subject.is_templated)
-        groups = {fit: [name for name, each in verdicts.items() if each.fit is fit] for fit in (Fit.FITS, Fit.UNKNOWN)}
-        parts = [
-            f"{'fits' if fit is Fit.FITS else 'may fit'} {', '.join(names)}" for fit, names in groups.items() if names
-        ]
+        verdicts = review.scene.judge.verdicts(placed, is_templated=subject.is_templated)
+        groups = {"fits": verdicts.names(Fit.FITS), "may fit": verdicts.names(Fit.UNKNOWN)}
+        parts = [f"{verb} {', '.join(names)}" for verb, names in groups.items() if names]
         yield f"after apply: {'; '.join(parts) or 'blocked everywhere'}"
 
 
-def _one_file(placement: planner.Placement) -> bool:
-    choice = placement.choice
-    return len({rule.where.file for rule in (*choice.rules, *(rule for rule, _ in choice.misses))}) == 1
+def _misses(choice: Choice) -> Iterator[str]:
+    files = {rule.where.file for rule in (*choice.rules, *(miss.rule for miss in choice.misses))}
+    for rule, failed in choice.misses:
+        name = f"rule {rule.number}" if len(files) == 1 else str(rule)
+        yield f"{name} needs {', or '.join(map(str, failed))}" if failed else f"{name} excludes it"
 
 
 def workloads(review: Review) -> str:
@@ -102,7 +102,9 @@ def workloads(review: Review) -> str:
     for judged in review.workloads:
         parts += ("\n", tables.paragraph(judged.where._replace(subject=_name(judged)).describe("")))
         parts += (tables.paragraph(line, 2) for line in _story(judged, review))
-    parts += ("\n" + tables.paragraph(where.describe(f"not judged, as {why}")) for where, why in review.unchecked)
+    parts += (
+        "\n" + tables.paragraph(where.describe(f"not judged, as {because(why)}")) for where, why in review.unchecked
+    )
     return "".join(parts)
 
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from placer.checks.model import ERROR, WARNING, Finding
+from placer.checks.model import Finding
+from placer.diagnostics.exits import Severity
 from placer.diagnostics.words import count, printable
-from placer.engine.review import Review
+from placer.engine.judging import Review
 from placer.kube.taints import Fit
+from placer.report.phrases import because
 
-_COLOURS = {ERROR: "\x1b[1;31m", WARNING: "\x1b[1;33m"}
+_COLOURS = {Severity.NOTE: "\x1b[1;36m", Severity.ERROR: "\x1b[1;31m", Severity.WARNING: "\x1b[1;33m"}
 
 
 def _lines(finding: Finding, colour: bool) -> Iterator[str]:
     where = finding.where
-    label = f"{finding.severity}[{finding.id}]"
+    label = f"{finding.severity.value}[{finding.id}]"
     label = f"{_COLOURS[finding.severity]}{label}\x1b[0m" if colour else label
     headline, *reasons = finding.message.split("\n")
     place = where._replace(subject="", template="").describe("")
@@ -43,7 +45,8 @@ def _property(value: str) -> str:
 def full_message(finding: Finding) -> str:
     """Return all that a finding says, for formats that carry its file and line apart."""
     subject = finding.where._replace(file="").describe("")
-    lines = f"{subject}{': ' * bool(subject)}{finding.message}\nFix: {finding.fix}".split("\n")
+    message = f"{subject}: {finding.message}" if subject else finding.message
+    lines = f"{message}\nFix: {finding.fix}".split("\n")
     return "\n".join(map(printable, lines))
 
 
@@ -55,27 +58,29 @@ def github(review: Review) -> str:
         properties = {"file": where.file, "line": str(where.line)} if where.file and where.file[0] != "<" else {}
         properties["title"] = f"placer {finding.id}"
         listed = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
-        commands.append(f"::{finding.severity} {listed}::{_data(full_message(finding))}\n")
+        commands.append(f"::{finding.severity.value} {listed}::{_data(full_message(finding))}\n")
     return "".join(commands)
 
 
 def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     """Say how much was checked, and what was not."""
-    cluster, severities = review.cluster, Counter(finding.severity for finding in review.findings)
-    nodes = sum(len(each.members) for each in cluster.groups)
-    against = f" against {count(nodes, 'node') if nodes else count(len(cluster.places), 'pool')}"
-    results = [count(severities[ERROR], "error"), count(severities[WARNING], "warning")]
-    results += [f"{review.ignored:,} silenced"] * bool(review.ignored)
-    yield f"Checked {count(len(review.workloads), 'workload')}{against * bool(cluster.places)}: {', '.join(results)}."
-    unsure = [each for each in review.workloads if each.subject.verdicts and each.subject.fit is Fit.UNKNOWN]
+    scene, severities = review.scene, Counter(finding.severity for finding in review.findings)
+    checked = f"Checked {count(len(review.workloads), 'workload')}"
+    if scene.targets:
+        checked += f" against {count(len(scene.nodes), 'node') if scene.nodes else count(len(scene.targets), 'pool')}"
+    results = [count(severities[Severity.ERROR], "error"), count(severities[Severity.WARNING], "warning")]
+    if review.ignored:
+        results.append(f"{review.ignored:,} silenced")
+    yield f"{checked}: {', '.join(results)}."
+    unsure = [each for each in review.workloads if each.verdicts and each.verdicts.fit is Fit.UNKNOWN]
     if unsure:
         yield f"No verdict for {count(len(unsure), 'workload')}; `placer explain` says what is not known."
-    if not cluster.places:
+    if not scene.targets:
         yield "Not checked: whether they can be scheduled, as there are no pools and no --nodes."
     if verbose:
-        yield from (where.describe(f"not checked, as {why}") for where, why in review.unchecked)
+        yield from (where.describe(f"not checked, as {because(why)}") for where, why in review.unchecked)
     elif review.unchecked:
-        reasons = Counter(why for _, why in review.unchecked).most_common(3)
+        reasons = Counter(because(why) for _, why in review.unchecked).most_common(3)
         listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons)
         yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
     yield "Not judged: free capacity, pod affinity, topology spread and volumes."

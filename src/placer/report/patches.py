@@ -10,7 +10,7 @@ from typing import Any
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.notes import Note
 from placer.edits import Add, Insert, json_patch, pointer
-from placer.engine.scan import Entry
+from placer.inventory.entries import Entry
 from placer.kube.objects import Identity
 from placer.kube.paths import as_text, get
 from placer.plan.draft import Change, edits_of
@@ -27,12 +27,7 @@ def as_json(data: Any) -> str:
 def jsonpatch(plans: Plans) -> str:
     """Return a patch for each object that changes, relative to that object."""
     changed = ((entry, plan.changes) for entry, plan in plans if plan.changes)
-    return as_json(
-        [
-            record(entry.document.where.file, entry.workloads[0].identity, entry.found.data, each)
-            for entry, each in changed
-        ]
-    )
+    return as_json([record(entry.locate().file, entry.identity, entry.found.data, each) for entry, each in changed])
 
 
 def record(file: str, identity: Identity | None, data: Any, changes: Sequence[Change]) -> dict[str, Any]:
@@ -53,13 +48,14 @@ def kubectl(plans: Plans) -> tuple[str, list[Note]]:
     for entry, plan in plans:
         if not plan.changes:
             continue
-        identity = entry.workloads[0].identity
+        identity = entry.identity
         if not get(entry.found.data, ("metadata", "name")):
             raise PlacerError("it has no name to patch; use the output of `kubectl get`", entry.locate())
         resource = identity.kind.lower() + (f".{identity.version}.{identity.group}" if identity.group else "")
         patch = [*_guards(entry, plan), *json_patch(entry.found.data, edits_of(plan.changes))]
         words = ["kubectl", "patch", "--type=json"]
-        words += [f"--namespace={identity.namespace}"] * bool(identity.namespace)
+        if identity.namespace:
+            words.append(f"--namespace={identity.namespace}")
         words += [f"--patch={json.dumps(patch, separators=(',', ':'))}", "--", f"{resource}/{identity.name}"]
         commands.append(shlex.join(words) + "\n")
         if problem := _immutable(entry, plan):

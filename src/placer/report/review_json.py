@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from placer.diagnostics.locations import Location
-from placer.engine.review import Judged, Review
+from placer.engine.judging import Judged, Review
 from placer.kube.objects import Identity
 from placer.kube.taints import Fit
+from placer.report.phrases import because
 
 
 def _place(where: Location, identity: Identity | None, path: str) -> dict[str, Any]:
@@ -22,14 +23,14 @@ def _place(where: Location, identity: Identity | None, path: str) -> dict[str, A
 
 
 def _workload(judged: Judged) -> dict[str, Any]:
-    subject = judged.subject
-    blocked = subject.places(Fit.BLOCKED)
+    verdicts = judged.verdicts
+    blocked = verdicts.names(Fit.BLOCKED)
     return {
-        **_place(judged.where, subject.workload.identity, subject.workload.path),
-        "verdict": subject.fit.word,
-        "fits": subject.places(Fit.FITS),
-        "unknown": subject.places(Fit.UNKNOWN),
-        "blocked": {name: [reason.text for reason in subject.verdicts[name].deciding] for name in blocked},
+        **_place(judged.where, judged.identity, judged.path),
+        "verdict": verdicts.fit.word,
+        "fits": verdicts.names(Fit.FITS),
+        "unknown": verdicts.names(Fit.UNKNOWN),
+        "blocked": {name: [reason.text for reason in verdicts[name].deciding] for name in blocked},
     }
 
 
@@ -41,7 +42,7 @@ def document(review: Review) -> dict[str, Any]:
         "findings": [
             {
                 "id": each.id,
-                "severity": each.severity,
+                "severity": each.severity.value,
                 **_place(each.where, each.identity, each.path),
                 "message": each.message,
                 "fix": each.fix,
@@ -49,9 +50,9 @@ def document(review: Review) -> dict[str, Any]:
             for each in review.findings
         ],
         "unchecked": [
-            {"file": where.file, "line": where.line or None, "reason": why} for where, why in review.unchecked
+            {"file": where.file, "line": where.line or None, "reason": because(why)} for where, why in review.unchecked
         ],
     }
-    if review.cluster.is_real:
-        result["groups"] = {each.name: list(each.node_names) for each in review.cluster.groups}
+    if review.scene.groups:
+        result["groups"] = {each.name: list(each.node_names) for each in review.scene.groups}
     return result

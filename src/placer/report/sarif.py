@@ -10,7 +10,7 @@ from urllib.parse import quote
 from placer import __version__
 from placer.checks.catalogue import CHECKS
 from placer.checks.model import Finding
-from placer.engine.review import Review
+from placer.engine.judging import Review
 from placer.report.findings import full_message
 
 _INDEXES = {check.id: index for index, check in enumerate(CHECKS)}
@@ -29,7 +29,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": finding.id,
         "ruleIndex": _INDEXES[finding.id],
-        "level": finding.severity,
+        "level": finding.severity.value,
         "message": {"text": full_message(finding)},
     }
     if finding.where.file:
@@ -41,7 +41,11 @@ def _result(finding: Finding) -> dict[str, Any]:
 def document(review: Review) -> dict[str, Any]:
     """Return the log."""
     rules = [
-        {"id": check.id, "shortDescription": {"text": check.summary}, "defaultConfiguration": {"level": check.severity}}
+        {
+            "id": check.id,
+            "shortDescription": {"text": check.summary},
+            "defaultConfiguration": {"level": check.severity.value},
+        }
         for check in CHECKS
     ]
     return {

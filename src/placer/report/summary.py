@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.diagnostics.words import count, printable
-from placer.engine.rewrite import Run
-from placer.plan import planner
-from placer.plan.planner import Placement
+from placer.engine.pipeline import Run
+from placer.plan.planner import Placement, Status
+from placer.plan.remarks import Level
 from placer.profile.model import REQUIRE
+from placer.report.phrases import STATUSES
 
 
 def summary(run: Run, *, is_dry: bool, noun: str = "workload") -> str:
     """Return the one closing line."""
-    total, placed = sum(run.tally.values()), run.tally[planner.PLACED]
+    total, placed = sum(run.tally.values()), run.tally[Status.PLACED]
     if not total:
         return "No workloads found."
-    files = f" in {count(len(run.changed), 'file')}" if placed and len(run.rewrites) > 1 else ""
-    rest = [f"{number:,} {status}" for status, number in run.tally.items() if status != planner.PLACED]
-    verb = "Would place" if is_dry else "Placed"
-    return f"{verb} {placed:,} of {count(total, noun)}{files}{': ' * bool(rest)}{', '.join(rest)}."
+    line = f"{'Would place' if is_dry else 'Placed'} {placed:,} of {count(total, noun)}"
+    if placed and len(run.rewrites) > 1:
+        line += f" in {count(len(run.changed), 'file')}"
+    if rest := [f"{number:,} {STATUSES[each]}" for each, number in run.tally.items() if each is not Status.PLACED]:
+        line += f": {', '.join(rest)}"
+    return f"{line}."
 
 
 def decision(placement: Placement) -> str:
@@ -36,7 +39,7 @@ def decision(placement: Placement) -> str:
     return (
         "; ".join(parts)
         or "; ".join(f"resources by {rule}" for rule in choice.rules if rule.resources)
-        or planner.UNMATCHED
+        or STATUSES[Status.UNMATCHED]
     )
 
 
@@ -47,12 +50,13 @@ def details(run: Run) -> Iterator[str]:
             where = entry.locate(placement.workload.route)
             if len(plan.placements) > 1:
                 where = where._replace(subject=f"{where.subject} [{placement.workload.components[0]}]")
-            is_plain = placement.status in (planner.PLACED, planner.SKIPPED, planner.UNMATCHED)
-            yield where.describe(decision(placement) + ("" if is_plain else f": {placement.status}"))
+            is_plain = placement.status in (Status.PLACED, Status.SKIPPED, Status.UNMATCHED)
+            yield where.describe(decision(placement) + ("" if is_plain else f": {STATUSES[placement.status]}"))
             reasons = [change.reason for change in placement.changes]
             if placement.conflict:
-                reasons.append(placement.conflict.message.rpartition(". ")[0])
-            for line in dict.fromkeys([*reasons, *placement.remarks]):
+                reasons.append(placement.conflict.problem)
+            reasons += (each.text for each in placement.remarks if each.level is Level.DETAIL)
+            for line in dict.fromkeys(reasons):
                 yield "    " + printable(line)
     for rule in run.unused_rules:
         yield rule.where.describe(f"note: rule {rule.number} matched nothing")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from base64 import b64encode
+from dataclasses import replace
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
@@ -12,9 +13,8 @@ from placer.edits import json_patch
 from placer.integrations.webhook.lookups import Lookups
 from placer.integrations.webhook.owners import as_workload
 from placer.kube.paths import as_map, as_text, get
-from placer.plan import planner as statuses
 from placer.plan.draft import Draft, edits_of
-from placer.plan.planner import Placement, Planner
+from placer.plan.planner import Placement, Planner, Status
 from placer.profile.model import TOLERATE
 from placer.report import streams
 
@@ -61,10 +61,10 @@ class Reviewer:
         if not isinstance(pod.get("spec"), dict):
             raise PlacerError("it has no spec")
         placement = await self._place(pod, as_text(request.get("namespace") or get(pod, ("metadata", "namespace"))))
-        if placement.status == statuses.CONFLICT and placement.conflict:
+        if placement.status is Status.CONFLICT and placement.conflict:
             raise placement.conflict
         response: dict[str, Any] = {}
-        if warnings := [f"placer: {printable(text)}" for text, is_warning in placement.notes if is_warning]:
+        if warnings := [f"placer: {printable(each.text)}" for each in placement.remarks if each.is_warning]:
             response["warnings"] = warnings
         if not placement.changes:
             return response, UNCHANGED
@@ -76,7 +76,7 @@ class Reviewer:
         workload = as_workload(pod, namespace, planner.profile.kinds)
         if workload.is_daemon:
             # It is tied to one node already, so anything but a toleration could strand it.
-            choice = planner.choose(workload)._replace(mode=TOLERATE, architectures=())
+            choice = replace(planner.choose(workload), mode=TOLERATE, architectures=())
             return planner.carry_out(Draft(pod), workload, choice)
         if planner.profile.uses_images:
             locked = planner.facts

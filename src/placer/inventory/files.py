@@ -13,11 +13,10 @@ from placer.diagnostics.errors import Failures, PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import cause
-from placer.engine.rewrite import Rewrite
-from placer.engine.scan import Input
+from placer.inventory.inputs import Input, Use
 from placer.kube.paths import as_list, as_map, as_text
 from placer.yamltext.read import documents
-from placer.yamltext.source import Source, encode
+from placer.yamltext.source import Source
 
 STDIN = "<stdin>"
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -59,27 +58,30 @@ def read_one(path: str | None) -> Source:
 def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tuple[list[Input], list[Note]]:
     """Read the files and folders that were named, or stdin. Each file is read once."""
     if not paths:
-        return [Input(read_one(None))], []
+        return [Input(source=read_one(None))], []
     inputs, errors = [], []
     notes: list[Note] = []
     surroundings, seen = _Surroundings(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
         try:
-            for path in _walk(given) if is_folder else [given]:
+            for path in _walk(given, notes) if is_folder else [given]:
                 if (real := os.path.realpath(path)) in seen:
                     continue
                 seen.add(real)
                 source = read_one(path)
                 if path == "-":
-                    inputs.append(Input(source))
+                    inputs.append(Input(source=source))
                     continue
-                is_template = surroundings.is_chart_template(path)
-                if is_template:
+                if surroundings.is_chart_template(path):
+                    use = Use.CHART_TEMPLATE
                     message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
                     notes.append(Note(message, Location(path)))
-                is_foreign = (is_folder or only_manifests) and not is_template and _is_foreign(source, notes)
-                inputs.append(Input(source, surroundings.is_patch(path), is_template, is_foreign, is_folder))
+                elif (is_folder or only_manifests) and _is_foreign(source, notes):
+                    use = Use.OTHER
+                else:
+                    use = Use.PATCH if surroundings.is_patch(path) else Use.MANIFEST
+                inputs.append(Input(source=source, use=use, is_found=is_folder))
         except PlacerError as error:
             errors.append(error)
     if errors:
@@ -103,7 +105,7 @@ def _is_foreign(source: Source, notes: list[Note]) -> bool:
     return False
 
 
-def _walk(folder: str) -> Iterator[str]:
+def _walk(folder: str, notes: list[Note]) -> Iterator[str]:
     def fail(error: OSError) -> None:
         raise PlacerError(f"cannot be read: {cause(error)}", Location(error.filename))
 
@@ -112,8 +114,12 @@ def _walk(folder: str) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
-                found = True
-                yield os.path.normpath(os.path.join(parent, name))
+                found, path = True, os.path.normpath(os.path.join(parent, name))
+                # Reading a pipe or a device could wait for ever. A broken link is reported when it is read.
+                if os.path.exists(path) and not os.path.isfile(path):
+                    notes.append(Note("skipped, as it is not a regular file", Location(path), warning=True))
+                else:
+                    yield path
     if not found:
         raise PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder))
 
@@ -147,29 +153,3 @@ def _patches_in(folder: str) -> set[str]:
                         if listed.isprintable():
                             patches.add(os.path.realpath(os.path.join(folder, listed)))
     return patches
-
-
-def write_in_place(rewrites: Sequence[Rewrite]) -> None:
-    """Replace the files that changed."""
-    disk.replace_files(
-        [disk.Replacement(each.source.name, each.source.raw, each.source.saved(each.splices)) for each in rewrites]
-    )
-
-
-def stream(rewrites: Sequence[Rewrite]) -> bytes:
-    """Join the results into one stream that kubectl can read. A lone source keeps every byte."""
-    wanted = [each for each in rewrites if each.is_wanted]
-    if len(wanted) == 1:
-        return wanted[0].source.saved(wanted[0].splices)
-    sources = [Source(each.source.name, each.source.edited(each.splices)) for each in wanted]
-    is_json = [re.match(r"""\s*\{\s*["}]""", source.text[:256]) is not None for source in sources]
-    pieces: list[bytes] = []
-    for source, is_values in zip(sources, is_json, strict=True):
-        if is_values and not all(is_json):
-            # kubectl takes a stream for JSON if it starts with a brace.
-            texts = [f"---\n{chunk.text}" for chunk in source.chunks()]
-        else:
-            needs_separator = pieces and not is_values and not source.text.startswith("---")
-            texts = ["---\n" * bool(needs_separator) + source.text]
-        pieces += (encode(text if text.endswith("\n") else text + "\n") for text in texts if text)
-    return b"".join(pieces)

@@ -1,0 +1,108 @@
+"""Pass each document of the input through some stages. Nothing here opens a file or prints."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from placer.diagnostics.errors import Failures, FieldError, PlacerError
+from placer.diagnostics.notes import Note
+from placer.edits import Edit
+from placer.inventory.entries import Entry
+from placer.inventory.inputs import Input, Piece
+from placer.inventory.objects import Inventory
+from placer.inventory.omissions import Omitted
+from placer.plan.planner import Plan, Status
+from placer.profile.model import Rule
+from placer.yamltext.source import Source, Splice
+
+Progress = Callable[[int], None]
+"""Told how many more bytes have been dealt with."""
+
+
+class Task:
+    """An entry, and what planning made of it."""
+
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self.plan: Plan | None = None
+        self.failure: FieldError | None = None
+
+
+class Unit:
+    """One document on its way through the stages. It is dropped after the last."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece = piece
+        self.tasks: list[Task] = []
+        self.edits: list[Edit] = []
+        """What is to change in the document."""
+
+
+class Rewrite(NamedTuple):
+    """A source, and the splices that change it."""
+
+    source: Source
+    splices: list[Splice]
+    is_wanted: bool = True
+    """False for a file from a folder that has nothing for a cluster."""
+
+
+class Run:
+    """What the stages leave behind."""
+
+    def __init__(self) -> None:
+        self.messages: list[Note | Omitted] = []
+        """What to tell the user, in order."""
+        self.errors: list[PlacerError] = []
+        """Collected, so that one run shows them all."""
+        self.manifests: set[Input] = set()
+        """The inputs that hold any object for a cluster."""
+        self.rewrites: list[Rewrite] = []
+        self.tally: Counter[Status] = Counter()
+        """How many workloads ended in each status."""
+        self.plans: list[tuple[Entry, Plan]] = []
+        """Kept only on request, since they hold every document in memory."""
+        self.unused_rules: list[Rule] = []
+
+    @property
+    def changed(self) -> list[Rewrite]:
+        """The sources that differ."""
+        return [each for each in self.rewrites if each.splices]
+
+    def raise_errors(self) -> None:
+        """Fail with everything that went wrong, if anything did."""
+        if self.errors:
+            raise Failures(self.errors)
+
+
+class Stage:
+    """One step. A `PlacerError` from `take` ends the reading of that input."""
+
+    def begin(self, given: Input) -> None:
+        """Start on an input."""
+
+    def take(self, unit: Unit) -> None:
+        """Do this stage's work on one document."""
+
+    def finish(self) -> None:
+        """Do what needs the whole input to have passed."""
+
+
+def drive(inventory: Inventory, stages: Sequence[Stage], run: Run, progress: Progress | None = None) -> None:
+    """Take one document at a time through all the stages, and then let each finish."""
+    for given in inventory.inputs:
+        for stage in stages:
+            stage.begin(given)
+        try:
+            for piece in given.pieces():
+                if progress:
+                    progress(len(piece.chunk.text))
+                unit = Unit(piece)
+                for stage in stages:
+                    stage.take(unit)
+        except PlacerError as error:
+            run.errors.append(error)
+    for stage in stages:
+        stage.finish()

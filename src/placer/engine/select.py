@@ -1,0 +1,66 @@
+"""The first stages of every command: find the workloads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from placer.diagnostics.errors import FieldError
+from placer.diagnostics.notes import Note
+from placer.engine.pipeline import Run, Stage, Task, Unit, drive
+from placer.inventory.entries import Entry, Finder
+from placer.inventory.objects import Inventory
+from placer.kube.objects import Identity
+from placer.profile.model import Profile
+
+_NOT_FOR_A_CLUSTER = ("kustomize.config.k8s.io", "placer")
+
+
+class Select(Stage):
+    """Give a unit a task for each object in it that holds pods."""
+
+    def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
+        self._finder = Finder(inventory, profile.kinds)
+        self._run = run
+
+    def take(self, unit: Unit) -> None:
+        piece = unit.piece
+        if identity := self._finder.bystander(piece):
+            self._count(unit, identity)
+            return
+        document = piece.document
+        if document.ignored_from is not None:
+            message = "kubectl ignores what follows `...`, and so does placer; put `---` before it"
+            self._run.messages.append(Note(message, document.at(document.ignored_from), warning=True))
+        for found in piece.objects():
+            self._count(unit, found.identity)
+            try:
+                if entry := self._finder.entry(piece, found):
+                    unit.tasks.append(Task(entry))
+            except FieldError as error:
+                error.where = piece.locate(found, error.route)
+                self._run.errors.append(error)
+
+    def _count(self, unit: Unit, identity: Identity) -> None:
+        if identity.api_version and identity.group not in _NOT_FOR_A_CLUSTER:
+            self._run.manifests.add(unit.piece.given)
+
+
+def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
+    """Return the stages after which a unit has all of its tasks."""
+    return [Select(inventory, profile, run)]
+
+
+class _Visit(Stage):
+    def __init__(self, action: Callable[[Entry], None]) -> None:
+        self._action = action
+
+    def take(self, unit: Unit) -> None:
+        for task in unit.tasks:
+            self._action(task.entry)
+
+
+def survey(inventory: Inventory, profile: Profile, action: Callable[[Entry], None]) -> Run:
+    """Show every entry to a function. The result holds any errors, for the caller to raise or leave."""
+    run = Run()
+    drive(inventory, [*selection(inventory, profile, run), _Visit(action)], run)
+    return run

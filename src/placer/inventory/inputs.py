@@ -1,0 +1,85 @@
+"""One input, and the pieces that it is read in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from placer.diagnostics.locations import Location, Route
+from placer.inventory import documents
+from placer.kube.objects import Found
+from placer.kube.paths import as_text, get
+from placer.yamltext.source import Chunk, Source
+from placer.yamltext.tree import Document, Leaf
+
+_HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
+
+
+class Use(Enum):
+    """What a file is for, going by its surroundings."""
+
+    MANIFEST = auto()
+    PATCH = auto()
+    """A kustomization lists it as a patch."""
+    CHART_TEMPLATE = auto()
+    OTHER = auto()
+    """It is no manifest, so it need not even be valid YAML."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Input:
+    """A source, and what its surroundings say about it."""
+
+    source: Source
+    use: Use = Use.MANIFEST
+    is_found: bool = False
+    """It came from searching a folder, and was not asked for by name."""
+    data: Any = None
+    """Its one document, if it came as data and has no text."""
+
+    @classmethod
+    def of_data(cls, data: Any, name: str = "") -> Input:
+        """Wrap an object or a List that has no text."""
+        return cls(source=Source(name, b""), data=data)
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is not to be parsed."""
+        return self.use in (Use.CHART_TEMPLATE, Use.OTHER)
+
+    def pieces(self) -> Iterator[Piece]:
+        """Yield its documents, none of them read yet."""
+        if self.data is not None:
+            document = Document("", Location(self.source.name))
+            document.root = Leaf(0, 0, self.data, "", None)
+            yield Piece(self, Chunk("", 0, 0), document)
+        elif not self.is_opaque:
+            yield from (Piece(self, chunk) for chunk in documents.chunks(self.source))
+
+
+class Piece:
+    """One document of an input. It is read when it is first needed."""
+
+    def __init__(self, given: Input, chunk: Chunk, document: Document | None = None) -> None:
+        self.given = given
+        self.chunk = chunk
+        self._document = document
+
+    @property
+    def document(self) -> Document:
+        """Its data and spans."""
+        if self._document is None:
+            self._document = documents.read_chunk(self.chunk, self.given.source)
+        return self._document
+
+    def objects(self) -> Iterator[Found]:
+        """Yield the Kubernetes objects in it."""
+        return documents.objects_in(self.chunk, self.document)
+
+    def locate(self, found: Found, route: Route = ()) -> Location:
+        """Return where a route in one of its objects is, with the object's name and chart template."""
+        where = self.document.locate(found.route + route)
+        template = as_text(get(found.data, _HELM_4_TEMPLATE)) or where.template
+        return Location(where.file, where.line, str(found.identity), template)

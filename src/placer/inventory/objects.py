@@ -1,0 +1,125 @@
+"""The inventory: which objects the input holds, and where."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.inventory import documents
+from placer.inventory.inputs import Input, Piece, Use
+from placer.kube.context import NO_CONTEXT, Context
+from placer.kube.objects import Found, Identity, controller, identify
+
+
+class Record(NamedTuple):
+    """Which object stands where."""
+
+    identity: Identity
+    where: Location
+
+
+class Held(NamedTuple):
+    """An object with its data, and the piece of the input that holds it."""
+
+    piece: Piece
+    found: Found
+
+
+class Inventory:
+    """Finds objects in the inputs, and then among those that the cluster has already.
+
+    Nothing is read until it is asked for, and only the kinds that are asked for keep their data,
+    so a stream is never in memory whole. A document that cannot be read is passed over here,
+    since the pipeline reports it.
+    """
+
+    def __init__(self, inputs: Sequence[Input], *, namespace: str = "", cluster: Context = NO_CONTEXT) -> None:
+        self.inputs = inputs
+        self.namespace = namespace
+        """The namespace of objects that name none; empty if it is not known."""
+        self.cluster = cluster
+        self._held: dict[tuple[str, str], list[Held]] = {}
+        self._named: dict[tuple[str, str], dict[tuple[str, str], dict[str, Any]]] = {}
+
+    @property
+    def size(self) -> int:
+        """How many bytes the inputs have."""
+        return sum(len(each.source.content) for each in self.inputs)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """Every object in the inputs."""
+        return [Record(found.identity, piece.locate(found)) for piece, found in _objects(_pieces(self.inputs))]
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str, str, str], Record]:
+        return {(each.group, each.kind, each.namespace, each.name): Record(each, where) for each, where in self.records}
+
+    def owner_of(self, data: dict[str, Any]) -> Record | None:
+        """Return the controller of an object, if that is in the inputs too."""
+        if (owner := controller(data)) is None:
+            return None
+        keys = ((owner.group, owner.kind, namespace, owner.name) for namespace in (owner.namespace, ""))
+        return next(filter(None, map(self._by_name.get, keys)), None)
+
+    def held(self, group: str, kind: str) -> Sequence[Held]:
+        """Return the objects of a kind in the inputs. Patches are not objects."""
+        if (group, kind) not in self._held:
+            self._held[group, kind] = [
+                each
+                for each in _objects(self._pieces_with(kind))
+                if each.found.identity.kind == kind and each.found.identity.group == group
+            ]
+        return self._held[group, kind]
+
+    def all(self, group: str, kind: str) -> Sequence[dict[str, Any]]:
+        """Return the objects of a kind. One in the inputs replaces the cluster's of the same name."""
+        own = self._own(group, kind)
+        existing = ((identify(each), each) for each in self.cluster.all(group, kind))
+        kept = [data for each, data in existing if (each.namespace, each.name) not in own]
+        return [*own.values(), *kept]
+
+    def find(self, group: str, kind: str, namespace: str, name: str) -> dict[str, Any] | None:
+        """Return one object. One in the inputs that names no namespace is taken to be in any."""
+        own = self._own(group, kind)
+        return own.get((namespace, name)) or own.get(("", name)) or self.cluster.find(group, kind, namespace, name)
+
+    def _own(self, group: str, kind: str) -> dict[tuple[str, str], dict[str, Any]]:
+        if (group, kind) not in self._named:
+            found = (each.found for each in self.held(group, kind))
+            self._named[group, kind] = {(each.identity.namespace, each.identity.name): each.data for each in found}
+        return self._named[group, kind]
+
+    def _pieces_with(self, kind: str) -> Iterator[Piece]:
+        """Yield the pieces that may hold a kind, going by a search for its name as a whole scalar."""
+        name = re.escape(kind)
+        pattern = rf"""{name}(?<![\w-]{name})(?:List)?(?:["']|[ \t]*(?:[\r\n,}}#]|$))"""
+        for given in self.inputs:
+            if given.use is not Use.MANIFEST:
+                continue
+            if given.data is None and not re.search(pattern.encode(errors="replace"), given.source.content):
+                continue
+            # The items of a PodList name no kind of their own.
+            is_typed_list = f"{kind}List".encode(errors="replace") in given.source.content
+            for piece in _pieces([given]):
+                if given.data is not None or is_typed_list or re.search(pattern, piece.chunk.text):
+                    sole = documents.sole_kind(piece.chunk)
+                    if sole is None or sole.kind == kind:
+                        yield piece
+
+
+def _pieces(inputs: Iterable[Input]) -> Iterator[Piece]:
+    for given in inputs:
+        with suppress(PlacerError):
+            yield from given.pieces()
+
+
+def _objects(pieces: Iterable[Piece]) -> Iterator[Held]:
+    for piece in pieces:
+        with suppress(PlacerError):
+            yield from (Held(piece, found) for found in piece.objects())

@@ -1,0 +1,36 @@
+"""The reasons for which something in the input is neither placed nor judged."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from placer.diagnostics.locations import Location
+
+
+class Why(Enum):
+    """A reason. `report/phrases.py` has the words for each."""
+
+    CHART_TEMPLATE = auto()
+    NO_API_VERSION = auto()
+    NO_TEMPLATE = auto()
+    OWNED = auto()
+    PATCH = auto()
+    UNKNOWN_KIND = auto()
+    UNREADABLE = auto()
+    NOT_RENDERED = auto()
+    """A release or an overlay could not be turned into its workloads. The detail says why."""
+
+
+class Omission(NamedTuple):
+    """A reason, with the name or cause that completes it."""
+
+    why: Why
+    detail: str = ""
+
+
+class Omitted(NamedTuple):
+    """An omission, and where in the input it is."""
+
+    where: Location
+    omission: Omission

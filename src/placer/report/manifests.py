@@ -1,0 +1,28 @@
+"""The edited manifests themselves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from placer.engine.pipeline import Rewrite
+from placer.yamltext.source import Source, encode
+
+
+def stream(rewrites: Sequence[Rewrite]) -> bytes:
+    """Join the results into one stream that kubectl can read. A lone source keeps every byte."""
+    wanted = [each for each in rewrites if each.is_wanted]
+    if len(wanted) == 1:
+        return wanted[0].source.saved(wanted[0].splices)
+    sources = [Source(each.source.name, each.source.edited(each.splices)) for each in wanted]
+    is_json = [re.match(r"""\s*\{\s*["}]""", source.text[:256]) is not None for source in sources]
+    pieces: list[bytes] = []
+    for source, is_values in zip(sources, is_json, strict=True):
+        if is_values and not all(is_json):
+            # kubectl takes a stream for JSON if it starts with a brace.
+            texts = [f"---\n{chunk.text}" for chunk in source.chunks()]
+        else:
+            needs_separator = pieces and not is_values and not source.text.startswith("---")
+            texts = [f"---\n{source.text}" if needs_separator else source.text]
+        pieces += (encode(text if text.endswith("\n") else text + "\n") for text in texts if text)
+    return b"".join(pieces)
