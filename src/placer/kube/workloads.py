@@ -31,6 +31,18 @@ class Container(NamedTuple):
         return tuple(name for name in (self.data.get("name"), self.route[-1]) if isinstance(name, str))
 
 
+class Origin(NamedTuple):
+    """Where an object came from."""
+
+    path: str = ""
+    """The file that it was read from."""
+    chart: str = ""
+    """The chart that rendered it, as `parent/child` for a subchart."""
+
+
+_NOWHERE = Origin()
+
+
 @dataclass(frozen=True)
 class Workload:
     """A site as it is found in one object. The object must not change under it; see `within`."""
@@ -39,6 +51,7 @@ class Workload:
     identity: Identity
     site: Site
     route: Route
+    origin: Origin = _NOWHERE
 
     @property
     def path(self) -> str:
@@ -96,7 +109,7 @@ class Workload:
 
     def within(self, obj: dict[str, Any]) -> Workload:
         """Return the same template in an edited copy of its object."""
-        return Workload(obj, self.identity, self.site, self.route)
+        return Workload(obj, self.identity, self.site, self.route, self.origin)
 
     @property
     def layer(self) -> Layer:
@@ -276,7 +289,9 @@ class Workload:
         return self.site.pods.stateful or storage.uses_a_claim(self.obj, self.route)
 
 
-def workloads(obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...]) -> Iterator[Workload]:
+def workloads(
+    obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...], *, origin: Origin = _NOWHERE
+) -> Iterator[Workload]:
     """Yield an object's pod templates. An optional component that is absent yields none."""
     for site in kind:
         if site.versions and identity.version not in site.versions:
@@ -286,7 +301,7 @@ def workloads(obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...]) -
         for route, data in find(obj, required, strict=True):
             if not isinstance(data, dict):
                 raise wrong_type(route, data, dict)
-            workload = Workload(obj, identity, site, route + path[len(required) :])
+            workload = Workload(obj, identity, site, route + path[len(required) :], origin)
             if site.when is True or holds(site.when, workload.position):
                 yield workload
 
