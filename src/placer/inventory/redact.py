@@ -39,7 +39,7 @@ _DEFAULTS = {
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 _EVENT = ("involvedObject", "reason", "message", "type", "count", "source", "reportingComponent", "series")
 _EVENT_TIMES = ("firstTimestamp", "lastTimestamp", "eventTime")
-_KEPT = {
+_KEPT: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
     ("v1", "Event"): dict.fromkeys(_EVENT + _EVENT_TIMES, ()),
     ("v1", "Service"): {"spec": ("selector",)},
     ("v1", "Node"): {"spec": (), "status": ("allocatable", "capacity", "conditions", "nodeInfo")},
