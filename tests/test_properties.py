@@ -1,9 +1,7 @@
 """Seeded properties of the editor, on its own and under the planner."""
 
-import difflib
 import json
 import random
-import re
 
 import jsonpatch
 import pytest
@@ -27,6 +25,7 @@ from tests.helpers import (
     workload,
     write,
 )
+from tests.kept_bytes import Effects, assert_only_edited_bytes_changed
 from tests.styles import Writer
 
 POOLS = """\
@@ -69,9 +68,28 @@ def random_objects(rng, *, conflicting):
     return rng.choice([first, listed(first, second), listed(second, first)])
 
 
-def is_subsequence(part, whole):
-    rest = iter(whole)
-    return all(character in rest for character in part)
+def typed(data, prefix, patch):
+    """Turn a JSON Patch for the object at `prefix` into edits, making them to `data` on the way."""
+    for operation in patch:
+        route, parent, value = prefix, None, data
+        for step in prefix:
+            value = value[step]
+        whole = value
+        for step in jsonpatch.JsonPointer(operation["path"]).parts:
+            parent = value
+            step = step if isinstance(parent, dict) else len(parent) if step == "-" else int(step)
+            route, value = (*route, step), parent.get(step) if isinstance(parent, dict) else [*parent, None][step]
+        if operation["op"] == "remove":
+            yield Remove(route)
+        elif operation["op"] == "add" and isinstance(parent, list):
+            yield Insert(route, operation["value"])
+        else:
+            yield Replace(route, operation["value"])
+        jsonpatch.apply_patch(whole, plain([operation]), in_place=True)
+
+
+def as_kubectl(text):
+    return plain(load(text if text.endswith("\n") else text + "\n"))
 
 
 @pytest.mark.parametrize("conflicting", [False, True], ids=["adding", "replacing"])
@@ -79,30 +97,31 @@ def is_subsequence(part, whole):
 def test_placing_in_any_style(seed, conflicting, cli):
     rng, changed = random.Random(seed), 0
     for _ in range(40):
-        before = Writer(rng).document(random_objects(rng, conflicting=conflicting))
+        writer = Writer(rng)
+        before = writer.document(random_objects(rng, conflicting=conflicting))
         path = write("profile.yaml", POOLS + rng.choice(ADDING) + "\nonConflict: replace\n")
         after = placer.apply(before, path)
 
-        expected = plain(load(before))
-        objects = {each["metadata"]["name"]: each for each in expected.get("items", [expected])}
+        data = as_kubectl(before)
+        expected, edits = plain(data), []
+        routes = {each["metadata"]["name"]: ("items", index) for index, each in enumerate(data.get("items", []))}
         for each in json.loads(cli("apply", "-p", path, "-o", "jsonpatch", stdin=before).out):
-            jsonpatch.apply_patch(objects[each["name"]], each["patch"], in_place=True)
-        assert plain(load(after)) == expected, before
+            edits += typed(expected, routes.get(each["name"], ()), each["patch"])
+        assert as_kubectl(after) == expected, before
         assert placer.apply(after, path) == after
-        assert ("\r" in before) == ("\r" in after)
-        assert "\r" not in before or "\n" not in after.replace("\r\n", "")
+        assert_same_line_ends(before, after, Effects(data, edits))
+        assert_only_edited_bytes_changed(writer, before, after, Effects(data, edits))
         changed += after != before
-        if conflicting:
-            continue
-        assert before.endswith("\n") == after.endswith("\n")
-        assert re.findall(r"# note \d+", after) == re.findall(r"# note \d+", before) or "<<" in before
-        # Only an empty value that was filled in, or an alias that was written out, may go.
-        rest = re.sub(r"(&a\d+ )?(null|~|\{ *\}|\[ *\])|<<: \*a\d+|\*a\d+|\s", "", before)
-        assert is_subsequence(rest, after), before
-        for line in difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""):
-            if line.startswith("-") and line != "--- " and not re.search(r"[{\[]\s*(#.*)?$", before, re.MULTILINE):
-                assert re.search(r"null|~|[{}\[\]]|\*a\d|^-\s*$", line) or line[1:] in after.splitlines(), before
     assert changed > 20
+
+
+def assert_same_line_ends(before, after, effects):
+    assert "\r" not in after or "\r" in before
+    assert "\r" not in before or "\n" not in after.replace("\r\n", "")
+    # What a removal leaves last, such as a blank line or a block scalar, keeps its line break.
+    assert before.endswith("\n") == after.endswith("\n") or (
+        after.endswith("\n") and effects.removed | effects.replaced
+    )
 
 
 def random_data(rng, depth, made):
@@ -126,23 +145,25 @@ def random_operation(rng, data):
     steps, value = list(parent) if isinstance(parent, dict) else range(len(parent)), plain(random_data(rng, 2, []))
     if not steps or rng.random() < 0.4:
         if isinstance(parent, list):
-            return Insert((*route, len(parent)), value)
-        return (Replace if "fresh" in parent else Add)((*route, "fresh"), value)
+            return Insert((*route, rng.randint(0, len(parent))), value)
+        key = rng.choice(["fresh", "alpha", "beta"])
+        return (Replace if key in parent else Add)((*route, key), value)
     route = (*route, rng.choice(steps))
     return rng.choice([Remove(route), Replace(route, value)])
 
 
 def random_edit(rng):
-    """Return a document's text, a patch, and the data that should result."""
+    """Return a document's writer (None for JSON), its text and data, some edits, and the data that should result."""
     made = []
     data = {key: random_data(rng, 3, made) for key in ("first", "second", "third")}
-    as_json = json.dumps(data, indent=rng.choice([None, 2, "\t"]))
-    text = as_json if rng.random() < 0.1 else Writer(rng).document(data)
-    expected, patch = plain(load(text.replace("\t", " "))), []
-    for _ in range(rng.randint(1, 4)):
-        patch.append(random_operation(rng, expected))
-        expected = jsonpatch.apply_patch(expected, plain(json_patch(expected, patch[-1:])))
-    return text, patch, expected
+    writer = None if rng.random() < 0.1 else Writer(rng)
+    text = writer.document(data) if writer else json.dumps(data, indent=rng.choice([None, 2, "\t"]))
+    data = as_kubectl(text.replace("\t", " "))
+    expected, edits = data, []
+    for _ in range(rng.randint(1, 5)):
+        edits.append(random_operation(rng, expected))
+        expected = jsonpatch.apply_patch(expected, plain(json_patch(expected, edits[-1:])))
+    return writer, text, data, edits, expected
 
 
 PIECES = [
@@ -177,12 +198,18 @@ def test_the_short_cut_reads_what_libyaml_reads():
     assert taken > 500
 
 
+def check_random_edit(rng):
+    writer, text, data, edits, expected = random_edit(rng)
+    edited = apply_cuts(text, edit(read(text, Location("random.yaml", 1)), edits))
+    result = as_kubectl(edited) if writer else json.loads(edited)
+    assert json.dumps(result, sort_keys=True) == json.dumps(expected, sort_keys=True)
+    assert_same_line_ends(text, edited, Effects(data, edits))
+    if writer:
+        assert_only_edited_bytes_changed(writer, text, edited, Effects(data, edits))
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_any_patch_in_any_style(seed):
+def test_any_edits_in_any_style(seed):
     rng = random.Random(seed)
-    for _ in range(80):
-        text, patch, expected = random_edit(rng)
-        document = read(text, Location("random.yaml", 1))
-        edited = apply_cuts(text, edit(document, patch))
-        result = json.loads(edited) if document.is_json else load(edited)
-        assert json.dumps(result, sort_keys=True) == json.dumps(expected, sort_keys=True), (text, patch)
+    for _ in range(100):
+        check_random_edit(rng)

@@ -2,8 +2,12 @@
 
 import pytest
 
+from placer import PlacerError
+from placer.diagnostics.locations import Location
+from placer.edits import Add
 from placer.yamltext import edit
 from placer.yamltext.edit.splice import Cut
+from placer.yamltext.read import read
 from tests.helpers import ML, SAMPLES
 
 FAULTS = {
@@ -28,3 +32,17 @@ def test_damage_far_from_the_edit_is_noticed(cli, monkeypatch):
     reconcile, name = edit.reconcile, path.read_text().index("churn")
     monkeypatch.setattr(edit, "reconcile", lambda *args: [Cut(name, name + 1, "x"), *reconcile(*args)])
     cli("apply", *ML, path).refused(2, "cannot be edited safely")
+
+
+@pytest.mark.parametrize("route", [("kept",), ("new",)], ids=["the-document", "the-edit"])
+def test_the_editor_cannot_change_what_is_expected(route, monkeypatch):
+    document, reconcile = read("kept: {a: 1}\n", Location()), edit.reconcile
+
+    def wrongly(splicer, trace, wanted):
+        wanted[route[0]]["a"] = 2
+        cuts = reconcile(splicer, trace, wanted)
+        return [Cut(10, 11, "2"), *cuts] if route == ("kept",) else cuts
+
+    monkeypatch.setattr(edit, "reconcile", wrongly)
+    with pytest.raises(PlacerError, match="cannot be edited safely"):
+        edit.edit(document, [Add(("new",), {"a": 1})])

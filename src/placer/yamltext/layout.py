@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from placer.yamltext.tree import Branch, Leaf, Node
 
 _BLANKS_AND_COMMENTS = re.compile(r"(?:\s+|#[^\r\n]*)*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _COMMENT_LINE = re.compile(r"(?:\r\n|\r|\n)( *)#[^\r\n]*")
+_COMMENT = re.compile(r"#[^\r\n]*")
 _SCALAR_HEADER = r"[|>][0-9]?([+-]?)"
+
+
+def has_odd_breaks(text: str) -> bool:
+    """Whether the parser would end a line anywhere but at a line feed."""
+    if "\r" in text and text.count("\r") != text.count("\r\n"):
+        return True
+    return not text.isascii() and any(each in text for each in "\x85\u2028\u2029")
 
 
 class Layout:
@@ -52,6 +61,19 @@ class Layout:
             return position - 2
         return position - 1 if self.text.endswith(("\n", "\r"), 0, position) else position
 
+    def after_break(self, position: int) -> int:
+        """Step over the one line break that starts at a position, if there is one."""
+        if self.text.startswith("\r\n", position):
+            return position + 2
+        return position + 1 if self.text.startswith(("\n", "\r"), position) else position
+
+    def above_comments(self, position: int) -> int:
+        """Return the end of the last line before a position's that is not blank or a comment."""
+        end = self.previous_line_end(position)
+        while end and self.ends_line(start := self.line_start(end)):
+            end = self.before_break(start)
+        return end
+
     def previous_line_end(self, position: int) -> int:
         """Return the end of the line before the one that holds a position."""
         return self.before_break(self.back_over(position, " \t"))
@@ -90,12 +112,7 @@ class Layout:
             return node.children[2 * index if node.is_map else index].start
         if index == 0:
             return self.first_entry(node)
-        return self.next_token(self.entry(node, index - 1).end)
-
-    @staticmethod
-    def entry(node: Branch, index: int) -> Node:
-        """Return the value of an entry."""
-        return node.children[2 * index + 1 if node.is_map else index]
+        return self.next_token(node.entry(index - 1).end)
 
     def chomping(self, node: Node) -> str | None:
         """Return `+`, `-` or "" if the node's text ends in a block scalar."""
@@ -120,9 +137,37 @@ class Layout:
             position = comment.end()
         return position
 
+    def removal_end(self, value: Node, column: int) -> int:
+        """Return where the text that goes with a removed entry ends: past blank lines, if more is indented under it."""
+        end = self.line_end(self.content_end(value))
+        while (mark := self.over(end, " \t\r\n")) < len(self.text):
+            if self.text[mark] != "#" or self.column(mark) <= column:
+                break
+            end = self.line_end(mark)
+        return end
+
+    def comments(self, node: Branch, index: int, end: int) -> list[str]:
+        """Return the comments from the start of an entry up to `end`."""
+        found: list[str] = []
+        position = node.children[2 * index].end if node.is_map else self.entry_start(node, index)
+        for leaf in _leaves(node.entry(index)):
+            found += _COMMENT.findall(self.text, position, leaf.start)
+            position = leaf.end
+        return found + _COMMENT.findall(self.text, position, end)
+
     def is_open_ended(self, node: Node) -> bool:
         """Whether the text stops inside a block scalar, which a line break would lengthen."""
-        return node.end == len(self.text) and not self.text.endswith(("\n", "\r")) and self.chomping(node) in ("", "+")
+        if self.text.endswith(("\n", "\r")):
+            return False
+        return node.end == len(self.text) and self.chomping(node) in ("", "+")
+
+
+def _leaves(node: Node) -> Iterator[Leaf]:
+    if isinstance(node, Leaf):
+        yield node
+    else:
+        for child in node.children:
+            yield from _leaves(child)
 
 
 def _end(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -15,7 +15,7 @@ def is_inline(value: Any) -> bool:
     return not value or not isinstance(value, dict | list)
 
 
-def _is_literal(value: Any) -> bool:
+def is_literal(value: Any) -> bool:
     """Whether a value is whole lines of text that a `|` block gives back unchanged."""
     if not (isinstance(value, str) and value.endswith("\n")):
         return False
@@ -32,7 +32,7 @@ class BlockStyle(NamedTuple):
     item_indent: int = 2
     """From a dash to its item."""
     literals: bool = False
-    """Whether to write text as `|` blocks, which is safe only where no older lines follow."""
+    """Whether to write text as `|` blocks."""
 
     def lines(self, value: Any, column: int = 0) -> list[str]:
         """Return the lines of a map or list whose keys or dashes stand at `column`."""
@@ -40,9 +40,8 @@ class BlockStyle(NamedTuple):
         lines: list[str] = []
         if isinstance(value, dict):
             for key, child in value.items():
-                if self.literals and _is_literal(child):
-                    inner = margin + " " * self.indent
-                    lines += (f"{margin}{write(key)}: |", *(line and inner + line for line in child[:-1].split("\n")))
+                if self.literals and is_literal(child):
+                    lines += (f"{margin}{write(key)}: |", *self.text_lines(child, column))
                 elif is_inline(child):
                     lines.append(f"{margin}{write(key)}: {write(child)}")
                 else:
@@ -58,12 +57,17 @@ class BlockStyle(NamedTuple):
                 lines += (dash + first[len(dash) :], *rest)
         return lines
 
+    def text_lines(self, text: str, column: int) -> list[str]:
+        """Return the lines of a `|` block whose key stands at `column`."""
+        margin = " " * (column + self.indent)
+        return [line and margin + line for line in text.removesuffix("\n").split("\n")]
+
     def step(self, value: Any) -> int:
         """Return how far a collection is indented under its key."""
         return self.indent if isinstance(value, dict) else self.list_indent
 
 
-def block_style(layout: Layout, ancestors: Sequence[Branch]) -> BlockStyle:
+def block_style(layout: Layout, ancestors: Sequence[Branch], *, literals: bool) -> BlockStyle:
     """Copy the indentation of the map and the list that are nearest to an edit."""
     indent = dashes = None
     for parent, child in _nested(ancestors):
@@ -79,7 +83,7 @@ def block_style(layout: Layout, ancestors: Sequence[Branch]) -> BlockStyle:
             break
     indent = indent or 2
     list_indent, item_indent = dashes or (indent, 2)
-    return BlockStyle(indent, list_indent, item_indent)
+    return BlockStyle(indent=indent, list_indent=list_indent, item_indent=item_indent, literals=literals)
 
 
 def _nested(ancestors: Sequence[Branch]) -> Iterator[tuple[Branch, Branch]]:
@@ -127,19 +131,19 @@ class FlowStyle(NamedTuple):
         return entries
 
 
-def flow_style(layout: Layout, ancestors: Sequence[Branch], newline: str, json: bool) -> FlowStyle:
+def flow_style(layout: Layout, ancestors: Sequence[Branch], *, newline: str, is_json: bool) -> FlowStyle:
     """Copy the quoting, spacing and line breaks of the innermost of the ancestors."""
     node, indent = ancestors[-1], None
     if node.flow and layout.starts_line(node.children[0].start):
         outer, inner = layout.indentation(node.inner), layout.indentation(node.children[0].start)
-        indent = inner[len(outer) :] or ("" if json else "  ")
+        indent = inner[len(outer) :] or ("" if is_json else "  ")
     for sample in (node.children[-1], *reversed(ancestors)):
         if isinstance(sample, Branch) and sample.flow and sample.is_map and sample.children:
             key, value = sample.children[:2]
-            quote = json or layout.text.startswith('"', key.start)
+            quote = is_json or layout.text.startswith('"', key.start)
             space = "" if quote and value.start == key.end + 1 else " "
-            return FlowStyle(quote, space, indent, newline)
-    return FlowStyle(json, " ", indent, newline)
+            return FlowStyle(quote=quote, space=space, indent=indent, newline=newline)
+    return FlowStyle(quote=is_json, indent=indent, newline=newline)
 
 
 def dump(value: Any) -> str:

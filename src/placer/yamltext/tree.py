@@ -43,6 +43,10 @@ class Branch:
         children = iter(self.children)
         return zip(children, children, strict=True)
 
+    def entry(self, index: int) -> Node:
+        """Return the value of an entry."""
+        return self.children[2 * index + 1 if self.is_map else index]
+
     def repeated_keys(self) -> list[Duplicate]:
         """Return the keys that a map gives more than once."""
         seen: dict[str, int] = {}

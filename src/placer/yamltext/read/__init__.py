@@ -15,7 +15,7 @@ from placer.diagnostics.locations import Location
 from placer.yamltext.read.build import UNRENDERED, Builder
 from placer.yamltext.read.plain import read_plain
 from placer.yamltext.source import Source
-from placer.yamltext.tree import Document, Node
+from placer.yamltext.tree import Document, Leaf, Node
 
 _JSON_START = re.compile(r"\s*[{\[]")
 # Patterns for rare input are compiled when they are first needed.
@@ -64,6 +64,8 @@ def parse(text: str, where: Location, *, spelled: bool = False) -> Document:
     """Read one document with libyaml alone."""
     # Every stand-in below is one character for one, so offsets hold for the real text.
     parsed = text if text.isascii() else re.sub(_SURROGATE, "\ufffd", text)
+    if not text.endswith(("\n", "\r")):
+        parsed += "\n"  # kubectl ends the last line, which lengthens a block scalar there.
     colon = ""
     for _ in range(_MOST_STRAY_COLONS):
         document = Document(text, where)
@@ -84,8 +86,20 @@ def parse(text: str, where: Location, *, spelled: bool = False) -> Document:
         else:
             if end < len(text):
                 _check_tail(document, end)
+            document.root = _within(document.root, len(text))
             return document
     raise _syntax_error(document, problem, offset)
+
+
+def _within(node: Node, size: int) -> Node:
+    """Keep the nodes that end with the text from reaching into the line break that was added to it."""
+    if node.end <= size:
+        return node
+    if isinstance(node, Leaf):
+        return node._replace(start=min(node.start, size), end=size)
+    node.end = size
+    node.children[-1] = _within(node.children[-1], size)
+    return node
 
 
 def _masked(text: str, colon: str) -> str:

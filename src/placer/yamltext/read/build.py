@@ -19,6 +19,7 @@ from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, Node
 UNRENDERED = "this looks like an unrendered template; render it first, as in `helm template CHART | placer apply`"
 _WORDS = {**scalars.WORDS, "<<": MERGE}
 _SPELLED_WORDS = {**scalars.NULLS, "<<": MERGE}
+_MERGE_TAGS = ("tag:yaml.org,2002:merge", "!")
 
 
 class Builder:
@@ -98,7 +99,11 @@ class Builder:
     def _typed(self, event: Any, words: dict[str, Any], *, is_key: bool) -> Any:
         text: str = event.value
         if event.ctag is not None:
-            value = text if self._spelled else scalars.tagged(text, str(event.tag))
+            tag = str(event.tag)
+            if text == "<<" and tag in _MERGE_TAGS:
+                value = MERGE
+            else:
+                value = text if self._spelled else scalars.tagged(text, tag)
         else:
             value = words[text] if text in words else scalars.number(text)
         if value is MERGE:

@@ -31,18 +31,7 @@ class _Container(Branch):
             children.append(_node(self.text, self.decoder, position, end, value))
             position = _skip(self.text, end)
         self.children = children
-        self._share_values()
         return children
-
-    def _share_values(self) -> None:
-        """Point the children at the document's own data, which the editor compares by identity."""
-        if self.is_map:
-            owners = {key.value: value for key, value in self.pairs()}.items()
-        else:
-            owners = dict(enumerate(self.children)).items()
-        for step, child in owners:
-            if isinstance(child, Branch):
-                child.value = self.value[step]
 
 
 def _skip(text: str, position: int) -> int:

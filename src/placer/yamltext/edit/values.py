@@ -1,0 +1,89 @@
+"""Put a new value in place of an old one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from placer.yamltext import render
+from placer.yamltext.edit.splice import Splicer
+from placer.yamltext.scalars import write
+from placer.yamltext.tree import Branch, Leaf, Node
+
+
+def replace(splicer: Splicer, node: Node, value: Any, key: Node | None) -> None:
+    """Put `value` in place of a node. `key` is its key, if its parent is a map."""
+    if splicer.literals and isinstance(node, Leaf) and node.style == "|" and _keeps_block(splicer, node, value):
+        return
+    if not splicer.ancestors:
+        _root(splicer, node, value)
+    elif splicer.ancestors[-1].flow:
+        _in_flow(splicer, node, value, key)
+    elif key is None:
+        _item(splicer, node, value)
+    else:
+        _value(splicer, node, value, key)
+
+
+def _keeps_block(splicer: Splicer, node: Leaf, value: Any) -> bool:
+    from placer.yamltext.edit import literal
+
+    return isinstance(value, str) and isinstance(node.value, str) and literal.rewrite(splicer, node, value)
+
+
+def _end(splicer: Splicer, node: Node) -> int:
+    """Return where a value ends. The comments on a block collection's last entry are part of it."""
+    layout = splicer.layout
+    if isinstance(node, Branch) and not node.flow:
+        return layout.removal_end(node.children[-1], layout.column(layout.first_entry(node)))
+    return layout.content_end(node)
+
+
+def _root(splicer: Splicer, node: Node, value: Any) -> None:
+    newline, text = splicer.newline(node.start), splicer.text
+    if node.start == node.end:
+        opening = newline if text and not text.endswith(("\n", "\r")) else ""
+        new = opening + render.dump(value).replace("\n", newline)
+    elif splicer.document.is_json:
+        new = render.FlowStyle(quote=True, indent="  ", newline=newline).value(value)
+    else:
+        new = render.dump(value).rstrip("\n").replace("\n", newline + " " * splicer.layout.column(node.start))
+    splicer.cut(node.start, _end(splicer, node), new)
+
+
+def _in_flow(splicer: Splicer, node: Node, value: Any, key: Node | None) -> None:
+    style = splicer.flow_style(node.start)
+    margin = splicer.layout.indentation((key or node).start) if style.indent is not None else ""
+    new = style.value(value, margin)
+    if key is not None and node.start == node.end:
+        # `{a: }` or `{a}`: there is no value to replace, and perhaps no colon.
+        splicer.cut(key.end, splicer.layout.after(key.end, ":") or key.end, f": {new}")
+    else:
+        splicer.cut(node.start, node.end, new)
+
+
+def _item(splicer: Splicer, node: Node, value: Any) -> None:
+    gap = " " if node.start == node.end else ""
+    column = splicer.layout.column(node.start) + len(gap)
+    lines = [write(value)] if render.is_inline(value) else splicer.block_style().lines(value, column)
+    splicer.cut(node.start, _end(splicer, node), gap + splicer.newline(node.start).join(lines).lstrip(" "))
+
+
+def _value(splicer: Splicer, node: Node, value: Any, key: Node) -> None:
+    layout, end = splicer.layout, _end(splicer, node)
+    is_text = render.is_literal(value) and splicer.may_end_in_block and not layout.starts_line(node.start)
+    is_inline = render.is_inline(value) and not is_text
+    if is_inline and isinstance(node, Leaf) and node.start < node.end:
+        splicer.cut(node.start, end, write(value))
+        return
+    colon = layout.after(key.end, ":") or key.end
+    if is_inline or is_text:
+        splicer.insert(colon, " |" if is_text else " " + write(value))
+    # The old value goes with the white space before it. Comments on either side stay on their lines.
+    if layout.starts_line(node.start) and splicer.text[end : layout.line_end(end)].strip():
+        splicer.cut(node.start, layout.over(end, " \t"))
+    else:
+        splicer.cut(max(layout.back_over(node.start, " \t\r\n"), colon), end)
+    if not is_inline:
+        style, column = splicer.block_style(), layout.column(splicer.ancestors[-1].inner)
+        lines = style.text_lines(value, column) if is_text else style.lines(value, column + style.step(value))
+        splicer.insert_lines(layout.line_end(end), lines)
