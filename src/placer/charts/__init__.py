@@ -1,0 +1,1 @@
+"""Helm charts and their releases: render them, and find the values that place their pods."""

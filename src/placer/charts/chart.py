@@ -1,0 +1,218 @@
+"""Read a chart, a folder or an archive, for what Helm does not print: its subcharts' defaults."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from placer.charts.layers import Values, overlaid, read_values
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location, Route
+from placer.diagnostics.words import cause
+from placer.kube.paths import as_list, as_map, as_text
+from placer.yamltext.read import documents
+from placer.yamltext.source import Source
+
+MOST_BYTES = 100 << 20
+"""Helm's own limit on a chart once it is unpacked."""
+_VALUE_IN_TEMPLATE = re.compile(rb"\.Values((?:\.\w+)+)")
+_REMOTE_REFERENCE = re.compile(
+    rb'"\$(?:ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(?:draft|schema))'
+)
+
+
+class Chart:
+    """The files of a chart, by their paths from its top."""
+
+    def __init__(self, path: str, files: Mapping[str, bytes]) -> None:
+        if "Chart.yaml" not in files:
+            raise PlacerError("is not a chart, as it has no Chart.yaml; name a chart's folder or .tgz", Location(path))
+        self.path = path
+        self.files = files
+        self._metadata = self._spelled("Chart.yaml")
+        self.name = as_text(self._metadata.get("name"))
+        self.version = as_text(self._metadata.get("version"))
+
+    def _spelled(self, name: str) -> dict[str, Any]:
+        """Read a file with its numbers as text, so that version 1.10 is not 1.1."""
+        source = Source(f"{self.path}/{name}", self.files.get(name, b""))
+        return next((as_map(each.data) for each in documents(source, spelled=True)), {})
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything in it."""
+        total = hashlib.sha256()
+        for name, content in sorted(self.files.items()):
+            total.update(b"%b\0%d\0%b" % (os.fsencode(name), len(content), content))
+        return total.hexdigest()
+
+    @cached_property
+    def _dependencies(self) -> list[dict[str, Any]]:
+        listed = self._metadata.get("dependencies") or self._spelled("requirements.yaml").get("dependencies")
+        return [as_map(each) for each in as_list(listed)]
+
+    @cached_property
+    def _vendored(self) -> list[Chart]:
+        found = []
+        for entry in sorted({name.split("/")[1] for name in self.files if name.startswith("charts/")}):
+            prefix = f"charts/{entry}"
+            if entry.startswith(("_", ".")):
+                continue
+            if entry.endswith(".tgz") and prefix in self.files:
+                found.append(_unpack(f"{self.path}/{prefix}", self.files[prefix]))
+            elif f"{prefix}/Chart.yaml" in self.files:
+                inside = (name for name in self.files if name.startswith(prefix + "/"))
+                files = {name.removeprefix(prefix + "/"): self.files[name] for name in inside}
+                found.append(Chart(f"{self.path}/{prefix}", files))
+        return found
+
+    def subcharts(self) -> Iterator[tuple[str, Chart]]:
+        """Yield each subchart with the key that holds its values. One with two aliases comes twice."""
+        for chart in self._vendored:
+            aliases = [as_text(each.get("alias")) for each in self._dependencies if each.get("name") == chart.name]
+            for alias in aliases or [""]:
+                yield alias or chart.name, chart
+
+    def require_dependencies(self) -> None:
+        """Refuse a chart that lists a dependency which it does not hold."""
+        held = {chart.name for chart in self._vendored}
+        if missing := sorted({as_text(each.get("name")) for each in self._dependencies} - held):
+            raise PlacerError(
+                f"the chart depends on {', '.join(missing)}, which its charts/ folder lacks; "
+                f"run `helm dependency build {self.path}`",
+                Location(self.path),
+            )
+
+    @cached_property
+    def defaults(self) -> Values:
+        """Its values.yaml, over those of its subcharts."""
+        inherited: Values = {}
+        for key, chart in self.subcharts():
+            if as_text(chart._metadata.get("type")) == "library":
+                # A library renders nothing itself: its templates read the values of the chart that calls them.
+                inherited = overlaid(_outline(chart.defaults), inherited)
+            else:
+                inherited[key] = chart.defaults
+        own = read_values(Source(f"{self.path}/values.yaml", self.files.get("values.yaml", b"")))
+        return overlaid(inherited, own)
+
+    def scopes(self, route: Route = ()) -> Iterator[tuple[Route, Chart]]:
+        """Yield this chart and every subchart below it, each with the route to its values."""
+        yield route, self
+        for key, chart in self.subcharts():
+            yield from chart.scopes((*route, key))
+
+    @cached_property
+    def mentioned(self) -> list[Route]:
+        """The values that its templates name outright, which values.yaml need not list."""
+        routes: set[Route] = set()
+        for scope, chart in self.scopes():
+            for name, content in chart.files.items():
+                if name.startswith("templates/"):
+                    for path in set(_VALUE_IN_TEMPLATE.findall(content)):
+                        keys = tuple(path.decode().split(".")[1:])
+                        routes.add(keys if keys[0] == "global" else scope + keys)
+        return sorted(routes)
+
+    @cached_property
+    def can_validate(self) -> bool:
+        """Whether it has a schema for its values, and Helm can check them without the network."""
+        schemas = [schema for _, chart in self.scopes() if (schema := chart.files.get("values.schema.json"))]
+        return bool(schemas) and not any(_REMOTE_REFERENCE.search(schema) for schema in schemas)
+
+
+def _outline(values: Values) -> Values:
+    """Return the keys of some values, with nothing set under them."""
+    return {
+        key: _outline(value) if isinstance(value, dict) else []
+        for key, value in values.items()
+        if isinstance(value, dict | list)
+    }
+
+
+def open_chart(path: str, *, within: str | None = None) -> Chart:
+    """Read a chart's folder or archive. With `within`, no link in it may lead out of that folder."""
+    try:
+        if os.path.isdir(path):
+            return Chart(path, _read_folder(path, within) if is_chart_folder(path) else {})
+        with open(path, "rb") as stream:
+            return _unpack(path, stream.read(MOST_BYTES))
+    except OSError as error:
+        advice = "name a chart's folder or .tgz, which `helm pull` can fetch"
+        raise PlacerError(f"cannot be read: {cause(error)}; {advice}", Location(error.filename or path)) from None
+
+
+def name_and_version(path: str) -> tuple[str, str] | None:
+    """Say which chart a folder or an archive is, reading no more than that takes; None if it is none."""
+    try:
+        if os.path.isdir(path):
+            with open(os.path.join(path, "Chart.yaml"), "rb") as stream:
+                chart = Chart(path, {"Chart.yaml": stream.read(MOST_BYTES)})
+        else:
+            with open(path, "rb") as stream:
+                chart = _unpack(path, stream.read(MOST_BYTES), is_glance=True)
+    except (OSError, PlacerError):
+        return None
+    return chart.name, chart.version
+
+
+def is_chart_folder(path: str) -> bool:
+    """Whether a folder is the top of a chart."""
+    return os.path.isfile(os.path.join(path, "Chart.yaml"))
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether a path is in a folder, once links are followed."""
+    top = os.path.realpath(folder)
+    return os.path.commonpath([top, os.path.realpath(path)]) == top
+
+
+def _too_large(path: str) -> PlacerError:
+    return PlacerError(f"the chart holds more than Helm's limit of {MOST_BYTES >> 20} MiB", Location(path))
+
+
+def _read_folder(top: str, within: str | None) -> dict[str, bytes]:
+    files, room = {}, MOST_BYTES
+    for folder, folders, names in os.walk(top, followlinks=True):
+        # Tools keep their own state in hidden folders, and templates do not read it.
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in (*folders, *names):
+            path = os.path.join(folder, name)
+            if not os.path.islink(path):
+                continue
+            if within and not is_inside(path, within):
+                raise PlacerError("is a link out of the repository, which placer does not follow", Location(path))
+            if is_inside(folder, path):
+                raise PlacerError("is a link to a folder that holds it; remove it", Location(path))
+        for name in names:
+            path = os.path.join(folder, name)
+            if os.path.isfile(path):
+                with open(path, "rb") as stream:
+                    content = files[os.path.relpath(path, top).replace(os.sep, "/")] = stream.read(room + 1)
+                if (room := room - len(content)) < 0:
+                    raise _too_large(top)
+    return files
+
+
+def _unpack(path: str, archive: bytes, *, is_glance: bool = False) -> Chart:
+    files, room = {}, MOST_BYTES
+    try:
+        with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as members:
+            for member in members:
+                if (room := room - member.size - tarfile.BLOCKSIZE) < 0:
+                    raise _too_large(path)
+                if member.isfile() and (stream := members.extractfile(member)):
+                    files[member.name.removeprefix("./").partition("/")[2]] = stream.read()
+                if is_glance and "Chart.yaml" in files:
+                    break
+    except (tarfile.TarError, EOFError, zlib.error, OSError):
+        advice = "name a chart's folder or a whole .tgz, as `helm pull` saves it"
+        raise PlacerError(f"is not a chart archive; {advice}", Location(path)) from None
+    return Chart(path, files)

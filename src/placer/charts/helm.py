@@ -1,0 +1,132 @@
+"""Run the user's `helm`. A render uses no cluster and no network, and values go in through stdin."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from placer.charts.chart import Chart
+from placer.charts.layers import Values
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.words import cause
+from placer.yamltext.render import FlowStyle
+from placer.yamltext.source import encode
+
+DEFAULT_SECONDS = 60.0
+_TEMPLATE_POSITION = re.compile(r"([\w./-]+/templates/[\w./-]+(?::\d+)*|<\.Values[\w.]*>)")
+_SHORTEST_SECRET = 4
+_LONGEST_MESSAGE = 600
+
+
+class HelmFailed(PlacerError):
+    """Helm ran, and refused the chart or its values."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Install:
+    """What a render depends on besides the chart and its values."""
+
+    name: str = "release-name"
+    namespace: str = ""
+    kube_version: str = ""
+    api_versions: tuple[str, ...] = ()
+    has_tests: bool = True
+
+    def flags(self) -> list[str]:
+        """Return them as Helm takes them, with what the environment says of the cluster."""
+        flags = [f"--namespace={self.namespace or 'default'}"]
+        if version := self.kube_version or os.environ.get("PLACER_KUBE_VERSION"):
+            flags.append(f"--kube-version={version}")
+        versions = (*self.api_versions, *os.environ.get("PLACER_API_VERSIONS", "").replace(",", " ").split())
+        flags += (f"--api-versions={each}" for each in versions)
+        return flags if self.has_tests else [*flags, "--skip-tests"]
+
+
+def program() -> str:
+    """Return the path of Helm."""
+    name = os.environ.get("PLACER_HELM") or "helm"
+    if path := shutil.which(name):
+        return path
+    raise PlacerError(
+        f"{name} is needed to render the chart, and was not found; install Helm 3.16 or later, "
+        "or set PLACER_HELM to its path"
+    )
+
+
+def template(chart: Chart, values: Values, install: Install, *, validate: bool = False) -> bytes:
+    """Return what `helm template` prints. Only `validate` a chart that `can_validate`."""
+    chart.require_dependencies()
+    flags = install.flags() if validate else [*install.flags(), "--skip-schema-validation"]
+    # Helm would look a relative path that does not exist up in its repositories.
+    arguments = ["template", *flags, "--values=-", "--", install.name, os.path.abspath(chart.path)]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE"))}
+    environment.update(KUBECONFIG=os.devnull, HELM_NO_PLUGINS="1")
+    done = _run(arguments, f"render {chart.name}", encode(FlowStyle(quote=True).value(values)), environment)
+    if done.returncode:
+        raise HelmFailed(f"helm cannot render {chart.name}: {_complaint(done, values)}")
+    return done.stdout
+
+
+def pull(arguments: Sequence[str], name: str) -> None:
+    """Run `helm pull` with the user's own logins and settings."""
+    done = _run(["pull", *arguments], f"fetch {name}", b"", {**os.environ, "KUBECONFIG": os.devnull})
+    if done.returncode:
+        raise HelmFailed(f"helm cannot fetch {name}: {_complaint(done, {})}")
+
+
+def _run(arguments: list[str], task: str, stdin: bytes, env: dict[str, str]) -> subprocess.CompletedProcess[bytes]:
+    command, seconds = [program(), *arguments], _seconds()
+    try:
+        return subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=seconds, check=False)
+    except subprocess.TimeoutExpired:
+        advice = "if it needs longer, set PLACER_HELM_TIMEOUT to a number of seconds"
+        raise PlacerError(f"helm did not {task} within {seconds:g} s; {advice}") from None
+    except OSError as error:
+        raise PlacerError(f"{command[0]} cannot be run: {cause(error)}") from None
+    except ValueError:
+        raise HelmFailed(f"helm cannot {task}: a name holds a null character") from None
+
+
+def _seconds() -> float:
+    setting = os.environ.get("PLACER_HELM_TIMEOUT")
+    if not setting:
+        return DEFAULT_SECONDS
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", setting) or not float(setting):
+        raise PlacerError("PLACER_HELM_TIMEOUT is a number of seconds above zero, such as 120")
+    return float(setting)
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes], values: Values) -> str:
+    """Return Helm's error without its warnings, and without any of the values, which it may quote."""
+    text = done.stderr.decode(errors="replace")
+    if "unknown flag: --skip-schema-validation" in text:
+        return "it is too old to render without the network; install Helm 3.16 or later"
+    error = re.search(r"(?ms)^Error: (.*?)(?:^Use --debug|\Z)", text)
+    if error is None:
+        return f"it ended with status {done.returncode}; run it by hand to see why"
+    secrets = sorted({each for each in _spellings(values) if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
+    parts = _TEMPLATE_POSITION.split(error[1])
+    for secret in secrets:
+        parts = [
+            part if index % 2 and secret not in _TEMPLATE_POSITION.findall(part) else part.replace(secret, "***")
+            for index, part in enumerate(parts)
+        ]
+    return " ".join("".join(parts).split())[:_LONGEST_MESSAGE]
+
+
+def _spellings(value: Any) -> Iterator[str]:
+    """Yield each scalar in some values, in the forms in which a template may have printed it."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _spellings(each)
+    elif isinstance(value, str):
+        yield from (value, *value.split(), FlowStyle(quote=True).value(value)[1:-1])
+        yield base64.b64encode(encode(value)).decode()
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        yield str(value)

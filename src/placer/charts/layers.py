@@ -1,0 +1,113 @@
+"""Helm values come in layers. Maps merge, anything else replaces, and a null removes a default."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Route
+from placer.kube.paths import as_map, get
+from placer.yamltext.read import documents
+from placer.yamltext.source import Source
+
+Values = dict[str, Any]
+
+
+def overlaid(*layers: Values) -> Values:
+    """Merge layers, lowest first, as Helm merges values files. Nulls stay, to act on the defaults."""
+    return reduce(_over, layers, {})
+
+
+def _over(lower: Values, upper: Values) -> Values:
+    result = dict(lower)
+    for key, value in upper.items():
+        is_merged = isinstance(value, dict) and isinstance(lower.get(key), dict)
+        result[key] = _over(lower[key], value) if is_merged else value
+    return result
+
+
+def without_nulls(value: Any) -> Any:
+    """Return a value as a template sees it once the nulls have done their work."""
+    if not isinstance(value, dict):
+        return value
+    return {key: without_nulls(each) for key, each in value.items() if each is not None}
+
+
+def read_values(source: Source) -> Values:
+    """Read a values file. As in Helm, several documents are layers."""
+    layers = []
+    for document in documents(source):
+        if not isinstance(document.data, dict):
+            raise PlacerError("a values file is a map of `key: value` lines", document.locate(()))
+        layers.append(document.data)
+    return overlaid(*layers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layers:
+    """What a chart is given: the one layer that placer edits, and those around it."""
+
+    below: Values = field(default_factory=dict)
+    own: Values = field(default_factory=dict)
+    above: Values = field(default_factory=dict)
+
+    @property
+    def given(self) -> Values:
+        """All three as one values file."""
+        return overlaid(self.below, self.own, self.above)
+
+    def setting(self, route: Route, value: Any, defaults: Values) -> Layers:
+        """Return the layers with the least in `own` that makes a chart with `defaults` see a value."""
+        lower = get(overlaid(defaults, self.below), route)
+        return replace(self, own=_put(self.own, route, _least(get(self.own, route), value, lower)))
+
+    def taking(self, route: Route, other: Layers) -> Layers:
+        """Return the layers with one value as another's `own` has it."""
+        value = get(other.own, route)
+        return replace(self, own=_put(self.own, route, _ABSENT if value is None else value))
+
+
+_ABSENT: Any = object()
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+
+def _least(own: Any, wanted: Any, lower: Any) -> Any:
+    """Return what to write over `lower` to get `wanted`, keeping what `own` already says rightly."""
+    if not (isinstance(wanted, dict) and isinstance(lower, dict)):
+        is_needless = wanted == lower or (wanted in _EMPTY and lower in _EMPTY)
+        return _ABSENT if is_needless else wanted
+    mine, result = as_map(own), {}
+    seen = without_nulls(_over(lower, mine))
+    for key in {**mine, **lower, **wanted}:
+        if seen.get(key) == wanted.get(key):
+            least = mine.get(key, _ABSENT)
+        elif key in lower:
+            least = _least(mine.get(key), wanted.get(key), lower[key])
+        else:
+            least = wanted.get(key, _ABSENT)
+        if least is not _ABSENT:
+            result[key] = least
+    return result or _ABSENT
+
+
+def _put(values: Any, route: Route, value: Any) -> Any:
+    """Return a copy with a value set, or with it removed along with the maps that this empties."""
+    key, result = str(route[0]), dict(as_map(values))
+    if len(route) > 1:
+        if value is _ABSENT and not as_map(result.get(key)):
+            return result
+        value = _put(result.get(key), route[1:], value) or _ABSENT
+    if value is _ABSENT:
+        result.pop(key, None)
+    else:
+        result[key] = value
+    return result
+
+
+def nested(route: Route, value: Any) -> Any:
+    """Return a value inside the maps that a route names."""
+    for key in reversed(route):
+        value = {key: value}
+    return value

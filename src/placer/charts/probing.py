@@ -1,0 +1,169 @@
+"""Find which value reaches which pod: add a marker to each, render, and see where the markers land."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from placer.charts import embedded
+from placer.charts.differences import minus, plus
+from placer.charts.helm import HelmFailed
+from placer.charts.knobs import MARKER, Field, Knob, Scope
+from placer.charts.layers import Layers, Values, nested, overlaid, without_nulls
+from placer.charts.rendering import Key, Objects
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Route
+from placer.kube.paths import get
+
+_MARKER_DEPTH = {Field.TOLERATIONS: 2, Field.SELECTOR: 1, Field.LABELS: 1, Field.RESOURCES: 2}
+"""How many steps lead from a field to the marker in it."""
+
+
+class Slot(NamedTuple):
+    """One field of one rendered object."""
+
+    key: Key
+    route: Route
+
+
+class Touch(NamedTuple):
+    """What setting a knob does to a slot."""
+
+    hidden: Any
+    """What the field loses, such as a preset that holds only while the knob is empty."""
+    beside: frozenset[Knob]
+    """The other knobs that still count in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reach:
+    """Where one knob lands."""
+
+    value: Any
+    """What it holds now, as data even if the chart takes text."""
+    slots: dict[Slot, Touch]
+    strays: list[Key]
+    """The objects in which it also lands outside any field, as in a command line."""
+
+
+class Prober:
+    """Probes a chart as it is with one set of values."""
+
+    def __init__(
+        self, render: Callable[[Layers], Objects], layers: Layers, defaults: Values, affinities: Collection[str]
+    ) -> None:
+        self.values = overlaid(defaults, layers.given)
+        self._render = render
+        self._layers = layers
+        self._affinities = affinities
+        self._plain = render(layers)
+
+    def probe(self, candidates: Sequence[Knob]) -> dict[Knob, Reach]:
+        """Return the knobs that land in any field."""
+        knobs = [knob for knob in candidates if self._is_readable(knob)]
+        try:
+            found = self._land(knobs)
+        except HelmFailed:
+            knobs = self._harmless([], knobs, is_failing=True)
+            found = self._land(knobs)
+        latest = found
+        for scope in (Scope.CHART, Scope.GLOBAL):
+            # A narrow value may have hidden a wider one, which shows once it is left unmarked.
+            if any(knob.scope == scope for knob in knobs) and any(knob.scope < scope for knob in latest):
+                wider = [knob for knob in knobs if knob.scope >= scope]
+                try:
+                    latest = self._land(wider)
+                except HelmFailed:
+                    latest = self._land(self._harmless([], wider, is_failing=True))
+                found = {**found, **latest}
+        return found
+
+    def value(self, knob: Knob) -> Any:
+        """Return what a knob holds, as data."""
+        value = get(self.values, knob.route)
+        return (embedded.read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
+
+    def spelled(self, knob: Knob, data: Any) -> Any:
+        """Return data in the form that a knob takes."""
+        if knob.is_text:
+            return embedded.write_templated(get(self.values, knob.route) or "", data)
+        return data or ([] if knob.field is Field.TOLERATIONS else {})
+
+    def _is_readable(self, knob: Knob) -> bool:
+        try:
+            return isinstance(self.value(knob), (list if knob.field is Field.TOLERATIONS else dict) | None)
+        except PlacerError:
+            return False
+
+    def _harmless(self, safe: list[Knob], knobs: list[Knob], *, is_failing: bool = False) -> list[Knob]:
+        """Return `safe` and the knobs that the chart renders with, each in the form that it takes."""
+        if not is_failing:
+            try:
+                self._land(safe + knobs)
+            except HelmFailed:
+                pass
+            else:
+                return safe + knobs
+        if len(knobs) > 1:
+            half = len(knobs) // 2
+            return self._harmless(self._harmless(safe, knobs[:half]), knobs[half:])
+        others = [knob.other_form() for knob in knobs if not self.value(knob)]
+        try:
+            self._land(safe + others)
+        except HelmFailed:
+            return safe
+        return safe + others
+
+    def _land(self, knobs: Sequence[Knob]) -> dict[Knob, Reach]:
+        if not knobs:
+            return {}
+        marks = [
+            nested(knob.route, self.spelled(knob, plus(self.value(knob), knob.marker(number, self._affinities))))
+            for number, knob in enumerate(knobs)
+        ]
+        marked = self._render(replace(self._layers, own=overlaid(self._layers.own, *marks)))
+        landed: dict[Slot, set[Knob]] = {}
+        strays: dict[Knob, list[Key]] = {}
+        for key, obj in marked.items():
+            if key not in self._plain or obj is self._plain[key]:
+                continue
+            for route, text in _marked_strings(obj, ()):
+                for knob in (knobs[int(number)] for number in MARKER.findall(text) if int(number) < len(knobs)):
+                    if MARKER.fullmatch(text) and (field := _field_around(route, knob)):
+                        landed.setdefault(Slot(key, field), set()).add(knob)
+                    else:
+                        strays.setdefault(knob, []).append(key)
+        slots: dict[Knob, dict[Slot, Touch]] = {}
+        for slot, present in landed.items():
+            hidden = minus(get(self._plain[slot.key], slot.route), get(marked[slot.key], slot.route))
+            for knob in present:
+                slots.setdefault(knob, {})[slot] = Touch(hidden, frozenset(present - {knob}))
+        return {
+            knob: Reach(value=self.value(knob), slots=slots[knob], strays=strays.get(knob, []))
+            for knob in knobs
+            if knob in slots
+        }
+
+
+def _marked_strings(value: Any, route: Route) -> Iterator[tuple[Route, str]]:
+    """Yield the keys and strings that hold a marker, with their routes."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _marked_strings(key, (*route, key))
+            yield from _marked_strings(each, (*route, key))
+    elif isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from _marked_strings(each, (*route, index))
+    elif isinstance(value, str) and MARKER.search(value):
+        yield route, value
+
+
+def _field_around(route: Route, knob: Knob) -> Route:
+    """Return the route of the field that holds a marker; empty if the marker has lost its shape."""
+    if knob.field is Field.AFFINITY:
+        return route[: route.index("nodeAffinity")] if "nodeAffinity" in route else ()
+    is_key = bool(MARKER.fullmatch(str(route[-1])))
+    if is_key == (knob.field is Field.TOLERATIONS):
+        return ()
+    return route[: -_MARKER_DEPTH[knob.field]]

@@ -1,0 +1,151 @@
+"""Argo CD's Application."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from placer.charts import parameters
+from placer.charts.chart import is_chart_folder
+from placer.charts.helm import Install
+from placer.charts.layers import Layers, Values, overlaid
+from placer.charts.releases.model import (
+    Release,
+    Surroundings,
+    Unreadable,
+    path_in,
+    typed_at,
+    values_in_file,
+    values_in_text,
+)
+from placer.charts.repository import Repository
+from placer.charts.shelves import Wanted
+from placer.diagnostics.locations import Route
+from placer.kube.objects import Identity
+from placer.kube.paths import as_list, as_map, as_text, get
+
+_LONGEST_NAME = 53
+_OTHER_TOOLS = ("kustomize", "directory", "plugin")
+
+
+def releases(obj: dict[str, Any], identity: Identity, around: Surroundings) -> Iterator[Release]:
+    """Yield a release for each of an Application's sources that is a chart."""
+    several = typed_at(obj, ("spec", "sources"), list)
+    routes: list[Route] = [("spec", "sources", index) for index in range(len(several))] or [("spec", "source")]
+    for route in routes:
+        if chart := _chart(typed_at(obj, route, dict), around.repository):
+            yield _Source(obj, identity, route, around.repository).release(chart)
+
+
+def _chart(source: dict[str, Any], repository: Repository) -> Wanted | None:
+    url, version = as_text(source.get("repoURL")), as_text(source.get("targetRevision"))
+    if name := as_text(source.get("chart")):
+        # A registry is written without a scheme.
+        return Wanted(name=name, version=version, url=url if "://" in url or not url else f"oci://{url}")
+    if source.get("path") is None or any(source.get(key) is not None for key in _OTHER_TOOLS):
+        return None
+    if url.startswith("oci://"):
+        registry, _, name = url.rstrip("/").rpartition("/")
+        return Wanted(name=name, version=version, url=registry)
+    written = as_text(source["path"])
+    path = path_in(repository, written)
+    is_here = is_chart_folder(path) and not repository.is_other(url)
+    if not (is_here or "helm" in source):
+        return None
+    name = os.path.basename(os.path.normpath(written)).strip(".") or os.path.basename(url).removesuffix(".git")
+    return Wanted(name=name, url=url, path=path if is_here else "", root=repository.root, is_in_git=True)
+
+
+class _Source:
+    """One source of an Application."""
+
+    def __init__(self, obj: dict[str, Any], identity: Identity, route: Route, repository: Repository) -> None:
+        self._obj = obj
+        self._route = (*route, "helm")
+        self._helm = typed_at(obj, self._route, dict)
+        self._folder = as_text(get(obj, (*route, "path")))
+        self._repository = repository
+        self._name = identity.name
+        self._namespace = as_text(get(obj, ("spec", "destination", "namespace")))
+        self._doubts: list[str] = []
+
+    def release(self, chart: Wanted) -> Release:
+        helm = self._helm
+        install = Install(
+            name=as_text(helm.get("releaseName")) or self._name[:_LONGEST_NAME].rstrip("-."),
+            namespace=as_text(helm.get("namespace")) or self._namespace,
+            kube_version=as_text(helm.get("kubeVersion")),
+            api_versions=tuple(map(as_text, as_list(helm.get("apiVersions")))),
+            has_tests=False,
+        )
+        text_route, route = (*self._route, "values"), (*self._route, "valuesObject")
+        # Argo CD ignores `values` beside `valuesObject`.
+        if helm.get("valuesObject") is None and (text := typed_at(self._obj, text_route, str)):
+            route, own = text_route, values_in_text(text, text_route)
+        else:
+            own = typed_at(self._obj, route, dict)
+        below, chart_files = self._files(chart)
+        return Release(
+            chart=chart,
+            install=install,
+            layers=Layers(below=below, own=own, above=self._parameters(overlaid(below, own))),
+            values_route=route,
+            chart_files=tuple(chart_files),
+            ignores_missing_files=helm.get("ignoreMissingValueFiles") is True,
+            doubts=tuple(self._doubts),
+        )
+
+    def _expanded(self, text: str) -> str:
+        known = {"NAME": self._name, "NAMESPACE": self._namespace}
+        return re.sub(r"\$\{?ARGOCD_APP_(NAME|NAMESPACE)\b\}?", lambda found: known[found[1]], text)
+
+    def _files(self, chart: Wanted) -> tuple[Values, list[str]]:
+        """Return the values in the repository's files, and the names of those in a packaged chart."""
+        names = [self._expanded(as_text(each)) for each in typed_at(self._obj, (*self._route, "valueFiles"), list)]
+        paths: list[str] = []
+        packaged = []
+        for name in names:
+            if "://" in name:
+                raise Unreadable("one of its valueFiles is a URL, which placer does not fetch; commit the file")
+            if name.startswith("$") or chart.path:
+                paths += self._matches(name)
+            elif paths:
+                raise Unreadable(f"its chart's own {name} comes after a file of the repository; list it first")
+            else:
+                packaged.append(name)
+        return overlaid(*map(values_in_file, paths)), packaged
+
+    def _matches(self, name: str) -> list[str]:
+        if name.startswith("$"):
+            reference, _, rest = name[1:].partition("/")
+            sources = map(as_map, as_list(get(self._obj, ("spec", "sources"))))
+            source = next((each for each in sources if each.get("ref") == reference), None)
+            if source is None or self._repository.is_other(as_text(source.get("repoURL"))):
+                raise Unreadable(f"its values file {name} is not in this repository")
+            parts = [rest]
+        else:
+            parts = [name] if name.startswith("/") else [self._folder, name]
+        pattern = path_in(self._repository, *parts)
+        found = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
+        # A folder's own files come before those of its subfolders.
+        found.sort(key=lambda path: (os.path.dirname(path).split(os.sep), path))
+        root = self._repository.root
+        paths = [path_in(self._repository, os.path.relpath(each, root)) for each in found if os.path.isfile(each)]
+        if not paths and self._helm.get("ignoreMissingValueFiles") is not True:
+            raise Unreadable(f"its values file {name} is not in this repository")
+        return paths
+
+    def _parameters(self, lower: Values) -> Values:
+        above: Values = {}
+        for index in range(len(typed_at(self._obj, (*self._route, "parameters"), list))):
+            parameter = typed_at(self._obj, (*self._route, "parameters", index), dict)
+            text = self._expanded(as_text(parameter.get("value")))
+            value = text if parameter.get("forceString") is True else parameters.typed(text)
+            above = parameters.with_parameter(above, lower, as_text(parameter.get("name")), value)
+        for each in as_list(self._helm.get("fileParameters")):
+            name = as_text(get(each, ("name",)))
+            self._doubts.append(f"placer does not read its file parameter {name}, and takes it to hold no placement")
+        return above

@@ -1,0 +1,159 @@
+"""A release, whichever tool it is written for."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from placer import disk
+from placer.charts import embedded
+from placer.charts.chart import Chart
+from placer.charts.differences import edits_between
+from placer.charts.helm import Install
+from placer.charts.layers import Layers, Values, nested, overlaid, read_values
+from placer.charts.postrender import PostRenderers
+from placer.charts.repository import Outside, Repository
+from placer.charts.shelves import Wanted
+from placer.diagnostics.errors import FieldError, PlacerError
+from placer.diagnostics.locations import Route, dotted
+from placer.edits import Add, Edit, Remove, Replace
+from placer.kube.paths import get, wrong_type
+from placer.yamltext.source import Source
+
+
+class Unreadable(Exception):
+    """placer cannot tell what a release renders. The text says why, and what to do."""
+
+
+class Surroundings(Protocol):
+    """What lies around a release."""
+
+    @property
+    def repository(self) -> Repository:
+        """The repository that it is in."""
+
+    def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
+        """Return an object that it refers to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """One chart, and the values that it is installed with."""
+
+    chart: Wanted
+    install: Install
+    layers: Layers
+    values_route: Route
+    """Where `layers.own` is, or would be, in the object. It may be a string there."""
+    chart_files: tuple[str, ...] = ()
+    """More values files, by their paths from the chart's top. They come before `layers`."""
+    replaces_defaults: bool = False
+    """Whether those files take the place of the chart's values.yaml."""
+    ignores_missing_files: bool = False
+    post_renderers: PostRenderers | None = None
+    """None where the tool has no such thing."""
+    doubts: tuple[str, ...] = ()
+    """Why the cluster may render something else."""
+
+    def layers_for(self, chart: Chart) -> Layers:
+        """Return the values, with those that are in the chart's own files."""
+        files = [self._file(chart, name) for name in self.chart_files]
+        if self.replaces_defaults and "values.yaml" not in map(posixpath.normpath, self.chart_files):
+            files.insert(0, _cancelling(self._file(chart, "values.yaml"), overlaid(*files)))
+        return replace(self.layers, below=overlaid(*files, self.layers.below))
+
+    def _file(self, chart: Chart, name: str) -> Values:
+        inside = posixpath.normpath(name)
+        if inside in chart.files:
+            return read_values(Source(f"{chart.path}/{inside}", chart.files[inside]))
+        if self.chart.path and os.path.isfile(path := os.path.join(self.chart.path, inside)):
+            return values_in_file(path)
+        if self.ignores_missing_files or inside == "values.yaml":
+            return {}
+        raise Unreadable(f"its values file {name} is not in the chart")
+
+    def edits(self, obj: dict[str, Any], values: Values) -> Iterator[Edit]:
+        """Yield the edits that give the release's object other values of its own."""
+        route, present = self.values_route, get(obj, self.values_route)
+        if values == self.layers.own:
+            return
+        if isinstance(present, str):
+            text = embedded.rewritten(present, values)
+            yield Replace(route, text) if text else removal(obj, route)
+        elif not values:
+            yield removal(obj, route)
+        elif present:
+            yield from edits_between(present, values, route)
+        else:
+            yield addition(obj, route, values)
+
+
+def _cancelling(defaults: Values, kept: Values) -> Values:
+    """Return the nulls that remove each default which `kept` does not give again."""
+    nulls: Values = {}
+    for key, value in defaults.items():
+        if key not in kept:
+            nulls[key] = None
+        elif isinstance(value, dict) and isinstance(kept[key], dict):
+            nulls[key] = _cancelling(value, kept[key])
+    return nulls
+
+
+def addition(obj: dict[str, Any], route: Route, value: Any) -> Edit:
+    """Return the edit that sets a value which is missing or empty, with any maps above it."""
+    depth = next((depth for depth in range(1, len(route)) if not get(obj, route[:depth])), len(route))
+    edit = Replace if route[depth - 1] in get(obj, route[: depth - 1]) else Add
+    return edit(route[:depth], nested(route[depth:], value))
+
+
+def removal(obj: dict[str, Any], route: Route) -> Edit:
+    """Return the edit that takes a value out, with any map that held nothing else."""
+    while len(route) > 2 and len(get(obj, route[:-1])) == 1:
+        route = route[:-1]
+    return Remove(route)
+
+
+def typed_at(obj: dict[str, Any], route: Route, expected: type) -> Any:
+    """Return the value at a route, or an empty one. Anything of another type on the way is an error."""
+    for depth in range(1, len(route) + 1):
+        value = get(obj, route[:depth])
+        kind = expected if depth == len(route) else list if isinstance(route[depth], int) else dict
+        if value is None:
+            return expected()
+        if not isinstance(value, kind):
+            raise wrong_type(route[:depth], value, kind)
+    return get(obj, route)
+
+
+def is_encrypted(data: Any) -> bool:
+    """Whether a document is one that SOPS has encrypted. Any edit would fail its checksum."""
+    return get(data, ("sops", "mac")) is not None
+
+
+def values_in_text(text: str, route: Route) -> Values:
+    """Read the values in a string that the release holds, or refers to, at a route."""
+    try:
+        return read_values(Source.of_text("", text))
+    except PlacerError as error:
+        raise FieldError(
+            f"in line {error.where.line} of the values in {dotted(route)}: {error.message}", route
+        ) from None
+
+
+def values_in_file(path: str) -> Values:
+    """Read a values file."""
+    values = read_values(disk.read_file(path))
+    if is_encrypted(values):
+        raise Unreadable(f"its values file {path} is encrypted with SOPS")
+    return values
+
+
+def path_in(repository: Repository, *parts: str) -> str:
+    """Return a path that a release gives from the top of its repository."""
+    try:
+        return repository.path(*parts)
+    except Outside:
+        raise Unreadable(f"its path {parts[-1]} leads out of the repository, where placer does not follow") from None
