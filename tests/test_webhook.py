@@ -1,6 +1,6 @@
 """`placer serve`, as a real process."""
 
-import asyncio
+import json
 import socket
 import ssl
 import threading
@@ -67,10 +67,9 @@ def test_trouble_admits_the_pod_unchanged_unless_told_otherwise(flags):
 
 def test_a_bug_admits_the_pod_and_quotes_none_of_it(monkeypatch):
     monkeypatch.setattr(admission, "as_workload", lambda *_: {}["hunter2"])
-    reviewer = admission.Reviewer(Planner(placer.load_profile("azureml"), Options()), None, deny=False)
-    answer, _ = asyncio.run(reviewer.review(review(pod())))
+    answer = admission.decide(review(pod()), Planner(placer.load_profile("azureml"), Options()), {}, deny=False)
     warning = "placer left this pod unchanged: internal error (KeyError)"
-    assert answer["response"] == {"uid": "u1", "allowed": True, "warnings": [warning]}
+    assert json.loads(answer.body)["response"] == {"uid": "u1", "allowed": True, "warnings": [warning]}
 
 
 def test_requests_that_are_not_reviews():

@@ -4,15 +4,17 @@ import base64
 import http.client
 import json
 import re
+import socket
 import ssl
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import jsonpatch
 import trustme
 
-from tests.helpers import PLACER
+from tests.helpers import PLACER, write
 
 
 def eventually(probe, seconds=60):
@@ -30,13 +32,21 @@ def review(pod, namespace="shop", **request):
     return json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": body}).encode()
 
 
+def with_limits(script="", **limits):
+    """Return a program that is placer with other limits, so that no test waits for the real ones."""
+    lines = [f"limits.{name}; limits.{name} = {value!r}" for name, value in limits.items()]
+    source = ["from placer.integrations.webhook import limits", *lines, script, "from placer.cli import main", "main()"]
+    return [sys.executable, write("placer_with_limits.py", "\n".join(source))]
+
+
 class Webhook:
     def __init__(self, *options, program=PLACER):
+        command = program if isinstance(program, list) else [program]
         self.new_certificate()
         self.log = Path("serve.log").absolute()
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [program, "serve", "--cert", "tls.crt", "--key", "tls.key", "--port", "0", *options], stderr=log
+                [*command, "serve", "--cert", "tls.crt", "--key", "tls.key", "--port", "0", *options], stderr=log
             )
         eventually(lambda: "Listening" in self.log.read_text() or self.process.poll() is not None)
         found = re.search(r"https://127\.0\.0\.1:(\d+)", self.log.read_text())
@@ -68,6 +78,30 @@ class Webhook:
             return response.status, response.read().decode()
         finally:
             connection.close()
+
+    @staticmethod
+    def head(length):
+        """Return the head of a review whose body has a length."""
+        return b"POST /mutate HTTP/1.1\r\nHost: placer\r\nContent-Length: %d\r\n\r\n" % length
+
+    def open(self, start):
+        """Return a TLS socket that has sent some bytes."""
+        connection = self.tls.wrap_socket(
+            socket.create_connection(("127.0.0.1", self.port), 30), server_hostname="127.0.0.1"
+        )
+        connection.sendall(start)
+        return connection
+
+    def metric(self, name):
+        return int(re.search(rf"^{re.escape(name)} (\d+)$", self.request("GET", "/metrics")[1], re.M)[1])
+
+    def workers(self):
+        """Return the ids of the server's child processes."""
+        if sys.platform == "linux":
+            children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text()
+        else:
+            children = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True).stdout
+        return [int(each) for each in children.split()]
 
     def admit(self, pod, **request):
         """Return the pod as admitted, and the response."""

@@ -1,5 +1,6 @@
 """`placer serve`."""
 
+import os
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -83,9 +84,11 @@ def command(
 
     if find_spec("uvicorn") is None:
         raise PlacerError("serve needs the webhook extra; in a clone of placer, run: pip install '.[webhook]'")
+    if not hasattr(os, "fork"):
+        raise PlacerError("serve needs Linux or macOS; run it in a container built from samples/Containerfile")
     if not (cert and key):
         raise PlacerError("the API server calls webhooks over TLS only; pass --cert FILE and --key FILE")
     from placer.integrations.webhook import lookups, server
 
     settings = opt.registries(False, "fail", ca_file, insecure, _LOOKUP_SECONDS)
-    server.serve(load, lookups.Lookups(allowed or (), settings), (host, port), cert, key, deny=deny)
+    server.serve(load, lookups.Lookups(allowed or (), settings), host=host, port=port, cert=cert, key=key, deny=deny)

@@ -1,89 +1,152 @@
-"""Answer one AdmissionReview."""
+"""Decide one AdmissionReview. Nothing here waits or keeps state, so it can be stopped and run again elsewhere."""
 
 from __future__ import annotations
 
 import json
+import re
 from base64 import b64encode
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import printable
 from placer.edits import json_patch
-from placer.integrations.webhook.lookups import Lookups
+from placer.integrations.webhook import limits
+from placer.integrations.webhook.metrics import Outcome
 from placer.integrations.webhook.owners import as_workload
 from placer.kube.paths import as_map, as_text, get
+from placer.kube.workloads import Workload
+from placer.oci import references
 from placer.plan.draft import Draft, edits_of
 from placer.plan.planner import Placement, Planner, Status
 from placer.profile.model import TOLERATE
-from placer.report import streams
 
 API_VERSION, KIND = "admission.k8s.io/v1", "AdmissionReview"
-OUTCOMES = PATCHED, UNCHANGED, IGNORED, WARNED, DENIED = ("patched", "unchanged", "ignored", "warned", "denied")
 _LONGEST_WARNING = 1000
+_LONGEST_NAMESPACE = 63
+_HEAD_BYTES = 2048
+
+Platforms = Mapping[str, tuple[str, ...]]
 
 
 class Malformed(Exception):
     """The body is not an AdmissionReview."""
 
 
-class Reviewer:
-    """Places Pods as they are created. `planner` may be swapped at any time."""
+class Sender(NamedTuple):
+    """Whom an answer is for."""
 
-    def __init__(self, planner: Planner, lookups: Lookups, *, deny: bool) -> None:
-        self.planner = planner
-        self._lookups = lookups
-        self._deny = deny
+    uid: str
+    namespace: str
 
-    async def review(self, body: bytes) -> tuple[dict[str, Any], str]:
-        """Return the answer, and its outcome for the metrics."""
+
+class Answer(NamedTuple):
+    """An AdmissionReview to send back, and a line for the log if the pod was not placed."""
+
+    body: bytes
+    outcome: Outcome
+    log: str = ""
+
+
+class Wanted(NamedTuple):
+    """The images to look up before the review can be decided."""
+
+    images: list[str]
+
+
+def decide(body: bytes, planner: Planner, found: Platforms, *, deny: bool) -> Answer | Wanted | Malformed:
+    """Answer a review, given the platforms that registries have been asked for."""
+    try:
         request = _request(body)
-        try:
-            response, outcome = await self._respond(request)
-        except Exception as error:
-            # Whatever went wrong, the API server gets an answer. A bug's text might quote the pod.
-            problem = str(error) if isinstance(error, PlacerError) else f"internal error ({type(error).__name__})"
-            problem = printable(problem)[:_LONGEST_WARNING]
-            streams.say([printable(f"{as_text(request.get('namespace'))}: a pod was not placed: {problem}")])
-            if self._deny:
-                response, outcome = {"allowed": False, "status": {"code": 403, "message": f"placer: {problem}"}}, DENIED
-            else:
-                response, outcome = {"warnings": [f"placer left this pod unchanged: {problem}"]}, WARNED
-        response = {"uid": request["uid"], "allowed": True, **response}
-        return {"apiVersion": API_VERSION, "kind": KIND, "response": response}, outcome
+    except Malformed as error:
+        return error
+    sender = Sender(request["uid"], as_text(request.get("namespace")))
+    try:
+        return _decide(request, sender, planner, found)
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Whatever went wrong, the API server gets an answer.
+        return not_placed(sender, error, deny=deny)
 
-    async def _respond(self, request: dict[str, Any]) -> tuple[dict[str, Any], str]:
-        pod = as_map(request.get("object"))
-        kind = as_map(request.get("kind")) or {"kind": pod.get("kind")}
-        is_pod = kind.get("kind") == "Pod" and not kind.get("group") and not request.get("subResource")
-        if not (is_pod and request.get("operation") == "CREATE"):
-            return {}, IGNORED
-        if not isinstance(pod.get("spec"), dict):
-            raise PlacerError("it has no spec")
-        placement = await self._place(pod, as_text(request.get("namespace") or get(pod, ("metadata", "namespace"))))
-        if placement.status is Status.CONFLICT and placement.conflict:
-            raise placement.conflict
-        response: dict[str, Any] = {}
-        if warnings := [f"placer: {printable(each.text)}" for each in placement.remarks if each.is_warning]:
-            response["warnings"] = warnings
-        if not placement.changes:
-            return response, UNCHANGED
-        patch = json.dumps(json_patch(pod, edits_of(placement.changes)))
-        return {**response, "patchType": "JSONPatch", "patch": b64encode(patch.encode()).decode()}, PATCHED
 
-    async def _place(self, pod: dict[str, Any], namespace: str) -> Placement:
-        planner = self.planner
-        workload = as_workload(pod, namespace, planner.profile.kinds)
-        if workload.is_daemon:
-            # It is tied to one node already, so anything but a toleration could strand it.
-            choice = replace(planner.choose(workload), mode=TOLERATE, architectures=())
-            return planner.carry_out(Draft(pod), workload, choice)
-        if planner.profile.uses_images:
-            locked = planner.facts
-            if wanted := [image for image, _ in planner.wanted_images([workload]) if locked(image) is None]:
-                found = await self._lookups.platforms(wanted)
-                planner = Planner(planner.profile, planner.options, lambda image: found.get(image) or locked(image))
-        return planner.plan([workload]).placements[0]
+def not_placed(sender: Sender, error: Exception, *, deny: bool) -> Answer:
+    """Return the answer for a pod that placer has failed on."""
+    # A bug's text might quote the pod.
+    problem = _short(str(error) if isinstance(error, PlacerError) else f"internal error ({type(error).__name__})")
+    log = f"{printable(sender.namespace[:_LONGEST_NAMESPACE])}: a pod was not placed: {problem}"
+    if deny:
+        status = {"code": 403, "message": f"placer: {problem}"}
+        return Answer(_review(sender, allowed=False, status=status), Outcome.DENIED, log)
+    return Answer(_review(sender, warnings=[f"placer left this pod unchanged: {problem}"]), Outcome.WARNED, log)
+
+
+def sender_of(body: bytes) -> Sender | None:
+    """Find whom to answer without parsing a large body. The API server writes these fields before the pod."""
+    if len(body) <= limits.SMALL_BODY:
+        request = _request(body)
+        return Sender(request["uid"], as_text(request.get("namespace")))
+    head = body[:_HEAD_BYTES].decode(errors="replace")
+    uid = re.search(r'"request"\s*:\s*\{\s*"uid"\s*:\s*"([^"\\]+)"', head)
+    namespace = re.search(r'"namespace"\s*:\s*"([^"\\]+)"', head)
+    return Sender(uid[1], namespace[1] if namespace else "") if uid else None
+
+
+def _decide(request: dict[str, Any], sender: Sender, planner: Planner, found: Platforms) -> Answer | Wanted:
+    pod = as_map(request.get("object"))
+    kind = as_map(request.get("kind")) or {"kind": pod.get("kind")}
+    is_pod = kind.get("kind") == "Pod" and not kind.get("group") and not request.get("subResource")
+    if not (is_pod and request.get("operation") == "CREATE"):
+        return Answer(_review(sender), Outcome.IGNORED)
+    if not isinstance(pod.get("spec"), dict):
+        raise PlacerError("it has no spec")
+    namespace = sender.namespace or as_text(get(pod, ("metadata", "namespace")))
+    workload = as_workload(pod, namespace, planner.profile.kinds)
+    if workload.is_daemon:
+        # It is tied to one node already, so anything but a toleration could strand it.
+        choice = replace(planner.choose(workload), mode=TOLERATE, architectures=())
+        return _placed(sender, pod, planner.carry_out(Draft(pod), workload, choice))
+    if found:
+        locked = planner.facts
+        planner = Planner(planner.profile, planner.options, lambda image: found.get(image) or locked(image))
+    elif planner.profile.uses_images and (images := _unlocked_images(planner, workload)):
+        return Wanted(images)
+    return _placed(sender, pod, planner.plan([workload]).placements[0])
+
+
+def _unlocked_images(planner: Planner, workload: Workload) -> list[str]:
+    images = dict.fromkeys(image for image, _ in planner.wanted_images([workload]))
+    # The lock remembers each name that it is asked for.
+    if any(len(image) > references.LONGEST for image in images):
+        raise PlacerError("cannot look up an image: its name is too long")
+    unlocked = [image for image in images if planner.facts(image) is None]
+    if len(unlocked) > limits.MOST_IMAGES:
+        raise PlacerError(f"it has more than {limits.MOST_IMAGES} images to look up; add them to placer.lock")
+    return unlocked
+
+
+def _placed(sender: Sender, pod: dict[str, Any], placement: Placement) -> Answer:
+    if placement.status is Status.CONFLICT and placement.conflict:
+        raise placement.conflict
+    response: dict[str, Any] = {}
+    if warnings := [f"placer: {_short(each.text)}" for each in placement.remarks if each.is_warning]:
+        response["warnings"] = warnings
+    if not placement.changes:
+        return Answer(_review(sender, **response), Outcome.UNCHANGED)
+    patch = b64encode(json.dumps(json_patch(pod, edits_of(placement.changes))).encode()).decode()
+    if len(patch) > limits.LARGEST_BODY:
+        raise PlacerError(f"its patch is larger than {limits.LARGEST_BODY >> 20} MiB; make the pod smaller")
+    return Answer(_review(sender, **response, patchType="JSONPatch", patch=patch), Outcome.PATCHED)
+
+
+def _short(text: str) -> str:
+    return printable(text[:_LONGEST_WARNING])[:_LONGEST_WARNING]
+
+
+def _review(sender: Sender, **response: Any) -> bytes:
+    response = {"uid": sender.uid, "allowed": True, **response}
+    return json.dumps({"apiVersion": API_VERSION, "kind": KIND, "response": response}).encode()
 
 
 def _request(body: bytes) -> dict[str, Any]:

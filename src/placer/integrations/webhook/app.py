@@ -2,30 +2,41 @@
 
 from __future__ import annotations
 
-import asyncio
-import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from placer.integrations.webhook.admission import Malformed, Reviewer
-from placer.integrations.webhook.metrics import MALFORMED, Metrics
+from placer.integrations.webhook import limits
+from placer.integrations.webhook.admission import Malformed
+from placer.integrations.webhook.connections import Connection
+from placer.integrations.webhook.metrics import Metrics, Outcome
+from placer.integrations.webhook.reviewer import Reviewer
+from placer.integrations.webhook.workers import GaveUp
 
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Any], Awaitable[None]]
-Answer = tuple[int, str, str]
 
-LARGEST_BODY = 4 << 20
-"""The API server takes objects of up to 3 MiB."""
-_BODY_SECONDS = 10
-_TEXT = "text/plain; charset=utf-8"
+CONNECTION = "connection"
+"""The key of a request's Connection, in its scope's state."""
 _METHODS = {"/mutate": ("POST",), "/healthz": ("GET", "HEAD"), "/metrics": ("GET", "HEAD")}
 
 
-class _Refused(Exception):
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
+class _Response(NamedTuple):
+    status: int
+    body: bytes
+    content_type: bytes = b"text/plain; charset=utf-8"
+
+
+def _text(status: int, line: object) -> _Response:
+    return _Response(status, f"{line}\n".encode())
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Disconnected(Exception):
+    pass
 
 
 class App:
@@ -36,41 +47,50 @@ class App:
         self._metrics = metrics
 
     async def __call__(self, scope: Mapping[str, Any], receive: Receive, send: Send) -> None:
-        status, content_type, text = await self._answer(scope["method"], scope["path"], receive)
-        body = text.encode()
-        headers = [(b"content-type", content_type.encode()), (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
-
-    async def _answer(self, method: str, path: str, receive: Receive) -> Answer:
+        connection: Connection = scope["state"][CONNECTION]
+        method, path = scope["method"], scope["path"]
         if path not in _METHODS:
-            return 404, _TEXT, f"not found; there are {', '.join(_METHODS)}\n"
-        if method not in _METHODS[path]:
-            return 405, _TEXT, f"use {_METHODS[path][0]}\n"
-        if path == "/healthz":
-            return 200, _TEXT, "ok\n"
-        if path == "/metrics":
-            return 200, "text/plain; version=0.0.4; charset=utf-8", self._metrics.text()
-        started = time.monotonic()
+            response = _text(404, f"not found; there are {', '.join(_METHODS)}")
+        elif method not in _METHODS[path]:
+            response = _text(405, f"use {_METHODS[path][0]}")
+        elif path == "/healthz":
+            response = _text(200, "ok")
+        elif path == "/metrics":
+            response = _Response(200, self._metrics.text().encode(), b"text/plain; version=0.0.4; charset=utf-8")
+        else:
+            started = time.monotonic()
+            try:
+                response, outcome = await self._mutate(connection, receive)
+            except _Disconnected:
+                return
+            self._metrics.record(outcome, time.monotonic() - started)
+        connection.answered(len(response.body))
+        headers = [(b"content-type", response.content_type), (b"content-length", b"%d" % len(response.body))]
+        await send({"type": "http.response.start", "status": response.status, "headers": headers})
+        await send({"type": "http.response.body", "body": response.body})
+
+    async def _mutate(self, connection: Connection, receive: Receive) -> tuple[_Response, Outcome]:
         try:
-            review, outcome = await self._reviewer.review(await _body(receive))
-            answer = 200, "application/json", json.dumps(review)
-        except (Malformed, _Refused) as error:
-            answer, outcome = (error.status if isinstance(error, _Refused) else 400, _TEXT, f"{error}\n"), MALFORMED
-        self._metrics.record(outcome, time.monotonic() - started)
-        return answer
+            body = await _body(receive)
+            connection.request_is_whole()
+            answer = await self._reviewer.review(body)
+        except _TooLarge:
+            return _text(413, f"the body is larger than {limits.LARGEST_BODY >> 20} MiB"), Outcome.MALFORMED
+        except Malformed as error:
+            return _text(400, error), Outcome.MALFORMED
+        except GaveUp as error:
+            return _text(503, error), Outcome.MALFORMED
+        return _Response(200, answer.body, b"application/json"), answer.outcome
 
 
 async def _body(receive: Receive) -> bytes:
-    body, deadline = bytearray(), time.monotonic() + _BODY_SECONDS
-    message = await receive()
+    body = bytearray()
     while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise _Disconnected
         body += message.get("body", b"")
-        if len(body) > LARGEST_BODY:
-            raise _Refused(413, f"the body is larger than {LARGEST_BODY >> 20} MiB")
+        if len(body) > limits.LARGEST_BODY:
+            raise _TooLarge
         if not message.get("more_body"):
             return bytes(body)
-        try:
-            message = await asyncio.wait_for(receive(), deadline - time.monotonic())
-        except asyncio.TimeoutError:
-            raise _Refused(408, "the body came too slowly") from None

@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.oci import references
@@ -13,13 +14,20 @@ from placer.oci.client import Client
 from placer.oci.model import Image, LookupFailed, Settings
 from placer.oci.references import Reference
 
-DEADLINE = 2.0
-"""Seconds that a review waits. A slower look-up goes on, so the next pod has its answer."""
 _FOUND_SECONDS = 600
 _FAILED_SECONDS = 10
 _MOST_REMEMBERED = 4096
 _MOST_PENDING = 256
 _WORKERS = 16
+
+
+class _Known(NamedTuple):
+    image: Image | None
+    failure: str
+    good_until: float
+
+
+_NOTHING = _Known(image=None, failure="", good_until=0.0)
 
 
 class Lookups:
@@ -29,26 +37,27 @@ class Lookups:
         self._allowed = set(map(references.registry_name, allowed))
         self._client = Client(settings)
         self._pool = ThreadPoolExecutor(_WORKERS)
-        self._known: dict[Reference, tuple[Image | str, float]] = {}
-        """An image or the reason for having none, and until when that holds."""
+        self._known: dict[Reference, _Known] = {}
         self._pending: dict[Reference, asyncio.Task[None]] = {}
 
-    async def platforms(self, images: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    async def platforms(self, images: Sequence[str], seconds: float) -> dict[str, tuple[str, ...]]:
         """Return the platforms of every image, or raise for the first that is not known in time."""
         wanted = {image: self._reference(image) for image in images}
         now = time.monotonic()
-        stale = {each for each in wanted.values() if self._known.get(each, ("", 0.0))[1] <= now}
+        stale = {each for each in wanted.values() if self._known.get(each, _NOTHING).good_until <= now}
         for reference in stale - self._pending.keys():
             if len(self._pending) < _MOST_PENDING:
                 self._pending[reference] = asyncio.create_task(self._ask(reference))
         if waiting := [self._pending[each] for each in stale if each in self._pending]:
-            await asyncio.wait(waiting, timeout=DEADLINE)
+            await asyncio.wait(waiting, timeout=seconds)
         result = {}
         for image, reference in wanted.items():
-            answer, until = self._known.get(reference, ("", 0.0))
-            if until <= now or isinstance(answer, str):
-                raise PlacerError(f"cannot look up {image}: {answer if until > now else 'no answer in time'}")
-            result[image] = answer.platforms
+            known = self._known.get(reference, _NOTHING)
+            if known.good_until <= now:
+                raise PlacerError(f"cannot look up {image}: no answer in time")
+            if known.image is None:
+                raise PlacerError(f"cannot look up {image}: {known.failure}")
+            result[image] = known.image.platforms
         return result
 
     def _reference(self, image: str) -> Reference:
@@ -61,13 +70,12 @@ class Lookups:
         return reference
 
     async def _ask(self, reference: Reference) -> None:
-        earlier = self._known.pop(reference, ("", 0.0))[0]
-        known = earlier if isinstance(earlier, Image) else None
+        known = self._known.pop(reference, _NOTHING).image
         try:
             image = await asyncio.get_running_loop().run_in_executor(self._pool, self._client.look_up, reference, known)
-            self._known[reference] = image, time.monotonic() + _FOUND_SECONDS
+            self._known[reference] = _Known(image, "", time.monotonic() + _FOUND_SECONDS)
         except LookupFailed as failure:
-            self._known[reference] = str(failure), time.monotonic() + _FAILED_SECONDS
+            self._known[reference] = _Known(None, str(failure), time.monotonic() + _FAILED_SECONDS)
         finally:
             del self._pending[reference]
         if len(self._known) > _MOST_REMEMBERED:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +12,7 @@ from placer import disk
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.engine.images import lock_path
+from placer.integrations.webhook import limits
 from placer.kube.paths import get
 from placer.profile.model import Profile
 from placer.yamltext.read import documents
@@ -35,14 +38,7 @@ class Bundle:
         self.texts = {self._relative(path): disk.read_file(path).text for path in paths}
         self.working_folder = self.mounted(os.path.dirname(locks[0]) or os.curdir) if locks else _PROFILES
         for path in profile.files:
-            for document in documents(disk.read_file(path)):
-                extends = get(document.data, ("extends",)) or get(document.data, ("spec", "extends")) or []
-                if any(
-                    str(each).startswith(("/", "~")) for each in (extends if isinstance(extends, list) else [extends])
-                ):
-                    raise PlacerError(
-                        "extends an absolute path, which a pod will not have; make it relative", Location(path)
-                    )
+            _refuse_absolute_extends(path)
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(path, self._top).replace(os.sep, "/")
@@ -53,14 +49,18 @@ class Bundle:
 
     def keys(self) -> dict[str, str]:
         """Return a ConfigMap key for each file."""
-        plain = (
-            "".join(c if c.isascii() and (c.isalnum() or c in "._-") else "_" for c in path) for path in self.texts
-        )
-        keys = list(plain)
-        return {
-            path: key if keys.count(key) == 1 else f"{index}-{key}"
-            for index, (path, key) in enumerate(zip(self.texts, keys, strict=True))
-        }
+        plain = {path: re.sub(r"[^A-Za-z0-9._-]", "_", path) for path in self.texts}
+        uses = Counter(plain.values())
+        return {path: key if uses[key] == 1 else f"{index}-{key}" for index, (path, key) in enumerate(plain.items())}
+
+
+def _refuse_absolute_extends(path: str) -> None:
+    for document in documents(disk.read_file(path)):
+        extends = get(document.data, ("extends",)) or get(document.data, ("spec", "extends")) or []
+        for each in extends if isinstance(extends, list) else [extends]:
+            if str(each).startswith(("/", "~")):
+                message = "extends an absolute path, which a pod will not have; make it relative"
+                raise PlacerError(message, Location(path))
 
 
 def _object(api_version: str, kind: str, namespace: str, **body: Any) -> Object:
@@ -83,7 +83,7 @@ def _pod(image: str, args: Sequence[str], bundle: Bundle) -> Object:
         "livenessProbe": probe,
         # The pause lets the Service stop sending reviews before the drain starts.
         "lifecycle": {"preStop": {"exec": {"command": ["sleep", "5"]}}},
-        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}},
+        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": f"{limits.MEMORY_MIB}Mi"}},
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
@@ -121,7 +121,7 @@ def _webhook(namespace: str) -> Object:
         "failurePolicy": "Ignore",
         "reinvocationPolicy": "IfNeeded",
         "sideEffects": "None",
-        "timeoutSeconds": 5,
+        "timeoutSeconds": limits.API_SERVER_SECONDS,
     }
     configuration = _object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "", webhooks=[webhook])
     configuration["metadata"]["annotations"] = {"cert-manager.io/inject-ca-from": f"{namespace}/{NAME}"}

@@ -7,25 +7,28 @@ import gc
 import signal
 import socket
 import ssl
+import sys
 from collections.abc import Callable
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import cause
 from placer.engine.images import lock_path
-from placer.integrations.webhook.admission import Reviewer
-from placer.integrations.webhook.app import App
+from placer.integrations.webhook import limits
+from placer.integrations.webhook.app import CONNECTION, App
+from placer.integrations.webhook.connections import Connection, Connections, listen
 from placer.integrations.webhook.lookups import Lookups
-from placer.integrations.webhook.metrics import Metrics
+from placer.integrations.webhook.metrics import Metrics, Watched
 from placer.integrations.webhook.reloading import Reloading
+from placer.integrations.webhook.reviewer import Reviewer
 from placer.plan.planner import Planner
 from placer.report import streams
 
-_POLL_SECONDS = 0.5
 _DRAIN_SECONDS = 15
-_IDLE_SECONDS = 120
-"""Longer than the API server keeps a connection, so that it never reuses one that is closing."""
+_SWITCH_SECONDS = 0.0005
+"""How long the event loop waits, after each system call, for a thread that is loading a profile."""
 
 
 def _tls(cert: str, key: str) -> ssl.SSLContext:
@@ -39,58 +42,57 @@ def _tls(cert: str, key: str) -> ssl.SSLContext:
     return context
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+class _Server(uvicorn.Server):
+    """uvicorn speaks HTTP, but placer accepts the connections: uvicorn sees none before its handshake ends."""
+
+    def __init__(self, app: App, listener: socket.socket, tls: Reloading[ssl.SSLContext], metrics: Metrics) -> None:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=int(limits.IDLE_SECONDS),
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
         )
-    except OSError as error:
-        raise PlacerError(f"cannot listen on {host} port {port}: {cause(error)}; check --host and --port") from None
-    # Accepted sockets inherit this. Without it, each answer waits for a delayed acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+        super().__init__(config)
+        self._listener = listener
+        self._tls = tls
+        self._connections = Connections(self._speak_http, metrics)
+
+    def _speak_http(self, connection: Connection) -> asyncio.Protocol:
+        return H11Protocol(config=self.config, server_state=self.server_state, app_state={CONNECTION: connection})
+
+    def _accept(self) -> None:
+        self._connections.accept(self._listener, self._tls.value)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets=[])
+        self._sweeping = asyncio.create_task(self._connections.sweep())
+        asyncio.get_running_loop().add_reader(self._listener, self._accept)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().remove_reader(self._listener)
+        self._listener.close()
+        self._connections.drain()
+        await super().shutdown()
+        self._sweeping.cancel()
 
 
 def serve(
-    load: Callable[[], Planner], lookups: Lookups, address: tuple[str, int], cert: str, key: str, *, deny: bool
+    load: Callable[[], Planner], lookups: Lookups, *, host: str, port: int, cert: str, key: str, deny: bool
 ) -> None:
     """Serve until SIGTERM or Ctrl-C, and then finish the reviews in hand."""
     gc.enable()
-    planner = Reloading("profile", load, lambda each: [*each.profile.files, lock_path(each.profile)])
-    tls = Reloading("certificate", lambda: _tls(cert, key), lambda _: [cert, key])
-    metrics, reviewer = Metrics(), Reviewer(planner.value, lookups, deny=deny)
-
-    def use_current_certificate(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
-        connection.context = tls.value
-
-    config = uvicorn.Config(
-        App(reviewer, metrics),
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=_IDLE_SECONDS,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-    )
-    config.load()
-    config.ssl = tls.value
-    config.ssl.sni_callback = use_current_certificate
-    server, listener = uvicorn.Server(config), _listen(*address)
-
-    async def watch() -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            tls.poll(metrics)
-            planner.poll(metrics)
-            reviewer.planner = planner.value
-
-    async def run() -> None:
-        watching = asyncio.create_task(watch())
-        await server.serve([listener])
-        watching.cancel()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    planner = Reloading(Watched.PROFILE, load, lambda each: [*each.profile.files, lock_path(each.profile)])
+    tls = Reloading(Watched.CERTIFICATE, lambda: _tls(cert, key), lambda _: [cert, key])
+    metrics, listener = Metrics(), listen(host, port)
+    reviewer = Reviewer(lambda: planner.value, lookups, metrics, deny=deny)
+    server = _Server(App(reviewer, metrics), listener, tls, metrics)
 
     def stop(*_: object) -> None:
         server.should_exit = True
@@ -98,5 +100,7 @@ def serve(
     # uvicorn raises the signal again once it has drained, which must not end in a failure.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
-    streams.say([f"Listening on https://{address[0]}:{listener.getsockname()[1]}"])
-    asyncio.run(run())
+    planner.watch(metrics)
+    tls.watch(metrics)
+    streams.say([f"Listening on https://{host}:{listener.getsockname()[1]}"])
+    asyncio.run(server.serve())
