@@ -30,7 +30,7 @@ def _answer(result: Result) -> dict[str, Any]:
         "findings": [
             {
                 "id": each.id,
-                "severity": each.severity,
+                "severity": each.severity.value,
                 **_place(each.where, each.identity),
                 "message": each.message,
                 "fix": each.fix,

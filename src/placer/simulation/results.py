@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.kube.objects import Identity
@@ -24,6 +25,13 @@ class Verdict(IntEnum):
     def word(self) -> str:
         """The verdict as reports spell it."""
         return self.name.lower().replace("_", "-")
+
+    @property
+    def severity(self) -> Severity:
+        """How much it matters, which decides the exit code."""
+        if self is Verdict.RUNS:
+            return Severity.NOTE
+        return Severity.ERROR if self is Verdict.PENDING else Severity.WARNING
 
 
 class Reason(NamedTuple):
@@ -75,8 +83,7 @@ class Remark:
     """A finding about something other than one workload's own pods, such as those that it would evict."""
 
     id: str
-    severity: str
-    """`error`, `warning` or `note`."""
+    severity: Severity
     where: Location
     identity: Identity | None
     message: str
@@ -99,7 +106,3 @@ class Result:
     """The selector of the nodes that were taken away."""
     scenarios: tuple[Result, ...] = ()
     """One for each value of `--without-each`. The other fields are then those of the worst."""
-
-    def fails(self, *, strict: bool) -> bool:
-        """Whether the command should exit with 1."""
-        return self.verdict >= (Verdict.AT_RISK if strict else Verdict.PENDING)
