@@ -10,7 +10,7 @@ from placer.diagnose.advice import diagnose, pools_to_open
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.importers.nodes import pools_of, read_nodes
-from placer.integrations import files
+from placer.inventory import files
 from placer.report import diagnosis, patches, streams
 
 
@@ -34,8 +34,12 @@ def command(
       kubectl describe pod web-0 | placer diagnose
       placer diagnose error.txt -o profile > fix.yaml
     """
+    offered = None
     if nodes is not None:
-        pools = pools_of(read_nodes(files.read_one(nodes)))
+        real = read_nodes(files.read_one(nodes))
+        pools = pools_of(real)
+        if all(node.capacity for node in real):
+            offered = {name for node in real for name, amount in node.capacity.items() if amount}
     else:
         profile = opt.find_profile(profiles, taints, labels)
         pools = list(profile.pools.values()) if profile else []
@@ -44,7 +48,7 @@ def command(
     if not causes:
         message = "holds no FailedScheduling message; pass the output of `kubectl describe pod` for a Pending pod"
         raise PlacerError(message, Location(source.name))
-    advice = diagnose(causes, pools)
+    advice = diagnose(causes, pools, offered)
     if output == "text":
         streams.emit(diagnosis.text(advice))
     elif output == "json":
@@ -53,4 +57,6 @@ def command(
         streams.emit(diagnosis.profile(opened, advice))
     else:
         streams.say([diagnosis.text(advice)])
-        raise PlacerError("there is no taint to tolerate here, so there is no profile to print", Location(source.name))
+        raise PlacerError(
+            "no taint that is safe to tolerate decides this, so there is no profile", Location(source.name)
+        )

@@ -1,102 +1,140 @@
-"""Say what to do about each cause of a FailedScheduling."""
+"""Turn what was said of each pod into a diagnosis."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from placer.checks import fixes
-from placer.diagnose import events
-from placer.diagnose.events import Cause, Count
-from placer.kube import labels
-from placer.kube.taints import Taint
+from placer.diagnose import histories, remedies
+from placer.diagnose.deciding import deciding
+from placer.diagnose.fixes import advise
+from placer.diagnose.known import Known, is_device
+from placer.diagnose.model import Advice, Diagnosis, History, Obstacle, Speaker, Standing
 from placer.profile.model import Pool
+from placer.scheduler.causes import Cause
 
-NAME_THE_TAINT = (
-    "This Kubernetes does not name the taint. To find it, run\n"
-    "  kubectl get nodes -o json > nodes.json\n"
-    "and then diagnose again with --nodes nodes.json."
+_SILENCE = Obstacle(
+    cause=Cause.OTHER,
+    speaker=Speaker.PLACER,
+    text="it is Pending, and nothing here says why",
+    remedy=remedies.SILENT,
 )
-_ADVICE = {
-    events.RESOURCE: "No such node has that much free. Lower the request, free some room, or add larger nodes.",
-    events.CORDON: "Run `kubectl uncordon` on them once their maintenance is over.",
-    events.VOLUME: "This is about storage. See `kubectl describe pvc`, and check the StorageClass and its zone.",
-    events.NO_NODES: "The cluster has no nodes. Check `kubectl get nodes` and the autoscaler.",
-    events.OTHER: "This is not about taints or node labels, so placer cannot judge it.",
-}
+_MENDED_IN_TEMPLATE = (
+    Cause.TAINT,
+    Cause.SELECTOR,
+    Cause.CAPACITY,
+    Cause.RESOURCE_NOT_OFFERED,
+    Cause.POD_AFFINITY,
+    Cause.POD_ANTI_AFFINITY,
+    Cause.SPREAD,
+    Cause.HOST_PORT,
+    Cause.IMAGE_PLATFORM,
+)
 
 
-class Advice(NamedTuple):
-    """A cause, and what to do. Indented lines of `fix` are to paste."""
-
-    cause: Cause
-    extent: Count
-    is_placement: bool
-    fix: str
-    pools: Sequence[Pool] = ()
-    """The pools that the fix would open."""
-
-
-def diagnose(causes: Mapping[Cause, Count], pools: Sequence[Pool]) -> list[Advice]:
-    """Advise on each cause. `pools` is what is known of the cluster, if anything."""
-    advice = []
-    for cause, count in causes.items():
-        if cause.taint:
-            advice.append(_named_taint(cause, cause.taint, count, pools))
-        elif cause.kind == events.TAINT:
-            advice.append(_unnamed_taint(cause, count, pools))
-        elif cause.kind == events.SELECTOR:
-            known = [f"  {pool.name}: {labels.spell(dict(pool.labels))}" for pool in pools if pool.labels]
-            lines = ["That is as intended if they are not the pod's pool. If they are, mend its selector;"]
-            lines.append("the pools' labels are:" if known else "`placer check --nodes` names the label at fault.")
-            advice.append(Advice(cause, count, True, "\n".join(lines + known)))
-        else:
-            advice.append(Advice(cause, count, False, _ADVICE[cause.kind]))
-    return advice
-
-
-def _snippet(taints: Sequence[Taint]) -> list[str]:
-    return ["  tolerations:", *(f"    {line}" for line in fixes.cautions(taints) + fixes.tolerations_yaml(taints))]
-
-
-def _blocking(pool: Pool) -> list[Taint]:
-    return [taint for taint in pool.taints if taint.blocks]
-
-
-def _named_taint(cause: Cause, taint: Taint, count: Count, pools: Sequence[Pool]) -> Advice:
-    if taint.caution:
-        return Advice(cause, count, False, f"Do not tolerate it unless you mean to: {taint.caution}.")
-    known = [
-        pool
-        for pool in pools
-        if any(each.key == taint.key and each.value in (None, taint.value) for each in pool.taints)
+def diagnose(pods: Sequence[History], pools: Sequence[Pool], offered: Collection[str] | None = None) -> list[Diagnosis]:
+    """Diagnose each pod, and group the alike. `offered` holds every resource that some node has, if that is known."""
+    found = [(each, _diagnosis(each, pools, offered)) for each in pods]
+    # Pods that were scheduled at once are worth a line only when there are no others.
+    troubled = [
+        diagnosis for history, diagnosis in found if diagnosis.advice or not diagnosis.nodes or _has_failed(history)
     ]
-    # The scheduler names only a node's first taint, and never the effect.
-    taints = [each for pool in known for each in _blocking(pool)] or [taint]
-    name = (taint.value if taint.value and taint.value != "true" else taint.key.rpartition("/")[2]).lower()
-    lines = ["To run on these nodes, add to the pod spec:", *_snippet(taints)]
-    return Advice(cause, count, True, "\n".join(lines), known or [Pool(name, taints=(taint,))])
+    return grouped(troubled or (diagnosis for _, diagnosis in found))
 
 
-def _unnamed_taint(cause: Cause, count: Count, pools: Sequence[Pool]) -> Advice:
-    lines, safe = [], []
-    for pool in filter(_blocking, pools):
-        if guarded := next((taint for taint in _blocking(pool) if taint.caution), None):
-            lines.append(f"Not {pool.name}, unless you mean to tolerate {guarded.key}: {guarded.caution}.")
-        else:
-            safe.append(pool)
-            lines += (f"To run on {pool.name}, add to the pod spec:", *_snippet(_blocking(pool)))
-    if pools and not lines:
-        lines.append("No known pool has a lasting taint, so it is a passing one or the pools are out of date.")
-        lines.append("See: kubectl get nodes -o custom-columns=NAME:.metadata.name,TAINTS:.spec.taints")
-    return Advice(cause, count, True, "\n".join(lines) or NAME_THE_TAINT, safe)
+def grouped(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+    """Merge the diagnoses that say the same. Those with advice come first."""
+    groups: dict[Hashable, list[Diagnosis]] = {}
+    for each in diagnoses:
+        said = tuple(
+            (one.obstacle, one.obstacle.nodes, one.obstacle.total, one.standing, one.fix) for one in each.advice
+        )
+        groups.setdefault((said, each.notes), []).append(each)
+    merged = [
+        replace(
+            alike[0],
+            pods=tuple(dict.fromkeys(pod for each in alike for pod in each.pods)),
+            nodes={pod: node for each in alike for pod, node in each.nodes.items()},
+        )
+        for alike in groups.values()
+    ]
+    return sorted(merged, key=lambda each: not each.advice)
 
 
-def pools_to_open(advice: Sequence[Advice]) -> list[Pool]:
-    """Return the pools of all the fixes, under distinct names."""
+def _has_failed(history: History) -> bool:
+    return any(each.obstacles for each in history.statements)
+
+
+def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str] | None) -> Diagnosis:
+    state = histories.state(history)
+    nodes = {history.pod: state.node} if state.node else {}
+    current = [_against(each, offered) for each in state.current]
+    if not current and (state.node or state.is_scaling_up):
+        note = remedies.SCHEDULED if state.node else remedies.SCALING_UP
+        return Diagnosis(pods=(history.pod,), notes=(note,), nodes=nodes)
+    current = current or [_SILENCE]
+    devices = frozenset(each.resource for each in current if is_device(each.resource))
+    known = Known(pools=pools, selector=history.selector, devices=devices)
+    first = deciding(current, known, is_scaling_up=state.is_scaling_up)
+    chosen = set(first)
+    advice = (
+        *(advise(each, Standing.DECIDING, known) for each in first),
+        *(advise(each, Standing.BESIDE, known) for each in current if each not in chosen),
+        *(advise(each, Standing.EARLIER, known) for each in state.earlier),
+    )
+    notes = [remedies.SCALING_UP] if state.is_scaling_up else []
+    notes += (*_uncounted(current), *replacement_notes(history, advice))
+    return Diagnosis(pods=(history.pod,), advice=advice, notes=tuple(notes), nodes=nodes)
+
+
+def _against(obstacle: Obstacle, offered: Collection[str] | None) -> Obstacle:
+    """Tell a device that is all in use from one that no node has."""
+    resource = obstacle.resource
+    if offered is None or obstacle.speaker.adds_nodes or not is_device(resource) or resource in offered:
+        return obstacle
+    return replace(obstacle, cause=Cause.RESOURCE_NOT_OFFERED, text=f"no node offers {resource} at all")
+
+
+def _uncounted(obstacles: Sequence[Obstacle]) -> Iterator[str]:
+    listed = [each for each in obstacles if each.speaker is Speaker.SCHEDULER]
+    total, counted = max((each.total for each in listed), default=0), sum(each.nodes for each in listed)
+    if counted < total and all(each.nodes for each in listed):
+        yield (
+            f"The message accounts for only {counted:,} of {total:,} nodes. Either it was cut short, or the pod is "
+            "tied to certain nodes, as a DaemonSet's is."
+        )
+
+
+def replacement_notes(history: History, advice: Sequence[Advice]) -> Iterator[str]:
+    """Warn where a mended template would not reach the pod."""
+    if any(each.standing is Standing.DECIDING and each.obstacle.cause in _MENDED_IN_TEMPLATE for each in advice):
+        if history.owner_kind == "StatefulSet":
+            yield remedies.STATEFUL_SET
+        elif not history.owner_kind and re.search(r"-\d{1,3}$", history.pod.name):
+            yield remedies.PERHAPS_STATEFUL_SET
+
+
+def pools_to_open(diagnoses: Sequence[Diagnosis]) -> list[Pool]:
+    """Return the pools of the deciding fixes, under distinct names."""
     pools: dict[str, Pool] = {}
-    for pool in (pool for each in advice for pool in each.pools):
-        if pool not in pools.values():
-            name = pool.name if pool.name not in pools else f"{pool.name}-{len(pools) + 1}"
-            pools[name] = pool
-    return [pool._replace(name=name) for name, pool in pools.items()]
+    seen: set[Hashable] = set()
+    for advice in (each for diagnosis in diagnoses for each in diagnosis.advice):
+        for pool in advice.pools:
+            if (pool.name, pool.taints) in seen:
+                continue
+            seen.add((pool.name, pool.taints))
+            if pool.name == advice.obstacle.pool and pool.name in pools:
+                # Karpenter names each of a NodePool's taints on its own.
+                pools[pool.name] = _with_taints(pools[pool.name], pool)
+            else:
+                name = pool.name
+                while name in pools:
+                    name = f"{name}-{len(pools) + 1}"
+                pools[name] = replace(pool, name=name)
+    return list(pools.values())
+
+
+def _with_taints(pool: Pool, other: Pool) -> Pool:
+    taints = {(each.key, each.effect): each for each in (*other.taints, *pool.taints)}
+    return replace(pool, taints=tuple(sorted(taints.values(), key=str)))

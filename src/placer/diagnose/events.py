@@ -1,141 +1,103 @@
-"""Read the causes out of FailedScheduling messages, wherever they were copied from."""
+"""Read what was said of each pod, from Kubernetes objects or from any text."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime, timezone
+from typing import Any
 
+from placer.diagnose import paste, reasons, statements, transcript
+from placer.diagnose.histories import Histories
+from placer.diagnose.model import History, PodName, Speaker, Statement
 from placer.diagnostics.errors import PlacerError
-from placer.kube import labels
-from placer.kube.taints import Taint
+from placer.kube.objects import controller, identify, objects
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
-TAINT, SELECTOR, RESOURCE, CORDON, VOLUME, NO_NODES, OTHER = (
-    "taint",
-    "selector",
-    "resource",
-    "cordon",
-    "volume",
-    "no-nodes",
-    "other",
+_TIMES = (
+    ("series", "lastObservedTime"),
+    ("lastTimestamp",),
+    ("deprecatedLastTimestamp",),
+    ("eventTime",),
+    ("metadata", "creationTimestamp"),
 )
 
 
-class Cause(NamedTuple):
-    """One reason that the scheduler gave."""
-
-    kind: str
-    text: str
-    taint: Taint | None = None
+def read_causes(source: Source) -> list[History]:
+    """Return the history of each pod that the source speaks of."""
+    return of_objects(_objects(source)) or transcript.read(source.text)
 
 
-class Count(NamedTuple):
-    """How many nodes a cause held for, out of how many. Zero is not known."""
-
-    nodes: int
-    total: int
-
-
-_NAMED_TAINT = (
-    r"node\(s\) had (?:untolerated )?taints? \{([^\s:{}]+): ?([^\s{}]*) ?\}(?:, that the pod didn't tolerate)?"
-)
-_PATTERNS = (
-    (TAINT, _NAMED_TAINT, ""),
-    (TAINT, r"node\(s\) had (?:untolerated taint\(s\)|taints that the pod didn't tolerate)", "an untolerated taint"),
-    (
-        SELECTOR,
-        r"node\(s\) didn't (?:match (?:Pod's node affinity(?:/selector)?|node selector)"
-        r"|satisfy plugin\(s\) \[NodeAffinity\])",
-        "the pod's node selector or affinity does not match",
-    ),
-    (RESOURCE, r"Insufficient [\w./-]*\w|Too many pods", ""),
-    (CORDON, r"node\(s\) were unschedulable", "the nodes are cordoned"),
-    (VOLUME, r"pod has unbound (?:immediate )?PersistentVolumeClaims", ""),
-    (VOLUME, r"persistentvolumeclaim \"[^\" ]{1,253}\" (?:not found|is being deleted)", ""),
-    (NO_NODES, r"no nodes available to schedule pods", ""),
-)
-_ANY_CAUSE = rf"(?:\b([0-9]{{1,9}}) )?({'|'.join(each[1] for each in _PATTERNS)})"
-_MESSAGE = r"(?<!preemption: )\b0/([0-9]{1,9}) nodes are available: ?"
-# A list ends at a full stop, a quote that closes the message, or the part about preemption.
-_END = r"""\.(?=[\s"'\]}),]|$)|\s(?:preemption|no new claims)|(?<![Cc]laim )"(?![^\s"]+" )|\b0/[0-9]+ nodes|$"""
-_NOISE = (
-    r"preemption: (?:0/[0-9]+ nodes are available:)?.{0,600}?(?:\.(?=[\s\"'])|$)"
-    # The autoscaler words its reasons alike, but counts node groups.
-    r"|trigger scale-up[^:]{0,80}:(?:,? [0-9]+ [^,]{1,150}(?:, that the pod didn't tolerate)?)*"
-)
-_LONGEST_MESSAGE = 20_000
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from [child] if key in ("message", "note") and isinstance(child, str) else _strings(child)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings(item)
-
-
-def _messages(source: Source) -> list[str]:
-    """Return the messages in a source that consists of Kubernetes objects."""
+def _objects(source: Source) -> list[dict[str, Any]]:
+    """Return the objects of a source that holds nothing else."""
+    if "kind" not in source.text:
+        return []
     try:
         data = [document.data for document in documents(source)]
     except PlacerError:
         return []
-    return list(_strings(data)) if all(isinstance(each, dict) and "kind" in each for each in data) else []
+    if not all(isinstance(each, dict) and "kind" in each for each in data):
+        return []
+    return [{**found.data, "kind": found.identity.kind} for each in data for found in objects(each)]
 
 
-def _unescaped(text: str) -> str:
-    """Undo the quoting that a message picks up inside JSON, YAML, a terminal or a web page."""
-    text = re.sub(r"(?<!\\)\\+u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), text)
-    text = re.sub(r"(?<!\\)\\+[nrt]|\x1b\[[0-9;]*m", " ", text)
-    text = re.sub(r"(?<!\\)\\+(?=[\"'/])", "", text)
-    return re.sub("''|\u2019|&#39;|&apos;", "'", text)
+def of_objects(items: Iterable[dict[str, Any]]) -> list[History]:
+    """Return what some Events say, and the status of Pods and of the objects that make them."""
+    histories = Histories()
+    # A status is the present, so it comes after every event.
+    for item in sorted(items, key=lambda each: each["kind"] != "Event"):
+        identity = identify(item)
+        if identity.kind == "Event":
+            about = as_map(item.get("involvedObject") or item.get("regarding"))
+            text = as_text(item.get("message") or item.get("note"))
+            said = _statements(text, is_failure=item.get("reason") == "FailedScheduling")
+            if said:
+                pod = _name(as_text(about.get("kind")), as_text(about.get("namespace")), as_text(about.get("name")))
+                history = histories.of(pod) if pod.name else histories.nameless
+                history.statements += (replace(each, time=_time(item)) for each in said)
+        elif identity.kind != "Node":
+            history = histories.of(_name(identity.kind, identity.namespace, identity.name))
+            history.statements += (replace(each, time=float("inf")) for each in _status(item))
+            if identity.kind == "Pod":
+                _note(history, item)
+    return histories.all()
 
 
-def _classify(reason: str) -> Cause:
-    for kind, pattern, wording in _PATTERNS:
-        if found := re.match(pattern, reason):
-            if pattern != _NAMED_TAINT:
-                return Cause(kind, wording or found[0])
-            if labels.key_problem(found[1]) or labels.value_problem(found[2]):
-                break
-            taint = Taint(found[1], found[2])
-            return Cause(kind, f"the taint {str(taint).rstrip('=')} is not tolerated", taint)
-    return Cause(VOLUME if re.search(r"(?i)volume|storage|disk\b", reason) else OTHER, reason[:200])
+def _name(kind: str, namespace: str, name: str) -> PodName:
+    return PodName(namespace, name if kind in ("Pod", "") else f"{kind.lower()}/{name}")
 
 
-def _causes(text: str) -> Iterator[tuple[Cause, Count]]:
-    outside, position = [], 0
-    for message in re.finditer(_MESSAGE, text):
-        body = text[message.end() : message.end() + _LONGEST_MESSAGE]
-        end = re.search(_END, body)
-        body, total = body[: end.start() if end else None], int(message[1])
-        outside.append(text[position : message.start()])
-        position = message.end() + len(body)
-        for part in re.split(r", (?=[0-9]+ )", body):
-            # A cause without a count was found before any node was looked at, so it holds for all.
-            if counted := re.fullmatch(r"(?:([0-9]{1,9}) )?(.*\w.*)", part.strip()):
-                yield _classify(counted[2]), Count(int(counted[1] or total), total)
-        # Without its full stop, a list runs on into whatever follows it.
-        if last := re.match(_ANY_CAUSE, part.lstrip()):
-            position -= len(part.lstrip()) - last.end()
-    # Older schedulers, and people who paste a part, give a cause with no list around it.
-    for rest in (*outside, text[position:]):
-        for found in re.finditer(_ANY_CAUSE, re.sub(_NOISE, " ", rest)):
-            yield _classify(found[2]), Count(int(found[1] or 0), 0)
+def _note(history: History, pod: dict[str, Any]) -> None:
+    owner = controller(pod)
+    history.owner_kind = owner.kind if owner else "Pod"
+    history.node = as_text(get(pod, ("spec", "nodeName")))
+    history.is_pending = get(pod, ("status", "phase")) == "Pending"
+    history.selector = text_map(get(pod, ("spec", "nodeSelector")))
 
 
-def read_causes(source: Source) -> dict[Cause, Count]:
-    """Return each cause once, with its count from the last message that gave one."""
-    return _gather(_messages(source)) or _gather([_unescaped(source.text)])
+def _status(item: dict[str, Any]) -> Iterator[Statement]:
+    status = as_map(item.get("status"))
+    yield from _statements(as_text(status.get("message") or status.get("reason")))
+    for condition in map(as_map, as_list(status.get("conditions"))):
+        is_failure = condition.get("type") == "PodScheduled" and as_text(condition.get("status")).lower() == "false"
+        yield from _statements(as_text(condition.get("message")), is_failure=is_failure)
+    for container in (*as_list(status.get("initContainerStatuses")), *as_list(status.get("containerStatuses"))):
+        yield from _statements(as_text(get(container, ("state", "waiting", "message"))))
 
 
-def _gather(texts: list[str]) -> dict[Cause, Count]:
-    causes: dict[Cause, Count] = {}
-    for text in texts:
-        for cause, count in _causes(" ".join(text.split())):
-            if count.total or not causes.get(cause, count).total:
-                causes[cause] = count
-    return causes
+def _statements(text: str, *, is_failure: bool = False) -> list[Statement]:
+    text = paste.plain(text.replace("`", ""))
+    said = statements.read(text, is_event=True)
+    if is_failure and text and not said:
+        return [Statement(speaker=Speaker.SCHEDULER, obstacles=(reasons.unknown(text, Speaker.SCHEDULER),))]
+    return said
+
+
+def _time(event: dict[str, Any]) -> float | None:
+    text = next(filter(None, (as_text(get(event, route)) for route in _TIMES)), "")
+    try:
+        return datetime.fromisoformat(text[:19]).replace(tzinfo=timezone.utc).timestamp()
+    except ValueError:
+        return None

@@ -2,61 +2,145 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from placer.diagnose.advice import Advice
+from placer.diagnose.model import Advice, Diagnosis, Obstacle, PodName, Speaker, Standing
 from placer.diagnostics.words import count, printable
 from placer.profile import writing
 from placer.profile.model import Pool
+from placer.scheduler.causes import Cause
 
-_HEADINGS = {True: "Placement can mend:", False: "Placement cannot or should not mend:"}
+_WIDTH = 100
+_MOST_NAMES = 5
+_HEADINGS = {
+    Standing.DECIDING: "What decides:",
+    Standing.BESIDE: "Also reported, perhaps of nodes that the pod was never meant for:",
+    Standing.EARLIER: "Only in earlier messages, so perhaps over:",
+}
+_POOL_NOUNS = {Speaker.KARPENTER: "NodePool", Speaker.KUEUE: "flavor", Speaker.AUTOSCALER: "node group"}
+_TYPES = {
+    Cause.TAINT: "taint",
+    Cause.SELECTOR: "selector",
+    Cause.CAPACITY: "resource",
+    Cause.RESOURCE_NOT_OFFERED: "resource",
+    Cause.TOO_MANY_PODS: "resource",
+    Cause.CORDON: "cordon",
+    Cause.VOLUME_UNBOUND: "volume",
+    Cause.VOLUME_ZONE: "volume",
+    Cause.VOLUME_LIMIT: "volume",
+    Cause.NO_NODES: "no-nodes",
+}
+"""The coarser `type` of version 1 of the JSON, in which all else is `other`."""
 
 
-def _lines(advice: Sequence[Advice]) -> Iterator[str]:
-    for is_placement, heading in _HEADINGS.items():
-        if section := [each for each in advice if each.is_placement is is_placement]:
+def _folded(text: str, indent: str) -> Iterator[str]:
+    for line in map(printable, text.split("\n")):
+        if line.startswith(" "):
+            yield indent + line
+        else:
+            wrapped = textwrap.wrap(line, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+            yield from (indent + each for each in wrapped)
+
+
+def _extent(obstacle: Obstacle) -> str:
+    """Return who gave a reason, and of which nodes."""
+    parts = [] if obstacle.speaker in (Speaker.SCHEDULER, Speaker.PLACER) else [obstacle.speaker.value]
+    if obstacle.pool:
+        parts.append(f"{_POOL_NOUNS.get(obstacle.speaker, 'pool')} {obstacle.pool}")
+    elif obstacle.nodes and obstacle.total:
+        parts.append(f"{obstacle.nodes:,} of {count(obstacle.total, 'node')}")
+    elif obstacle.nodes:
+        parts.append(count(obstacle.nodes, "node group" if obstacle.speaker is Speaker.AUTOSCALER else "node"))
+    return ", ".join(parts)
+
+
+def _title(diagnosis: Diagnosis) -> Iterator[str]:
+    def name(pod: PodName) -> str:
+        node = diagnosis.nodes.get(pod)
+        if node is None:
+            return str(pod)
+        verb = "is on" if diagnosis.advice else "has since been scheduled to"
+        return f"{pod if pod.name else 'The pod'} {verb} {node}"
+
+    names = list(filter(None, map(name, diagnosis.pods)))
+    if len(names) > _MOST_NAMES:
+        names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES:,} more"]
+    yield from _folded(", ".join(names), "")
+
+
+def _lines(diagnosis: Diagnosis) -> Iterator[str]:
+    yield from _title(diagnosis)
+    for standing, heading in _HEADINGS.items():
+        if section := [each for each in diagnosis.advice if each.standing is standing]:
             yield heading
         for each in section:
-            nodes, total = each.extent
-            extent = f"{nodes:,} of {count(total, 'node')}: " if total else f"{count(nodes, 'node')}: " * bool(nodes)
-            yield f"  {extent}{each.cause.text}"
-            yield from (f"    {line}" for line in each.fix.split("\n"))
+            yield "  " + printable(": ".join(filter(None, (_extent(each.obstacle), each.obstacle.text))))
+            yield from _folded(each.fix, "    ")
             yield ""
-    if any(each.pools for each in advice):
-        yield "To apply the fix, run this again with `-o profile > fix.yaml`, and then"
-        yield "`placer apply -p fix.yaml` on the manifest."
+    for note in diagnosis.notes:
+        yield from _folded(note, "")
+        yield ""
 
 
-def text(advice: Sequence[Advice]) -> str:
+def text(diagnoses: Sequence[Diagnosis]) -> str:
     """Return the causes and fixes for a person to read."""
-    return "\n".join(map(printable, _lines(advice))).rstrip("\n") + "\n"
+    lines = [line for each in diagnoses for line in _lines(each)]
+    if any(advice.pools for each in diagnoses for advice in each.advice):
+        lines.append("To apply the fix, run this again with `-o profile > fix.yaml`, and then")
+        lines.append("`placer apply -p fix.yaml` on the manifest.")
+    return "\n".join(lines).rstrip("\n") + "\n"
 
 
-def document(advice: Sequence[Advice]) -> dict[str, Any]:
-    """Return the causes and fixes as JSON data."""
-    causes = [
+def _cause(pod: PodName, advice: Advice) -> dict[str, Any]:
+    obstacle = advice.obstacle
+    return {
+        "type": "taint" if obstacle.taint else _TYPES.get(obstacle.cause, "other"),
+        "cause": obstacle.text,
+        "nodes": obstacle.nodes or None,
+        "of": obstacle.total or None,
+        "placement": advice.is_placement,
+        "fix": advice.fix,
+        "id": obstacle.cause.value,
+        "deciding": advice.standing is Standing.DECIDING,
+        "source": obstacle.speaker.value,
+        "pod": pod.name or None,
+        "namespace": pod.namespace or None,
+        "pool": obstacle.pool or None,
+    }
+
+
+def document(diagnoses: Sequence[Diagnosis]) -> dict[str, Any]:
+    """Return the causes and fixes as JSON data, with each pod on its own."""
+    pairs = [(pod, diagnosis) for diagnosis in diagnoses for pod in diagnosis.pods]
+    pods = [
         {
-            "type": each.cause.kind,
-            "cause": each.cause.text,
-            "nodes": each.extent.nodes or None,
-            "of": each.extent.total or None,
-            "placement": each.is_placement,
-            "fix": each.fix,
+            "pod": pod.name or None,
+            "namespace": pod.namespace or None,
+            "node": diagnosis.nodes.get(pod),
+            "notes": list(diagnosis.notes),
         }
-        for each in advice
+        for pod, diagnosis in pairs
     ]
-    return {"version": 1, "causes": causes}
+    causes = [_cause(pod, advice) for pod, diagnosis in pairs for advice in diagnosis.advice]
+    return {"version": 1, "causes": causes, "pods": pods}
 
 
-def profile(pools: Sequence[Pool], advice: Sequence[Advice]) -> str:
+def profile(pools: Sequence[Pool], diagnoses: Sequence[Diagnosis]) -> str:
     """Return a profile that `apply` can use as it is."""
     ending = []
     if len(pools) > 1:
         ending += writing.comment("This opens all of them. To pin workloads to one, pass --pool NAME.")
         ending += ("rules:", '  - {pool: "*", mode: tolerate}')
-    for each in advice:
-        if not each.is_placement:
-            ending += writing.comment(f"Not mended: {each.cause.text}. {each.fix}")
-    bare = [Pool(pool.name, pool.labels, pool.taints, pool.any_value) for pool in pools]
-    return writing.write("The nodes that the scheduler's message says the pod was kept off.", bare, {}, {}, ending)
+    remarks: list[str] = []
+    for diagnosis in diagnoses:
+        remarks += (
+            f"Not mended: {each.obstacle.text}. {' '.join(each.fix.split())}"
+            for each in diagnosis.advice
+            if each.standing is not Standing.EARLIER and not each.is_placement
+        )
+        remarks += diagnosis.notes
+    ending += (line for remark in dict.fromkeys(remarks) for line in writing.comment(remark))
+    bare = [Pool(name=pool.name, labels=pool.labels, taints=pool.taints, any_value=pool.any_value) for pool in pools]
+    return writing.write("The nodes that a taint keeps the pod off.", bare, {}, {}, ending)

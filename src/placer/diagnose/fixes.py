@@ -1,0 +1,113 @@
+"""Give each obstacle its own fix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from placer.diagnose import remedies
+from placer.diagnose.known import Known, blocking, is_device
+from placer.diagnose.model import Advice, Obstacle, Speaker, Standing
+from placer.kube import labels
+from placer.kube.taints import Taint
+from placer.profile.model import Pool
+from placer.scheduler.causes import Cause
+from placer.yamltext.render import inline
+
+_BY_TAINT = {
+    "node.kubernetes.io/not-ready": f"{remedies.USUAL[Cause.NODE_NOT_READY]} {remedies.NETWORK_NOT_READY}",
+    "node.kubernetes.io/disk-pressure": remedies.DISK_FULL,
+    "node.cloudprovider.kubernetes.io/uninitialized": remedies.NOT_INITIALISED,
+}
+
+
+def advise(obstacle: Obstacle, standing: Standing, known: Known) -> Advice:
+    """Return what to do about an obstacle."""
+    if obstacle.taint and obstacle.taint.caution:
+        return Advice(obstacle=obstacle, standing=standing, fix=_guarded(obstacle, obstacle.taint, standing))
+    if obstacle.cause is Cause.TAINT:
+        fix, pools = _toleration(obstacle, standing, known)
+        opened = tuple(pools) if standing is Standing.DECIDING else ()
+        return Advice(obstacle=obstacle, standing=standing, fix=fix, is_placement=True, pools=opened)
+    fix = obstacle.remedy or _usual(obstacle)
+    is_selector = obstacle.cause is Cause.SELECTOR
+    if is_selector and standing is Standing.BESIDE:
+        fix = "That is as intended, unless the pod is meant for these too; then widen its selector."
+    elif is_selector and (named := [pool for pool in known.pools if pool.labels]):
+        lines = (f"  {pool.name}: {labels.spell(dict(pool.labels))}" for pool in named)
+        fix = "\n".join([f"{fix} The pools' labels are:", *lines])
+    return Advice(obstacle=obstacle, standing=standing, fix=fix, is_placement=is_selector)
+
+
+def _usual(obstacle: Obstacle) -> str:
+    is_new = obstacle.speaker.adds_nodes
+    if obstacle.cause is Cause.SELECTOR and is_new:
+        return remedies.NEW_NODE_LABELS
+    if obstacle.cause is Cause.CAPACITY:
+        if is_device(obstacle.resource):
+            return remedies.NEW_NODE_LACKS_DEVICE if is_new else remedies.DEVICE
+        if obstacle.resource.startswith("hugepages-"):
+            return remedies.HUGE_PAGES
+        if is_new:
+            return remedies.NEW_NODE_TOO_SMALL
+    return remedies.USUAL[obstacle.cause]
+
+
+def _guarded(obstacle: Obstacle, taint: Taint, standing: Standing) -> str:
+    if taint.is_fargate:
+        warning = f"Do not tolerate it: {taint.caution}."
+        return f"{warning} {remedies.FARGATE}" if standing is Standing.DECIDING else warning
+    warning = f"Do not tolerate it unless you mean to: {taint.caution}."
+    if taint.is_transient:
+        return f"{_BY_TAINT.get(taint.key) or remedies.USUAL[obstacle.cause]}\n{warning}"
+    if standing is not Standing.DECIDING:
+        return warning
+    if obstacle.nodes == obstacle.total == 1:
+        return f"{warning}\n{remedies.ONLY_NODE}\n  kubectl taint nodes --all {taint.key}-"
+    return f"{warning}\n{remedies.NO_WORKERS}"
+
+
+def _snippet(taints: Sequence[Taint]) -> list[str]:
+    taints = list(dict.fromkeys(taints))
+    cautions = [f"    # Beware of {taint.key}: {taint.caution}." for taint in taints if taint.caution]
+    return ["  tolerations:", *cautions, *(f"    - {inline(taint.toleration().data())}" for taint in taints)]
+
+
+def _opening(target: str, standing: Standing) -> str:
+    if standing is Standing.DECIDING:
+        return f"To run on {target}, add to the pod spec:"
+    return f"Only if the pod is meant for {target}, add to the pod spec:"
+
+
+def _toleration(obstacle: Obstacle, standing: Standing, known: Known) -> tuple[str, list[Pool]]:
+    taint = obstacle.taint
+    if known.rules_out(taint):
+        return "Tolerating it would not help: those nodes lack a label or a resource that the pod asks for.", []
+    pools = list(filter(known.could_run, known.with_taint(taint)))
+    if taint is None:
+        return _unnamed(pools, standing, known)
+    lines = []
+    target = obstacle.pool or "these nodes"
+    if obstacle.speaker is Speaker.AUTOSCALER:
+        target = obstacle.pool or "that group"
+        lines.append("The autoscaler adds no node to a group, even one at zero, whose taint the pod does not tolerate.")
+    # The scheduler names only a node's first taint, and never the effect.
+    taints = [each for pool in pools for each in blocking(pool) if not _is_never_tolerated(each)] or [taint]
+    lines += (_opening(target, standing), *_snippet(taints))
+    name = taint.value if taint.value and taint.value != "true" else taint.key.rpartition("/")[2]
+    safe = [pool for pool in pools if not any(each.caution for each in blocking(pool))]
+    return "\n".join(lines), safe or [Pool(name=obstacle.pool or name.lower(), taints=(taint,))]
+
+
+def _is_never_tolerated(taint: Taint) -> bool:
+    return taint.is_transient or taint.is_fargate
+
+
+def _unnamed(pools: Sequence[Pool], standing: Standing, known: Known) -> tuple[str, list[Pool]]:
+    lines, safe = [], []
+    for pool in pools:
+        if guarded := next((taint for taint in blocking(pool) if taint.caution), None):
+            lines.append(f"Not {pool.name}, which has the taint {guarded.key}: {guarded.caution}.")
+        else:
+            safe.append(pool)
+            lines += (_opening(pool.name, standing), *_snippet(blocking(pool)))
+    return "\n".join(lines) or (remedies.PASSING_TAINT if known.pools else remedies.NAME_THE_TAINT), safe

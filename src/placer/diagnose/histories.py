@@ -1,0 +1,87 @@
+"""Keep pods apart, and put what was said of each in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from placer.diagnose.model import History, Obstacle, PodName, Speaker
+
+
+class Histories:
+    """The pods met so far. A name without a namespace is the last pod met of that name."""
+
+    def __init__(self) -> None:
+        self._all: list[History] = []
+        self._by_pod: dict[PodName, History] = {}
+        self.nameless = self.unnamed()
+        """The pod of whatever is said before any is named."""
+
+    def unnamed(self) -> History:
+        """Begin a pod whose name is not known."""
+        self._all.append(History())
+        return self._all[-1]
+
+    def _find(self, pod: PodName) -> History | None:
+        namesake = self._by_pod.get(PodName("", pod.name))
+        return self._by_pod.get(pod) or (namesake if namesake and not namesake.pod.namespace else None)
+
+    def rename(self, history: History, pod: PodName) -> History:
+        """Give a pod the name that a later line reveals."""
+        history.pod = pod if pod.namespace or not history.pod.name else history.pod
+        self._by_pod[pod] = self._by_pod[PodName("", pod.name)] = history
+        return history
+
+    def of(self, pod: PodName) -> History:
+        """Return the history of a pod, beginning it if need be."""
+        return self.rename(self._find(pod) or self.unnamed(), pod) if pod.name else self.unnamed()
+
+    def all(self) -> list[History]:
+        """Return the pods of which anything is known."""
+        return [each for each in self._all if each.statements or each.node or each.is_pending]
+
+
+class State(NamedTuple):
+    """Where a pod stands after all that was said."""
+
+    current: list[Obstacle]
+    earlier: list[Obstacle]
+    node: str
+    is_scaling_up: bool
+
+
+def state(history: History) -> State:
+    """Replay a history. Each complete statement outdates what its speaker said before."""
+    statements = history.statements
+    if all(each.time is not None for each in statements):
+        # Ages are rounded, and within one of them, being scheduled comes last.
+        statements = sorted(statements, key=lambda each: (each.time, bool(each.node)))
+    latest: dict[Speaker, list[Obstacle]] = {}
+    earlier: list[Obstacle] = []
+    node, is_scaling_up = "", False
+    for each in statements:
+        if each.node:
+            node = each.node
+            latest, earlier = {}, []
+        elif each.is_complete and each.speaker is not Speaker.KUBELET:
+            # The name of a StatefulSet's pod is used again, so a failure can follow a success.
+            node = ""
+            earlier += latest.pop(each.speaker, ())
+            is_scaling_up = each.is_scaling_up or (is_scaling_up and not each.speaker.adds_nodes)
+        latest.setdefault(each.speaker, []).extend(each.obstacles)
+    if node := history.node or node:
+        on_node = [each for statement in statements for each in statement.obstacles if each.speaker is Speaker.KUBELET]
+        return State(_distinct(on_node), [], node, False)
+    current = _distinct(each for said in latest.values() for each in said)
+    known = set(current)
+    return State(current, [each for each in _distinct(reversed(earlier)) if each not in known], "", is_scaling_up)
+
+
+def _distinct(obstacles: Iterable[Obstacle]) -> list[Obstacle]:
+    """Keep each obstacle once, with the first count that was given for it."""
+    kept: dict[Obstacle, Obstacle] = {}
+    for each in obstacles:
+        if each not in kept or (each.nodes and not kept[each].nodes):
+            kept[each] = each
+    exact = {each.cause for each in kept if not each.restates}
+    return [each for each in kept.values() if exact.isdisjoint(each.restates)]

@@ -1,0 +1,129 @@
+"""Undo what a message picks up on its way here: frames, quoting, escapes and wrapped lines."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from placer.diagnose import reasons, statements
+
+EVENT_ROW = r"(?<![\w-])(?:Warning|Normal)[\s|]{1,80}(?P<reason>[A-Z][\w./-]{2,60})"
+_BARS = "\u2502\u2503\u2551|"
+_STARTS = re.compile(
+    rf"{EVENT_ROW}|\bkubectl\s|Describe\("
+    r"|^\s{0,40}(?:[A-Z][\w -]{0,30}:(?:\s\s|\t|$)|(?:Name|Namespace|Node|Status|Events):|[IWEF]\d{4} )"
+    r"|^.{0,100}?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:"
+    r"|^[a-z0-9][\w./-]{1,253}:?\s.{0,60}?(?<!preemption: )0/\d{1,9} nodes"
+)
+_STARTS_OF_LISTS = re.compile(r"\d{1,9}x? [A-Za-z]|0/\d")
+_NARROWEST = 30
+_MORE_WORDS = (
+    "node nodes pod pods cpu memory warning normal failedscheduling scheduled default scheduler that the tolerate "
+    "rules constraints requested bind incompatible with nodepool provisioner daemonset overhead unavailable no new "
+    "claims to deallocate is helpful for scheduling victims found incoming selector conflict"
+)
+
+
+class _Line(NamedTuple):
+    text: str
+    is_full: bool
+    """Whether it reaches the edge of its frame or terminal, so that it may end inside a word."""
+
+
+@cache
+def _words() -> frozenset[str]:
+    patterns = [each.pattern for table in reasons.TABLES.values() for each in table]
+    patterns += (each.pattern for each in statements.OPENINGS)
+    literal = re.sub(r"\\\w|\(\?P<\w{1,9}>|\[[^\]]{1,40}\]", " ", " ".join(patterns))
+    return frozenset(re.findall("[a-z]{2,}", f"{literal} {_MORE_WORDS} didn doesn couldn".lower()))
+
+
+def _unframed(text: str) -> list[_Line]:
+    text = re.sub(r"\x1b\[[0-9;?]{0,40}[A-Za-z]", "", text)
+    # A frame whose line breaks were lost, a string inside JSON, and a folded string of YAML.
+    text = re.sub("\u2502 ?\u2502(?= )", "\u2502\n\u2502", text)
+    text = re.sub(r"(?<!\\)\\{1,16}n|<br ?/?>", "\n", text)
+    text = re.sub(r"\\\r?\n {0,80}\\?", "", text)
+    rows = [re.sub(r"^(?: {0,8}>){1,9} ?", "", row) for row in text.splitlines()]
+    widths = {max(map(len, rows), default=0), *(len(a) for a, b in pairwise(rows) if len(a) == len(b))}
+    lines = []
+    for row in rows:
+        inner = row.strip()
+        if len(inner) > 1 and inner[0] in _BARS and inner[-1] in _BARS:
+            inner = inner.strip(_BARS).removeprefix(" ").removesuffix(" ")
+            lines.append(_Line(inner, True))
+        else:
+            lines.append(_Line(row, len(row) >= _NARROWEST and len(row) in widths))
+    return lines
+
+
+def _joint(before: _Line, after: str) -> str:
+    """Return what belongs between a line and the next one, which carries it on."""
+    tail, head = before.text[-80:].lower(), after[:80].lower()
+    left, right = tail[len(tail.rstrip("abcdefghijklmnopqrstuvwxyz")) :], re.split("[^a-z]", head)[0]
+    words = _words()
+    if tail[-1].isspace() or head[0].isspace():
+        is_wrapped = before.is_full and not tail.endswith("  ")
+        return " " if is_wrapped else _spaced(tail, head)
+    if left and right and left + right in words and not (left in words and right in words):
+        return ""
+    if re.search(r"\w[-/]$", tail) or head.startswith(("(s)", "'")) or tail.endswith(("(", "(s", "'")):
+        return ""
+    if not before.is_full:
+        return _spaced(tail, head)
+    if tail.rfind("{") > tail.rfind("}") or (tail[-1].isdigit() and head[0].isdigit()):
+        return ""
+    has_ended = left in words or tail[-1] in ",:;.})" or tail[-1].isdigit()
+    return _spaced(tail, head) if _STARTS_OF_LISTS.match(head) or (has_ended and right in words) else ""
+
+
+def _spaced(tail: str, head: str) -> str:
+    """A list with one cause a line may have lost its commas."""
+    is_item = re.match(r"\d{1,9}x? [a-z]", head.lstrip()) and not tail.rstrip().endswith((",", ":", "."))
+    return ", " if is_item else " "
+
+
+def _unescaped(text: str) -> str:
+    text = re.sub(r"(?<!\\)\\{1,16}u([0-9a-fA-F]{4})", lambda found: chr(int(found[1], 16)), text)
+    text = re.sub(r"(?<!\\)\\{1,16}[rt]", " ", text)
+    text = re.sub(r"(?<!\\)\\{1,16}(?=[\"'/(){}\[\]_*-])|`|\*\*", "", text)
+    text = re.sub(r"&#?\w{2,6};", lambda found: html.unescape(found[0]), text)
+    return plain(re.sub(f"[{_BARS}\u2500-\u257f]", " ", text))
+
+
+def plain(text: str) -> str:
+    """Return a text on one line, with plain quotes and single spaces."""
+    text = re.sub("[\u201c\u201d]", '"', re.sub("''|[\u2018\u2019]", "'", text))
+    return " ".join(text.split())
+
+
+def records(text: str) -> Iterator[str]:
+    """Yield each event, log entry, field or paragraph of a text, on one line."""
+    parts: list[str] = []
+    before = _Line("", False)
+    for line in _unframed(text):
+        is_cut = before.is_full and not before.text.endswith("  ")
+        if not is_cut:
+            line = line._replace(text=re.sub("^ {0,40}[-*\u2022] ", " ", line.text))
+        is_blank = not any(map(str.isalnum, line.text)) and not (is_cut and line.text.strip())
+        is_open = before.text.rstrip().endswith(("available:", "scale-up:", ","))
+        if is_blank and is_open:
+            continue
+        is_next_object = before.text.endswith("}") and line.text.startswith('{"')
+        if parts and not is_blank and not is_next_object and not _STARTS.search(line.text):
+            parts += (_joint(before, line.text), line.text)
+        else:
+            yield from _rows(_unescaped("".join(parts)))
+            parts = [] if is_blank else [line.text]
+        before = line
+    yield from _rows(_unescaped("".join(parts)))
+
+
+def _rows(record: str) -> Iterator[str]:
+    """Split a table of events whose line breaks were lost."""
+    starts = [found.start() for found in re.finditer(EVENT_ROW, record)][1:]
+    return filter(None, (record[start:end] for start, end in pairwise([0, *starts, len(record)])))

@@ -1,0 +1,1 @@
+"""How each program words each cause, across its releases."""
