@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.cluster import read_existing
 from placer.cli.output import Destination
 from placer.diagnostics.notes import Note
 from placer.engine import images
@@ -24,6 +25,7 @@ def command(
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.Labels = None,
+    cluster: opt.Cluster = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -57,7 +59,9 @@ def command(
     reads_stdin = paths in ([], ["-"])
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
+    existing = read_existing(cluster)
     inputs, notes = files.gather(paths, only_manifests=only_manifests)
+    notes += existing.notes
     is_function, embedded = _function(inputs[0].source, notes) if reads_stdin else (False, None)
     if embedded is None or profiles or taints or labels:
         profile = opt.need_profile(profiles, taints, labels)
@@ -66,7 +70,7 @@ def command(
 
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
     options = opt.choices(namespace, pool, on_conflict)
-    inventory = Inventory(inputs, namespace=options.namespace)
+    inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects)
     with Bar("Looking up images") as bar:
         planner = images.planner(inventory, profile, options, settings, bar.update)
     with Bar("Placing", inventory.size) as bar:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.cluster import read_existing
 from placer.diagnostics.exits import exit_code
 from placer.engine.review import review
-from placer.importers.nodes import read_nodes
 from placer.inventory import files
 from placer.inventory.objects import Inventory
 from placer.profile.model import Profile
@@ -21,6 +21,7 @@ def command(
     taints: opt.Taints = None,
     labels: opt.Labels = None,
     nodes: opt.Nodes = None,
+    cluster: opt.Cluster = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -42,13 +43,13 @@ def command(
       kubectl get nodes -o json | placer check --nodes - k8s/
     """
     profile = opt.find_profile(profiles, taints, labels) or Profile()
-    real_nodes = read_nodes(files.read_one(nodes)) if nodes is not None else []
+    existing = read_existing(cluster, nodes)
     inputs, notes = files.gather(paths, only_manifests=only_manifests)
     options = opt.choices(namespace, pool, on_conflict)
-    inventory = Inventory(inputs, namespace=options.namespace)
+    inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects)
     with Bar("Reading", inventory.size) as bar:
-        result = review(inventory, profile, options, nodes=real_nodes, progress=bar.advance)
-    opt.tell([*(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
+        result = review(inventory, profile, options, nodes=existing.nodes, progress=bar.advance)
+    opt.tell([*existing.notes, *(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
     if output == "text":
         streams.emit(findings.text(result, colour=streams.has_colour()))
     elif output == "github":

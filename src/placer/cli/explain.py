@@ -5,10 +5,11 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.cluster import read_existing
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.notes import Note
 from placer.engine.review import review
-from placer.importers.nodes import pools_of, read_nodes
+from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
@@ -22,6 +23,7 @@ def command(
     taints: opt.Taints = None,
     labels: opt.Labels = None,
     nodes: opt.Nodes = None,
+    cluster: opt.Cluster = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -40,8 +42,8 @@ def command(
     """
     if only_pools and paths:
         raise PlacerError("--pools takes no manifests; drop it or the paths")
-    real_nodes = read_nodes(files.read_one(nodes)) if nodes is not None else []
-    find = opt.find_profile if real_nodes else opt.need_profile
+    existing = read_existing(cluster, nodes)
+    find = opt.find_profile if existing.nodes else opt.need_profile
     profile = find(profiles, taints, labels) or Profile()
     inputs, notes = files.gather(paths) if paths else ([], [])
     if not (paths or only_pools) and files.has_piped_stdin():
@@ -51,13 +53,13 @@ def command(
             notes.append(Note("stdin holds no manifests, so these are the pools"))
     if inputs:
         options = opt.choices(namespace, pool, on_conflict)
-        inventory = Inventory(inputs, namespace=options.namespace)
-        result = review(inventory, profile, options, nodes=real_nodes, keep_subjects=True)
-        opt.tell(result.run.messages, quiet=quiet)
+        inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects)
+        result = review(inventory, profile, options, nodes=existing.nodes, keep_subjects=True)
+        opt.tell([*existing.notes, *result.run.messages], quiet=quiet)
         streams.emit(explain.workloads(result))
         return
     if not profile.pools:
-        profile.pools = {each.name: each for each in pools_of(real_nodes)}
+        profile.pools = {each.name: each for each in pools_of(existing.nodes)}
     if not profile.pools:
         raise PlacerError("the profile has no pools to print; name some manifests")
     opt.tell(notes, quiet=quiet)

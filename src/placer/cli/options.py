@@ -62,6 +62,10 @@ OnlyManifests = Annotated[
 Nodes = Annotated[
     str | None, Option("--nodes", metavar="FILE", help="The JSON or YAML of `kubectl get nodes`, or - for stdin.")
 ]
+Cluster = Annotated[
+    list[str] | None,
+    Option("--cluster", metavar="PATH", help="Objects that exist already, as kubectl prints them; repeatable."),
+]
 InPlace = Annotated[bool, Option("--in-place", "-i", help="Change the files.")]
 Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` takes.")]
 Check = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]

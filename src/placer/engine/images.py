@@ -80,7 +80,7 @@ def planner(
 ) -> Planner:
     """Return a planner that knows every image that a rule with `architectures` applies to."""
     locked = locked_facts(profile)
-    base = Planner(profile, options, locked)
+    base = Planner(profile, options, locked, inventory)
     if not profile.uses_images:
         return base
     needed: dict[str, Location] = {}
@@ -100,7 +100,7 @@ def planner(
         errors = [failure(image, failures[image], where) for image, where in needed.items() if image in failures]
         raise Failures([*errors, PlacerError("to leave such pods' architecture alone, pass --on-unknown-image skip")])
     found = {image: each.platforms for image, each in answers.items() if isinstance(each, Image)}
-    return Planner(profile, options, lambda image: found.get(image) or locked(image))
+    return Planner(profile, options, lambda image: found.get(image) or locked(image), inventory)
 
 
 def _look_up(

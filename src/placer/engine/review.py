@@ -36,7 +36,7 @@ def review(
     facts = images.locked_facts(profile)
     targets = _targets(inventory, profile, nodes, facts)
     result = Review(Scene(inventory=inventory, profile=profile, targets=targets, nodes=nodes, facts=facts))
-    planner = Planner(profile, options, facts)
+    planner = Planner(profile, options, facts, inventory)
     stages = selection(inventory, profile, result.run)
     if profile.pools or profile.rules:
         stages.append(Planning(planner))

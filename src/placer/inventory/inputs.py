@@ -36,6 +36,8 @@ class Input:
     use: Use = Use.MANIFEST
     is_found: bool = False
     """It came from searching a folder, and was not asked for by name."""
+    namespace: str = ""
+    """The namespace that its surroundings give to objects that name none."""
     data: Any = None
     """Its one document, if it came as data and has no text."""
 

@@ -14,6 +14,29 @@ from placer.inventory import documents
 from placer.inventory.inputs import Input, Piece, Use
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.objects import Found, Identity, controller, identify
+from placer.kube.paths import as_map
+
+_CLUSTER_WIDE = frozenset(
+    [
+        "CSIDriver",
+        "CSINode",
+        "ClusterQueue",
+        "ClusterServingRuntime",
+        "ClusterTrainingRuntime",
+        "CustomResourceDefinition",
+        "DeviceClass",
+        "Namespace",
+        "Node",
+        "NodePool",
+        "PersistentVolume",
+        "PriorityClass",
+        "ResourceFlavor",
+        "RuntimeClass",
+        "Scheduler",
+        "StorageClass",
+    ]
+)
+"""Of the kinds that placer looks up, those that have no namespace."""
 
 
 class Record(NamedTuple):
@@ -85,14 +108,23 @@ class Inventory:
         return [*own.values(), *kept]
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> dict[str, Any] | None:
-        """Return one object. One in the inputs that names no namespace is taken to be in any."""
+        """Return one object. One in the inputs whose namespace is not known is taken to be in any."""
         own = self._own(group, kind)
         return own.get((namespace, name)) or own.get(("", name)) or self.cluster.find(group, kind, namespace, name)
 
+    def namespace_in(self, given: Input) -> str:
+        """Return the namespace of an input's objects that name none; empty if it is not known."""
+        return given.namespace or self.namespace
+
     def _own(self, group: str, kind: str) -> dict[tuple[str, str], dict[str, Any]]:
+        """Return the inputs' objects of a kind, each with the namespace that it will be created in."""
         if (group, kind) not in self._named:
-            found = (each.found for each in self.held(group, kind))
-            self._named[group, kind] = {(each.identity.namespace, each.identity.name): each.data for each in found}
+            named = self._named[group, kind] = {}
+            for piece, (_, data, identity) in self.held(group, kind):
+                namespace = "" if kind in _CLUSTER_WIDE else identity.namespace or self.namespace_in(piece.given)
+                if namespace != identity.namespace:
+                    data = {**data, "metadata": {**as_map(data.get("metadata")), "namespace": namespace}}
+                named[namespace, identity.name] = data
         return self._named[group, kind]
 
     def _pieces_with(self, kind: str) -> Iterator[Piece]:

@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import Conflict, FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
+from placer.kube.admission import Admission
+from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.paths import as_text
 from placer.kube.sites import Layer
 from placer.kube.workloads import Workload
+from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
 from placer.plan.remarks import Level, Remark
@@ -67,7 +70,9 @@ class Plan(NamedTuple):
 class Planner:
     """Plans objects under one profile."""
 
-    def __init__(self, profile: Profile, options: Options, facts: ImageFacts = no_facts) -> None:
+    def __init__(
+        self, profile: Profile, options: Options, facts: ImageFacts = no_facts, context: Context = NO_CONTEXT
+    ) -> None:
         if options.pool:
             try:
                 profile.named((options.pool,))
@@ -76,6 +81,8 @@ class Planner:
         self.profile = profile
         self.options = options
         self.facts = facts
+        self.context = context
+        self.admission = Admission(context)
         # Only these keys look at anything that placer writes.
         self._rules_see_edits = any(
             match.conditions(key)
@@ -152,6 +159,7 @@ class Planner:
         pod, mark = PodDraft(draft, workload), draft.mark()
         try:
             place(pod, choice, self.profile, self.facts)
+            self._refuse_inadmissible(workload, pod.workload, choice)
         except Unsupported as missing:
             draft.undo(mark)
             text = f"not placed: it needs {missing}, and {workload.path} has no such field"
@@ -163,6 +171,17 @@ class Planner:
         if changes and workload.caution:
             pod.remark(workload.caution, Level.NOTE)
         return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)
+
+    def _refuse_inadmissible(self, before: Workload, after: Workload, choice: Choice) -> None:
+        """Refuse an edit that the objects beside the workload would make the cluster refuse."""
+        if after.obj is before.obj or not self.admission.affects(after):
+            return
+        known = {each.problem for each in self.admission.admit(before).refusals}
+        for refusal in self.admission.admit(after).refusals:
+            if refusal.problem not in known:
+                chosen = f" in {' or '.join(choice.names)}, chosen by {choice.source}," if choice.pools else ""
+                advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
+                raise Conflict(f"conflict: once placed{chosen} {refusal.problem}", advice, refusal.route)
 
     def _refuse_unstable(self, plan: Plan) -> None:
         """Refuse an edit after which the rules would decide otherwise."""

@@ -1,0 +1,55 @@
+"""What one object adds to a pod, and how it can refuse one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from placer.diagnostics.locations import Route
+from placer.kube.affinity import equalities
+from placer.kube.pods import Needs
+from placer.kube.sites import SELECTOR
+from placer.kube.taints import Toleration
+from placer.kube.workloads import Workload
+
+
+class Refusal(NamedTuple):
+    """A reason for which the pod would never be created, or never be let out of its queue."""
+
+    route: Route
+    problem: str
+    fix: str
+
+
+class Addition(NamedTuple):
+    """The selector, tolerations and overhead that an object gives to pods."""
+
+    giver: str
+    selector: Mapping[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    overhead: Mapping[str, int] = {}
+
+    def clashes(self, needs: Needs) -> dict[str, str]:
+        """Return the entries of a pod's nodeSelector to which this gives another value."""
+        selected = {each.key: each.values[0] for each in needs.constraints.selector}
+        return {key: selected[key] for key, value in self.selector.items() if selected.get(key, value) != value}
+
+    def refusals(self, needs: Needs, workload: Workload) -> Iterator[Refusal]:
+        """Yield a refusal for each clash."""
+        route = workload.field_route(SELECTOR) or workload.route
+        for key, own in self.clashes(needs).items():
+            given = f"{key}={self.selector[key]}"
+            problem = f"it selects {key}={own}, but {self.giver} adds {given}, so the API server refuses the pod"
+            yield Refusal((*route, key), problem, f"select {given}, or change {self.giver}")
+
+    def added_to(self, needs: Needs) -> Needs:
+        """Return a pod's needs with this added."""
+        selector = tuple(dict.fromkeys(needs.constraints.selector + equalities(self.selector)))
+        requests = dict(needs.requests)
+        for name, amount in self.overhead.items():
+            requests[name] = requests.get(name, 0) + amount
+        return needs._replace(
+            constraints=needs.constraints._replace(selector=selector),
+            tolerations=needs.tolerations + self.tolerations,
+            requests=tuple(sorted(requests.items())),
+        )

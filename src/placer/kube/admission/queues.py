@@ -1,0 +1,96 @@
+"""What Kueue adds to a pod: the labels and tolerations of the flavors that its queue gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from placer.kube.admission.additions import Addition, Refusal
+from placer.kube.context import Context
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pods import Needs
+from placer.kube.taints import Fit, Taint, Toleration, tolerated
+from placer.kube.workloads import Workload
+
+GROUP = "kueue.x-k8s.io"
+QUEUE_LABEL = f"{GROUP}/queue-name"
+_MOST_COMBINATIONS = 256
+
+
+class Flavored(NamedTuple):
+    """A pod's needs under one flavor from each group of resources that it asks for."""
+
+    names: tuple[str, ...]
+    needs: Needs
+
+
+class Queued(NamedTuple):
+    """What a queue makes of a pod."""
+
+    flavors: tuple[Flavored, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+
+def queue_name(workload: Workload) -> str:
+    """Return the LocalQueue that a workload names, if any."""
+    for route in (("metadata",), (*workload.route[:-1], "metadata")):
+        if name := get(workload.obj, (*route, "labels", QUEUE_LABEL)):
+            return as_text(name)
+    return ""
+
+
+def _absent(kind: str, name: str) -> Queued:
+    return Queued(doubts=(f"Kueue's {kind} {name} is not in the input or --cluster",))
+
+
+def admit(context: Context, workload: Workload, needs: Needs) -> Queued:
+    """Return each way in which a workload's queue could admit it, whatever quota is left."""
+    if not (name := queue_name(workload)) or needs.node_name:
+        return Queued()
+    if (local := context.find(GROUP, "LocalQueue", workload.identity.namespace, name)) is None:
+        return _absent("LocalQueue", name)
+    cluster_name = as_text(get(local, ("spec", "clusterQueue")))
+    if (queue := context.find(GROUP, "ClusterQueue", "", cluster_name)) is None:
+        return _absent("ClusterQueue", cluster_name)
+    groups: list[list[Addition]] = []
+    for names in _flavor_names(queue, needs):
+        flavors = {each: context.find(GROUP, "ResourceFlavor", "", each) for each in names}
+        if missing := [each for each, data in flavors.items() if data is None]:
+            return _absent("ResourceFlavor", missing[0])
+        suitable = [each for each in (_suitable(key, as_map(data), needs) for key, data in flavors.items()) if each]
+        if not suitable:
+            problem = (
+                f"no flavor of ClusterQueue {cluster_name} ({', '.join(names)}) suits its selector and "
+                "tolerations, so Kueue never admits it"
+            )
+            fix = "tolerate a flavor's nodeTaints and select nothing against its nodeLabels, or use another queue"
+            return Queued(refusals=(Refusal(workload.route, problem, fix),))
+        groups.append(suitable)
+    return Queued(flavors=tuple(_combined(each, needs) for each in islice(product(*groups), _MOST_COMBINATIONS)))
+
+
+def _flavor_names(queue: dict[str, Any], needs: Needs) -> Iterator[list[str]]:
+    """Yield the flavors of each group of resources from which the pod asks for something."""
+    asked = {"pods", *dict(needs.requests)}
+    for group in map(as_map, as_list(get(queue, ("spec", "resourceGroups")))):
+        if not asked.isdisjoint(map(as_text, as_list(group.get("coveredResources")))):
+            yield [as_text(get(each, ("name",))) for each in as_list(group.get("flavors"))]
+
+
+def _suitable(name: str, flavor: dict[str, Any], needs: Needs) -> Addition | None:
+    spec = as_map(flavor.get("spec"))
+    tolerations = tuple(map(Toleration.of, as_list(spec.get("tolerations"))))
+    addition = Addition(name, text_map(spec.get("nodeLabels")), tolerations)
+    for written in map(text_map, as_list(spec.get("nodeTaints"))):
+        taint = Taint(written.get("key", ""), written.get("value", ""), written.get("effect"))
+        if taint.blocks and tolerated(taint, needs.tolerations + tolerations) is Fit.BLOCKED:
+            return None
+    return None if addition.clashes(needs) else addition
+
+
+def _combined(flavors: tuple[Addition, ...], needs: Needs) -> Flavored:
+    for flavor in flavors:
+        needs = flavor.added_to(needs)
+    return Flavored(tuple(each.giver for each in flavors), needs)
