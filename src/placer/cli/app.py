@@ -22,6 +22,7 @@ COMMANDS = (
     "check",
     "explain",
     "diagnose",
+    "snapshot",
     "import",
     "images",
     "values",

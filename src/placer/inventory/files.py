@@ -55,38 +55,46 @@ def read_one(path: str | None) -> Source:
     return read_stdin() if path in (None, "-") else disk.read_file(str(path))
 
 
-def gather(paths: Sequence[str] | None, *, only_manifests: bool = False) -> tuple[list[Input], list[Note]]:
-    """Read the files and folders that were named, or stdin. Each file is read once."""
+def gather(
+    paths: Sequence[str] | None, *, only_manifests: bool = False, unread: list[PlacerError] | None = None
+) -> tuple[list[Input], list[Note]]:
+    """Read the files and folders that were named, or stdin. Each file is read once.
+
+    Failures are raised together, or added to `unread` if it is given and anything could be read.
+    """
     if not paths:
         return [Input(source=read_one(None))], []
-    inputs, errors = [], []
+    inputs: list[Input] = []
+    errors: list[PlacerError] = []
     notes: list[Note] = []
     surroundings, seen = _Surroundings(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
-        try:
-            for path in _walk(given, notes) if is_folder else [given]:
-                if (real := os.path.realpath(path)) in seen:
-                    continue
-                seen.add(real)
+        for path in _walk(given, notes, errors) if is_folder else [given]:
+            if (real := os.path.realpath(path)) in seen:
+                continue
+            seen.add(real)
+            try:
                 source = read_one(path)
-                if path == "-":
-                    inputs.append(Input(source=source))
-                    continue
-                if surroundings.is_chart_template(path):
-                    use = Use.CHART_TEMPLATE
-                    message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
-                    notes.append(Note(message, Location(path)))
-                elif (is_folder or only_manifests) and _is_foreign(source, notes):
-                    use = Use.OTHER
-                else:
-                    use = Use.PATCH if surroundings.is_patch(path) else Use.MANIFEST
+                use = Use.MANIFEST if path == "-" else _use(source, surroundings, notes, is_folder or only_manifests)
                 inputs.append(Input(source=source, use=use, is_found=is_folder))
-        except PlacerError as error:
-            errors.append(error)
-    if errors:
+            except PlacerError as error:
+                errors.append(error)
+    if unread is not None and inputs:
+        unread += errors
+    elif errors:
         raise Failures(errors)
     return inputs, notes
+
+
+def _use(source: Source, surroundings: _Surroundings, notes: list[Note], may_be_foreign: bool) -> Use:
+    if surroundings.is_chart_template(source.name):
+        message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
+        notes.append(Note(message, Location(source.name)))
+        return Use.CHART_TEMPLATE
+    if may_be_foreign and _is_foreign(source, notes):
+        return Use.OTHER
+    return Use.PATCH if surroundings.is_patch(source.name) else Use.MANIFEST
 
 
 def _is_foreign(source: Source, notes: list[Note]) -> bool:
@@ -105,9 +113,9 @@ def _is_foreign(source: Source, notes: list[Note]) -> bool:
     return False
 
 
-def _walk(folder: str, notes: list[Note]) -> Iterator[str]:
+def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator[str]:
     def fail(error: OSError) -> None:
-        raise PlacerError(f"cannot be read: {cause(error)}", Location(error.filename))
+        errors.append(PlacerError(f"cannot be read: {cause(error)}", Location(error.filename)))
 
     found = False
     for parent, folders, names in os.walk(folder, onerror=fail):
@@ -121,7 +129,7 @@ def _walk(folder: str, notes: list[Note]) -> Iterator[str]:
                 else:
                     yield path
     if not found:
-        raise PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder))
+        errors.append(PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder)))
 
 
 class _Surroundings:

@@ -131,6 +131,8 @@ CONDITIONS: dict[str, Callable[[Field], Test]] = {
     "name": _globs,
     "namespace": _globs,
     "component": _globs,
+    "path": _globs,
+    "chart": _globs,
     "image": _globs,
     "labels": _selectors,
     "annotations": _selectors,

@@ -46,20 +46,23 @@ def full_message(finding: Finding) -> str:
     """Return all that a finding says, for formats that carry its file and line apart."""
     subject = finding.where._replace(file="").describe("")
     message = f"{subject}: {finding.message}" if subject else finding.message
-    lines = f"{message}\nFix: {finding.fix}".split("\n")
+    lines = (f"{message}\nFix: {finding.fix}" if finding.fix else message).split("\n")
     return "\n".join(map(printable, lines))
+
+
+def annotation(finding: Finding) -> str:
+    """Return the workflow command that puts a finding on a pull request."""
+    where = finding.where
+    properties = {"file": where.file, "line": str(where.line or 1)} if where.file and where.file[0] != "<" else {}
+    properties["title"] = f"placer {finding.id}"
+    listed = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
+    level = "notice" if finding.severity is Severity.NOTE else finding.severity.value
+    return f"::{level} {listed}::{_data(full_message(finding))}\n"
 
 
 def github(review: Review) -> str:
     """Return workflow commands that annotate a pull request."""
-    commands = []
-    for finding in review.findings:
-        where = finding.where
-        properties = {"file": where.file, "line": str(where.line)} if where.file and where.file[0] != "<" else {}
-        properties["title"] = f"placer {finding.id}"
-        listed = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
-        commands.append(f"::{finding.severity.value} {listed}::{_data(full_message(finding))}\n")
-    return "".join(commands)
+    return "".join(map(annotation, review.findings))
 
 
 def summary(review: Review, *, verbose: bool) -> Iterator[str]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from placer import __version__
@@ -13,7 +14,13 @@ from placer.checks.model import Finding
 from placer.engine.judging import Review
 from placer.report.findings import full_message
 
-_INDEXES = {check.id: index for index, check in enumerate(CHECKS)}
+
+class Rule(NamedTuple):
+    """What a result's ID means."""
+
+    id: str
+    summary: str
+    severity: str
 
 
 def _uri(name: str) -> str:
@@ -25,10 +32,10 @@ def _uri(name: str) -> str:
     return quote(os.fsencode(relative.replace(os.sep, "/")))
 
 
-def _result(finding: Finding) -> dict[str, Any]:
+def _result(finding: Finding, indexes: dict[str, int]) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": finding.id,
-        "ruleIndex": _INDEXES[finding.id],
+        "ruleIndex": indexes[finding.id],
         "level": finding.severity.value,
         "message": {"text": full_message(finding)},
     }
@@ -39,22 +46,24 @@ def _result(finding: Finding) -> dict[str, Any]:
 
 
 def document(review: Review) -> dict[str, Any]:
-    """Return the log."""
-    rules = [
-        {
-            "id": check.id,
-            "shortDescription": {"text": check.summary},
-            "defaultConfiguration": {"level": check.severity.value},
-        }
-        for check in CHECKS
+    """Return the log of a review."""
+    return log([Rule(check.id, check.summary, check.severity.value) for check in CHECKS], review.findings)
+
+
+def log(rules: Sequence[Rule], findings: Iterable[Finding]) -> dict[str, Any]:
+    """Return a log of findings, each of which has one of the rules."""
+    indexes = {rule.id: index for index, rule in enumerate(rules)}
+    described = [
+        {"id": rule.id, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
+        for rule in rules
     ]
     return {
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [
             {
-                "tool": {"driver": {"name": "placer", "version": __version__, "rules": rules}},
-                "results": list(map(_result, review.findings)),
+                "tool": {"driver": {"name": "placer", "version": __version__, "rules": described}},
+                "results": [_result(finding, indexes) for finding in findings],
             }
         ],
     }
