@@ -15,6 +15,7 @@ from pathlib import Path
 
 import placer
 from placer.inventory.cluster_kinds import RECORD_KIND, RECORD_VERSION, RESOURCES
+from placer.inventory.redact import redacted
 from tests.e2e.trials import run_trials
 from tests.helpers import listed, write
 
@@ -23,7 +24,7 @@ BATCH = 100
 
 def cluster_of(record):
     kinds = [{"group": each.group, "kind": each.kind} for each in RESOURCES]
-    return [{"apiVersion": RECORD_VERSION, "kind": RECORD_KIND, "listed": kinds}, *record["cluster"]]
+    return [{"apiVersion": RECORD_VERSION, "kind": RECORD_KIND, "listed": kinds}, *map(redacted, record["cluster"])]
 
 
 class Score:

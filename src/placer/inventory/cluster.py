@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import FieldError, PlacerError
-from placer.diagnostics.locations import Location
+from placer.diagnostics.locations import Location, Route
 from placer.diagnostics.notes import Note
 from placer.inventory.cluster_kinds import RECORD_KIND, RECORD_VERSION
 from placer.inventory.slim import PodSlimmer, slim_object
-from placer.kube.objects import identify, objects
-from placer.kube.paths import as_list, as_map, as_text, wrong_type
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get, wrong_type
 
 Object = dict[str, Any]
+SAVE = "save the cluster with `placer snapshot`, or with `kubectl get nodes,pods -A -o json`"
 
 
 class Gap(NamedTuple):
@@ -31,7 +32,10 @@ class _Held(NamedTuple):
 
 
 class Snapshot:
-    """A cluster's objects as plain dicts. They share their parts, so none may be changed."""
+    """A cluster's objects as plain dicts. They share their parts, so none may be changed.
+
+    An object replaces any earlier one of its name, and Secrets are dropped.
+    """
 
     def __init__(self) -> None:
         self.notes: list[Note] = []
@@ -44,8 +48,8 @@ class Snapshot:
         """Hold objects, or Lists of them, that are in memory already."""
         snapshot = cls()
         for document in documents:
-            for found in objects(document):
-                snapshot.add(found.data, found.identity.api_version, found.identity.kind)
+            if document is not None:
+                snapshot.add(document, lambda _: Location())
         return snapshot
 
     def __iter__(self) -> Iterator[Object]:
@@ -79,37 +83,57 @@ class Snapshot:
         """Whether a kind was listed, so that an object which is not here does not exist."""
         return (group, kind) in self._kinds and (group, kind) not in self._gaps
 
-    def add_listed(self, group: str, kind: str) -> None:
-        """Record that a kind was listed, though it may have no objects."""
-        self._kinds.setdefault((group, kind), {})
-
     def add_gap(self, gap: Gap) -> None:
         """Record that a kind could not be listed."""
         self._gaps.setdefault((gap.group, gap.kind), gap)
 
-    def add(self, data: Object, api_version: str, kind: str, file: str = "", line: int = 0) -> None:
-        """Hold one object, in place of any earlier one of its name. Secrets are dropped."""
-        group = api_version.rpartition("/")[0]
-        if (api_version, kind) == (RECORD_VERSION, RECORD_KIND):
-            self._add_record(data)
-            return
-        if (group, kind) == ("", "Secret"):
-            return
+    def add(self, data: Any, locate: Callable[[Route], Location], implied: tuple[str, str] = ("", "")) -> None:
+        """Hold an object or a List. `implied` is the apiVersion and kind of an object that gives none."""
+        self._add(data, locate, implied, ())
+
+    def _add(self, data: Any, locate: Callable[[Route], Location], implied: tuple[str, str], route: Route) -> None:
+        if not isinstance(data, dict):
+            raise PlacerError(f"this is not a Kubernetes object; {SAVE}", locate(route))
+        api_version, kind = as_text(data.get("apiVersion")) or implied[0], as_text(data.get("kind")) or implied[1]
         try:
-            key = _key(data)
-            if (group, kind) == ("", "Pod"):
-                _require_map(data, "spec")
-                data = self._pods.slim(data)
-            else:
-                data = slim_object({**data, "apiVersion": api_version, "kind": kind})
+            if "items" in data and (kind.endswith("List") or "kind" not in data):
+                inner = self._open_list(data)
+                for index, item in enumerate(as_list(data["items"])):
+                    self._add(item, locate, inner if inner[1] else implied, (*route, "items", index))
+            elif (api_version, kind) == (RECORD_VERSION, RECORD_KIND):
+                self._add_record(data)
+            elif kind != "Secret":
+                self._hold({**data, "apiVersion": api_version, "kind": kind}, locate(route))
         except FieldError as error:
             subject = str(identify(data, api_version, kind))
-            raise PlacerError(error.message, Location(file, line, subject)) from None
-        self._kinds.setdefault((group, kind), {})[key] = _Held(data, file, line)
+            raise PlacerError(error.message, locate(route)._replace(subject=subject)) from None
+
+    def _open_list(self, data: Object) -> tuple[str, str]:
+        """Return the apiVersion and kind of a List's items. Even an empty PodList says that pods were listed."""
+        identity = identify(data)
+        if not identity.kind:
+            # kubectl prints the kind after the items.
+            raise FieldError(f"this List has no kind, so it was probably cut short; {SAVE}")
+        if get(data, ("metadata", "continue")):
+            raise FieldError(f"this is only the first page; {SAVE}")
+        if not isinstance(data["items"], list | None):
+            raise wrong_type(("items",), data["items"], list)
+        if kind := identity.kind.removesuffix("List"):
+            self._kinds.setdefault((identity.group, kind), {})
+        return (identity.api_version if kind else ""), kind
+
+    def _hold(self, data: Object, where: Location) -> None:
+        group, kind, key = data["apiVersion"].rpartition("/")[0], data["kind"], _key(data)
+        if (group, kind) == ("", "Pod"):
+            _require_map(data, "spec")
+            data = self._pods.slim(data)
+        else:
+            data = slim_object(data)
+        self._kinds.setdefault((group, kind), {})[key] = _Held(data, where.file, where.line)
 
     def _add_record(self, record: Object) -> None:
         for each in map(as_map, as_list(record.get("listed"))):
-            self.add_listed(as_text(each.get("group")), as_text(each.get("kind")))
+            self._kinds.setdefault((as_text(each.get("group")), as_text(each.get("kind"))), {})
         for each in map(as_map, as_list(record.get("unlisted"))):
             self.add_gap(Gap(*(as_text(each.get(key)) for key in Gap._fields)))
 
@@ -120,10 +144,14 @@ def _require_map(data: Object, key: str) -> None:
 
 
 def _key(data: Object) -> tuple[str, str]:
+    if not data["kind"]:
+        raise FieldError(f"this item has no kind; {SAVE}")
+    if data["kind"] == "Status":
+        raise FieldError(f"this is an error from the API server; {SAVE}")
     _require_map(data, "metadata")
     name = as_text(data["metadata"].get("name"))
     if not name:
-        raise FieldError("has no metadata.name, so it is not from a cluster; save the cluster with `placer snapshot`")
+        raise FieldError(f"has no metadata.name, so it is not from a cluster; {SAVE}")
     return as_text(data["metadata"].get("namespace")), name
 
 

@@ -19,6 +19,13 @@ _SUFFIXES = (".json", ".yaml", ".yml")
 _UNWANTED = frozenset(("secrets", "logs", ".git", "__MACOSX"))
 
 
+class DamagedError(PlacerError):
+    """An archive that cannot be read to its end, so that nobody can say what it lacks."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__("this archive is damaged or cut short; copy it again", Location(name))
+
+
 class Member(NamedTuple):
     """One open file. `parts` is its path inside a folder or archive, and empty for a file named directly."""
 
@@ -52,7 +59,7 @@ def _reading(name: str) -> Iterator[None]:
     except (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
         if isinstance(error, OSError) and error.errno:
             raise PlacerError(f"cannot be read: {cause(error)}; check the path", Location(name)) from None
-        raise PlacerError("this archive is damaged or cut short; copy it again", Location(name)) from None
+        raise DamagedError(name) from None
     except (RuntimeError, ValueError) as error:
         raise PlacerError(f"cannot be read: {error}", Location(name)) from None
 
@@ -138,6 +145,9 @@ def _tar(name: str, stream: IO[bytes]) -> Iterator[Member]:
             parts = tuple(entry.name.removeprefix("./").split("/"))
             if entry.isfile() and _is_wanted(parts) and (inner := archive.extractfile(entry)):
                 yield _inside(name, parts, inner)
+        # tarfile takes a missing header for the end, but a whole archive ends with an empty block.
+        if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+            raise DamagedError(name)
     # A compressed stream is checked only at its end.
     while stream.read(1 << 20):
         pass

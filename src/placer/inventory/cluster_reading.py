@@ -5,49 +5,49 @@ from __future__ import annotations
 import codecs
 import gc
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from placer import disk
 from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
+from placer.diagnostics.locations import Location, Route
 from placer.diagnostics.notes import Note
 from placer.inventory import documents
-from placer.inventory.cluster import Gap, Snapshot
-from placer.inventory.cluster_files import STDIN, Member, members
+from placer.inventory.cluster import SAVE, Gap, Snapshot
+from placer.inventory.cluster_files import STDIN, DamagedError, Member, members
 from placer.inventory.cluster_kinds import Resource, filed_as
 from placer.inventory.json_stream import JsonStream, Value
-from placer.kube.objects import identify, objects
-from placer.kube.paths import as_text
+from placer.kube.paths import as_map, as_text
+from placer.yamltext.source import Source
 
 _BLOCK = 1 << 20
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[)')
 _BUNDLE, _MUST_GATHER = "cluster-resources", "cluster-scoped-resources"
 _RESOURCE_FOLDERS = (_BUNDLE, _MUST_GATHER, "namespaces")
-_SAVE = "save the cluster with `placer snapshot`, or with `kubectl get nodes,pods -A -o json`"
 
 
 def read_into(snapshot: Snapshot, path: str) -> None:
     """Add everything at one path."""
-    found, layouts = 0, set()
+    files, layouts = 0, set()
     failures: list[tuple[tuple[str, ...], PlacerError]] = []
     with _collector_paused():
         for member in members(path):
+            files += 1
             layouts.update({_BUNDLE, _MUST_GATHER}.intersection(member.parts))
             try:
-                found += _File(snapshot, member).read()
+                _File(snapshot, member).read()
+            except DamagedError:
+                raise
             except PlacerError as error:
-                if not member.parts:
-                    raise
                 failures.append((member.parts, error))
     if failures and not layouts:
         raise failures[0][1]
     for parts, failure in failures:
         _record_failure(snapshot, parts, failure)
     where = Location(STDIN if path == "-" else path)
-    if not found:
-        raise PlacerError(f"holds no Kubernetes objects; {_SAVE}", where)
+    if not files:
+        raise PlacerError(f"holds no JSON or YAML files; {SAVE}", where)
     if _MUST_GATHER in layouts:
         message = "a must-gather holds only the namespaces that it gathered, so the pods of others are not counted"
         snapshot.notes.append(Note(message, where, warning=True))
@@ -69,8 +69,9 @@ def _record_failure(snapshot: Snapshot, parts: tuple[str, ...], failure: PlacerE
     """One broken file of a bundle leaves its kind unknown, and the rest usable."""
     if resource := _filed_kind(parts):
         snapshot.add_gap(Gap(resource.group, resource.kind, str(failure)))
-    if not set(parts).isdisjoint(_RESOURCE_FOLDERS):
         snapshot.notes.append(Note(f"skipped: {failure.message}", failure.where, warning=True))
+    elif set(parts[1:]) & {"custom-resources", _MUST_GATHER, "namespaces"} and not isinstance(failure, _Empty):
+        snapshot.notes.append(Note(f"skipped: {failure.message}", failure.where))
 
 
 def _filed_kind(parts: tuple[str, ...]) -> Resource | None:
@@ -85,28 +86,35 @@ def _filed_kind(parts: tuple[str, ...]) -> Resource | None:
     return next(filter(None, map(filed_as, names[1:3])), None)
 
 
+class _Empty(PlacerError):
+    """A file with nothing from a cluster in it."""
+
+
 class _File:
     """One file on its way into a snapshot."""
 
     def __init__(self, snapshot: Snapshot, member: Member) -> None:
         self._snapshot, self._member = snapshot, member
         self._filed = _filed_kind(member.parts)
-        self._found = 0
+        # The objects of an older support bundle are in bare arrays, and only the file's name gives their kind.
+        self._implied = (self._filed.api_version, self._filed.kind) if self._filed else ("", "")
+        self._is_empty = True
 
-    def read(self) -> int:
-        """Return how many objects and Lists the file held."""
+    def read(self) -> None:
         member = self._member
         if _BUNDLE in member.parts and member.parts[-1].endswith("-errors.json"):
             self._read_errors()
-            return 0
+            return
         head = member.stream.peek(1)
         encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
         if _JSON_START.match(head.decode(encoding, "replace")):
             blocks = codecs.iterdecode(iter(lambda: member.stream.read(_BLOCK), b""), encoding, "replace")
             self._read_json(JsonStream(member.name, blocks))
         else:
-            self._read_yaml()
-        return self._found
+            self._read_yaml(disk.read_stream(member.name, member.stream))
+        # A bundle writes `null` or `[]` for a namespace with none of a kind.
+        if self._is_empty and not (self._filed and head.strip() in (b"null", b"[]")):
+            raise _Empty(f"holds no Kubernetes objects; {SAVE}", Location(member.name))
 
     def _read_errors(self) -> None:
         """A support bundle keeps what it was refused in a file beside what it listed."""
@@ -118,69 +126,41 @@ class _File:
         waiting: list[Value] = []
         for value in stream:
             if value.within is None:
-                for item in waiting:
-                    self._add_item(item)
-                waiting.clear()
-                self._add_document(value.data, value.line)
-            elif isinstance(value.data, dict) and "kind" not in value.data and "kind" not in value.within:
-                # With its keys sorted, a List names the kind of its items only after them.
-                waiting.append(value)
+                self._add_items(waiting)
+                self._add_document(value.data, self._at(value.line))
             else:
-                self._add_item(value)
-        for item in waiting:
-            self._add_item(item)
+                waiting.append(value)
+                # With its keys sorted, a List names the kind of its items only after them.
+                if "kind" in value.within or "kind" in as_map(value.data):
+                    self._add_items(waiting)
+        self._add_items(waiting)
+        if rest := stream.rest():
+            self._read_yaml(Source.of_text(self._member.name, rest))
 
-    def _add_item(self, item: Value) -> None:
-        data, within = item.data, item.within or {}
-        if not isinstance(data, dict):
-            if within:
-                raise PlacerError(f"this item is not an object; {_SAVE}", Location(self._member.name, item.line))
-            return
-        api_version, kind = data.get("apiVersion"), data.get("kind")
-        if not (isinstance(api_version, str) and isinstance(kind, str)):
-            listed = as_text(within.get("kind")).removesuffix("List")
-            implied = (as_text(within.get("apiVersion")), listed) if listed else ("", "")
-            if self._filed and not listed:
-                implied = (self._filed.api_version, self._filed.kind)
-            identity = identify(data, *implied)
-            api_version, kind = identity.api_version, identity.kind
-        if kind.endswith("List"):
-            self._add_document(data, item.line)
-        elif kind:
-            self._add(data, api_version, kind, item.line)
-        elif "kind" in within:
-            raise PlacerError(f"this item has no kind; {_SAVE}", Location(self._member.name, item.line))
+    def _add_items(self, items: list[Value]) -> None:
+        for data, line, within in items:
+            listed = as_text(within.get("kind")).removesuffix("List") if within else ""
+            implied = (as_text(as_map(within).get("apiVersion")), listed) if listed else self._implied
+            self._snapshot.add(data, self._at(line), implied)
+            self._is_empty = False
+        items.clear()
 
-    def _add_document(self, data: Any, line: int) -> None:
-        self._add_list(data, line)
-        for found in objects(data):
-            self._add(found.data, found.identity.api_version, found.identity.kind, line)
+    def _at(self, line: int) -> Callable[[Route], Location]:
+        return lambda _: Location(self._member.name, line)
 
-    def _read_yaml(self) -> None:
-        source = disk.read_stream(self._member.name, self._member.stream)
+    def _read_yaml(self, source: Source) -> None:
         for chunk in documents.chunks(source):
             document = documents.read_chunk(chunk, source)
-            self._add_list(document.data, chunk.line)
-            for found in documents.objects_in(chunk, document):
-                self._add(
-                    found.data, found.identity.api_version, found.identity.kind, document.locate(found.route).line
-                )
+            if isinstance(document.data, list):
+                lines = (document.locate((index,)).line for index in range(len(document.data)))
+                self._add_items([Value(data, line, {}) for data, line in zip(document.data, lines, strict=True)])
+            elif isinstance(document.data, dict):
+                self._add_document(document.data, document.locate)
 
-    def _add_list(self, data: Any, line: int) -> None:
-        """A PodList says that pods were listed, even when it is empty."""
-        if not (isinstance(data, dict) and "items" in data and (identity := identify(data)).kind.endswith("List")):
+    def _add_document(self, data: dict[str, Any], locate: Callable[[Route], Location]) -> None:
+        if data.keys().isdisjoint(("kind", "items", "apiVersion")):
             return
-        if isinstance(metadata := data.get("metadata"), dict) and metadata.get("continue"):
-            raise PlacerError(f"this List is only the first page; {_SAVE}", Location(self._member.name, line))
-        self._found += 1
-        if kind := identity.kind.removesuffix("List"):
-            self._snapshot.add_listed(identity.group, kind)
-
-    def _add(self, data: dict[str, Any], api_version: str, kind: str, line: int) -> None:
-        if kind == "Status" and not self._member.parts:
-            raise PlacerError(f"this is an error from the API server; {_SAVE}", Location(self._member.name, line))
-        # A bundle also holds discovery documents and programs' settings, which have a kind but no name.
-        nameless = self._member.parts and not self._filed and "metadata" not in data
-        if not nameless and not (kind.endswith("List") and data.get("items", ()) is None):
-            self._snapshot.add(data, api_version, kind, self._member.name, line)
-            self._found += 1
+        self._is_empty = False
+        # A folder may also hold programs' settings, such as a kustomization, which have a kind and no name.
+        if not self._member.parts or self._filed or not data.keys().isdisjoint(("metadata", "items")):
+            self._snapshot.add(data, locate, self._implied)

@@ -38,8 +38,15 @@ class JsonStream:
         while first := self._peek():
             if first == "[":
                 yield from self._items({})
+            elif first in "-#":
+                return
             else:
                 yield from self._map()
+
+    def rest(self) -> str:
+        """Return any YAML that follows the last value, after enough blank lines to keep its line numbers."""
+        rest = self._text[self._at :] + "".join(self._blocks)
+        return rest and "\n" * (self._line_at(self._at) - 1) + rest
 
     def _map(self) -> Iterator[Value]:
         line = self._line_at(self._at)
