@@ -52,7 +52,7 @@ def _problems(result: Result) -> Iterator[str]:
         yield _problem(f"**{outcome.verdict.word}** {_named(where)}: {words.share(outcome)}", "\n".join(details))
     for remark in result.findings:
         details_text = _details(f"{remark.id}: {remark.message}", remark.fix)
-        yield _problem(f"**{remark.severity}** {_named(remark.where)}".rstrip(), details_text)
+        yield _problem(f"**{remark.severity.value}** {_named(remark.where)}".rstrip(), details_text)
 
 
 def _named(where: Location) -> str:

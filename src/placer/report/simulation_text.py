@@ -55,7 +55,7 @@ def _outcome(outcome: Outcome, colour: bool) -> Iterator[str]:
 
 def _remark(remark: Remark, colour: bool) -> Iterator[str]:
     first, _, rest = remark.message.partition("\n")
-    yield _headline(remark.where, f"{_painted(remark.severity, colour)}[{remark.id}]", first)
+    yield _headline(remark.where, f"{_painted(remark.severity.value, colour)}[{remark.id}]", first)
     yield from _indented(rest)
     yield from _indented(remark.fix and f"fix: {remark.fix}")
 
