@@ -152,7 +152,8 @@ def test_karpenter_eksctl_and_kueue(imported):
         "flavor": ({"a": "b"}, []),
         "flavor-2": ({}, []),
     }
-    assert result["pools"]["training"]["otherLabels"] == {"karpenter.sh/capacity-type": "on-demand", ARCH: "amd64"}
+    requirements = result["pools"]["training"]["requirements"]
+    assert all(each in requirements for each in pool["spec"]["template"]["spec"]["requirements"])
     assert result["pools"]["flavor"]["tolerations"] == [TOLERATION]
 
 

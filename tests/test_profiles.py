@@ -11,6 +11,7 @@ import placer
 from placer import loading
 from placer.kube.requests import SIDES
 from placer.profile import conditions, reading
+from placer.profile.supply import REQUIREMENT_KEYS
 from tests.helpers import ML, ML_PROFILE, POD_TEXT, ROOT, SAMPLES, load, pod, profile, write
 
 BUNDLED = sorted(path.stem for path in (ROOT / "profiles").glob("*.yaml"))
@@ -165,6 +166,8 @@ def test_the_schema_has_the_loaders_keys(cli):
     keys = {name: set(each["properties"]) for name, each in schema["$defs"].items() if "properties" in each}
     assert set(schema["properties"]) == set(reading.PROFILE_KEYS)
     assert keys == {
+        "allPools": {"labels", "taints"},
+        "requirement": set(REQUIREMENT_KEYS),
         "pool": set(reading.POOL_KEYS),
         "taint": set(reading.TAINT_KEYS),
         "toleration": set(reading.TOLERATION_KEYS),

@@ -167,6 +167,11 @@ def _is_foreign(document: Document) -> bool:
 
 
 def _checked(profile: Profile) -> Profile:
+    """Finish a profile once all its files are in: give every pool what they share, and check the rules."""
+    if profile.all_pools.labels or profile.all_pools.taints:
+        add = profile.all_pools.added_to
+        profile.pools = {name: add(pool) for name, pool in profile.pools.items()}
+        profile.other_namespaces = {key: add(pool) for key, pool in profile.other_namespaces.items()}
     for rule in profile.rules:
         _check_kinds(rule, profile)
         only_daemons = rule.match is not None and all(
@@ -174,10 +179,19 @@ def _checked(profile: Profile) -> Profile:
             for group in rule.match.alternatives
         )
         mode = rule.mode or (model.TOLERATE if only_daemons else model.REQUIRE)
-        check_selectable(profile.named(rule.pools, rule.where), mode, rule.where)
+        check_selectable(_in_use(rule.pools, profile, rule.where), mode, rule.where)
     for entry in profile.values:
-        check_selectable(profile.named(entry.pools, entry.where), entry.mode, entry.where)
+        check_selectable(_in_use(entry.pools, profile, entry.where), entry.mode, entry.where)
     return profile
+
+
+def _in_use(names: tuple[str, ...], profile: Profile, where: Location) -> tuple[Pool, ...]:
+    pools = profile.named(names, where)
+    for pool in pools:
+        pool.require_in_use(where)
+    if names and profile.pools and not pools:
+        raise PlacerError('every pool is retired, so "*" names none; add a pool, or remove this rule', where)
+    return pools
 
 
 def _check_kinds(rule: Rule, profile: Profile) -> None:

@@ -8,14 +8,23 @@ from placer.checks.model import Problem, Scene
 from placer.diagnostics.exits import Severity
 from placer.diagnostics.words import count
 from placer.kube import labels
+from placer.kube.affinity import equalities
 from placer.kube.taints import Fit, Taint, tolerated
 from placer.profile.model import Pool
+from placer.scheduler.filters import term_fit
 from placer.yamltext.render import inline
 
 
 def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
     listed = pool.all_tolerations()
     return [taint for taint in taints if not taint.is_transient and tolerated(taint, listed) is not Fit.FITS]
+
+
+def _may_be_empty(pool: Pool, scene: Scene) -> bool:
+    """Whether it is retired or autoscaled, by its own account or as part of a NodePool in the cluster."""
+    selector = equalities(pool.labels)
+    growing = (each for each in scene.targets.values() if each.scales_up)
+    return pool.is_retired or pool.supply.is_autoscaled or any(term_fit(selector, each) is Fit.FITS for each in growing)
 
 
 def check(scene: Scene) -> Iterator[Problem]:
@@ -44,9 +53,9 @@ def check(scene: Scene) -> Iterator[Problem]:
                     drift.setdefault(pool.name, {}).setdefault(taint, []).extend(names)
     for pool in pools:
         path = f"pools.{pool.name}"
-        if pool.name not in populated:
+        if pool.name not in populated and not _may_be_empty(pool, scene):
             message = f"pool {pool.name} has no nodes: none is labelled {labels.spell(dict(pool.labels))}"
-            fix = "check its labels, unless it is scaled to zero"
+            fix = "check its labels; if it scales to zero, say so with `minNodes: 0`"
             yield Problem((), message, fix, severity=Severity.WARNING, where=pool.where, path=path)
         for taint, names in drift.get(pool.name, {}).items():
             nodes_with_it = f"{count(len(names), 'node')} such as {names[0]}"

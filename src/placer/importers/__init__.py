@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
-from placer.importers import clouds, crds, hardware, nodes, operators
+from placer.importers import clouds, crds, eksctl, hardware, karpenter, nodes, operators
 from placer.importers.model import Imported, Importer, records
 from placer.profile.fields import Field
 from placer.profile.model import Profile
@@ -17,6 +17,8 @@ from placer.yamltext.tree import Document
 IMPORTERS: tuple[Importer, ...] = (
     Importer("Nodes (`kubectl get nodes -o json`)", nodes.recognises, nodes.read),
     *hardware.IMPORTERS,
+    karpenter.IMPORTER,
+    eksctl.IMPORTER,
     *operators.IMPORTERS,
     *clouds.IMPORTERS,
     Importer("a CustomResourceDefinition", crds.recognises, crds.read),
@@ -61,12 +63,16 @@ def as_profile(parsed: Sequence[Document]) -> Profile:
         takes = "-p takes one with `pools:` or `rules:`, a HardwareProfile, an AcceleratorProfile or an InstanceType"
         advice = "turn it into one with `placer import`" if found else takes
         raise PlacerError(f"this is not a profile; {advice}", where)
-    imported, profile, names = Imported(), Profile(), set()
-    for item in (item for items in direct.values() for item in items):
-        if (name := item["metadata"]["name"].text()) in names:
-            raise item.error(f"a second profile is named {name}, so an annotation could mean either; keep one")
-        names.add(name)
-    for importer, items in direct.items():
-        importer.read(items, imported)
-    profile.pools = {pool.name: pool for pool in imported.pools.values()}
+    profile = Profile()
+    for importer, item in ((importer, item) for importer, items in direct.items() for item in items):
+        imported = Imported()
+        importer.read([item], imported)
+        (pool,) = imported.pools.values()
+        key = (item["metadata"]["namespace"].text(), pool.name)
+        first = profile.pools.setdefault(pool.name, pool)
+        can_share_name = first is pool or (first.is_hardware_profile and pool.is_hardware_profile)
+        if key in profile.other_namespaces or not can_share_name:
+            raise item.error(f"a second profile is named {pool.name}, so an annotation could mean either; keep one")
+        if pool.is_hardware_profile:
+            profile.other_namespaces[key] = pool
     return profile

@@ -2,75 +2,96 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
-from placer.importers.model import Imported, Importer, each, exact, known
-from placer.kube import labels
-from placer.kube.taints import NO_SCHEDULE, Taint
+from placer.importers import node_groups
+from placer.importers.model import Imported, Importer, each
+from placer.importers.node_groups import Bounds, GkeGroup, Group, first, instance_types
 from placer.profile.fields import Field
-from placer.profile.model import Pool
 from placer.profile.reading import read_taints
-
-_AKS_SPOT = "kubernetes.azure.com/scalesetpriority"
-_GKE_ARM_MACHINES = ("t2a-", "c4a-", "n4a-", "a4x-")
-_GPU = "nvidia.com/gpu"
+from placer.profile.supply import read_count
 
 
 def _aks(item: Field, result: Imported) -> None:
-    name, others, taints = item["name"].word(), item["nodeLabels"].labels(), list(read_taints(item["nodeTaints"]))
-    others["agentpool"] = name
-    if system := item["osType"].text():
-        others[labels.OS] = system.lower()
-    if size := item["vmSize"].text():
-        # A `p` among a size's feature letters, as in Standard_D4ps_v5, means an Arm CPU.
-        others[labels.ARCH] = "arm64" if re.match(r"(?i)standard_[a-z]+[0-9-]+[a-z]*p", size) else "amd64"
-    if item["scaleSetPriority"].text().lower() == "spot":
-        others[_AKS_SPOT] = "spot"
-        taints.append(Taint(_AKS_SPOT, "spot", NO_SCHEDULE))
-    result.add(Pool(name=name, labels={labels.AKS_POOL: name}, taints=exact(taints), other_labels=known(others)))
+    is_autoscaled = item["enableAutoScaling"].flag()
+    # A pool of the type VirtualMachines can mix sizes.
+    mixed = [each["size"].label_value() for each in item["virtualMachinesProfile"]["scale"]["manual"].items()]
+    group = Group(
+        name=item["name"].word(),
+        where=item.where,
+        labels=item["nodeLabels"].labels(),
+        taints=read_taints(item["nodeTaints"]),
+        instance_types=tuple(filter(None, mixed)) or instance_types(item["vmSize"]),
+        bounds=Bounds.read(item["minCount"], item["maxCount"])
+        if is_autoscaled
+        else Bounds.read(item["count"], item["count"]),
+        most_pods=read_count(item["maxPods"]),
+    )
+    node_groups.add_aks(
+        group,
+        result,
+        system=item["osType"].label_value(),
+        priority=item["scaleSetPriority"].text(),
+        mode=item["mode"].label_value(),
+    )
+
+
+def _gke_bounds(scaling: Field, zones: Sequence[str]) -> Bounds:
+    """Without autoscaling there are none: the output has only the size that the pool began with."""
+    if not scaling["enabled"].flag():
+        return Bounds()
+    if read_count(scaling["totalMaxNodeCount"]):
+        total = Bounds.read(scaling["totalMinNodeCount"], scaling["totalMaxNodeCount"])
+        return Bounds(total.least or 0, total.most)
+    return Bounds.in_each_zone(scaling["minNodeCount"], scaling["maxNodeCount"], zones)
+
+
+def _gke_group(item: Field) -> GkeGroup:
+    config, zones = item["config"], tuple(zone.label_value() for zone in item["locations"].items())
+    accelerator = first(config["accelerators"])
+    group = Group(
+        name=item["name"].label_value() or item["name"].word(),
+        where=item.where,
+        labels=config["labels"].labels(),
+        taints=read_taints(config["taints"]),
+        instance_types=instance_types(config["machineType"]),
+        zones=zones,
+        bounds=_gke_bounds(item["autoscaling"], zones),
+        most_pods=read_count(item["maxPodsConstraint"]["maxPodsPerNode"]),
+        gpus=node_groups.gke_gpus(
+            accelerator["acceleratorCount"],
+            accelerator["gpuPartitionSize"],
+            accelerator["gpuSharingConfig"]["maxSharedClientsPerGpu"],
+        ),
+    )
+    return GkeGroup(
+        group=group,
+        is_spot=bool(config["spot"].flag()),
+        is_preemptible=bool(config["preemptible"].flag()),
+        image=config["imageType"].text(),
+        accelerator=accelerator["acceleratorType"].label_value(),
+        taints_arm=config["taintConfig"]["architectureTaintBehavior"].text() != "NONE",
+    )
 
 
 def _gke(items: Sequence[Field], result: Imported) -> None:
-    has_plain_pool = any(not item["config"]["accelerators"] for item in items)
-    for item in items:
-        name, config, comment = item["name"].word(), item["config"], ""
-        others, taints = config["labels"].labels(), list(read_taints(config["taints"]))
-        for flag in ("spot", "preemptible"):
-            if config[flag].flag():
-                others[f"cloud.google.com/gke-{flag}"] = "true"
-        for accelerator in config["accelerators"].items()[:1]:
-            others["cloud.google.com/gke-accelerator"] = accelerator["acceleratorType"].label_value()
-            if has_plain_pool and all(taint.key != _GPU for taint in taints):
-                taints.append(Taint(_GPU, "present", NO_SCHEDULE))
-                comment = f"GKE adds the {_GPU} taint if a pool without GPUs was there first."
-        if config["imageType"].text().upper().startswith("WINDOWS"):
-            others[labels.OS] = "windows"
-        if machine := config["machineType"].text():
-            others[labels.ARCH] = "arm64" if machine.startswith(_GKE_ARM_MACHINES) else "amd64"
-        if others.get(labels.ARCH) == "arm64" and config["taintConfig"]["architectureTaintBehavior"].text() != "NONE":
-            taints.append(Taint(labels.ARCH, "arm64", NO_SCHEDULE))
-        result.add(
-            Pool(name=name, labels={labels.GKE_POOL: name}, taints=exact(taints), other_labels=known(others)), comment
-        )
+    node_groups.add_gke(list(map(_gke_group, items)), result)
 
 
 def _eks(item: Field, result: Imported) -> None:
-    group = item["nodegroup"] or item
-    name, others, image = group["nodegroupName"].word(), group["labels"].labels(), group["amiType"].text()
-    if group["capacityType"]:
-        others[labels.EKS_CAPACITY] = group["capacityType"].label_value()
-    if "ARM_64" in image or "x86_64" in image:
-        others[labels.ARCH] = "arm64" if "ARM_64" in image else "amd64"
-        others[labels.OS] = "windows" if image.startswith("WINDOWS") else "linux"
-    result.add(
-        Pool(
-            name=name,
-            labels={labels.EKS_POOL: name},
-            taints=exact(read_taints(group["taints"])),
-            other_labels=known(others),
-        )
+    found = item["nodegroup"] or item
+    types, scaling = instance_types(found["instanceTypes"]), found["scalingConfig"]
+    is_hidden = found["launchTemplate"] and not types
+    group = Group(
+        name=found["nodegroupName"].word(),
+        where=item.where,
+        labels=found["labels"].labels(),
+        taints=read_taints(found["taints"]),
+        instance_types=types,
+        bounds=Bounds.read(scaling["minSize"], scaling["maxSize"]),
+        doubts=("its launch template holds its instance type; add that as `instanceTypes`",) if is_hidden else (),
     )
+    node_groups.add_eks(group, result, image=found["amiType"].text(), capacity_type=found["capacityType"].label_value())
 
 
 def _has(item: Field, *keys: str) -> bool:

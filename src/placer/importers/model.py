@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import FieldError
+from placer.diagnostics.notes import Note
+from placer.importers.merging import Identity, identities, is_repeat, merge
 from placer.kube import labels as label_rules
 from placer.kube.objects import identify, objects
 from placer.kube.paths import as_list, get
@@ -19,27 +21,75 @@ from placer.yamltext.tree import Document
 class Imported:
     """Pools and kinds, each with the comments to print above it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, limits_at_default: bool = False) -> None:
+        self.limits_at_default = limits_at_default
+        """Whether a HardwareProfile's limits are its default counts, and not its greatest."""
         self.origins: list[str] = []
+        """The formats read so far."""
         self.pools: dict[str, Pool] = {}
         self.kinds: dict[str, list[Any]] = {}
         self.comments: dict[str, list[str]] = {}
+        self.notes: list[Note] = []
+        self.defined: dict[Identity, str] = {}
+        """The name of the pool that each identity stands for."""
+        self.startup_taints: dict[str, set[str]] = {}
+        """By pool, the keys of the taints that its definition says will go away."""
+        self._formats: dict[str, set[int]] = {}
+        self._numbers: dict[str, int] = {}
 
-    def add(self, pool: Pool, *comments: str) -> None:
-        """Add a pool without its transient taints, renaming it if the name is taken."""
+    def add(self, pool: Pool, *comments: str) -> str:
+        """Add a pool, under another name if its own is taken. Return the name."""
+        name = pool.name
+        while name in self.pools:
+            self._numbers[pool.name] = self._numbers.get(pool.name, 1) + 1
+            name = f"{pool.name}-{self._numbers[pool.name]}"
+        self.comments[name] = []
+        self.put(replace(pool, name=name), *comments)
+        return name
+
+    def put(self, pool: Pool, *comments: str) -> None:
+        """Store a pool under its name, without the taints that mark a passing state."""
         for key, values in {**pool.other_labels, **known(dict(pool.labels))}.items():
             for value in filter(None, values):
                 if problem := label_rules.key_problem(key) or label_rules.value_problem(value):
                     raise FieldError(f"the node label {key}: {problem}")
-        name, number = pool.name, 1
-        while name in self.pools:
-            number += 1
-            name = f"{pool.name}-{number}"
         lasting = tuple(dict.fromkeys(taint for taint in pool.taints if not taint.is_transient))
         others = {key: values for key, values in pool.other_labels.items() if key not in pool.labels}
-        self.pools[name] = replace(pool, name=name, taints=lasting, other_labels=others)
+        self.pools[pool.name] = replace(pool, taints=lasting, other_labels=others)
         cautions = [f"Beware of the taint {taint.key}: {taint.caution}." for taint in lasting if taint.caution]
-        self.comments[name] = [*filter(None, comments), *cautions]
+        self.comments[pool.name] = list(dict.fromkeys(filter(None, [*self.comments[pool.name], *comments, *cautions])))
+        for taint in pool.taints:
+            if taint.is_transient:
+                self.leave_out(pool.name, taint, "it marks nodes that are starting, unwell or going away")
+
+    def define(self, pool: Pool, *comments: str) -> str:
+        """Add a pool that a cloud or an autoscaler names, or merge it with another format's account of it."""
+        own = identities(pool)
+        name = next((self.defined[each] for each in own if each in self.defined), None)
+        if name is not None and len(self.origins) not in self._formats[name]:
+            merged, differences = merge(self.pools[name], pool)
+            self.put(merged, *comments)
+            for what in differences:
+                self.remark(name, f"its sources differ on {what}; the first one's is kept", warning=True)
+        elif name is None or not is_repeat(self.pools[name], pool):
+            first, name = name, self.add(pool, *comments)
+            if first:
+                self.remark(name, f"it is a second, different definition of {first}; keep one of the two", warning=True)
+        self._formats.setdefault(name, set()).add(len(self.origins))
+        for identity in own:
+            self.defined.setdefault(identity, name)
+        return name
+
+    def leave_out(self, name: str, taint: Taint, reason: str) -> None:
+        """Say that a pool does not list a taint."""
+        self.remark(name, f"the taint {taint.key} is left out: {reason}")
+
+    def remark(self, name: str, text: str, *, warning: bool = False) -> None:
+        """Say something of a pool, both above it and on the terminal."""
+        comment = f"{text[0].upper()}{text[1:]}."
+        if comment not in self.comments[name]:
+            self.comments[name].append(comment)
+            self.notes.append(Note(f"pool {name}: {text}", self.pools[name].where, warning=warning))
 
 
 class Importer(NamedTuple):

@@ -16,6 +16,7 @@ from placer.kube.paths import get
 from placer.kube.taints import Taint
 from placer.profile.fields import Field
 from placer.profile.model import Pool
+from placer.scheduler.supply import Supply
 from placer.scheduler.targets import NodeGroup
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
@@ -98,7 +99,13 @@ def _add_pools(nodes: Sequence[Node], result: Imported) -> None:
             if amount and name != "pods" and not name.startswith("attachable-")
         }
         result.add(
-            Pool(name=_name(selector, taints), labels=selector, taints=taints, other_labels=others, capacity=capacity),
+            Pool(
+                name=_name(selector, taints),
+                labels=selector,
+                taints=taints,
+                other_labels=others,
+                supply=Supply(capacities=(capacity,)),
+            ),
             f"{count(len(members), 'node')}, such as {members[0].name}.",
             "No label tells its nodes from all others; give them one to pin workloads here." if not is_exact else "",
             "Not every node has every one of these taints."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placer.kube.paths import as_list, as_map, as_text, get
@@ -14,7 +14,10 @@ PREFERRED = ("nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution")
 OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 NODE_NAME = "metadata.name"
 
-_ANY_OTHER = "\0"
+ANY_OTHER = "\0"
+"""A value that no requirement can name."""
+
+_FEW_VALUES = 8
 
 
 def _integer(text: str | None) -> int | None:
@@ -97,19 +100,68 @@ def by_key(requirements: Iterable[Requirement]) -> dict[tuple[str, bool], list[R
     return groups
 
 
+class _Demand:
+    """All the requirements on one key, gathered so that a value is tested in constant time."""
+
+    def __init__(self, requirements: Iterable[Requirement]) -> None:
+        self.allowed: dict[str, None] | None = None
+        self.refused: set[str] = set()
+        others: dict[str, Requirement] = {}
+        for each in requirements:
+            if each.operator == "In":
+                self.allowed = {value: None for value in each.values if self.allowed is None or value in self.allowed}
+            elif each.operator == "NotIn":
+                self.refused.update(each.values)
+            else:
+                others[each.operator] = _stricter(each, others.get(each.operator))
+        self.others = list(others.values())
+
+    def passes(self, value: str | None) -> bool:
+        is_listed = (self.allowed is None or value in self.allowed) and value not in self.refused
+        return is_listed and all(each.matches(value) for each in self.others)
+
+    def samples(self) -> Iterator[str | None]:
+        """Yield values among which one passes, if any value does."""
+        yield from self.allowed or ()
+        yield from (None, ANY_OTHER)
+        for each in self.others:
+            if (bound := _bound(each)) is not None:
+                nearest = bound + (1 if each.operator == "Gt" else -1)
+                # With leading zeros it is the same number, but not a value that NotIn lists.
+                yield from (str(nearest), f"{nearest:+064d}")
+
+
+def _bound(requirement: Requirement) -> int | None:
+    is_comparison = requirement.operator in ("Gt", "Lt") and len(requirement.values) == 1
+    return _integer(requirement.values[0]) if is_comparison else None
+
+
+def _stricter(new: Requirement, old: Requirement | None) -> Requirement:
+    """Of two requirements with one operator, return the one that implies the other."""
+    if old is None:
+        return new
+    new_bound, old_bound = _bound(new), _bound(old)
+    if new_bound is None or old_bound is None:
+        return new if new_bound is None else old
+    return new if (new_bound > old_bound) == (new.operator == "Gt") else old
+
+
 def passing(requirements: Sequence[Requirement], values: Iterable[str | None]) -> list[str | None]:
     """Return the values that pass all of the requirements on one key."""
-    return [value for value in values if all(each.matches(value) for each in requirements)]
+    if len(requirements) == 1 and len(requirements[0].values) <= _FEW_VALUES:
+        return list(filter(requirements[0].matches, values))
+    return list(filter(_Demand(requirements).passes, values))
+
+
+def examples(requirements: Sequence[Requirement]) -> Iterator[str | None]:
+    """Yield some values that pass the requirements on one key. ANY_OTHER stands for one that none names."""
+    demand = _Demand(requirements)
+    return filter(demand.passes, demand.samples())
 
 
 def is_satisfiable(requirements: Sequence[Requirement]) -> bool:
     """Whether any value at all passes the requirements on one key."""
-    samples: list[str | None] = [None, _ANY_OTHER]
-    for each in requirements:
-        samples += each.values
-        if each.operator in ("Gt", "Lt") and (bound := _integer("".join(each.values))) is not None:
-            samples += [f"{bound + step:+064d}" for step in (-1, 1)]
-    return bool(passing(requirements, samples))
+    return any(True for _ in examples(requirements))
 
 
 def allowed_values(requirements: Iterable[Requirement], keys: Sequence[str]) -> list[str] | None:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 OS_KEYS = (OS, "beta.kubernetes.io/os")
 ARCH_KEYS = (ARCH, "beta.kubernetes.io/arch")
 PLATFORM_KEYS = (*OS_KEYS, *ARCH_KEYS)
+HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+INSTANCE_TYPE_KEYS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
+OPENSHIFT_OS = "node.openshift.io/os_id"
 
 AKS_POOL = "kubernetes.azure.com/agentpool"
 GKE_POOL = "cloud.google.com/gke-nodepool"
@@ -19,6 +24,34 @@ KARPENTER_POOL = "karpenter.sh/nodepool"
 PROVISIONER_POOL = "karpenter.sh/provisioner-name"
 POOL_NAME_KEYS = (AKS_POOL, "agentpool", GKE_POOL, EKS_POOL, EKSCTL_POOL, KARPENTER_POOL, PROVISIONER_POOL)
 """Labels in which a cloud or an autoscaler names a node's pool."""
+KARPENTER_POOL_KEYS = (KARPENTER_POOL, PROVISIONER_POOL)
+KARPENTER_CAPACITY = "karpenter.sh/capacity-type"
+GKE_COMPUTE_CLASS = "cloud.google.com/compute-class"
+GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
+
+_NODE_MAKERS = (
+    (EKS_POOL, EKSCTL_POOL, EKS_CAPACITY),
+    (
+        *KARPENTER_POOL_KEYS,
+        KARPENTER_CAPACITY,
+        *(f"karpenter.k8s.aws/instance-{fact}" for fact in ("category", "family", "generation", "size")),
+        "karpenter.azure.com/sku-family",
+    ),
+    (AKS_POOL, "agentpool"),
+    (GKE_POOL,),
+    (GKE_COMPUTE_CLASS,),
+)
+"""For each program that makes nodes, the labels that only it sets. A node has one maker."""
+_MANAGED_DOMAINS = (
+    "eks.amazonaws.com/",
+    "alpha.eksctl.io/",
+    "karpenter.k8s.aws/",
+    "kubernetes.azure.com/",
+    "karpenter.azure.com/",
+    "cloud.google.com/gke-",
+    GKE_COMPUTE_CLASS,
+)
+_SET_BY_KUBERNETES = (INSTANCE_TYPE, "node.kubernetes.io/windows-build")
 
 _SYSTEM_DOMAINS = (
     ".kubernetes.io",
@@ -96,6 +129,37 @@ def is_distinctive(key: str) -> bool:
     return is_custom(key) or key.startswith(_ONLY_WHERE_TRUE)
 
 
-def spell(labels: dict[str, str]) -> str:
+def is_set_by_pool(key: str) -> bool:
+    """Whether a new node has a label only if the definition of its pool gives it."""
+    return is_distinctive(key) or (key.startswith("node.kubernetes.io/") and key not in _SET_BY_KUBERNETES)
+
+
+def is_zone(key: str) -> bool:
+    """Whether a label names a node's zone, as Kubernetes' own and each storage driver's do."""
+    return key.endswith(("/zone", "/zone-id"))
+
+
+def rival_keys(keys: Collection[str]) -> list[str]:
+    """Return the labels by which a pod selects nodes that another program made than those with these labels.
+
+    No node is in both an EKS, eksctl, AKS or GKE pool and a Karpenter NodePool, or is chosen both by a GKE
+    pool's name and by a compute class.
+    """
+    # A pool's name says most. `agentpool` says nothing: it has no prefix, and other installers use it too.
+    telling = {key for key in keys if key != "agentpool"}
+    telling = telling.intersection(POOL_NAME_KEYS) or telling
+    own = [maker for maker in _NODE_MAKERS if telling.intersection(maker)]
+    rivals = [key for maker in _NODE_MAKERS if own and maker not in own for key in maker if key not in keys]
+    if len(named := [key for key in KARPENTER_POOL_KEYS if key in keys]) == 1:
+        rivals += (key for key in KARPENTER_POOL_KEYS if key not in named)
+    return rivals
+
+
+def is_managed(keys: Iterable[str]) -> bool:
+    """Whether some node labels show that the cluster is on EKS, AKS or GKE."""
+    return any(key.startswith(_MANAGED_DOMAINS) for key in keys)
+
+
+def spell(labels: Mapping[str, str]) -> str:
     """Return labels as kubectl prints them."""
     return ", ".join(f"{key}={value}" for key, value in labels.items())

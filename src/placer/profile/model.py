@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import NOWHERE, Location, Route
 from placer.diagnostics.spelling import suggest
-from placer.kube import kinds, labels, quantities
+from placer.kube import kinds
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint, Toleration
-from placer.scheduler.targets import Shape, Values
+from placer.profile.describing import descriptions
+from placer.scheduler.describing import target
+from placer.scheduler.supply import Supply
+from placer.scheduler.targets import Offering, Shape, Values
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Match
@@ -36,17 +39,55 @@ class Pool:
     taints: tuple[Taint, ...] = ()
     any_value: bool = False
     other_labels: Mapping[str, Values] = field(default_factory=dict)
-    capacity: Mapping[str, int] = field(default_factory=dict)
+    supply: Supply = field(default_factory=Supply)
     tolerations: tuple[Toleration, ...] = ()
     resources: Resources = field(default_factory=dict)
     workload_labels: Mapping[str, str] = field(default_factory=dict)
+    retired: str | None = None
+    """Why workloads should leave it, which may be empty. None if it is in use."""
     is_hardware_profile: bool = False
+    bounds: Mapping[str, tuple[int | None, int | None]] = field(default_factory=dict)
+    """The least and the most of each resource that a HardwareProfile allows."""
+    namespace: str = ""
+    is_disabled: bool = False
     where: Location = NOWHERE
+
+    @property
+    def is_retired(self) -> bool:
+        """Whether no workload should be placed on it."""
+        return self.retired is not None
+
+    def require_in_use(self, where: Location | None = None) -> None:
+        """Refuse to place workloads on it if it is retired."""
+        if self.is_retired:
+            reason = f" ({self.retired})" if self.retired else ""
+            raise PlacerError(f"pool {self.name} is retired{reason}; choose another pool", where)
+
+    def label_keys(self) -> list[str]:
+        """Return the key of each label that it says anything of."""
+        return [*self.labels, *self.other_labels, *(each.key for each in self.supply.requirements or ())]
 
     def all_tolerations(self) -> list[Toleration]:
         """Return the tolerations that a pod with none would be given."""
         derived = [taint.toleration(any_value=self.any_value) for taint in self.taints]
         return list(dict.fromkeys([*derived, *self.tolerations]))
+
+
+class Shared(NamedTuple):
+    """The labels and taints that `allPools` adds to every pool."""
+
+    labels: Mapping[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+
+    def added_to(self, pool: Pool) -> Pool:
+        """Return a pool with these too. What the pool itself says of a label or a taint holds."""
+        own = {(taint.key, taint.effect) for taint in pool.taints}
+        keys = pool.label_keys()
+        return replace(
+            pool,
+            labels={**pool.labels, **{key: value for key, value in self.labels.items() if key not in keys}},
+            taints=(*pool.taints, *(taint for taint in self.taints if (taint.key, taint.effect) not in own)),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -93,6 +134,11 @@ class Profile:
 
     def __init__(self) -> None:
         self.pools: dict[str, Pool] = {}
+        self.other_namespaces: dict[tuple[str, str], Pool] = {}
+        """Every HardwareProfile by its namespace and name. `pools` holds only the first of each name."""
+        self.all_pools = Shared()
+        self.adds_tolerations: bool | None = None
+        """Whether admission tolerates the extended resources that a pod requests. None: node labels tell."""
         self.rules: list[Rule] = []
         self.values: list[ValuesEntry] = []
         self.own_kinds: kinds.Kinds = {}
@@ -105,6 +151,13 @@ class Profile:
     def overlay(self, other: Profile) -> None:
         """Lay another profile over this one."""
         self.pools.update(other.pools)
+        replaced = {name for name, pool in other.pools.items() if not pool.is_hardware_profile}
+        kept = {key: pool for key, pool in self.other_namespaces.items() if pool.name not in replaced}
+        self.other_namespaces = {**kept, **other.other_namespaces}
+        taints = {(taint.key, taint.effect): taint for taint in (*self.all_pools.taints, *other.all_pools.taints)}
+        self.all_pools = Shared({**self.all_pools.labels, **other.all_pools.labels}, tuple(taints.values()))
+        if other.adds_tolerations is not None:
+            self.adds_tolerations = other.adds_tolerations
         # A profile that is reached twice through `extends` still gives each rule once.
         seen = {rule.identity for rule in other.rules}
         self.rules = other.rules + [rule for rule in self.rules if rule.identity not in seen]
@@ -115,10 +168,17 @@ class Profile:
         self.files += other.files
         self.path = other.path or self.path
 
+    def with_pool(self, pool: Pool) -> Profile:
+        """Return a copy in which a pool takes the place of its namesake."""
+        copy = Profile()
+        copy.overlay(self)
+        copy.pools[pool.name] = pool
+        return copy
+
     def named(self, names: tuple[str, ...], where: Location | None = None) -> tuple[Pool, ...]:
-        """Return the pools with these names."""
+        """Return the pools with these names. `*` is those in use."""
         if names == (ALL_POOLS,):
-            return tuple(self.pools.values())
+            return tuple(pool for pool in self.pools.values() if not pool.is_retired)
         for name in names:
             if name not in self.pools:
                 raise PlacerError(f"unknown pool {name!r}; {suggest(name, self.pools)}", where)
@@ -130,21 +190,9 @@ class Profile:
         return kinds.Table(self.own_kinds)
 
     @cached_property
-    def nodes(self) -> dict[str, Shape]:
+    def nodes(self) -> dict[str, Shape | Offering]:
         """What each pool's description says of its nodes, given what the other pools declare."""
-        pools = self.pools.values()
-        keys = {key for pool in pools for key in (*pool.labels, *pool.other_labels)}
-        absent: dict[str, Values] = {key: (None,) for key in keys if labels.is_distinctive(key)}
-        zero = {name: 0 for pool in pools for name in pool.capacity if quantities.is_extended(name)}
-        return {
-            pool.name: Shape(
-                pool.name,
-                labels={**absent, **pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}},
-                taints=pool.taints,
-                capacity={**zero, **pool.capacity},
-            )
-            for pool in pools
-        }
+        return {each.name: target(each) for each in descriptions(self.pools.values(), self.adds_tolerations)}
 
     @cached_property
     def uses_images(self) -> bool:

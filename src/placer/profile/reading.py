@@ -9,28 +9,41 @@ from placer.diagnostics.spelling import suggest
 from placer.kube import paths, quantities, taints
 from placer.kube.kinds import Kinds
 from placer.kube.requests import SIDES
-from placer.kube.resource_validation import amount_fault, name_fault
 from placer.kube.sites import FIELDS, Site, described
 from placer.kube.taints import Taint, Toleration
 from placer.kube.validation import toleration_faults
 from placer.profile import model
 from placer.profile.conditions import read_match
 from placer.profile.fields import Field
-from placer.profile.model import Pool, Profile, Resources, Rule, ValuesEntry
+from placer.profile.model import Pool, Profile, Resources, Rule, Shared, ValuesEntry
+from placer.profile.supply import SUPPLY_KEYS, read_amount, read_supply
 from placer.scheduler.platforms import ARCHITECTURES
 from placer.scheduler.targets import Values
 
+__all__ = ["VERSION", "read_amount", "read_pool", "read_profile", "read_taints", "read_toleration"]
+
 VERSION = 1
-PROFILE_KEYS = ("version", "extends", "pools", "onConflict", "rules", "values", "kinds")
+PROFILE_KEYS = (
+    "version",
+    "extends",
+    "pools",
+    "allPools",
+    "extendedResourceToleration",
+    "onConflict",
+    "rules",
+    "values",
+    "kinds",
+)
 POOL_KEYS = (
     "labels",
     "otherLabels",
     "taints",
     "tolerate",
-    "capacity",
+    *SUPPLY_KEYS,
     "tolerations",
     "resources",
     "workloadLabels",
+    "retired",
 )
 TAINT_KEYS = ("key", "value", "effect", "timeAdded")
 TOLERATION_KEYS = ("key", "operator", "value", "effect", "tolerationSeconds")
@@ -62,6 +75,11 @@ def read_profile(root: Field) -> Profile:
     root.only(PROFILE_KEYS)
     profile = Profile()
     profile.pools = {name: read_pool(name, pool) for name, pool in root["pools"].entries()}
+    shared = root["allPools"].only(("labels", "taints"))
+    profile.all_pools = Shared(shared["labels"].labels(), read_taints(shared["taints"]))
+    profile.adds_tolerations = (switch := root["extendedResourceToleration"]).flag()
+    if switch and profile.adds_tolerations is None:
+        raise switch.error(f"is {switch.text()!r}; write true or false")
     profile.on_conflict = root["onConflict"].choice(model.POLICIES)
     profile.rules = [_rule(number, rule) for number, rule in enumerate(root["rules"].items(), 1)]
     profile.values = [entry for item in root["values"].items() for entry in _values(item)]
@@ -86,10 +104,11 @@ def read_pool(name: str, field: Field) -> Pool:
         taints=read_taints(field["taints"]),
         any_value=field["tolerate"].choice(TOLERATE_BY) == "exists",
         other_labels=other_labels,
-        capacity={key: read_amount(key, value) for key, value in field["capacity"].entries()},
+        supply=read_supply(field),
         tolerations=tuple(map(read_toleration, field["tolerations"].items())),
         resources=_resources(field["resources"]),
         workload_labels=field["workloadLabels"].labels(),
+        retired={None: field["retired"].text() or None, True: "", False: None}[field["retired"].flag()],
         where=field.where,
     )
 
@@ -135,18 +154,6 @@ def read_toleration(field: Field) -> Toleration:
     toleration = Toleration(key, operator, value, _effect(field["effect"]), int(seconds) if seconds else None)
     field.refuse(toleration_faults(toleration.data(), ()))
     return toleration
-
-
-def read_amount(name: str, field: Field) -> int:
-    """Read a valid quantity of a valid resource."""
-    text = field.word()
-    amount = quantities.parse(text) if re.match(r"\+?\.?[0-9]", text) else None
-    if amount is None:
-        raise field.error(f"{text!r} is not a quantity; {quantities.ADVICE}")
-    if name != "pods":
-        field.refuse(name_fault(name, ()))
-    field.refuse(amount_fault(name, text, ()))
-    return amount
 
 
 def _resources(field: Field) -> Resources:

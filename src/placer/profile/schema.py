@@ -7,12 +7,14 @@ from typing import Any
 from placer.kube.taints import EFFECTS
 from placer.profile import model, reading
 from placer.scheduler.platforms import ARCHITECTURES
+from placer.scheduler.supply import REQUIREMENT_OPERATORS
 
 Schema = dict[str, Any]
 
 _STRING: Schema = {"type": "string"}
 _SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 _LABEL: Schema = {"type": ["string", "number", "boolean", "null"]}
+_COUNT: Schema = {"type": "integer", "minimum": 0}
 _PATH: Schema = {"type": ["string", "null"]}
 
 
@@ -43,6 +45,7 @@ def _definitions() -> dict[str, Schema]:
     selector = _some({"anyOf": [_STRING, {"type": "object"}]})
     mode = _about("How strongly to tie workloads to the pool.", {"enum": list(model.MODES)})
     pool = _about('A name, a list of them, or "*" for all.', _some(_SCALAR))
+    taints = _some({"anyOf": [_STRING, _ref("taint")]})
     fields = {
         name: _about(f"Where the {name} field is; null if there is none.", _PATH)
         for name in ("nodeSelector", "tolerations", "affinity")
@@ -58,12 +61,29 @@ def _definitions() -> dict[str, Schema]:
             effect=effect,
             tolerationSeconds={"type": "integer"},
         ),
+        "requirement": _object(
+            "key",
+            "operator",
+            key=_STRING,
+            operator={"enum": list(REQUIREMENT_OPERATORS)},
+            values=_some(_SCALAR),
+            minValues=_about("Ignored.", _COUNT),
+        ),
+        "allPools": _object(labels=_map(_LABEL), taints=taints),
         "pool": _object(
             labels=_about("Node labels that become the nodeSelector.", _map(_LABEL)),
             otherLabels=_about("Labels on the nodes that are not selected.", _map(_some(_LABEL))),
-            taints=_about("key=value:Effect; each becomes a toleration.", _some({"anyOf": [_STRING, _ref("taint")]})),
+            taints=_about("key=value:Effect; each becomes a toleration.", taints),
             tolerate=_about("The operator of those tolerations.", {"enum": list(reading.TOLERATE_BY)}),
-            capacity=_about("One node's allocatable resources.", amounts),
+            instanceTypes=_about("Names or globs; each gives a node shape.", _some(_STRING)),
+            capacity=_about(
+                "One node's allocatable resources, or a list with one entry for each shape.", _some(amounts)
+            ),
+            requirements=_about("What new nodes are like, as in Karpenter.", _some(_ref("requirement"))),
+            minNodes=_about("The fewest nodes that it has.", _COUNT),
+            maxNodes=_about("The most nodes that it can have.", _COUNT),
+            limits=_about("The most of each resource that its nodes can have in all.", amounts),
+            retired=_about("true, or the reason why workloads should leave it.", {"type": ["boolean", "string"]}),
             tolerations=_about("Tolerations to add as they are.", _some(_ref("toleration"))),
             resources=_about("Requests and limits for the main container.", _ref("resources")),
             workloadLabels=_about("Labels to set on each workload, such as a Kueue queue.", _map(_LABEL)),
@@ -119,6 +139,10 @@ def schema() -> Schema:
             version={"const": reading.VERSION},
             extends=_about("Files, relative to this one, or bundled names.", _some(_STRING)),
             pools=_about("Facts about nodes.", _map({"anyOf": [_ref("pool"), {"type": "null"}]})),
+            allPools=_about("Labels and taints to add to every pool.", _ref("allPools")),
+            extendedResourceToleration=_about(
+                "Whether the cluster tolerates each extended resource that a pod requests.", {"type": "boolean"}
+            ),
             onConflict=_ref("onConflict"),
             rules=_about("Tried in order for each pod template.", _some(_ref("rule"))),
             values=_about("For `placer values`.", _some(_ref("values"))),

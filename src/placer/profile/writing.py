@@ -8,9 +8,13 @@ from typing import Any
 
 from placer.diagnostics.words import printable
 from placer.kube import quantities
+from placer.kube.affinity import Requirement
 from placer.profile.model import Pool
 from placer.profile.reading import VERSION
+from placer.scheduler.supply import Amounts, Supply
 from placer.yamltext.render import inline
+
+_SAID_IF_EMPTY = ("requirements", "minNodes", "maxNodes")
 
 
 def comment(text: str, indent: str = "") -> list[str]:
@@ -26,22 +30,44 @@ def _pool(pool: Pool) -> Iterator[str]:
         "tolerations": [each.data() for each in pool.tolerations],
         "workloadLabels": pool.workload_labels,
         "resources": pool.resources,
-        "capacity": {name: quantities.spell(amount) for name, amount in pool.capacity.items()},
+        **_supply(pool.supply),
         "otherLabels": {
             key: values[0] if values[0] is not None and len(values) == 1 else list(values)
             for key, values in pool.other_labels.items()
         },
     }
-    yield f"  {inline(pool.name)}:" + (" {}" if not any(sections.values()) else "")
-    for name, value in sections.items():
-        if value and isinstance(value, str):
-            yield f"    {name}: {value}"
-        elif value:
+    # A count of 0 says something, and so does an empty list of requirements.
+    said = {name: value for name, value in sections.items() if value or (name in _SAID_IF_EMPTY and value is not None)}
+    yield f"  {inline(pool.name)}:" + ("" if said else " {}")
+    for name, value in said.items():
+        if isinstance(value, dict):
             yield f"    {name}:"
-            if isinstance(value, list):
-                yield from (f"      - {inline(item)}" for item in value)
-            else:
-                yield from (f"      {inline(key)}: {inline(item)}" for key, item in value.items())
+            yield from (f"      {inline(key)}: {inline(item)}" for key, item in value.items())
+        elif value and isinstance(value, list) and name != "instanceTypes":
+            yield f"    {name}:"
+            yield from (f"      - {inline(item)}" for item in value)
+        else:
+            yield f"    {name}: {inline(value)}"
+
+
+def _supply(supply: Supply) -> dict[str, Any]:
+    capacities = [_spelled(each) for each in supply.capacities]
+    return {
+        "instanceTypes": list(supply.instance_types),
+        "capacity": capacities[0] if len(capacities) == 1 else capacities,
+        "requirements": None if supply.requirements is None else list(map(_requirement, supply.requirements)),
+        "minNodes": supply.min_nodes,
+        "maxNodes": supply.max_nodes,
+        "limits": _spelled(supply.limits),
+    }
+
+
+def _spelled(amounts: Amounts) -> dict[str, str]:
+    return {name: quantities.spell(amount) for name, amount in amounts.items()}
+
+
+def _requirement(requirement: Requirement) -> dict[str, Any]:
+    return {name: value for name, value in requirement.data().items() if value}
 
 
 def write(

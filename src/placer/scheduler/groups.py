@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS
+from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS, is_managed
 from placer.kube.nodes import Node
 from placer.kube.pods import Needs
 from placer.scheduler.targets import NodeGroup
@@ -61,8 +61,12 @@ class _Questions:
         )
 
 
-def group(nodes: Sequence[Node], pods: Iterable[Needs], keys: Iterable[str] = ()) -> list[NodeGroup]:
+def group(
+    nodes: Sequence[Node], pods: Iterable[Needs], keys: Iterable[str] = (), *, adds_tolerations: bool | None = None
+) -> list[NodeGroup]:
     """Group the nodes that the pods cannot tell apart and that agree on the labels in `keys`."""
+    if adds_tolerations is None:
+        adds_tolerations = is_managed({key for node in nodes for key in node.labels})
     questions = _Questions(pods, keys)
     groups: dict[Hashable, list[Node]] = {}
     for node in nodes:
@@ -70,7 +74,9 @@ def group(nodes: Sequence[Node], pods: Iterable[Needs], keys: Iterable[str] = ()
     names = [_pool_name(members) for members in groups.values()]
     uses = Counter([*names, *(node.name for node in nodes)])
     return [
-        NodeGroup(name if name and uses[name] == 1 else _by_first_node(members), members)
+        NodeGroup(
+            name if name and uses[name] == 1 else _by_first_node(members), members, adds_tolerations=adds_tolerations
+        )
         for name, members in zip(names, groups.values(), strict=True)
     ]
 

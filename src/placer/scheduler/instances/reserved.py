@@ -107,5 +107,10 @@ def allocatable(machine: InstanceType, *, is_openshift: bool = False, is_windows
     return amounts
 
 
+def seen_memory(machine: InstanceType) -> int:
+    """Return about how much memory a node of this type reports, before the kubelet takes its share."""
+    return math.floor(machine.memory * (1 - _KERNEL_SHARE)) * MIB
+
+
 def _left(size: int, least_taken: float, most_taken: float, unit: int) -> Amount:
     return Amount(max(0, math.floor(size - most_taken)) * unit, max(0, math.ceil(size - least_taken)) * unit)

@@ -74,6 +74,15 @@ def lookup(name: str) -> InstanceType:
     return InstanceType(name=name, cloud=cloud, arch=_arch_from_name(name), facts=_facts_from_name(name, cloud))
 
 
+def unlisted_aws_family(family: str) -> InstanceType | None:
+    """Return a nameless type of a family that the table lacks, or None if it has the family."""
+    if any(each.facts["family"] == family for each in listed(Cloud.AWS).values()):
+        return None
+    facts = {**_facts_from_name(f"{family}.", Cloud.AWS), "family": family}
+    facts.pop("size", None)
+    return InstanceType(name="", cloud=Cloud.AWS, facts=facts)
+
+
 def matching(glob: str) -> list[InstanceType]:
     """Return the listed types whose names match a glob, in any case."""
     cloud, pattern = cloud_of(glob), re.compile(translate(glob.lower()))

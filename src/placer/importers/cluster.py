@@ -1,0 +1,136 @@
+"""What to judge pods against, given a profile and what is known of a real cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from placer.diagnostics.locations import Location, Route
+from placer.importers import karpenter
+from placer.importers.merging import identities
+from placer.importers.model import Imported
+from placer.inventory.cluster import Snapshot
+from placer.kube import labels
+from placer.kube.nodes import Node
+from placer.kube.objects import identify
+from placer.kube.pods import Needs
+from placer.kube.taints import Fit, tolerated
+from placer.profile.describing import descriptions
+from placer.profile.fields import Field
+from placer.profile.model import Pool, Profile
+from placer.scheduler.describing import target
+from placer.scheduler.groups import group
+from placer.scheduler.growth import Growth
+from placer.scheduler.targets import Target
+
+Objects = Snapshot | Iterable[dict[str, Any]]
+
+
+def targets(
+    profile: Profile, nodes: Sequence[Node], objects: Objects, pods: Iterable[Needs], keys: Iterable[str] = ()
+) -> list[Target]:
+    """Return the groups of real nodes, and then the next node of each autoscaled pool, which `scales_up`.
+
+    Without real nodes, return the pools. Nodes that the pods cannot tell apart and that agree on the labels
+    in `keys` are one group.
+    """
+    pools = pools_with(profile, objects)
+    if not nodes:
+        return [target(each) for each in descriptions(pools, profile.adds_tolerations)]
+    adds_tolerations = _adds_tolerations(profile, pools, nodes)
+    found: dict[str, Target] = {each.name: each for each in group(nodes, pods, keys, adds_tolerations=adds_tolerations)}
+    for growth in _growths(pools, nodes, adds_tolerations=adds_tolerations):
+        name = growth.name
+        while name in found:
+            name += "+new"
+        found[name] = growth.target(name)
+    return list(found.values())
+
+
+def growths(profile: Profile, nodes: Sequence[Node], objects: Objects) -> list[Growth]:
+    """Return the pools that can add nodes. Without real nodes, that is all of them."""
+    pools = pools_with(profile, objects)
+    return _growths(pools, nodes, adds_tolerations=_adds_tolerations(profile, pools, nodes))
+
+
+def pools_with(profile: Profile, objects: Objects) -> list[Pool]:
+    """Return a profile's pools and the cluster's NodePools. Where both describe one, the cluster is right."""
+    pools = dict(profile.pools)
+    own = {identity: pool for pool in pools.values() for identity in identities(pool) if _is_whole(pool, profile)}
+    for real in _node_pools(objects):
+        if listed := own.get(identities(real)[0]):
+            # A NodePool does not show what a device plugin or a DaemonSet adds, so the profile's word on that stays.
+            sizes = listed.supply.capacities if len(listed.supply.capacities) == 1 else ()
+            supply = replace(real.supply, capacities=sizes or real.supply.capacities)
+            others = {**listed.other_labels, **real.other_labels}
+            kept = {
+                key: values for key, values in others.items() if key in real.other_labels or labels.is_set_by_pool(key)
+            }
+            pools[listed.name] = replace(
+                listed, labels=real.labels, taints=real.taints, other_labels=kept, supply=supply
+            )
+        else:
+            name = real.name
+            while name in pools:
+                name += "+karpenter"
+            pools[name] = replace(real, name=name)
+    return list(pools.values())
+
+
+def _is_whole(pool: Pool, profile: Profile) -> bool:
+    """Whether a pool is all of the nodes that its name label selects, and not a part of them."""
+    return len(pool.labels.keys() - profile.all_pools.labels.keys()) == 1
+
+
+def _node_pools(objects: Objects) -> list[Pool]:
+    if isinstance(objects, Snapshot):
+        found = [(data, objects.where(data)) for kind in karpenter.KINDS for data in objects.all(karpenter.GROUP, kind)]
+    else:
+        named = ((data, identify(data)) for data in objects)
+        found = [
+            (data, Location(subject=str(identity)))
+            for data, identity in named
+            if identity.group == karpenter.GROUP and identity.kind in karpenter.KINDS
+        ]
+    result = Imported()
+    for data, where in found:
+        with (item := Field(data, _always(where))).blamed():
+            karpenter.read(item, result)
+    return list(result.pools.values())
+
+
+def _always(where: Location) -> Callable[[Route], Location]:
+    return lambda _: where
+
+
+def _adds_tolerations(profile: Profile, pools: Sequence[Pool], nodes: Sequence[Node]) -> bool:
+    """Real nodes show which cloud this is. A profile's labels may be for another cluster, so they count only alone."""
+    if profile.adds_tolerations is not None:
+        return profile.adds_tolerations
+    keys = (
+        {key for node in nodes for key in node.labels}
+        if nodes
+        else {key for pool in pools for key in pool.label_keys()}
+    )
+    return labels.is_managed(keys)
+
+
+def _growths(pools: Sequence[Pool], nodes: Sequence[Node], *, adds_tolerations: bool) -> list[Growth]:
+    return [
+        Growth(description, [node for node in nodes if _is_member(node, pool)])
+        for pool, description in zip(pools, descriptions(pools, adds_tolerations), strict=True)
+        if pool.supply.is_autoscaled or not nodes
+    ]
+
+
+def _is_member(node: Node, pool: Pool) -> bool:
+    if not pool.labels.items() <= node.labels.items():
+        return False
+    if identities(pool):
+        return True
+    # Other pools may share these labels, so all else that is known of the pool must hold too.
+    tolerations = pool.all_tolerations()
+    return all(node.labels.get(key) in values for key, values in pool.other_labels.items()) and all(
+        taint.is_transient or tolerated(taint, tolerations) is Fit.FITS for taint in node.taints
+    )
