@@ -131,4 +131,6 @@ def _with_new_nodes(
     fitting = [each for each in at_zero if not _on_accelerators(each)]
     is_short = all(each.cause in (Cause.CAPACITY, Cause.RESOURCE_NOT_OFFERED, Cause.NO_NODES) for each in reached)
     is_one_pool = len({each.pool or each.taint for each in fitting}) == 1
-    return [*first, *(fitting if is_short and is_one_pool else ())]
+    if not (is_short and is_one_pool):
+        return first
+    return [*fitting, *first] if known.devices else [*first, *fitting]

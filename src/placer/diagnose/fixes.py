@@ -13,6 +13,7 @@ from placer.profile.model import Pool
 from placer.scheduler.causes import Cause
 from placer.yamltext.render import inline
 
+_TARGETS = {Speaker.AUTOSCALER: "that group", Speaker.KARPENTER: "that NodePool"}
 _BY_TAINT = {
     "node.kubernetes.io/not-ready": f"{remedies.USUAL[Cause.NODE_NOT_READY]} {remedies.NETWORK_NOT_READY}",
     "node.kubernetes.io/disk-pressure": remedies.DISK_FULL,
@@ -86,10 +87,9 @@ def _toleration(obstacle: Obstacle, standing: Standing, known: Known) -> tuple[s
     if taint is None:
         return _unnamed(pools, standing, known)
     lines = []
-    target = obstacle.pool or "these nodes"
+    target = obstacle.pool or _TARGETS.get(obstacle.speaker, "these nodes")
     if obstacle.speaker is Speaker.AUTOSCALER:
-        target = obstacle.pool or "that group"
-        lines.append("The autoscaler adds no node to a group, even one at zero, whose taint the pod does not tolerate.")
+        lines.append(remedies.GROUP_AT_ZERO)
     # The scheduler names only a node's first taint, and never the effect.
     taints = [each for pool in pools for each in blocking(pool) if not _is_never_tolerated(each)] or [taint]
     lines += (_opening(target, standing), *_snippet(taints))

@@ -12,12 +12,17 @@ from typing import NamedTuple
 from placer.diagnose import reasons, statements
 
 EVENT_ROW = r"(?<![\w-])(?:Warning|Normal)[\s|]{1,80}(?P<reason>[A-Z][\w./-]{2,60})"
+NAMED_ROW = (
+    r"^(?:pod/|[Pp]od )?\"?(?:(?P<namespace>[a-z0-9-]{1,63})/)?(?!\S{0,40}-scheduler)"
+    r"(?P<name>[a-z0-9.]{1,63}-[a-z0-9.-]{1,190})\"?:?\s{1,200}(?:Pending\s{1,80})?0/\d{1,9} nodes"
+)
+"""A pod's name and then its message, as custom columns have them. The hyphen tells a name from a word."""
 _BARS = "\u2502\u2503\u2551|"
 _STARTS = re.compile(
     rf"{EVENT_ROW}|\bkubectl\s|Describe\("
     r"|^\s{0,40}(?:[A-Z][\w -]{0,30}:(?:\s\s|\t|$)|(?:Name|Namespace|Node|Status|Events):|[IWEF]\d{4} )"
     r"|^.{0,100}?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:"
-    r"|^[a-z0-9][\w./-]{1,253}:?\s.{0,60}?(?<!preemption: )0/\d{1,9} nodes"
+    rf"|{NAMED_ROW}"
 )
 _STARTS_OF_LISTS = re.compile(r"\d{1,9}x? [A-Za-z]|0/\d")
 _NARROWEST = 30
@@ -55,7 +60,7 @@ def _unframed(text: str) -> list[_Line]:
         inner = row.strip()
         if len(inner) > 1 and inner[0] in _BARS and inner[-1] in _BARS:
             inner = inner.strip(_BARS).removeprefix(" ").removesuffix(" ")
-            lines.append(_Line(inner, True))
+            lines.append(_Line(inner.rstrip(), inner == inner.rstrip()))
         else:
             lines.append(_Line(row, len(row) >= _NARROWEST and len(row) in widths))
     return lines
@@ -67,9 +72,8 @@ def _joint(before: _Line, after: str) -> str:
     left, right = tail[len(tail.rstrip("abcdefghijklmnopqrstuvwxyz")) :], re.split("[^a-z]", head)[0]
     words = _words()
     if tail[-1].isspace() or head[0].isspace():
-        is_wrapped = before.is_full and not tail.endswith("  ")
-        return " " if is_wrapped else _spaced(tail, head)
-    if left and right and left + right in words and not (left in words and right in words):
+        return " " if before.is_full else _spaced(tail, head)
+    if left and right and left + right in words and (before.is_full or not {left, right} <= words):
         return ""
     if re.search(r"\w[-/]$", tail) or head.startswith(("(s)", "'")) or tail.endswith(("(", "(s", "'")):
         return ""
@@ -106,7 +110,7 @@ def records(text: str) -> Iterator[str]:
     parts: list[str] = []
     before = _Line("", False)
     for line in _unframed(text):
-        is_cut = before.is_full and not before.text.endswith("  ")
+        is_cut = before.is_full
         if not is_cut:
             line = line._replace(text=re.sub("^ {0,40}[-*\u2022] ", " ", line.text))
         is_blank = not any(map(str.isalnum, line.text)) and not (is_cut and line.text.strip())

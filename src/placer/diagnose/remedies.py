@@ -1,4 +1,4 @@
-"""What to do about each cause. Lines are folded when printed, except indented ones, which are to paste."""
+"""What to do about each cause. Each sentence is printed on its own line, and indented lines are to paste."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ from placer.scheduler.causes import Cause
 
 USUAL = {
     Cause.SELECTOR: (
-        "If the pod is meant for these nodes, its nodeSelector or node affinity asks for a label that they lack. "
-        "Compare it with `kubectl get nodes --show-labels`; `placer check --nodes` names the label at fault."
+        "If the pod is meant for these nodes, correct its nodeSelector or node affinity. "
+        "`placer check --nodes` names the label at fault."
     ),
     Cause.CAPACITY: (
-        "These nodes do not have that much free. What counts is the requests of the pods there, not their use: see "
-        "`kubectl describe node`. Lower this pod's request, free some room, or add nodes that are large enough."
+        "Lower the pod's request, free some room on these nodes, or add nodes that are large enough. What counts "
+        "is what the pods there request, not what they use: see `kubectl describe node`."
     ),
     Cause.RESOURCE_NOT_OFFERED: (
         "Check that its device plugin runs on the nodes with that hardware and tolerates their taints, and that the "
-        "pod spells the resource as the plugin does."
+        "pod spells the resource as the plugin does. If that pool is at zero, see the autoscaler's events instead."
     ),
     Cause.TOO_MANY_PODS: (
         "These nodes run as many pods as they may, however small the pods are. Add nodes, remove pods, or raise "
@@ -47,8 +47,7 @@ USUAL = {
     ),
     Cause.POD_ANTI_AFFINITY: (
         "Each of these nodes, or its zone, already holds a pod that this one must avoid. Add nodes, run fewer "
-        "replicas, or make the anti-affinity preferred. If a rollout is stuck, set maxSurge: 0 and "
-        "maxUnavailable: 1, so that an old pod leaves first."
+        "replicas, or make the anti-affinity preferred. If a rollout is stuck, set maxSurge: 0 and maxUnavailable: 1."
     ),
     Cause.SPREAD: (
         "On these nodes the pod would break its topologySpreadConstraints. Make room in the zone or node that has "
@@ -185,6 +184,7 @@ NO_GROUP = (
     "below its maximum, in the ConfigMap kube-system/cluster-autoscaler-status."
 )
 GROUP_NOT_READY = "Too many of that group's nodes are not ready. See `kubectl get nodes`, and mend or remove them."
+GROUP_AT_ZERO = "That group may be scaled to zero, and it does not grow for a pod that its taint keeps off."
 VOLCANO_QUEUE = (
     "The job waits for its queue. `kubectl describe queue` shows its state, its capability and what is in use. "
     "Wait for other jobs to end, remove PodGroups that are left over, ask for less, or give the queue more."

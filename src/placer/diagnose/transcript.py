@@ -24,8 +24,7 @@ SUBJECTS = (
     rf"\b[Pp]od\"?(?:=|: ?)\"{_BOTH}\"",
     rf"\b[Pp]od {_BOTH} (?:can't be scheduled|can possibly)",
     rf"\bpod \({_NAME}\) failed to fit",
-    rf"^(?:pod/|[Pp]od )?\"?(?:{_NAMESPACE}/)?(?=[a-z0-9.]{{1,253}}-)(?!\S{{0,40}}-scheduler){_NAME}\"?:? "
-    r"(?:Pending )?0/\d{1,9} nodes",
+    paste.NAMED_ROW,
 )
 """The ways in which a line names its pod. The first that matches counts."""
 _ABOUT = re.compile(rf"Successfully assigned {_BOTH} to|pods \"(?P<refused>{_DNS})\" is forbidden")
@@ -52,7 +51,9 @@ def read(text: str) -> list[History]:
     for record, following in zip(records, [*records[1:], ""], strict=False):
         field = _FIELD.fullmatch(record)
         label, value = (field[1], field[2] or "") if field else ("", "")
-        if label == "Name" and following.startswith(_AFTER_NAME):
+        # A pod's volumes have names too.
+        is_inside = bool(current.pod.name) and not has_events and following.startswith("Events:")
+        if label == "Name" and following.startswith(_AFTER_NAME) and not is_inside:
             namespace = following.partition("Namespace: ")[2]
             current, has_events = histories.of(PodName(_first_word(namespace), _first_word(value))), False
         elif command := _COMMAND.search(record):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import textwrap
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +12,6 @@ from placer.profile import writing
 from placer.profile.model import Pool
 from placer.scheduler.causes import Cause
 
-_WIDTH = 100
 _MOST_NAMES = 5
 _HEADINGS = {
     Standing.DECIDING: "What decides:",
@@ -35,13 +34,11 @@ _TYPES = {
 """The coarser `type` of version 1 of the JSON, in which all else is `other`."""
 
 
-def _folded(text: str, indent: str) -> Iterator[str]:
+def _sentences(text: str, indent: str) -> Iterator[str]:
+    """Yield a line for each sentence, and each line that is to paste as it is."""
     for line in map(printable, text.split("\n")):
-        if line.startswith(" "):
-            yield indent + line
-        else:
-            wrapped = textwrap.wrap(line, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
-            yield from (indent + each for each in wrapped)
+        parts = [line] if line.startswith(" ") else re.split(r"(?<=\.) (?=[A-Z`])", line)
+        yield from (indent + part for part in parts)
 
 
 def _extent(obstacle: Obstacle) -> str:
@@ -67,7 +64,8 @@ def _title(diagnosis: Diagnosis) -> Iterator[str]:
     names = list(filter(None, map(name, diagnosis.pods)))
     if len(names) > _MOST_NAMES:
         names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES:,} more"]
-    yield from _folded(", ".join(names), "")
+    if names:
+        yield from map(printable, names if diagnosis.nodes else [", ".join(names)])
 
 
 def _lines(diagnosis: Diagnosis) -> Iterator[str]:
@@ -77,10 +75,10 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
             yield heading
         for each in section:
             yield "  " + printable(": ".join(filter(None, (_extent(each.obstacle), each.obstacle.text))))
-            yield from _folded(each.fix, "    ")
+            yield from _sentences(each.fix, "    ")
             yield ""
     for note in diagnosis.notes:
-        yield from _folded(note, "")
+        yield from _sentences(note, "")
         yield ""
 
 

@@ -13,7 +13,7 @@ _NO_MATCH = "no instance type meets the requirements"
 KARPENTER = (
     phrase(
         Cause.TAINT,
-        rf"did not tolerate (?:taint \(taint=|taint )?(?P<key>{KEY})(?:=(?P<value>{VALUE}))?:{EFFECT}",
+        rf"did not tolerate (?:taint \(taint=|taint )?(?P<key>{KEY})(?:=(?P<value>{VALUE}))?: {EFFECT}",
     ),
     phrase(
         Cause.SELECTOR,
