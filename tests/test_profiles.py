@@ -29,6 +29,16 @@ pools:
     tolerations: [{key: m, operator: Equal, value: x, effect: NoExecute, tolerationSeconds: 5}]
     resources: {requests: {cpu: 1}, limits: {cpu: 2}}
     workloadLabels: {queue: q}
+  b:
+    instanceTypes: [m5.large, c5.large]
+    capacity: [{cpu: 2}, {cpu: 1}]
+    requirements: [{key: a, operator: Gte, values: [1], minValues: 1}]
+    minNodes: 0
+    maxNodes: 3
+    limits: {cpu: 100}
+    retired: too old
+allPools: {labels: {site: a}, taints: ["site=a:NoSchedule"]}
+extendedResourceToleration: false
 rules:
   - match: {kind: Job, name: a, namespace: b, component: c, image: d, labels: e=f, annotations: {g: h}}
     exclude: [{requests: cpu, storage: true, expr: spec}]

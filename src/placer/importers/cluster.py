@@ -12,6 +12,7 @@ from placer.importers.merging import identities
 from placer.importers.model import Imported
 from placer.inventory.cluster import Snapshot
 from placer.kube import labels
+from placer.kube.context import Context
 from placer.kube.nodes import Node
 from placer.kube.objects import identify
 from placer.kube.pods import Needs
@@ -24,7 +25,7 @@ from placer.scheduler.groups import group
 from placer.scheduler.growth import Growth
 from placer.scheduler.targets import Target
 
-Objects = Snapshot | Iterable[dict[str, Any]]
+Objects = Context | Sequence[dict[str, Any]]
 
 
 def targets(
@@ -84,17 +85,10 @@ def _is_whole(pool: Pool, profile: Profile) -> bool:
 
 
 def _node_pools(objects: Objects) -> list[Pool]:
-    if isinstance(objects, Snapshot):
-        found = [(data, objects.where(data)) for kind in karpenter.KINDS for data in objects.all(karpenter.GROUP, kind)]
-    else:
-        named = ((data, identify(data)) for data in objects)
-        found = [
-            (data, Location(subject=str(identity)))
-            for data, identity in named
-            if identity.group == karpenter.GROUP and identity.kind in karpenter.KINDS
-        ]
+    context = Snapshot.of(objects) if isinstance(objects, Sequence) else objects
     result = Imported()
-    for data, where in found:
+    for data in (data for kind in karpenter.KINDS for data in context.all(karpenter.GROUP, kind)):
+        where = context.where(data) if isinstance(context, Snapshot) else Location(subject=str(identify(data)))
         with (item := Field(data, _always(where))).blamed():
             karpenter.read(item, result)
     return list(result.pools.values())

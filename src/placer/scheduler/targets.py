@@ -194,6 +194,11 @@ class NodeGroup:
 Target = Shape | Offering | NodeGroup
 
 
+def target_name(target: Target) -> str:
+    """Return what messages call a target."""
+    return f"{target.name}, after scaling up" if target.scales_up else target.name
+
+
 def label_values(nodes: Sequence[Node]) -> Mapping[str, Values]:
     """Return the values of each label that any of some nodes has, in the order met."""
     found: dict[str, dict[str | None, None]] = {}
