@@ -25,7 +25,8 @@ def judge(pod: Needs, nodes: Target) -> Verdict:
         return Verdict((*shared, *label_reasons(pod.constraints, nodes), *size_reasons(pod, nodes)))
     selected = _selected(pod.constraints, nodes)
     shape = best_shape(pod, selected or [(Fit.BLOCKED, nodes.shapes)])
-    labels = label_reasons(pod.constraints, shape if selected else nodes)
+    reasons = label_reasons(pod.constraints, shape if selected else nodes)
+    labels = [each._replace(instead=shape.values(each.key) or ()) for each in reasons]
     return Verdict((*shared, *labels, *size_reasons(pod, shape, is_one_of_many=len(nodes.shapes) > 1)))
 
 

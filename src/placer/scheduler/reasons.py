@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from placer.kube.taints import Fit, Taint
+from placer.scheduler.targets import Values
 
 
 class Filter(Enum):
@@ -33,6 +34,8 @@ class Reason(NamedTuple):
     """The label or resource in question."""
     available: int | None = None
     """How much of the resource a node is sure to have. None if its size is not known."""
+    instead: Values = ()
+    """For a pool of many shapes, the label's values on the shape that suits the pod best."""
 
 
 class Verdict(NamedTuple):
