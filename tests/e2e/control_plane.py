@@ -28,7 +28,9 @@ class ControlPlane:
     def _spawn(self, name, *args):
         with (self.folder / f"{name}.log").open("w") as log:
             command = [tool(name), *map(str, args), *self.flags.get(name, ())]
-            self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, env={"GOGC": "300"})
+            # Less garbage collection saves time. The scheduler stays as it ships, since a benchmark measures it.
+            env = {} if name == "kube-scheduler" else {"GOGC": "300"}
+            self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, env=env)
 
     def start(self):
         folder, token = self.folder, secrets.token_hex()

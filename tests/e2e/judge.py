@@ -22,9 +22,14 @@ from tests.helpers import listed, write
 BATCH = 100
 
 
-def cluster_of(record):
+def all_listed():
+    """Return the item with which a snapshot says that it listed every kind."""
     kinds = [{"group": each.group, "kind": each.kind} for each in RESOURCES]
-    return [{"apiVersion": RECORD_VERSION, "kind": RECORD_KIND, "listed": kinds}, *map(redacted, record["cluster"])]
+    return {"apiVersion": RECORD_VERSION, "kind": RECORD_KIND, "listed": kinds}
+
+
+def cluster_of(record):
+    return [all_listed(), *map(redacted, record["cluster"])]
 
 
 class Score:

@@ -1,0 +1,101 @@
+"""`placer simulate` against the real kube-scheduler, and on a very large snapshot."""
+
+import json
+import os
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import urllib3
+
+from tests.bench import clusters
+from tests.bench.measure import interleaved, once
+from tests.e2e.control_plane import ControlPlane
+from tests.e2e.tools import run
+from tests.helpers import stream, write
+from tests.webhook import eventually
+
+PLACER, PYTHON = "env/bin/placer", "env/bin/python"
+PODS, SHAPES, NODES = 8000, 150, 1500
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+class Tally:
+    """Follows the scheduler's decisions. Its CPU time is read at the last one, so retries after that do not count."""
+
+    def __init__(self, plane):
+        self.pid, self.bound = plane.processes["kube-scheduler"].pid, {}
+        self.started = self.finished = cpu_seconds(self.pid)
+        self.last_change = time.monotonic()
+        threading.Thread(target=self._follow, args=(plane,), daemon=True).start()
+
+    def _follow(self, plane):
+        with suppress(urllib3.exceptions.HTTPError):
+            while True:
+                for event in plane.watch(f"/api/v1/namespaces/{plane.namespace}/pods"):
+                    if event["type"] != "ERROR":
+                        self._note(event["object"])
+
+    def _note(self, pod):
+        name, is_bound = pod["metadata"]["name"], "nodeName" in pod["spec"]
+        if pod["status"].get("conditions") and self.bound.get(name) != is_bound:
+            self.bound[name], self.finished, self.last_change = is_bound, cpu_seconds(self.pid), time.monotonic()
+
+    def is_done(self):
+        return len(self.bound) == PODS and time.monotonic() - self.last_change > 15
+
+
+def really_scheduled(release):
+    """Write cluster.json, apply a release, and return how many pods the scheduler placed and its CPU time."""
+    with tempfile.TemporaryDirectory() as folder:
+        plane = ControlPlane(Path(folder))
+        try:
+            plane.start()
+            plane.add_nodes(*clusters.nodes(NODES))
+            write("cluster.json", run(f"./{PLACER}", "snapshot", "--kubeconfig", plane.kubeconfig).stdout)
+            tally = Tally(plane)
+            for each in release:
+                plane.call("POST", "/apis/apps/v1/{ns}/deployments", each)
+            eventually(tally.is_done, 3600)
+            return sum(tally.bound.values()), tally.finished - tally.started
+        finally:
+            plane.stop()
+
+
+def scheduler(targets):
+    release = list(clusters.mixed_release(PODS, SHAPES, "default"))
+    theirs, their_cpu = really_scheduled(release)
+    command = [PLACER, "simulate", "--cluster", "cluster.json", "-o", "json", write("release.json", stream(*release))]
+    usage = interleaved(
+        f"simulate, {PODS:,} pods of {SHAPES} shapes on {NODES:,} nodes", {"placer": command}, 3, code=1
+    )
+    ours = sum(each["scheduled"] for each in json.loads(Path("placer.out").read_text())["workloads"])
+    print(f"  kube-scheduler placed {theirs:,} in {their_cpu:.1f} s of CPU; placer placed {ours:,}")
+    targets.at_most("CPU, placer / kube-scheduler", usage["placer"].cpu / their_cpu, 0.1)
+    targets.at_most("percent between the numbers placed", 100 * abs(ours - theirs) / theirs, 5)
+
+
+def snapshot(targets):
+    path = write("large.json", clusters.as_snapshot(clusters.busy_cluster(5000, 150_000)))
+    release = write("release.json", stream(*clusters.careful_release(1000, 20)))
+    commands = {
+        "placer": [PLACER, "simulate", "--cluster", path, "-o", "json", release],
+        "json.load": [PYTHON, "-c", "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)", path],
+    }
+    title = f"simulate, 1,000 pods onto 5,000 nodes and 150,000 pods, {path.stat().st_size / 1e6:.0f} MB"
+    usage = interleaved(title, commands, 3)
+    assert sum(each["scheduled"] for each in json.loads(Path("placer.out").read_text())["workloads"]) == 1000
+    targets.at_most("CPU, placer / json.load", usage["placer"].cpu / usage["json.load"].cpu, 5)
+    targets.at_most("peak MB", usage["placer"].megabytes, round((1 << 30) / 1e6))
+    write("cut.json", path.read_bytes()[:1_000_000])
+    refusal = once("cut", [PLACER, "simulate", "--cluster", "cut.json", release], code=2)
+    targets.at_most("seconds to refuse a snapshot that is cut short", refusal.wall, 2)
+
+
+PARTS = (scheduler, snapshot)
