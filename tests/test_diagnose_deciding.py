@@ -99,6 +99,11 @@ def test_the_pods_own_selector_and_requests_choose_among_tainted_pools(cli, node
     assert [each["id"] for each in causes["causes"] if each["deciding"]] == ["selector"]
 
 
+def test_a_retired_pool_is_not_opened(cli):
+    profile = write("p.yaml", {"pools": {"kiln": {"taints": ["kiln=hot:NoSchedule"], "retired": True}}})
+    cli("diagnose", "-p", profile, "-o", "profile", stdin=failed(KILN)).refused(2, "that pool is retired")
+
+
 def test_a_node_pool_with_two_taints_is_one_pool(cli):
     text = 'Failed to schedule pod, incompatible with nodepool "ml", did not tolerate a=1:NoSchedule; did not tolerate b:NoExecute'
     assert load(cli("diagnose", "-o", "profile", stdin=text).out)["pools"] == {

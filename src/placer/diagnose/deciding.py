@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from placer.diagnose.known import Known, blocking
+from placer.diagnose.known import Known, blocking, devices_of
 from placer.diagnose.model import Obstacle, Speaker
 from placer.scheduler.causes import Cause
 
@@ -74,7 +74,7 @@ def _guarding_devices(taints: Sequence[Obstacle], known: Known) -> list[Obstacle
     """Return the taints of the pools with the device that the pod found on no node that it may use."""
     if not known.devices or not taints:
         return []
-    offering = [pool for pool in known.pools if pool.capacity and known.could_run(pool)]
+    offering = [pool for pool in known.pools if known.devices <= devices_of(pool) and known.could_run(pool)]
     if offering:
         closed = [pool for each in taints for pool in known.with_taint(each.taint)]
         if any(not blocking(pool) or pool not in closed for pool in offering):

@@ -82,10 +82,13 @@ def _opening(target: str, standing: Standing) -> str:
 def _toleration(obstacle: Obstacle, standing: Standing, known: Known) -> tuple[str, list[Pool]]:
     taint = obstacle.taint
     if known.rules_out(taint):
-        return "Tolerating it would not help: those nodes lack a label or a resource that the pod asks for.", []
+        return remedies.NO_USE, []
     pools = list(filter(known.could_run, known.with_taint(taint)))
     if taint is None:
-        return _unnamed(pools, standing, known)
+        fix, safe = _unnamed(pools, standing)
+        if known.pools:
+            return fix or remedies.PASSING_TAINT, safe
+        return remedies.NAME_THE_GROUPS_TAINT if obstacle.speaker.adds_nodes else remedies.NAME_THE_TAINT, []
     lines = []
     target = obstacle.pool or _TARGETS.get(obstacle.speaker, "these nodes")
     if obstacle.speaker is Speaker.AUTOSCALER:
@@ -102,7 +105,7 @@ def _is_never_tolerated(taint: Taint) -> bool:
     return taint.is_transient or taint.is_fargate
 
 
-def _unnamed(pools: Sequence[Pool], standing: Standing, known: Known) -> tuple[str, list[Pool]]:
+def _unnamed(pools: Sequence[Pool], standing: Standing) -> tuple[str, list[Pool]]:
     lines, safe = [], []
     for pool in pools:
         if guarded := next((taint for taint in blocking(pool) if taint.caution), None):
@@ -110,4 +113,4 @@ def _unnamed(pools: Sequence[Pool], standing: Standing, known: Known) -> tuple[s
         else:
             safe.append(pool)
             lines += (_opening(pool.name, standing), *_snippet(blocking(pool)))
-    return "\n".join(lines) or (remedies.PASSING_TAINT if known.pools else remedies.NAME_THE_TAINT), safe
+    return "\n".join(lines), safe

@@ -19,6 +19,11 @@ def blocking(pool: Pool) -> list[Taint]:
     return [taint for taint in pool.taints if taint.blocks]
 
 
+def devices_of(pool: Pool) -> set[str]:
+    """Return the devices that a pool is declared to offer."""
+    return {name for shape in pool.supply.capacities for name, amount in shape.items() if amount and is_device(name)}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Known:
     """The pools, and what the pod is known to ask of them."""
@@ -28,12 +33,14 @@ class Known:
     devices: frozenset[str]
 
     def could_run(self, pool: Pool) -> bool:
-        """Whether nothing but taints is known to keep the pod off a pool."""
+        """Whether a pool is in use, and nothing but taints is known to keep the pod off it."""
         for key, value in self.selector.items():
             values = (pool.labels[key],) if key in pool.labels else pool.other_labels.get(key)
-            if values is not None and value not in values:
+            if values and value not in values:
                 return False
-        return not pool.capacity or all(pool.capacity.get(device) for device in self.devices)
+        # A profile need not list devices, so one counts as missing only if another pool declares it.
+        declared = {device for each in self.pools for device in devices_of(each)} & self.devices
+        return not pool.is_retired and (not pool.supply.capacities or declared <= devices_of(pool))
 
     def with_taint(self, taint: Taint | None) -> list[Pool]:
         """Return the pools that have a taint, or any taint if it was not named."""

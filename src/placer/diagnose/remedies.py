@@ -94,6 +94,11 @@ NAME_THE_TAINT = (
     "  kubectl get nodes -o json > nodes.json\n"
     "and then diagnose again with --nodes nodes.json."
 )
+NAME_THE_GROUPS_TAINT = (
+    "The message does not name the taint. Look in the node group's definition, or diagnose again with a profile "
+    "that describes the group."
+)
+NO_USE = "Do not tolerate it: that pool is retired, or lacks a label or a device that the pod asks for."
 PASSING_TAINT = (
     "No known pool that could run the pod has a lasting taint, so it is a passing one, or on other nodes. See:\n"
     "  kubectl get nodes -o custom-columns=NAME:.metadata.name,TAINTS:.spec.taints"

@@ -79,6 +79,7 @@ KARPENTER = (
 
 AUTOSCALER = (
     phrase(Cause.AUTOSCALER_LIMIT, r"max node group size reached|max limit reached"),
+    phrase(Cause.AUTOSCALER_LIMIT, r"Skipping node group (?P<pool>\S{1,300}) - max size reached", "max size reached"),
     phrase(
         Cause.AUTOSCALER_LIMIT,
         r"max cluster [\w ,./-]{1,100}? limit reached|max total nodes in cluster reached"
@@ -86,8 +87,8 @@ AUTOSCALER = (
         "",
         remedies.CLUSTER_LIMIT,
     ),
-    phrase(Cause.AUTOSCALER_BACKOFF, r"in backoff after failed scale-up"),
-    phrase(Cause.AUTOSCALER_BACKOFF, r"not ready for scale-up", "", remedies.GROUP_NOT_READY),
+    phrase(Cause.AUTOSCALER_BACKOFF, r"in backoff after failed scale-up|is not ready for scaleup - backoff"),
+    phrase(Cause.AUTOSCALER_BACKOFF, r"not ready for scale-? up", "", remedies.GROUP_NOT_READY),
     phrase(
         Cause.AUTOSCALER_BACKOFF,
         rf"Node scale up in zones? [\w ,-]{{1,300}}? associated with this pod failed: {REST}"
