@@ -8,7 +8,7 @@ import pytest
 from placer.diagnostics.locations import Location
 from placer.yamltext import limits
 from placer.yamltext.read import read
-from tests.helpers import ML, POD_TEXT, listed, load, load_all, pod, stream, workload, write
+from tests.helpers import ML, POD_TEXT, ROOT, listed, load, load_all, pod, stream, workload, write
 
 ADDED = (
     "  nodeSelector:\n    pool: ml\n  tolerations:\n    - key: dedicated\n"
@@ -187,5 +187,50 @@ def test_size_limits_are_per_document_and_per_stream(cli, monkeypatch):
     monkeypatch.setattr(limits, "STREAM_BYTES", 2 << 20)
     half = POD_TEXT + "#" * 600_000 + "\n"
     assert len(load_all(cli("apply", *ML, stdin=f"{half}---\n{half}").out.replace("#", ""))) == 2
-    cli("apply", *ML, stdin=f"---\n{half}{half}").refused(2, "<stdin>:1", "1 MiB")
+    cli("apply", *ML, stdin=f"---\n{half}{half}").refused(2, "<stdin>:2", "1 MiB")
     cli("apply", *ML, stdin="---\n".join([half] * 4)).refused(2, "2 MiB a stream")
+
+
+CASES = ROOT / "tests" / "faults" / "files"
+
+
+def place_case(cli, case, name, *options):
+    return cli("apply", "-p", CASES / case / "placer.yaml", *options, CASES / case / name)
+
+
+def test_a_tagged_merge_key_is_merged(cli):
+    spec = load(place_case(cli, "tagged-merge-key", "list.yaml").out)["items"][1]["spec"]
+    assert spec["nodeSelector"] == {"disk": "ssd", "pool": "ml"}
+    assert [each["key"] for each in spec["tolerations"]] == ["k", "d"]
+
+
+def test_a_kept_block_at_the_end_of_a_file_keeps_its_value(cli):
+    before = (CASES / "kept-block-at-end-of-file" / "pod.yaml").read_text()
+    after = place_case(cli, "kept-block-at-end-of-file", "pod.yaml").out
+    assert load(after)["spec"]["nodeSelector"] == {"pool": "ml"}
+    # kubectl adds the last line break, and other programs do not.
+    for ending, value in (("\n", "a\n\n"), ("", "a\n")):
+        assert [load(text + ending)["spec"]["containers"][0]["args"] for text in (before, after)] == [[value]] * 2
+    assert read(before, Location()).data["spec"]["containers"][0]["args"] == ["a\n\n"]
+
+
+@pytest.mark.parametrize("name", ["items.yaml", "separator.yaml"])
+def test_no_pod_hides_behind_another_kind(name, cli):
+    result = place_case(cli, "pod-hidden-from-the-skim", name, "--strict")
+    assert (result.code, "nodeSelector: {pool: ml}" in result.out) == (0, True)
+
+
+def test_a_long_crlf_comment_header(cli):
+    assert b"pool: ml\r\n" in place_case(cli, "crlf-comment-header", "pod.yaml").raw
+    place_case(cli, "crlf-comment-header-then-error", "pod.yaml").refused(2, "placer.yaml:", "not valid YAML")
+
+
+@pytest.mark.parametrize("line", ["# c\r\n", "\r\n", " \r\n", "...\n\n\n", "%a\r\n"])
+def test_no_header_makes_an_error_slow_to_find(line, cli):
+    cli("apply", *ML, stdin=line * 200 + "]\n").refused(2, "not valid YAML")
+
+
+def test_the_alias_limit_counts_bytes(cli):
+    text = f"{POD_TEXT}  a: &a {'x' * (1 << 20)}\n  b: [{'*a, ' * 16}]\n"
+    assert cli("apply", *ML, stdin=text).code == 0
+    cli("apply", *ML, stdin=text + "  c: {*a : 1}\n").refused(2, "<stdin>:11", "limit of 16 MiB")

@@ -23,8 +23,8 @@ def read_stream(name: str, stream: BinaryIO) -> Source:
     from io import BytesIO
 
     # Asking for the whole limit at once would reserve that much memory.
-    buffer = BytesIO()
-    while buffer.tell() <= limits.STREAM_BYTES and (block := stream.read(_BLOCK)):
+    buffer, most = BytesIO(), limits.stream_bytes()
+    while buffer.tell() <= most and (block := stream.read(_BLOCK)):
         buffer.write(block)
     return Source(name, buffer.getvalue())
 

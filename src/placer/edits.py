@@ -50,26 +50,32 @@ def applied(data: Any, edits: Iterable[Edit]) -> Any:
     Each container on an edit's way is copied first. So neither `data` nor an edit's own value is
     ever changed, and parts shared through an alias behave as the separate values they stand for.
     """
+    copies: dict[int, Any] = {}
     for edit in edits:
-        data = _with(data, edit)
+        data = _with(data, edit, copies)
     return data
 
 
-def _with(data: Any, edit: Edit) -> Any:
+def _with(data: Any, edit: Edit, copies: dict[int, Any]) -> Any:
+    """Make one edit. `copies` has the containers, by `id`, that earlier edits made and nobody else holds."""
     if isinstance(edit, Replace) and not edit.route:
         return edit.value
     *above, last = edit.route
-    parent = result = data.copy()
-    for step in above:
-        parent[step] = parent[step].copy()
-        parent = parent[step]
+    top = [data]
+    parent: Any = top
+    for step in (0, *above):
+        child = parent[step]
+        if id(child) not in copies:
+            parent[step] = child = child.copy()
+            copies[id(child)] = child
+        parent = child
     if isinstance(edit, Remove):
         del parent[last]
     elif isinstance(edit, Insert):
         parent.insert(last, edit.value)
     else:
         parent[last] = edit.value
-    return result
+    return top[0]
 
 
 def pointer(route: Route) -> str:
@@ -80,9 +86,10 @@ def pointer(route: Route) -> str:
 def json_patch(data: Any, edits: Iterable[Edit]) -> list[dict[str, Any]]:
     """Spell edits to some data as a JSON Patch."""
     patch = []
+    copies: dict[int, Any] = {}
     for edit in edits:
         patch.append(_operation(data, edit))
-        data = _with(data, edit)
+        data = _with(data, edit, copies)
     return patch
 
 

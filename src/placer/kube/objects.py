@@ -60,7 +60,10 @@ def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "")
     identity = identify(data, api_version, kind)
     if identity.kind == "Template" and identity.group in ("", "template.openshift.io"):
         key, inherited = "objects", ("", "")
-    elif identity.kind.endswith("List") and isinstance(data.get("items"), list):
+    elif identity.kind and isinstance(data.get("items"), list):
+        # kubectl takes anything that has `items` for a List, though other programs go by its kind.
+        if not identity.kind.endswith("List"):
+            yield Found(route, data, identity)
         # The items of a PodList, as the API server returns it, carry no kind of their own.
         item_kind = identity.kind.removesuffix("List")
         key, inherited = "items", (identity.api_version if item_kind else "", item_kind)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from placer.diagnostics.errors import PlacerError
@@ -33,8 +33,23 @@ class Splice(NamedTuple):
     new: bytes
 
 
+class Span(NamedTuple):
+    """A stretch of a source's content."""
+
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        """How many bytes it has."""
+        return self.end - self.start
+
+
 class Chunk(NamedTuple):
-    """One document's text, and where it starts in its source."""
+    """One document's text, and where it starts in its source.
+
+    The text of a list's item starts with a made-up frame, which is counted as if it stood just before the item.
+    """
 
     text: str
     offset: int
@@ -59,11 +74,9 @@ class Source:
     """
 
     def __init__(self, name: str, raw: bytes) -> None:
-        if len(raw) > limits.STREAM_BYTES:
-            raise PlacerError(
-                f"larger than the limit of {limits.STREAM_BYTES >> 20} MiB a stream; split it",
-                Location(name, 1),
-            )
+        if len(raw) > (most := limits.stream_bytes()):
+            advice = f"split it, or raise the limit with {limits.STREAM_VARIABLE}={4 * most >> 20}"
+            raise PlacerError(f"larger than the limit of {most >> 20} MiB a stream; {advice}", Location(name, 1))
         self.name = name
         self.raw = raw
         self.encoding = _encoding(raw)
@@ -79,6 +92,8 @@ class Source:
                 ) from None
         only_cr = b"\n" not in self.content and b"\r" in self.content
         self._break = b"\r" if only_cr else b"\n"
+        self._counted = 0, 1
+        """The last offset whose line was asked for, and that line."""
 
     @classmethod
     def of_text(cls, name: str, text: str) -> Source:
@@ -94,27 +109,32 @@ class Source:
         """The whole content, without its byte order mark."""
         return decode(self.content).lstrip("\ufeff")
 
+    def line_at(self, offset: int) -> int:
+        """Return the line that holds an offset."""
+        known, line = self._counted
+        if known > offset:
+            known, line = 0, 1
+        line += self.content.count(self._break, known, offset)
+        self._counted = offset, line
+        return line
+
+    def chunk(self, span: Span) -> Chunk:
+        """Return some of the content as text."""
+        return Chunk(decode(self.content[span.start : span.end]), span.start, self.line_at(span.start))
+
     def chunks(self, start: int = 0) -> Iterator[Chunk]:
-        """Yield each document from `start` on, split as kubectl and Helm do."""
-        content, line, counted = self.content, 1, 0
-        if len(content) > limits.DOCUMENT_BYTES:
-            self._check_sizes(start)
-        for begin, end in self._spans(start):
-            line += content.count(self._break, counted, begin)
-            counted = begin
-            if end > begin:
-                yield Chunk(decode(content[begin:end]), begin, line)
+        """Yield each document from `start` on, whatever its size."""
+        return map(self.chunk, self.spans(start))
 
-    def _check_sizes(self, start: int) -> None:
-        """Refuse a document that is too large before any time goes into those ahead of it."""
-        for begin, end in self._spans(start):
-            if end - begin > limits.DOCUMENT_BYTES:
-                raise PlacerError(
-                    f"this document is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB; split it",
-                    Location(self.name, self.content.count(self._break, 0, begin) + 1),
-                )
+    def check_size(self, span: Span, what: str = "this document", advice: str = "split it") -> None:
+        """Refuse a document that is too large to read."""
+        if span.size > limits.DOCUMENT_BYTES:
+            message = f"{what} is larger than the limit of {limits.DOCUMENT_BYTES >> 20} MiB; {advice}"
+            first = re.compile(rb"\S").search(self.content, span.start, span.end)
+            raise PlacerError(message, Location(self.name, self.line_at(first.start() if first else span.start)))
 
-    def _spans(self, start: int) -> Iterator[tuple[int, int]]:
+    def spans(self, start: int = 0) -> Iterator[Span]:
+        """Yield where each document from `start` on lies, split as kubectl and Helm do."""
         content = self.content
         if opening := _SEPARATOR.match(content, start):
             start = opening.end()
@@ -124,27 +144,23 @@ class Source:
                 start = separator.end()
         yield from self._values(start, len(content))
 
-    def _values(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+    def _values(self, start: int, end: int) -> Iterator[Span]:
         """Split concatenated JSON, as `jq` prints it; anything else is one document."""
         content = self.content
         if lead := _LEAD.match(content, start, end):
             start = lead.end()
         if _JSON_START.match(content, start, end) and _JSON_JOIN.search(content, start, end):
-            # Latin-1 keeps offsets equal to byte counts.
-            text, base, decoder = content[start:end].decode("latin-1"), start, json.JSONDecoder()
-            brace = len(text) - len(text.lstrip())
-            while True:
-                try:
-                    _, stop = decoder.raw_decode(text, brace)
-                except (ValueError, RecursionError):
-                    break
-                following = _JSON_START.match(content, base + stop, end)
-                if not following:
-                    break
-                brace = following.end() - 1 - base
-                yield start, base + brace
-                start = base + brace
-        yield start, end
+            from placer.yamltext.jsonspans import NotJson, Scanner
+
+            scanner = Scanner(content, start, end)
+            with suppress(NotJson):
+                scanner.skip()
+                while scanner.peek() in (b"{", b"["):
+                    yield Span(start, scanner.position)
+                    start = scanner.position
+                    scanner.skip()
+        if end > start:
+            yield Span(start, end)
 
     def edited(self, splices: Sequence[Splice]) -> bytes:
         """Return the UTF-8 content with the splices, which are in order, made."""

@@ -12,6 +12,7 @@ from ruamel.yaml.events import ScalarEvent
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
+from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read.build import UNRENDERED, Builder
 from placer.yamltext.read.plain import read_plain
 from placer.yamltext.source import Source
@@ -23,7 +24,7 @@ _PROPERTY = r"(?<![^\s,\[{])(?:![^\s]*|[&*][\w-]+:)"
 _INNER_COLON = r"""(?<=[^\s"'\]}]):(?=[^\s,\[\]{}])"""
 _SURROGATE = "[\ud800-\udfff]"
 _CONTROL = "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
-_DIRECTIVES_ONLY = r"(?:[ \t]*(?:#.*)?\r?\n|%.*\n|\.\.\.\s*\n)*[ \t]*(?:#.*|\.\.\.)?"
+_NO_DIRECTIVE = r"(?m)^(?!\.\.\.[ \t\r]*$|%)[ \t]*[^ \t\r\n#]"
 _CONTENT = r"(?m)^(?!\.\.\.|%)[ \t]*[^\s#]"
 _MOST_STRAY_COLONS = 50
 
@@ -54,7 +55,9 @@ def read_part(text: str) -> Node | None:
 
 def documents(source: Source, *, spelled: bool = False) -> Iterator[Document]:
     """Read every document of a source that is not empty."""
-    for chunk in source.chunks():
+    for span in source.spans():
+        source.check_size(span)
+        chunk = source.chunk(span)
         document = read(chunk.text, Location(source.name, chunk.line), spelled=spelled)
         if document.data is not None:
             yield document
@@ -75,7 +78,7 @@ def parse(text: str, where: Location, *, spelled: bool = False) -> Document:
         except (YAMLError, UnicodeError) as error:
             problem, offset = _problem(error, text)
             if problem != "found unexpected ':'":
-                if re.fullmatch(_DIRECTIVES_ONLY, text):
+                if not (re.search(_NO_DIRECTIVE, text) or has_odd_breaks(text)):
                     return Document(text, where)
                 raise _syntax_error(document, problem, offset) from None
             # This libyaml refuses `[http://host:80]` and `{image: nginx:1}`; kubectl reads them.

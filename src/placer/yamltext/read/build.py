@@ -7,7 +7,7 @@ marks of its anchor.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import events
 
@@ -22,6 +22,18 @@ _SPELLED_WORDS = {**scalars.NULLS, "<<": MERGE}
 _MERGE_TAGS = ("tag:yaml.org,2002:merge", "!")
 
 
+class UnknownAlias(PlacerError):
+    """An alias has no anchor before it."""
+
+
+class _Size(NamedTuple):
+    """What a value comes to once its aliases are written out."""
+
+    nodes: int
+    bytes: int
+    height: int
+
+
 class Builder:
     """Builds one document. With `spelled`, numbers and booleans stay the text that was written."""
 
@@ -29,8 +41,8 @@ class Builder:
         self._document = document
         self._spelled = spelled
         self._anchors: dict[str, Node] = {}
-        self._measures: dict[int, tuple[int, int]] = {}
-        self._expanded = 0
+        self._measures: dict[int, _Size] = {}
+        self._expanded_nodes = self._expanded_bytes = 0
 
     def build(self, stream: Iterable[Any]) -> int:
         """Read the first document of the stream, and return the offset at which it ends."""
@@ -114,7 +126,7 @@ class Builder:
         name, start = event.anchor, event.start_mark.index
         target = self._anchors.get(name)
         if target is None:
-            raise PlacerError(
+            raise UnknownAlias(
                 f"the alias *{name} has no anchor in this document. Anchors do not cross `---`, "
                 "and Helm 4 splits a List into one document an item; write the value out here",
                 self._document.at(start),
@@ -123,30 +135,38 @@ class Builder:
             message = f"the alias *{name} is inside its own anchor; write the value out"
             raise PlacerError(message, self._document.at(start))
         value = "<<" if target.value is MERGE else target.value
-        size, height = self._measure(value)
-        self._expanded += size
-        if self._expanded > limits.ALIAS_NODES:
-            raise PlacerError(
-                f"aliases expand to more than the limit of {limits.ALIAS_NODES:,} nodes; use fewer of them",
-                self._document.at(start),
-            )
-        if depth + height > limits.DEPTH:
-            raise PlacerError(limits.TOO_DEEP, self._document.at(start))
+        self._count(self._measure(value), depth, start)
         self._document.shares = True
         if is_key and isinstance(target, Leaf) and not isinstance(value, dict | list):
             value = scalars.as_key(value)
         return Leaf(start, event.end_mark.index, value, ALIAS, name)
 
-    def _measure(self, value: Any) -> tuple[int, int]:
-        """Return how many nodes a value expands to, and how deeply they nest."""
+    def _count(self, size: _Size, depth: int, offset: int) -> None:
+        """Refuse an alias that takes the document past a limit."""
+        self._expanded_nodes += size.nodes
+        self._expanded_bytes += size.bytes
+        if self._expanded_nodes > limits.ALIAS_NODES:
+            limit = f"{limits.ALIAS_NODES:,} nodes"
+        elif self._expanded_bytes > limits.ALIAS_BYTES:
+            limit = f"{limits.ALIAS_BYTES >> 20} MiB"
+        elif depth + size.height > limits.DEPTH:
+            raise PlacerError(limits.TOO_DEEP, self._document.at(offset))
+        else:
+            return
+        message = f"aliases expand to more than the limit of {limit}; use fewer of them"
+        raise PlacerError(message, self._document.at(offset))
+
+    def _measure(self, value: Any) -> _Size:
         if not isinstance(value, dict | list):
-            return 1, 0
+            text = value if isinstance(value, str) else ""
+            return _Size(nodes=1, bytes=len(text if text.isascii() else text.encode(errors="replace")), height=0)
         if id(value) not in self._measures:
-            size, height = 1 + (len(value) if isinstance(value, dict) else 0), 0
-            for child in value.values() if isinstance(value, dict) else value:
-                child_size, child_height = self._measure(child)
-                size, height = size + child_size, max(height, child_height)
-            self._measures[id(value)] = size, height + 1
+            sizes = [self._measure(each) for each in ([*value, *value.values()] if isinstance(value, dict) else value)]
+            self._measures[id(value)] = _Size(
+                nodes=1 + sum(each.nodes for each in sizes),
+                bytes=sum(each.bytes for each in sizes),
+                height=1 + max((each.height for each in sizes), default=0),
+            )
         return self._measures[id(value)]
 
     def _unusual_map(self, node: Branch) -> dict[str, Any]:

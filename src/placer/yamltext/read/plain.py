@@ -10,9 +10,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.yamltext import scalars
+from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.tree import Branch, Leaf, Node
 
 _PLAIN = r"""(?:[^-?:,\[\]{}#&*!|>'"%@` ]|-(?=[^ ]))[^ :]*(?:(?::(?=[^ ])| +(?=[^ #]))[^ :]*)*"""
@@ -20,15 +21,28 @@ _VALUE = r"""\{\}|\[\]|"[^"\\]*"|'[^']*'|""" + _PLAIN
 _KEY = r"[A-Za-z][A-Za-z0-9_./-]*"
 _LINE = re.compile(rf"( *)(?! )(- +(?! ))?(?:({_KEY}):(?: +(?! )|$))?({_VALUE})? *(?:(?<![^ ])#.*)?")
 _LONGEST_LINE = 1000
+_LONGEST_TEXT = 2 << 20
+"""A string for each line of more would take too much memory."""
 _DEEPEST = 60
 
-# A row is its indentation, whether it has a dash, its key's column, its key, and then its value's
-# start, end, data and style. A style of None means no value, and `_OTHER` one for the parser.
-_Row = tuple[int, bool, int, str | None, int, int, Any, str | None]
 _OTHER = "?"
 _BRACKETS = frozenset("{[")
 
 Parse = Callable[[str], Node | None]
+
+
+class _Row(NamedTuple):
+    """What one line holds. Positions are columns."""
+
+    indent: int
+    is_item: bool
+    key_start: int = 0
+    key: str | None = None
+    value_start: int = 0
+    value_end: int = 0
+    value: Any = None
+    style: str | None = _OTHER
+    """None if the line has no value, and `_OTHER` if it is one for the parser."""
 
 
 @lru_cache(8192)
@@ -41,10 +55,19 @@ def _row(line: str) -> _Row | None:
         return None
     if found is None or key in scalars.WORDS or not (key or text):
         content = line.lstrip(" ")
-        return len(line) - len(content), content[:2] in ("-", "- "), 0, None, 0, 0, None, _OTHER
+        return _Row(indent=len(line) - len(content), is_item=content == "-" or content.startswith("- "))
     style = text and (text[0] if text[0] in "\"'{[" else "")
     value = text and (text[1:-1] if style else scalars.resolve(text))
-    return len(margin), bool(dash), found.start(3), key, *found.span(4), value, style
+    return _Row(
+        indent=len(margin),
+        is_item=bool(dash),
+        key_start=found.start(3),
+        key=key,
+        value_start=found.start(4),
+        value_end=found.end(4),
+        value=value,
+        style=style,
+    )
 
 
 class _Doubt(Exception):
@@ -61,10 +84,8 @@ def _open(start: int, is_map: bool) -> Branch:
 
 def read_plain(text: str, parse: Parse) -> Branch | None:
     """Return a document's root, or None to leave the document to the parser."""
-    # The parser takes these for line breaks, or for the start of a file.
-    if "\r" in text and text.count("\r") != text.count("\r\n"):
-        return None
-    if not text.isascii() and any(each in text for each in "\x85\u2028\u2029\ufeff"):
+    # The parser takes a byte order mark for the start of a file.
+    if len(text) > _LONGEST_TEXT or has_odd_breaks(text) or "\ufeff" in text:
         return None
     try:
         return _read(text, parse)
@@ -114,7 +135,7 @@ def _read(text: str, parse: Parse) -> Branch:
 
         if style is _OTHER:
             resume = _entry_end(text, offset, indent)
-            _adopt(node, parse(text[start:resume]), start, indent, len(stack))
+            _adopt(node, parse(text[start:resume]), start=start, indent=indent, depth=len(stack))
             continue
         if key is not None:
             if is_item:
@@ -167,11 +188,11 @@ def _empty(place: Leaf) -> Branch:
 
 def _entry_end(text: str, position: int, indent: int) -> int:
     """Return where the lines from `position` on stop being blank or indented further."""
-    following = re.compile(rf"(?: {{{indent + 1}}}.*\n?| *\r?\n| +\Z)*").match(text, position)
-    return following.end() if following else position
+    following = re.compile(rf"\n(?! {{{indent + 1}}}| *\r?\n| +\Z)").search(text, position - 1)
+    return following.end() if following else len(text)
 
 
-def _adopt(node: Branch, part: Node | None, start: int, indent: int, depth: int) -> None:
+def _adopt(node: Branch, part: Node | None, *, start: int, indent: int, depth: int) -> None:
     """Add the one entry of a collection that the parser read at `start` to another."""
     if not isinstance(part, Branch) or part.flow or part.is_map is not node.is_map:
         raise _Doubt
@@ -196,4 +217,4 @@ def _move(node: Branch, distance: int, depth: int) -> None:
         if isinstance(child, Branch):
             _move(child, distance, depth + 1)
         else:
-            node.children[index] = Leaf(child.start + distance, child.end + distance, *child[2:])
+            node.children[index] = child._replace(start=child.start + distance, end=child.end + distance)

@@ -8,6 +8,7 @@ from ruamel.yaml.cyaml import CParser
 from ruamel.yaml.error import YAMLError
 
 from placer.yamltext import limits
+from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.source import encode
 
 # Of the levels that the limit allows, a quarter may be in brackets. A column of indentation has
@@ -17,7 +18,7 @@ _WIDEST_MARGIN = (limits.DEPTH - _DEEPEST_BRACKETS) // 2
 _MOST_BRACKETS = 40_000
 
 _DEEP_OR_AT_THE_MARGIN = re.compile(rf"\n(?:[ ?-]{{{_WIDEST_MARGIN}}}|([^ \r\n#].*))")
-_OPENING = re.compile(r"(?: *(?:#.*)?\r?\n)*(?=\w)(.*)")
+_OPENING = re.compile(r"(?m)^(?! *(?:#|\r?$))(\w.*)?")
 _ENTRY = re.compile(r"""(\w+):(?:[ ]+(["']?)([\w./-]+)\2[ ]*(?: #.*)?\r?$| |\r?$)""")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -28,8 +29,8 @@ def top_level(text: str) -> dict[str, str | None] | None:
     Return None on any doubt, or if the map is indented deeply. A line inside a quoted string may
     add a key that is not real, but no real key is missed, and a repeated key counts as doubt.
     """
-    opening = _OPENING.match(text)
-    if opening is None or ("\r" in text and text.count("\r") != text.count("\r\n")):
+    opening = _OPENING.search(text)
+    if opening is None or not opening[1] or has_odd_breaks(text):
         return None
     keys: dict[str, str | None] = {}
     for line in (opening[1], *_DEEP_OR_AT_THE_MARGIN.findall(text, opening.end())):
