@@ -156,7 +156,7 @@ placer.loading.load = slowly
 
 
 def test_half_open_connections_are_closed():
-    with Webhook(*ML, program=with_limits(REQUEST_SECONDS=1)) as hook, ExitStack() as stack:
+    with Webhook(*ML, program=with_limits(REQUEST_SECONDS=2)) as hook, ExitStack() as stack:
         silent, mid_handshake = (
             stack.enter_context(socket.create_connection(("127.0.0.1", hook.port))) for _ in range(2)
         )
@@ -169,6 +169,14 @@ def test_half_open_connections_are_closed():
         assert [each.recv(12) for each in unfinished] == [b"HTTP/1.1 408"] * 3
         assert all(map(is_closed, [silent, mid_handshake, unused, *unfinished]))
         assert hook.metric('placer_dropped_connections_total{reason="slow"}') == 6
+        assert hook.log.read_text().count("\n") == 1
+
+
+def test_a_request_with_too_many_headers_is_not_kept():
+    with Webhook(*ML, program=with_limits(REQUEST_SECONDS=600)) as hook:
+        with hook.open(hook.head(10).replace(b"Host", b"a:b\r\n" * 2000 + b"Host")) as client:
+            assert is_closed(client)
+        assert hook.request("GET", "/healthz")[0] == 200
         assert hook.log.read_text().count("\n") == 1
 
 

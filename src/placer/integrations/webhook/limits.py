@@ -5,6 +5,7 @@ MEMORY_MIB = 256
 MOST_CONNECTIONS = 512
 MOST_BUFFERED_BYTES = 16 << 20
 """Of unfinished requests and of answers, over all connections."""
+MOST_HEADERS = 100
 LARGEST_BODY = 4 << 20
 """The API server takes objects of up to 3 MiB."""
 REQUEST_SECONDS = 10.0

@@ -42,6 +42,15 @@ def _tls(cert: str, key: str) -> ssl.SSLContext:
     return context
 
 
+class _Http(H11Protocol):
+    def handle_events(self) -> None:
+        super().handle_events()
+        # Once parsed, a tiny header takes fifty times the bytes that its connection was charged for.
+        if self.headers and len(self.headers) > limits.MOST_HEADERS:
+            self.headers.clear()
+            self.transport.abort()
+
+
 class _Server(uvicorn.Server):
     """uvicorn speaks HTTP, but placer accepts the connections: uvicorn sees none before its handshake ends."""
 
@@ -64,7 +73,7 @@ class _Server(uvicorn.Server):
         self._connections = Connections(self._speak_http, metrics)
 
     def _speak_http(self, connection: Connection) -> asyncio.Protocol:
-        return H11Protocol(config=self.config, server_state=self.server_state, app_state={CONNECTION: connection})
+        return _Http(config=self.config, server_state=self.server_state, app_state={CONNECTION: connection})
 
     def _accept(self) -> None:
         self._connections.accept(self._listener, self._tls.value)
