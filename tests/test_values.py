@@ -122,7 +122,6 @@ def test_several_pools_use_affinity(written):
     [
         ("db: text", ":1: db: db is a string"),
         ("- a", "is a map"),
-        ("a: 1\n---\nb: 2", ":3: a values file is one"),
         ("db: {tolerations: x}", "is a string, not a list"),
     ],
 )

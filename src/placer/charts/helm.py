@@ -19,6 +19,9 @@ from placer.yamltext.render import FlowStyle
 from placer.yamltext.source import encode
 
 DEFAULT_SECONDS = 60.0
+UNKNOWN_NAME = "release-name"
+UNKNOWN_NAMESPACE = "release-namespace"
+"""These two stand in for what the user has not said."""
 _TEMPLATE_POSITION = re.compile(r"([\w./-]+/templates/[\w./-]+(?::\d+)*|<\.Values[\w.]*>)")
 _SHORTEST_SECRET = 4
 _LONGEST_MESSAGE = 600
@@ -32,7 +35,7 @@ class HelmFailed(PlacerError):
 class Install:
     """What a render depends on besides the chart and its values."""
 
-    name: str = "release-name"
+    name: str = UNKNOWN_NAME
     namespace: str = ""
     kube_version: str = ""
     api_versions: tuple[str, ...] = ()
@@ -40,7 +43,7 @@ class Install:
 
     def flags(self) -> list[str]:
         """Return them as Helm takes them, with what the environment says of the cluster."""
-        flags = [f"--namespace={self.namespace or 'default'}"]
+        flags = [f"--namespace={self.namespace or UNKNOWN_NAMESPACE}"]
         if version := self.kube_version or os.environ.get("PLACER_KUBE_VERSION"):
             flags.append(f"--kube-version={version}")
         versions = (*self.api_versions, *os.environ.get("PLACER_API_VERSIONS", "").replace(",", " ").split())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from placer.charts import patches
-from placer.charts.differences import differing
+from placer.charts.differences import differing, edits_between
 from placer.charts.helm import HelmFailed
 from placer.charts.knobs import field_named
 from placer.charts.patches import PatchFails
@@ -92,10 +92,14 @@ class PostRenderers:
             route = route[:-1]
         return self._with(applied(self.listed, [Remove(route)]))
 
-    def giving(self, key: Key, rendered: Objects, wanted: dict[str, Any]) -> PostRenderers | None:
-        """Return post-renderers that make one of the chart's objects as wanted; None if none can."""
-        if not self.sees(wanted):
+    def giving(
+        self, key: Key, rendered: Objects, before: dict[str, Any], after: dict[str, Any]
+    ) -> PostRenderers | None:
+        """Return post-renderers that change one of the chart's objects from `before` to `after`; None if none can."""
+        if not self.sees(after):
             return None
+        # Its checksums may have moved since `before` was rendered, and the patch must not hold them still.
+        wanted = applied(self(rendered)[key], edits_between(before, after))
         others = self._without(wanted)
         operations = list(_operations(others(rendered)[key], wanted))
         entry = {"target": _target(wanted), "patch": SIGNATURE + dump(operations)}

@@ -122,7 +122,7 @@ class Prober:
             nested(knob.route, self.spelled(knob, plus(self.value(knob), knob.marker(number, self._affinities))))
             for number, knob in enumerate(knobs)
         ]
-        marked = self._render(replace(self._layers, own=overlaid(self._layers.own, *marks)))
+        marked = self._render(replace(self._layers, above=overlaid(self._layers.above, *marks)))
         landed: dict[Slot, set[Knob]] = {}
         strays: dict[Knob, list[Key]] = {}
         for key, obj in marked.items():

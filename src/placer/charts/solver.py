@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -33,6 +32,8 @@ class Obstacle(Enum):
     """What has to go does not come from the value."""
     SIDE_EFFECT = auto()
     """Setting the value changes something else, or does not give what is wanted."""
+    OVERRIDDEN = auto()
+    """A layer above placer's sets the value."""
     REFUSED = auto()
     """The chart, or its schema, refuses the value."""
 
@@ -47,14 +48,11 @@ class Miss(NamedTuple):
     other: Key | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Solution:
+class Solution(NamedTuple):
     """New values. Each wanted object is wholly as wanted under them, or unchanged and in `misses`."""
 
     layers: Layers
-    misses: dict[Key, Miss] = field(default_factory=dict)
-    reached: dict[Knob, list[Key]] = field(default_factory=dict)
-    """The values that were set, and the objects that each is for."""
+    misses: dict[Key, Miss]
 
 
 class _Ban(NamedTuple):
@@ -62,18 +60,15 @@ class _Ban(NamedTuple):
     other: Key | None = None
 
 
-def solve(renderer: Renderer, layers: Layers, wanted: Objects, post: PostRenderer | None = None) -> Solution:
-    """Return values that turn some of what `layers` render into `wanted`, and change nothing else."""
-    return _Search(renderer, layers, post or (lambda objects: objects)).run(wanted)
+class Search:
+    """Looks for values for one release."""
 
-
-class _Search:
-    def __init__(self, renderer: Renderer, layers: Layers, post: PostRenderer) -> None:
+    def __init__(self, renderer: Renderer, layers: Layers, post: PostRenderer | None = None) -> None:
         self._renderer = renderer
         self._chart = renderer.chart
         self._start = layers
-        self._post = post
-        self._before = post(renderer.render(layers.given))
+        self._post = post or (lambda objects: objects)
+        self._before = self._goal = self._post(renderer.render(layers.given))
         self._misses: dict[Key, Miss] = {}
         self._banned: dict[Knob, _Ban] = {}
         self._volatile: set[Slot] | None = None
@@ -81,6 +76,7 @@ class _Search:
         self._affinities: set[str] = set()
 
     def run(self, wanted: Objects) -> Solution:
+        """Return values that turn some of the rendered objects into `wanted`, and change nothing else."""
         for slot in _differences(self._before, {**self._before, **wanted}):
             named = [found for step in slot.route if (found := knobs.field_named(step))]
             self._fields.update(named[:1] or SCHEDULING)
@@ -88,15 +84,19 @@ class _Search:
         self._affinities = self._affinities or {PREFERRED}
         # Each failed attempt gives up an object or bans a knob, so this ends.
         while True:
-            goal = {key: obj if key in self._misses else wanted.get(key, obj) for key, obj in self._before.items()}
-            if solution := self._attempt(goal):
-                return solution
+            self._goal = {**self._before, **{key: obj for key, obj in wanted.items() if key not in self._misses}}
+            if layers := self._attempt(self._goal):
+                return Solution(layers, self._misses)
+
+    def holds(self, layers: Layers) -> bool:
+        """Whether other values render the same as the solution."""
+        return not self._real(self._verified(layers), self._goal)
 
     def _render(self, layers: Layers, *, afresh: bool = False, validate: bool = False) -> Objects:
         rendered = self._renderer.render(layers.given, afresh=afresh, validate=validate)
         return self._post(aligned(rendered, self._renderer.render(self._start.given)))
 
-    def _attempt(self, goal: Objects) -> Solution | None:
+    def _attempt(self, goal: Objects) -> Layers | None:
         layers, now, wrong = self._start, self._before, list(_differences(self._before, goal))
         used: dict[Knob, Reach] = {}
         shrunk: list[Knob] = []
@@ -129,22 +129,24 @@ class _Search:
         if wrong:
             self._blame(wrong, used)
             return None
-        reached = {knob: list(dict.fromkeys(slot.key for slot in reach.slots)) for knob, reach in used.items()}
-        return Solution(layers=self._tidied(layers, shrunk, goal), misses=self._misses, reached=reached)
+        return self._tidied(layers, shrunk)
 
-    def _tidied(self, layers: Layers, shrunk: list[Knob], goal: Objects) -> Layers:
+    def _tidied(self, layers: Layers, shrunk: list[Knob]) -> Layers:
         """Drop each value of which a removal left only a copy of what the chart gives anyway."""
         for knob in shrunk:
             if get(layers.own, knob.route):
                 shorter = layers.taking(knob.route, Layers())
                 with suppress(HelmFailed):
-                    if not self._real(self._verified(shorter), goal):
+                    if self.holds(shorter):
                         layers = shorter
         return layers
 
     def _probe(self, prober: Prober, wrong: list[Slot]) -> dict[Knob, Reach]:
         candidates = [knob for knob in knobs.likely(self._chart, prober.values) if knob.field in self._fields]
         reaches = prober.probe(candidates)
+        for knob in reaches:
+            if isinstance(get(self._start.above, knob.route), list | str):
+                self._banned[knob] = _Ban(Obstacle.OVERRIDDEN)
         slots = {slot for reach in reaches.values() for slot in reach.slots}
         if all(_is_within(slot, slots) for slot in wrong):
             return reaches

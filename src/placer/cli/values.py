@@ -4,10 +4,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from placer.charts.chart import open_chart
+from placer.charts.helm import UNKNOWN_NAME, Install
 from placer.cli import options as opt
 from placer.cli.output import Destination
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, dotted
+from placer.engine import images
+from placer.engine.charts.values import ChartValues
 from placer.engine.values import write_values
 from placer.inventory import files
 from placer.kube import paths
@@ -21,6 +25,18 @@ def command(
         str | None,
         Argument(metavar="[FILE]", help="A values file, or -. Without one, print a new overlay.", show_default=False),
     ] = None,
+    chart: Annotated[
+        str | None, Option("--chart", metavar="CHART", help="Render this folder or .tgz, and find the paths.")
+    ] = None,
+    others: Annotated[
+        list[str] | None,
+        Option("--values", "-f", metavar="FILE", help="With --chart, values that come before FILE; repeatable."),
+    ] = None,
+    release_name: Annotated[
+        str | None, Option("--release-name", metavar="NAME", help="With --chart, the name that it is installed under.")
+    ] = None,
+    namespace: opt.Namespace = None,
+    strict: Annotated[bool, Option("--strict", help="With --chart, fail if any pod is left unplaced.")] = False,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.Labels = None,
@@ -40,6 +56,11 @@ def command(
         Literal["jsonpatch"] | None,
         Option("--output", "-o", case_sensitive=False, help="Print a patch in place of values."),
     ] = None,
+    offline: opt.Offline = False,
+    on_unknown_image: opt.OnUnknownImage = "fail",
+    ca_file: opt.CaFile = None,
+    insecure: opt.Insecure = None,
+    timeout: opt.Timeout = 30,
     quiet: opt.Quiet = False,
     verbose: opt.Verbose = False,
 ) -> int:
@@ -47,6 +68,7 @@ def command(
 
     \b
     Examples:
+      placer values --chart ./chart -i values.yaml
       placer values -p wallaroo > placement.yaml
       helm show values ./chart | placer values --defaults - -i values.yaml
     """
@@ -54,28 +76,41 @@ def command(
     destination.validate([path] if path else [])
     if path is None and (diff or check):
         raise PlacerError("--diff and --check compare a file; name one, or - for stdin")
+    if chart is not None and (at or defaults):
+        raise PlacerError("--chart finds the paths and the defaults itself; drop --at and --defaults")
+    if chart is None and (others or release_name or strict):
+        raise PlacerError("-f, --release-name and --strict say how to render a chart; add --chart, or drop them")
     profile = opt.need_profile(profiles, taints, labels)
+    options = opt.choices(namespace, pool, on_conflict)
     source = Source("<values>", b"") if path is None else files.read_one(path)
-    chart = None if defaults is None else files.read_one(defaults)
-    run, changes, data = write_values(
-        source, _entries(profile, at, pool), profile, opt.choices(None, pool, on_conflict), chart
-    )
+    if chart is None:
+        shown = None if defaults is None else files.read_one(defaults)
+        run, changes, data = write_values(source, _entries(profile, at, pool), profile, options, shown)
+    else:
+        install = Install(name=release_name or UNKNOWN_NAME, namespace=options.namespace)
+        release = ChartValues(open_chart(chart), install, source, [files.read_one(each) for each in others or ()])
+        settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
+        run = release.place(images.planner(release.inventory, profile, options, settings), strict=strict)
+        changes, data = [change for _, plan in run.carried for change in plan.changes], release.values
     opt.tell(run.messages, quiet=quiet)
-    if verbose:
+    if verbose and chart:
+        streams.say(summary.details(run))
+    elif verbose:
         streams.say(Location(source.name, 0, dotted(each.route)).describe(each.reason) for each in changes)
     if output:
         streams.emit(patches.as_json([patches.record(source.name, None, data, changes)] if changes else []))
     elif destination.is_stream:
         streams.emit(manifests.stream(run.rewrites))
     code = destination.deliver(run.changed, quiet=quiet)
-    streams.say([] if quiet else [summary.summary(run, is_dry=destination.is_dry, noun="component")])
+    noun = "workload" if chart else "component"
+    streams.say([] if quiet else [summary.summary(run, is_dry=destination.is_dry, noun=noun)])
     return code
 
 
 def _entries(profile: Profile, places: list[str] | None, pool: str | None) -> list[ValuesEntry]:
     if not places:
         if not profile.values:
-            advice = "add `values: [{pool: NAME, at: .}]` to it, or pass --at PATH"
+            advice = "pass --chart CHART to have the places found, or --at PATH, or add `values: [{pool: NAME, at: .}]`"
             raise PlacerError(f"the profile does not say where placement goes in the values; {advice}")
         return profile.values
     if not pool and len(profile.pools) != 1:

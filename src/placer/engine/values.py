@@ -1,85 +1,156 @@
-"""The stages of `values`, which writes a profile's `values:` into a Helm values file."""
+"""The stages of `values` without a chart, which writes at the paths that the user gives."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
 
+from placer.charts import advice, embedded
+from placer.charts.layers import Values, overlaid, read_values
+from placer.charts.releases.writing import setting
 from placer.diagnostics.errors import FieldError, PlacerError
-from placer.diagnostics.locations import Location, dotted
+from placer.diagnostics.locations import Location, Route, dotted
 from placer.diagnostics.notes import Note
-from placer.edits import Replace
+from placer.edits import Remove, Replace, applied, under
 from placer.engine.accounting import duplicate_notes
+from placer.engine.charts.values_file import ValuesFile, open_values
 from placer.engine.pipeline import Run, Stage, Unit, drive
 from placer.engine.splicing import Splicing
-from placer.inventory.inputs import Input, Piece
 from placer.inventory.objects import Inventory
-from placer.plan.draft import Change, Draft, edits_of
-from placer.plan.values import plan_entry
+from placer.kube.paths import get, steps
+from placer.plan.draft import Change, Draft
+from placer.plan.values import merged, plan_entry
 from placer.profile.choosing import Options
 from placer.profile.model import Profile, ValuesEntry
-from placer.yamltext.source import Chunk, Source
+from placer.yamltext import limits
+from placer.yamltext.source import Source
+
+_DEEPEST = limits.DEPTH // 2
+"""Leaves room for what is written there."""
 
 
-class _ValuesFile(Input):
-    """An input that has exactly one document. That of a file with only comments, or nothing, is empty."""
-
-    def pieces(self) -> Any:
-        pieces = list(super().pieces()) or [Piece(self, Chunk("", len(self.source.content), 1))]
-        filled = [piece for piece in pieces if piece.document.data is not None]
-        if len(filled) > 1:
-            raise PlacerError("a values file is one document; remove the `---` above", filled[1].document.locate(()))
-        piece = (filled or pieces)[-1]
-        if not isinstance(piece.document.data, dict | None):
-            raise PlacerError("a values file is a map of `key: value` lines", piece.document.locate(()))
-        yield piece
+def _fields(entry: ValuesEntry) -> list[Route]:
+    return [entry.at + steps(path) for path in (entry.selector, entry.tolerations, entry.affinity) if path]
 
 
 class PlanningValues(Stage):
     """Give a unit the edits that put placement at each of some places in its values."""
 
     def __init__(
-        self, entries: Sequence[ValuesEntry], profile: Profile, options: Options, defaults: dict[str, Any], run: Run
+        self,
+        file: ValuesFile,
+        entries: Sequence[ValuesEntry],
+        *,
+        profile: Profile,
+        options: Options,
+        defaults: Values | None,
+        run: Run,
     ) -> None:
+        self._file = file
         self._entries = entries
         self._profile = profile
         self._options = options
         self._defaults = defaults
+        self._lower = merged(defaults, file.below)
         self._run = run
-        self.before: dict[str, Any] = {}
         self.changes: list[Change] = []
 
     def take(self, unit: Unit) -> None:
-        run, document = self._run, unit.piece.document
-        self.before = document.data or {}
-        draft = Draft(self.before)
+        run, document, root = self._run, unit.piece.document, self._file.root
         run.messages += duplicate_notes(document)
+        texts = self._texts()
+        draft, lower = Draft(self._file.values), self._lower
+        for route, text in texts.items():
+            # A string replaces the default whole, so it is planned as if it were all the user's own.
+            draft.put(route, embedded.read_templated(text), "")
+            lower = lower if get(lower, route) is None else applied(lower, [Remove(route)])
+        start = draft.obj
+        draft.changes.clear()
         for entry in self._entries:
-            subject = dotted(entry.at) or "the top level"
+            subject = dotted(root + entry.at) or "the top level"
             try:
-                status, warnings = plan_entry(draft, self._defaults, entry, self._profile, self._options)
+                status, warnings = plan_entry(draft, lower, entry, self._profile, self._options)
             except FieldError as error:
-                error.where = document.locate(error.route)._replace(subject=subject)
+                error.where = document.locate(root + error.route)._replace(subject=subject)
                 run.errors.append(error)
                 continue
             run.tally[status] += 1
-            where: Location = document.locate(entry.at)._replace(subject=subject)
+            where = document.locate(root + entry.at)._replace(subject=subject)
+            warnings += self._doubts(entry, draft.obj)
             run.messages += (Note(each, where, warning=True) for each in warnings)
-        self.changes = draft.changes
-        is_new = draft.changes and document.data is None
-        unit.edits += [Replace((), draft.obj)] if is_new else edits_of(draft.changes)
+        if self._defaults is not None:
+            fields = [route for entry in self._entries for route in _fields(entry)]
+            left = advice.left_out(self._defaults, overlaid(self._file.below, draft.obj), fields)
+            run.messages += (Note(each, Location(self._file.source.name), warning=True) for each in left)
+        if not draft.changes:
+            return
+        if texts or not isinstance(get(document.data, root), dict):
+            edits = setting(document.data, root, self._respelled(texts, start, draft.obj))
+            reasons = "; ".join(dict.fromkeys(change.reason for change in draft.changes))
+            self.changes = [Change(edit, reasons) for edit in edits]
+        else:
+            self.changes = [Change(under(root, change.edit), change.reason) for change in draft.changes]
+        unit.edits += (change.edit for change in self.changes)
+
+    def _texts(self) -> dict[Route, str]:
+        """Return the fields that the chart takes as strings of YAML, each with the string that it gets now."""
+        texts = {}
+        for route in (route for entry in self._entries for route in _fields(entry)):
+            own, default = get(self._file.values, route), get(self._lower, route)
+            text = own or (default if own is None or not isinstance(default, str) else "")
+            if isinstance(text, str):
+                with suppress(PlacerError, FieldError):  # Planning then says that it is of the wrong type.
+                    if isinstance(embedded.read_templated(text), dict | list | None):
+                        Draft(self._file.values).put(route, None, "")
+                        texts[route] = text
+        return texts
+
+    def _respelled(self, texts: dict[Route, str], start: Values, planned: Values) -> Values:
+        """Return the user's values with the planned changes, and with text where the chart takes text."""
+        for route, text in texts.items():
+            if get(planned, route) != get(start, route):
+                value = embedded.write_templated(text, get(planned, route))
+                draft = Draft(planned)
+                draft.put(route, value, "")
+                planned = draft.obj
+            elif route[-1] in (get(self._file.values, route[:-1]) or {}):
+                planned = applied(planned, [Replace(route, get(self._file.values, route))])
+            else:
+                planned = applied(planned, [Remove(route)])
+                while len(route := route[:-1]) and not get(planned, route) and get(self._file.values, route) is None:
+                    planned = applied(planned, [Remove(route)])
+        return planned
+
+    def _doubts(self, entry: ValuesEntry, planned: Values) -> list[str]:
+        if self._defaults is None:
+            return []
+        doubts = list(advice.unknown_path(self._defaults, entry.at, _fields(entry)))
+        before = merged(self._lower, self._file.values)
+        if entry.affinity and get(planned, route := entry.at + steps(entry.affinity)) and not get(before, route):
+            doubts += advice.lost_presets(before, route)
+        return doubts
 
 
 def write_values(
     source: Source, entries: Sequence[ValuesEntry], profile: Profile, options: Options, defaults: Source | None
-) -> tuple[Run, list[Change], Any]:
-    """Return the edit to a values file, the changes that it stands for, and the values before them."""
-    chart = (next(_ValuesFile(source=defaults).pieces()).document.data or {}) if defaults else {}
+) -> tuple[Run, list[Change], Values]:
+    """Return the edit to a values file, the changes that it stands for, and the document before them."""
+    for entry in entries:
+        if max(map(len, [entry.at, *_fields(entry)])) > _DEEPEST:
+            raise PlacerError(f"a path in the values is deeper than the limit of {_DEEPEST} levels", entry.where)
+    file = open_values(source, [entry.at for entry in entries])
+    root = file.root
+    # In a release, a path may start at the top of the object or at the top of its values.
+    entries = [replace(each, at=each.at[len(root) :]) if each.at[: len(root)] == root else each for each in entries]
+    chart = None if defaults is None else read_values(defaults)
+    if root and isinstance(inner := get(chart, root), dict):
+        chart = inner
     run = Run()
-    planning = PlanningValues(entries, profile, options, chart, run)
-    drive(Inventory([_ValuesFile(source=source)]), [planning, Splicing(run, drops_preamble=False)], run)
+    planning = PlanningValues(file, entries, profile=profile, options=options, defaults=chart, run=run)
+    drive(Inventory([file]), [planning, Splicing(run, drops_preamble=False)], run)
     run.raise_errors()
     if defaults is None:
         message = "the chart's defaults still apply; to plan around them, pass `helm show values` to --defaults"
         run.messages.append(Note(message))
-    return run, planning.changes, planning.before
+    return run, planning.changes, next(file.pieces()).document.data or {}

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from placer.charts.releases import argo, flux
 from placer.charts.releases.model import Release, Surroundings, Unreadable, is_encrypted
+from placer.charts.shelves import Wanted
 from placer.kube.objects import Identity
 
 
-def releases(obj: dict[str, Any], identity: Identity, around: Surroundings) -> Iterator[Release]:
-    """Yield the releases in a HelmRelease or an Application, or raise `Unreadable`."""
-    if is_encrypted(obj):
-        raise Unreadable(
-            "it is encrypted with SOPS, so placer neither reads nor edits it; move its secrets to a Secret"
-        )
-    if identity.kind == "ApplicationSet":
-        raise Unreadable(
-            "its Applications exist only once Argo CD generates them; place each chart's values file "
-            "with `placer values --chart`"
-        )
+def releases(obj: dict[str, Any], identity: Identity, around: Surroundings) -> list[Release]:
+    """Return the releases in a HelmRelease or an Application, or raise `Unreadable`."""
+    _require_readable(obj, identity)
     if identity.kind == "HelmRelease":
-        yield flux.release(obj, identity, around)
-    else:
-        yield from argo.releases(obj, identity, around)
+        return [flux.release(obj, identity, around)]
+    return list(argo.releases(obj, identity, around))
+
+
+def charts_of(obj: dict[str, Any], identity: Identity, around: Surroundings) -> list[Wanted]:
+    """Return only the charts that they ask for, which can be told even where their values cannot."""
+    _require_readable(obj, identity)
+    if identity.kind == "HelmRelease":
+        return [flux.chart_of(obj, identity.namespace, around)[0]]
+    return [chart for _, chart in argo.charts_of(obj, around)]
+
+
+def _require_readable(obj: dict[str, Any], identity: Identity) -> None:
+    if is_encrypted(obj):
+        problem = "it is encrypted with SOPS, so placer neither reads nor edits it"
+        raise Unreadable(problem, "move its secrets to a Secret, and decrypt the rest")
+    if identity.kind == "ApplicationSet":
+        advice = "place each chart's values file with `placer values --chart`, and annotate this with placer/skip"
+        raise Unreadable("its Applications exist only once Argo CD generates them", advice)

@@ -28,16 +28,23 @@ from placer.kube.objects import Identity
 from placer.kube.paths import as_list, as_map, as_text, get
 
 _LONGEST_NAME = 53
+_PLACE_IT = "correct its path, or run `placer values --chart` on it where it is kept"
 _OTHER_TOOLS = ("kustomize", "directory", "plugin")
 
 
 def releases(obj: dict[str, Any], identity: Identity, around: Surroundings) -> Iterator[Release]:
     """Yield a release for each of an Application's sources that is a chart."""
+    for route, chart in charts_of(obj, around):
+        yield _Source(obj, identity, route, around.repository).release(chart)
+
+
+def charts_of(obj: dict[str, Any], around: Surroundings) -> Iterator[tuple[Route, Wanted]]:
+    """Yield the sources that are charts, each with its route."""
     several = typed_at(obj, ("spec", "sources"), list)
     routes: list[Route] = [("spec", "sources", index) for index in range(len(several))] or [("spec", "source")]
     for route in routes:
         if chart := _chart(typed_at(obj, route, dict), around.repository):
-            yield _Source(obj, identity, route, around.repository).release(chart)
+            yield route, chart
 
 
 def _chart(source: dict[str, Any], repository: Repository) -> Wanted | None:
@@ -109,11 +116,11 @@ class _Source:
         packaged = []
         for name in names:
             if "://" in name:
-                raise Unreadable("one of its valueFiles is a URL, which placer does not fetch; commit the file")
+                raise Unreadable("one of its valueFiles is a URL, which placer does not fetch", "commit the file")
             if name.startswith("$") or chart.path:
                 paths += self._matches(name)
             elif paths:
-                raise Unreadable(f"its chart's own {name} comes after a file of the repository; list it first")
+                raise Unreadable(f"its chart's own {name} comes after a file of the repository", "list it first")
             else:
                 packaged.append(name)
         return overlaid(*map(values_in_file, paths)), packaged
@@ -124,7 +131,7 @@ class _Source:
             sources = map(as_map, as_list(get(self._obj, ("spec", "sources"))))
             source = next((each for each in sources if each.get("ref") == reference), None)
             if source is None or self._repository.is_other(as_text(source.get("repoURL"))):
-                raise Unreadable(f"its values file {name} is not in this repository")
+                raise Unreadable(f"its values file {name} is not in this repository", _PLACE_IT)
             parts = [rest]
         else:
             parts = [name] if name.startswith("/") else [self._folder, name]
@@ -135,7 +142,7 @@ class _Source:
         root = self._repository.root
         paths = [path_in(self._repository, os.path.relpath(each, root)) for each in found if os.path.isfile(each)]
         if not paths and self._helm.get("ignoreMissingValueFiles") is not True:
-            raise Unreadable(f"its values file {name} is not in this repository")
+            raise Unreadable(f"its values file {name} is not in this repository", _PLACE_IT)
         return paths
 
     def _parameters(self, lower: Values) -> Values:

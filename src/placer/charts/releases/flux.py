@@ -28,6 +28,8 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.yamltext.source import decode, encode
 
 _LONGEST_NAME = 53
+_BY_HAND = "find its values with `placer values --chart`, and annotate it with placer/skip"
+_CIPHERTEXT = "ENC[AES256_GCM,"
 _UNSEEN = "unseen"
 """Stands in for one value that only the cluster has, so that a chart which requires it renders."""
 
@@ -36,7 +38,7 @@ def release(obj: dict[str, Any], identity: Identity, around: Surroundings) -> Re
     """Read a HelmRelease."""
     spec = typed_at(obj, ("spec",), dict)
     doubts: list[str] = []
-    chart, values_files = _chart(obj, identity.namespace, around)
+    chart, values_files = chart_of(obj, identity.namespace, around)
     target = as_text(spec.get("targetNamespace"))
     name = as_text(spec.get("releaseName")) or (f"{target}-{identity.name}" if target else identity.name)
     install = Install(
@@ -78,7 +80,7 @@ def _referred(reference: Any, namespace: str, around: Surroundings) -> dict[str,
     return around.find(kind, name, own_namespace or namespace)
 
 
-def _chart(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple[Wanted, list[str]]:
+def chart_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple[Wanted, list[str]]:
     """Return the chart, and the files that take the place of its values.yaml."""
     reference = typed_at(obj, ("spec", "chartRef"), dict)
     if not reference:
@@ -86,12 +88,12 @@ def _chart(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple[W
     source = _referred(reference, namespace, around)
     named = f"{as_text(reference.get('kind'))} {as_text(reference.get('name'))}"
     if source is None:
-        raise Unreadable(f"its chart is not at hand, as {named} is not in the input; pass its file too")
+        raise Unreadable(f"its chart is not at hand, as {named} is not in the input", "pass its file too")
     spec = as_map(source.get("spec"))
     if source["kind"] == "HelmChart":
         return _from_template(spec, as_text(reference.get("namespace")) or namespace, around)
     if source["kind"] != "OCIRepository":
-        raise Unreadable(f"its chart comes from {named}, which exists only in the cluster")
+        raise Unreadable(f"its chart comes from {named}, which exists only in the cluster", _BY_HAND)
     url, _, name = as_text(spec.get("url")).rstrip("/").rpartition("/")
     version = next(filter(None, (as_text(get(spec, ("ref", key))) for key in ("digest", "semver", "tag"))), "latest")
     return Wanted(name=name, version=version, url=url, is_plain_http=spec.get("insecure") is True), []
@@ -100,7 +102,7 @@ def _chart(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple[W
 def _from_template(spec: dict[str, Any], namespace: str, around: Surroundings) -> tuple[Wanted, list[str]]:
     name = as_text(spec.get("chart"))
     if not name:
-        raise Unreadable("it names no chart; if it is a patch, list it under `patches` in its kustomization")
+        raise Unreadable("it names no chart", "if it is a patch, list it under `patches` in its kustomization")
     source = as_map(get(_referred(spec.get("sourceRef"), namespace, around), ("spec",)))
     url, files = as_text(source.get("url")), [as_text(each) for each in as_list(spec.get("valuesFiles"))]
     if get(spec, ("sourceRef", "kind")) not in ("GitRepository", "Bucket"):
@@ -138,7 +140,7 @@ def _layers(obj: dict[str, Any], namespace: str, around: Surroundings, doubts: l
         elif reference.get("kind") == "Secret" or reference.get("optional") is True:
             doubts.append(f"placer cannot read its values in {named}, and takes them to hold no placement")
         else:
-            raise Unreadable(f"its values in {named} are not in the input, or are encrypted; pass that file too")
+            raise Unreadable(f"its values in {named} are not in the input, or are encrypted", "pass that file too")
     return Layers(below=below, own=own, above=above)
 
 
@@ -148,10 +150,10 @@ def _text(reference: dict[str, Any], namespace: str, around: Surroundings) -> st
     if holder is None or is_encrypted(holder):
         return None
     key = as_text(reference.get("valuesKey")) or "values.yaml"
-    plain, data = get(holder, ("stringData", key)), get(holder, ("data", key))
-    if plain is not None or data is None or holder["kind"] != "Secret":
-        return next((as_text(each) for each in (plain, data) if each is not None), None)
-    try:
-        return decode(base64.b64decode(as_text(data)))
-    except ValueError:
-        return None
+    text, data = get(holder, ("stringData", key)), get(holder, ("data", key))
+    if text is None and data is not None:
+        try:
+            text = decode(base64.b64decode(as_text(data))) if holder["kind"] == "Secret" else data
+        except ValueError:
+            return None
+    return None if text is None or _CIPHERTEXT in as_text(text) else as_text(text)

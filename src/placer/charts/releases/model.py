@@ -4,28 +4,29 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from placer import disk
-from placer.charts import embedded
 from placer.charts.chart import Chart
-from placer.charts.differences import edits_between
 from placer.charts.helm import Install
-from placer.charts.layers import Layers, Values, nested, overlaid, read_values
+from placer.charts.layers import Layers, Values, overlaid, read_values
 from placer.charts.postrender import PostRenderers
 from placer.charts.repository import Outside, Repository
 from placer.charts.shelves import Wanted
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Route, dotted
-from placer.edits import Add, Edit, Remove, Replace
 from placer.kube.paths import get, wrong_type
 from placer.yamltext.source import Source
 
 
 class Unreadable(Exception):
-    """placer cannot tell what a release renders. The text says why, and what to do."""
+    """placer cannot tell what a release renders."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(problem, advice)
+        self.problem = problem
+        self.advice = advice
 
 
 class Surroundings(Protocol):
@@ -73,22 +74,7 @@ class Release:
             return values_in_file(path)
         if self.ignores_missing_files or inside == "values.yaml":
             return {}
-        raise Unreadable(f"its values file {name} is not in the chart")
-
-    def edits(self, obj: dict[str, Any], values: Values) -> Iterator[Edit]:
-        """Yield the edits that give the release's object other values of its own."""
-        route, present = self.values_route, get(obj, self.values_route)
-        if values == self.layers.own:
-            return
-        if isinstance(present, str):
-            text = embedded.rewritten(present, values)
-            yield Replace(route, text) if text else removal(obj, route)
-        elif not values:
-            yield removal(obj, route)
-        elif present:
-            yield from edits_between(present, values, route)
-        else:
-            yield addition(obj, route, values)
+        raise Unreadable(f"its values file {name} is not in the chart", "correct its path")
 
 
 def _cancelling(defaults: Values, kept: Values) -> Values:
@@ -100,20 +86,6 @@ def _cancelling(defaults: Values, kept: Values) -> Values:
         elif isinstance(value, dict) and isinstance(kept[key], dict):
             nulls[key] = _cancelling(value, kept[key])
     return nulls
-
-
-def addition(obj: dict[str, Any], route: Route, value: Any) -> Edit:
-    """Return the edit that sets a value which is missing or empty, with any maps above it."""
-    depth = next((depth for depth in range(1, len(route)) if not get(obj, route[:depth])), len(route))
-    edit = Replace if route[depth - 1] in get(obj, route[: depth - 1]) else Add
-    return edit(route[:depth], nested(route[depth:], value))
-
-
-def removal(obj: dict[str, Any], route: Route) -> Edit:
-    """Return the edit that takes a value out, with any map that held nothing else."""
-    while len(route) > 2 and len(get(obj, route[:-1])) == 1:
-        route = route[:-1]
-    return Remove(route)
 
 
 def typed_at(obj: dict[str, Any], route: Route, expected: type) -> Any:
@@ -147,7 +119,7 @@ def values_in_file(path: str) -> Values:
     """Read a values file."""
     values = read_values(disk.read_file(path))
     if is_encrypted(values):
-        raise Unreadable(f"its values file {path} is encrypted with SOPS")
+        raise Unreadable(f"its values file {path} is encrypted with SOPS", "move its secrets to a Secret")
     return values
 
 
@@ -156,4 +128,5 @@ def path_in(repository: Repository, *parts: str) -> str:
     try:
         return repository.path(*parts)
     except Outside:
-        raise Unreadable(f"its path {parts[-1]} leads out of the repository, where placer does not follow") from None
+        problem = f"its path {parts[-1]} leads out of the repository, where placer does not follow"
+        raise Unreadable(problem, "keep charts and values files inside the repository") from None

@@ -1,0 +1,40 @@
+"""`placer charts`."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from placer.cli import options as opt
+from placer.diagnostics.errors import Failures
+from placer.engine.charts.listing import list_releases
+from placer.inventory import files
+from placer.inventory.objects import Inventory
+from placer.report import charts as report
+from placer.report import patches, streams
+
+
+def command(
+    paths: opt.Paths = None,
+    charts: opt.Charts = None,
+    fetch: Annotated[bool, Option("--fetch", help="Fill the cache with `helm pull`. This uses the network.")] = False,
+    output: Annotated[
+        Literal["text", "json"], Option("--output", "-o", case_sensitive=False, help="The format of the list.")
+    ] = "text",
+    quiet: opt.Quiet = False,
+    _verbose: opt.IgnoredVerbose = False,
+) -> None:
+    """List Flux and Argo CD releases, and whether each chart is at hand.
+
+    \b
+    Example:
+      placer charts --fetch clusters/
+    """
+    inputs, notes = files.gather(paths)
+    releases, failures = list_releases(Inventory(inputs, charts=charts or ()), fetch=fetch)
+    streams.emit(patches.as_json(report.document(releases)) if output == "json" else report.table(releases))
+    failed = {error.where for error in failures}
+    notes = [*(note for note in notes if note.warning), *report.notes(releases)]
+    opt.tell((note for note in notes if note.where not in failed), quiet=quiet)
+    streams.say([] if quiet else [report.summary(releases)])
+    if failures:
+        raise Failures(failures)

@@ -1,0 +1,1 @@
+"""Place the pods of a chart: those of a release, or those of `values --chart`."""

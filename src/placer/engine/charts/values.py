@@ -1,0 +1,78 @@
+"""The stages of `values --chart`, which treats a chart and a values file as one release."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from placer.charts.chart import Chart
+from placer.charts.helm import Install
+from placer.charts.layers import Layers, overlaid, read_values
+from placer.charts.releases.model import Release
+from placer.charts.rendering import Renderer
+from placer.charts.shelves import Wanted
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.engine.accounting import Accounting
+from placer.engine.charts.rendered import Rendered
+from placer.engine.charts.values_file import open_values
+from placer.engine.pipeline import Run, Stage, Unit, drive
+from placer.engine.planning import Planning
+from placer.engine.releases import ReleaseEditing
+from placer.engine.splicing import Splicing
+from placer.inventory.entries import Entry, Finder
+from placer.inventory.inputs import Input
+from placer.inventory.objects import Inventory
+from placer.kube.objects import Found, Identity
+from placer.plan.planner import Planner
+from placer.yamltext.source import Source
+
+
+class ChartValues:
+    """A chart with the values that it is installed with."""
+
+    def __init__(self, chart: Chart, install: Install, source: Source, others: Sequence[Source]) -> None:
+        self._file = file = open_values(source)
+        piece = next(file.pieces())
+        if file.root:
+            advice = f"run `placer apply --charts {chart.path}` on it"
+            raise PlacerError(f"this is a release, not a values file; {advice}", piece.document.locate(()))
+        self.values = file.values
+        layers = Layers(below=overlaid(*map(read_values, others), file.below), own=file.values)
+        found = Found((), file.values, Identity("", ""))
+        self._rendered = Rendered(
+            release=Release(chart=Wanted(name=chart.name), install=install, layers=layers, values_route=()),
+            renderer=Renderer(chart, install),
+            layers=layers,
+            holder=Entry(found=found, locator=partial(piece.locate, found)),
+            where=Location(chart.path),
+        )
+        objects = list(self._rendered.objects().values())
+        listed = Input.of_data({"apiVersion": "v1", "kind": "List", "items": objects}, chart.path)
+        self.inventory = Inventory([listed], namespace=install.namespace)
+        """What it renders."""
+
+    def place(self, planner: Planner, *, strict: bool) -> Run:
+        """Return the edit to the values file, or raise with everything that is wrong."""
+        planner.require_work()
+        run = Run()
+        stages = [
+            _Tasks(self._rendered, Finder(self.inventory, planner.profile.kinds), run),
+            Planning(planner),
+            ReleaseEditing(run),
+            Accounting(planner.profile, run, strict=strict, keep_plans=True),
+            Splicing(run, drops_preamble=False),
+        ]
+        drive(Inventory([self._file]), stages, run)
+        run.raise_errors()
+        return run
+
+
+class _Tasks(Stage):
+    def __init__(self, rendered: Rendered, finder: Finder, run: Run) -> None:
+        self._rendered = rendered
+        self._finder = finder
+        self._run = run
+
+    def take(self, unit: Unit) -> None:
+        unit.tasks += self._rendered.tasks(self._rendered.objects(), self._finder, self._run)

@@ -1,0 +1,105 @@
+"""Find the values in the file that `placer values` is given: the whole of it, or a part of a release."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from placer.charts.layers import Values, overlaid
+from placer.charts.releases.model import is_encrypted, typed_at, values_in_text
+from placer.diagnostics.errors import FieldError, PlacerError
+from placer.diagnostics.locations import Route, dotted
+from placer.engine.releases import KINDS
+from placer.inventory.inputs import Input, Piece
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, get
+from placer.yamltext.source import Chunk, Source
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ValuesFile(Input):
+    """An input of which one document is edited. That of a file with only comments, or nothing, is empty."""
+
+    chunk: Chunk
+    root: Route
+    """Where the values are in that document; they may be a string there."""
+    values: Values
+    below: Values
+    """The values in the documents before it, which Helm merges under it."""
+
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece(self, self.chunk)
+
+
+def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
+    """Choose the document to edit. Among Kubernetes objects, that is the one which has the `places`."""
+    whole = Input(source=source)
+    pieces = list(whole.pieces()) or [Piece(whole, Chunk("", len(source.content), 1))]
+    filled = [piece for piece in pieces if piece.document.data is not None]
+    for piece in filled:
+        if not isinstance(piece.document.data, dict):
+            raise PlacerError("a values file is a map of `key: value` lines", piece.document.locate(()))
+    if len(filled) > 1 and all(map(_is_object, filled)):
+        filled = [_holder(filled, places)]
+    *earlier, piece = filled or pieces[-1:]
+    data = piece.document.data or {}
+    try:
+        if is_encrypted(data):
+            raise FieldError("it is encrypted with SOPS, so any edit would spoil it; write to a second values file")
+        root = _root(data, places)
+        text = get(data, root)
+        values = values_in_text(text, root) if isinstance(text, str) else typed_at(data, root, dict)
+    except FieldError as error:
+        error.where = piece.document.locate(error.route)
+        raise
+    below = overlaid(*(each.document.data for each in earlier))
+    return ValuesFile(source=source, chunk=piece.chunk, root=root, values=values, below=below)
+
+
+def _is_object(piece: Piece) -> bool:
+    identity = identify(piece.document.data)
+    return bool(identity.api_version and identity.kind)
+
+
+def _holder(pieces: list[Piece], places: Sequence[Route]) -> Piece:
+    having = [piece for piece in pieces if any(at and get(piece.document.data, at) is not None for at in places)]
+    found = having or [piece for piece in pieces if _roots(piece.document.data)]
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        problem = "none of the objects in this file is a release, or has the path to write at; check the path"
+        raise PlacerError(problem, pieces[0].document.locate(()))
+    lines = " and ".join(str(piece.document.locate(()).line) for piece in found[:2])
+    advice = "use `placer apply`, which places each release by its own chart"
+    raise PlacerError(f"the objects on lines {lines} both hold values; {advice}", found[1].document.locate(()))
+
+
+def _roots(data: dict[str, Any]) -> list[Route]:
+    """Return the places in an object that hold a chart's values, or would."""
+    identity = identify(data)
+    if (identity.group, identity.kind) not in KINDS:
+        return []
+    if identity.kind == "HelmRelease":
+        return [("spec", "values")]
+    spec: Route = ("spec", "template", "spec") if identity.kind == "ApplicationSet" else ("spec",)
+    several = [(*spec, "sources", index) for index in range(len(as_list(get(data, (*spec, "sources")))))]
+    roots = []
+    for route in several or [(*spec, "source")]:
+        source = as_map(get(data, route))
+        if not several or "chart" in source or "helm" in source:
+            is_text = get(source, ("helm", "valuesObject")) is None and get(source, ("helm", "values"))
+            roots.append((*route, "helm", "values" if is_text else "valuesObject"))
+    return roots
+
+
+def _root(data: dict[str, Any], places: Sequence[Route]) -> Route:
+    roots = _roots(data)
+    if len(roots) > 1:
+        raise FieldError("it has several charts; use `placer apply`, which places each by its own", roots[1])
+    for at in places if roots else ():
+        if at[:1] == ("spec",) and at[: len(roots[0])] != roots[0]:
+            if identify(data).kind == "HelmRelease" or "helm" not in at:
+                return ()
+            raise FieldError(f"its values are at {dotted(roots[0])}, not {dotted(at)}; write there", roots[0])
+    return roots[0] if roots else ()
