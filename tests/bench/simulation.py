@@ -53,19 +53,14 @@ class Tally:
 
 def really_scheduled(release):
     """Write cluster.json, apply a release, and return how many pods the scheduler placed and its CPU time."""
-    with tempfile.TemporaryDirectory() as folder:
-        plane = ControlPlane(Path(folder))
-        try:
-            plane.start()
-            plane.add_nodes(*clusters.nodes(NODES))
-            write("cluster.json", run(f"./{PLACER}", "snapshot", "--kubeconfig", plane.kubeconfig).stdout)
-            tally = Tally(plane)
-            for each in release:
-                plane.call("POST", "/apis/apps/v1/{ns}/deployments", each)
-            eventually(tally.is_done, 3600)
-            return sum(tally.bound.values()), tally.finished - tally.started
-        finally:
-            plane.stop()
+    with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder)) as plane:
+        plane.add_nodes(*clusters.nodes(NODES))
+        write("cluster.json", run(f"./{PLACER}", "snapshot", "--kubeconfig", plane.kubeconfig).stdout)
+        tally = Tally(plane)
+        for each in release:
+            plane.call("POST", "/apis/apps/v1/{ns}/deployments", each)
+        eventually(tally.is_done, 3600)
+        return sum(tally.bound.values()), tally.finished - tally.started
 
 
 def scheduler(targets):

@@ -5,12 +5,8 @@ from tests.e2e.control_plane import ControlPlane
 
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
-    plane = ControlPlane(tmp_path_factory.mktemp("control-plane"))
-    try:
-        plane.start()
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
         yield plane
-    finally:
-        plane.stop()
 
 
 @pytest.fixture

@@ -25,6 +25,17 @@ class ControlPlane:
         self.namespace = "default"
         self.kubeconfig = folder / "kubeconfig"
 
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     def _spawn(self, name, *args):
         with (self.folder / f"{name}.log").open("w") as log:
             command = [tool(name), *map(str, args), *self.flags.get(name, ())]

@@ -23,6 +23,12 @@ class StandIns:
         for path, handle in (("/api/v1/pods", self._pod), ("/api/v1/persistentvolumeclaims", self._claim)):
             threading.Thread(target=self._follow, args=(path, handle), daemon=True).start()
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stopped = True
+
     def _follow(self, path, handle):
         while not self.stopped:
             try:

@@ -23,16 +23,8 @@ BY_KIND = {each.kind: each for each in RESOURCES}
 
 def run_trials(seeds, folder):
     """Return a record for each seed, and every message that the scheduler gave."""
-    plane = ControlPlane(folder, controllers=CONTROLLERS, flags=FLAGS)
-    stand_ins = None
-    try:
-        plane.start()
-        stand_ins = StandIns(plane)
-        return _Trials(plane, stand_ins).run([random_case(seed) for seed in seeds]), set(stand_ins.messages)
-    finally:
-        if stand_ins:
-            stand_ins.stopped = True
-        plane.stop()
+    with ControlPlane(folder, controllers=CONTROLLERS, flags=FLAGS) as plane, StandIns(plane) as stand_ins:
+        return Trials(plane, stand_ins).run([random_case(seed) for seed in seeds]), set(stand_ins.messages)
 
 
 def path_of(kind, namespace=None, name=None):
@@ -45,7 +37,7 @@ def key_of(obj):
     return obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"]
 
 
-class _Trials:
+class Trials:
     def __init__(self, plane, stand_ins):
         self.plane, self.stand_ins, self.refusals = plane, stand_ins, {}
 

@@ -1,0 +1,32 @@
+# All that `placer snapshot` needs. Bind it to the account that takes snapshots.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: placer-snapshot
+rules:
+  - apiGroups: [""]
+    resources:
+      - events
+      - limitranges
+      - namespaces
+      - nodes
+      - persistentvolumeclaims
+      - persistentvolumes
+      - pods
+      - replicationcontrollers
+      - resourcequotas
+      - services
+    verbs: [list]
+  - apiGroups: [apps, autoscaling, batch, node.k8s.io, policy, scheduling.k8s.io, storage.k8s.io]
+    resources: ["*"]
+    verbs: [list]
+  # Add-ons. A group that the cluster lacks does no harm here.
+  - apiGroups:
+      - karpenter.sh
+      - kueue.x-k8s.io
+      - scheduling.volcano.sh
+      - scheduling.x-k8s.io
+      - serving.kserve.io
+      - trainer.kubeflow.org
+    resources: ["*"]
+    verbs: [list]
