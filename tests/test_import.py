@@ -49,7 +49,7 @@ def test_nodes_are_grouped_by_the_clouds_pool_label(imported):
     assert result["pools"]["gpu"] == {
         "labels": {"cloud.google.com/gke-nodepool": "gpu"},
         "taints": ["gpu=yes:NoSchedule"],
-        "capacity": {"cpu": "96", "memory": "256Gi"},
+        "capacity": {"cpu": "96", "memory": "256Gi", "pods": "110"},
         "otherLabels": {
             "kubernetes.io/os": "linux",
             "rare": [None, "1.10"],

@@ -1,40 +1,59 @@
 """`placer import`."""
 
+from enum import Enum
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from placer import importers, loading
 from placer.cli import options as opt
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import count
-from placer.inventory import files
+from placer.importers import sources
 from placer.profile import writing
 from placer.report import streams
 from placer.yamltext.render import inline
 from placer.yamltext.source import Source
 
 
+class Limits(str, Enum):
+    """Which of a HardwareProfile's counts become limits."""
+
+    MAX = "max"
+    DEFAULT = "default"
+
+
 def command(
     paths: Annotated[
-        list[str] | None, Argument(metavar="[FILE]...", help="The default is stdin.", show_default=False)
+        list[str] | None,
+        Argument(metavar="[PATH]...", help="Files or folders. The default is stdin.", show_default=False),
     ] = None,
+    limits: Annotated[
+        Limits,
+        Option(
+            "--limits",
+            help="Take a HardwareProfile's limits from its maxCount, or like newer OpenShift AI from its defaultCount.",
+        ),
+    ] = Limits.MAX,
     quiet: opt.Quiet = False,
 ) -> None:
     """Turn a description of nodes, or a CRD, into a profile.
 
-    It reads Nodes, HardwareProfile, AcceleratorProfile, InstanceType, Karpenter's NodePool, eksctl's
-    ClusterConfig, Kueue's ResourceFlavor, and the JSON of az, gcloud and aws.
+    It reads Nodes, Karpenter's NodePool, eksctl's ClusterConfig, OpenShift's MachineSet, Kueue's
+    ResourceFlavor, HardwareProfile, AcceleratorProfile, InstanceType, and the JSON of az, gcloud, aws and
+    terraform show. Sources that describe one pool are merged.
 
     \b
     Example:
       kubectl get nodes -o json | placer import > placer.yaml
     """
-    sources = [each.source for each in files.gather(paths)[0]]
-    imported = importers.import_all(sources)
+    inputs, notes = sources.gather(paths)
+    streams.say(note for note in notes if note.warning or not quiet)
+    imported = importers.import_all(inputs, limits_at_default=limits is Limits.DEFAULT)
+    streams.say(note for note in imported.notes if note.warning or not quiet)
     pools, ending = list(imported.pools.values()), []
     if not (pools or imported.kinds):
-        raise PlacerError(f"{sources[0].name} describes no pool")
+        raise PlacerError(f"{', '.join(paths or [inputs[0].source.name])} describes no pool")
     if len(pools) > 1:
         plain = next((pool for pool in pools if not pool.taints), pools[0])
         special = next(pool for pool in reversed(pools) if pool is not plain)

@@ -5,23 +5,36 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
-from placer.importers import clouds, crds, eksctl, hardware, karpenter, nodes, operators
+from placer.importers import (
+    clouds,
+    crds,
+    eksctl,
+    hardware,
+    karpenter,
+    machine_sets,
+    nodes,
+    operators,
+    sources,
+    terraform,
+)
 from placer.importers.model import Imported, Importer, records
+from placer.inventory.inputs import Input
 from placer.profile.fields import Field
 from placer.profile.model import Profile
-from placer.yamltext.read import documents
-from placer.yamltext.source import Source
 from placer.yamltext.tree import Document
 
+_NODES = Importer("Nodes (`kubectl get nodes -o json`)", nodes.recognises, nodes.read)
+_CRDS = Importer("a CustomResourceDefinition", crds.recognises, crds.read)
 IMPORTERS: tuple[Importer, ...] = (
-    Importer("Nodes (`kubectl get nodes -o json`)", nodes.recognises, nodes.read),
+    _NODES,
     *hardware.IMPORTERS,
     karpenter.IMPORTER,
     eksctl.IMPORTER,
+    machine_sets.IMPORTER,
     *operators.IMPORTERS,
     *clouds.IMPORTERS,
-    Importer("a CustomResourceDefinition", crds.recognises, crds.read),
+    terraform.IMPORTER,
+    _CRDS,
 )
 
 
@@ -34,24 +47,20 @@ def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[Field]]:
     return found
 
 
-def import_all(sources: Sequence[Source]) -> Imported:
-    """Import some sources, each of which must hold something that is known."""
-    found: dict[Importer, list[Field]] = {}
-    formats = f"`placer import` reads: {'; '.join(each.name for each in IMPORTERS)}"
-    for source in sources:
-        try:
-            parsed = list(documents(source, spelled=True))
-        except PlacerError as error:
-            raise PlacerError(f"{error.message}. {formats}", error.where) from None
-        if not (own := _recognised(parsed)):
-            raise PlacerError(f"nothing here describes nodes. {formats}", Location(source.name, 1))
-        for importer, items in own.items():
-            found.setdefault(importer, []).extend(items)
-    result = Imported()
-    for importer, items in found.items():
-        result.origins.append(importer.name)
-        with items[0].blamed():
-            importer.read(items, result)
+def import_all(inputs: Sequence[Input], *, limits_at_default: bool = False) -> Imported:
+    """Import all that some inputs describe. Nodes come last, to fill in the pools that they belong to."""
+    found, notes = sources.recognised(inputs, IMPORTERS)
+    result = Imported(limits_at_default=limits_at_default)
+    if _CRDS in found and len(found) > 1:
+        # Someone who imports a folder of pools has not asked for the CRDs that lie beside them.
+        beside = {given.source.name for given in inputs if given.is_found}
+        found[_CRDS] = [item for item in found[_CRDS] if item.where.file not in beside]
+    for importer in sorted(found, key=lambda each: each is _NODES):
+        if items := found[importer]:
+            result.origins.append(importer.name)
+            with items[0].blamed():
+                importer.read(items, result)
+    result.notes += notes
     return result
 
 

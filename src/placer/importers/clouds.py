@@ -40,10 +40,8 @@ def _gke_bounds(scaling: Field, zones: Sequence[str]) -> Bounds:
     """Without autoscaling there are none: the output has only the size that the pool began with."""
     if not scaling["enabled"].flag():
         return Bounds()
-    if read_count(scaling["totalMaxNodeCount"]):
-        total = Bounds.read(scaling["totalMinNodeCount"], scaling["totalMaxNodeCount"])
-        return Bounds(total.least or 0, total.most)
-    return Bounds.in_each_zone(scaling["minNodeCount"], scaling["maxNodeCount"], zones)
+    totals = (scaling["totalMinNodeCount"], scaling["totalMaxNodeCount"])
+    return node_groups.gke_bounds(totals, (scaling["minNodeCount"], scaling["maxNodeCount"]), zones)
 
 
 def _gke_group(item: Field) -> GkeGroup:

@@ -38,12 +38,6 @@ class Bounds(NamedTuple):
             raise least.error(f"is above the most nodes, {bounds.most}")
         return bounds
 
-    @classmethod
-    def in_each_zone(cls, least: Field, most: Field, zones: Sequence[str]) -> Bounds:
-        """Read counts that hold for each zone, as GKE's do. A count of zero is left out."""
-        each = cls.read(least, most)
-        return cls((each.least or 0) * max(len(zones), 1), each.most * len(zones) if each.most and zones else None)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Group:
@@ -172,6 +166,15 @@ class GkeGroup:
     def has_gpus(self) -> bool:
         """Whether its nodes have GPUs, attached or built in."""
         return bool(self.accelerator) or any(table.lookup(name).devices.get(GPU) for name in self.group.instance_types)
+
+
+def gke_bounds(totals: tuple[Field, Field], in_each_zone: tuple[Field, Field], zones: Sequence[str]) -> Bounds:
+    """Read an autoscaled pool's bounds, which GKE takes either in all or for each zone. It leaves out a zero."""
+    if read_count(totals[1]):
+        least, most = Bounds.read(*totals)
+        return Bounds(least or 0, most)
+    least, most = Bounds.read(*in_each_zone)
+    return Bounds((least or 0) * max(len(zones), 1), most * len(zones) if most and zones else None)
 
 
 def gke_gpus(count: Field, partition: Field, sharers: Field) -> int | None:

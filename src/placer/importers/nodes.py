@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from itertools import combinations
+from dataclasses import replace
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.words import count
+from placer.importers import machine_sets, node_shapes
+from placer.importers.merging import Identity
 from placer.importers.model import Imported, records
+from placer.importers.selectors import Selectors
 from placer.kube import labels
 from placer.kube.nodes import Node, read_node
 from placer.kube.paths import get
 from placer.kube.taints import Taint
 from placer.profile.fields import Field
 from placer.profile.model import Pool
-from placer.scheduler.supply import Supply
-from placer.scheduler.targets import NodeGroup
+from placer.scheduler.instances.labels import depends_on_type
+from placer.scheduler.targets import Values, label_values
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
-_PER_NODE = r"(?:.*/)?(?:hostname|node|node-?name|instance-id)|topology\..*"
 _MOST_VALUES = 10
-_MOST_CANDIDATES = 24
 
 
 def recognises(kind: str, item: Field) -> bool:
@@ -32,107 +33,133 @@ def recognises(kind: str, item: Field) -> bool:
     return is_core and (name == "node" or get(item.value, ("status", "allocatable")) is not None)
 
 
-def _read(items: Sequence[Field]) -> list[Node]:
+def _read(items: Sequence[Field]) -> list[tuple[Node, Field]]:
     nodes = {}
     for item in items:
         try:
             node = read_node(item.value)
         except FieldError as error:
             raise PlacerError(error.message, item.at(error.route)) from None
-        nodes[node.name] = node
+        nodes[node.name] = (node, item)
     return list(nodes.values())
 
 
 def read_nodes(source: Source) -> list[Node]:
     """Read the Nodes in a file, passing over any other objects."""
     items = (each for document in documents(source, spelled=True) for each in records(document))
-    nodes = _read([item for kind, item in items if recognises(kind, item)])
+    nodes = [node for node, _ in _read([item for kind, item in items if recognises(kind, item)])]
     if not nodes:
         raise PlacerError("holds no Node; save the output of `kubectl get nodes -o json`", Location(source.name, 1))
     return nodes
 
 
 def read(items: Sequence[Field], result: Imported) -> None:
-    """Add a pool for each group of nodes."""
-    _add_pools(_read(items), result)
+    """Add what nodes show to the pools that are defined already, and a pool for each group of the rest."""
+    found = _read(items)
+    members: dict[str, list[Node]] = {}
+    rest = []
+    for node, item in found:
+        names = (result.defined.get(each) for each in (*_identities(node), machine_sets.identity_of(item)))
+        if name := next(filter(None, names), None):
+            members.setdefault(name, []).append(node)
+        else:
+            rest.append(node)
+    for name, own in members.items():
+        _fill_in(result.pools[name], own, result)
+    _add_pools(rest, Selectors([node for node, _ in found]), result)
 
 
 def pools_of(nodes: Sequence[Node]) -> list[Pool]:
     """Return the pools that `import` would make of some nodes."""
     result = Imported()
-    _add_pools(nodes, result)
+    _add_pools(nodes, Selectors(nodes), result)
     return list(result.pools.values())
 
 
-def _lasting(node: Node) -> list[Taint]:
-    return [taint for taint in node.taints if not taint.is_transient]
+def _identities(node: Node) -> list[Identity]:
+    return [(key, node.labels[key]) for key in labels.POOL_NAME_KEYS if node.labels.get(key)]
 
 
-def _is_telling(key: str) -> bool:
-    """Whether a label says what a node is for, and not which node it is or where."""
-    return key in (labels.OS, labels.ARCH) or (labels.is_distinctive(key) and not re.fullmatch(_PER_NODE, key))
-
-
-def _add_pools(nodes: Sequence[Node], result: Imported) -> None:
+def _add_pools(nodes: Sequence[Node], selectors: Selectors, result: Imported) -> None:
     """Group nodes by their cloud's pool label, or else by their taints and labels."""
-    telling = set(filter(_is_telling, {key for node in nodes for key in node.labels}))
     groups: dict[Hashable, list[Node]] = {}
     for node in nodes:
-        named = next(((key, node.labels.get(key)) for key in labels.POOL_NAME_KEYS if key in node.labels), None)
-        own = frozenset((key, node.labels[key]) for key in telling & node.labels.keys())
-        groups.setdefault(named or (frozenset(_lasting(node)), own), []).append(node)
+        own = frozenset(label for label in node.labels.items() if label[0] in selectors.telling)
+        lasting = frozenset(taint for taint in node.taints if not taint.is_transient)
+        groups.setdefault(next(iter(_identities(node)), (lasting, own)), []).append(node)
     for members in groups.values():
-        whole = NodeGroup("", members)
-        outside = [node for others in groups.values() if others is not members for node in others]
-        selector, is_exact = _identifying(whole, outside, telling)
-        taints = tuple(dict.fromkeys(taint for node in members for taint in _lasting(node)))
-        others = {
-            key: values
-            for key, values in sorted(whole.labels.items())
-            if not key.startswith("beta.")
-            and key != "kubernetes.io/hostname"
-            and (len(values) <= _MOST_VALUES or labels.is_distinctive(key))
-        }
-        capacity = {
-            name: amount
-            for name, amount in sorted(whole.capacity.items())
-            if amount and name != "pods" and not name.startswith("attachable-")
-        }
-        result.add(
-            Pool(
-                name=_name(selector, taints),
-                labels=selector,
-                taints=taints,
-                other_labels=others,
-                supply=Supply(capacities=(capacity,)),
-            ),
-            f"{count(len(members), 'node')}, such as {members[0].name}.",
-            "No label tells its nodes from all others; give them one to pin workloads here." if not is_exact else "",
-            "Not every node has every one of these taints."
-            if any(len(_lasting(node)) < len(taints) for node in members)
-            else "",
+        values = label_values(members)
+        common = {key: own[0] for key, own in values.items() if len(own) == 1 and own[0] is not None}
+        selector, is_exact = selectors.identifying(common, len(members))
+        taints = _shared_taints(members)
+        pool = Pool(
+            name=_name(selector, [taint for taint in taints if not taint.is_transient]),
+            labels=selector,
+            taints=taints,
+            other_labels=_worth_listing(members),
+            supply=node_shapes.of_nodes(members),
+        )
+        name = result.add(
+            pool,
+            _sample(members),
+            "" if is_exact else "No label tells its nodes from all others; give them one to pin workloads here.",
+        )
+        _note_other_taints(name, members, result)
+
+
+def _fill_in(pool: Pool, members: Sequence[Node], result: Imported) -> None:
+    """Add what today's nodes show, but nothing that would narrow what the pool can supply."""
+    supply, said = node_shapes.added_to(pool.supply, members), pool.label_keys()
+
+    def holds_for_new_nodes(key: str) -> bool:
+        if supply.requirements is not None:
+            return labels.is_set_by_pool(key) and not labels.is_zone(key)
+        return not (labels.is_zone(key) and supply.is_autoscaled) and not (
+            depends_on_type(key) and supply.instance_types
         )
 
-
-def _identifying(pool: NodeGroup, outside: Sequence[Node], telling: set[str]) -> tuple[dict[str, str], bool]:
-    """Return the fewest labels that shut out other nodes, and whether they shut out all."""
-    common = {key: values[0] for key, values in pool.labels.items() if len(values) == 1 and values[0] is not None}
-    for key in labels.POOL_NAME_KEYS:
-        if key in common and all(node.labels.get(key) != common[key] for node in outside):
-            return {key: common[key]}, True
-    keys = sorted(
-        (key for key in common if key in telling or key in labels.POOL_NAME_KEYS),
-        key=lambda key: (key in labels.PLATFORM_KEYS, not re.search("pool|group|role|purpose|dedicated", key), key),
+    seen = {key: own for key, own in _worth_listing(members).items() if key not in said and holds_for_new_nodes(key)}
+    passing = result.startup_taints.get(pool.name, ())
+    taints = (*pool.taints, *(taint for taint in _shared_taints(members) if taint.key not in passing))
+    result.put(
+        replace(pool, taints=taints, other_labels={**pool.other_labels, **seen}, supply=supply), _sample(members)
     )
-    differences = {frozenset(key for key in keys if node.labels.get(key) != common[key]) for node in outside}
-    needed = differences - {frozenset()}
-    useful = [key for key in keys if any(key in each for each in needed)]
-    options = (option for size in range(4) for option in combinations(useful[:_MOST_CANDIDATES], size))
-    best = next((option for option in options if all(each.intersection(option) for each in needed)), tuple(useful))
-    if not outside:
-        # Nodes may join later, so even a lone pool is selected if it has a label of its own.
-        best = tuple(key for key in keys[:1] if key not in labels.PLATFORM_KEYS)
-    return {key: common[key] for key in best}, needed == differences
+    _note_other_taints(pool.name, members, result)
+
+
+def _sample(members: Sequence[Node]) -> str:
+    return f"{count(len(members), 'node')}, such as {members[0].name}."
+
+
+def _worth_listing(members: Sequence[Node]) -> dict[str, Values]:
+    return {
+        key: values
+        for key, values in sorted(label_values(members).items())
+        if not key.startswith("beta.")
+        and key != labels.HOSTNAME
+        and (len(values) <= _MOST_VALUES or labels.is_distinctive(key))
+    }
+
+
+def _shared_taints(members: Sequence[Node]) -> tuple[Taint, ...]:
+    """Return the taints that every node has. A value that differs from node to node is not known."""
+    shared = []
+    for taint in members[0].taints:
+        values = [
+            {each.value for each in node.taints if (each.key, each.effect) == (taint.key, taint.effect)}
+            for node in members
+        ]
+        if all(values):
+            shared.append(taint if all(taint.value in own for own in values) else taint._replace(value=None))
+    return tuple(shared)
+
+
+def _note_other_taints(name: str, members: Sequence[Node], result: Imported) -> None:
+    listed = {taint.key for taint in result.pools[name].taints}
+    carriers = Counter(key for node in members for key in dict.fromkeys(taint.key for taint in node.taints))
+    for key, number in carriers.items():
+        if key not in listed and number < len(members):
+            result.leave_out(name, Taint(key), f"it is on only {number:,} of the {len(members):,} nodes")
 
 
 def _name(selector: dict[str, str], taints: Sequence[Taint]) -> str:

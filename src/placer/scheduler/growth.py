@@ -62,6 +62,7 @@ class Growth:
         for node in members if self._left else ():
             self._take(_size(node), 1)
         self._target = target(self._pool, scales_up=True)
+        self._zones = tuple(dict.fromkeys(node.labels[labels.ZONE] for node in members if labels.ZONE in node.labels))
         self._offers: dict[Needs, list[NewNode]] = {}
 
     def copy(self) -> Growth:
@@ -86,7 +87,7 @@ class Growth:
         if self.is_full:
             return []
         if pod not in self._offers:
-            self._offers[pod] = sorted(_offers(pod, self._target), key=_preference)
+            self._offers[pod] = sorted(_offers(pod, self._target, self._zones), key=_preference)
         return [each for each in self._offers[pod] if not shapes.beyond(each.size, self._left)]
 
     def any_node(self) -> NewNode | None:
@@ -128,10 +129,6 @@ def _like(members: Sequence[Node], pool: Description) -> Description:
         # A group may span zones in which it has no node today.
         and not labels.is_zone(key)
     }
-    # Nodes in several zones show that it spans them; it is taken to span no others.
-    zones = label_values(members).get(labels.ZONE, ())
-    if len(zones) > 1 and None not in zones:
-        shared[labels.ZONE] = zones
     if not (is_sized or supply.capacities):
         seen = {tuple(sorted(node.capacity.items())): node.capacity for node in members if node.capacity}
         supply = replace(supply, capacities=tuple(seen.values()))
@@ -145,8 +142,8 @@ def _preference(node: NewNode) -> tuple[int, bool, int, int, str]:
     return -node.verdict.fit, has_accelerator, bulk, -node.capacity.get("pods", UNIT), node.instance_type
 
 
-def _offers(pod: Needs, pool: Shape | Offering) -> Iterator[NewNode]:
-    """Yield a node for each zone and each distinct size that does not block a pod."""
+def _offers(pod: Needs, pool: Shape | Offering, zones: Sequence[str]) -> Iterator[NewNode]:
+    """Yield a node for each zone and size that does not block a pod. `zones` serve if the pool names none."""
     if judge(pod, pool).fit is Fit.BLOCKED:
         return
     terms = pod.constraints.alternatives()
@@ -160,10 +157,10 @@ def _offers(pod: Needs, pool: Shape | Offering) -> Iterator[NewNode]:
             kind = (best, *shape.capacity.items(), shape.values(labels.ARCH), shape.caveat, shape.untested)
             if kind not in seen:
                 seen.add(kind)
-                yield from _nodes(pod, shape, usable)
+                yield from _nodes(pod, shape, usable, zones)
 
 
-def _nodes(pod: Needs, shape: Shape, terms: Sequence[Term]) -> Iterator[NewNode]:
+def _nodes(pod: Needs, shape: Shape, terms: Sequence[Term], zones: Sequence[str]) -> Iterator[NewNode]:
     verdict = judge(pod, shape)
     if verdict.fit is Fit.BLOCKED:
         return
@@ -178,7 +175,9 @@ def _nodes(pod: Needs, shape: Shape, terms: Sequence[Term]) -> Iterator[NewNode]
         chosen.pop(labels.HOSTNAME, None)
         if chosen.get(labels.OS) is None:
             chosen[labels.OS] = "linux"
-        for zone in _choices(labels.ZONE, asked.get(labels.ZONE, ()), shape) or [None]:
+        wanted = (*asked.get(labels.ZONE, ()), *shape.conditions.get(labels.ZONE, ()))
+        seen = passing(wanted, zones) if shape.values(labels.ZONE) is None else []
+        for zone in seen or _choices(labels.ZONE, asked.get(labels.ZONE, ()), shape) or [None]:
             found = {**chosen, labels.ZONE: zone}
             by_zone.setdefault(zone, {key: value for key, value in found.items() if value is not None})
     for own in by_zone.values():
