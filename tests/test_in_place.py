@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from placer import disk
 from tests.helpers import ML, POD_TEXT, ROOT, load, write
 from tests.unprivileged import NOBODY
 
@@ -59,13 +59,41 @@ def before_call(function, number, action):
 
 
 @pytest.mark.parametrize(("function", "number", "replaced"), [("fsync", 2, 0), ("replace", 1, 0), ("replace", 3, 2)])
-@pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGTERM])
-def test_a_kill(function, number, replaced, kill, folder, new):
-    code, _ = finish(start(before_call(function, number, f"os.kill(os.getpid(), {int(kill)})")))
+def test_a_kill(function, number, replaced, folder, new):
+    code, _ = finish(start(before_call(function, number, "os.kill(os.getpid(), signal.SIGKILL)")))
     assert code != 0
     assert contents() == [new] * replaced + [POD_TEXT] * (3 - replaced)
-    assert kill == signal.SIGKILL or sorted(os.listdir()) == NAMES
     assert (finish(start())[0], contents()) == (0, [new] * 3)
+
+
+def signalled(name, function, number, handler="SIG_DFL"):
+    send = before_call(function, number, f"os.kill(os.getpid(), signal.{name})")
+    return finish(start(f"signal.signal(signal.{name}, signal.{handler})\n{send}"))
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGALRM", "SIGXCPU"])
+def test_any_signal_cleans_up_and_says_what_was_replaced(name, folder, new):
+    assert signalled(name, "replace", 2) == (130, "Interrupted. Already replaced: a.yaml, b.yaml\n")
+    assert (contents(), sorted(os.listdir())) == ([new, new, POD_TEXT], NAMES)
+
+
+@pytest.mark.parametrize(
+    ("function", "number", "state"),
+    [("fsync", 2, "No file was changed"), ("replace", 3, "Already replaced: a.yaml, b.yaml, c.yaml")],
+)
+def test_a_signal_early_or_late(function, number, state, folder):
+    assert signalled("SIGHUP", function, number) == (130, f"Interrupted. {state}\n")
+    assert sorted(os.listdir()) == NAMES
+
+
+def test_an_ignored_signal_stays_ignored(folder, new):
+    assert (signalled("SIGHUP", "replace", 2, "SIG_IGN")[0], contents()) == (0, [new] * 3)
+
+
+def test_a_signal_ends_the_wait_for_another_run(folder):
+    hold = "import time; fcntl.flock(os.open('.', os.O_RDONLY), fcntl.LOCK_EX)\n"
+    code, errors = finish(start(hold + "time.sleep = lambda _: os.kill(os.getpid(), signal.SIGTERM)"))
+    assert (code, errors, sorted(os.listdir())) == (130, "Interrupted. No file was changed\n", NAMES)
 
 
 def test_a_full_disk(folder):
@@ -117,3 +145,40 @@ def test_mode_owner_and_symlinks_are_kept(cli, folder, new):
     assert contents() == [new, new, POD_TEXT]
     assert (after[0].st_mode, after[0].st_uid) == (before[0].st_mode, before[0].st_uid)
     assert after[1].st_ino == before[1].st_ino
+
+
+def replace(name):
+    return [str(note) for note in disk.replace_files([disk.Replacement(name, POD_TEXT.encode(), b"new")])]
+
+
+def refuse(*_):
+    raise PermissionError
+
+
+def test_extended_attributes_are_kept_or_warned_of(folder, monkeypatch):
+    for name in NAMES:
+        os.setxattr(name, "user.origin", b"git")
+    assert (replace("a.yaml"), os.getxattr("a.yaml", "user.origin")) == ([], b"git")
+    monkeypatch.setattr(os, "setxattr", refuse)
+    (warning,) = replace("b.yaml")
+    assert warning.startswith("b.yaml: warning: its extended attribute user.origin could not be kept")
+
+
+def test_a_hard_link_that_is_parted_is_warned_of(folder):
+    os.link("a.yaml", "twin")
+    (warning,) = replace("a.yaml")
+    assert warning.startswith("a.yaml: warning: it was one of 2 hard links")
+    assert (Path("a.yaml").read_text(), Path("twin").read_text()) == ("new", POD_TEXT)
+
+
+def test_an_owner_that_cannot_be_kept_is_warned_of(folder, monkeypatch):
+    real = os.stat
+
+    def theirs(path, **options):
+        status = real(path, **options)
+        return os.stat_result((*status[:4], 4321, 8765, *status[6:])) if str(path).endswith("a.yaml") else status
+
+    monkeypatch.setattr(os, "stat", theirs)
+    monkeypatch.setattr(os, "chown", refuse)
+    (warning,) = replace("a.yaml")
+    assert warning.startswith("a.yaml: warning: its owner and group changed from 4321:8765 to ")

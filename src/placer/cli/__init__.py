@@ -11,17 +11,29 @@ from contextlib import suppress
 INTERRUPTED = 130
 
 
+def _run() -> int:
+    from placer.cli.app import run
+    from placer.disk.signals import Interrupted
+    from placer.report import streams
+
+    try:
+        return run(sys.argv[1:])
+    except Interrupted as interruption:
+        streams.say([interruption])
+        return INTERRUPTED
+
+
 def main() -> None:
     """Run the command in `sys.argv`, and exit."""
     # A run makes millions of objects and next to no cycles. `serve` turns the collector back on.
     gc.disable()
     sys.setrecursionlimit(4000)
-    # A polite kill then removes half-written temporary files, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # These then unwind as Ctrl-C does, and so remove temporary files. `nohup` is respected.
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
-        from placer.cli.app import run
-
-        code = run(sys.argv[1:])
+        code = _run()
     except KeyboardInterrupt:
         code = INTERRUPTED
     for stream in filter(None, (sys.stdout, sys.stderr)):
