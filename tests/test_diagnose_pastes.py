@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from tests.diagnosing import ANTI_AFFINITY, SELECTOR, described, failed, found, report, row, taint
+from tests.diagnosing import ANTI_AFFINITY, SELECTOR, deciding, described, failed, found, report, row, taint
 from tests.helpers import listed, pod, stream
 
 REASONS = (
@@ -79,6 +79,21 @@ def test_a_message_that_was_cut_short_says_so():
     (only,) = report("0/9 nodes are available: 2 Insufficient cpu")["pods"]
     assert "only 2 of 9 nodes" in only["notes"][0]
     assert report(MESSAGE)["pods"][0]["notes"] == []
+
+
+@pytest.mark.parametrize("end", [", 4", ",", "...", ", 4 node(s) didn't ma"])
+def test_no_toleration_decides_in_a_message_that_breaks_off(end):
+    assert deciding(f"0/9 nodes are available: {taint(1, 'windows')}{end}") == ["other"]
+
+
+def test_a_message_goes_with_the_one_description_after_it():
+    assert found(f"{CPU}\n\n" + described("web", fields="Status:  Pending\n"), "pod", "id") == [("web", "capacity")]
+
+
+@pytest.mark.parametrize("later", ["Successfully assigned <pod> to <node>", 'Pulling image "a"'])
+def test_scheduled_to_a_node_that_is_not_named(later):
+    result = report(row(CPU, "9m") + row(later, "8m", "Later"))
+    assert (result["causes"], result["pods"][0]["scheduled"], result["pods"][0]["node"]) == ([], True, None)
 
 
 def event(name, message, time="2024-01-01T10:00:00Z"):

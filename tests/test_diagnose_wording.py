@@ -147,6 +147,7 @@ OTHERS = {
         ("gang", "3/6 tasks in gang unschedulable: job is not ready, 6 Pending, 6 minAvailable."),
         ("gang", "Pod shop/web can possibly be assigned to n1, once minAvailable is satisfied"),
         ("queue", "queue resource quota insufficient: insufficient cpu"),
+        ("gang", "failed to create pod <shop/web> as the podgroup phase is Pending"),
         ("queue", "resource in cluster is overused"),
         ("queue", "can only submit job to queue with state `Open`, queue `a` status is `Closed`"),
         ("capacity", "all nodes are unavailable: 3 node(s) resource fit failed."),
@@ -178,6 +179,7 @@ OTHERS = {
         ("kubelet-refused", "Pod was rejected: The node had condition: [DiskPressure]."),
         ("kubelet-refused", "Failed to admit pod as the OS field doesn't match node OS"),
         ("kubelet-refused", "web-1   0/1   OutOfmemory   0   4m"),
+        ("image-platform", "no supported platform found in manifest list"),
         ("image-platform", "no matching manifest for linux/arm64/v8 in the manifest list entries"),
         ("image-platform", 'no image found in image index for architecture arm64, variant "v8", OS linux'),
     ],
@@ -187,7 +189,7 @@ OTHERS = {
         ("taint", "pod (web) failed to fit in any node\nfit failure on node (n1): PodToleratesNodeTaints"),
         ("other", "Warning  FailedScheduling  2m  moon-scheduler  the moon is in the wrong phase"),
     ],
-    "kube-controller-manager": [("volume-unbound", 'storageclass.storage.k8s.io "fast" not found')],
+    "kube-controller-manager": [("volume-unbound", 'storageclass.storage.k8s.io "fast" not found'), ("volume-unbound", 'failed to provision volume with StorageClass "fast": no room')],
 }  # fmt: skip
 
 

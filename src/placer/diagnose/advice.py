@@ -68,10 +68,10 @@ def _has_failed(history: History) -> bool:
 
 def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str] | None) -> Diagnosis:
     state = histories.state(history)
-    nodes = {history.pod: state.node} if state.node else {}
+    nodes = {history.pod: state.node} if state.node is not None else {}
     current = [_against(each, offered) for each in state.current]
-    if not current and (state.node or state.is_scaling_up):
-        note = remedies.SCHEDULED if state.node else remedies.SCALING_UP
+    if not current and (nodes or state.is_scaling_up):
+        note = remedies.SCHEDULED if nodes else remedies.SCALING_UP
         return Diagnosis(pods=(history.pod,), notes=(note,), nodes=nodes)
     current = current or [_SILENCE]
     devices = frozenset(each.resource for each in current if is_device(each.resource))
@@ -84,6 +84,8 @@ def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str]
         *(advise(each, Standing.EARLIER, known) for each in state.earlier),
     )
     notes = [remedies.SCALING_UP] if state.is_scaling_up else []
+    if len({pool.name for each in advice for pool in each.pools}) > 1:
+        notes.append(remedies.CHOOSE_A_POOL)
     notes += (*_uncounted(current), *replacement_notes(history, advice))
     return Diagnosis(pods=(history.pod,), advice=advice, notes=tuple(notes), nodes=nodes)
 

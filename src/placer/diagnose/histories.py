@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from placer.diagnose.model import History, Obstacle, PodName, Speaker
@@ -38,7 +39,11 @@ class Histories:
 
     def all(self) -> list[History]:
         """Return the pods of which anything is known."""
-        return [each for each in self._all if each.statements or each.node or each.is_pending]
+        known = [each for each in self._all if each.statements or each.node or each.is_pending]
+        if len(known) == 2 and not known[0].pod.name and not (known[1].statements or known[1].node):
+            # A message, and then the description of the pod that it is about.
+            return [replace(known[1], statements=known[0].statements)]
+        return known
 
 
 class State(NamedTuple):
@@ -46,7 +51,7 @@ class State(NamedTuple):
 
     current: list[Obstacle]
     earlier: list[Obstacle]
-    node: str
+    node: str | None
     is_scaling_up: bool
 
 
@@ -55,26 +60,27 @@ def state(history: History) -> State:
     statements = history.statements
     if all(each.time is not None for each in statements):
         # Ages are rounded, and within one of them, being scheduled comes last.
-        statements = sorted(statements, key=lambda each: (each.time, bool(each.node)))
+        statements = sorted(statements, key=lambda each: (each.time, each.node is not None))
     latest: dict[Speaker, list[Obstacle]] = {}
     earlier: list[Obstacle] = []
-    node, is_scaling_up = "", False
+    node: str | None = None
+    is_scaling_up = False
     for each in statements:
-        if each.node:
-            node = each.node
+        if each.node is not None:
+            node = each.node or node or ""
             latest, earlier = {}, []
         elif each.is_complete and each.speaker is not Speaker.KUBELET:
             # The name of a StatefulSet's pod is used again, so a failure can follow a success.
-            node = ""
+            node = None
             earlier += latest.pop(each.speaker, ())
             is_scaling_up = each.is_scaling_up or (is_scaling_up and not each.speaker.adds_nodes)
         latest.setdefault(each.speaker, []).extend(each.obstacles)
-    if node := history.node or node:
+    if (node := history.node or node) is not None:
         on_node = [each for statement in statements for each in statement.obstacles if each.speaker is Speaker.KUBELET]
         return State(_distinct(on_node), [], node, False)
     current = _distinct(each for said in latest.values() for each in said)
     known = set(current)
-    return State(current, [each for each in _distinct(reversed(earlier)) if each not in known], "", is_scaling_up)
+    return State(current, [each for each in _distinct(reversed(earlier)) if each not in known], None, is_scaling_up)
 
 
 def _distinct(obstacles: Iterable[Obstacle]) -> list[Obstacle]:

@@ -60,8 +60,8 @@ class Statement:
     obstacles: tuple[Obstacle, ...] = ()
     is_complete: bool = False
     """Whether it gives all of the speaker's reasons, and so outdates what that speaker said before."""
-    node: str = ""
-    """The node that it says the pod was given."""
+    node: str | None = None
+    """The node that it says the pod was given; empty if it shows only that there is one."""
     is_scaling_up: bool = False
     time: float | None = None
     """In seconds, comparable only with the times of the same input."""
@@ -117,4 +117,4 @@ class Diagnosis:
     advice: tuple[Advice, ...] = ()
     notes: tuple[str, ...] = ()
     nodes: Mapping[PodName, str] = field(default_factory=dict)
-    """The node of each pod that has been scheduled."""
+    """The node of each pod that has been scheduled; empty if it is not known."""

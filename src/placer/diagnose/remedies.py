@@ -142,6 +142,9 @@ NO_CLASS = (
     "Name a class from `kubectl get storageclass` in the claim, which must be created again for that; or install "
     "the class, or create a PersistentVolume for the claim."
 )
+NOT_PROVISIONED = "The class's provisioner has made no volume. Check that it is running, and read its log."
+CUT_SHORT = "What is missing may be what decides. `kubectl describe pod` shows the whole message."
+CHOOSE_A_POOL = "The message does not say which tainted pool is the pod's own. Tolerate only that one."
 VOLUME_GONE = "The claim's volume no longer exists. Restore the PersistentVolume, or create the claim again, empty."
 NO_VOLUME = (
     "No free PersistentVolume that these nodes can reach meets the claim, and its StorageClass makes none there. "
@@ -201,6 +204,9 @@ NEVER_FITS_QUEUE = (
 FLAVOR_LABELS = "If the job is meant for that flavor, make its selector agree with the flavor's nodeLabels."
 QUEUE_NAMESPACE = "Label the namespace as the ClusterQueue's namespaceSelector asks, or use another queue."
 QUEUE_TOPOLOGY = "No one domain of that topology has room for all the pods. Wait, run fewer, or ask for a wider level."
+NO_DOMAINS = (
+    "No ready node has the flavor's nodeLabels and every label of its Topology. Label the nodes, or mend those."
+)
 MUST_SPECIFY = (
     "The namespace's quota counts these, so every container must state them, init containers too. Add them, or "
     "give the namespace a LimitRange with defaults."

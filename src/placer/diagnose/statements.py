@@ -54,7 +54,8 @@ OPENINGS = (
     ),
     Opening(pattern=r"(?:Failed to|Could not) schedule pod[,\"]", speaker=Speaker.KARPENTER, form=Form.CLAUSES),
     Opening(pattern=r"couldn't assign flavors to pod set", speaker=Speaker.KUEUE, form=Form.CLAUSES),
-    Opening(pattern=rf"Successfully assigned {KEY}\sto\s(?P<node>{NAME})", form=Form.SCHEDULED),
+    Opening(pattern=rf"Successfully assigned \S{{1,320}}\sto\s(?P<node>{NAME})?", form=Form.SCHEDULED),
+    Opening(pattern=r"(?-i:Pulling image|Started container|Created container)", form=Form.SCHEDULED),
     Opening(pattern=r"pod triggered scale-up", speaker=Speaker.AUTOSCALER, form=Form.SCALING_UP),
     Opening(pattern=r"Pod should schedule on", speaker=Speaker.KARPENTER, form=Form.SCALING_UP),
 )
@@ -66,6 +67,13 @@ _COUNT_BEFORE = re.compile(rf"{_COUNT}$")
 _COUNTED_ITEM = re.compile(r"(?:(\d{1,9})x? ?(?=[A-Za-z]))?(.*?)(?: \((\d{1,9})\))?")
 _POOL = re.compile(rf"incompatible ?with ?(?:nodepool|provisioner) ?\"?({NAME})", re.IGNORECASE)
 _DEVICE = re.compile(rf"\"({DEVICE})\": ?\"\d")
+_DANGLING = re.compile(r",(?: ?\d{1,9})? ?$|\u2026 ?$")
+_CUT_SHORT = Obstacle(
+    cause=Cause.OTHER,
+    speaker=Speaker.SCHEDULER,
+    text="the message is cut short",
+    remedy=remedies.CUT_SHORT,
+)
 _NO_GROUP = Obstacle(
     cause=Cause.OTHER,
     speaker=Speaker.AUTOSCALER,
@@ -106,7 +114,7 @@ def _bare(text: str, *, is_event: bool = False) -> list[Statement]:
 def _opened(opening: Opening, groups: dict[str, str], body: str) -> list[Statement]:
     speaker, rest = opening.speaker, ""
     if opening.form is Form.SCHEDULED:
-        return [Statement(speaker=speaker, node=groups["node"]), *_bare(body)]
+        return [Statement(speaker=speaker, node=groups.get("node", "")), *_bare(body)]
     if opening.form is Form.SCALING_UP:
         return [Statement(speaker=speaker, is_scaling_up=True, is_complete=True), *_bare(body)]
     if opening.form is Form.CLAUSES:
@@ -117,7 +125,11 @@ def _opened(opening: Opening, groups: dict[str, str], body: str) -> list[Stateme
             body, rest = body[: end.start()], body[end.end() :]
         if opening.form is Form.IGNORED:
             return _bare(rest)
-        obstacles = list(_counted(body, speaker, int(groups.get("total") or 0)))
+        total = int(groups.get("total") or 0)
+        obstacles = list(_counted(body, speaker, total))
+        is_short = 0 < sum(each.nodes for each in obstacles) < total
+        if is_short and (_DANGLING.search(body) or rest.startswith("..")):
+            obstacles.append(replace(_CUT_SHORT, speaker=speaker))
         if speaker is Speaker.AUTOSCALER:
             obstacles = obstacles or [_NO_GROUP]
     if not obstacles:

@@ -24,12 +24,14 @@ SUBJECTS = (
     rf"\b[Pp]od\"?(?:=|: ?)\"{_BOTH}\"",
     rf"\b[Pp]od {_BOTH} (?:can't be scheduled|can possibly)",
     rf"\bpod \({_NAME}\) failed to fit",
+    rf"(?:\b[Pp]od/|Error scheduling |Unable to schedule pod ){_BOTH}[:,] ",
+    rf"\bfor pod \"{_NAME}\"",
     paste.NAMED_ROW,
 )
 """The ways in which a line names its pod. The first that matches counts."""
 _ABOUT = re.compile(rf"Successfully assigned {_BOTH} to|pods \"(?P<refused>{_DNS})\" is forbidden")
 _COMMAND = re.compile(
-    rf"(?:\bkubectl .{{0,80}}?describe (?:-n \S{{1,63}} )?po(?:ds?)?[ /](?:-n \S{{1,63}} )?|Describe\(){_BOTH}"
+    rf"(?:\b(?:kubectl|oc|k) .{{0,80}}?describe (?:-n \S{{1,63}} )?po(?:ds?)?[ /](?:-n \S{{1,63}} )?|Describe\(){_BOTH}"
 )
 _FIELD = re.compile(r"(Name|Namespace|Node|Status|Controlled By|Node-Selectors|Events):(?: (.*))?")
 _AFTER_NAME = ("Namespace:", "Node:", "Status:", "Priority", "Events:", "Labels:", "Role", "Service Account:")

@@ -59,7 +59,7 @@ def _title(diagnosis: Diagnosis) -> Iterator[str]:
         if node is None:
             return str(pod)
         verb = "is on" if diagnosis.advice else "has since been scheduled to"
-        return f"{pod if pod.name else 'The pod'} {verb} {node}"
+        return f"{pod if pod.name else 'The pod'} {verb} {node or 'a node'}"
 
     names = list(filter(None, map(name, diagnosis.pods)))
     if len(names) > _MOST_NAMES:
@@ -116,7 +116,8 @@ def document(diagnoses: Sequence[Diagnosis]) -> dict[str, Any]:
         {
             "pod": pod.name or None,
             "namespace": pod.namespace or None,
-            "node": diagnosis.nodes.get(pod),
+            "scheduled": pod in diagnosis.nodes,
+            "node": diagnosis.nodes.get(pod) or None,
             "notes": list(diagnosis.notes),
         }
         for pod, diagnosis in pairs

@@ -27,6 +27,7 @@ KARPENTER = (
         "",
         remedies.NODE_POOL_LABELS,
     ),
+    phrase(Cause.SELECTOR, r"incompatible requirements(?=, \[)", "", remedies.NODE_POOL_LABELS),
     phrase(
         Cause.AUTOSCALER_BACKOFF,
         r"no instance type (?:has the|which met the scheduling requirements and had enough resources, had a) "

@@ -13,6 +13,7 @@ KUBELET = (
     phrase(
         Cause.IMAGE_PLATFORM,
         r"no match for platform in manifest|no matching manifest for [\w/.()-]{1,60}"
+        r"|no supported platform found in manifest list"
         r"|no image found in (?:manifest list|image index) for architecture"
         r"|image operating system \S{1,20} cannot be used on this platform|exec format error",
     ),
@@ -68,5 +69,18 @@ CONTROLLERS = (
         rf"|storageclass\.storage\.k8s\.io {QUOTED} not found",
         "",
         remedies.NO_CLASS,
+    ),
+    phrase(
+        Cause.VOLUME_UNBOUND,
+        rf"failed to provision volume with StorageClass {QUOTED}{REST}",
+        "",
+        remedies.NOT_PROVISIONED,
+    ),
+    phrase(
+        Cause.VOLUME_UNBOUND,
+        r"waiting for a volume to be created",
+        "",
+        remedies.NOT_PROVISIONED,
+        restates=(Cause.VOLUME_UNBOUND,),
     ),
 )

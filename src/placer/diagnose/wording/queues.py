@@ -11,7 +11,8 @@ _AMOUNTS = r"[\w./=,-]{0,600}\w"
 VOLCANO = (
     phrase(
         Cause.GANG,
-        r"tasks in gang unschedulable|pod group is not ready|can possibly be ass(?:ig|gi)ned to",
+        r"tasks in gang unschedulable|pod group is not ready|can possibly be ass(?:ig|gi)ned to"
+        r"|as the podgroup phase is Pending",
         "the pod's gang is not ready",
     ),
     phrase(
@@ -68,15 +69,18 @@ KUEUE = (
         "",
         remedies.QUEUE_TOPOLOGY,
     ),
+    phrase(Cause.QUEUE, rf"no topology domains at level(?:: {KEY})?", "", remedies.NO_DOMAINS),
 )
 
 API_SERVER = (
     phrase(
         Cause.QUOTA,
         rf"exceeded quota: {NAME}(?:, requested: {_AMOUNTS}, used: {_AMOUNTS}, limited: {_AMOUNTS})?"
-        rf"|status unknown for quota: {NAME}",
+        rf"|status unknown for quota: {NAME}|quota is \w{{1,30}}, current usage is \w{{1,30}}",
     ),
-    phrase(Cause.QUOTA, rf"failed quota: {NAME}: must specify {_AMOUNTS}", "", remedies.MUST_SPECIFY),
+    phrase(
+        Cause.QUOTA, rf"failed quota: {NAME}: must specify {_AMOUNTS}|is limited by quota", "", remedies.MUST_SPECIFY
+    ),
     phrase(Cause.QUOTA, r"insufficient quota to (?:match these scopes|consume)", "", remedies.QUOTA_SCOPE),
     phrase(
         Cause.QUOTA,
