@@ -31,7 +31,7 @@ PLAIN_SITES = [
     (group, kind, site)
     for (group, kind), own in kinds.KNOWN.items()
     for site in own
-    if site.when is True and not site.inheritance.sources
+    if site.when is True and not site.inheritance.sources and not site.link and site.fields.tolerations
 ]
 
 
@@ -60,8 +60,10 @@ def test_every_site_is_placed(group, kind, site):
     obj = {"apiVersion": api_version, "kind": kind, **nest(site.path, {})}
     spec = dig(placer.place(obj, profile(ML_PROFILE + "rules: [{pool: ml, mode: require}]")), site.path)
     assert dig(spec, site.fields.tolerations) == [ML_TOLERATION]
-    field = sites.SELECTOR if site.fields.selector else sites.AFFINITY
-    assert dig(spec, site.fields.selector or site.fields.affinity) == {**BY_AFFINITY, **PLACED}[field]
+    if site.fields.selector:
+        assert dig(spec, site.fields.selector) == {**(site.fields.defaults or {}).get(sites.SELECTOR, {}), "pool": "ml"}
+    else:
+        assert dig(spec, site.fields.affinity)["nodeAffinity"] == BY_AFFINITY["affinity"]["nodeAffinity"]
 
 
 def test_a_kind_is_known_by_its_group_too():
@@ -174,7 +176,6 @@ def test_flink_lists_are_never_blended():
 @pytest.mark.parametrize(
     ("api_version", "kind", "spec", "advice"),
     [
-        ("trainer.kubeflow.org/v1alpha1", "TrainJob", {"trainer": {}}, "runtimePatches"),
         ("ray.io/v1", "RayJob", {"clusterSelector": {}}, "submitterPodTemplate"),
         ("kafka.strimzi.io/v1", "KafkaNodePool", {"replicas": 3}, "place the Kafka"),
         ("machinelearning.seldon.io/v1", "SeldonDeployment", {"predictors": [{}]}, "componentSpecs"),

@@ -1,41 +1,83 @@
-"""A kind that placer does not know, and that seems to hold pods."""
+"""A kind that placer does not know, and that seems to make pods."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from placer.checks.model import Problem, Scene
 from placer.diagnostics.spelling import nearest
-from placer.inventory.entries import Entry
+from placer.inventory.entries import Entry, Suspicion
 from placer.kube import kinds
 from placer.kube.objects import Identity
+from placer.kube.paths import as_map, is_path
+from placer.kube.signs import Sign
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+
+
+class _Advice(NamedTuple):
+    problem: str
+    action: str
+    line: str
+    """What to paste."""
 
 
 def check(entry: Entry, _: Scene) -> Iterator[Problem]:
-    """Give the line of a profile that would cover it."""
-    if entry.unknown_paths:
-        problem, advice, line = _describe(entry.found.identity, entry.unknown_paths)
-        yield Problem((), problem, f"{advice}:\n  {line}", path=entry.unknown_paths[0])
+    """Say how placer can learn the kind."""
+    if suspicion := entry.suspicion:
+        problem, action, line = _advise(entry.found.identity, suspicion)
+        path = next(iter(entry.unknown_paths), "spec")
+        yield Problem((), problem, f"{action}:\n  {line}", path=path)
 
 
 def one_line(entry: Entry) -> str:
     """Say the same as `apply` does, on one line."""
-    problem, advice, line = _describe(entry.found.identity, entry.unknown_paths)
-    return f"{problem}; {advice}: {line}"
+    problem, action, line = _advise(entry.found.identity, entry.suspicion or Suspicion())
+    return f"{problem}; {action}: {line}"
 
 
-def _describe(identity: Identity, paths: Sequence[str]) -> tuple[str, str, str]:
-    """Return what to say of a kind that is not in the table, what to do, and the line to paste."""
+def _advise(identity: Identity, suspicion: Suspicion) -> _Advice:
     key = f"{identity.group or 'core'}/{identity.kind}"
     problem = f"{key} seems to hold pods, but placer does not know the kind"
     # Kubernetes' own groups take no custom kinds, so there it can only be a slip.
     groups = {kind: group for group, kind in reversed(list(kinds.BUILT_IN))}
     if identity.group in groups.values() and (meant := nearest(identity.kind, groups)):
-        return (
-            problem,
-            "you may mean",
-            f"{{apiVersion: {groups[meant] + '/' if groups[meant] else ''}v1, kind: {meant}}}",
+        version = f"{groups[meant]}/v1".lstrip("/")
+        return _Advice(problem, "you may mean", f"{{apiVersion: {version}, kind: {meant}}}")
+    pods = [each for each in suspicion.signs if each.is_pod_like]
+    entries = [_entry(each) for each in pods]
+    if entries and all(entries) and not suspicion.has_crd:
+        return _Advice(problem, "add to the profile", f"kinds: {{{key}: [{', '.join(map(_flow, entries))}]}}")
+    reason = f"{suspicion.signs[0].path} has {suspicion.signs[0].key}" if suspicion.signs else "its operator runs pods"
+    if suspicion.has_crd:
+        action = (
+            "its CRD shows no place for tolerations in what this object has; to pass the kind by, add to the profile"
         )
-    quoted = ", ".join(json.dumps(path) for path in paths)
-    return problem, "add to the profile", f"kinds: {{{key}: [{quoted}]}}"
+    else:
+        action = "give its CRD with --cluster or to `placer import`, or if it makes no pods, add to the profile"
+    return _Advice(f"{problem} ({reason})", action, f"kinds: {{{key}: []}}")
+
+
+def _entry(sign: Sign) -> Any:
+    """Return an entry that leads only to fields which the kind surely has, or None if too few are sure."""
+    if not is_path(sign.path):
+        return None
+    if sign.is_pod_spec:
+        return sign.path
+    data, entry = sign.data, dict[str, Any](path=sign.path)
+    selector = data.get(SELECTOR)
+    if not isinstance(selector, dict) or {"matchLabels", "matchExpressions"} & selector.keys():
+        entry[SELECTOR] = None
+    if "nodeAffinity" not in as_map(data.get(AFFINITY)):
+        entry[AFFINITY] = "." if "nodeAffinity" in data else None
+    can_select = SELECTOR not in entry or entry.get(AFFINITY, ".") is not None
+    if not (can_select and isinstance(data.get(TOLERATIONS), list)):
+        return None
+    return entry if len(entry) > 1 else sign.path
+
+
+def _flow(entry: Any) -> str:
+    if isinstance(entry, str):
+        return json.dumps(entry)
+    return f"{{{', '.join(f'{key}: {json.dumps(value)}' for key, value in entry.items())}}}"

@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
 from placer.inventory import documents
+from placer.inventory.definitions import Definitions
 from placer.inventory.inputs import Piece, Use
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omission, Why
-from placer.kube import kinds
+from placer.kube import kinds, schemas, signs
 from placer.kube.kinds import Kinds
 from placer.kube.objects import Found, Identity
-from placer.kube.workloads import Workload, workloads
+from placer.kube.reputation import Reputation, reputation
+from placer.kube.signs import Sign
+from placer.kube.sites import Site
+from placer.kube.workloads import Origin, Workload, workloads
 
 _KIND = re.compile(r"\nkind: (\w+)")
+_DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
+
+
+class Suspicion(NamedTuple):
+    """Why an object of a kind that is not known seems to make pods. With no signs, it is for its API group."""
+
+    signs: Sequence[Sign] = ()
+    has_crd: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,8 +44,7 @@ class Entry:
     workloads: Sequence[Workload] = ()
     omission: Omission | None = None
     """Why it is neither placed nor judged."""
-    unknown_paths: Sequence[str] = ()
-    """For a kind that is not known, where its pods seem to be."""
+    suspicion: Suspicion | None = None
     is_written: bool = True
     """Whether it stands in the document, and is not rendered from something that does."""
 
@@ -39,6 +52,11 @@ class Entry:
     def identity(self) -> Identity:
         """Which object it is, with the namespace that it will be created in."""
         return self.workloads[0].identity if self.workloads else self.found.identity
+
+    @property
+    def unknown_paths(self) -> list[str]:
+        """For a kind that is not known, where its pods seem to be."""
+        return [each.path for each in self.suspicion.signs if each.is_pod_like] if self.suspicion else []
 
     def locate(self, route: Route = ()) -> Location:
         """Return where a route in the object is, with the object's name and chart template."""
@@ -57,6 +75,10 @@ class Finder:
         self._inventory = inventory
         self._table = table
         self._surely_read = {kind for _, kind in kinds.BUILT_IN}
+        self._definitions = Definitions(inventory)
+        self._derived: dict[tuple[str, str], Sequence[Site] | None] = {}
+        self.unexamined: Counter[str] = Counter()
+        """How many objects there were of each custom `group/Kind` that is not known and shows no sign of pods."""
 
     def bystander(self, piece: Piece) -> Identity | None:
         """Return the kind of a piece that surely holds no pod, and is sound without being read."""
@@ -67,28 +89,59 @@ class Finder:
         identity = documents.sole_kind(piece.chunk)
         if identity is None or (identity.group, identity.kind) in self._table:
             return None
-        if not kinds.holds_no_pods(identity) and any(word in text for word in kinds.POD_WORDS):
+        if signs.may_show(identity, text) or self._derived_sites(identity) or not documents.is_sound(piece.chunk):
             return None
-        return identity if documents.is_sound(piece.chunk) else None
+        self._pass_by(identity)
+        return identity
 
     def entry(self, piece: Piece, found: Found) -> Entry | None:
         """Return the entry for an object, if it needs one."""
         entry = partial(Entry, found=found, locator=partial(piece.locate, found))
         identity, is_patch = found.identity, piece.given.use is Use.PATCH
         if not identity.api_version:
-            has_pods = "metadata" in found.data and kinds.seeming_pod_paths(found.data)
+            has_pods = "metadata" in found.data and signs.signs(identity, found.data)
             return entry(omission=Omission(Why.NO_API_VERSION)) if has_pods else None
-        sites = self._table.get((identity.group, identity.kind))
-        if sites is None:
-            paths = [] if kinds.holds_no_pods(identity) or is_patch else kinds.seeming_pod_paths(found.data)
-            return entry(omission=Omission(Why.UNKNOWN_KIND), unknown_paths=paths) if paths else None
+        known = self._table.get((identity.group, identity.kind))
         if is_patch:
-            return entry(omission=Omission(Why.PATCH))
-        if not identity.namespace and self._inventory.namespace:
-            identity = identity._replace(namespace=self._inventory.namespace)
-        pods = list(workloads(found.data, identity, sites))
-        if not pods:
-            return entry(omission=Omission(Why.NO_TEMPLATE)) if sites else None
-        if owner := self._inventory.owner_of(found.data):
+            return None if known is None else entry(omission=Omission(Why.PATCH))
+        sites = self._derived_sites(identity) if known is None else known
+        if not identity.namespace and (namespace := self._inventory.namespace_in(piece.given)):
+            identity = identity._replace(namespace=namespace)
+        origin = _origin(piece, found)
+        pods = list(workloads(found.data, identity, sites or (), origin=origin, context=self._inventory))
+        if pods and (owner := self._inventory.owner_of(found.data)):
             return entry(workloads=pods, omission=Omission(Why.OWNED, str(owner.identity)))
-        return entry(workloads=pods)
+        if pods:
+            return entry(workloads=pods)
+        if known is not None:
+            return (
+                entry(omission=Omission(Why.NO_TEMPLATE))
+                if not all(each.pods.is_incidental for each in known)
+                else None
+            )
+        if not (sites or signs.makes_pods(identity, found.data)):
+            self._pass_by(identity)
+            return None
+        suspicion = Suspicion(signs.signs(identity, found.data), has_crd=sites is not None)
+        return entry(omission=Omission(Why.UNKNOWN_KIND), suspicion=suspicion)
+
+    def _derived_sites(self, identity: Identity) -> Sequence[Site] | None:
+        """Return the sites in the CRD of a kind that is not known, or None if there is no CRD to go by."""
+        key = (identity.group, identity.kind)
+        if key not in self._derived:
+            is_custom = reputation(identity) in (Reputation.PODS, Reputation.NONE)
+            crd = self._definitions.of(*key) if is_custom else None
+            self._derived[key] = (
+                None if crd is None else [replace(each.site(), caution=_DERIVED) for each in schemas.outlines(crd)]
+            )
+        return self._derived[key]
+
+    def _pass_by(self, identity: Identity) -> None:
+        if reputation(identity) is Reputation.NONE:
+            self.unexamined[f"{identity.group}/{identity.kind}"] += 1
+
+
+def _origin(piece: Piece, found: Found) -> Origin:
+    # Helm names a subchart's template parent/charts/child/templates/file.
+    chart = piece.locate(found).template.partition("/templates/")[0].replace("/charts/", "/")
+    return Origin(piece.given.source.name, chart)

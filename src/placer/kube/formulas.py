@@ -3,43 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from placer.diagnostics.locations import Route
-from placer.kube.paths import as_list, as_map, as_text, find, get, steps
-
-
-class Position(NamedTuple):
-    """A place in an object, and the path with wildcards that led to it."""
-
-    obj: dict[str, Any]
-    path: str
-    route: Route
-
-    def resolve(self, path: str) -> Route:
-        """Turn a path into a route. It starts here, or with `/` at the object.
-
-        A wildcard on the way to this place stands for the item that this place is in.
-        """
-        if not path.startswith("/"):
-            return self.route + steps(path)
-        wanted, shared = steps(path[1:]), 0
-        for own, other in zip(steps(self.path), wanted, strict=False):
-            if own != other:
-                break
-            shared += 1
-        return self.route[:shared] + wanted[shared:]
-
-    def get(self, path: str) -> Any:
-        """Return the value at a path, or None."""
-        return get(self.obj, self.resolve(path))
-
-    def values(self, path: str) -> Iterator[Any]:
-        """Yield each value on a path that may have wildcards of its own."""
-        route = self.resolve(path)
-        known = next((depth for depth, step in enumerate(route) if step in ("*", "[*]")), len(route))
-        return (value for _, value in find(get(self.obj, route[:known]), tuple(map(str, route[known:]))))
+from placer.kube.paths import as_list, as_map, as_text
+from placer.kube.positions import Position
 
 
 class Has(NamedTuple):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from placer.kube import quantities
-from placer.kube.paths import as_map, get
+from placer.kube.inheritance import overlaid
+from placer.kube.paths import as_map, as_text, get
 from placer.kube.workloads import Container, Workload
 
 Amounts = dict[str, int]
@@ -54,11 +55,50 @@ def pod_level(workload: Workload) -> Any:
     return None if workload.resources_route or workload.is_supplied else workload.spec.get("resources")
 
 
+def _main_resources(workload: Workload, own: Container | None, inherited: Container | None) -> dict[str, Any]:
+    """Return the main container's resources, from every place that has a say in them."""
+    contents, at = workload.site.contents, workload.position
+    layers = [own.data.get("resources") if own else None]
+    if contents.resources and workload.is_sized:
+        layers.append(at.get(contents.resources))
+    layers += map(at.get, contents.also_read)
+    if contents.reader:
+        layers.append(contents.reader(at))
+    block: dict[str, Any] = {}
+    if inherited and workload.runtime:
+        for side in SIDES:
+            entries = as_map(get(inherited.data, ("resources", side))).items()
+            block[side] = {name: value for name, value in entries if name not in workload.runtime.withheld}
+    for layer in layers:
+        block = overlaid(block, as_map(layer))
+    return block or workload.default_resources
+
+
+def _containers(workload: Workload) -> tuple[Container | None, list[Container]]:
+    """Return the main container as it will be, if the kind has one, and all the others."""
+    contents, listed = workload.site.contents, workload.containers()
+    inherited, own = None, workload.own_container()
+    others = [each for each in listed if own is None or each.route != own.route]
+    if workload.runtime:
+        inherited, shared = _containers(workload.runtime.workload)
+        named = {as_text(each.data.get("name")): each for each in others}
+        for each in shared:
+            if (patch := named.get(as_text(each.data.get("name")))) is not None and patch in others:
+                others.remove(patch)
+            others.append(each._replace(data=overlaid(each.data, patch.data)) if patch else each)
+    elif not (contents.resources or contents.also_read or contents.reader or contents.default_resources):
+        return own, others
+    return Container(workload.route, {"resources": _main_resources(workload, own, inherited)}, False), others
+
+
+def _all_containers(workload: Workload) -> list[Container]:
+    main, others = _containers(workload)
+    return [main, *others] if main else others
+
+
 def requests(workload: Workload) -> Amounts:
     """Return what the scheduler reserves for a pod."""
-    total = container_requests(workload.containers())
-    if (route := workload.resources_route) and workload.is_sized:
-        total = _add(total, _asked(get(workload.obj, route)))
+    total = container_requests(_all_containers(workload))
     if whole := pod_level(workload):
         # A pod's limit is its request only where no container asks for that resource.
         limits = amounts(whole, "limits")
@@ -70,6 +110,6 @@ def requests(workload: Workload) -> Amounts:
 
 def requested_names(workload: Workload) -> list[str]:
     """Return each resource of which some part of a pod asks for more than none."""
-    blocks = [pod_level(workload), *(block for _, block in workload.resource_blocks())]
+    blocks = [pod_level(workload), *(each.data.get("resources") for each in _all_containers(workload))]
     asked = (each for block in blocks for side in SIDES for each in amounts(block, side).items())
     return list(dict.fromkeys(name for name, amount in asked if amount > 0))

@@ -5,14 +5,21 @@ Paths start at the site's own `path`, or with `/` at the object.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from placer.diagnostics.locations import Route
 from placer.kube.formulas import Count, Test
+from placer.kube.positions import Item, Position
+
+if TYPE_CHECKING:
+    from placer.kube.context import Context
+    from placer.kube.workloads import Workload
 
 SELECTOR, TOLERATIONS, AFFINITY = FIELDS = ("nodeSelector", "tolerations", "affinity")
+RESOURCES = "resources"
 
 FIRST = "*"
 
@@ -41,6 +48,8 @@ class Fields(NamedTuple):
     affinity: str | None = AFFINITY
     stub: Mapping[str, Any] | None = None
     """What the schema demands beside any of them."""
+    defaults: Mapping[str, Any] | None = None
+    """For each field, what the operator sets only while it is absent. A first edit starts from that."""
 
     def path(self, field: str) -> str | None:
         """Return where one of `FIELDS` is."""
@@ -53,9 +62,12 @@ class Inheritance:
 
     layer: Layer = Layer.POD
     """`DEFAULTS` for the object's other sites, or an `OVERRIDE` of them for some of its pods."""
-    sources: Mapping[str, tuple[str, ...]] | None = None
+    sources: Mapping[str, tuple[str | Route, ...]] | None = None
     """For each field, the paths whose value holds unless this site sets its own, nearest first."""
-    merges_selector: bool = False
+    merged: tuple[str, ...] = ()
+    """The fields in which its own entries add to the inherited ones, and do not hide them."""
+    contested: tuple[str, ...] = ()
+    """The fields that its pods inherit different values for, so that no one value can take their place."""
     serves_unlisted: Test = False
     """These defaults also serve pods that have no site of their own."""
     partial: bool = False
@@ -78,6 +90,26 @@ class Contents:
     """Where the main container's resources are, if not in a container."""
     sized: Test = True
     """Whether it takes requests and limits."""
+    also_read: tuple[str, ...] = ()
+    """Blocks that are laid over the main container's resources, and that placer never writes."""
+    reader: Callable[[Position], dict[str, Any]] | None = None
+    """Gives one more such block, for a kind that spells sizes in its own way."""
+    default_resources: Mapping[str, Any] | None = None
+    """What the main container gets only while it has no resources at all."""
+    claims: tuple[str, ...] = ("resourceClaims[*]",)
+    """Where its claims on devices are."""
+
+
+class Hazard(NamedTuple):
+    """Harm that an edit does and that placer cannot undo, so that it must say so."""
+
+    fields: tuple[str, ...]
+    """It comes with an edit to one of these, which are of `FIELDS` or are `RESOURCES`."""
+    text: str
+    when: Test = True
+    """Asked of the edited object."""
+    only_if_new: bool = False
+    """It comes only if the field was absent."""
 
 
 class Gang(NamedTuple):
@@ -97,6 +129,8 @@ class Pods:
     daemon: Test = False
     stateful: bool = False
     """Each gets a volume claim even when the manifest shows none."""
+    is_incidental: bool = False
+    """Most objects of the kind have none, so that one without is not worth a word."""
     gang: Gang | None = None
     labels: str | None = None
     """Where their labels are, if not in the `metadata` beside a `spec`."""
@@ -112,6 +146,8 @@ class Site:
     _: KW_ONLY
     requires: str | None = None
     """The part of `path` that must exist already; all of it by default."""
+    items: tuple[Item, ...] = ()
+    """For each `[*]` in `path`, the one item that it goes through, which an edit creates if need be."""
     versions: tuple[str, ...] = ()
     when: Test = True
     component: str | None = None
@@ -126,6 +162,18 @@ class Site:
     """Why this pod cannot be placed from here, and what to do instead."""
     caution: str = ""
     """What the user must know once it is edited."""
+    hazards: tuple[Hazard, ...] = ()
+
+    link: Callable[[Workload, Context], Iterable[Workload]] | None = None
+    """Turns what was found into the real workloads, where those depend on another object or a name."""
+
+
+def _by_shape(workload: Workload, _: Context) -> Iterable[Workload]:
+    """A map with a nodeAffinity of its own is an operator's placement, and no pod spec."""
+    spec = workload.spec
+    if "nodeAffinity" in spec and not {"containers", SELECTOR, AFFINITY} & spec.keys():
+        return [workload.as_site(replace(workload.site, fields=Fields(selector=None, affinity=".")))]
+    return [workload]
 
 
 def described(
@@ -144,4 +192,4 @@ def described(
         others = tuple(path for path in listed if path not in init)
         contents = Contents(containers=others, init_containers=init, supplied=not listed)
     own = Fields(fields[SELECTOR], fields[TOLERATIONS], fields[AFFINITY]) if fields else Fields()
-    return Site(path, fields=own, contents=contents, component=component)
+    return Site(path, fields=own, contents=contents, component=component, link=None if fields else _by_shape)

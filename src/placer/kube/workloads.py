@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Route, dotted
-from placer.kube import sites, storage
-from placer.kube.formulas import Position, Test, count, holds
+from placer.kube import components, inheritance, sites, storage
+from placer.kube.context import NO_CONTEXT, Context
+from placer.kube.formulas import Test, count, holds
 from placer.kube.objects import Identity
-from placer.kube.paths import EACH_ITEM, EACH_VALUE, as_map, as_text, find, get, steps, text_map, wrong_type
-from placer.kube.sites import FIELDS, SELECTOR, Contents, Layer, Pods, Role, Site
+from placer.kube.paths import as_map, as_text, find, get, steps, wrong_type
+from placer.kube.positions import Item, Position, through
+from placer.kube.sites import FIELDS, TOLERATIONS, Contents, Layer, Pods, Role, Site
 
+_CLAIM_NAMES = ("resourceClaimName", "resourceClaimTemplateName", "name")
 _AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
-_ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
 
 
 class Container(NamedTuple):
@@ -40,6 +42,16 @@ class Origin(NamedTuple):
     """The chart that rendered it, as `parent/child` for a subchart."""
 
 
+class Runtime(NamedTuple):
+    """A template in another object, which a workload is laid over."""
+
+    workload: Workload
+    fields: tuple[str, ...] = FIELDS
+    """Those that it passes on."""
+    withheld: tuple[str, ...] = ()
+    """The resources of its main container that it does not pass on."""
+
+
 _NOWHERE = Origin()
 
 
@@ -52,6 +64,9 @@ class Workload:
     site: Site
     route: Route
     origin: Origin = _NOWHERE
+    root: Route = ()
+    """Where the object that the site describes is, if `obj` only wraps it."""
+    runtime: Runtime | None = None
 
     @property
     def path(self) -> str:
@@ -66,7 +81,7 @@ class Workload:
     @property
     def position(self) -> Position:
         """Where the site's paths and formulas start from."""
-        return Position(self.obj, self.site.path, self.route)
+        return Position(self.obj, self.site.path, self.route, self.root)
 
     def resolve(self, path: str) -> Route:
         """Turn one of the site's paths into a route in the object."""
@@ -78,9 +93,16 @@ class Workload:
         return None if path is None else self.resolve(path)
 
     def inherited(self, field: str) -> Any:
-        """Return the value that an outer level gives a field."""
+        """Return the value that an outer level or a runtime gives a field."""
+        if self.runtime:
+            return self.runtime.workload.field(field) if field in self.runtime.fields else None
         paths = (self.site.inheritance.sources or {}).get(field, ())
         return next(filter(None, map(self.position.get, paths)), None)
+
+    def operator_default(self, field: str) -> Any:
+        """Return what its operator gives a field for as long as that is absent."""
+        defaults = self.site.fields.defaults
+        return self.position.filled(defaults.get(field)) if defaults else None
 
     def field(self, field: str) -> Any:
         """Return the value that the pod ends up with for one of `sites.FIELDS`."""
@@ -93,15 +115,19 @@ class Workload:
     def _resolve_field(self, field: str) -> Any:
         route = self.field_route(field)
         own = None if route is None else get(self.obj, route)
-        if not self.inherits:
+        if not (self.inherits or self.runtime):
             return own
         if self.merges(field):
-            return {**as_map(self.inherited(field)), **as_map(own)}
+            return inheritance.merged(field, self.inherited(field), own)
         return own or self.inherited(field) or own
 
     def merges(self, field: str) -> bool:
         """Whether its own entries in a field add to the inherited ones, and do not hide them."""
-        return field == SELECTOR and self.site.inheritance.merges_selector
+        return field in self.site.inheritance.merged
+
+    def is_contested(self, field: str) -> bool:
+        """Whether its pods inherit different values for a field."""
+        return field in self.site.inheritance.contested
 
     def stands_alone(self, siblings: Sequence[Workload]) -> bool:
         """Whether it is a pod, and not just fields that the pods among its siblings inherit."""
@@ -109,7 +135,18 @@ class Workload:
 
     def within(self, obj: dict[str, Any]) -> Workload:
         """Return the same template in an edited copy of its object."""
-        return Workload(obj, self.identity, self.site, self.route, self.origin)
+        site = self.site
+        route = through(obj, self.root, site.path, site.items) if site.items else self.route
+        return Workload(obj, self.identity, site, route, self.origin, self.root, self.runtime)
+
+    def as_site(self, site: Site, runtime: Runtime | None = None) -> Workload:
+        """Return it under a description that is more exact."""
+        return replace(self, site=site, runtime=runtime).within(self.obj)
+
+    def missing_items(self) -> list[tuple[Route, Item]]:
+        """Return the list items that an edit must create first, each with the route of its list."""
+        items = zip(self.position.item_routes(), self.site.items, strict=True) if self.site.items else ()
+        return [(route[:-1], item) for route, item in items if get(self.obj, route) is None]
 
     @property
     def layer(self) -> Layer:
@@ -134,7 +171,8 @@ class Workload:
     @property
     def hides_outer_tolerations(self) -> bool:
         """Whether tolerations written here take the place of those from another object."""
-        return self.is_partial and self.site.role is Role.MAIN and self.layer is Layer.POD
+        is_own = self.site.role is Role.MAIN and self.layer is Layer.POD
+        return self.is_partial and is_own and not self.merges(TOLERATIONS)
 
     @property
     def is_supplied(self) -> bool:
@@ -166,20 +204,16 @@ class Workload:
     @property
     def pod_labels(self) -> dict[str, str]:
         """The labels that its pods get: the template's, and the well-known ones of its controller."""
-        pods = self.site.pods
-        if pods.labels:
-            own = self.position.get(pods.labels)
-        else:
-            is_template = len(self.route) > 1 and self.route[-1] == "spec"
-            own = get(self.obj, (*self.route[:-1], "metadata", "labels")) if is_template else None
-        if not pods.given_labels:
-            return text_map(own)
-        names = {"name": self.identity.name, "component": self.components[0]}
-        return {**text_map(own), **{key: value.format(**names) for key, value in pods.given_labels.items()}}
+        own, given = components.own_labels(self.site, self.position), self.site.pods.given_labels
+        if not given:
+            return own
+        names = {"name": as_text(self.position.get("/metadata.name")), "component": self.components[0]}
+        return {**own, **{key: value.format(**names) for key, value in given.items()}}
 
     def missing_companions(self) -> dict[str, Any]:
         """Return the entries that the schema demands beside any scheduling field, and that it lacks."""
-        return {key: value for key, value in (self.site.fields.stub or {}).items() if self.spec.get(key) is None}
+        stub = (self.site.fields.stub or {}).items()
+        return {key: self.position.filled(value) for key, value in stub if self.spec.get(key) is None}
 
     def _holds(self, test: Test) -> bool:
         return test if isinstance(test, bool) else holds(test, self.position)
@@ -202,30 +236,11 @@ class Workload:
     @cached_property
     def components(self) -> tuple[str, ...]:
         """The names of this part of the object, most specific first."""
-        pattern, names = steps(self.site.path), []
-        for depth in reversed(range(len(pattern))):
-            if pattern[depth] == EACH_ITEM:
-                item = get(self.obj, self.route[: depth + 1])
-                found = (name for path in _ITEM_NAMES for _, name in find(item, steps(path)))
-                if names := [as_text(name) for name in found]:
-                    break
-        keys = [str(key) for key, step in zip(self.route, pattern, strict=False) if step == EACH_VALUE]
-        names = names or keys[-1:]
-        if self.site.component:
-            return (*names, self.site.component)
-        return tuple(names) or (str(self.route[-1]) if self.route else ".",)
+        return components.names(self.site, self.position)
 
     def metadata(self, key: str) -> list[dict[str, str]]:
         """Return the `labels` or `annotations` of each level, from the object to the template."""
-        holders = []
-        data: Any = self.obj
-        for step in self.route:
-            if isinstance(data, dict) and "metadata" in data:
-                holders.append(data["metadata"])
-            data = data.get(step) if isinstance(data, dict) else get(data, (step,))
-        if isinstance(data, dict):
-            holders += (data.get("metadata"), data.get("podMetadata"), data)
-        return [text_map(each[key]) for each in holders if isinstance(each, dict) and key in each]
+        return components.metadata(self.position, key)
 
     def merged(self, key: str) -> dict[str, str]:
         """Return the `labels` or `annotations` of all levels. The template's win."""
@@ -258,8 +273,25 @@ class Workload:
             routes.append(self.resolve(self.site.contents.resources))
         return [(route, block) for route in routes if (block := get(self.obj, route)) is not None]
 
+    @property
+    def default_resources(self) -> dict[str, Any]:
+        """What its operator gives the main container for as long as that has no resources at all."""
+        contents = self.site.contents
+        is_replaced = not contents.default_resources or any(map(self.position.get, contents.also_read))
+        return {} if is_replaced else dict(contents.default_resources or {})
+
+    def device_claims(self) -> list[str]:
+        """Return the names of the devices that it claims through dynamic resource allocation."""
+        claims = (claim for path in self.site.contents.claims for claim in self.position.values(path))
+        names = [
+            next((text for key in _CLAIM_NAMES if (text := as_text(get(each, (key,))))), "unnamed") for each in claims
+        ]
+        return list(dict.fromkeys(names + (self.runtime.workload.device_claims() if self.runtime else [])))
+
     def _main_image(self) -> str:
-        candidates = (as_text(get(self.obj, self.resolve(path))).strip() for path in self.site.contents.images)
+        candidates = (
+            as_text(each).strip() for path in self.site.contents.images for each in self.position.values(path)
+        )
         return next(filter(None, candidates), "")
 
     def images(self) -> list[str]:
@@ -269,10 +301,8 @@ class Workload:
 
     def image_route(self, image: str) -> Route:
         """Return where one of its images is named."""
-        routes = [
-            *map(self.resolve, self.site.contents.images),
-            *((*each.route, "image") for each in self.containers()),
-        ]
+        routes = [route for path in self.site.contents.images for route, _ in self.position.found(path)]
+        routes += ((*each.route, "image") for each in self.containers())
         return next(route for route in routes if as_text(get(self.obj, route)).strip() == image)
 
     @property
@@ -290,7 +320,12 @@ class Workload:
 
 
 def workloads(
-    obj: dict[str, Any], identity: Identity, kind: tuple[Site, ...], *, origin: Origin = _NOWHERE
+    obj: dict[str, Any],
+    identity: Identity,
+    kind: Sequence[Site],
+    *,
+    origin: Origin = _NOWHERE,
+    context: Context = NO_CONTEXT,
 ) -> Iterator[Workload]:
     """Yield an object's pod templates. An optional component that is absent yields none."""
     for site in kind:
@@ -303,7 +338,7 @@ def workloads(
                 raise wrong_type(route, data, dict)
             workload = Workload(obj, identity, site, route + path[len(required) :], origin)
             if site.when is True or holds(site.when, workload.position):
-                yield workload
+                yield from site.link(workload, context) if site.link else (workload,)
 
 
 def admitted_pod(

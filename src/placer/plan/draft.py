@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from placer.diagnostics.errors import FieldError
+from placer.diagnostics.errors import Conflict, FieldError
 from placer.diagnostics.locations import Route, dotted
 from placer.edits import Add, Edit, Insert, Remove, Replace, applied
 from placer.kube import sites, validation
-from placer.kube.paths import as_map, get, wrong_type
+from placer.kube.paths import as_list, as_map, get, wrong_type
 from placer.kube.validation import Faults
 from placer.kube.workloads import Workload
 from placer.plan.remarks import Level, Remark
@@ -96,8 +97,10 @@ class Draft:
             self.make(Insert((*route, index), item), reason)
 
     def remove(self, route: Route, reason: str) -> None:
-        """Take out a map's entry or a list's item."""
-        self.make(Remove(route), reason)
+        """Take out a map's entry or a list's item. One that is only inherited is not there to take out."""
+        holder = get(self.obj, route[:-1])
+        if isinstance(route[-1], str) or route[-1] < len(as_list(holder)):
+            self.make(Remove(route), reason)
 
     def repeat(self, change: Change) -> None:
         """Make a change that was made to another object of the same shape."""
@@ -130,6 +133,9 @@ class PodDraft:
     def __init__(self, draft: Draft, workload: Workload) -> None:
         self.draft = draft
         self.remarks: list[Remark] = []
+        if runtime := workload.runtime:
+            # An edit here overrides a runtime's selector and affinity, so those are no conflict. See `hazards`.
+            workload = replace(workload, runtime=runtime._replace(fields=(sites.TOLERATIONS,)))
         self._workload = workload
         self._checked: set[str] = set()
 
@@ -155,12 +161,27 @@ class PodDraft:
         if own is not None and field not in self._checked:
             refuse(_CHECKS[field](own, route))
         self._checked.add(field)
+        for items, item in workload.missing_items():
+            self.draft.extend(items, [dict(item)], "add an entry for this pod")
         if missing := workload.missing_companions():
             self.draft.update(workload.route, missing, f"set {', '.join(missing)}, which the schema then requires")
-        if not own and not workload.merges(field) and (inherited := workload.inherited(field)):
+        if not own and not workload.merges(field):
+            self._carry_over(field, route, is_absent=own is None)
+        return route
+
+    def _carry_over(self, field: str, route: Route, *, is_absent: bool) -> None:
+        """Start a field from the value that it is about to hide."""
+        workload = self.workload
+        if workload.is_contested(field):
+            problem = (
+                f"conflict: the templates that call it each give it another {field}, which one of its own would hide"
+            )
+            raise Conflict(problem, f"Set {field} on this template, or make a copy of it for each caller", route)
+        if inherited := workload.inherited(field):
             refuse(_CHECKS[field](inherited, route))
             self.draft.put(route, inherited, f"keep the inherited {field}, which this one hides")
-        return route
+        elif is_absent and (default := workload.operator_default(field)):
+            self.draft.put(route, default, f"keep the operator's default {field}, which this one hides")
 
     def prune(self, route: Route, keep: int, reason: str) -> None:
         """Remove the value at a route and those above it while they are empty, down to `keep`."""

@@ -50,6 +50,8 @@ def size(pod: PodDraft, choice: Choice) -> None:
     added = _missing(as_map(block), wanted)
     if not any(added.values()):
         return
+    if not any(as_map(block).get(side) is not None for side in SIDES):
+        added = _with_defaults(added, workload.default_resources)
     known = set(resource_faults(workload))
     for side, entries in added.items():
         reason = f"set {side} {', '.join(f'{name}={value}' for name, value in entries.items())}"
@@ -114,6 +116,14 @@ def _missing(block: dict[str, Any], wanted: dict[str, dict[str, str]]) -> dict[s
                 value = partner if is_exclusive else pick(value, partner, key=_amount)
             added[side][name] = value
     return added
+
+
+def _with_defaults(added: dict[str, dict[str, str]], defaults: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """Add an operator's defaults, which any resources at all would erase."""
+    # A limit with no request is a request too, and a default must not lower it.
+    requests = {name: value for name, value in defaults.get("requests", {}).items() if name not in added["limits"]}
+    kept = _missing(added, {"requests": requests, "limits": defaults.get("limits", {})})
+    return {side: {**added[side], **kept[side]} for side in SIDES}
 
 
 def _amount(text: str) -> int:

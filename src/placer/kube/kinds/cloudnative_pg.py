@@ -2,20 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-)
-from placer.kube.kinds.parts import (
-    POD,
-    Listing,
-    no_containers,
-)
-from placer.kube.sites import (
-    Contents,
-    Fields,
-    Pods,
-    Site,
-)
+from placer.kube.formulas import Number
+from placer.kube.kinds.parts import POD, Listing, no_containers
+from placer.kube.sites import Contents, Fields, Pods, Site
 
 _INSTANCES = Number("/spec.instances", 1)
 

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-)
-from placer.kube.kinds.parts import (
-    Listing,
-    Sites,
-)
-from placer.kube.sites import (
-    FIRST,
-    Contents,
-    Pods,
-    Site,
+from dataclasses import replace
+
+from placer.kube.formulas import Number, lacks
+from placer.kube.kinds.parts import Listing, Sites
+from placer.kube.positions import NAME
+from placer.kube.sites import AFFINITY, FIRST, RESOURCES, Contents, Fields, Hazard, Pods, Site
+
+_ERASED_RESOURCES = Hazard(
+    (RESOURCES,),
+    "ECK sets its default requests and limits only on a container that has none, so these erase them; "
+    "give the container its memory yourself",
+    when=lacks("containers[*].resources.limits.memory", "containers[*].resources.requests.memory"),
+    only_if_new=True,
 )
 
 
-def _component(path: str, main: str, pods: Pods) -> Site:
-    contents = Contents(main=(main,), supplied=True, images=("/spec.image",))
-    return Site(f"{path}.podTemplate.spec", requires=path, contents=contents, pods=pods)
+def _component(path: str, main: str, pods: Pods, shorthand: str = "/spec.resources") -> Site:
+    contents = Contents(main=(main,), supplied=True, images=("/spec.image",), also_read=(shorthand,))
+    return Site(f"{path}.podTemplate.spec", requires=path, contents=contents, pods=pods, hazards=(_ERASED_RESOURCES,))
 
 
 def _application(main: str) -> Sites:
@@ -34,14 +35,21 @@ def _shipper(main: str, *controllers: str) -> Sites:
     )
 
 
-_NODES = Pods(
-    count=Number("/spec.nodeSets[*].count"),
-    stateful=True,
-    given_labels={"elasticsearch.k8s.elastic.co/cluster-name": "{name}"},
-)
+def _node_sets() -> Sites:
+    label = "elasticsearch.k8s.elastic.co/cluster-name"
+    pods = Pods(count=Number("/spec.nodeSets[*].count"), stateful=True, given_labels={label: "{name}"})
+    site = _component("spec.nodeSets[*]", "elasticsearch", pods, "/spec.nodeSets[*].resources")
+    # ECK adds this anti-affinity and this memory only while the manifest has nothing in their place.
+    term = {"labelSelector": {"matchLabels": {label: NAME}}, "topologyKey": "kubernetes.io/hostname"}
+    apart = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
+    contents = replace(site.contents, default_resources={"requests": {"memory": "2Gi"}, "limits": {"memory": "2Gi"}})
+    return (
+        replace(site, fields=Fields(defaults={AFFINITY: {"podAntiAffinity": apart}}), contents=contents, hazards=()),
+    )
+
 
 KINDS: Listing = {
-    "elasticsearch.k8s.elastic.co/Elasticsearch": (_component("spec.nodeSets[*]", "elasticsearch", _NODES),),
+    "elasticsearch.k8s.elastic.co/Elasticsearch": _node_sets(),
     "kibana.k8s.elastic.co/Kibana": _application("kibana"),
     "apm.k8s.elastic.co/ApmServer": _application("apm-server"),
     "logstash.k8s.elastic.co/Logstash": _application("logstash"),

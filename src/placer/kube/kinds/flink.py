@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Extends,
-    Not,
-    Number,
-    Test,
-    both,
-    either,
-    has,
-    lacks,
-)
-from placer.kube.kinds.parts import (
-    NONE,
-    Listing,
-    Sites,
-    out_of_reach,
-    under,
-)
-from placer.kube.sites import (
-    AFFINITY,
-    TOLERATIONS,
-    Contents,
-    Inheritance,
-    Layer,
-    Pods,
-    Site,
-)
+import re
+from typing import Any
+
+from placer.kube.formulas import Extends, Not, Number, Test, both, either, has, lacks
+from placer.kube.kinds.parts import NONE, Listing, Sites, jvm_bytes, out_of_reach, under
+from placer.kube.paths import as_map, as_text
+from placer.kube.positions import Position
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Contents, Inheritance, Layer, Pods, Site
 
 _COMMON = "spec.podTemplate.spec"
 _ROLES = {"jobManager": 1, "taskManager": None}
+
+
+def _sizes(at: Position) -> dict[str, Any]:
+    """Read a role's older `resource` field, and the devices that Flink's own settings ask for."""
+    role = at.route[-3]
+    requests = {
+        "cpu": at.get(f"/spec.{role}.resource.cpu"),
+        "memory": jvm_bytes(at.get(f"/spec.{role}.resource.memory"), "b"),
+    }
+    settings = as_map(at.get("/spec.flinkConfiguration"))
+    limits = {
+        as_text(name): settings.get(key.removesuffix("kubernetes.config-key") + "amount")
+        for key, name in settings.items()
+        if role == "taskManager" and re.fullmatch(r"external-resource\..+\.kubernetes\.config-key", key)
+    }
+    return {"requests": {name: value for name, value in requests.items() if value}, "limits": limits}
 
 
 def _blends(role: str) -> Test:
@@ -52,11 +50,12 @@ def _role(role: str) -> Sites:
         requires="spec",
         when=Not(_blends(role)),
         component=role,
-        inheritance=Inheritance(sources=under(_COMMON), merges_selector=True),
+        inheritance=Inheritance(sources=under(_COMMON), merged=(SELECTOR,)),
         contents=Contents(
             resources=f"/spec.{role}.resources",
             sized=lacks(f"/spec.{role}.resource"),
             images=("/spec.image",),
+            reader=_sizes,
             supplied=True,
         ),
         pods=Pods(count=count),

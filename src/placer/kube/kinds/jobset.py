@@ -2,19 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-    times,
-)
-from placer.kube.kinds.parts import (
-    JOB,
-    Listing,
-    job_size,
-)
-from placer.kube.sites import (
-    Pods,
-    Site,
-)
+from placer.kube.formulas import Number, times
+from placer.kube.kinds.parts import JOB, Listing, job_size
+from placer.kube.sites import Pods, Site
 
 _EACH = "spec.replicatedJobs[*]"
 _PODS = Pods(

@@ -2,20 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Count,
-    Number,
-    most,
-)
-from placer.kube.kinds.parts import (
-    POD,
-    Listing,
-)
-from placer.kube.sites import (
-    Contents,
-    Pods,
-    Site,
-)
+from placer.kube.formulas import Count, Number, most
+from placer.kube.kinds.parts import POD, Listing
+from placer.kube.sites import Contents, Pods, Site
 
 
 def _scale(name: str, default: Count) -> Count:

@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from placer.kube.formulas import (
-    Number,
-    absent,
-    most,
-)
+from placer.kube.context import Context
+from placer.kube.formulas import Number, either, lacks, most, present
 from placer.kube.kinds.parts import (
     NONE,
+    OVER_RUNTIME,
     PARTIAL,
     REPLICAS,
     Listing,
     Sites,
     no_containers,
-    out_of_reach,
+    referred,
+    templates_of,
 )
-from placer.kube.sites import (
-    FIRST,
-    Contents,
-    Pods,
-    Role,
-    Site,
-)
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.sites import FIRST, Contents, Pods, Role, Site
+from placer.kube.workloads import Runtime, Workload
 
 _SERVERS = (
     "model",
@@ -48,12 +46,59 @@ def _pods(component: str) -> Pods:
     return Pods(count=most(Number("minReplicas", 1), 1), labels="labels", given_labels=given)
 
 
+def _runtime(path: str, component: str, main: str) -> Site:
+    contents = Contents(main=(main,))
+    return Site(path, component=component, role=Role.SHARED, inheritance=PARTIAL, contents=contents, pods=NONE)
+
+
+_RUNTIME = (_runtime("spec", "runtime", "kserve-container"), _runtime("spec.workerSpec", "worker", "worker-container"))
+
+
+def _selected_runtime(workload: Workload, context: Context, predictor: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the runtime that a predictor names, or else the one that KServe picks for its model's format."""
+    model = as_map(predictor.get("model"))
+    if name := model.get("runtime"):
+        own = referred(workload, context, "ServingRuntime", name)
+        return own or referred(workload, context, "ClusterServingRuntime", name, is_namespaced=False)
+    # The older way is to name the format by a key.
+    wanted = as_map(model.get("modelFormat")) or {"name": next((key for key in _SERVERS[1:] if key in predictor), None)}
+    namespace = workload.identity.namespace
+    for kind in ("ServingRuntime", "ClusterServingRuntime") if wanted.get("name") else ():
+        offers = [
+            (priority if isinstance(priority := offer.get("priority"), int) else 0, runtime)
+            for runtime in context.all(workload.identity.group, kind)
+            if identify(runtime).namespace in (namespace, "") or not namespace
+            for offer in _offers(as_map(runtime.get("spec")), is_multi_node="workerSpec" in predictor)
+            if all(as_text(offer.get(key)) == as_text(value) for key, value in wanted.items())
+        ]
+        if offers:
+            return max(offers, key=lambda offer: offer[0])[1]
+    return None
+
+
+def _offers(runtime: dict[str, Any], *, is_multi_node: bool) -> list[dict[str, Any]]:
+    if runtime.get("disabled") or runtime.get("multiModel") or ("workerSpec" in runtime) != is_multi_node:
+        return []
+    return [each for each in as_list(runtime.get("supportedModelFormats")) if get(each, ("autoSelect",))]
+
+
+def _over_runtime(workload: Workload, context: Context) -> Iterator[Workload]:
+    is_worker = workload.site.component == "worker"
+    predictor = as_map(get(workload.obj, workload.route[:-1])) if is_worker else workload.spec
+    site = _RUNTIME[1] if is_worker else _RUNTIME[0]
+    templates = templates_of(_selected_runtime(workload, context, predictor), (site,))
+    # KServe gives a model its default CPU and memory first, and those then hide the runtime's.
+    withheld = () if is_worker else ("cpu", "memory")
+    yield replace(workload, runtime=Runtime(templates[0], withheld=withheld)) if templates else workload
+
+
 def _predictor(path: str) -> Sites:
+    site = Site("", inheritance=OVER_RUNTIME, link=_over_runtime)
     server = Contents(containers=(*_SERVERS, "containers[*]"), main=_MAIN)
     worker = Contents(main=("worker-container",), supplied=True)
     return (
-        Site(path, component="predictor", inheritance=PARTIAL, contents=server, pods=_pods("predictor")),
-        Site(f"{path}.workerSpec", component="worker", inheritance=PARTIAL, contents=worker),
+        replace(site, path=path, component="predictor", contents=server, pods=_pods("predictor")),
+        replace(site, path=f"{path}.workerSpec", component="worker", contents=worker),
     )
 
 
@@ -62,15 +107,18 @@ def _helper(name: str) -> Site:
     return Site(f"spec.{name}", role=Role.HELPER, contents=contents, pods=_pods(name))
 
 
-def _runtime(path: str, component: str, main: str) -> Site:
-    return Site(
-        path, component=component, role=Role.SHARED, inheritance=PARTIAL, contents=Contents(main=(main,)), pods=NONE
-    )
+def _over_presets(workload: Workload, context: Context) -> Iterator[Workload]:
+    """Each of an LLM service's `baseRefs` is laid over the one before, and the service over the last."""
+    site, runtime = replace(workload.site, link=None), None
+    for name in workload.position.values("/spec.baseRefs[*].name"):
+        for template in templates_of(referred(workload, context, "LLMInferenceServiceConfig", name), (site,)):
+            runtime = Runtime(replace(template, runtime=runtime))
+    yield replace(workload, runtime=runtime)
 
 
 def _llm(role: Role) -> Sites:
     """An LLM service, or with the shared role one of its presets."""
-    model = Site("", role=role, inheritance=PARTIAL, contents=Contents(main=("main",), supplied=True))
+    model = Site("", role=role, inheritance=OVER_RUNTIME, contents=Contents(main=("main",), supplied=True))
     router = replace(model, role=Role.HELPER)
     scheduler = "spec.router.scheduler"
     sites = (
@@ -87,6 +135,9 @@ def _llm(role: Role) -> Sites:
         replace(
             router,
             path=f"{scheduler}.template",
+            # A service's router runs without a template, unless it uses a pool that exists already.
+            requires=scheduler if role is Role.MAIN else None,
+            when=either(present("."), lacks(f"/{scheduler}.pool.ref")),
             component="router",
             pods=Pods(count=Number(f"/{scheduler}.replicas", 1)),
         ),
@@ -94,8 +145,7 @@ def _llm(role: Role) -> Sites:
     )
     if role is Role.SHARED:
         return tuple(replace(site, pods=NONE) for site in sites)
-    advice = f"its pod comes from a preset; add {scheduler}.template, or place the preset"
-    return (*sites, out_of_reach(scheduler, "router", when=absent("template"), advice=advice))
+    return tuple(replace(site, link=_over_presets) for site in sites)
 
 
 KINDS: Listing = {
@@ -105,10 +155,7 @@ KINDS: Listing = {
         _helper("explainer"),
         *_predictor("spec.canary[*].predictor"),
     ),
-    "serving.kserve.io/ServingRuntime ClusterServingRuntime": (
-        _runtime("spec", "runtime", "kserve-container"),
-        _runtime("spec.workerSpec", "worker", "worker-container"),
-    ),
+    "serving.kserve.io/ServingRuntime ClusterServingRuntime": _RUNTIME,
     "serving.kserve.io/LLMInferenceService": _llm(Role.MAIN),
     "serving.kserve.io/LLMInferenceServiceConfig": _llm(Role.SHARED),
     "serving.kserve.io/InferenceGraph": (

@@ -2,23 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Count,
-    Number,
-    has,
-)
-from placer.kube.kinds.parts import (
-    ONE,
-    POD,
-    Listing,
-    Sites,
-)
-from placer.kube.sites import (
-    Contents,
-    Gang,
-    Pods,
-    Site,
-)
+from placer.kube.formulas import Count, Number, has
+from placer.kube.kinds.parts import ONE, POD, Listing, Sites
+from placer.kube.sites import Contents, Gang, Pods, Site
 
 _POLICY = "/spec.runPolicy.schedulingPolicy"
 

@@ -2,17 +2,8 @@
 
 from __future__ import annotations
 
-from placer.kube.kinds.parts import (
-    NONE,
-    POD,
-    REPLICAS,
-    Listing,
-    job_size,
-)
-from placer.kube.sites import (
-    Pods,
-    Site,
-)
+from placer.kube.kinds.parts import NONE, POD, REPLICAS, Listing, job_size
+from placer.kube.sites import Pods, Site
 
 _REPLICATED = (Site(POD, pods=REPLICAS),)
 _DAEMON = (Site(POD, pods=Pods(daemon=True)),)

@@ -2,21 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    If,
-    Number,
-    plus,
-    present,
-    times,
-)
-from placer.kube.kinds.parts import (
-    REPLICAS,
-    Listing,
-)
-from placer.kube.sites import (
-    Pods,
-    Site,
-)
+from placer.kube.formulas import If, Number, plus, present, times
+from placer.kube.kinds.parts import REPLICAS, Listing
+from placer.kube.sites import Pods, Site
 
 _GROUP = "spec.leaderWorkerTemplate"
 _LABELS = {"leaderworkerset.sigs.k8s.io/name": "{name}"}

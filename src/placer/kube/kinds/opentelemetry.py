@@ -4,22 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import (
-    Not,
-    Number,
-    has,
-)
-from placer.kube.kinds.parts import (
-    OPERATED,
-    Listing,
-    in_mode,
-)
-from placer.kube.sites import (
-    Fields,
-    Pods,
-    Role,
-    Site,
-)
+from placer.kube.formulas import Not, Number, has
+from placer.kube.kinds.parts import OPERATED, Listing, in_mode
+from placer.kube.sites import Fields, Pods, Role, Site
 
 KINDS: Listing = {
     "opentelemetry.io/OpenTelemetryCollector": (

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from placer.diagnostics.errors import FieldError
+from placer.kube.context import Context
 from placer.kube.formulas import Count, Is, Number, Test, has, least
-from placer.kube.sites import FIELDS, Contents, Fields, Inheritance, Pods, Site
+from placer.kube.objects import identify
+from placer.kube.paths import as_text
+from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, Contents, Fields, Inheritance, Pods, Site
+from placer.kube.workloads import Workload, workloads
 
 Sites = tuple[Site, ...]
 Listing = Mapping[str, Sites]
@@ -16,6 +23,8 @@ JOB = "template.spec.template.spec"
 
 SETS_A_FIELD = has(*FIELDS)
 PARTIAL = Inheritance(partial=True)
+OVER_RUNTIME = Inheritance(merged=(SELECTOR, AFFINITY), partial=True)
+"""A strategic merge over another object's template: maps add up, and a list of tolerations replaces."""
 REPLICAS = Pods(count=Number("/spec.replicas", 1))
 ONE = Pods(count=1)
 NONE = Pods(count=0)
@@ -58,3 +67,26 @@ def out_of_reach(path: str, component: str, *, when: Test, advice: str, count: C
         pods=Pods(count=count),
         obstacle=advice,
     )
+
+
+def referred(
+    workload: Workload, context: Context, kind: str, name: Any, *, is_namespaced: bool = True
+) -> dict[str, Any] | None:
+    """Return the object of a kind, of the workload's own group, that it names."""
+    identity = workload.identity
+    namespace = identity.namespace if is_namespaced else ""
+    return context.find(identity.group, kind, namespace, as_text(name)) if as_text(name) else None
+
+
+def templates_of(data: dict[str, Any] | None, kind: Sequence[Site]) -> list[Workload]:
+    """Return the templates of an object that a workload refers to. A broken one is reported where it stands."""
+    try:
+        return list(workloads(data, identify(data), kind)) if data else []
+    except FieldError:
+        return []
+
+
+def jvm_bytes(value: Any, unit: str) -> int | None:
+    """Read a size such as 512m or 2g, which counts in powers of 1024. `unit` is that of a bare number."""
+    found = re.fullmatch(r"([0-9]{1,18}) *(?:([kmgtp])i?b?|(b))?", as_text(value).strip().lower())
+    return int(found[1]) * 1024 ** "bkmgtp".index(found[2] or found[3] or unit) if found else None

@@ -2,21 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-    Test,
-    times,
-)
-from placer.kube.kinds.parts import (
-    OPERATED,
-    Listing,
-    Sites,
-    in_mode,
-)
-from placer.kube.sites import (
-    Pods,
-    Site,
-)
+from placer.kube.formulas import Number, Test, times
+from placer.kube.kinds.parts import OPERATED, Listing, Sites, in_mode
+from placer.kube.sites import Pods, Site
 
 
 def _server(name: str, daemon: Test = False) -> Sites:

@@ -4,28 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import (
-    If,
-    has,
-)
-from placer.kube.kinds.parts import (
-    REPLICAS,
-    SETS_A_FIELD,
-    Listing,
-    no_containers,
-    under,
-)
-from placer.kube.sites import (
-    FIELDS,
-    Contents,
-    Fields,
-    Inheritance,
-    Layer,
-    Pods,
-    Site,
-)
+from placer.kube.formulas import If, has
+from placer.kube.kinds.parts import REPLICAS, SETS_A_FIELD, Listing, no_containers, under
+from placer.kube.sites import FIELDS, Contents, Fields, Inheritance, Layer, Pods, Site
 
 _OVERRIDE = "spec.override.statefulSet.spec.template.spec"
+# The CRD defaults `resources` as a whole.
+_DEFAULT = {"requests": {"cpu": "1000m", "memory": "2Gi"}, "limits": {"cpu": "2000m", "memory": "2Gi"}}
 _LABELS = {"app.kubernetes.io/name": "{name}"}
 # Both sites describe the same pods, so only the one that has the last word counts them.
 _UNLESS_OVERRIDDEN = If(has(*(f"/{_OVERRIDE}.{field}" for field in FIELDS)), 0, REPLICAS.count)
@@ -37,14 +22,16 @@ KINDS: Listing = {
             requires=".",
             fields=Fields(selector=None),
             inheritance=Inheritance(layer=Layer.DEFAULTS),
-            contents=no_containers(resources="resources", images=("image",)),
+            contents=replace(no_containers(resources="resources", images=("image",)), default_resources=_DEFAULT),
             pods=Pods(count=_UNLESS_OVERRIDDEN, stateful=True, given_labels=_LABELS),
         ),
         Site(
             _OVERRIDE,
             when=SETS_A_FIELD,
             inheritance=Inheritance(layer=Layer.OVERRIDE, sources=under("spec")),
-            contents=Contents(supplied=True),
+            contents=Contents(
+                main=("rabbitmq",), supplied=True, also_read=("/spec.resources",), default_resources=_DEFAULT
+            ),
             pods=replace(REPLICAS, given_labels=_LABELS),
         ),
     ),

@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    If,
-    Is,
-    Number,
-    both,
-    has,
-    lacks,
-    least,
-    most,
-    times,
-)
-from placer.kube.kinds.parts import (
-    ONE,
-    Listing,
-    Sites,
-    out_of_reach,
-)
-from placer.kube.sites import (
-    FIRST,
-    Contents,
-    Pods,
-    Role,
-    Site,
-)
+from dataclasses import replace
+
+from placer.kube.formulas import If, Is, Number, both, has, lacks, least, most, times
+from placer.kube.kinds.parts import ONE, Listing, Sites, out_of_reach
+from placer.kube.positions import Copy
+from placer.kube.sites import FIRST, Contents, Fields, Pods, Role, Site
 
 _RAY = Contents(main=(FIRST,))
+_SUBMITTER_RESOURCES = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 
 
 def _cluster(spec: str) -> Sites:
@@ -47,14 +30,27 @@ def _cluster(spec: str) -> Sites:
 
 def _job(spec: str) -> Sites:
     """A cluster and the pod that submits to it."""
-    by_default = both(lacks("submitterPodTemplate"), Is("submissionMode", ("", "K8sJobMode")))
-    advice = (
-        "the default submitter pod takes no tolerations or selector from the head; add a whole submitterPodTemplate"
+    by_default = both(lacks(f"/{spec}.submitterPodTemplate"), Is(f"/{spec}.submissionMode", ("", "K8sJobMode")))
+    head_image = f"/{spec}.rayClusterSpec.headGroupSpec.template.spec.containers[*].image"
+    submitter = Site(
+        f"{spec}.submitterPodTemplate.spec", component="submitter", role=Role.HELPER, contents=_RAY, pods=ONE
     )
+    # A template replaces the default pod as a whole, so a new one spells that pod out.
+    container = {"name": "ray-job-submitter", "image": Copy(head_image), "resources": _SUBMITTER_RESOURCES}
+    default = replace(
+        submitter,
+        requires=spec,
+        when=both(by_default, has(head_image)),
+        fields=Fields(stub={"restartPolicy": "Never", "containers": [container]}),
+        contents=replace(_RAY, images=(head_image,), default_resources=_SUBMITTER_RESOURCES),
+        caution="the new submitterPodTemplate has a copy of the head's image; change the two together",
+    )
+    advice = "the default submitter runs the image of a cluster that is elsewhere; add a whole submitterPodTemplate"
     return (
         *_cluster(f"{spec}.rayClusterSpec"),
-        Site(f"{spec}.submitterPodTemplate.spec", component="submitter", role=Role.HELPER, contents=_RAY, pods=ONE),
-        out_of_reach(spec, "submitter", when=by_default, advice=advice, count=1),
+        submitter,
+        default,
+        out_of_reach(spec, "submitter", when=both(by_default, lacks(head_image)), advice=advice, count=1),
     )
 
 

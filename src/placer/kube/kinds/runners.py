@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-    lacks,
-    most,
-)
-from placer.kube.kinds.parts import (
-    ONE,
-    POD,
-    Listing,
-    out_of_reach,
-)
-from placer.kube.sites import (
-    Contents,
-    Pods,
-    Role,
-    Site,
-)
+from dataclasses import replace
+
+from placer.kube.formulas import Number, lacks, most
+from placer.kube.kinds.parts import ONE, OPERATED, POD, REPLICAS, Listing, out_of_reach
+from placer.kube.sites import Contents, Fields, Pods, Role, Site
+
+_RUNNER = replace(OPERATED, containers=("containers[*]", "sidecarContainers[*]"))
 
 KINDS: Listing = {
     "actions.github.com/AutoscalingRunnerSet": (
@@ -42,6 +32,17 @@ KINDS: Listing = {
             when=lacks("listenerTemplate.spec"),
             advice="the listener is a pod of its own; add a listenerTemplate with a container named listener",
             count=1,
+        ),
+    ),
+    "actions.summerwind.dev/RunnerDeployment RunnerReplicaSet": (Site(POD, contents=_RUNNER, pods=REPLICAS),),
+    "actions.summerwind.dev/Runner": (Site("spec", contents=_RUNNER, pods=ONE),),
+    "actions.summerwind.dev/RunnerSet": (
+        Site(
+            POD,
+            requires="spec.template",
+            fields=Fields(stub={"containers": []}),
+            contents=Contents(main=("runner",), supplied=True),
+            pods=REPLICAS,
         ),
     ),
 }

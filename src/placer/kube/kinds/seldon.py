@@ -2,46 +2,72 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-    lacks,
-)
-from placer.kube.kinds.parts import (
-    NONE,
-    PARTIAL,
-    REPLICAS,
-    Listing,
-    out_of_reach,
-)
-from placer.kube.sites import (
-    Contents,
-    Pods,
-    Role,
-    Site,
-)
+from collections.abc import Iterator
+from dataclasses import replace
+
+from placer.kube.context import Context
+from placer.kube.formulas import Number, count, lacks
+from placer.kube.kinds.parts import NONE, PARTIAL, REPLICAS, Listing, out_of_reach, referred, templates_of
+from placer.kube.sites import FIELDS, Contents, Inheritance, Pods, Role, Site
+from placer.kube.workloads import Runtime, Workload
 
 _PATCHED = Contents(supplied=True)
+# Core 2 merges a pod spec into that of a config, and appends to its lists.
+_OVER_CONFIG = Inheritance(merged=FIELDS, partial=True)
+_SERVER_CONFIG = Site("spec.podSpec", role=Role.SHARED, inheritance=PARTIAL, pods=NONE)
+_COMPONENT = replace(_SERVER_CONFIG, path="spec.components[*].podSpec")
+_OVERRIDE = Site(
+    "spec.overrides[*].podSpec",
+    requires="spec.overrides[*]",
+    when=lacks("/spec.overrides[*].disable"),
+    role=Role.SHARED,
+    inheritance=_OVER_CONFIG,
+    contents=_PATCHED,
+    pods=Pods(count=Number("/spec.overrides[*].replicas")),
+)
+_UNLISTED = out_of_reach(
+    "spec",
+    "component",
+    when=True,
+    advice="any that overrides does not list comes from its SeldonConfig; add that to the input or to --cluster",
+)
+
+
+def _over_server_config(workload: Workload, context: Context) -> Iterator[Workload]:
+    config = referred(workload, context, "ServerConfig", workload.position.get("/spec.serverConfig"))
+    templates = templates_of(config, (_SERVER_CONFIG,))
+    yield replace(workload, runtime=Runtime(templates[0])) if templates else workload
+
+
+def _other_components(workload: Workload, context: Context) -> Iterator[Workload]:
+    """A runtime runs every component of its config, and not only those that it lists."""
+    config = referred(workload, context, "SeldonConfig", workload.position.get("/spec.seldonConfig"))
+    if config is None:
+        yield workload
+    listed = list(workload.position.values("/spec.overrides[*].name"))
+    for template in templates_of(config, (_COMPONENT,)):
+        if (name := template.components[0]) not in listed:
+            pods = Pods(count=count(Number("/spec.components[*].replicas"), template.position))
+            yield workload.as_site(replace(_OVERRIDE, items=({"name": name},), pods=pods), Runtime(template))
+
+
 _PREDICTOR = "spec.predictors[*]"
 _PREDICTORS = Number(f"/{_PREDICTOR}.replicas", REPLICAS.count)
 
 KINDS: Listing = {
     "mlops.seldon.io/Server": (
-        Site("spec.podSpec", requires="spec", inheritance=PARTIAL, contents=_PATCHED, pods=REPLICAS),
-    ),
-    "mlops.seldon.io/ServerConfig": (Site("spec.podSpec", role=Role.SHARED, inheritance=PARTIAL, pods=NONE),),
-    "mlops.seldon.io/SeldonRuntime": (
         Site(
-            "spec.overrides[*].podSpec",
-            requires="spec.overrides[*]",
-            role=Role.SHARED,
-            inheritance=PARTIAL,
+            "spec.podSpec",
+            requires="spec",
+            inheritance=_OVER_CONFIG,
             contents=_PATCHED,
-            pods=Pods(count=Number("/spec.overrides[*].replicas")),
+            pods=REPLICAS,
+            link=_over_server_config,
         ),
     ),
-    "mlops.seldon.io/SeldonConfig": (
-        Site("spec.components[*].podSpec", role=Role.SHARED, inheritance=PARTIAL, pods=NONE),
-    ),
+    "mlops.seldon.io/ServerConfig": (_SERVER_CONFIG,),
+    "mlops.seldon.io/SeldonRuntime": (_OVERRIDE, replace(_UNLISTED, link=_other_components)),
+    "mlops.seldon.io/SeldonConfig": (_COMPONENT,),
     "machinelearning.seldon.io/SeldonDeployment": (
         Site(
             f"{_PREDICTOR}.componentSpecs[*].spec",

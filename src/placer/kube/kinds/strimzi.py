@@ -4,26 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import (
-    Count,
-    Is,
-    Not,
-    Number,
-    has,
-    present,
-)
-from placer.kube.kinds.parts import (
-    Listing,
-    no_containers,
-    out_of_reach,
-)
-from placer.kube.sites import (
-    Contents,
-    Fields,
-    Pods,
-    Role,
-    Site,
-)
+from placer.kube.formulas import Count, Is, Not, Number, has, present
+from placer.kube.kinds.parts import Listing, no_containers, out_of_reach
+from placer.kube.sites import Contents, Fields, Pods, Role, Site
 
 _SERVER = no_containers(resources="resources", images=("image",))
 

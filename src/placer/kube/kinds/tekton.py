@@ -2,29 +2,60 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from placer.kube.kinds.parts import (
-    PARTIAL,
-    SETS_A_FIELD,
-    Listing,
-    Sites,
-    no_containers,
-    under,
+from placer.kube import quantities
+from placer.kube.context import Context
+from placer.kube.formulas import has
+from placer.kube.kinds.parts import PARTIAL, SETS_A_FIELD, Listing, Sites, no_containers, referred, under
+from placer.kube.paths import as_list, as_map, find, get, steps
+from placer.kube.requests import SIDES
+from placer.kube.sites import AFFINITY, Hazard, Inheritance, Layer, Pods, Site
+from placer.kube.workloads import Workload
+
+# Its controller has merged the two since 2022, but its manual still calls them incompatible.
+_ASSISTANT = Hazard(
+    (AFFINITY,),
+    "a workspace is a claim, so Tekton's affinity assistant ties the tasks to one node, and Tekton's manual says that "
+    "it overwrites other affinity; choose one pool, which needs only a nodeSelector",
+    when=has("/spec.workspaces[*].persistentVolumeClaim", "/spec.workspaces[*].volumeClaimTemplate"),
 )
-from placer.kube.sites import (
-    Inheritance,
-    Layer,
-    Pods,
-    Site,
-)
+_SIZED = ("steps[*]", "stepTemplate", "sidecars[*]")
+
+
+def _devices(tasks: list[Any], overrides: list[Any]) -> dict[str, Any]:
+    """Return the most of each device that any step of some tasks asks for."""
+    holders = [*(each for task in tasks for path in _SIZED for _, each in find(task, steps(path))), *overrides]
+    blocks = (get(each, (key, side)) for each in holders for key in ("computeResources", "resources") for side in SIDES)
+    devices = [each for block in blocks for each in as_map(block).items() if quantities.is_extended(each[0])]
+    return dict(sorted(devices, key=lambda each: quantities.parse(each[1]) or 0))
+
+
+def _with_devices(workload: Workload, context: Context) -> Iterator[Workload]:
+    """A run's template serves all of its tasks, so it asks for every device that one of them does."""
+
+    def definition(holder: Any, kind: str) -> Any:
+        name = get(holder, (f"{kind.lower()}Ref", "name"))
+        return get(holder, (f"{kind.lower()}Spec",)) or get(referred(workload, context, kind, name), ("spec",))
+
+    run = workload.position.get("/spec")
+    pipeline = definition(run, "Pipeline")
+    calls = [run, *as_list(get(pipeline, ("tasks",))), *as_list(get(pipeline, ("finally",)))]
+    paths = ("stepSpecs[*]", "taskRunSpecs[*]", "taskRunSpecs[*].stepSpecs[*]")
+    overrides = [each for path in paths for _, each in find(run, steps(path))]
+    devices = _devices([definition(each, "Task") for each in calls], overrides)
+    contents = replace(workload.site.contents, reader=lambda _: {"limits": devices})
+    yield workload.as_site(replace(workload.site, contents=contents)) if devices else workload
 
 
 def _pipeline_run(version: str, run: str, task: str) -> Sites:
     site = Site("", versions=(version,), contents=no_containers(sized=False))
+    defaults = Inheritance(layer=Layer.DEFAULTS, partial=True)
     override = Inheritance(layer=Layer.OVERRIDE, sources=under(run), partial=True)
     return (
-        replace(site, path=run, requires="spec", inheritance=Inheritance(layer=Layer.DEFAULTS, partial=True)),
+        replace(site, path=run, requires="spec", inheritance=defaults, hazards=(_ASSISTANT,), link=_with_devices),
         replace(site, path=task, when=SETS_A_FIELD, inheritance=override),
     )
 
@@ -37,6 +68,7 @@ KINDS: Listing = {
             inheritance=PARTIAL,
             contents=no_containers(resources="/spec.computeResources"),
             pods=Pods(count=1, labels="/metadata.labels"),
+            link=_with_devices,
         ),
     ),
     "tekton.dev/PipelineRun": (

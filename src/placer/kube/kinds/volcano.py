@@ -2,18 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import (
-    Number,
-)
-from placer.kube.kinds.parts import (
-    Listing,
-    Sites,
-)
-from placer.kube.sites import (
-    Gang,
-    Pods,
-    Site,
-)
+from placer.kube.formulas import Number
+from placer.kube.kinds.parts import Listing, Sites
+from placer.kube.sites import Gang, Pods, Site
 
 
 def _tasks(job: str, given_labels: dict[str, str]) -> Sites:

@@ -1,0 +1,35 @@
+"""The Keycloak operator."""
+
+from __future__ import annotations
+
+from placer.kube.formulas import Not, Number, has
+from placer.kube.kinds.parts import Listing, no_containers, under
+from placer.kube.sites import FIELDS, FIRST, Contents, Fields, Inheritance, Pods, Site
+
+_TEMPLATE = "spec.unsupported.podTemplate.spec"
+_OVERRIDDEN = has(*(f"/{_TEMPLATE}.{field}" for field in FIELDS))
+_INSTANCES = Number("/spec.instances", 1)
+
+KINDS: Listing = {
+    "k8s.keycloak.org/Keycloak": (
+        Site(
+            "spec.scheduling",
+            requires="spec",
+            when=Not(_OVERRIDDEN),
+            component="keycloak",
+            fields=Fields(selector=None),
+            contents=no_containers(resources="/spec.resources", images=("/spec.image",)),
+            pods=Pods(count=_INSTANCES),
+            caution="spec.scheduling needs the operator of Keycloak 26 or later",
+        ),
+        # Each field of this template hides that of spec.scheduling.
+        Site(
+            _TEMPLATE,
+            when=_OVERRIDDEN,
+            component="keycloak",
+            inheritance=Inheritance(sources=under("spec.scheduling")),
+            contents=Contents(main=(FIRST,), supplied=True, resources="/spec.resources", images=("/spec.image",)),
+            pods=Pods(count=_INSTANCES),
+        ),
+    ),
+}

@@ -1,0 +1,25 @@
+"""The MinIO operator."""
+
+from __future__ import annotations
+
+from placer.kube.formulas import Number
+from placer.kube.kinds.parts import Listing, no_containers
+from placer.kube.sites import Pods, Role, Site
+
+KINDS: Listing = {
+    "minio.min.io/Tenant": (
+        Site(
+            "spec.pools[*]",
+            contents=no_containers(resources="resources", images=("/spec.image",)),
+            pods=Pods(
+                count=Number("servers"), stateful=True, labels="labels", given_labels={"v1.min.io/tenant": "{name}"}
+            ),
+        ),
+        Site(
+            "spec.kes",
+            role=Role.HELPER,
+            contents=no_containers(resources="resources", images=("image",)),
+            pods=Pods(count=Number("replicas"), labels="labels"),
+        ),
+    ),
+}

@@ -1,0 +1,75 @@
+"""Rook's Ceph kinds. A placement has a nodeAffinity of its own, and no nodeSelector."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from placer.kube.formulas import Count, Number, both, has, lacks, times
+from placer.kube.kinds.parts import Listing, no_containers, out_of_reach
+from placer.kube.sites import TOLERATIONS, Fields, Inheritance, Layer, Pods, Site
+
+_FIELDS = Fields(selector=None, affinity=".")
+_ALL = "spec.placement.all"
+_CEPH = no_containers(sized=False, images=("/spec.cephVersion.image",))
+_DEVICE_SET = "spec.storage.storageClassDeviceSets[*]"
+_ADDS_TOLERATIONS = Inheritance(
+    layer=Layer.OVERRIDE, sources={TOLERATIONS: (f"/{_ALL}.{TOLERATIONS}",)}, merged=(TOLERATIONS,)
+)
+
+
+def _daemon(path: str, count: Count) -> Site:
+    contents = no_containers(resources="resources")
+    fields = Fields(None, "placement.tolerations", "placement")
+    return Site(path, fields=fields, contents=contents, pods=Pods(count=count, labels="labels"))
+
+
+_CLUSTER = (
+    Site(
+        _ALL,
+        requires="spec",
+        when=lacks("/spec.external.enable"),
+        fields=_FIELDS,
+        inheritance=Inheritance(layer=Layer.DEFAULTS),
+        contents=_CEPH,
+        pods=Pods(stateful=True),
+    ),
+    # A daemon's tolerations add to those for all, but its nodeAffinity replaces theirs.
+    *(
+        Site(
+            f"spec.placement.{key}",
+            when=has("nodeAffinity"),
+            fields=_FIELDS,
+            inheritance=_ADDS_TOLERATIONS,
+            contents=_CEPH,
+            pods=Pods(stateful=True),
+        )
+        for key in ("mon", "mgr", "osd", "prepareosd", "cleanup", "cmdreporter")
+    ),
+    Site(
+        f"{_DEVICE_SET}.placement",
+        requires=_DEVICE_SET,
+        when=has("/spec.storage.onlyApplyOSDPlacement"),
+        component="osd",
+        fields=_FIELDS,
+        contents=_CEPH,
+        pods=Pods(count=Number(f"/{_DEVICE_SET}.count"), stateful=True),
+    ),
+    out_of_reach(
+        "spec.storage",
+        "osd",
+        when=both(has("onlyApplyOSDPlacement"), lacks("storageClassDeviceSets", "/spec.placement.osd.nodeAffinity")),
+        advice="with onlyApplyOSDPlacement, OSDs ignore spec.placement.all; place them in spec.placement.osd",
+    ),
+)
+_SERVERS = Number("activeCount")
+
+KINDS: Listing = {
+    "ceph.rook.io/CephCluster": _CLUSTER,
+    # Each active metadata server has a standby.
+    "ceph.rook.io/CephFilesystem": (_daemon("spec.metadataServer", times(_SERVERS, 2)),),
+    "ceph.rook.io/CephObjectStore": (
+        replace(_daemon("spec.gateway", Number("instances")), when=lacks("externalRgwEndpoints")),
+    ),
+    "ceph.rook.io/CephNFS": (_daemon("spec.server", Number("active")),),
+    "ceph.rook.io/CephRBDMirror CephFilesystemMirror": (_daemon("spec", Number("count", 1)),),
+}

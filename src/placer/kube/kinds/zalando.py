@@ -1,0 +1,30 @@
+"""Zalando's Postgres operator."""
+
+from __future__ import annotations
+
+from placer.kube.formulas import Number, has
+from placer.kube.kinds.parts import Listing
+from placer.kube.sites import AFFINITY, Contents, Fields, Hazard, Pods, Site
+
+# Its nodeAffinity stands in the spec itself. Its resources take only some names, and only as strings.
+_FIELDS = Fields(selector=None, affinity=".")
+_CONTENTS = Contents(
+    containers=("sidecars[*]",), supplied=True, images=("dockerImage",), sized=False, also_read=("resources",)
+)
+_BACKUPS = Hazard(
+    (AFFINITY,),
+    "the logical backup job takes these tolerations but not this nodeAffinity, so it may run on any node",
+    when=has("enableLogicalBackup"),
+)
+
+KINDS: Listing = {
+    "acid.zalan.do/postgresql": (
+        Site(
+            "spec",
+            fields=_FIELDS,
+            hazards=(_BACKUPS,),
+            contents=_CONTENTS,
+            pods=Pods(count=Number("numberOfInstances"), stateful=True, given_labels={"cluster-name": "{name}"}),
+        ),
+    ),
+}
