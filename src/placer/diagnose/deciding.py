@@ -95,6 +95,9 @@ def _among(obstacles: Sequence[Obstacle], known: Known) -> list[Obstacle]:
         # The one node that would do may be the one that is down.
         return [*_guarding_devices(taints, known), *own, *(states if _having(own, _NEEDS_ONE_NODE) else ())]
     selectors = _having(obstacles, (Cause.SELECTOR,))
+    if known.selector and any(known.with_taint(each.taint) for each in taints) and not states:
+        # The selector names a tainted pool, so it is right to rule out the rest.
+        return taints
     # A few nodes are always coming or going in a large cluster; where they are most, they are the pod's pool.
     if sum(each.nodes for each in states) < sum(each.nodes for each in taints):
         chosen = [*taints, *states, *selectors] if selectors else [*states, *taints]

@@ -11,9 +11,9 @@ from placer.diagnose import paste, reasons, statements, transcript
 from placer.diagnose.histories import Histories
 from placer.diagnose.model import History, PodName, Speaker, Statement
 from placer.diagnostics.errors import PlacerError
+from placer.inventory.documents import read_all
 from placer.kube.objects import controller, identify, objects
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
-from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
 _TIMES = (
@@ -35,7 +35,7 @@ def _objects(source: Source) -> list[dict[str, Any]]:
     if "kind" not in source.text:
         return []
     try:
-        data = [document.data for document in documents(source)]
+        data = [document.data for document in read_all(source)]
     except PlacerError:
         return []
     if not all(isinstance(each, dict) and "kind" in each for each in data):
@@ -57,12 +57,17 @@ def of_objects(items: Iterable[dict[str, Any]]) -> list[History]:
                 pod = _name(as_text(about.get("kind")), as_text(about.get("namespace")), as_text(about.get("name")))
                 history = histories.of(pod) if pod.name else histories.nameless
                 history.statements += (replace(each, time=_time(item)) for each in said)
-        elif identity.kind != "Node":
+        elif identity.kind == "Pod" or not _is_settled(item):
             history = histories.of(_name(identity.kind, identity.namespace, identity.name))
             history.statements += (replace(each, time=float("inf")) for each in _status(item))
             if identity.kind == "Pod":
                 _note(history, item)
     return histories.all()
+
+
+def _is_settled(item: dict[str, Any]) -> bool:
+    """Whether an object's conditions are no reason for a pod to wait. A PodGroup keeps its old ones."""
+    return item["kind"] == "Node" or get(item, ("status", "phase")) in ("Running", "Completed", "Finished")
 
 
 def _name(kind: str, namespace: str, name: str) -> PodName:

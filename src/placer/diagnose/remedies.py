@@ -47,7 +47,8 @@ USUAL = {
     ),
     Cause.POD_ANTI_AFFINITY: (
         "Each of these nodes, or its zone, already holds a pod that this one must avoid. Add nodes, run fewer "
-        "replicas, or make the anti-affinity preferred. If a rollout is stuck, set maxSurge: 0 and maxUnavailable: 1."
+        "replicas, or make the anti-affinity preferred. If a Deployment's rollout is stuck, set maxSurge: 0 and "
+        "maxUnavailable: 1."
     ),
     Cause.SPREAD: (
         "On these nodes the pod would break its topologySpreadConstraints. Make room in the zone or node that has "
