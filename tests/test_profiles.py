@@ -41,7 +41,7 @@ allPools: {labels: {site: a}, taints: ["site=a:NoSchedule"]}
 extendedResourceToleration: false
 rules:
   - match: {kind: Job, name: a, namespace: b, component: c, image: d, labels: e=f, annotations: {g: h}}
-    exclude: [{requests: cpu, storage: true, expr: spec}]
+    exclude: [{requests: cpu, storage: true, expr: spec}, {path: "a/*", chart: b, accelerator: true}]
     pool: [a]
     mode: require
     resources: {limits: {memory: 1Gi}}

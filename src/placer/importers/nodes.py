@@ -13,6 +13,7 @@ from placer.importers import machine_sets, node_shapes
 from placer.importers.merging import Identity
 from placer.importers.model import Imported, records
 from placer.importers.selectors import Selectors
+from placer.inventory.documents import read_all
 from placer.kube import labels
 from placer.kube.nodes import Node, read_node
 from placer.kube.paths import get
@@ -21,7 +22,6 @@ from placer.profile.fields import Field
 from placer.profile.model import Pool
 from placer.scheduler.instances.labels import depends_on_type
 from placer.scheduler.targets import Values, label_values
-from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
 _MOST_VALUES = 10
@@ -46,7 +46,7 @@ def _read(items: Sequence[Field]) -> list[tuple[Node, Field]]:
 
 def read_nodes(source: Source) -> list[Node]:
     """Read the Nodes in a file, passing over any other objects."""
-    items = (each for document in documents(source, spelled=True) for each in records(document))
+    items = (each for document in read_all(source, spelled=True) for each in records(document))
     nodes = [node for node, _ in _read([item for kind, item in items if recognises(kind, item)])]
     if not nodes:
         raise PlacerError("holds no Node; save the output of `kubectl get nodes -o json`", Location(source.name, 1))

@@ -15,9 +15,9 @@ from placer.diagnostics.words import count
 from placer.importers import terraform
 from placer.importers.model import Importer, records
 from placer.inventory import files
+from placer.inventory.documents import read_all
 from placer.inventory.inputs import Input, Use
 from placer.profile.fields import Field
-from placer.yamltext.read import documents
 
 _TERRAFORM_SUFFIXES = (".tf", ".tf.json", ".tofu", ".tfvars", ".tfstate", ".tfplan")
 _READ_SUFFIXES = (".yaml", ".yml", ".json")
@@ -99,7 +99,7 @@ def _records(given: Input, formats: str) -> list[tuple[str, Field]]:
     if given.use is Use.CHART_TEMPLATE and is_needed:
         raise PlacerError("this is a chart's template; import the output of `helm template`", Location(source.name))
     try:
-        return [each for document in documents(source, spelled=True) for each in records(document)]
+        return [each for document in read_all(source, spelled=True) for each in records(document)]
     except PlacerError as error:
         if is_needed:
             raise PlacerError(f"{error.message}. {formats}", error.where) from None

@@ -92,6 +92,11 @@ def equalities(selector: Mapping[str, str]) -> Term:
     return tuple([Requirement(key, "In", (value,)) for key, value in selector.items()])
 
 
+def generated(key: str) -> Term:
+    """Return the condition that a label has a generated value, which no manifest can know."""
+    return (Requirement(key, "In", (ANY_OTHER,)),)
+
+
 def by_key(requirements: Iterable[Requirement]) -> dict[tuple[str, bool], list[Requirement]]:
     """Group requirements by what they look at."""
     groups: dict[tuple[str, bool], list[Requirement]] = {}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from placer.kube import labels
-from placer.kube.affinity import ANY_OTHER, NODE_NAME, Requirement, Term, allowed_values, passing
+from placer.kube.affinity import NODE_NAME, Term, allowed_values, generated, passing
 from placer.kube.taints import Fit, Taint
 from placer.scheduler.supply import Supply
 from placer.scheduler.targets import Caveat, Offering, Shape, Values
@@ -35,7 +35,7 @@ def target(pool: Description, *, scales_up: bool = False, caveat: Caveat | None 
     own, conditions = _labels(pool)
     if scales_up:
         for key in (labels.HOSTNAME, NODE_NAME):
-            conditions[key] = _unnamed(key)
+            conditions[key] = generated(key)
         own[labels.HOSTNAME] = ()
     if supply.max_nodes == 0:
         caveat = Caveat(Fit.BLOCKED, "the pool may have no nodes: its maxNodes is 0")
@@ -56,11 +56,6 @@ def target(pool: Description, *, scales_up: bool = False, caveat: Caveat | None 
     return replace(common, capacity=supply.capacities[0]) if supply.capacities else common
 
 
-def _unnamed(key: str) -> Term:
-    """Return the condition that a label has a generated value, which no manifest can know."""
-    return (Requirement(key, "In", (ANY_OTHER,)),)
-
-
 def _labels(pool: Description) -> tuple[dict[str, Values], dict[str, Term]]:
     """Return the labels that all the pool's shapes share, and the conditions on those without a list of values."""
     conditions = pool.supply.conditions()
@@ -71,7 +66,7 @@ def _labels(pool: Description) -> tuple[dict[str, Values], dict[str, Term]]:
         key: (None,) for key in (*sorted(pool.presumed_absent), *rivals) if key not in conditions
     }
     if labels.GKE_COMPUTE_CLASS in present and labels.GKE_POOL in rivals:
-        found[labels.GKE_POOL], conditions[labels.GKE_POOL] = (), _unnamed(labels.GKE_POOL)
+        found[labels.GKE_POOL], conditions[labels.GKE_POOL] = (), generated(labels.GKE_POOL)
     is_karpenter = pool.supply.requirements is not None and present.intersection(labels.KARPENTER_POOL_KEYS)
     if is_karpenter and (bought := passing(conditions.get(labels.KARPENTER_CAPACITY, ()), _CAPACITY_TYPES)):
         found[labels.KARPENTER_CAPACITY] = tuple(bought)

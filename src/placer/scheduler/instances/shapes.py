@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from placer.kube import labels
-from placer.kube.affinity import Requirement, allowed_values, passing
+from placer.kube.affinity import Requirement, allowed_values, generated, passing
 from placer.kube.quantities import UNIT, spell
 from placer.kube.taints import Fit
 from placer.scheduler.instances import labels as type_labels
@@ -107,6 +107,11 @@ class Shaper:
             if machine.name not in self._names
             else (),
         )
+        if not machine.name:
+            # A type that a pod can name has a shape of its own, listed or a newcomer.
+            unnamed = {key: generated(key) for key in labels.INSTANCE_TYPE_KEYS}
+            own_labels = {**shape.labels, **dict.fromkeys(unnamed, ())}
+            shape = replace(shape, labels=own_labels, conditions={**shape.conditions, **unnamed})
         return self._sized(shape, capacity)
 
     def _sized(self, shape: Shape, capacity: Amounts) -> Shape:
