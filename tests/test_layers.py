@@ -34,7 +34,6 @@ ORDER = [
 ]
 OWNERS = {
     "ruamel": "yamltext",
-    "jsonpatch": "yamltext",
     "rich": "report",
     "urllib3": "oci",
     "uvicorn": "integrations",

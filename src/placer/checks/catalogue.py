@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from placer.checks import (
     arch_mismatch,
+    chart_missing,
     daemonset_gap,
+    daemonset_on_fargate,
     duplicate_key,
+    instance_types,
     invalid_field,
     misplaced_field,
     near_miss,
+    needs_accelerator,
+    needs_rendering,
     not_pinned,
     not_placed,
     pool_drift,
+    retired_pool,
     unknown_kind,
     unknown_label,
     unschedulable,
+    wastes_accelerator,
 )
 from placer.checks.model import Check
 from placer.diagnostics.exits import Severity
@@ -25,12 +32,14 @@ CHECKS = (
         severity=Severity.ERROR,
         summary="Every pool blocks the workload.",
         on_workload=unschedulable.check,
+        on_run=instance_types.check,
     ),
     Check(
         id="invalid-field",
         severity=Severity.ERROR,
         summary="The API server refuses a selector, toleration, affinity or resource.",
         on_workload=invalid_field.check,
+        on_object=invalid_field.check_object,
     ),
     Check(
         id="misplaced-field",
@@ -57,6 +66,18 @@ CHECKS = (
         on_workload=not_placed.check,
     ),
     Check(
+        id="needs-accelerator",
+        severity=Severity.WARNING,
+        summary="It asks for an accelerator that its pool is not known to have.",
+        on_workload=needs_accelerator.check,
+    ),
+    Check(
+        id="retired-pool",
+        severity=Severity.WARNING,
+        summary="It still selects, prefers or tolerates a retired pool.",
+        on_workload=retired_pool.check,
+    ),
+    Check(
         id="not-pinned",
         severity=Severity.WARNING,
         summary="It tolerates a dedicated pool's taint but can land elsewhere.",
@@ -75,6 +96,12 @@ CHECKS = (
         on_workload=daemonset_gap.check,
     ),
     Check(
+        id="daemonset-on-fargate",
+        severity=Severity.WARNING,
+        summary="A DaemonSet tolerates Fargate's nodes, which cannot run it.",
+        on_workload=daemonset_on_fargate.check,
+    ),
+    Check(
         id="near-miss",
         severity=Severity.WARNING,
         summary="A toleration or label differs from a real one by case or a typo.",
@@ -91,5 +118,24 @@ CHECKS = (
         severity=Severity.WARNING,
         summary="A kind that placer does not know seems to hold pods.",
         on_object=unknown_kind.check,
+    ),
+    Check(
+        id="needs-rendering",
+        severity=Severity.WARNING,
+        summary="The input is still a template, so its pods cannot be judged.",
+        on_workload=needs_rendering.check,
+        on_run=needs_rendering.check_charts,
+    ),
+    Check(
+        id="wastes-accelerator",
+        severity=Severity.NOTE,
+        summary="It asks for no accelerator, but can land on nodes that have them.",
+        on_workload=wastes_accelerator.check,
+    ),
+    Check(
+        id="chart-missing",
+        severity=Severity.WARNING,
+        summary="A Flux or Argo CD release cannot be rendered, so its pods are not checked.",
+        on_object=chart_missing.check,
     ),
 )

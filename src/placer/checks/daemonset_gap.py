@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.checks import fixes
+from placer.checks.fixes import Repair
 from placer.checks.model import Problem, Scene, Subject
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit, Taint
@@ -21,10 +21,14 @@ def check(subject: Subject, _: Scene) -> Iterator[Problem]:
             each.taint or (each.filter is Filter.RESOURCE and each.fit is Fit.UNKNOWN) for each in verdict.reasons
         )
         taints = [each.taint for each in verdict.reasons if each.taint and each.fit is Fit.BLOCKED]
-        if is_selected and (lasting := [taint for taint in taints if not taint.is_transient]):
+        if (
+            is_selected
+            and not any(taint.is_fargate for taint in taints)
+            and (lasting := [taint for taint in taints if not taint.is_transient])
+        ):
             gaps[name] = lasting
     if gaps:
         lines = [f"{name}: tainted {', '.join(map(str, taints))}" for name, taints in gaps.items()]
         message = "\n".join(["it selects nodes that it will not run on", *lines])
-        fix = fixes.tolerate(subject.workload, [taint for taints in gaps.values() for taint in taints])
-        yield Problem(subject.route_to(TOLERATIONS), message, "\n".join(fix))
+        fix = Repair(subject.workload).tolerate(taint for taints in gaps.values() for taint in taints).fix()
+        yield Problem(subject.route_to(TOLERATIONS), message, fix.text, fixes=[fix])

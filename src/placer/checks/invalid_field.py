@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from placer.checks.fixes import Fix, Repair
 from placer.checks.model import Problem, Scene, Subject
+from placer.checks.verdicts import has_parameters
+from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import dotted
+from placer.inventory.entries import Entry
+from placer.inventory.omissions import Why
 from placer.kube.paths import get
 from placer.kube.resource_validation import resource_faults
-from placer.kube.validation import FIELD_CHECKS, Faults, Flaw
+from placer.kube.validation import FIELD_CHECKS, Fault, Faults, Flaw
 from placer.kube.workloads import Workload
 
 
@@ -24,8 +29,29 @@ def faults(workload: Workload) -> Faults:
         )
 
 
-def check(subject: Subject, _: Scene) -> Iterator[Problem]:
-    """Report each fault."""
-    for fault in faults(subject.workload):
-        if not (subject.is_templated and fault.flaw is Flaw.PLACEHOLDER):
-            yield Problem(fault.route, f"{dotted(fault.route)} {fault.problem}", fault.fix)
+def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
+    """Report each fault, and what the objects beside the workload refuse."""
+    workload = subject.workload
+    for fault in faults(workload):
+        if fault.flaw is not Flaw.PLACEHOLDER:
+            yield Problem(
+                fault.route, f"{dotted(fault.route)} {fault.problem}", fault.fix, fixes=_fixes(workload, fault)
+            )
+    if scene.admission.affects(workload) and not has_parameters(workload):
+        for refusal in scene.admission.admit(workload).refusals:
+            if not refusal.is_from_queue:
+                fault = Fault(refusal.route, refusal.problem, refusal.fix, mend=refusal.mend)
+                yield Problem(refusal.route, refusal.problem, refusal.fix, fixes=_fixes(workload, fault))
+
+
+def check_object(entry: Entry, _: Scene) -> Iterator[Problem]:
+    """Report an object that seems to hold pods and lacks its apiVersion."""
+    if entry.omission and entry.omission.why is Why.NO_API_VERSION:
+        yield Problem((), "it has no apiVersion, so it was not judged", "add one", severity=Severity.WARNING)
+
+
+def _fixes(workload: Workload, fault: Fault) -> Iterator[Fix]:
+    if fault.mend:
+        route, value = fault.mend
+        repair = Repair(workload).remove(route) if value is None else Repair(workload).put(route, value)
+        yield repair.fix(words=fault.fix)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+from placer.checks.fixes import Repair
 from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import Route, dotted
 from placer.diagnostics.spelling import nearest
 from placer.kube import kinds
 from placer.kube.affinity import PREFERRED, REQUIRED
 from placer.kube.paths import as_map, get
-from placer.kube.sites import AFFINITY, FIELDS, TOLERATIONS
+from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, TOLERATIONS
 from placer.kube.workloads import Workload
 
 # A shape is a map's known keys with their own shapes, a list of one shape, or None for anything.
@@ -50,18 +51,32 @@ _FREE_FORM = (
 _CLOSE = 0.82
 
 
+class _Stray(NamedTuple):
+    """An entry that is out of place, and where it belongs, if that is clear."""
+
+    route: Route
+    message: str
+    fix: str
+    home: Route | None = None
+
+
 def check(subject: Subject, _: Scene) -> Iterator[Problem]:
     """Look in the pod spec, inside its scheduling fields, and at the levels around it."""
     workload = subject.workload
-    if workload.obstacle:
-        return
+    for route, message, words, home in () if workload.obstacle else _everywhere(workload):
+        fixes = [Repair(workload).move(route, home).fix(words=words)] if home else []
+        yield Problem(route, message, words, fixes=fixes)
+
+
+def _everywhere(workload: Workload) -> Iterator[_Stray]:
     yield from _in_spec(workload)
     yield from _inside_fields(workload)
     for route, key in _strays(workload):
         right = nearest(key, _HOMES, _CLOSE) or key
         home = dotted((*workload.route, *_HOMES[right]))
         fix = f"move it to {home}" + (f", as {right}" if right != key else "")
-        yield Problem((*route, key), f"{key} has no effect in {dotted(route) or 'the top level'}", fix)
+        message = f"{key} has no effect in {dotted(route) or 'the top level'}"
+        yield _Stray((*route, key), message, fix, (*workload.route, *_HOMES[right], right))
 
 
 def _is_pod_spec(workload: Workload) -> bool:
@@ -71,15 +86,18 @@ def _is_pod_spec(workload: Workload) -> bool:
     )
 
 
-def _in_spec(workload: Workload) -> Iterator[Problem]:
+def _in_spec(workload: Workload) -> Iterator[_Stray]:
     spec, place = workload.spec, workload.path
     for key, value in spec.items() if _is_pod_spec(workload) else ():
         if key in FIELDS:
             continue
         route = (*workload.route, key)
         if "/" in key or (key not in _POD_KEYS and isinstance(value, str) and _follows_empty_selector(spec, key)):
-            yield Problem(
-                route, f"{key} is a label, but stands beside nodeSelector", f"indent it under {place}.nodeSelector"
+            yield _Stray(
+                route,
+                f"{key} is a label, but stands beside nodeSelector",
+                f"indent it under {place}.nodeSelector",
+                (*workload.route, SELECTOR, key),
             )
         elif key not in _POD_KEYS and (right := nearest(key, _HOMES, _CLOSE)):
             fix = (
@@ -87,9 +105,9 @@ def _in_spec(workload: Workload) -> Iterator[Problem]:
                 if _HOMES[right]
                 else f"rename it to {right}"
             )
-            yield Problem(route, f"{key} is not a field of a pod spec", fix)
+            yield _Stray(route, f"{key} is not a field of a pod spec", fix, (*workload.route, *_HOMES[right], right))
         elif key in _RESOURCES:
-            yield Problem(route, f"{key} is not a field of a pod spec", "move it under a container's `resources`")
+            yield _Stray(route, f"{key} is not a field of a pod spec", "move it under a container's `resources`")
 
 
 def _follows_empty_selector(spec: dict[str, Any], key: str) -> bool:
@@ -97,7 +115,7 @@ def _follows_empty_selector(spec: dict[str, Any], key: str) -> bool:
     return spec.get("nodeSelector", {}) is None and keys.index(key) == keys.index("nodeSelector") + 1
 
 
-def _inside_fields(workload: Workload) -> Iterator[Problem]:
+def _inside_fields(workload: Workload) -> Iterator[_Stray]:
     if (route := workload.field_route(TOLERATIONS)) is not None:
         yield from _unknown_keys(get(workload.obj, route), _TOLERATIONS, route)
     if (route := workload.field_route(AFFINITY)) is not None:
@@ -110,10 +128,11 @@ def _inside_fields(workload: Workload) -> Iterator[Problem]:
         for key in container.data:
             if key in _RESOURCES or (key != "resources" and key.lower().startswith("resou")):
                 fix = "move it under `resources`" if key in _RESOURCES else "rename it to resources"
-                yield Problem((*container.route, key), f"{key} is not a field of a container", fix)
+                home = (*container.route, "resources", key) if key in _RESOURCES else (*container.route, "resources")
+                yield _Stray((*container.route, key), f"{key} is not a field of a container", fix, home)
 
 
-def _unknown_keys(value: Any, shape: Any, route: Route) -> Iterator[Problem]:
+def _unknown_keys(value: Any, shape: Any, route: Route) -> Iterator[_Stray]:
     if isinstance(shape, list) and isinstance(value, list):
         for index, item in enumerate(value):
             yield from _unknown_keys(item, shape[0], (*route, index))
@@ -122,13 +141,14 @@ def _unknown_keys(value: Any, shape: Any, route: Route) -> Iterator[Problem]:
             if key in shape:
                 yield from _unknown_keys(child, shape[key], (*route, key))
                 continue
+            home = None
             if key in _HOMES:
                 fix = f"move it to the pod spec's {'.'.join((*_HOMES[key], key))}"
             elif right := nearest(key, shape, 0.7):
-                fix = f"rename it to {right}"
+                fix, home = f"rename it to {right}", (*route, right)
             else:
                 fix = f"move it under one of {', '.join(shape)}, or remove it"
-            yield Problem((*route, key), f"{key} is not a field of {dotted(route)}", fix)
+            yield _Stray((*route, key), f"{key} is not a field of {dotted(route)}", fix, home)
 
 
 def _strays(workload: Workload) -> Iterator[tuple[Route, str]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.checks import fixes
+from placer.checks.fixes import Repair
 from placer.checks.model import Problem, Scene, Subject
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
 from placer.kube.pods import own_tolerations
@@ -50,9 +50,10 @@ def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
     key = next(key for key in tolerated_keys(pool) if key not in everywhere)
     others = ", ".join(each.name for each in elsewhere[:5])
     message = f"it tolerates {key}, the taint of {pool.name}, but can land on {others} too"
+    advice = f"give {pool.name} a label of its own, and select it"
     labels = _telling_label(pool, elsewhere)
-    fix = "\n".join(fixes.select(workload, labels)) if labels else f"give {pool.name} a label of its own, and select it"
-    yield Problem(subject.route_to(TOLERATIONS), message, fix)
+    fixes = [Repair(workload).select(labels).fix()] if labels else []
+    yield Problem(subject.route_to(TOLERATIONS), message, advice, fixes=fixes)
 
 
 def _telling_label(pool: Target, others: list[Target]) -> dict[str, str]:

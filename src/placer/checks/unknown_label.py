@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from placer.checks.fixes import Repair
 from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import Route
 from placer.diagnostics.spelling import meant
@@ -31,10 +32,12 @@ def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
         needs_it = each.operator not in ("NotIn", "DoesNotExist") and is_custom(key) and not key_problem(key)
         if needs_it and key not in seen and key not in scene.labels and not meant(key, scene.labels):
             seen.add(key)
-            if scene.nodes:
-                yield Problem(
-                    route, f"it selects on {key}, which no node has", "label some nodes with it, or remove it"
-                )
-            else:
+            if not scene.nodes:
                 fix = "if nodes have it, add it to their pool's `otherLabels`; if not, remove it"
                 yield Problem(route, f"it selects on {key}, which no pool declares", fix)
+            elif subject.workload.is_daemon:
+                yield Problem(route, f"it selects on {key}, which no node has", "label the nodes that should run it")
+            else:
+                words, field = "label some nodes with it, or remove it", SELECTOR if route[-1] == key else AFFINITY
+                fix_by_removal = Repair(subject.workload).drop_label(field, key).fix(words=words)
+                yield Problem(route, f"it selects on {key}, which no node has", words, fixes=[fix_by_removal])

@@ -4,69 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.checks import fixes
+from placer.checks import ways_in
 from placer.checks.model import Problem, Scene, Subject
-from placer.diagnostics.locations import dotted
+from placer.diagnostics.exits import Severity
 from placer.diagnostics.words import count
-from placer.kube import quantities
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit
 from placer.scheduler.filters import Filter, Reason
-from placer.scheduler.targets import Target
-from placer.yamltext.render import inline
+from placer.scheduler.targets import target_name
 
 _MOST_REASONS = 12
-_COSTS = {Filter.TAINT: 1, Filter.SELECTOR: 4, Filter.AFFINITY: 5, Filter.RESOURCE: 16, Filter.NODE_NAME: 32}
-_CAUTION_COST = 64
+_LABEL_FILTERS = (Filter.SELECTOR, Filter.AFFINITY)
+_NO_NODE = (*_LABEL_FILTERS, Filter.POOL)
 
 
 def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
-    """Give each pool's reasons, and the fix for the pool that takes the least."""
+    """Give each pool's reasons, and the fix for the pool that is nearest to what the pod asks for."""
+    workload = subject.workload
+    for refusal in scene.admission.admit(workload).refusals if scene.admission.affects(workload) else ():
+        if refusal.is_from_queue:
+            yield Problem(refusal.route, refusal.problem, refusal.fix)
+            return
     if subject.verdicts.fit is not Fit.BLOCKED:
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
-    intended = subject.placement.choice.names if subject.placement else ()
-
-    def cost(name: str) -> tuple[int, bool]:
-        reasons = blockers[name]
-        total = sum(_CAUTION_COST if each.taint and each.taint.caution else _COSTS[each.filter] for each in reasons)
-        return total, name not in intended
-
-    ranked = sorted(blockers, key=cost)
-    shown = [name for name in blockers if name in ranked[:_MOST_REASONS]]
-    lines = [f"{name}: {'; '.join(each.text for each in blockers[name])}" for name in shown]
-    if hidden := len(ranked) - len(shown):
-        lines.append(f"and {count(hidden, 'more group')}; see -o json")
+    ranked = ways_in.nearest_first(subject, scene)
+    lines = _reasons(blockers, scene, set(ranked[:_MOST_REASONS]))
+    first = blockers[ranked[0]][0].filter
+    route = workload.route
+    if first is Filter.TAINT or first in _LABEL_FILTERS:
+        route = subject.route_to(TOLERATIONS if first is Filter.TAINT else first.value)
+    if workload.is_daemon and all(any(each.filter in _NO_NODE for each in own) for own in blockers.values()):
+        message = "\n".join(["it selects no node, so it makes no pods until there is one", *lines])
+        fix = "nothing, if such nodes come later; if they should be here now, check their labels"
+        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=ways_in.renamed(subject, scene))
+        return
     headline = "no node can run it" if scene.nodes else "no pool can run it, taking these pools for the whole cluster"
-    best = ranked[0]
-    first = blockers[best][0].filter
-    field = TOLERATIONS if first is Filter.TAINT else first.value
-    route = subject.route_to(field) if field in (TOLERATIONS, SELECTOR, AFFINITY) else subject.workload.route
-    steps = _steps(subject, scene.targets[best], blockers[best])
-    yield Problem(route, "\n".join([headline, *lines]), f"to run on {best}, " + "\nand ".join(steps))
+    advice = ways_in.advice(subject, scene, ranked[0])
+    yield Problem(route, "\n".join([headline, *lines]), advice, fixes=ways_in.fixes(subject, scene, ranked))
 
 
-def _steps(subject: Subject, nodes: Target, reasons: list[Reason]) -> list[str]:
-    steps = [_step(subject, nodes, reason) for reason in reasons if not reason.taint]
-    if taints := [reason.taint for reason in reasons if reason.taint]:
-        steps.append("\n".join(fixes.tolerate(subject.workload, taints)))
-    return list(dict.fromkeys(steps))
-
-
-def _step(subject: Subject, nodes: Target, reason: Reason) -> str:
-    if reason.filter is Filter.NODE_NAME:
-        return "remove nodeName"
-    if reason.filter is Filter.RESOURCE:
-        if available := nodes.allocatable(reason.key):
-            return f"lower its request for {reason.key} to {quantities.spell(available)} or less"
-        return f"use nodes that have {reason.key}, or drop the request"
-    place = dotted(subject.route_to(reason.filter.value))
-    if not reason.key:
-        return f"fill in or remove the empty terms in {place}"
-    values = [value for value in nodes.values(reason.key) or () if value is not None]
-    if not values:
-        return f"remove {reason.key} from {place}"
-    if reason.filter is Filter.SELECTOR:
-        return f"set in {place}:\n  {inline(reason.key)}: {inline(values[0])}"
-    expression = {"key": reason.key, "operator": "In", "values": values[:1]}
-    return f"replace the expressions on {reason.key} in one term of {place} with:\n  - {inline(expression)}"
+def _reasons(blockers: dict[str, list[Reason]], scene: Scene, shown: set[str]) -> list[str]:
+    lines = [
+        f"{target_name(scene.targets[name])}: {'; '.join(each.text for each in own)}"
+        for name, own in blockers.items()
+        if name in shown
+    ]
+    if hidden := len(blockers) - len(lines):
+        lines.append(f"and {count(hidden, 'more group')}; see -o json")
+    return lines

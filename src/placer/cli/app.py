@@ -12,13 +12,17 @@ import typer
 from placer import __version__
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.exits import Exit
+from placer.diagnostics.locations import Location
 from placer.diagnostics.spelling import nearest
+from placer.diagnostics.words import cause, printable
 from placer.integrations import helm
 from placer.inventory import files
 from placer.report import streams
 
 COMMANDS = (
     "apply",
+    "move",
+    "remove",
     "check",
     "explain",
     "diagnose",
@@ -26,6 +30,7 @@ COMMANDS = (
     "import",
     "images",
     "values",
+    "charts",
     "profiles",
     "helm-plugin",
     "serve",
@@ -102,7 +107,9 @@ def run(args: list[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         hint = f"\nSee `{context.command_path} --help`." if context and args else ""
-        return _fail(error.format_message() + hint, Exit.FAILED)
+        return _fail("\n".join(map(printable, error.format_message().split("\n"))) + hint, Exit.FAILED)
+    except OSError as error:
+        return _fail(_system_failure(error), Exit.FAILED)
     except MemoryError:
         return _fail("placer ran out of memory; split the input", Exit.FAILED)
     except Exception as error:
@@ -111,6 +118,17 @@ def run(args: list[str]) -> int:
         # Its text might quote a Secret, and exit 1 would read as a finding.
         message = f"placer hit a bug ({type(error).__name__}); run it with PLACER_DEBUG=1 and report the trace"
         return _fail(message, Exit.FAILED)
+
+
+def _system_failure(error: OSError) -> str:
+    """Describe a refusal by the system that no more particular message covers."""
+    try:
+        os.getcwd()
+    except OSError:
+        return "the working folder no longer exists; change to one that does"
+    if error.filename is None:
+        return f"placer could not read or write: {cause(error)}"
+    return Location(os.fsdecode(error.filename)).describe(cause(error))
 
 
 def _fail(message: str, code: int) -> int:

@@ -6,10 +6,10 @@ from typer import Option
 
 from placer.cli import options as opt
 from placer.cli.cluster import read_existing
-from placer.diagnostics.exits import exit_code
+from placer.cli.reading import open_input
+from placer.diagnostics.errors import Failures, PlacerError
+from placer.diagnostics.exits import Severity, exit_code
 from placer.engine.review import review
-from placer.inventory import files
-from placer.inventory.objects import Inventory
 from placer.profile.model import Profile
 from placer.report import findings, patches, review_json, sarif, streams
 from placer.report.progress import Bar
@@ -22,6 +22,7 @@ def command(
     labels: opt.Labels = None,
     nodes: opt.Nodes = None,
     cluster: opt.Cluster = None,
+    charts: opt.Charts = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -30,6 +31,9 @@ def command(
         Option("--output", "-o", case_sensitive=False, help="The format of the report."),
     ] = "text",
     strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
+    require_verdict: Annotated[
+        bool, Option("--require-verdict", help="Exit 1 if anything but a pool's size leaves a workload in doubt.")
+    ] = False,
     only_manifests: opt.OnlyManifests = False,
     _offline: Annotated[bool, Option("--offline", hidden=True)] = False,
     quiet: opt.Quiet = False,
@@ -44,17 +48,35 @@ def command(
     """
     profile = opt.find_profile(profiles, taints, labels) or Profile()
     existing = read_existing(cluster, nodes)
-    inputs, notes = files.gather(paths, only_manifests=only_manifests)
+    unread: list[PlacerError] = []
+    inventory, notes = open_input(
+        paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests, unread=unread
+    )
     options = opt.choices(namespace, pool, on_conflict)
-    inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects)
     with Bar("Reading", inventory.size) as bar:
-        result = review(inventory, profile, options, nodes=existing.nodes, progress=bar.advance)
-    opt.tell([*existing.notes, *(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
+        result = review(
+            inventory,
+            profile,
+            options,
+            nodes=existing.nodes,
+            keep_patches=output == "json",
+            unread=unread,
+            progress=bar.advance,
+        )
+    errors = result.run.errors
+    if errors and not (result.workloads or result.findings):
+        raise Failures(errors)
+    opt.tell([*(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
     if output == "text":
         streams.emit(findings.text(result, colour=streams.has_colour()))
     elif output == "github":
         streams.emit(findings.github(result))
     else:
         streams.emit(patches.as_json((sarif if output == "sarif" else review_json).document(result)))
+    streams.say([Failures(errors)] if errors else ())
+    streams.say(findings.doubted(result) if require_verdict else ())
     streams.say(() if quiet else findings.summary(result, verbose=verbose))
-    return exit_code((finding.severity for finding in result.findings), strict=strict)
+    severities = {finding.severity for finding in result.findings}
+    if require_verdict and result.is_in_doubt:
+        severities.add(Severity.ERROR)
+    return exit_code(severities, strict=strict, is_incomplete=bool(errors))

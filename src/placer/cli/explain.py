@@ -24,6 +24,7 @@ def command(
     labels: opt.Labels = None,
     nodes: opt.Nodes = None,
     cluster: opt.Cluster = None,
+    charts: opt.Charts = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -53,8 +54,9 @@ def command(
             notes.append(Note("stdin holds no manifests, so these are the pools"))
     if inputs:
         options = opt.choices(namespace, pool, on_conflict)
-        inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects)
+        inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects, charts=charts or ())
         result = review(inventory, profile, options, nodes=existing.nodes, keep_subjects=True)
+        result.run.raise_errors()
         opt.tell([*existing.notes, *result.run.messages], quiet=quiet)
         streams.emit(explain.workloads(result))
         return

@@ -24,6 +24,7 @@ from placer.report.progress import Bar
 def command(
     paths: opt.Paths = None,
     profiles: opt.Profiles = None,
+    charts: opt.Charts = None,
     lock: Annotated[bool, Option("--lock", help="Add the images that placer.lock lacks to it.")] = False,
     refresh: Annotated[
         bool, Option("--refresh", help="Ask the registries again, past the lock and the cache.")
@@ -50,7 +51,7 @@ def command(
         raise PlacerError("--refresh asks the registries and --offline forbids it; drop one")
     profile = opt.find_profile(profiles) or Profile()
     inputs, notes = files.gather(paths)
-    used = images.named(Inventory(inputs), profile, notes)
+    used = images.named(Inventory(inputs, charts=charts or ()), profile, notes)
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)._replace(refresh=refresh)
     resolver = Resolver(Lock(images.lock_path(profile)), settings)
     with Bar("Looking up images") as bar:

@@ -66,6 +66,17 @@ Cluster = Annotated[
     list[str] | None,
     Option("--cluster", metavar="PATH", help="Objects that exist already, as kubectl prints them; repeatable."),
 ]
+Charts = Annotated[
+    list[str] | None,
+    Option("--charts", metavar="DIR", help="Holds the charts that releases ask for; repeatable. Else PLACER_CHARTS."),
+]
+Patches = Annotated[
+    Literal["jsonpatch", "kubectl"] | None,
+    Option("--output", "-o", case_sensitive=False, help="Print patches in place of manifests."),
+]
+StrictEdit = Annotated[
+    bool, Option("--strict", help="Fail if anything that makes pods is passed over or wrongly placed.")
+]
 InPlace = Annotated[bool, Option("--in-place", "-i", help="Change the files.")]
 Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` takes.")]
 Check = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]

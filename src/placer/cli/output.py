@@ -48,11 +48,11 @@ class Destination(NamedTuple):
 
             colour = streams.has_colour()
             diffs = [unified(each.source, each.splices, colour=colour) for each in changed]
-        if self.in_place:
-            disk.replace_files(
-                [disk.Replacement(source.name, source.raw, source.saved(splices)) for source, splices, _ in changed]
-            )
+        # A full or closed stdout then stops the run before any file is replaced.
         streams.emit(b"".join(diffs))
+        if self.in_place:
+            files = [disk.Replacement(source.name, source.raw, source.saved(splices)) for source, splices, _ in changed]
+            streams.say(disk.replace_files(files))
         if self.diff:
             wide = (each.source for each in changed if each.source.encoding != "utf-8")
             streams.say(

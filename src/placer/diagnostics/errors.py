@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from placer.diagnostics.exits import Exit
 from placer.diagnostics.locations import Location, Route
+from placer.diagnostics.words import count
+
+_MOST_PLACES = 5
 
 
 class PlacerError(Exception):
@@ -48,11 +51,24 @@ class Shortfall(PlacerError):
 
 
 class Failures(PlacerError):
-    """Several failures, reported together so that one run shows them all."""
+    """Several failures, reported together so that one run shows them all. A repeated one is given once."""
 
     def __init__(self, errors: Sequence[PlacerError]) -> None:
-        super().__init__("\n".join(map(str, errors)))
+        alike: dict[str, list[PlacerError]] = {}
+        for error in errors:
+            alike.setdefault(error.message, []).append(error)
+        super().__init__("\n".join(map(_once, alike.values())))
         self.exit_code = max(error.exit_code for error in errors)
 
     def __str__(self) -> str:
         return self.message
+
+
+def _once(alike: Sequence[PlacerError]) -> str:
+    first, *others = alike
+    if not others:
+        return str(first)
+    places = [each.where.describe("") for each in others[:_MOST_PLACES]]
+    if len(others) > len(places):
+        places.append("...")
+    return f"{first}\n    the same in {count(len(others), 'more place')}: {'; '.join(places)}"

@@ -8,6 +8,7 @@ from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.engine.pipeline import Run, Stage, Task, Unit
 from placer.inventory.entries import Entry
+from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omitted, Why
 from placer.kube.sites import Layer
 from placer.plan.planner import Placement, Plan, Status, unselectable
@@ -52,6 +53,11 @@ class Accounting(Stage):
         run, entry = self._run, task.entry
         if entry.omission and entry.omission.why is Why.UNKNOWN_KIND:
             self._shortfall(unknown_kind.one_line(entry), entry.locate())
+        elif entry.omission and entry.omission.why is Why.NO_API_VERSION and self._strict:
+            self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate())
+        elif entry.omission and entry.omission.why is Why.CHART_MISSING:
+            run.tally[Status.UNPLACEABLE] += 1
+            self._shortfall(f"unchecked, as {entry.omission.detail}; {entry.omission.advice}", entry.locate())
         elif entry.omission:
             run.tally[Status.LEFT] += len(entry.workloads) or 1
             run.messages.append(Omitted(entry.locate(), entry.omission))
@@ -85,7 +91,7 @@ class Accounting(Stage):
             self._shortfall(advice, entry.locate(workload.route))
         elif placement.is_settled and (name := unselectable(placement.choice)):
             self._unselectable.add(name)
-        for text, level in placement.remarks:
+        for text, level, _ in placement.remarks:
             if level is Level.SHORTFALL:
                 self._shortfall(text, entry.locate(workload.route))
             elif level is not Level.DETAIL:
@@ -96,3 +102,20 @@ class Accounting(Stage):
             status = outer.status if outer.workload.layer is Layer.DEFAULTS and outer.changes else status
         if workload.stands_alone(entry.workloads):
             self._run.tally[status] += 1
+
+
+class UnrenderedCharts(Stage):
+    """With `strict`, fail for each chart whose templates are in the input and were passed over."""
+
+    def __init__(self, inventory: Inventory, run: Run, *, strict: bool) -> None:
+        self._inventory = inventory
+        self._run = run
+        self._strict = strict
+
+    def finish(self) -> None:
+        if self._strict:
+            from placer.checks.needs_rendering import CHART_ADVICE, unrendered_charts
+
+            message = f"this chart's templates make pods, and were not placed; {CHART_ADVICE}"
+            charts = unrendered_charts(self._inventory, self._run.rendered_charts)
+            self._run.errors += (Shortfall(message, where) for where in charts)

@@ -59,17 +59,28 @@ class Run:
         """Collected, so that one run shows them all."""
         self.manifests: set[Input] = set()
         """The inputs that hold any object for a cluster."""
+        self.rendered_charts: set[str] = set()
+        """The real paths of the charts whose workloads have been rendered."""
+        self.unexamined: Counter[str] = Counter()
+        """The custom kinds that are not known and show no sign of pods, each with its number of objects."""
         self.rewrites: list[Rewrite] = []
         self.tally: Counter[Status] = Counter()
         """How many workloads ended in each status."""
         self.plans: list[tuple[Entry, Plan]] = []
         """Kept only on request, since they hold every document in memory."""
+        self.carried: list[tuple[Entry, Plan]] = []
+        """The changes to releases that carry out the plans for what they render."""
         self.unused_rules: list[Rule] = []
 
     @property
     def changed(self) -> list[Rewrite]:
         """The sources that differ."""
         return [each for each in self.rewrites if each.splices]
+
+    @property
+    def written_plans(self) -> list[tuple[Entry, Plan]]:
+        """The plans for the objects that stand in the input."""
+        return [*(each for each in self.plans if each[0].is_written), *self.carried]
 
     def raise_errors(self) -> None:
         """Fail with everything that went wrong, if anything did."""

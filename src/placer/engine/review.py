@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from placer.checks.model import Scene
+from placer.checks.verdicts import possible_needs
+from placer.diagnostics.errors import PlacerError
 from placer.engine import images
 from placer.engine.judging import Judging, Review
 from placer.engine.pipeline import Progress, drive
@@ -12,13 +14,14 @@ from placer.engine.planning import Planning
 from placer.engine.select import selection, survey
 from placer.inventory.entries import Entry
 from placer.inventory.objects import Inventory
+from placer.kube.admission import Admission
+from placer.kube.context import NO_CONTEXT
 from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.nodes import Node
 from placer.kube.pods import Needs
 from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
-from placer.scheduler.groups import group
 from placer.scheduler.platforms import ImageFacts, no_facts
 from placer.scheduler.targets import Target
 
@@ -30,31 +33,40 @@ def review(
     *,
     nodes: Sequence[Node] = (),
     keep_subjects: bool = False,
+    keep_patches: bool = False,
+    unread: Sequence[PlacerError] = (),
     progress: Progress | None = None,
 ) -> Review:
-    """Check against the real nodes if there are any, and otherwise against the profile's pools."""
+    """Check against the real nodes if there are any, and otherwise against the profile's pools.
+
+    What could not be read or judged is in the run's errors, after those that `unread` gives.
+    """
     facts = images.locked_facts(profile)
     targets = _targets(inventory, profile, nodes, facts)
     result = Review(Scene(inventory=inventory, profile=profile, targets=targets, nodes=nodes, facts=facts))
+    result.run.errors += unread
     planner = Planner(profile, options, facts, inventory)
     stages = selection(inventory, profile, result.run)
     if profile.pools or profile.rules:
         stages.append(Planning(planner))
-    stages.append(Judging(result, planner, keep_subjects=keep_subjects))
+    stages.append(Judging(result, planner, keep_subjects=keep_subjects, keep_patches=keep_patches))
     drive(inventory, stages, result.run, progress)
-    result.run.raise_errors()
     return result
 
 
 def _targets(inventory: Inventory, profile: Profile, nodes: Sequence[Node], facts: ImageFacts) -> Sequence[Target]:
-    if not nodes:
+    if not nodes and inventory.cluster is NO_CONTEXT:
         return list(profile.nodes.values())
+    from placer.importers import cluster
+
     # Which nodes are alike depends on what every pod asks, so that is read in a pass of its own.
     asked: set[Needs] = set()
+    admission = Admission(inventory)
 
     def note(entry: Entry) -> None:
         if not entry.omission:
-            asked.update(map(Needs.of, entry.workloads))
+            asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
 
-    survey(inventory, profile, note)
-    return group(nodes, asked, () if facts is no_facts else PLATFORM_KEYS)
+    if nodes:
+        survey(inventory, profile, note)
+    return cluster.targets(profile, nodes, inventory.cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

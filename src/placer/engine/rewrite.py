@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from placer.engine.accounting import Accounting
+from placer.engine.accounting import Accounting, UnrenderedCharts
 from placer.engine.pipeline import Progress, Run, Stage, drive
 from placer.engine.planning import Planning
+from placer.engine.releases import ReleaseEditing
 from placer.engine.select import selection
 from placer.engine.splicing import Splicing
 from placer.inventory.objects import Inventory
@@ -16,7 +17,9 @@ def _planning(inventory: Inventory, planner: Planner, run: Run, *, strict: bool,
     return [
         *selection(inventory, planner.profile, run),
         Planning(planner),
+        ReleaseEditing(run),
         Accounting(planner.profile, run, strict=strict, keep_plans=keep_plans),
+        UnrenderedCharts(inventory, run, strict=strict),
     ]
 
 

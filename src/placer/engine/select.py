@@ -7,6 +7,7 @@ from collections.abc import Callable
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.notes import Note
 from placer.engine.pipeline import Run, Stage, Task, Unit, drive
+from placer.engine.releases import Rendering
 from placer.inventory.entries import Entry, Finder
 from placer.inventory.objects import Inventory
 from placer.kube.objects import Identity
@@ -40,6 +41,9 @@ class Select(Stage):
                 error.where = piece.locate(found, error.route)
                 self._run.errors.append(error)
 
+    def finish(self) -> None:
+        self._run.unexamined += self._finder.unexamined
+
     def _count(self, unit: Unit, identity: Identity) -> None:
         if identity.api_version and identity.group not in _NOT_FOR_A_CLUSTER:
             self._run.manifests.add(unit.piece.given)
@@ -47,7 +51,7 @@ class Select(Stage):
 
 def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
     """Return the stages after which a unit has all of its tasks."""
-    return [Select(inventory, profile, run)]
+    return [Select(inventory, profile, run), Rendering(inventory, profile, run)]
 
 
 class _Visit(Stage):

@@ -20,6 +20,8 @@ def _pool(item: Field, node: Field, resources: Resources) -> Pool:
         tolerations=tuple(map(read_toleration, node["tolerations"].items())),
         resources={side: amounts for side, amounts in resources.items() if amounts},
         is_hardware_profile=True,
+        namespace=item["metadata"]["namespace"].text(),
+        is_disabled=bool(_disabled(item)),
         where=item.where,
     )
 
@@ -31,19 +33,26 @@ def _disabled(item: Field) -> str:
     return "This profile is disabled in Open Data Hub." if is_off else ""
 
 
+def _bound(name: str, field: Field) -> int | None:
+    return read_amount(name, field) if field else None
+
+
 def _hardware_profile(item: Field, result: Imported) -> None:
     spec = item["spec"]
-    requests, limits = {}, {}
+    requests, limits, bounds = {}, {}, {}
     for identifier in spec["identifiers"].items():
         name, default, most = identifier["identifier"].word(), identifier["defaultCount"], identifier["maxCount"]
         amount = read_amount(name, default)
+        bounds[name] = _bound(name, identifier["minCount"]), _bound(name, most)
         if quantities.is_exclusive(name):
             # Kubernetes refuses an accelerator's limit unless it equals the request.
             if amount:
                 requests[name] = limits[name] = default.text()
             continue
         requests[name] = default.text()
-        if most:
+        if result.limits_at_default:
+            limits[name] = default.text()
+        elif most:
             limits[name] = (most if read_amount(name, most) >= amount else default).text()
     scheduling = spec["scheduling"]
     is_queue = scheduling["type"].text().lower() == "queue"
@@ -54,7 +63,7 @@ def _hardware_profile(item: Field, result: Imported) -> None:
         labels = {_QUEUE: kueue["localQueueName"].label_value(), _PRIORITY: kueue["priorityClass"].label_value()}
         labels = {key: value for key, value in labels.items() if value and (key, value) != (_PRIORITY, "None")}
         pool = replace(pool, labels={}, tolerations=(), workload_labels=labels)
-    result.add(pool, "Kueue chooses the nodes." if is_queue else "", _disabled(item))
+    result.add(replace(pool, bounds=bounds), "Kueue chooses the nodes." if is_queue else "", _disabled(item))
 
 
 def _accelerator_profile(item: Field, result: Imported) -> None:

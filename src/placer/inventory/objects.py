@@ -61,11 +61,15 @@ class Inventory:
     since the pipeline reports it.
     """
 
-    def __init__(self, inputs: Sequence[Input], *, namespace: str = "", cluster: Context = NO_CONTEXT) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], *, namespace: str = "", cluster: Context = NO_CONTEXT, charts: Sequence[str] = ()
+    ) -> None:
         self.inputs = inputs
         self.namespace = namespace
         """The namespace of objects that name none; empty if it is not known."""
         self.cluster = cluster
+        self.charts = charts
+        """The folders that hold the charts of releases."""
         self._held: dict[tuple[str, str], list[Held]] = {}
         self._named: dict[tuple[str, str], dict[tuple[str, str], dict[str, Any]]] = {}
 
@@ -111,6 +115,13 @@ class Inventory:
         """Return one object. One in the inputs whose namespace is not known is taken to be in any."""
         own = self._own(group, kind)
         return own.get((namespace, name)) or own.get(("", name)) or self.cluster.find(group, kind, namespace, name)
+
+    def add_rendered(self, data: dict[str, Any], namespace: str) -> None:
+        """Count an object that a release renders into a namespace among those of the inputs."""
+        identity = identify(data)
+        namespace = "" if identity.kind in _CLUSTER_WIDE else namespace
+        data = {**data, "metadata": {**as_map(data.get("metadata")), "namespace": namespace}}
+        self._own(identity.group, identity.kind).setdefault((namespace, identity.name), data)
 
     def namespace_in(self, given: Input) -> str:
         """Return the namespace of an input's objects that name none; empty if it is not known."""

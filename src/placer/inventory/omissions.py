@@ -11,6 +11,8 @@ from placer.diagnostics.locations import Location
 class Why(Enum):
     """A reason. `report/phrases.py` has the words for each."""
 
+    CHART_MISSING = auto()
+    """A release could not be turned into its workloads. The detail says why."""
     CHART_TEMPLATE = auto()
     NO_API_VERSION = auto()
     NO_TEMPLATE = auto()
@@ -19,7 +21,7 @@ class Why(Enum):
     UNKNOWN_KIND = auto()
     UNREADABLE = auto()
     NOT_RENDERED = auto()
-    """A release or an overlay could not be turned into its workloads. The detail says why."""
+    """An overlay could not be turned into its workloads. The detail says why."""
 
 
 class Omission(NamedTuple):
@@ -27,6 +29,7 @@ class Omission(NamedTuple):
 
     why: Why
     detail: str = ""
+    advice: str = ""
 
 
 class Omitted(NamedTuple):

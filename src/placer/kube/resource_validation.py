@@ -11,7 +11,7 @@ from placer.kube import labels, quantities
 from placer.kube.paths import as_map
 from placer.kube.quantities import spell
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
-from placer.kube.validation import Fault, Faults, Flaw, flaw_of, typed
+from placer.kube.validation import Fault, Faults, Flaw, Mend, flaw_of, typed
 from placer.kube.workloads import Workload
 
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
@@ -56,14 +56,17 @@ def block_faults(block: Any, route: Route, defaulted: Iterable[str] = ()) -> Fau
     limits = amounts(block, "limits")
     for name, request in amounts(block, "requests").items():
         at, limit = (*route, "requests", name), limits.get(name)
+        raised = Mend((*route, "limits", name), spell(request))
         if quantities.is_exclusive(name) and limit != request:
             fix = f'set both to one number, as in `limits: {{{name}: "{spell(request)}"}}`'
             if limit is None:
-                yield Fault(at, "has no limit", fix, Flaw.NO_LIMIT)
+                yield Fault(at, "has no limit", fix, Flaw.NO_LIMIT, raised)
             else:
-                yield Fault(at, f"differs from its limit of {spell(limit)}", fix)
+                yield Fault(at, f"differs from its limit of {spell(limit)}", fix, mend=raised)
         elif limit is not None and request > limit:
-            yield Fault(at, f"is above its limit of {spell(limit)}", f"raise the limit to {spell(request)}")
+            yield Fault(
+                at, f"is above its limit of {spell(limit)}", f"raise the limit to {spell(request)}", mend=raised
+            )
     names = {name for side in SIDES for name in as_map(as_map(block).get(side))}
     if any(name.startswith(_HUGE_PAGES) for name in names) and not {*names, *defaulted} & {"cpu", "memory"}:
         yield Fault(route, "has huge pages alone", "add a cpu or memory request")
@@ -87,9 +90,16 @@ def _pod_level_faults(workload: Workload, whole: Any, route: Route) -> Faults:
             yield Fault(at, "cannot be set for a pod as a whole", "move it to a container")
         elif needed.get(name, amount) > amount:
             total = spell(needed[name])
-            yield Fault(at, f"is below the containers' requests of {total}", f"raise it to {total}")
+            yield Fault(
+                at, f"is below the containers' requests of {total}", f"raise it to {total}", mend=Mend(at, total)
+            )
     for container in workload.containers():
         for name, limit in amounts(container.data.get("resources"), "limits").items():
             if not container.is_init and limit > limits.get(name, limit):
                 at = (*container.route, "resources", "limits", name)
-                yield Fault(at, f"is above the pod's limit of {spell(limits[name])}", "lower it to that")
+                yield Fault(
+                    at,
+                    f"is above the pod's limit of {spell(limits[name])}",
+                    "lower it to that",
+                    mend=Mend(at, spell(limits[name])),
+                )

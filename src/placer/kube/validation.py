@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Route
-from placer.diagnostics.spelling import suggest
+from placer.diagnostics.spelling import nearest, suggest
 from placer.kube import affinity, labels, taints
 from placer.kube.paths import as_list, as_map, type_name
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
@@ -23,6 +24,13 @@ class Flaw(Enum):
     """A request needs a limit, which a runtime may supply."""
 
 
+class Mend(NamedTuple):
+    """The scalar that belongs at a route. None means that the entry should go."""
+
+    route: Route
+    value: str | None
+
+
 class Fault(NamedTuple):
     """A value that would be refused, and how to mend it."""
 
@@ -30,6 +38,8 @@ class Fault(NamedTuple):
     problem: str
     fix: str
     flaw: Flaw = Flaw.OTHER
+    mend: Mend | None = None
+    """The fix as data, where there is no choice to be made."""
 
 
 def flaw_of(value: object) -> Flaw:
@@ -38,9 +48,9 @@ def flaw_of(value: object) -> Flaw:
 
 
 def has_placeholder(value: object) -> bool:
-    """Whether any text in a value is a `${...}` or `{{...}}` parameter."""
+    """Whether any text in a value is a parameter: `$NAME`, `${...}`, `$(...)` or `{{...}}`."""
     text = str(value)
-    return "${" in text or "{{" in text
+    return "{{" in text or ("$" in text and re.search(r"\$[A-Za-z_{(]", text) is not None)
 
 
 Faults = Iterator[Fault]
@@ -54,9 +64,16 @@ def typed(value: Any, expected: type, route: Route) -> Faults:
         return
     scalar = expected is str and not isinstance(value, dict | list)
     wanted = "a whole number" if expected is int else type_name(expected)
-    shown = repr(value) if isinstance(value, str) and "{" in value else type_name(type(value))
+    shown = repr(value) if isinstance(value, str) and has_placeholder(value) else type_name(type(value))
     flaw = flaw_of(value) if isinstance(value, str) else Flaw.OTHER
-    yield Fault(route, f"is {shown}, not {wanted}", "put it in quotes" if scalar else f"make it {wanted}", flaw)
+    problem = f"is {shown}, not {wanted}"
+    if not scalar:
+        yield Fault(route, problem, f"make it {wanted}", flaw)
+        return
+    # `1.10` and `yes` are read as 1.1 and true, so only the file knows how they were meant.
+    is_exact = isinstance(value, int) and not isinstance(value, bool)
+    text = getattr(value, "text", str(value))
+    yield Fault(route, problem, "put it in quotes", flaw, Mend(route, text) if is_exact else None)
 
 
 def _text(value: Any, route: Route, problem: Callable[[str], labels.Complaint | None]) -> Faults:
@@ -69,7 +86,9 @@ def _one_of(value: Any, route: Route, known: Sequence[str]) -> Faults:
     if value is None:
         yield Fault(route, "is missing", suggest("", known))
     elif value not in known:
-        yield Fault(route, f"cannot be {value!r}", suggest(str(value), known), flaw_of(value))
+        right = nearest(str(value), known)
+        mend = Mend(route, right) if right else None
+        yield Fault(route, f"cannot be {value!r}", suggest(str(value), known), flaw_of(value), mend)
 
 
 def _each(value: Any, route: Route, check: Callable[[dict[str, Any], Route], Faults]) -> Faults:
@@ -106,14 +125,16 @@ def toleration_faults(item: dict[str, Any], route: Route) -> Faults:
         fix = "use Equal or Exists, unless your cluster enables TaintTolerationComparisonOperators"
         yield Fault((*route, "operator"), f"cannot be {operator!r} by default", fix)
     elif operator == "Exists" and value:
-        yield Fault((*route, "value"), "must be empty with Exists", "remove it, or use `operator: Equal`")
+        at = (*route, "value")
+        yield Fault(at, "must be empty with Exists", "remove it, or use `operator: Equal`", mend=Mend(at, None))
     else:
         yield from _one_of(operator, (*route, "operator"), ("Equal", "Exists"))
     if effect:
         yield from _one_of(effect, (*route, "effect"), taints.EFFECTS)
     if item.get("tolerationSeconds") is not None and effect != taints.NO_EXECUTE:
         fix = "remove it, or set `effect: NoExecute`"
-        yield Fault((*route, "tolerationSeconds"), "is only for NoExecute", fix)
+        at = (*route, "tolerationSeconds")
+        yield Fault(at, "is only for NoExecute", fix, mend=Mend(at, None))
 
 
 def tolerations_faults(tolerations: Any, route: Route) -> Faults:
@@ -134,7 +155,7 @@ def _expression(
     if operator in ("In", "NotIn") and item.get("values") in (None, []):
         yield Fault(at, f"cannot be empty with {operator}", "list at least one value")
     elif operator in ("Exists", "DoesNotExist") and values:
-        yield Fault(at, f"must be empty with {operator}", "remove the values, or use In or NotIn")
+        yield Fault(at, f"must be empty with {operator}", "remove the values, or use In or NotIn", mend=Mend(at, None))
     elif operator in ("Gt", "Lt") and len(values) != 1:
         yield Fault(at, f"must hold one value with {operator}", "give one whole number, in quotes")
     for index, value in enumerate(values):

@@ -12,12 +12,14 @@ from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.paths import as_list, get
 from placer.kube.pods import Constraints, own_tolerations
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
-from placer.kube.taints import Fit, Toleration
+from placer.kube.taints import Fit
 from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import PodDraft
+from placer.plan.leaving import Leaving
+from placer.plan.usage import serves
 from placer.profile.choosing import Choice
 from placer.profile.model import REPLACE, Pool, Profile
-from placer.scheduler.filters import Filter, Verdict, key_fit, label_reasons, labels_fit
+from placer.scheduler.filters import Filter, Verdict, key_fit, label_reasons, term_fit
 from placer.scheduler.targets import Target
 
 KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
@@ -27,7 +29,29 @@ def open_pools(constraints: Constraints, pools: Sequence[Pool], profile: Profile
     """Return the pools that a pod's selector and affinity do not rule out."""
     if not constraints.selector and constraints.terms is None:
         return list(pools)
-    return [each for each in pools if labels_fit(constraints, profile.nodes[each.name]) is not Fit.BLOCKED]
+    return [each for each in pools if _is_open(constraints, each, profile)]
+
+
+def _is_open(constraints: Constraints, pool: Pool, profile: Profile) -> bool:
+    nodes = profile.nodes[pool.name]
+    return any(
+        term_fit(each, nodes) is not Fit.BLOCKED and not _rivals(each, pool, profile)
+        for each in constraints.alternatives()
+    )
+
+
+def _rivals(requirements: Term, pool: Pool, profile: Profile) -> list[Pool]:
+    """Return the node groups that some requirements hold a pod to, and whose nodes lack a pool's labels."""
+    if not any(each.key in labels.POOL_NAME_KEYS for each in requirements):
+        return []
+    implied = Constraints(requirements).implies
+    return [
+        other
+        for other in profile.pools.values()
+        if any(key in labels.POOL_NAME_KEYS for key in other.labels)
+        and all(implied(*label) for label in other.labels.items())
+        and term_fit(equalities(pool.labels), profile.nodes[other.name]) is Fit.BLOCKED
+    ]
 
 
 def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
@@ -54,14 +78,16 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
             "placer never replaces an OS, an architecture, empty terms or an inherited selector: "
             f"change the pod, choose another pool, {KEEP_ADVICE}"
         )
-    sides = []
+    sides, field = [], AFFINITY
     for pool in choice.pools:
         reasons = Verdict(tuple(label_reasons(constraints, profile.nodes[pool.name]))).deciding
-        labelled = f" ({labels.spell(dict(pool.labels))})" if pool.labels else ""
-        sides.append(
-            f"pool {pool.name}{labelled}, chosen by {choice.source}: {'; '.join(each.text for each in reasons)}"
-        )
-    field = SELECTOR if reasons[0].filter is Filter.SELECTOR else AFFINITY
+        blocking = [each for each in reasons if each.fit is Fit.BLOCKED]
+        rivals = {each.name for term in constraints.alternatives() for each in _rivals(term, pool, profile)}
+        why = [each.text for each in blocking] or [f"it selects pool {name}" for name in sorted(rivals)]
+        labelled = f" ({labels.spell(pool.labels)})" if pool.labels else ""
+        sides.append(f"pool {pool.name}{labelled}, chosen by {choice.source}: {'; '.join(why)}")
+        is_selector = blocking[0].filter is Filter.SELECTOR if blocking else bool(constraints.selector)
+        field = SELECTOR if is_selector else AFFINITY
     problem = f"conflict with {'. And with '.join(sides)}"
     raise Conflict(problem, advice, pod.workload.field_route(field) or pod.workload.route)
 
@@ -100,9 +126,13 @@ def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
             else:
                 pod.draft.remove(route, f"{reason}: drop {each}")
     now = Constraints.of(pod.workload)
-    if now.terms and labels_fit(now, nodes) is Fit.BLOCKED and pod.workload.field_route(AFFINITY):
+    if now.terms and not _is_open(now, pool, profile) and pod.workload.field_route(AFFINITY):
         _clear_terms(pod, now, stale, nodes, reason)
     _drop_tolerations(pod, leaving, choice.pools, reason)
+    for other in leaving:
+        traces = Leaving(pod, other, profile, staying=choice.pools)
+        traces.preferences()
+        traces.workload_labels()
 
 
 def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes: Target, reason: str) -> None:
@@ -131,17 +161,10 @@ def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes
 
 
 def _drop_tolerations(pod: PodDraft, leaving: Sequence[Pool], targets: Sequence[Pool], reason: str) -> None:
-    def serves(toleration: Toleration, pools: Sequence[Pool]) -> bool:
-        return any(
-            toleration in pool.tolerations
-            or any(toleration.tolerates(taint) is not Fit.BLOCKED for taint in pool.taints)
-            for pool in pools
-        )
-
     doomed = [
         (index, each)
         for index, each in enumerate(own_tolerations(pod.workload))
-        if each.key and serves(each, leaving) and not serves(each, targets)
+        if any(serves(each, pool) for pool in leaving) and not any(serves(each, pool) for pool in targets)
     ]
     if doomed:
         _remove_items(pod, pod.writable(TOLERATIONS), doomed, reason)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -15,6 +15,7 @@ from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.paths import as_text
 from placer.kube.sites import Layer
 from placer.kube.workloads import Workload
+from placer.plan import hazards, suitability
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
@@ -30,6 +31,8 @@ class Status(Enum):
     PLACED = auto()
     UNCHANGED = auto()
     UNMATCHED = auto()
+    UNCONCERNED = auto()
+    """It does not use the pool that is being left."""
     SKIPPED = auto()
     KEPT = auto()
     """It is in conflict, and the policy is to leave it so."""
@@ -75,7 +78,8 @@ class Planner:
     ) -> None:
         if options.pool:
             try:
-                profile.named((options.pool,))
+                for pool in profile.named((options.pool,)):
+                    pool.require_in_use()
             except PlacerError as error:
                 raise PlacerError(f"--pool: {error.message}") from None
         self.profile = profile
@@ -88,7 +92,7 @@ class Planner:
             match.conditions(key)
             for rule in profile.rules
             for match in filter(None, (rule.match, rule.exclude))
-            for key in ("expr", "requests", "labels")
+            for key in ("expr", "requests", "accelerator", "labels")
         )
 
     def require_work(self) -> None:
@@ -132,7 +136,7 @@ class Planner:
         for workload, choice in chosen:
             if workload.layer is Layer.POD:
                 separate.append((workload, choice))
-            elif workload.layer is Layer.OVERRIDE or workload.serves_unlisted:
+            elif workload.serves_unlisted:
                 separate.append((workload, common))
         return self._each(separate, layer_obstacle=advice)
 
@@ -156,9 +160,23 @@ class Planner:
         if obstacle := obstacle or workload.obstacle:
             text = f"{workload.components[-1]} was not placed: {obstacle}"
             return placement(status=Status.UNPLACEABLE, remarks=[Remark(text, Level.SHORTFALL)])
+        return self.attempt(draft, workload, choice, lambda pod: self._place(pod, choice))
+
+    def _place(self, pod: PodDraft, choice: Choice) -> None:
+        for pool in choice.pools:
+            if pool.is_retired:
+                problem = f"conflict: pool {pool.name}, chosen by {choice.source}, is retired"
+                raise Conflict(problem, f"Choose another pool, {KEEP_ADVICE}", pod.workload.route)
+        place(pod, choice, self._profile_for(choice), self.facts)
+
+    def attempt(
+        self, draft: Draft, workload: Workload, choice: Choice, change: Callable[[PodDraft], None]
+    ) -> Placement:
+        """Make a change to one workload, and undo it if it cannot be made whole or would do harm."""
+        placement = partial(Placement, workload=workload, choice=choice)
         pod, mark = PodDraft(draft, workload), draft.mark()
         try:
-            place(pod, choice, self.profile, self.facts)
+            change(pod)
             self._refuse_inadmissible(workload, pod.workload, choice)
         except Unsupported as missing:
             draft.undo(mark)
@@ -167,10 +185,20 @@ class Planner:
         except Conflict as conflict:
             draft.undo(mark)
             return placement(status=Status.KEPT if choice.on_conflict == KEEP else Status.CONFLICT, conflict=conflict)
+        hazards.warn(pod, workload, choice, self.profile)
         changes = draft.changes[mark.changes :]
+        pod.remarks += suitability.remarks(pod.workload, choice, self._profile_for(choice), self.context)
         if changes and workload.caution:
             pod.remark(workload.caution, Level.NOTE)
         return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)
+
+    def _profile_for(self, choice: Choice) -> Profile:
+        """Return the profile in which a hardware profile from another namespace stands for its namesake."""
+        if self.profile.other_namespaces:
+            for pool in choice.pools:
+                if self.profile.pools.get(pool.name) != pool:
+                    return self.profile.with_pool(pool)
+        return self.profile
 
     def _refuse_inadmissible(self, before: Workload, after: Workload, choice: Choice) -> None:
         """Refuse an edit that the objects beside the workload would make the cluster refuse."""

@@ -11,6 +11,7 @@ from placer.kube.workloads import Workload
 from placer.plan import affinity, architectures, conflicts, queue, resources, selector, tolerations
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
+from placer.plan.leaving import prune_emptied
 from placer.plan.remarks import Level
 from placer.profile.choosing import Choice
 from placer.profile.model import PREFER, REQUIRE, Pool, Profile
@@ -30,7 +31,7 @@ def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) ->
     if choice.architectures and (before.layer is not Layer.OVERRIDE or before.knows_its_images):
         architectures.constrain(pod, choice, facts, tied)
     if pod.workload.obj is not before.obj:
-        _refuse_harm(pod, before, choice, profile, facts)
+        refuse_harm(pod, before, choice, profile, facts)
 
 
 def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
@@ -41,12 +42,13 @@ def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
         # Defaults that lack a field leave it to the pods under them.
         return workload.layer is not Layer.DEFAULTS or workload.field_route(field) is not None
 
-    moved = False
+    is_moved = False
     if pools and choice.mode == REQUIRE:
         constraints = Constraints.of(pod.workload)
         if not (pools := conflicts.open_pools(constraints, choice.pools, profile)):
             conflicts.resolve(pod, choice, profile)
-            constraints, moved = Constraints.of(pod.workload), True
+            is_moved = True
+            constraints = Constraints.of(pod.workload)
             pools = conflicts.open_pools(constraints, choice.pools, profile)
         if len(choice.pools) == 1 and workload.field_route(sites.SELECTOR):
             selector.select(pod, pools[0], constraints)
@@ -56,13 +58,12 @@ def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
         affinity.prefer(pod, [pool.labels for pool in pools], f"prefer {', then '.join(choice.names)}")
     if is_written_here(sites.TOLERATIONS):
         tolerations.tolerate(pod, pools)
-    for field in sites.FIELDS if moved else ():
-        if route := pod.workload.field_route(field):
-            pod.prune(route, len(route) - 1, "nothing is left in it")
+    if is_moved:
+        prune_emptied(pod, workload)
     return pools
 
 
-def _refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
+def refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
     """Refuse a placement after which `check` would report an error that it did not before."""
     after, places = pod.workload, profile.nodes.values()
     mismatch = None if facts is platforms.no_facts else next(platforms.mismatches(after, facts, places), None)

@@ -22,6 +22,8 @@ class Remark(NamedTuple):
 
     text: str
     level: Level
+    finding: str = ""
+    """The ID under which `check` reports the same, if it has one of its own."""
 
     @property
     def is_warning(self) -> bool:

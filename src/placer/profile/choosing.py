@@ -12,11 +12,15 @@ from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
 from placer.profile.conditions import Condition
-from placer.profile.matching import judge
+from placer.profile.matching import Answer, judge
 from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
 
 SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
 HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")
+_HARDWARE_NAMESPACE = {
+    "opendatahub.io/hardware-profile-name": "opendatahub.io/hardware-profile-namespace",
+    "opendatahub.io/accelerator-name": "opendatahub.io/accelerator-profile-namespace",
+}
 
 
 class Options(NamedTuple):
@@ -31,6 +35,7 @@ class By(Enum):
     """The sorts of thing that can choose a pool."""
 
     FLAG = auto()
+    COMMAND = auto()
     ANNOTATION = auto()
     RULE = auto()
     VALUES = auto()
@@ -48,6 +53,7 @@ class Chooser(NamedTuple):
     def __str__(self) -> str:
         return {
             By.FLAG: "--pool",
+            By.COMMAND: "the command",
             By.ANNOTATION: f"the annotation {self.annotation}",
             By.RULE: str(self.rule),
             By.VALUES: f"{self.where.file}:{self.where.line}",
@@ -100,7 +106,7 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     annotations = workload.merged("annotations")
     if annotations.get(SKIP, "false").strip().lower() != "false":
         return Choice(source=Chooser(By.ANNOTATION, SKIP), skip=annotations[SKIP] or "no reason given")
-    pools, source = _named_pools(annotations, profile, options)
+    pools, source = _named_pools(workload, annotations, profile, options)
     rules, misses = _matching(workload, profile, decided=bool(pools))
     if decider := next((rule for rule in rules if rule.pools or rule.skip), None):
         if decider.skip:
@@ -138,7 +144,7 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
 
 
 def _named_pools(
-    annotations: dict[str, str], profile: Profile, options: Options
+    workload: Workload, annotations: dict[str, str], profile: Profile, options: Options
 ) -> tuple[tuple[Pool, ...], Chooser | None]:
     if options.pool:
         return profile.named((options.pool,)), Chooser(By.FLAG)
@@ -147,6 +153,9 @@ def _named_pools(
         if name and (
             key == POOL or any(each.is_hardware_profile or each.name == name for each in profile.pools.values())
         ):
+            namespace = annotations.get(_HARDWARE_NAMESPACE.get(key, ""), "").strip()
+            if pool := _in_namespace(name, namespace, workload, profile, key):
+                return (pool,), Chooser(By.ANNOTATION, key)
             try:
                 return profile.named((name,)), Chooser(By.ANNOTATION, key)
             except PlacerError as error:
@@ -155,13 +164,36 @@ def _named_pools(
     return (), None
 
 
+def _in_namespace(name: str, annotated: str, workload: Workload, profile: Profile, key: str) -> Pool | None:
+    """Return the hardware profile that an annotation means, where its name alone does not settle that."""
+    namesakes = {namespace: pool for (namespace, own), pool in profile.other_namespaces.items() if own == name}
+    if key == POOL or not namesakes:
+        return None
+    if pool := namesakes.get(annotated or workload.identity.namespace):
+        return pool
+    if len(namesakes) > 1:
+        raise FieldError(
+            f"the hardware profile {name} is in {' and '.join(namesakes)}, and it names none of them; "
+            f"set the annotation {_HARDWARE_NAMESPACE[key]}",
+            ("metadata", "annotations", key),
+        )
+    return None
+
+
+def named_hardware_namespace(workload: Workload) -> str:
+    """Return the namespace in which a workload says that its hardware profile is."""
+    annotations = workload.merged("annotations")
+    return next(filter(None, (annotations.get(key, "").strip() for key in _HARDWARE_NAMESPACE.values())), "")
+
+
 def _lone_pool(profile: Profile) -> tuple[Pool, ...]:
-    if len(profile.pools) > 1:
+    pools = profile.named((model.ALL_POOLS,))
+    if len(pools) > 1:
         raise Undecided(
-            f"the profile has several pools ({', '.join(profile.pools)}) and no rule chooses one; "
+            f"the profile has several pools ({', '.join(each.name for each in pools)}) and no rule chooses one; "
             f"add `rules`, pass --pool NAME, or annotate the workload with {POOL}"
         )
-    return tuple(profile.pools.values())
+    return pools
 
 
 def _matching(workload: Workload, profile: Profile, *, decided: bool) -> tuple[tuple[Rule, ...], tuple[Miss, ...]]:
@@ -188,15 +220,28 @@ def _matching(workload: Workload, profile: Profile, *, decided: bool) -> tuple[t
 
 
 def _miss(rule: Rule, workload: Workload) -> Miss | None:
-    fit, failed = judge(rule.match, workload) if rule.match else (Fit.FITS, ())
-    if fit is Fit.BLOCKED:
-        return Miss(rule, failed)
-    excluded = judge(rule.exclude, workload).fit if rule.exclude else Fit.BLOCKED
-    if excluded is Fit.FITS:
+    matched = judge(rule.match, workload) if rule.match else Answer(Fit.FITS, ())
+    if matched.fit is Fit.BLOCKED:
+        return Miss(rule, matched.failed)
+    excluded = judge(rule.exclude, workload) if rule.exclude else Answer(Fit.BLOCKED, ())
+    if excluded.fit is Fit.FITS:
         return Miss(rule, ())
-    if Fit.UNKNOWN in (fit, excluded):
+    undecided = [each.key for answer in (matched, excluded) if answer.fit is Fit.UNKNOWN for each in answer.undecided]
+    if "path" in undecided:
+        raise FieldError(f"it is not from a file, and {rule} depends on its path; name the file, or pass --pool NAME")
+    if undecided:
         raise FieldError(
             f"it has no namespace, and {rule} depends on one; pass -n NAMESPACE or set "
             "PLACER_NAMESPACE (Helm does not pass its own)"
         )
     return None
+
+
+def finding_ids(annotation: str) -> set[str]:
+    """Return the IDs in the value of `placer/ignore`."""
+    return set(annotation.lower().replace(",", " ").split())
+
+
+def ignored_findings(workload: Workload) -> set[str]:
+    """Return the IDs that a workload's object or template silences."""
+    return {each for level in workload.metadata("annotations") for each in finding_ids(level.get(IGNORE, ""))}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,6 +17,14 @@ class Globs(NamedTuple):
     """One of the workload's names for something fits one of the patterns."""
 
     patterns: tuple[str, ...]
+
+
+class Paths(NamedTuple):
+    """The workload's file, or a folder above it, fits one of the patterns."""
+
+    patterns: tuple[str, ...]
+    folder: str
+    """Where the patterns start from: the folder of the profile that has them."""
 
 
 class Selectors(NamedTuple):
@@ -37,7 +46,7 @@ class Queries(NamedTuple):
     where: Location
 
 
-Test = Globs | Selectors | Flag | Queries
+Test = Globs | Paths | Selectors | Flag | Queries
 
 
 class Condition(NamedTuple):
@@ -66,10 +75,22 @@ def _globs(field: Field) -> Globs:
     return Globs(field.words())
 
 
+def _parts(selector: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    parts, start, is_inside = [], 0, False
+    for index, character in enumerate(selector):
+        if character in "()":
+            is_inside = character == "("
+        elif character == "," and not is_inside:
+            parts.append(selector[start:index])
+            start = index + 1
+    return [*parts, selector[start:]]
+
+
 def _selector(item: Field) -> Term:
     """Read a kubectl selector such as `tier in (a, b), !canary, app!=web`."""
     requirements = []
-    for part in re.split(r",(?![^(]*\))", item.word()):
+    for part in _parts(item.word()):
         key = r"([^\s=!(),<>]+)"
         if found := re.fullmatch(rf"\s*{key}\s+(in|notin)\s*\(([^()]*)\)\s*", part):
             values = tuple(value.strip() for value in found[3].split(","))
@@ -106,6 +127,10 @@ def _resource_names(field: Field) -> Globs:
     return _globs(field)
 
 
+def _paths(field: Field) -> Paths:
+    return Paths(field.words(), os.path.dirname(field.where.file) if os.path.isfile(field.where.file) else "")
+
+
 def _flag(field: Field) -> Flag:
     wanted = field.flag()
     if wanted is None:
@@ -131,12 +156,13 @@ CONDITIONS: dict[str, Callable[[Field], Test]] = {
     "name": _globs,
     "namespace": _globs,
     "component": _globs,
-    "path": _globs,
+    "path": _paths,
     "chart": _globs,
     "image": _globs,
     "labels": _selectors,
     "annotations": _selectors,
     "requests": _resource_names,
+    "accelerator": _flag,
     "storage": _flag,
     "expr": _queries,
 }

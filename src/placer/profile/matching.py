@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from pathlib import PurePath
 from typing import NamedTuple
 
 from placer.diagnostics.errors import FieldError
+from placer.kube.accelerators import accelerators
 from placer.kube.affinity import Requirement
 from placer.kube.kinds import is_cluster_scoped
 from placer.kube.requests import requested_names
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
-from placer.profile.conditions import Condition, Flag, Globs, Match, Queries, Selectors
+from placer.profile.conditions import Condition, Flag, Globs, Match, Paths, Queries, Selectors
 
 
 class Answer(NamedTuple):
@@ -21,20 +24,25 @@ class Answer(NamedTuple):
 
     fit: Fit
     failed: tuple[Condition, ...]
+    undecided: tuple[Condition, ...] = ()
+    """The conditions about which the workload does not say."""
 
 
 def judge(match: Match, workload: Workload) -> Answer:
     """Evaluate a whole `match` or `exclude`."""
-    best, failed = Fit.BLOCKED, []
+    best, failed, undecided = Fit.BLOCKED, [], []
     for conditions in match.alternatives:
         fit = Fit.FITS
         for condition in conditions:
-            fit = min(fit, _evaluate(condition, workload))
+            answer = _evaluate(condition, workload)
+            if answer is Fit.UNKNOWN:
+                undecided.append(condition)
+            fit = min(fit, answer)
             if fit is Fit.BLOCKED:
                 failed.append(condition)
                 break
         best = max(best, fit)
-    return Answer(best, tuple(failed))
+    return Answer(best, tuple(failed), tuple(undecided))
 
 
 def names(match: Match, key: str, workload: Workload) -> bool:
@@ -49,6 +57,10 @@ def _evaluate(condition: Condition, workload: Workload) -> Fit:
         if spellings is None:
             return Fit.FITS if "*" in test.patterns else Fit.UNKNOWN
         holds = _fits_a_glob(test, spellings, folds_case=key in _ANY_CASE)
+    elif isinstance(test, Paths):
+        if not os.path.isfile(workload.origin.path):
+            return Fit.UNKNOWN
+        holds = _is_under(test, workload.origin.path)
     elif isinstance(test, Selectors):
         holds = _passes_a_selector(test, workload.metadata(key))
     elif isinstance(test, Flag):
@@ -80,6 +92,9 @@ _NAMES: dict[str, Callable[[Workload], Iterable[str] | None]] = {
     "name": lambda workload: [workload.identity.name],
     "namespace": _namespace,
     "component": lambda workload: workload.components,
+    "chart": lambda workload: (
+        [workload.origin.chart, *workload.origin.chart.split("/")] if workload.origin.chart else []
+    ),
     "image": _image_names,
     "requests": requested_names,
 }
@@ -88,6 +103,7 @@ _NAMES: dict[str, Callable[[Workload], Iterable[str] | None]] = {
 _ANY_CASE = ("kind", "component")
 
 _FACTS: dict[str, Callable[[Workload], bool]] = {
+    "accelerator": lambda workload: bool(accelerators(workload)),
     "storage": lambda workload: workload.has_storage,
 }
 
@@ -95,6 +111,14 @@ _FACTS: dict[str, Callable[[Workload], bool]] = {
 def _fits_a_glob(test: Globs, spellings: Iterable[str], *, folds_case: bool) -> bool:
     fold = str.lower if folds_case else str
     return any(fnmatchcase(fold(name), fold(pattern)) for name in spellings for pattern in test.patterns)
+
+
+def _is_under(test: Paths, path: str) -> bool:
+    relative = PurePath(os.path.relpath(path, test.folder or os.curdir))
+    patterns = [each.removeprefix("./").rstrip("/") for each in test.patterns]
+    # As in .gitignore, `a/**/b` takes `a/b` too.
+    patterns += [each.replace("**/", "") for each in patterns]
+    return any(fnmatchcase(each.as_posix(), pattern) for each in (relative, *relative.parents) for pattern in patterns)
 
 
 def _passes_a_selector(test: Selectors, levels: list[dict[str, str]]) -> bool:

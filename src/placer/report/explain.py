@@ -71,6 +71,9 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
     if placement:
         yield summary.decision(placement)
         yield from _misses(placement.choice)
+    if review.needs_new_node(judged):
+        best = judged.verdicts.fit
+        yield f"{'fits' if best is Fit.FITS else 'may fit'} {', '.join(judged.verdicts.names(best))} after scaling up"
     alike: dict[tuple[Fit, str], list[str]] = {}
     for name, verdict in judged.verdicts.items():
         if verdict.reasons:
@@ -83,7 +86,7 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
         yield placement.conflict.message
     elif judged.plan.changes and placement.is_settled and judged.verdicts:
         placed = subject.workload.within(judged.plan.obj)
-        verdicts = review.scene.judge.verdicts(placed, is_templated=subject.is_templated)
+        verdicts = review.scene.judge.verdicts(placed)
         groups = {"fits": verdicts.names(Fit.FITS), "may fit": verdicts.names(Fit.UNKNOWN)}
         parts = [f"{verb} {', '.join(names)}" for verb, names in groups.items() if names]
         yield f"after apply: {'; '.join(parts) or 'blocked everywhere'}"

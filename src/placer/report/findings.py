@@ -11,6 +11,7 @@ from placer.diagnostics.words import count, printable
 from placer.engine.judging import Review
 from placer.kube.taints import Fit
 from placer.report.phrases import because
+from placer.report.unexamined import unexamined
 
 _COLOURS = {Severity.NOTE: "\x1b[1;36m", Severity.ERROR: "\x1b[1;31m", Severity.WARNING: "\x1b[1;33m"}
 
@@ -34,12 +35,11 @@ def text(review: Review, *, colour: bool) -> str:
 
 
 def _data(value: str) -> str:
-    # The runner also acts on `##[...]` anywhere in a line.
-    return value.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A").replace("##[", "## [")
+    return value.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
 
 
 def _property(value: str) -> str:
-    return _data(value).replace(":", "%3A").replace(",", "%2C")
+    return _data(printable(value)).replace(":", "%3A").replace(",", "%2C")
 
 
 def full_message(finding: Finding) -> str:
@@ -65,6 +65,13 @@ def github(review: Review) -> str:
     return "".join(map(annotation, review.findings))
 
 
+def doubted(review: Review) -> Iterator[str]:
+    """Name each workload that has no verdict, with what is not known."""
+    for judged in review.workloads:
+        if judged.doubts:
+            yield judged.where.describe(f"no verdict: {'; '.join(judged.doubts)}")
+
+
 def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     """Say how much was checked, and what was not."""
     scene, severities = review.scene, Counter(finding.severity for finding in review.findings)
@@ -72,12 +79,18 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     if scene.targets:
         checked += f" against {count(len(scene.nodes), 'node') if scene.nodes else count(len(scene.targets), 'pool')}"
     results = [count(severities[Severity.ERROR], "error"), count(severities[Severity.WARNING], "warning")]
+    if severities[Severity.NOTE]:
+        results.append(count(severities[Severity.NOTE], "note"))
     if review.ignored:
         results.append(f"{review.ignored:,} silenced")
     yield f"{checked}: {', '.join(results)}."
+    if waiting := sum(each.verdicts.fit is Fit.FITS and review.needs_new_node(each) for each in review.workloads):
+        yield f"{count(waiting, 'workload')} can run only after scaling up; `placer explain` says which pool."
     unsure = [each for each in review.workloads if each.verdicts and each.verdicts.fit is Fit.UNKNOWN]
-    if unsure:
-        yield f"No verdict for {count(len(unsure), 'workload')}; `placer explain` says what is not known."
+    if unsized := sum(not each.doubts for each in unsure):
+        yield f"Fits by taints and labels; size not checked: {count(unsized, 'workload')}. Give pools a `capacity`."
+    if doubted := len(unsure) - unsized:
+        yield f"No verdict for {count(doubted, 'workload')}; `placer explain` says what is not known."
     if not scene.targets:
         yield "Not checked: whether they can be scheduled, as there are no pools and no --nodes."
     if verbose:
@@ -86,4 +99,5 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
         reasons = Counter(because(why) for _, why in review.unchecked).most_common(3)
         listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons)
         yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
-    yield "Not judged: free capacity, pod affinity, topology spread and volumes."
+    yield from unexamined(review.run.unexamined, verbose=verbose)
+    yield "Not judged: free capacity, pod affinity, topology spread and volumes; `placer simulate` does that."

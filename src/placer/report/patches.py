@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import shlex
+import string
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.notes import Note
+from placer.diagnostics.words import defused, printable
 from placer.edits import Add, Insert, json_patch, pointer
 from placer.inventory.entries import Entry
 from placer.kube.objects import Identity
@@ -21,7 +23,7 @@ Plans = Sequence[tuple[Entry, Plan]]
 
 def as_json(data: Any) -> str:
     """Return data as every JSON output spells it."""
-    return json.dumps(data, indent=2) + "\n"
+    return defused(json.dumps(data, indent=2), "\\u{:04x}") + "\n"
 
 
 def jsonpatch(plans: Plans) -> str:
@@ -57,10 +59,19 @@ def kubectl(plans: Plans) -> tuple[str, list[Note]]:
         if identity.namespace:
             words.append(f"--namespace={identity.namespace}")
         words += [f"--patch={json.dumps(patch, separators=(',', ':'))}", "--", f"{resource}/{identity.name}"]
-        commands.append(shlex.join(words) + "\n")
-        if problem := _immutable(entry, plan):
+        commands.append(" ".join(map(_quoted, words)) + "\n")
+        if problem := _what_else(entry, plan):
             notes.append(Note(problem, entry.locate()))
     return "".join(commands), notes
+
+
+def _quoted(word: str) -> str:
+    """Quote a word for a shell. What must not be printed as it is goes into `$'...'` as escapes."""
+    if printable(word) == word:
+        return shlex.quote(word)
+    plain = string.ascii_letters + string.digits + "/._-="
+    content = word.encode(errors="backslashreplace")
+    return "$'" + "".join(chr(byte) if chr(byte) in plain else f"\\x{byte:02x}" for byte in content) + "'"
 
 
 def _guards(entry: Entry, plan: Plan) -> Iterator[dict[str, Any]]:
@@ -80,7 +91,7 @@ def _guards(entry: Entry, plan: Plan) -> Iterator[dict[str, Any]]:
         yield {"op": "test", "path": pointer(route), "value": get(obj, route)}
 
 
-def _immutable(entry: Entry, plan: Plan) -> str:
+def _what_else(entry: Entry, plan: Plan) -> str:
     obj = entry.found.data
     identity = entry.found.identity
     kind = identity.group, identity.kind
@@ -88,12 +99,25 @@ def _immutable(entry: Entry, plan: Plan) -> str:
         if all("tolerations" in each.route and _only_adds(each, obj) for each in plan.changes):
             return ""
         return "a live Pod is immutable but for added tolerations, so this patch will be refused; recreate the Pod"
+    if kind == ("apps", "StatefulSet") and obj.get("status") and _unready(obj) > 0:
+        ordinal = as_text(get(obj, ("spec", "ordinals", "start"))) or "0"
+        is_first = not (get(obj, ("status", "readyReplicas")) or get(obj, ("status", "availableReplicas")))
+        pod = f"{identity.name}-{ordinal}" if is_first else "the Pending one"
+        return f"a StatefulSet does not replace a Pending pod, so delete {pod} after patching"
     if kind == ("batch", "Job"):
         is_waiting = get(obj, ("spec", "suspend")) is True and not get(obj, ("status", "startTime"))
         if is_waiting and not any("resources" in each.route for each in plan.changes):
             return ""
         return "a live Job's template is immutable unless it was created suspended; recreate the Job"
     return ""
+
+
+def _unready(stateful_set: dict[str, Any]) -> int:
+    made, ready, available = (
+        get(stateful_set, ("status", key)) for key in ("replicas", "readyReplicas", "availableReplicas")
+    )
+    ready = ready or available
+    return made - (ready if isinstance(ready, int) else 0) if isinstance(made, int) else 0
 
 
 def _only_adds(change: Change, obj: dict[str, Any]) -> bool:

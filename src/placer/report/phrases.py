@@ -12,6 +12,7 @@ STATUSES = {
     Status.PLACED: "placed",
     Status.UNCHANGED: "already placed",
     Status.UNMATCHED: "matched no rule",
+    Status.UNCONCERNED: "not in that pool",
     Status.SKIPPED: "skipped",
     Status.KEPT: "kept despite a conflict",
     Status.LEFT: "left alone",
@@ -20,6 +21,7 @@ STATUSES = {
 }
 
 _OMISSIONS = {
+    Why.CHART_MISSING: "{}",
     Why.CHART_TEMPLATE: "it is a chart's template",
     Why.NO_API_VERSION: "it has no apiVersion",
     Why.NO_TEMPLATE: "it holds no pod template",

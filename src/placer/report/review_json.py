@@ -22,7 +22,7 @@ def _place(where: Location, identity: Identity | None, path: str) -> dict[str, A
     }
 
 
-def _workload(judged: Judged) -> dict[str, Any]:
+def _workload(judged: Judged, review: Review) -> dict[str, Any]:
     verdicts = judged.verdicts
     blocked = verdicts.names(Fit.BLOCKED)
     return {
@@ -31,14 +31,16 @@ def _workload(judged: Judged) -> dict[str, Any]:
         "fits": verdicts.names(Fit.FITS),
         "unknown": verdicts.names(Fit.UNKNOWN),
         "blocked": {name: [reason.text for reason in verdicts[name].deciding] for name in blocked},
+        "afterScalingUp": review.needs_new_node(judged),
+        "doubts": list(judged.doubts),
     }
 
 
 def document(review: Review) -> dict[str, Any]:
     """Return the report."""
-    result = {
+    result: dict[str, Any] = {
         "version": 1,
-        "workloads": list(map(_workload, review.workloads)),
+        "workloads": [_workload(each, review) for each in review.workloads],
         "findings": [
             {
                 "id": each.id,
@@ -46,6 +48,7 @@ def document(review: Review) -> dict[str, Any]:
                 **_place(each.where, each.identity, each.path),
                 "message": each.message,
                 "fix": each.fix,
+                "edits": each.patch,
             }
             for each in review.findings
         ],
@@ -53,6 +56,8 @@ def document(review: Review) -> dict[str, Any]:
             {"file": where.file, "line": where.line or None, "reason": because(why)} for where, why in review.unchecked
         ],
     }
+    if review.run.unexamined:
+        result["unexamined"] = dict(review.run.unexamined)
     if review.scene.groups:
         result["groups"] = {each.name: list(each.node_names) for each in review.scene.groups}
     return result

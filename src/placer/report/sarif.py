@@ -11,8 +11,11 @@ from urllib.parse import quote
 from placer import __version__
 from placer.checks.catalogue import CHECKS
 from placer.checks.model import Finding
+from placer.diagnostics.locations import Location
 from placer.engine.judging import Review
 from placer.report.findings import full_message
+
+_COMMAND_LINE = Location("<command-line>")
 
 
 class Rule(NamedTuple):
@@ -32,26 +35,28 @@ def _uri(name: str) -> str:
     return quote(os.fsencode(relative.replace(os.sep, "/")))
 
 
-def _result(finding: Finding, indexes: dict[str, int]) -> dict[str, Any]:
+def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": finding.id,
         "ruleIndex": indexes[finding.id],
         "level": finding.severity.value,
         "message": {"text": full_message(finding)},
     }
-    if finding.where.file:
-        place = {"artifactLocation": {"uri": _uri(finding.where.file)}, "region": {"startLine": finding.where.line}}
-        result["locations"] = [{"physicalLocation": place}]
-    return result
+    # GitHub refuses a whole log in which one result has no location.
+    where = finding.where if finding.where.file else fallback
+    place = {"artifactLocation": {"uri": _uri(where.file)}, "region": {"startLine": where.line or 1}}
+    return {**result, "locations": [{"physicalLocation": place}]}
 
 
 def document(review: Review) -> dict[str, Any]:
     """Return the log of a review."""
-    return log([Rule(check.id, check.summary, check.severity.value) for check in CHECKS], review.findings)
+    rules = [Rule(check.id, check.summary, check.severity.value) for check in CHECKS]
+    files = (Location(each.source.name) for each in review.scene.inventory.inputs)
+    return log(rules, review.findings, next(files, _COMMAND_LINE))
 
 
-def log(rules: Sequence[Rule], findings: Iterable[Finding]) -> dict[str, Any]:
-    """Return a log of findings, each of which has one of the rules."""
+def log(rules: Sequence[Rule], findings: Iterable[Finding], fallback: Location = _COMMAND_LINE) -> dict[str, Any]:
+    """Return a log of findings, each of which has one of the rules. One about no file is put at `fallback`."""
     indexes = {rule.id: index for index, rule in enumerate(rules)}
     described = [
         {"id": rule.id, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
@@ -63,7 +68,7 @@ def log(rules: Sequence[Rule], findings: Iterable[Finding]) -> dict[str, Any]:
         "runs": [
             {
                 "tool": {"driver": {"name": "placer", "version": __version__, "rules": described}},
-                "results": [_result(finding, indexes) for finding in findings],
+                "results": [_result(finding, indexes, fallback) for finding in findings],
             }
         ],
     }

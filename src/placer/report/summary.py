@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from placer.diagnostics.words import count, printable
 from placer.engine.pipeline import Run
@@ -10,19 +11,30 @@ from placer.plan.planner import Placement, Status
 from placer.plan.remarks import Level
 from placer.profile.model import REQUIRE
 from placer.report.phrases import STATUSES
+from placer.report.unexamined import unexamined
 
 
-def summary(run: Run, *, is_dry: bool, noun: str = "workload") -> str:
+class Verb(NamedTuple):
+    """What a command does to workloads, as its summary says it."""
+
+    done: str
+    would: str
+
+
+PLACE, MOVE, FREE = Verb("Placed", "Would place"), Verb("Moved", "Would move"), Verb("Changed", "Would change")
+
+
+def summary(run: Run, *, is_dry: bool, noun: str = "workload", verb: Verb = PLACE) -> str:
     """Return the one closing line."""
     total, placed = sum(run.tally.values()), run.tally[Status.PLACED]
     if not total:
-        return "No workloads found."
-    line = f"{'Would place' if is_dry else 'Placed'} {placed:,} of {count(total, noun)}"
+        return " ".join(("No workloads found.", *unexamined(run.unexamined)))
+    line = f"{verb.would if is_dry else verb.done} {placed:,} of {count(total, noun)}"
     if placed and len(run.rewrites) > 1:
         line += f" in {count(len(run.changed), 'file')}"
     if rest := [f"{number:,} {STATUSES[each]}" for each, number in run.tally.items() if each is not Status.PLACED]:
         line += f": {', '.join(rest)}"
-    return f"{line}."
+    return " ".join((f"{line}.", *unexamined(run.unexamined)))
 
 
 def decision(placement: Placement) -> str:
@@ -30,6 +42,10 @@ def decision(placement: Placement) -> str:
     choice = placement.choice
     if choice.skip:
         return f"skipped by {choice.source}: {choice.skip}"
+    if placement.status is Status.UNCONCERNED:
+        return STATUSES[placement.status]
+    if choice.source and not choice.pools:
+        return "taken out of the pool"
     parts = []
     if choice.pools:
         mode = "" if choice.mode == REQUIRE else f" ({choice.mode})"
@@ -44,13 +60,13 @@ def decision(placement: Placement) -> str:
 
 
 def details(run: Run) -> Iterator[str]:
-    """Yield the rule behind each change, and the rules that matched nothing."""
+    """Yield the rule behind each change."""
     for entry, plan in run.plans:
         for placement in plan.placements:
             where = entry.locate(placement.workload.route)
             if len(plan.placements) > 1:
                 where = where._replace(subject=f"{where.subject} [{placement.workload.components[0]}]")
-            is_plain = placement.status in (Status.PLACED, Status.SKIPPED, Status.UNMATCHED)
+            is_plain = placement.status in (Status.PLACED, Status.SKIPPED, Status.UNMATCHED, Status.UNCONCERNED)
             yield where.describe(decision(placement) + ("" if is_plain else f": {STATUSES[placement.status]}"))
             reasons = [change.reason for change in placement.changes]
             if placement.conflict:
@@ -58,5 +74,9 @@ def details(run: Run) -> Iterator[str]:
             reasons += (each.text for each in placement.remarks if each.level is Level.DETAIL)
             for line in dict.fromkeys(reasons):
                 yield "    " + printable(line)
+
+
+def unused_rules(run: Run) -> Iterator[str]:
+    """Yield the rules that matched nothing."""
     for rule in run.unused_rules:
         yield rule.where.describe(f"note: rule {rule.number} matched nothing")

@@ -62,27 +62,32 @@ class Mismatch(NamedTuple):
     has: list[str]
     architecture: str
     place: str
+    system: str
 
     def __str__(self) -> str:
         place = f" in {self.place}" if self.place else ""
-        has = f"has only {', '.join(self.has)}" if self.has else "has no build for the pod's OS"
-        return f"it can land on {self.architecture} nodes{place}, but {self.image} {has}"
+        if not self.has:
+            return f"it can land on {self.system} nodes{place}, but {self.image} has no build for that OS"
+        return f"it can land on {self.architecture} nodes{place}, but {self.image} has only {', '.join(self.has)}"
 
 
 ANYWHERE = Shape("", labels={}, taints=(), capacity={})
 
 
-def mismatches(workload: Workload, facts: ImageFacts, places: Iterable[Target]) -> Iterator[Mismatch]:
+def mismatches(
+    workload: Workload, facts: ImageFacts, places: Iterable[Target], needs: Needs | None = None
+) -> Iterator[Mismatch]:
     """Yield what could go wrong on architectures that the nodes, or the pod itself, name."""
     if facts is no_facts or all(facts(image) is None for image in workload.images()):
         return
-    pod = Needs.of(workload)
+    pod = needs or Needs.of(workload)
     for nodes in list(places) or [ANYWHERE]:
         if judge(pod, nodes).fit is Fit.BLOCKED:
             continue
-        images = image_architectures(workload, facts, system_on(workload, [nodes]))
+        system = system_on(workload, [nodes])
+        images = image_architectures(workload, facts, system)
         for architecture in nodes.values(ARCH) or pod.constraints.allowed(ARCH_KEYS) or ():
             if architecture and may_run(pod.constraints, architecture, nodes):
                 for image, has in images.items():
                     if has is not None and architecture not in has:
-                        yield Mismatch(image, has, architecture, nodes.name)
+                        yield Mismatch(image, has, architecture, nodes.name, system)

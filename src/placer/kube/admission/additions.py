@@ -10,6 +10,7 @@ from placer.kube.affinity import equalities
 from placer.kube.pods import Needs
 from placer.kube.sites import SELECTOR
 from placer.kube.taints import Toleration
+from placer.kube.validation import Mend
 from placer.kube.workloads import Workload
 
 
@@ -19,6 +20,8 @@ class Refusal(NamedTuple):
     route: Route
     problem: str
     fix: str
+    mend: Mend | None = None
+    is_from_queue: bool = False
 
 
 class Addition(NamedTuple):
@@ -40,7 +43,12 @@ class Addition(NamedTuple):
         for key, own in self.clashes(needs).items():
             given = f"{key}={self.selector[key]}"
             problem = f"it selects {key}={own}, but {self.giver} adds {given}, so the API server refuses the pod"
-            yield Refusal((*route, key), problem, f"select {given}, or change {self.giver}")
+            yield Refusal(
+                (*route, key),
+                problem,
+                f"select {given}, or change {self.giver}",
+                Mend((*route, key), self.selector[key]),
+            )
 
     def added_to(self, needs: Needs) -> Needs:
         """Return a pod's needs with this added."""

@@ -14,6 +14,7 @@ from placer.kube.paths import as_text, get, text_map
 from placer.kube.pods import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Toleration
+from placer.kube.validation import Mend
 from placer.kube.workloads import Workload
 
 _SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
@@ -47,7 +48,10 @@ class NamespacePolicy:
                     f"Namespace {self.name} does not allow a toleration of {own}, so the API server refuses the pod"
                 )
                 yield Refusal(
-                    (*route, index), problem, f"remove it, or add it to the annotation {_ALLOWED_TOLERATIONS}"
+                    (*route, index),
+                    problem,
+                    f"remove it, or add it to the annotation {_ALLOWED_TOLERATIONS}",
+                    Mend((*route, index), None),
                 )
 
 

@@ -66,7 +66,7 @@ def admit(context: Context, workload: Workload, needs: Needs) -> Queued:
                 "tolerations, so Kueue never admits it"
             )
             fix = "tolerate a flavor's nodeTaints and select nothing against its nodeLabels, or use another queue"
-            return Queued(refusals=(Refusal(workload.route, problem, fix),))
+            return Queued(refusals=(Refusal(workload.route, problem, fix, is_from_queue=True),))
         groups.append(suitable)
     return Queued(flavors=tuple(_combined(each, needs) for each in islice(product(*groups), _MOST_COMBINATIONS)))
 

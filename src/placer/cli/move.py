@@ -1,0 +1,51 @@
+"""`placer move`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from placer.cli import options as opt
+from placer.cli.cluster import read_existing
+from placer.cli.editing import edit
+from placer.cli.output import Destination
+from placer.cli.reading import open_input
+from placer.engine import images
+from placer.plan.moving import Mover
+from placer.report import summary
+
+
+def command(
+    old: Annotated[str, Argument(metavar="FROM", help="The pool to leave.")],
+    new: Annotated[str, Argument(metavar="TO", help="The pool to go to.")],
+    paths: opt.Paths = None,
+    profiles: opt.Profiles = None,
+    cluster: opt.Cluster = None,
+    charts: opt.Charts = None,
+    namespace: opt.Namespace = None,
+    on_conflict: opt.OnConflict = None,
+    in_place: opt.InPlace = False,
+    diff: opt.Diff = False,
+    check: opt.Check = False,
+    output: opt.Patches = None,
+    strict: opt.StrictEdit = False,
+    only_manifests: opt.OnlyManifests = False,
+    quiet: opt.Quiet = False,
+    verbose: opt.Verbose = False,
+) -> int:
+    """Move workloads from one pool to another.
+
+    Each workload that selects, prefers or tolerates FROM will do the same for TO.
+
+    \b
+    Example:
+      placer move old-nodes karpenter --diff k8s/
+    """
+    destination = Destination(in_place, diff, check, output)
+    destination.validate(paths or [])
+    profile = opt.need_profile(profiles)
+    existing = read_existing(cluster)
+    opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+    options = opt.choices(namespace, None, on_conflict)
+    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new)
+    opened.notes.extend(mover.reminders())
+    return edit(opened, mover, destination, verb=summary.MOVE, strict=strict, quiet=quiet, verbose=verbose)

@@ -1,0 +1,34 @@
+"""From the input flags, which most commands share, to an inventory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from placer.cli.cluster import Existing
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.notes import Note
+from placer.inventory import files
+from placer.inventory.objects import Inventory
+
+
+class Opened(NamedTuple):
+    """The input, and what to say of how it was read."""
+
+    inventory: Inventory
+    notes: list[Note]
+
+
+def open_input(
+    paths: Sequence[str] | None,
+    *,
+    existing: Existing,
+    namespace: str | None,
+    charts: Sequence[str] | None,
+    only_manifests: bool = False,
+    unread: list[PlacerError] | None = None,
+) -> Opened:
+    """Read the paths, or stdin. With `unread`, a file that cannot be read is listed there and stops nothing."""
+    inputs, notes = files.gather(paths, only_manifests=only_manifests, unread=unread)
+    inventory = Inventory(inputs, namespace=(namespace or "").strip(), cluster=existing.objects, charts=charts or ())
+    return Opened(inventory, [*existing.notes, *notes])

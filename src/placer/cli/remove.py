@@ -1,0 +1,47 @@
+"""`placer remove`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from placer.cli import options as opt
+from placer.cli.cluster import read_existing
+from placer.cli.editing import edit
+from placer.cli.output import Destination
+from placer.cli.reading import open_input
+from placer.engine import images
+from placer.plan.moving import Mover
+from placer.report import summary
+
+
+def command(
+    pool: Annotated[str, Argument(metavar="POOL", help="The pool whose placement is to go.")],
+    paths: opt.Paths = None,
+    profiles: opt.Profiles = None,
+    cluster: opt.Cluster = None,
+    charts: opt.Charts = None,
+    namespace: opt.Namespace = None,
+    in_place: opt.InPlace = False,
+    diff: opt.Diff = False,
+    check: opt.Check = False,
+    output: opt.Patches = None,
+    strict: opt.StrictEdit = False,
+    only_manifests: opt.OnlyManifests = False,
+    quiet: opt.Quiet = False,
+    verbose: opt.Verbose = False,
+) -> int:
+    """Take a pool's selector, affinity, tolerations and labels out of workloads.
+
+    \b
+    Example:
+      placer remove spot -i k8s/
+    """
+    destination = Destination(in_place, diff, check, output)
+    destination.validate(paths or [])
+    profile = opt.need_profile(profiles)
+    existing = read_existing(cluster)
+    opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+    options = opt.choices(namespace, None, None)
+    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=pool, new=None)
+    opened.notes.extend(mover.reminders())
+    return edit(opened, mover, destination, verb=summary.FREE, strict=strict, quiet=quiet, verbose=verbose)

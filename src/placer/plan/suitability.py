@@ -1,0 +1,77 @@
+"""Warn of a pool that a pod can be tied to, but that does not suit it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from placer.kube.accelerators import accelerators, is_claim
+from placer.kube.context import Context
+from placer.kube.quantities import spell
+from placer.kube.requests import SIDES, amounts
+from placer.kube.sites import Layer, Role
+from placer.kube.workloads import Workload
+from placer.plan.remarks import Level, Remark
+from placer.profile.accelerators import known_accelerators, lacking
+from placer.profile.choosing import Choice, ignored_findings, named_hardware_namespace
+from placer.profile.model import REQUIRE, Pool, Profile
+
+NEEDS_ACCELERATOR = "needs-accelerator"
+
+
+def remarks(workload: Workload, choice: Choice, profile: Profile, context: Context) -> Iterator[Remark]:
+    """Yield what to say of a workload that has been given its choice."""
+    if choice.mode != REQUIRE or not choice.pools or workload.layer is not Layer.POD:
+        return
+    if (missing := missing_accelerators(workload, choice.pools, profile, context)) and (
+        NEEDS_ACCELERATOR not in ignored_findings(workload)
+    ):
+        text = f"{describe(missing, choice.pools)}, chosen by {choice.source}; {advice(missing, choice.pools)}"
+        yield Remark(f"{text} [{NEEDS_ACCELERATOR}]", Level.SHORTFALL, NEEDS_ACCELERATOR)
+    pool = choice.pools[0]
+    if len(choice.pools) == 1 and pool.is_hardware_profile:
+        yield from (Remark(text, Level.WARNING) for text in _against_hardware_profile(workload, pool, profile, context))
+
+
+def missing_accelerators(workload: Workload, pools: Sequence[Pool], profile: Profile, context: Context) -> list[str]:
+    """Return what a pod that is tied to some pools asks for, if none of them is known to have it all."""
+    asked = accelerators(workload)
+    if not asked or not all(pool.labels for pool in pools):
+        return []
+    return min((lacking(asked, pool, profile, context) for pool in pools), key=len, default=[])
+
+
+def describe(missing: Sequence[str], pools: Sequence[Pool]) -> str:
+    """Say what is wrong."""
+    names = " or ".join(pool.name for pool in pools)
+    return f"it asks for {' and '.join(missing)}, which is not known to be in its pool, {names}"
+
+
+def advice(missing: Sequence[str], pools: Sequence[Pool]) -> str:
+    """Say how to mend the profile."""
+    resource = "the device" if is_claim(missing[0]) else missing[0]
+    return (
+        "send it elsewhere with a rule such as `match: {accelerator: true}`, "
+        f"or add {resource} to the `capacity` of {pools[0].name} if its nodes have it"
+    )
+
+
+def _against_hardware_profile(workload: Workload, pool: Pool, profile: Profile, context: Context) -> Iterator[str]:
+    if (named := named_hardware_namespace(workload)) and pool.namespace not in ("", named):
+        yield f"it names a hardware profile in {named}, but the {pool.name} that was given is from {pool.namespace}"
+    if pool.is_disabled:
+        yield f"the hardware profile {pool.name} is disabled"
+    if workload.role is Role.HELPER:
+        if pool.labels and not accelerators(workload) and known_accelerators(pool, profile, context):
+            yield (
+                f"its {workload.components[-1]} needs no accelerator, but the hardware profile {pool.name} holds it "
+                "to nodes that have them; give that component a rule of its own"
+            )
+        return
+    container = workload.own_container()
+    blocks = [container.data.get("resources")] if container else [block for _, block in workload.resource_blocks()]
+    for name, (least, most) in pool.bounds.items():
+        asked = [amounts(block, side)[name] for block in blocks for side in SIDES if name in amounts(block, side)]
+        if asked and most is not None and max(asked) > most:
+            yield f"it asks for {name} {spell(max(asked))}, above the maxCount of {spell(most)} in {pool.name}"
+        elif asked and least is not None and min(asked) < least:
+            yield f"it asks for {name} {spell(min(asked))}, below the minCount of {spell(least)} in {pool.name}"
