@@ -104,6 +104,18 @@ def test_a_retired_pool_is_not_opened(cli):
     cli("diagnose", "-p", profile, "-o", "profile", stdin=failed(KILN)).refused(2, "that pool is retired")
 
 
+def test_a_selector_that_rules_out_every_node_decides():
+    assert deciding(f"0/3 nodes are available: 3 {SELECTOR}, 1 Insufficient cpu.") == ["selector", "capacity"]
+
+
+def test_no_node_pool_is_opened_on_a_guess(cli):
+    first, second = (f'incompatible with nodepool "{name}", did not tolerate {name}=1:NoSchedule' for name in "ab")
+    cli("diagnose", "-o", "profile", stdin=f"Failed to schedule pod, {first}; {second}").refused(
+        2, "Only if the pod is meant for a", "Tolerate only that one"
+    )
+    assert deciding(f"Failed to schedule pod, {first}; incompatible with nodep") == ["other"]
+
+
 def test_a_node_pool_with_two_taints_is_one_pool(cli):
     text = 'Failed to schedule pod, incompatible with nodepool "ml", did not tolerate a=1:NoSchedule; did not tolerate b:NoExecute'
     assert load(cli("diagnose", "-o", "profile", stdin=text).out)["pools"] == {

@@ -119,6 +119,7 @@ OTHERS = {
         ("capacity", f"{POOL}{SATISFIED}"),
         ("capacity", f"{POOL}{SATISFIED} (no instance type has enough resources)"),
         ("capacity", f"{POOL}{SATISFIED} (no instance type which met the scheduling requirements and the required offering had the required resources)"),
+        ("capacity", f"{POOL}{SATISFIED} (no instance type which had enough resources and the required offering met the scheduling requirements)"),
         ("selector", f"{POOL}{SATISFIED} (no instance type met all requirements)"),
         ("selector", f"{POOL}{SATISFIED} (no instance type met the scheduling requirements or had a required offering)"),
         ("selector", "Failed to schedule pod, nodepool requirements filtered out all available instance types"),

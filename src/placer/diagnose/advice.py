@@ -78,13 +78,17 @@ def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str]
     known = Known(pools=pools, selector=history.selector, devices=devices)
     first = deciding(current, known, is_scaling_up=state.is_scaling_up)
     chosen = set(first)
+    leading = [advise(each, Standing.DECIDING, known) for each in first]
+    is_choice = len({pool.name for each in leading for pool in each.pools}) > 1
+    if is_choice:
+        leading = [advise(each, Standing.DECIDING, known, is_choice=True) for each in first]
     advice = (
-        *(advise(each, Standing.DECIDING, known) for each in first),
+        *leading,
         *(advise(each, Standing.BESIDE, known) for each in current if each not in chosen),
         *(advise(each, Standing.EARLIER, known) for each in state.earlier),
     )
     notes = [remedies.SCALING_UP] if state.is_scaling_up else []
-    if len({pool.name for each in advice for pool in each.pools}) > 1:
+    if is_choice:
         notes.append(remedies.CHOOSE_A_POOL)
     notes += (*_uncounted(current), *replacement_notes(history, advice))
     return Diagnosis(pods=(history.pod,), advice=advice, notes=tuple(notes), nodes=nodes)

@@ -91,10 +91,12 @@ def _guarding_devices(taints: Sequence[Obstacle], known: Known) -> list[Obstacle
 def _among(obstacles: Sequence[Obstacle], known: Known) -> list[Obstacle]:
     """Choose among the reasons for one set of nodes."""
     states, taints = _having(obstacles, _STATES), _tolerable(obstacles, known)
+    selectors = _having(obstacles, (Cause.SELECTOR,))
     if own := _own(obstacles):
+        # Some releases give several reasons for one node, and then a selector may rule out every one.
+        own[:0] = (each for each in selectors if each.nodes == each.total > 0)
         # The one node that would do may be the one that is down.
         return [*_guarding_devices(taints, known), *own, *(states if _having(own, _NEEDS_ONE_NODE) else ())]
-    selectors = _having(obstacles, (Cause.SELECTOR,))
     if known.selector and any(known.with_taint(each.taint) for each in taints) and not states:
         # The selector names a tainted pool, so it is right to rule out the rest.
         return taints

@@ -13,6 +13,8 @@ from placer.profile.model import Pool
 from placer.scheduler.causes import Cause
 from placer.yamltext.render import inline
 
+_SURE = "To run on {}, add to the pod spec:"
+_UNSURE = "Only if the pod is meant for {}, add to the pod spec:"
 _TARGETS = {Speaker.AUTOSCALER: "that group", Speaker.KARPENTER: "that NodePool"}
 _BY_TAINT = {
     "node.kubernetes.io/not-ready": f"{remedies.USUAL[Cause.NODE_NOT_READY]} {remedies.NETWORK_NOT_READY}",
@@ -21,13 +23,16 @@ _BY_TAINT = {
 }
 
 
-def advise(obstacle: Obstacle, standing: Standing, known: Known) -> Advice:
-    """Return what to do about an obstacle."""
+def advise(obstacle: Obstacle, standing: Standing, known: Known, *, is_choice: bool = False) -> Advice:
+    """Return what to do about an obstacle. `is_choice` says that the pod could be meant for several tainted pools."""
     if obstacle.taint and obstacle.taint.caution:
         return Advice(obstacle=obstacle, standing=standing, fix=_guarded(obstacle, obstacle.taint, standing))
     if obstacle.cause is Cause.TAINT:
-        fix, pools = _toleration(obstacle, standing, known)
-        opened = tuple(pools) if standing is Standing.DECIDING else ()
+        is_sure = standing is Standing.DECIDING and not is_choice
+        fix, pools = _toleration(obstacle, _SURE if is_sure else _UNSURE, known)
+        # Opening every pool of an autoscaler would start machines in those that belong to others.
+        is_opened = is_sure or (standing is Standing.DECIDING and not obstacle.speaker.adds_nodes)
+        opened = tuple(pools) if is_opened else ()
         return Advice(obstacle=obstacle, standing=standing, fix=fix, is_placement=True, pools=opened)
     fix = obstacle.remedy or _usual(obstacle)
     is_selector = obstacle.cause is Cause.SELECTOR
@@ -73,19 +78,13 @@ def _snippet(taints: Sequence[Taint]) -> list[str]:
     return ["  tolerations:", *cautions, *(f"    - {inline(taint.toleration().data())}" for taint in taints)]
 
 
-def _opening(target: str, standing: Standing) -> str:
-    if standing is Standing.DECIDING:
-        return f"To run on {target}, add to the pod spec:"
-    return f"Only if the pod is meant for {target}, add to the pod spec:"
-
-
-def _toleration(obstacle: Obstacle, standing: Standing, known: Known) -> tuple[str, list[Pool]]:
+def _toleration(obstacle: Obstacle, opening: str, known: Known) -> tuple[str, list[Pool]]:
     taint = obstacle.taint
     if known.rules_out(taint):
         return remedies.NO_USE, []
     pools = list(filter(known.could_run, known.with_taint(taint)))
     if taint is None:
-        fix, safe = _unnamed(pools, standing)
+        fix, safe = _unnamed(pools, opening)
         if known.pools:
             return fix or remedies.PASSING_TAINT, safe
         return remedies.NAME_THE_GROUPS_TAINT if obstacle.speaker.adds_nodes else remedies.NAME_THE_TAINT, []
@@ -95,7 +94,7 @@ def _toleration(obstacle: Obstacle, standing: Standing, known: Known) -> tuple[s
         lines.append(remedies.GROUP_AT_ZERO)
     # The scheduler names only a node's first taint, and never the effect.
     taints = [each for pool in pools for each in blocking(pool) if not _is_never_tolerated(each)] or [taint]
-    lines += (_opening(target, standing), *_snippet(taints))
+    lines += (opening.format(target), *_snippet(taints))
     name = taint.value if taint.value and taint.value != "true" else taint.key.rpartition("/")[2]
     safe = [pool for pool in pools if not any(each.caution for each in blocking(pool))]
     return "\n".join(lines), safe or [Pool(name=obstacle.pool or name.lower(), taints=(taint,))]
@@ -105,12 +104,12 @@ def _is_never_tolerated(taint: Taint) -> bool:
     return taint.is_transient or taint.is_fargate
 
 
-def _unnamed(pools: Sequence[Pool], standing: Standing) -> tuple[str, list[Pool]]:
+def _unnamed(pools: Sequence[Pool], opening: str) -> tuple[str, list[Pool]]:
     lines, safe = [], []
     for pool in pools:
         if guarded := next((taint for taint in blocking(pool) if taint.caution), None):
             lines.append(f"Not {pool.name}, which has the taint {guarded.key}: {guarded.caution}.")
         else:
             safe.append(pool)
-            lines += (_opening(pool.name, standing), *_snippet(blocking(pool)))
+            lines += (opening.format(pool.name), *_snippet(blocking(pool)))
     return "\n".join(lines), safe

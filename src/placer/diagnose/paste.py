@@ -110,10 +110,8 @@ def records(text: str) -> Iterator[str]:
     parts: list[str] = []
     before = _Line("", False)
     for line in _unframed(text):
-        is_cut = before.is_full
-        if not is_cut:
-            line = line._replace(text=re.sub("^ {0,40}[-*\u2022] ", " ", line.text))
-        is_blank = not any(map(str.isalnum, line.text)) and not (is_cut and line.text.strip())
+        line = line._replace(text=re.sub("^ {0,40}[-*\u2022] ", " ", line.text))
+        is_blank = not any(map(str.isalnum, line.text)) and not (before.is_full and line.text.strip())
         is_open = before.text.rstrip().endswith(("available:", "scale-up:", ","))
         if is_blank and is_open:
             continue

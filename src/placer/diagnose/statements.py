@@ -52,6 +52,7 @@ OPENINGS = (
         form=Form.CLAUSES,
         is_complete=False,
     ),
+    Opening(pattern=r"Scale-up predicate failed:", speaker=Speaker.AUTOSCALER, form=Form.CLAUSES, is_complete=False),
     Opening(pattern=r"(?:Failed to|Could not) schedule pod[,\"]", speaker=Speaker.KARPENTER, form=Form.CLAUSES),
     Opening(pattern=r"couldn't assign flavors to pod set", speaker=Speaker.KUEUE, form=Form.CLAUSES),
     Opening(pattern=rf"Successfully assigned \S{{1,320}}\sto\s(?P<node>{NAME})?", form=Form.SCHEDULED),
@@ -166,6 +167,8 @@ def _clauses(text: str, speaker: Speaker | None, pool: str = "") -> Iterator[Obs
         found = list(_phrases(clause, speaker))
         if named and not found:
             found = [reasons.unknown(clause[named.end() :].lstrip('", '), Speaker.KARPENTER)]
+        elif not found and speaker is Speaker.KARPENTER and clause.startswith("incompatible with"):
+            found = [replace(_CUT_SHORT, speaker=speaker)]
         # The DaemonSets' overhead comes before the pod's requests, and seldom holds a device.
         device = _DEVICE.search(clause)
         for each in found:

@@ -23,6 +23,7 @@ SUBJECTS = (
     rf"\"[Pp]od\": ?\{{\"name\": ?\"{_NAME}\", ?\"namespace\": ?\"{_NAMESPACE}\"",
     rf"\b[Pp]od\"?(?:=|: ?)\"{_BOTH}\"",
     rf"\b[Pp]od {_BOTH} (?:can't be scheduled|can possibly)",
+    rf"\b(?:cannot put|task) {_NAMESPACE}/{_NAME} on ",
     rf"\bpod \({_NAME}\) failed to fit",
     rf"(?:\b[Pp]od/|Error scheduling |Unable to schedule pod ){_BOTH}[:,] ",
     rf"\bfor pod \"{_NAME}\"",

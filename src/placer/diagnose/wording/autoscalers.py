@@ -6,7 +6,7 @@ from placer.diagnose import remedies
 from placer.diagnose.wording.phrases import EFFECT, KEY, NAME, REST, VALUE, phrase
 from placer.scheduler.causes import Cause
 
-_TOO_SMALL = "no instance type has enough resources"
+_TOO_SMALL = "no instance type that it allows has enough resources"
 _TOPOLOGY = r"unsatisfiable topology constraint for"
 _NO_MATCH = "no instance type meets the requirements"
 
@@ -39,13 +39,14 @@ KARPENTER = (
         Cause.CAPACITY,
         r"no instance type (?:has enough resources|had enough resources or|which met the scheduling requirements and "
         r"the required offering had|met the scheduling requirements or had enough resources"
+        r"|which had enough resources and"
         # The reason in brackets, which releases since 0.28 add, says more than this opening.
         r"|satisfied resources(?![^;]{0,3000}\(no instance type))",
         _TOO_SMALL,
     ),
     phrase(
         Cause.SELECTOR,
-        r"no instance type (?:met (?:all|the)|which had enough resources and)|filtered out all available instance types"
+        r"no instance type met (?:all|the)|filtered out all available instance types"
         r"|couldn't meet minValues|minValues requirement is not met",
         _NO_MATCH,
         remedies.NO_INSTANCE_TYPE,

@@ -56,6 +56,7 @@ PHRASES = (
     phrase(Cause.VOLUME_LIMIT, rf"exceed(?:s|ed)? max volume count|Insufficient attachable-{NAME}", _ATTACH_LIMIT),
     phrase(Cause.CAPACITY, rf"Insufficient {RESOURCE}", "Insufficient {resource}"),
     phrase(Cause.CAPACITY, r"node\(s\) resource fit failed", _FULL),
+    phrase(Cause.CAPACITY, r"no enough gpu (?:cards|memory) on node|not enough gpu fitted", "", remedies.DEVICE),
     phrase(
         Cause.CAPACITY,
         r"cannot allocate all claims|resourceclaim (?:not available on|cannot be allocated for) the node"
