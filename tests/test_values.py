@@ -1,11 +1,14 @@
 """`placer values`."""
 
 import json
+import shutil
+from pathlib import Path
 
 import jsonpatch
 import pytest
 
-from tests.helpers import ML, ML_TOLERATION, SAMPLES, expression, load, required, write
+from tests.charts import argo, chart, flux, studio
+from tests.helpers import ML, ML_TOLERATION, ROOT, SAMPLES, expression, load, load_all, required, write
 
 POOLS = """\
 pools:
@@ -131,3 +134,98 @@ def test_bad_values_are_located(text, expected, cli):
 
 def test_a_profile_without_values_is_refused(cli):
     cli("values", *ML).refused(2, "--at")
+
+
+@pytest.fixture
+def case(cli):
+    def run(name):
+        shutil.copytree(ROOT / "tests" / "faults" / "repositories" / name, ".", dirs_exist_ok=True)
+        return cli(*Path("cmd").read_text().partition(" > ")[0].split()[1:])
+
+    return run
+
+
+def test_defaults_ignored_in_a_release(case):
+    values = load(case("defaults-ignored-in-a-release").out)["spec"]["values"]
+    assert [each["key"] for each in values["tolerations"]] == ["keepme", "spot"]
+
+
+def test_release_file_refused(case):
+    result = case("release-file-refused")
+    assert (result.code, "---`" in result.err) == (0, False)
+    assert "     replicaCount: 2\n+    nodeSelector:\n+      example.com/pool: kiln\n" in result.out
+
+
+def test_values_path_unchecked(case):
+    assert (
+        "warning: the chart's defaults also have these fields at server.hooks.certs, sweeper,"
+        in case("values-path-unchecked").err
+    )
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        ("sevrer", "have no sevrer, so it may ignore these values; did you mean server?"),
+        ("server", "have no nodeSelector, tolerations or affinity here"),
+        ("server.pod", None),
+        ("open.spec", None),
+    ],
+)
+def test_a_path_that_the_defaults_lack(at, expected, cli):
+    defaults = write("d.yaml", "server: {pod: {tolerations: []}}\nopen: {}\nidle: {enabled: false, tolerations: []}")
+    said = cli("values", *ML, "--at", at, "--defaults", defaults).err
+    assert expected in said if expected else "have no" not in said
+    assert "idle" not in said
+
+
+def test_a_string_keeps_its_templates_and_an_unused_one_is_not_copied(written):
+    affinity = "podAntiAffinity: {x: {{ .Release.Name }} }\n"
+    defaults = {"tolerations": '- key: {{ include "key" . }}  # why\n', "affinity": affinity}
+    result = written({}, defaults)
+    assert list(result) == ["tolerations", "nodeSelector"]
+    assert result["tolerations"].startswith(defaults["tolerations"] + "- key: dedicated\n")
+
+
+@pytest.mark.parametrize("at", ["db", "spec.source.helm.values.db"])
+def test_values_in_a_releases_string(at, cli):
+    text = argo("helm:\n  values: |\n    a:   1  # one\n")
+    result = cli("values", *ML, "--at", at, write("r.yaml", text)).out
+    assert result.startswith(text)
+    assert load(load(result)["spec"]["source"]["helm"]["values"]) == {"a": 1, "db": PLACED}
+
+
+def test_a_file_of_several_documents(cli):
+    assert load_all(cli("values", *ML, "--at", "db", write("v.yaml", "a: 1\n---\nb: 2\n")).out) == [
+        {"a": 1, "db": PLACED},
+        {"b": 2},
+    ]
+    cli("values", *ML, "--at", "db", write("v.yaml", "a: 1\n---\ndb: {tolerations: []}\n")).refused(2, "later document")
+    cli("values", *ML, "--at", ".", write("v.yaml", f"{flux()}---\n{argo()}")).refused(
+        2, "lines 6 and 16", "placer apply"
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (("--at", ".".join("a" * 5000)), "deeper than the limit"),
+        (("--at", "db", "sops.yaml"), "encrypted with SOPS"),
+        (("--chart", "c", "--at", "db"), "drop --at"),
+        (("--strict", "--at", "db"), "add --chart"),
+        (("--chart", "nowhere"), "nowhere: cannot be read"),
+        (("--chart", "."), "has no Chart.yaml"),
+        (("--chart", "sops.yaml"), "is not a chart archive"),
+        (("--chart", "needy"), "depends on db, which its charts/ folder lacks; run `helm dependency build needy`"),
+        (("--chart", "c", "r.yaml"), "run `placer apply --charts c`"),
+        (("--chart", "c"), "no-helm is needed to render the chart"),
+    ],
+    ids=lambda each: each[:20] if isinstance(each, str) else "",
+)
+def test_refusals(options, expected, cli, monkeypatch):
+    monkeypatch.setenv("PLACER_HELM", "no-helm")
+    write("sops.yaml", "a: ENC[AES256_GCM,data:x]\nsops: {mac: x}\n")
+    write("r.yaml", flux())
+    studio("c")
+    chart("needy", "", [], more="dependencies: [{name: db}]")
+    cli("values", *ML, *options).refused(2, expected)

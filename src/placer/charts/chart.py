@@ -8,7 +8,8 @@ import os
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -178,26 +179,39 @@ def _too_large(path: str) -> PlacerError:
     return PlacerError(f"the chart holds more than Helm's limit of {MOST_BYTES >> 20} MiB", Location(path))
 
 
+def _ignored(top: str) -> Callable[[str], bool]:
+    """Return a test for the paths that a chart's .helmignore surely keeps Helm from reading."""
+    patterns = []
+    if os.path.isfile(listing := os.path.join(top, ".helmignore")):
+        with open(listing, encoding="utf-8", errors="replace") as stream:
+            patterns = [line for line in map(str.strip, stream) if line and not line.startswith("#")]
+    if any(pattern.startswith("!") for pattern in patterns):
+        patterns = []
+    names = [".git", *(pattern for pattern in patterns if "/" not in pattern.rstrip("/"))]
+
+    def is_ignored(path: str) -> bool:
+        name = os.path.basename(path)
+        return any(fnmatchcase(name, each) or (os.path.isdir(path) and fnmatchcase(name + "/", each)) for each in names)
+
+    return is_ignored
+
+
 def _read_folder(top: str, within: str | None) -> dict[str, bytes]:
-    files, room = {}, MOST_BYTES
+    files, room, is_ignored = {}, MOST_BYTES, _ignored(top)
     for folder, folders, names in os.walk(top, followlinks=True):
-        # Tools keep their own state in hidden folders, and templates do not read it.
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in (*folders, *names):
-            path = os.path.join(folder, name)
-            if not os.path.islink(path):
+        folders[:] = [name for name in folders if not is_ignored(os.path.join(folder, name))]
+        for path in (os.path.join(folder, name) for name in (*folders, *names)):
+            if is_ignored(path):
                 continue
-            if within and not is_inside(path, within):
+            if os.path.islink(path) and within and not is_inside(path, within):
                 raise PlacerError("is a link out of the repository, which placer does not follow", Location(path))
-            if is_inside(folder, path):
+            if os.path.islink(path) and is_inside(folder, path):
                 raise PlacerError("is a link to a folder that holds it; remove it", Location(path))
-        for name in names:
-            path = os.path.join(folder, name)
             if os.path.isfile(path):
-                with open(path, "rb") as stream:
-                    content = files[os.path.relpath(path, top).replace(os.sep, "/")] = stream.read(room + 1)
-                if (room := room - len(content)) < 0:
+                if (room := room - os.path.getsize(path)) < 0:
                     raise _too_large(top)
+                with open(path, "rb") as stream:
+                    files[os.path.relpath(path, top).replace(os.sep, "/")] = stream.read()
     return files
 
 

@@ -91,7 +91,7 @@ def cause(miss: Miss, key: Key) -> str:
     if miss.obstacle is Obstacle.REFUSED:
         return f"the chart, or its schema, refuses what {miss.knob} would have to hold"
     if miss.obstacle is Obstacle.OVERRIDDEN:
-        return f"a parameter or a targetPath overrides the value {miss.knob}"
+        return f"a parameter, a targetPath or a later document overrides the value {miss.knob}"
     if miss.obstacle is Obstacle.SIDE_EFFECT and miss.other != key:
         return f"setting the value {miss.knob} would also change {miss.other}"
     if miss.obstacle is Obstacle.SIDE_EFFECT:

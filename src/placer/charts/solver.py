@@ -203,7 +203,9 @@ class Search:
             or [knob for knob, reach in used.items() if any(each.key == slot.key for each in reach.slots)]
             or list(used)
         )
-        self._banned.update(dict.fromkeys(suspects, _Ban(Obstacle.SIDE_EFFECT, slot.key)))
+        for knob in suspects:
+            is_overridden = get(self._start.above, knob.route) is not None
+            self._banned[knob] = _Ban(Obstacle.OVERRIDDEN if is_overridden else Obstacle.SIDE_EFFECT, slot.key)
         if not suspects:
             self._misses[slot.key] = Miss(Obstacle.NO_VALUE, slot.route)
 

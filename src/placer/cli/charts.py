@@ -32,9 +32,7 @@ def command(
     inputs, notes = files.gather(paths)
     releases, failures = list_releases(Inventory(inputs, charts=charts or ()), fetch=fetch)
     streams.emit(patches.as_json(report.document(releases)) if output == "json" else report.table(releases))
-    failed = {error.where for error in failures}
-    notes = [*(note for note in notes if note.warning), *report.notes(releases)]
-    opt.tell((note for note in notes if note.where not in failed), quiet=quiet)
-    streams.say([] if quiet else [report.summary(releases)])
+    opt.tell([*(note for note in notes if note.warning), *report.notes(releases)], quiet=quiet)
+    streams.say([] if quiet else [report.summary(releases, has_fetched=fetch)])
     if failures:
         raise Failures(failures)

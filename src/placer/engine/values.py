@@ -52,7 +52,7 @@ class PlanningValues(Stage):
         self._profile = profile
         self._options = options
         self._defaults = defaults
-        self._lower = merged(defaults, file.below)
+        self._lower = defaults or {}
         self._run = run
         self.changes: list[Change] = []
 
@@ -81,7 +81,7 @@ class PlanningValues(Stage):
             run.messages += (Note(each, where, warning=True) for each in warnings)
         if self._defaults is not None:
             fields = [route for entry in self._entries for route in _fields(entry)]
-            left = advice.left_out(self._defaults, overlaid(self._file.below, draft.obj), fields)
+            left = advice.left_out(self._defaults, overlaid(draft.obj, self._file.above), fields)
             run.messages += (Note(each, Location(self._file.source.name), warning=True) for each in left)
         if not draft.changes:
             return
@@ -143,10 +143,15 @@ def write_values(
     root = file.root
     # In a release, a path may start at the top of the object or at the top of its values.
     entries = [replace(each, at=each.at[len(root) :]) if each.at[: len(root)] == root else each for each in entries]
+    for route in (route for entry in entries for route in _fields(entry)):
+        if get(file.above, route) is not None:
+            message = f"a later document sets {dotted(route)}, which Helm 3 ignores and Helm 4 prefers"
+            raise PlacerError(f"{message}; move it into the first", Location(source.name))
     chart = None if defaults is None else read_values(defaults)
     if root and isinstance(inner := get(chart, root), dict):
         chart = inner
     run = Run()
+    run.messages += file.notes()
     planning = PlanningValues(file, entries, profile=profile, options=options, defaults=chart, run=run)
     drive(Inventory([file]), [planning, Splicing(run, drops_preamble=False)], run)
     run.raise_errors()

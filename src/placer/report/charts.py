@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from placer.charts.shelves import Origin
+from placer.charts.shelves import Origin, can_fetch
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import count
 from placer.engine.charts.listing import Listed
@@ -61,13 +61,20 @@ def document(releases: Sequence[Listed]) -> dict[str, Any]:
 
 
 def notes(releases: Sequence[Listed]) -> list[Note]:
-    """Say why each chart that is not at hand is not."""
-    return [Note(f"{each.why.problem}; {each.why.advice}", each.where) for each in releases if each.why]
+    """Say what to do about each chart that is not at hand, and that `--fetch` cannot get."""
+    stuck = (each for each in releases if not _can_be_fetched(each))
+    return [Note(f"{each.why.problem}; {each.why.advice}", each.where) for each in stuck if each.why]
 
 
-def summary(releases: Sequence[Listed]) -> str:
+def _can_be_fetched(listed: Listed) -> bool:
+    return bool(listed.chart and can_fetch(listed.chart)) and not (listed.held and listed.held.is_asked_for)
+
+
+def summary(releases: Sequence[Listed], *, has_fetched: bool) -> str:
     """Return the closing line."""
     if not releases:
         return "No releases found."
     held = sum(bool(each.held and each.held.is_asked_for) for each in releases)
-    return f"The chart is at hand for {held:,} of {count(len(releases), 'release')}."
+    fetchable = sum(map(_can_be_fetched, releases))
+    advice = f"; --fetch can get it for {fetchable:,} more" if fetchable and not has_fetched else ""
+    return f"The chart is at hand for {held:,} of {count(len(releases), 'release')}{advice}."

@@ -47,7 +47,9 @@ class Around:
         best = max(rank for rank, _ in ranked)
         first, *others = (data for rank, data in ranked if rank == best)
         if any(_substance(each) != _substance(first) for each in others):
-            problem = f"the input holds several different {kind}s named {name}, and any could be the one it means"
+            problem = (
+                f"the input holds several different {kind} objects named {name}, and any could be the one it means"
+            )
             raise Unreadable(problem, "run placer on one cluster's folders at a time")
         return first
 

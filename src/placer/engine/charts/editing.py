@@ -78,7 +78,7 @@ def _way_out(task: RenderedTask, miss: Miss) -> str:
             "or else use placer's webhook or a `skip` rule"
         )
     if miss.obstacle is Obstacle.OVERRIDDEN:
-        return "move that into the release's values"
+        return "move that setting in with the other values"
     first = "give both the same pool, " if miss.obstacle is Obstacle.SHARED else ""
     means = "placer's webhook" if task.rendered.release.values_route else "placer as Helm's post-renderer"
     return f"{first}use {means}, or add a `skip` rule for it"

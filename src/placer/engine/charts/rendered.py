@@ -13,10 +13,12 @@ from placer.charts.rendering import Key, Objects, Renderer
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.locations import Location, Route
 from placer.engine.pipeline import Run, Task
+from placer.engine.releases import KINDS
 from placer.inventory.entries import Entry, Finder
 from placer.inventory.inputs import Input
+from placer.inventory.omissions import Omission, Why
 from placer.kube.objects import Found, Identity, identify
-from placer.kube.paths import get, text_map
+from placer.kube.paths import as_list, as_map, get, text_map
 from placer.kube.workloads import Origin
 
 _OWN_ANNOTATIONS = "placer/"
@@ -54,6 +56,8 @@ class Rendered:
                 obj, {"metadata": {"annotations": {**own, **text_map(get(obj, ("metadata", "annotations")))}}}
             )
         entry = finder.entry(next(Input.of_data(obj).pieces()), Found((), obj, self.identity(obj)))
+        if entry is None or not entry.workloads:
+            entry = _inner_release(Found((), obj, self.identity(obj)), self.locator(key)) or entry
         if entry is None:
             return None
         charts = "/".join(key.template.partition("/templates/")[0].split("/charts/"))
@@ -75,6 +79,18 @@ class Rendered:
             except FieldError as error:
                 error.where = self.locator(key)(())
                 run.errors.append(error)
+
+
+def _inner_release(found: Found, locator: Callable[[Route], Location]) -> Entry | None:
+    """Return an entry that says so if a chart renders another release, as an app of apps does."""
+    identity, spec = found.identity, as_map(found.data.get("spec"))
+    sources = map(as_map, [spec.get("source"), *as_list(spec.get("sources"))])
+    has_chart = identity.kind != "Application" or any("chart" in each or "helm" in each for each in sources)
+    if (identity.group, identity.kind) not in KINDS or not has_chart:
+        return None
+    problem = "it is a release that another chart renders, so its values are in that chart's templates"
+    advice = "find them with `placer values --chart` on its own chart, and add them there"
+    return Entry(found=found, locator=locator, omission=Omission(Why.CHART_MISSING, problem, advice))
 
 
 class RenderedTask(Task):

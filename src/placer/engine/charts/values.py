@@ -38,7 +38,7 @@ class ChartValues:
             advice = f"run `placer apply --charts {chart.path}` on it"
             raise PlacerError(f"this is a release, not a values file; {advice}", piece.document.locate(()))
         self.values = file.values
-        layers = Layers(below=overlaid(*map(read_values, others), file.below), own=file.values)
+        layers = Layers(below=overlaid(*map(read_values, others)), own=file.values, above=file.above)
         found = Found((), file.values, Identity("", ""))
         self._rendered = Rendered(
             release=Release(chart=Wanted(name=chart.name), install=install, layers=layers, values_route=()),
@@ -56,6 +56,7 @@ class ChartValues:
         """Return the edit to the values file, or raise with everything that is wrong."""
         planner.require_work()
         run = Run()
+        run.messages += self._file.notes()
         stages = [
             _Tasks(self._rendered, Finder(self.inventory, planner.profile.kinds), run),
             Planning(planner),

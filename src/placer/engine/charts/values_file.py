@@ -9,7 +9,8 @@ from typing import Any
 from placer.charts.layers import Values, overlaid
 from placer.charts.releases.model import is_encrypted, typed_at, values_in_text
 from placer.diagnostics.errors import FieldError, PlacerError
-from placer.diagnostics.locations import Route, dotted
+from placer.diagnostics.locations import Location, Route, dotted
+from placer.diagnostics.notes import Note
 from placer.engine.releases import KINDS
 from placer.inventory.inputs import Input, Piece
 from placer.kube.objects import identify
@@ -25,11 +26,16 @@ class ValuesFile(Input):
     root: Route
     """Where the values are in that document; they may be a string there."""
     values: Values
-    below: Values
-    """The values in the documents before it, which Helm merges under it."""
+    above: Values
+    """The values in the documents after it. Helm 4 merges them over it, and Helm 3 ignores them."""
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece(self, self.chunk)
+
+    def notes(self) -> list[Note]:
+        """Return what the user should know of the file."""
+        message = "Helm 3 reads only the first document of a values file, so placer edits that one"
+        return [Note(message, Location(self.source.name, self.chunk.line))] if self.above else []
 
 
 def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
@@ -42,7 +48,7 @@ def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
             raise PlacerError("a values file is a map of `key: value` lines", piece.document.locate(()))
     if len(filled) > 1 and all(map(_is_object, filled)):
         filled = [_holder(filled, places)]
-    *earlier, piece = filled or pieces[-1:]
+    piece, *later = filled or pieces[-1:]
     data = piece.document.data or {}
     try:
         if is_encrypted(data):
@@ -53,8 +59,8 @@ def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
     except FieldError as error:
         error.where = piece.document.locate(error.route)
         raise
-    below = overlaid(*(each.document.data for each in earlier))
-    return ValuesFile(source=source, chunk=piece.chunk, root=root, values=values, below=below)
+    above = overlaid(*(each.document.data for each in later))
+    return ValuesFile(source=source, chunk=piece.chunk, root=root, values=values, above=above)
 
 
 def _is_object(piece: Piece) -> bool:
