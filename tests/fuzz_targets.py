@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import suppress
+from unittest import mock
 
 from placer import loading
 from placer.diagnose import advice as diagnosis
@@ -11,6 +12,7 @@ from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.engine.review import review
 from placer.engine.rewrite import rewrite
+from placer.inventory import documents as pieces
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.kube.objects import objects
@@ -20,6 +22,8 @@ from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.report import diagnosis as diagnosis_report
 from placer.report import diff, findings
+from placer.yamltext import jsonspans
+from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read import documents, read, skim
 from placer.yamltext.source import Source, Splice, encode
 from tests.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES, assert_same_as_libyaml
@@ -84,6 +88,30 @@ def editor(data):
             assert all(canonical(plan.obj) in stored for _, plan in run.plans)
 
 
+def lists(data):
+    """A List that is read an item at a time holds the same objects on the same lines, and is edited alike."""
+
+    def outcome():
+        try:
+            source = Source("input", data)
+            found = [
+                (each.identity, canonical(each.data), document.locate(each.route).line)
+                for document in pieces.read_all(source)
+                for each in objects(document.data)
+            ]
+            edited = Source("after", source.saved(placed(data)[1]))
+        except PlacerError:
+            return None
+        return found, [canonical(each.data) for document in pieces.read_all(edited) for each in objects(document.data)]
+
+    with mock.patch.object(pieces, "LARGE_LIST", len(data) * 4):
+        whole = outcome()
+    with mock.patch.object(pieces, "LARGE_LIST", 0), mock.patch.object(jsonspans, "WINDOW", 40):
+        split = outcome()
+    # An odd line break that stops the editor in the whole may not be in its way in a part.
+    assert split == whole or (split and not whole and has_odd_breaks(Source("input", data).text))
+
+
 def canonical(data):
     return json.dumps(data, sort_keys=True)
 
@@ -129,6 +157,12 @@ def _manifests():
     return [path.read_bytes() for path in sorted(paths)] + styled
 
 
+def _lists():
+    from tests.test_lists import LISTS
+
+    return [text.encode() for text, _ in LISTS.values()] + [each for each in _manifests() if b"items" in each]
+
+
 def _profiles():
     from tests.test_profiles import EVERYTHING
 
@@ -163,6 +197,7 @@ def _references():
 TARGETS = {
     "splitter": (splitter, _manifests),
     "editor": (editor, _manifests),
+    "lists": (lists, _lists),
     "profile": (profile, _profiles),
     "diagnose": (diagnose, _messages),
     "reference": (reference, _references),

@@ -234,3 +234,8 @@ def test_the_alias_limit_counts_bytes(cli):
     text = f"{POD_TEXT}  a: &a {'x' * (1 << 20)}\n  b: [{'*a, ' * 16}]\n"
     assert cli("apply", *ML, stdin=text).code == 0
     cli("apply", *ML, stdin=text + "  c: {*a : 1}\n").refused(2, "<stdin>:11", "limit of 16 MiB")
+
+
+def test_a_line_break_that_stops_an_edit_is_named(cli):
+    text = POD_TEXT.replace("spec:\n", "spec:\u2028")
+    cli("apply", *ML, stdin=text).refused(2, "<stdin>:5: this line holds U+2028", "use a line feed")

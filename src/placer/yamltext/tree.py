@@ -84,6 +84,7 @@ class Document:
         self.ignored_from: int | None = None
         """Where content follows a `...` line. kubectl drops it."""
         self._breaks: list[int] | None = None
+        self._keys: dict[Branch, dict[Any, int]] = {}
 
     @property
     def data(self) -> Any:
@@ -103,6 +104,12 @@ class Document:
         """Return the location of an offset in this document."""
         return self.where._replace(line=self.line_at(offset))
 
+    def _index_of(self, key: str | int, node: Branch) -> int | None:
+        """Return which entry of a map gives a key last. Each of thousands of keys may be asked for."""
+        if node not in self._keys:
+            self._keys[node] = {each.value: index for index, each in enumerate(node.children[::2])}
+        return self._keys[node].get(key)
+
     def locate(self, route: Route) -> Location:
         """Return the location of a route, or of as much of it as is written out."""
         node, offset = self.root, self.root.start
@@ -110,10 +117,9 @@ class Document:
             if not isinstance(node, Branch):
                 break
             if node.is_map:
-                entries = [(key, value) for key, value in node.pairs() if key.value == step]
-                if not entries:
+                if (index := self._index_of(step, node)) is None:
                     break
-                offset, node = entries[-1][0].start, entries[-1][1]
+                offset, node = node.children[2 * index].start, node.entry(index)
             elif isinstance(step, int) and step < len(node.children):
                 node = node.children[step]
                 offset = node.start

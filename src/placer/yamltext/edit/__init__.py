@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from placer.diagnostics.errors import PlacerError
@@ -30,7 +31,18 @@ def edit(document: Document, edits: Sequence[Edit]) -> list[Cut]:
                 return cuts
     except RecursionError:
         raise PlacerError("this document is nested too deeply to edit; flatten it", document.at(0)) from None
-    raise PlacerError(
+    raise _refusal(document, cuts)
+
+
+def _refusal(document: Document, cuts: Sequence[Cut]) -> PlacerError:
+    ends_lines_with_cr = "\r" in document.text and "\n" not in document.text
+    if not ends_lines_with_cr and (odd := re.search("\r(?!\n)|[\x85\u2028\u2029]", document.text)):
+        return PlacerError(
+            f"this line holds U+{ord(odd[0]):04X}, which YAML takes for a line break, so the document "
+            "cannot be edited safely and nothing was changed; use a line feed in its place",
+            document.at(odd.start()),
+        )
+    return PlacerError(
         "this layout cannot be edited safely, so nothing was changed; write this part as "
         "plain block YAML, or make the change by hand from `-o jsonpatch`",
         document.at(cuts[0].start if cuts else 0),
