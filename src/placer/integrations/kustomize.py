@@ -10,6 +10,7 @@ from placer.diagnostics.locations import Location, Route, dotted
 from placer.diagnostics.notes import Note
 from placer.edits import Add, Replace
 from placer.engine.pipeline import Run
+from placer.inventory.documents import read_all
 from placer.kube.objects import Identity
 from placer.kube.paths import as_list, as_map, get
 from placer.profile.fields import Field
@@ -27,10 +28,10 @@ def resource_list(source: Source) -> Document | None:
     """Return the ResourceList that a source consists of, if it does."""
     if b"ResourceList" not in source.content or len(list(source.chunks())) != 1:
         return None
-    for document in documents(source):
-        data = as_map(document.data)
-        if data.get("kind") == "ResourceList" and str(data.get("apiVersion")).startswith("config.kubernetes.io/"):
-            return document
+    # A large List comes in pieces, of which the first tells its kind.
+    data = next((as_map(each.data) for each in read_all(source)), {})
+    if data.get("kind") == "ResourceList" and str(data.get("apiVersion")).startswith("config.kubernetes.io/"):
+        return next(documents(source))
     return None
 
 

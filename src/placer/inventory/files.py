@@ -13,14 +13,15 @@ from placer.diagnostics.errors import Failures, PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import cause
+from placer.inventory.documents import read_all
 from placer.inventory.inputs import Input, Use
 from placer.kube.paths import as_list, as_map, as_text
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
 STDIN = "<stdin>"
-_SUFFIXES = (".yaml", ".yml", ".json")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 class NoInput(PlacerError):
@@ -67,7 +68,7 @@ def gather(
     inputs: list[Input] = []
     errors: list[PlacerError] = []
     notes: list[Note] = []
-    surroundings, seen = _Surroundings(), set()
+    surroundings, seen = Surroundings(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
         for path in _walk(given, notes, errors) if is_folder else [given]:
@@ -87,14 +88,14 @@ def gather(
     return inputs, notes
 
 
-def _use(source: Source, surroundings: _Surroundings, notes: list[Note], may_be_foreign: bool) -> Use:
-    if surroundings.is_chart_template(source.name):
+def _use(source: Source, surroundings: Surroundings, notes: list[Note], may_be_foreign: bool) -> Use:
+    use = surroundings.use_of(source.name)
+    if use is Use.CHART_TEMPLATE:
         message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
         notes.append(Note(message, Location(source.name)))
-        return Use.CHART_TEMPLATE
-    if may_be_foreign and _is_foreign(source, notes):
+    elif may_be_foreign and _is_foreign(source, notes):
         return Use.OTHER
-    return Use.PATCH if surroundings.is_patch(source.name) else Use.MANIFEST
+    return use
 
 
 def _is_foreign(source: Source, notes: list[Note]) -> bool:
@@ -105,12 +106,18 @@ def _is_foreign(source: Source, notes: list[Note]) -> bool:
     if re.search(rb"""(?m)^(?:\xef\xbb\xbf|---)?(?:\s{0,4}"|')?(?:apiVersion|kind)\b""", content):
         return False
     try:
-        list(documents(source))
+        for _ in read_all(source):
+            pass
     except PlacerError as error:
         message = "skipped, as it is not valid YAML and has no apiVersion or kind at the top level"
         notes.append(Note(message, error.where, warning=True))
         return True
     return False
+
+
+def is_searched(name: str) -> bool:
+    """Whether a search goes into a folder of this name."""
+    return not name.startswith(".") and name != "node_modules"
 
 
 def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator[str]:
@@ -119,9 +126,9 @@ def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator
 
     found = False
     for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        folders[:] = sorted(filter(is_searched, folders))
         for name in sorted(names):
-            if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
                 found, path = True, os.path.normpath(os.path.join(parent, name))
                 # Reading a pipe or a device could wait for ever. A broken link is reported when it is read.
                 if os.path.exists(path) and not os.path.isfile(path):
@@ -132,27 +139,28 @@ def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator
         errors.append(PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder)))
 
 
-class _Surroundings:
+class Surroundings:
     """What the folders above a file say about it."""
 
     def __init__(self) -> None:
         self._patches_in = cache(_patches_in)
 
-    @staticmethod
-    def is_chart_template(path: str) -> bool:
-        return any(
-            os.path.basename(folder) == "templates" and os.path.isfile(os.path.join(folder, os.pardir, "Chart.yaml"))
-            for folder in disk.folders_up(os.path.dirname(path))
-        )
+    def use_of(self, path: str) -> Use:
+        """Return what a file is for, whatever it holds."""
+        above = list(disk.folders_up(os.path.dirname(path)))
+        if any(map(_holds_templates, above)):
+            return Use.CHART_TEMPLATE
+        patches = [listed for folder in above if (listed := self._patches_in(folder))]
+        return Use.PATCH if any(os.path.realpath(path) in listed for listed in patches) else Use.MANIFEST
 
-    def is_patch(self, path: str) -> bool:
-        real = os.path.realpath(path)
-        return any(real in self._patches_in(folder) for folder in disk.folders_up(os.path.dirname(path)))
+
+def _holds_templates(folder: str) -> bool:
+    return os.path.basename(folder) == "templates" and os.path.isfile(os.path.join(folder, os.pardir, "Chart.yaml"))
 
 
 def _patches_in(folder: str) -> set[str]:
     patches = set()
-    for name in _KUSTOMIZATIONS:
+    for name in KUSTOMIZATIONS:
         if os.path.isfile(path := os.path.join(folder, name)):
             for document in documents(disk.read_file(os.path.relpath(path))):
                 for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):

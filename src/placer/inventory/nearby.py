@@ -1,0 +1,80 @@
+"""The files around the input. pre-commit passes only those that changed, and others give them their meaning."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from placer import disk
+from placer.diagnostics.errors import PlacerError
+from placer.inventory import files
+from placer.inventory.inputs import Input, Use
+from placer.inventory.objects import Held, Inventory
+from placer.yamltext.source import Source
+
+MOST_FOLDERS = 20_000
+"""A working folder outside any repository may be a whole disk."""
+_SEARCHES: WeakKeyDictionary[Inventory, dict[str, Nearby]] = WeakKeyDictionary()
+
+
+def root_of(folder: str) -> str:
+    """Return the top of a folder's repository; failing that, the working folder if it holds the folder."""
+    *_, top = above = list(disk.folders_up(folder))
+    if disk.is_repository(top):
+        return top
+    return os.getcwd() if os.getcwd() in above else above[0]
+
+
+class Nearby:
+    """The YAML files under one folder, leaving out hidden folders and other repositories."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.paths: list[str] = []
+        self.is_complete = True
+        self._held: dict[tuple[str, str], Sequence[Held]] = {}
+        for number, (parent, folders, names) in enumerate(os.walk(root)):
+            if number == MOST_FOLDERS:
+                self.is_complete = False
+                break
+            if number and (".git" in folders or ".git" in names):
+                folders.clear()
+                continue
+            folders[:] = sorted(filter(files.is_searched, folders))
+            wanted = (name for name in sorted(names) if name.endswith((".yaml", ".yml", *files.KUSTOMIZATIONS)))
+            self.paths += (os.path.join(parent, name) for name in wanted)
+
+    @cached_property
+    def _surroundings(self) -> files.Surroundings:
+        return files.Surroundings()
+
+    def held(self, group: str, kind: str) -> Sequence[Held]:
+        """Return the objects of a kind. Patches, templates and files that cannot be read hold none."""
+        if (group, kind) not in self._held:
+            inputs = []
+            for source in self._mentioning(f"{group}/" if group else "", kind):
+                with suppress(PlacerError):
+                    if self._surroundings.use_of(source.name) is Use.MANIFEST:
+                        inputs.append(Input(source=source, is_found=True))
+            self._held[group, kind] = Inventory(inputs).held(group, kind)
+        return self._held[group, kind]
+
+    def _mentioning(self, *words: str) -> Iterator[Source]:
+        for path in filter(os.path.isfile, self.paths):
+            with suppress(PlacerError):
+                source = disk.read_file(path)
+                if all(word.encode(errors="replace") in source.content for word in words):
+                    yield Source(os.path.relpath(path), source.raw)
+
+
+def objects(inventory: Inventory, root: str, group: str, kind: str) -> Sequence[Held]:
+    """Return the objects of a kind that are under a folder, and not in the input."""
+    searches = _SEARCHES.setdefault(inventory, {})
+    if root not in searches:
+        searches[root] = Nearby(root)
+    found = searches[root].held(group, kind)
+    given = {os.path.abspath(each.source.name) for each in inventory.inputs} if found else set()
+    return [each for each in found if os.path.abspath(each.piece.given.source.name) not in given]
