@@ -76,17 +76,19 @@ def _whole(value: Any, default: int) -> int:
     return value if isinstance(value, int) and not isinstance(value, bool) else default
 
 
+def pod_term(item: dict[str, Any], labels: Mapping[str, str]) -> PodTerm:
+    """Read one term of a pod with these labels."""
+    return PodTerm(
+        topology_key=as_text(item.get("topologyKey")),
+        selector=_selector_with_keys(item, labels),
+        namespaces=tuple(map(as_text, as_list(item.get("namespaces")))),
+        namespace_selector=read_selector(item.get("namespaceSelector")),
+    )
+
+
 def required_terms(rules: Any, labels: Mapping[str, str]) -> tuple[PodTerm, ...]:
     """Read the required terms of a `podAffinity` or `podAntiAffinity`, for a pod with these labels."""
-    return tuple(
-        PodTerm(
-            topology_key=as_text(item.get("topologyKey")),
-            selector=_selector_with_keys(item, labels),
-            namespaces=tuple(map(as_text, as_list(item.get("namespaces")))),
-            namespace_selector=read_selector(item.get("namespaceSelector")),
-        )
-        for item in map(as_map, as_list(as_map(rules).get(REQUIRED[1])))
-    )
+    return tuple(pod_term(as_map(item), labels) for item in as_list(as_map(rules).get(REQUIRED[1])))
 
 
 def spread(spec: dict[str, Any], labels: Mapping[str, str]) -> tuple[Spread, ...]:

@@ -10,6 +10,7 @@ from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.kube.objects import Identity
+from placer.kube.taints import Taint
 from placer.scheduler.causes import Cause
 
 
@@ -40,6 +41,8 @@ class Reason(NamedTuple):
     cause: Cause
     message: str
     fix: str = ""
+    taints: tuple[Taint, ...] = ()
+    """Those that the fix tolerates."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,92 @@
+"""`placer simulate`."""
+
+import gc
+from typing import Annotated, Literal
+
+from typer import Option
+
+from placer.cli import options as opt
+from placer.cli.cluster import Existing
+from placer.cli.reading import Opened, open_input
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.exits import exit_code
+from placer.engine.simulate import simulate
+from placer.inventory.cluster import Snapshot, read_cluster
+from placer.inventory.objects import Inventory
+from placer.profile.model import Profile
+from placer.report import patches, simulation_annotations, simulation_json, simulation_text, streams
+from placer.report.phrases import because
+from placer.report.progress import Bar
+from placer.report.simulation_markdown import markdown
+from placer.simulation.questions import WhatIf
+from placer.simulation.results import Result
+
+Format = Literal["text", "json", "sarif", "github", "markdown"]
+
+
+def command(
+    paths: opt.Paths = None,
+    profiles: opt.Profiles = None,
+    taints: opt.Taints = None,
+    labels: opt.Labels = None,
+    nodes: opt.Nodes = None,
+    cluster: opt.Cluster = None,
+    charts: opt.Charts = None,
+    namespace: opt.Namespace = None,
+    without: Annotated[
+        list[str] | None,
+        Option("--without", metavar="SELECTOR", help="Take these nodes away and reschedule their pods; repeatable."),
+    ] = None,
+    without_each: Annotated[
+        str | None, Option("--without-each", metavar="LABEL", help="Do that for each value of a node label in turn.")
+    ] = None,
+    retaint: Annotated[bool, Option("--retaint", help="Give nodes the taints that the profile declares.")] = False,
+    output: Annotated[
+        Format, Option("--output", "-o", case_sensitive=False, help="The format of the report.")
+    ] = "text",
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on at-risk and unknown too.")] = False,
+    only_manifests: opt.OnlyManifests = False,
+    quiet: opt.Quiet = False,
+    _verbose: opt.IgnoredVerbose = False,
+) -> int:
+    """Say whether a whole release would run on a cluster. Never uses the network.
+
+    \b
+    Examples:
+      placer snapshot > cluster.json
+      helm template shop ./chart | placer simulate --cluster cluster.json
+      placer simulate --cluster cluster.json --without-each topology.kubernetes.io/zone
+    """
+    profile = opt.find_profile(profiles, taints, labels) or Profile()
+    if without_each is not None and not without_each.strip():
+        raise PlacerError("--without-each needs a label, such as topology.kubernetes.io/zone")
+    what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
+    sources = [*(cluster or ()), *([] if nodes is None else [nodes])]
+    if "-" in sources and ("-" in (paths or ()) or not (paths or what_if)):
+        raise PlacerError("stdin cannot hold both the cluster and the release; put one of them in a file")
+    snapshot = read_cluster(sources) if sources else Snapshot()
+    # The cluster's objects last for the whole run, so the collector need not look at them again.
+    gc.freeze()
+    existing = Existing(snapshot, notes=snapshot.notes)
+    if what_if and not paths:
+        opened = Opened(Inventory([], cluster=snapshot), list(snapshot.notes))
+    else:
+        opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+    with Bar("Simulating") as bar:
+        result = simulate(opened.inventory, snapshot, profile, what_if, because=because, progress=bar.update)
+    opt.tell([*(note for note in opened.notes if note.warning or note in snapshot.notes), *result.notes], quiet=quiet)
+    streams.emit(_report(result, output))
+    streams.say(() if quiet or output == "text" else simulation_text.summary(result))
+    return exit_code([result.verdict.severity], strict=strict)
+
+
+def _report(result: Result, output: Format) -> str:
+    if output == "text":
+        return simulation_text.text(result, colour=streams.has_colour())
+    if output == "markdown":
+        return markdown(result)
+    if output == "github":
+        return simulation_annotations.github(result)
+    return patches.as_json(
+        (simulation_annotations.sarif_log if output == "sarif" else simulation_json.document)(result)
+    )

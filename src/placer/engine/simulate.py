@@ -1,0 +1,60 @@
+"""Find the workloads of a release, and simulate them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
+from placer.engine.select import survey
+from placer.inventory.cluster import Snapshot
+from placer.inventory.entries import Entry
+from placer.inventory.inputs import Use
+from placer.inventory.objects import Inventory
+from placer.inventory.omissions import Omission, Omitted, Why
+from placer.profile.model import Profile
+from placer.simulation.observing import Progress
+from placer.simulation.questions import WhatIf, answer
+from placer.simulation.results import Result, Verdict
+from placer.simulation.world import World
+
+_MAKE_NO_PODS_THEMSELVES = (Why.OWNED, Why.NO_TEMPLATE)
+
+
+def _silently(_done: int, _total: int) -> None:
+    """Show no progress."""
+
+
+def simulate(
+    inventory: Inventory,
+    cluster: Snapshot,
+    profile: Profile,
+    what_if: WhatIf,
+    *,
+    because: Callable[[Omission], str],
+    progress: Progress = _silently,
+) -> Result:
+    """Simulate the inventory's objects on a cluster, or on the profile's pools if that has no nodes."""
+    entries: list[Entry] = []
+    run = survey(inventory, profile, entries.append)
+    run.raise_errors()
+    templates = (each for each in inventory.inputs if each.use is Use.CHART_TEMPLATE)
+    omitted = [
+        *(Omitted(Location(each.source.name), Omission(Why.CHART_TEMPLATE)) for each in templates),
+        *(Omitted(each.locate(), each.omission) for each in entries if each.omission),
+    ]
+    unchecked = tuple((where, because(each)) for where, each in omitted if each.why not in _MAKE_NO_PODS_THEMSELVES)
+    if not (run.manifests or unchecked or what_if):
+        raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
+    world = World(cluster, inventory, inventory.namespace)
+    result = answer(world, [each for each in entries if not each.omission], profile, what_if, progress)
+    floor = Verdict.UNKNOWN if unchecked else Verdict.RUNS
+    return replace(
+        result,
+        verdict=max(result.verdict, floor),
+        scenarios=tuple(replace(each, verdict=max(each.verdict, floor)) for each in result.scenarios),
+        unchecked=unchecked,
+        notes=tuple(each for each in run.messages if isinstance(each, Note)),
+    )

@@ -1,0 +1,217 @@
+"""Create and delete pods as Kubernetes' controllers do, a few at a time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from placer.simulation.cohorts import Cohort, Resident
+from placer.simulation.quotas import Allowance, Charge, Quotas
+from placer.simulation.scheduling import Scheduler
+from placer.simulation.state import UNLIMITED
+from placer.simulation.tasks import Rolling, Slot, Task
+
+_RANKED_EACH_TIME = 64
+_NOWHERE = " "
+"""The node of a pod that will never have one."""
+
+
+class Ledger:
+    """What has been created and deleted in one trial, as far as quotas care."""
+
+    def __init__(self, scheduler: Scheduler, quotas: Quotas) -> None:
+        self.scheduler, self.quotas = scheduler, quotas
+        self._spent: dict[Allowance, int] = {}
+
+    def left(self, allowance: Allowance) -> int:
+        """Return how much of an allowance is not in use."""
+        return allowance.hard - allowance.used - self._spent.get(allowance, 0)
+
+    def spend(self, charges: Iterable[Charge], times: int) -> None:
+        """Take from allowances, or give back if `times` is negative."""
+        for allowance, amount in charges:
+            self.scheduler.state.assign(self._spent, allowance, self._spent.get(allowance, 0) + amount * times)
+
+    def allowed(self, cohort: Cohort) -> int:
+        """Return how many more pods of a cohort the API server would create."""
+        quotas = (self.left(each) // amount for each, amount in self.quotas.charges(cohort))
+        return 0 if cohort.refusal else max(0, min(quotas, default=UNLIMITED))
+
+    def create(self, cohort: Cohort, number: int) -> int:
+        """Create up to a number of pods, and return how many the API server allows."""
+        allowed = min(number, self.allowed(cohort))
+        self.spend(self.quotas.charges(cohort), allowed)
+        return allowed
+
+    def delete(self, pod: Resident) -> None:
+        """Delete a pod, which may have been preempted or never placed."""
+        state = self.scheduler.state
+        homes = state.homes(pod.cohort)
+        # One that was waiting at the start may have found a node since.
+        node = state.index.get(pod.node) if pod.node or len(pod.cohort.members) > 1 else next(iter(homes), None)
+        if node is not None and node in homes:
+            state.add(pod.cohort, node, -1)
+        self.spend(self.quotas.charges(pod.cohort), -1)
+
+    def by_dispensability(self, pods: Sequence[Resident], related: Iterable[Cohort]) -> list[Resident]:
+        """Sort pods so that the last is the one that a ReplicaSet deletes first."""
+        state, crowds = self.scheduler.state, Counter[str]()
+        for cohort in dict.fromkeys(related):
+            crowds.update({state.nodes[node].name: number for node, number in state.homes(cohort).items()})
+        chance = self.scheduler.luck.random.random
+        return sorted(
+            pods, key=lambda each: (each.node not in state.index, not each.is_ready, crowds[each.node], chance())
+        )
+
+
+class Stall(NamedTuple):
+    """Where a controller is stuck."""
+
+    slot: Slot
+    is_created: bool
+    """False if it is the API server that refuses the pod."""
+    old: int = 0
+    """How many old pods wait for this one."""
+
+
+class Controller:
+    """Works through a task's slots."""
+
+    def __init__(self, ledger: Ledger, task: Task, slots: Sequence[Slot] | None = None) -> None:
+        self.ledger, self.task = ledger, task
+        self.missing = {slot: slot.number for slot in (task.slots if slots is None else slots)}
+        self._uncreated = {slot: slot.number for slot in self.missing if not slot.exists}
+        self._replaced: set[Slot] = set()
+        self._has_begun = False
+
+    def add(self, slot: Slot) -> None:
+        """Take on pods that exist already."""
+        self.missing[slot] = slot.number
+
+    @property
+    def short(self) -> int:
+        """How many pods it still lacks."""
+        return sum(self.missing.values())
+
+    def stall(self) -> Stall | None:
+        """Return the first of the pods that it lacks."""
+        slot = next(iter(self.missing), None)
+        if slot is None:
+            return None
+        waiting = sum(each.replaces is not None and each not in self._replaced for each in self.missing)
+        return Stall(slot, self._uncreated.get(slot, 0) < self.missing[slot], waiting)
+
+    def step(self, stride: int) -> bool:
+        """Place up to `stride` pods, and return whether anything changed."""
+        has_changed = not self._has_begun and self._begin()
+        stuck = 0
+        for slot in list(self.missing):
+            if slot.waits and stuck >= self.task.window:
+                continue
+            if slot.replaces and not slot.surges:
+                has_changed |= self._replace(slot, slot.replaces)
+            asked = min(stride, self.missing[slot])
+            placed = self._fill(slot, asked)
+            has_changed |= placed > 0
+            stuck += placed < asked
+            stride -= placed
+            if not stride:
+                break
+        return has_changed
+
+    def _begin(self) -> bool:
+        task, self._has_begun = self.task, True
+        going = list(task.old)
+        if task.surplus:
+            going += self.ledger.by_dispensability(task.kept, (each.cohort for each in task.kept))[-task.surplus :]
+        for pod in going:
+            self.ledger.delete(pod)
+        return bool(going)
+
+    def _replace(self, slot: Slot, pod: Resident) -> bool:
+        if slot in self._replaced:
+            return False
+        self._replaced.add(slot)
+        self.ledger.delete(pod)
+        return True
+
+    def _fill(self, slot: Slot, asked: int) -> int:
+        scheduler, uncreated = self.ledger.scheduler, self._uncreated.get(slot, 0)
+        waiting = self.missing[slot] - uncreated
+        if waiting < asked:
+            created = self.ledger.create(slot.cohort, asked - waiting)
+            self._uncreated[slot], waiting = uncreated - created, waiting + created
+        placed = scheduler.place(slot.cohort, min(asked, waiting), scheduler.state.index.get(slot.node))
+        self.missing[slot] -= placed
+        if not self.missing[slot]:
+            del self.missing[slot]
+            if slot.replaces:
+                self._replace(slot, slot.replaces)
+        return placed
+
+
+class RollingController(Controller):
+    """Rolls a Deployment from its old pods to those of its one slot."""
+
+    def __init__(self, ledger: Ledger, task: Task, bounds: Rolling) -> None:
+        super().__init__(ledger, task)
+        (self._slot,) = task.slots
+        self._bounds, self._old, self._unborn = bounds, list(task.old), task.unborn
+        self._replicas = task.replicas or 0
+        self._is_ranked = False
+
+    def stall(self) -> Stall | None:
+        stall = super().stall()
+        return stall and stall._replace(old=len(self._old))
+
+    def step(self, stride: int) -> bool:
+        has_changed = not self._has_begun and self._begin()
+        goal = self.short - stride
+        while True:
+            moves: list[Callable[[], bool]] = [self._scale_down, lambda: self._scale_up(self.short - goal)]
+            self.ledger.scheduler.luck.random.shuffle(moves)
+            # Both moves are made, whatever the first gives.
+            has_moved = any([move() for move in moves])  # noqa: C419
+            has_changed |= has_moved
+            if not has_moved or self.short <= goal:
+                return has_changed
+
+    def _begin(self) -> bool:
+        """Scale the old ReplicaSet up to the new count first, as the controller does."""
+        self._has_begun, scheduler, model = True, self.ledger.scheduler, self._old[-1]
+        state, cohort = scheduler.state, model.cohort
+        for pod in self.task.withdrawn:
+            self.ledger.delete(pod)
+        while self._unborn and self.ledger.create(cohort, 1):
+            self._unborn -= 1
+            before = dict(state.homes(cohort))
+            if not scheduler.place(cohort, 1):
+                self._old.append(Resident(cohort, _NOWHERE, {}))
+                break
+            node = next(node for node, number in state.homes(cohort).items() if number > before.get(node, 0))
+            self._old.append(Resident(cohort, state.nodes[node].name, {}))
+        return len(self._old) > len(self.task.old)
+
+    def _scale_up(self, most: int) -> bool:
+        available = self._replicas - self.short
+        allowed = self._replicas + self._bounds.surge - available - len(self._old) - self._unborn
+        asked = min(allowed, most, self.short)
+        return asked > 0 and self._fill(self._slot, asked) > 0
+
+    def _scale_down(self) -> bool:
+        spare = len(self._old) + self._unborn - self.short + self._bounds.unavailable
+        unborn = max(0, min(spare, self._unborn))
+        self._unborn -= unborn
+        going = min(spare - unborn, len(self._old))
+        if going > 0 and (len(self._old) <= _RANKED_EACH_TIME or not self._is_ranked):
+            related = (self._slot.cohort, *(each.cohort for each in self._old))
+            self._old, self._is_ranked = self.ledger.by_dispensability(self._old, related), True
+        for _ in range(going):
+            self.ledger.delete(self._old.pop())
+        return unborn + going > 0 and spare > 0
+
+
+def controller(ledger: Ledger, task: Task) -> Controller:
+    """Return what carries a task out."""
+    return RollingController(ledger, task, task.rolling) if task.rolling else Controller(ledger, task)

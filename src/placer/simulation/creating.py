@@ -1,0 +1,152 @@
+"""Make the cohort of a workload's new pods, as admission would."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from placer.edits import Replace, applied
+from placer.kube.admission import Admission, Flavored
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.pods import DEFAULT_SCHEDULER, Needs, Pod
+from placer.kube.workloads import Workload
+from placer.scheduler.causes import Cause
+from placer.simulation.claims import STORAGE, Claims
+from placer.simulation.cohorts import Cohort, footprint
+from placer.simulation.quotas import Quotas
+from placer.simulation.residents import claim_templates
+from placer.simulation.results import Reason
+from placer.simulation.world import World
+
+_SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")
+"""Those that are known to apply the default filters."""
+_PRIORITIES = ("scheduling.k8s.io", "PriorityClass")
+_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+_ABOUT_EVERY_POD = (("", "Pod"), ("", "Node"), ("", "Namespace"), ("", "ResourceQuota"), ("", "LimitRange"))
+_ABOUT_VOLUMES = (("", "PersistentVolumeClaim"), ("", "PersistentVolume"), (STORAGE, "CSINode"))
+
+
+class Made(NamedTuple):
+    """A workload's new pods, and what is not known about them."""
+
+    cohort: Cohort
+    flavors: tuple[Flavored, ...]
+    doubts: list[Reason]
+    hopes: list[Reason]
+
+
+def unlisted(world: World, *kinds: tuple[str, str]) -> list[Reason]:
+    """Return a doubt for each of some kinds that the snapshot could not list."""
+    gaps = filter(None, (world.snapshot.gap(*kind) for kind in kinds))
+    return [
+        Reason(
+            Cause.OTHER,
+            f"the cluster's {gap.kind}s could not be listed: {gap.reason}",
+            f"take the snapshot with an account that may list {gap.kind}s",
+        )
+        for gap in gaps
+    ]
+
+
+def with_needs(cohort: Cohort, needs: Needs) -> Cohort:
+    """Return a cohort that is like another but for what it needs of a node."""
+    return replace(cohort, template=(cohort.workload, replace(cohort.pod, needs=needs)))
+
+
+class Creator:
+    """Makes cohorts among one world's objects."""
+
+    def __init__(self, world: World, claims: Claims, quotas: Quotas) -> None:
+        self.world, self.claims, self.quotas = world, claims, quotas
+        self._admission = Admission(world)
+
+    def make(self, workload: Workload, labels: Mapping[str, str]) -> Made:
+        """Return the pods that a workload's controller creates, adding some labels."""
+        route = (*workload.route[:-1], "metadata", "labels")
+        if labels and isinstance(own := get(workload.obj, route), dict):
+            workload = workload.within(applied(workload.obj, [Replace(route, {**own, **labels})]))
+        admitted = self._admission.admit(workload)
+        pod = replace(Pod.of(admitted.workload), needs=admitted.needs)
+        cohort = Cohort(
+            owner=workload.identity,
+            labels=dict(pod.labels),
+            takes=footprint(dict(pod.needs.requests)),
+            ports=pod.ports,
+            anti_affinity=pod.anti_affinity,
+            claims=pod.claims,
+            claim_templates=claim_templates(as_list(workload.spec.get("volumes"))),
+            template=(admitted.workload, pod),
+        )
+        refusals = [Reason(Cause.OTHER, each.problem, each.fix) for each in admitted.refusals]
+        open_ended = [Reason(Cause.OTHER, each, "add it to --cluster") for each in admitted.doubts]
+        for kind, group, name in (
+            ("RuntimeClass", "node.k8s.io", pod.runtime_class),
+            (*_PRIORITIES[::-1], pod.priority_class),
+        ):
+            if name and name not in _SYSTEM_PRIORITIES and not self.world.find(group, kind, "", name):
+                if self.world.listed(group, kind):
+                    message = f"{kind} {name} does not exist, so the API server refuses its pods"
+                    refusals.append(Reason(Cause.OTHER, message, f"create the {kind}, or correct the name"))
+                    open_ended = []
+                elif kind == "PriorityClass":
+                    open_ended.append(
+                        Reason(
+                            Cause.OTHER, f"its {kind} {name} is not in the input or --cluster", "add it to --cluster"
+                        )
+                    )
+        self._prioritise(cohort)
+        cohort.refusal = next(iter(refusals), None) or self.quotas.refusal(cohort)
+        open_ended += not_modelled(workload, pod)
+        return Made(cohort, admitted.flavors, [*open_ended, *self.doubts(cohort)], open_ended)
+
+    def doubts(self, cohort: Cohort) -> list[Reason]:
+        """Return what is not known, and could keep some pods from being placed."""
+        claims = self.claims.of(cohort)
+        found = unlisted(self.world, *_ABOUT_EVERY_POD, *(_ABOUT_VOLUMES if claims else ()))
+        found += [each.doubt for each in claims if each.doubt]
+        spec = cohort.workload.spec
+        if spec.get("resourceClaims"):
+            message = "it claims devices through dynamic resource allocation, which placer does not model"
+            found.append(Reason(Cause.OTHER, message, "compare its claims with `kubectl get resourceslices`"))
+        gates = (as_text(get(each, ("name",))) for each in as_list(spec.get("schedulingGates")))
+        found += [
+            Reason(Cause.OTHER, f"it waits until something lifts its scheduling gate {gate}")
+            for gate in gates
+            if not gate.startswith("kueue.x-k8s.io/")
+        ]
+        return found
+
+    def _prioritise(self, cohort: Cohort) -> None:
+        workload, pod = cohort.workload, cohort.pod
+        if pod.priority_class:
+            own = self.world.find(*_PRIORITIES, "", pod.priority_class)
+        else:
+            defaults = [each for each in self.world.all(*_PRIORITIES) if each.get("globalDefault") is True]
+            own = min(defaults, key=lambda each: _value(each.get("value")), default=None)
+            if own:
+                cohort.template = (workload, replace(pod, priority_class=identify(own).name))
+        cohort.priority = (
+            _value(own.get("value")) if own else _SYSTEM_PRIORITIES.get(pod.priority_class, pod.priority or 0)
+        )
+        cohort.preempts = "Never" not in (as_map(own).get("preemptionPolicy"), workload.spec.get("preemptionPolicy"))
+
+
+def _value(value: object) -> int:
+    return int(value) if isinstance(value, int | float) else 0
+
+
+def not_modelled(workload: Workload, pod: Pod) -> list[Reason]:
+    """Return what could turn the answer either way."""
+    found = []
+    if pod.scheduler not in _SCHEDULERS:
+        found.append(Reason(Cause.OTHER, f"placer does not know how the scheduler {pod.scheduler} places pods"))
+    if workload.is_partial:
+        found.append(
+            Reason(Cause.OTHER, "another object, such as a runtime, may add selectors, tolerations or requests")
+        )
+    elif workload.is_supplied and not pod.needs.requests:
+        message = "its operator chooses how much its pods request"
+        found.append(Reason(Cause.OTHER, message, "set its resources in the manifest"))
+    return found

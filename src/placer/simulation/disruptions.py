@@ -1,0 +1,120 @@
+"""What-ifs: take nodes away or taint them, and find the pods that must move."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from placer.diagnostics.exits import Severity
+from placer.diagnostics.locations import Location
+from placer.diagnostics.words import count
+from placer.kube.neighbours import Selector, selects
+from placer.kube.nodes import Node
+from placer.kube.objects import Identity
+from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
+from placer.profile.model import Pool
+from placer.simulation.cohorts import Cohort, Resident
+from placer.simulation.results import Remark
+from placer.simulation.standings import Judge
+from placer.simulation.world import World
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disruption:
+    """The nodes after a what-if, and what it does to pods."""
+
+    nodes: Sequence[Node]
+    removed: Sequence[Node] = ()
+    drained: Sequence[Resident] = ()
+    """The pods of the removed nodes, but for those that belong to their node."""
+    evicted: Sequence[Resident] = ()
+    """By a NoExecute taint."""
+    stranded: Sequence[Resident] = ()
+    """These stay under a NoSchedule taint, but cannot come back to their node."""
+    remarks: Sequence[Remark] = ()
+
+
+def locate(world: World, identity: Identity, pod: Resident) -> Location:
+    """Return where an owner is in the cluster's files, or else one of its pods."""
+    return world.snapshot.where(world.live(identity) or pod.data)._replace(subject=str(identity))
+
+
+def disrupt(world: World, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
+    """Remove the nodes that any selector selects, and give those of some pools the pools' taints."""
+    removed = {node.name: node for node in world.nodes if any(selects(each, node.labels) for each in without)}
+    nodes = [_retainted(node, retaint) for node in world.nodes if node.name not in removed]
+    drained = [pod for name in removed for pod in world.by_node.get(name, ()) if not pod.cohort.is_tied]
+    before = {node.name: node.taints for node in world.nodes}
+    evicted: list[Resident] = []
+    stranded: list[Resident] = []
+    judges: dict[Cohort, Judge] = {}
+    for node in (each for each in nodes if each.taints != before[each.name]):
+        for pod in world.by_node.get(node.name, ()):
+            if pod.cohort not in judges:
+                judges[pod.cohort] = Judge(pod.cohort.pod.needs, adds_tolerations=world.adds_tolerations)
+            blockers = {each.taint for each in judges[pod.cohort].standing(node).blockers}
+            new = [taint for taint in node.taints if taint not in before[node.name]]
+            if pod.cohort.owner.kind == "Node":
+                continue
+            if any(taint.effect == NO_EXECUTE and (taint in blockers or _runs_out(pod, taint)) for taint in new):
+                evicted.append(pod)
+            elif not blockers.isdisjoint(new):
+                stranded.append(pod)
+    return Disruption(
+        nodes=nodes,
+        removed=list(removed.values()),
+        drained=drained,
+        evicted=[pod for pod in evicted if not pod.cohort.is_tied],
+        stranded=[pod for pod in stranded if not pod.cohort.is_tied],
+        remarks=[*_remarks(world, evicted, is_evicted=True), *_remarks(world, stranded, is_evicted=False)],
+    )
+
+
+def _retainted(node: Node, pools: Sequence[Pool]) -> Node:
+    own = (pool for pool in pools if pool.labels and pool.labels.items() <= node.labels.items())
+    taints = list(node.taints)
+    for declared in (taint for pool in own for taint in pool.taints):
+        # A profile may leave a taint's value or effect open, and then any will do.
+        if not any(declared.toleration().tolerates(each) is Fit.FITS for each in taints):
+            new = Taint(declared.key, declared.value or "", declared.effect or NO_SCHEDULE)
+            taints = [*(each for each in taints if (each.key, each.effect) != (new.key, new.effect)), new]
+    return node._replace(taints=tuple(taints))
+
+
+def _runs_out(pod: Resident, taint: Taint) -> bool:
+    """Whether a pod tolerates a taint only for a time."""
+    own = (each for each in pod.cohort.pod.needs.tolerations if each.tolerates(taint) is Fit.FITS)
+    first = next(own, None)
+    return first is not None and first.seconds is not None
+
+
+def by_owner(world: World, pods: Sequence[Resident]) -> dict[Identity, list[Resident]]:
+    """Group pods by the objects that users know them by."""
+    owners = {cohort: world.top_owner(cohort) for cohort in dict.fromkeys(pod.cohort for pod in pods)}
+    groups: dict[Identity, list[Resident]] = {}
+    for pod in pods:
+        groups.setdefault(owners[pod.cohort], []).append(pod)
+    return groups
+
+
+def named(pods: Sequence[Resident]) -> str:
+    """Name the first few of some pods."""
+    names = ", ".join(pod.name for pod in pods[:3])
+    return f"{names} and {len(pods) - 3:,} more" if len(pods) > 3 else names
+
+
+def _remarks(world: World, pods: Sequence[Resident], *, is_evicted: bool) -> Iterator[Remark]:
+    for owner, own in by_owner(world, pods).items():
+        which, is_tied = f"{count(len(own), 'pod')} ({named(own)})", own[0].cohort.is_tied
+        if is_evicted:
+            name, message = "daemon-evicted" if is_tied else "evicted", f"the new taints evict {which}"
+        else:
+            name, message = "stranded", f"{which} would stay, but could not come back to the same nodes"
+        yield Remark(
+            id=name,
+            severity=Severity.WARNING,
+            where=locate(world, owner, own[0]),
+            identity=owner,
+            message=f"{message}, which leaves those nodes without one" if is_tied else message,
+            fix="if it belongs there, place it with `placer apply` before you taint the nodes",
+        )

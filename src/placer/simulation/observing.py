@@ -1,0 +1,137 @@
+"""Run a number of trials, and keep what they show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+from typing import NamedTuple
+
+from placer.kube.taints import Fit
+from placer.scheduler.causes import Cause
+from placer.simulation import shortfalls
+from placer.simulation.choosing import Luck
+from placer.simulation.cohorts import Cohort
+from placer.simulation.obstacles import explain
+from placer.simulation.quotas import Quotas
+from placer.simulation.results import Reason
+from placer.simulation.scheduling import Scheduler
+from placer.simulation.standings import cause_of
+from placer.simulation.tasks import Task
+from placer.simulation.trials import Script, Trial
+
+MOST_TRIALS = 48
+
+_FEWEST_TRIALS = 2
+_MOST_WORK = 400_000
+_TURNS = (1, 2, 8, 8)
+_NOISES = (0.5, 0.5, 4)
+"""The scheduler's own scores are whole numbers. More noise stands for the parts of them that are left out."""
+
+Progress = Callable[[int, int], None]
+"""Told how many of how many steps are done."""
+
+
+class Tally(NamedTuple):
+    """How many pods a workload should have, and how many run."""
+
+    replicas: int | None
+    running: int
+
+
+class Failure(NamedTuple):
+    """How a task fell short in the first trial in which it did."""
+
+    tally: Tally
+    reasons: list[Reason]
+    vague: list[Reason]
+    """What is not known, and might have let it run."""
+
+
+def _scripts(tasks: Sequence[Task]) -> Iterator[Script]:
+    """Yield the order of the release, then the one that is hardest on large pods, then random ones."""
+
+    def bulk(task: Task) -> tuple[int, ...]:
+        takes = task.slots[0].cohort.takes if task.slots else {}
+        return task.is_daemon, len(takes), takes.get("cpu", 0), takes.get("memory", 0)
+
+    yield Script(tasks, 1, Luck(Random(0), _NOISES[0]))
+    yield Script(sorted(tasks, key=bulk), 1, Luck(Random(1), _NOISES[0]))
+    yield Script(tasks[::-1], 1, Luck(Random(2), _NOISES[0]))
+    for seed in range(3, MOST_TRIALS):
+        random = Random(seed)
+        luck = Luck(random, _NOISES[seed % len(_NOISES)])
+        yield Script(random.sample(tasks, len(tasks)), _TURNS[seed % len(_TURNS)], luck, shuffles=True)
+
+
+class Observations:
+    """What became of each task, in the first trial and at its worst."""
+
+    def __init__(self, scheduler: Scheduler, quotas: Quotas, tasks: Sequence[Task]) -> None:
+        self._scheduler, self._quotas, self._tasks = scheduler, quotas, tasks
+        self._reported = [task for task in tasks if task.is_reported]
+        self.tallies: dict[Task, Tally] = {}
+        """In the first trial."""
+        self.failures: dict[Task, Failure] = {}
+        self.doubts: dict[Task, list[Reason]] = {}
+        """About the nodes that its pods went to in the first trial."""
+
+    def gather(self, on_first: Callable[[Trial], None], progress: Progress) -> None:
+        """Run trials until their share of work is used up. The work is counted, so the same input gets the same."""
+        state = self._scheduler.state
+        start = state.work
+        for index, script in enumerate(_scripts(self._tasks)):
+            with state.trying():
+                trial = Trial(self._scheduler, self._quotas, script)
+                self._take(trial, is_first=not index)
+                if not index:
+                    on_first(trial)
+            work = state.work - start
+            progress(max(index + 1, min(MOST_TRIALS, MOST_TRIALS * work // _MOST_WORK)), MOST_TRIALS)
+            is_settled = len(self.failures) == len(self._reported) or not any(task.slots for task in self._tasks)
+            if is_settled or (index + 1 >= _FEWEST_TRIALS and work >= _MOST_WORK):
+                return
+
+    def _take(self, trial: Trial, *, is_first: bool) -> None:
+        for task in self._reported:
+            short, added, gaps = trial.short(task), *self._on_new_nodes(task)
+            replicas = None if task.replicas is None else task.replicas + added
+            tally = Tally(replicas, max(0, (replicas or 0) - short - len(gaps)))
+            if is_first:
+                self.tallies[task] = tally
+                self.doubts[task] = list(dict.fromkeys(each for own in task.cohorts() for each in self._doubts(own)))
+            if task in self.failures:
+                continue
+            if short:
+                vague = shortfalls.vague(self._scheduler, trial.stall(task).slot.cohort)
+                self.failures[task] = Failure(tally, shortfalls.reasons(trial, task), vague)
+            elif gaps and task.cohort:
+                self.failures[task] = Failure(
+                    tally, explain(self._scheduler.rules(task.cohort), len(gaps), gaps[0]), []
+                )
+
+    def _on_new_nodes(self, task: Task) -> tuple[int, list[int]]:
+        """Return how many added nodes should have a DaemonSet's pod, and which of them have none."""
+        scheduler = self._scheduler
+        if not (task.is_daemon and task.cohort and scheduler.scaler.added):
+            return 0, []
+        standings, homes = scheduler.rules(task.cohort).standings, scheduler.state.homes(task.cohort)
+        nodes = [node for node in scheduler.scaler.added if not standings[node].blockers]
+        return len(nodes), [node for node in nodes if node not in homes]
+
+    def _doubts(self, cohort: Cohort) -> Iterator[Reason]:
+        state, scaler, needs = self._scheduler.state, self._scheduler.scaler, cohort.pod.needs
+        homes = state.homes(cohort)
+        for place in homes:
+            node, doubts = state.nodes[place], self._scheduler.rules(cohort).standings[place].doubts
+            yield from (Reason(cause_of(each), each.text) for each in doubts)
+            if place < state.real and not node.capacity and needs.requests:
+                yield Reason(
+                    Cause.CAPACITY,
+                    "a node was saved without its status, so its size is not known",
+                    "save it with `kubectl get nodes -o json`",
+                )
+        added = [scaler.added[place] for place in homes if place in scaler.added]
+        for pool in dict.fromkeys(each.pool for each in added):
+            offers = scaler.at_start[pool].candidates(needs)
+            if offers and offers[0].verdict.fit is Fit.UNKNOWN:
+                yield from shortfalls.pool_doubts(pool, offers[0].verdict.deciding)

@@ -1,0 +1,159 @@
+"""The quotas of Kueue's ClusterQueues and of Volcano's Queues."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+from placer.kube import quantities
+from placer.kube.admission import Flavored
+from placer.kube.admission.queues import GROUP as KUEUE
+from placer.kube.admission.queues import queue_name
+from placer.kube.objects import identify
+from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get
+from placer.kube.requests import amounts
+from placer.scheduler.causes import Cause
+from placer.simulation.cohorts import PODS, Object, is_real
+from placer.simulation.creating import with_needs
+from placer.simulation.quotas import Allowance, Charge
+from placer.simulation.results import Reason
+from placer.simulation.state import UNLIMITED
+from placer.simulation.tasks import Admission, Gang, Task
+from placer.simulation.world import World
+
+VOLCANO = "scheduling.volcano.sh"
+
+_MOST_ADMISSIONS = 64
+_FLAVORS = ("spec", "resourceGroups", EACH_ITEM, "flavors", EACH_ITEM)
+
+
+def _demand(task: Task) -> dict[str, int]:
+    takes = task.cohort.takes if task.cohort else {}
+    return {name: amount * task.wanted for name, amount in takes.items() if is_real(name)}
+
+
+def _lines(holder: Object | None, path: tuple[str, ...]) -> Iterator[tuple[str, str, Object]]:
+    """Yield the flavor, the resource and the entry of each line in a ClusterQueue's spec or status."""
+    for _, flavor in find(holder, path):
+        for each in map(as_map, as_list(get(flavor, ("resources",)))):
+            yield as_text(flavor.get("name")), as_text(each.get("name")), each
+
+
+def _cohort_name(queue: Object) -> str:
+    return as_text(get(queue, ("spec", "cohortName")) or get(queue, ("spec", "cohort")))
+
+
+class Queues:
+    """Gives gangs the ways in which their queues can admit them."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._allowances: dict[tuple[str, str], Allowance] = {}
+
+    def _allowance(self, quota: str, key: str, hard: int, used: int) -> Allowance:
+        return self._allowances.setdefault((quota, key), Allowance(quota=quota, key=key, hard=hard, used=used))
+
+    def volcano(self, gang: Gang, tasks: Sequence[Task]) -> None:
+        """Hold a gang to the capability of its Volcano Queue."""
+        spec = get(tasks[0].cohort.workload.obj, ("spec",)) if tasks[0].cohort else None
+        name = as_text(get(spec, ("queue",)) or get(spec, ("runPolicy", "schedulingPolicy", "queue"))) or "default"
+        queue = self._world.find(VOLCANO, "Queue", "", name)
+        if queue is None and name != "default":
+            for task in tasks:
+                task.doubts.append(Reason(Cause.QUEUE, f"its Queue {name} is not in the input or --cluster", "add it"))
+        used = amounts(get(self._world.snapshot.find(VOLCANO, "Queue", "", name), ("status",)), "allocated")
+        demand = sum((Counter(_demand(task)) for task in tasks), Counter[str]())
+        charges = [
+            Charge(self._allowance(f"Queue {name}", key, hard, used.get(key, 0)), demand[key])
+            for key, hard in amounts(get(queue, ("spec",)), "capability").items()
+            if demand[key]
+        ]
+        if charges:
+            gang.admissions = [Admission(charges=charges, tasks={task: task.slots for task in tasks})]
+
+    def kueue(self, gang: Gang, tasks: Sequence[Task], flavors: Sequence[Sequence[Flavored]]) -> None:
+        """Give a gang one admission for each choice of flavors, in the order that Kueue tries them."""
+        name = next(filter(None, (queue_name(task.cohort.workload) for task in tasks if task.cohort)))
+        local = self._world.find(KUEUE, "LocalQueue", tasks[0].identity.namespace, name)
+        queue = self._world.find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
+        options = [
+            [
+                (each.names, [replace(slot, cohort=with_needs(slot.cohort, each.needs)) for slot in task.slots])
+                for each in own
+            ]
+            or [((), task.slots)]
+            for task, own in zip(tasks, flavors, strict=True)
+        ]
+        admissions = []
+        for choice in islice(product(*options), _MOST_ADMISSIONS):
+            totals = Counter[Allowance]()
+            for task, (names, _) in zip(tasks, choice, strict=True):
+                for resource, amount in _demand(task).items():
+                    totals.update(dict.fromkeys(self._kueue_allowances(queue, names, resource), amount))
+            slots = {task: own for task, (_, own) in zip(tasks, choice, strict=True)}
+            admissions.append(Admission(charges=[Charge(*each) for each in totals.items() if each[1]], tasks=slots))
+        gang.admissions = admissions
+        for task in tasks:
+            task.slots = list(admissions[0].tasks[task])
+            task.doubts += self._doubts(queue, local)
+            task.hopes += self._hopes(queue)
+
+    def _kueue_allowances(self, queue: Object, flavors: tuple[str, ...], resource: str) -> list[Allowance]:
+        title = f"ClusterQueue {identify(queue).name}"
+        own = [
+            (flavor, line) for flavor, name, line in _lines(queue, _FLAVORS) if name == resource and flavor in flavors
+        ]
+        if not own:
+            # Kueue admits no job that asks for a resource which its queue does not cover.
+            return [] if resource == PODS else [self._allowance(title, resource, 0, 0)]
+        (flavor, line), cohort = own[0], _cohort_name(queue)
+        key, nominal = f"{resource} of flavor {flavor}", quantities.parse(line.get("nominalQuota")) or 0
+        borrowable = quantities.parse(line.get("borrowingLimit")) if cohort else 0
+        hard = UNLIMITED if borrowable is None else nominal + borrowable
+        found = [self._allowance(title, key, hard, self._reserved(queue, flavor, resource))]
+        return [*found, self._cohort_allowance(queue, flavor, resource)] if cohort else found
+
+    def _cohort_allowance(self, queue: Object, flavor: str, resource: str) -> Allowance:
+        name, total, used, is_shared_alike = _cohort_name(queue), 0, 0, True
+        members = [each for each in self._world.all(KUEUE, "ClusterQueue") if _cohort_name(each) == name]
+        for member in (*members, *filter(None, [self._world.find(KUEUE, "Cohort", "", name)])):
+            for line in (each for *key, each in _lines(member, _FLAVORS) if key == [flavor, resource]):
+                nominal, lendable = (
+                    quantities.parse(line.get("nominalQuota")) or 0,
+                    quantities.parse(line.get("lendingLimit")),
+                )
+                is_own = identify(member) == identify(queue)
+                total += nominal
+                used += max(
+                    self._reserved(member, flavor, resource), 0 if lendable is None or is_own else nominal - lendable
+                )
+                is_shared_alike &= lendable is None
+        title = f"cohort {name}" if is_shared_alike else f"cohort {name}, for ClusterQueue {identify(queue).name},"
+        return self._allowance(title, f"{resource} of flavor {flavor}", total, used)
+
+    def _reserved(self, queue: Object, flavor: str, resource: str) -> int:
+        lines = _lines(self._world.live(identify(queue)), ("status", "flavorsReservation", EACH_ITEM))
+        return sum(quantities.parse(each.get("total")) or 0 for *key, each in lines if key == [flavor, resource])
+
+    def _doubts(self, queue: Object, local: Object | None) -> list[Reason]:
+        name, found = identify(queue).name, []
+        if any(get(each, ("spec", "stopPolicy")) not in (None, "None") for each in (queue, local)):
+            found.append(Reason(Cause.QUEUE, f"its queue, or ClusterQueue {name}, is stopped", "remove the stopPolicy"))
+        if get(queue, ("spec", "admissionChecks")) or get(queue, ("spec", "admissionChecksStrategy")):
+            found.append(Reason(Cause.QUEUE, f"ClusterQueue {name} has admission checks, which placer does not model"))
+        if get(self._world.live(identify(queue)), ("status", "pendingWorkloads")):
+            found.append(Reason(Cause.QUEUE, f"other jobs wait in ClusterQueue {name}, and may be admitted first"))
+        return found
+
+    def _hopes(self, queue: Object) -> list[Reason]:
+        name, policies = identify(queue).name, as_map(get(queue, ("spec", "preemption")))
+        parent = get(self._world.find(KUEUE, "Cohort", "", _cohort_name(queue)), ("spec", "parentName"))
+        preempts = any(
+            policies.get(key) not in (None, "Never") for key in ("withinClusterQueue", "reclaimWithinCohort")
+        )
+        is_in_use = any(each.used for each in self._allowances.values())
+        if parent or (preempts and is_in_use):
+            return [Reason(Cause.QUEUE, f"ClusterQueue {name} may preempt other jobs, or borrow from a wider cohort")]
+        return []

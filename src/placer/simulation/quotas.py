@@ -1,0 +1,179 @@
+"""ResourceQuotas: how much of each is left, and what a pod takes from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from placer.kube import quantities
+from placer.kube.affinity import Requirement
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.requests import SIDES, amounts, container_requests, pod_level
+from placer.kube.workloads import Container, Workload
+from placer.scheduler.causes import Cause
+from placer.simulation.claims import Claims
+from placer.simulation.cohorts import Cohort, Object
+from placer.simulation.results import Reason
+from placer.simulation.world import World
+
+_CLAIM = "PersistentVolumeClaim"
+_COMPUTE = ("cpu", "memory")
+
+
+@dataclass(kw_only=True, eq=False)
+class Allowance:
+    """One line of a quota."""
+
+    quota: str
+    key: str
+    hard: int
+    used: int = 0
+    """At the start."""
+    scopes: tuple[Requirement, ...] = ()
+
+
+class Charge(NamedTuple):
+    """What one pod takes from an allowance."""
+
+    allowance: Allowance
+    amount: int
+
+
+def _limits(workload: Workload) -> dict[str, int]:
+    only_limits = [
+        Container(
+            each.route, {**each.data, "resources": {"limits": get(each.data, ("resources", "limits"))}}, each.is_init
+        )
+        for each in workload.containers()
+    ]
+    total = {**container_requests(only_limits), **amounts(pod_level(workload), "limits")}
+    overhead = amounts(workload.spec, "overhead")
+    return {name: amount + overhead.get(name, 0) for name, amount in total.items() if amount}
+
+
+def _scope(cohort: Cohort, name: str) -> str | None:
+    """Return a pod's value for a scope, or None if it is not in it."""
+    pod, workload = cohort.pod, cohort.workload
+    if name == "PriorityClass":
+        return pod.priority_class or None
+    blocks = [pod_level(workload), *(block for _, block in workload.resource_blocks())]
+    is_sized = any(amounts(block, side).get(each) for block in blocks for side in SIDES for each in _COMPUTE)
+    has_deadline = workload.spec.get("activeDeadlineSeconds") is not None
+    terms = (*pod.affinity, *pod.anti_affinity)
+    holds = {
+        "BestEffort": not is_sized,
+        "NotBestEffort": is_sized,
+        "Terminating": has_deadline,
+        "NotTerminating": not has_deadline,
+        "CrossNamespacePodAffinity": any(each.namespaces or each.namespace_selector is not None for each in terms),
+    }
+    return "" if holds.get(name) else None
+
+
+def _scopes(spec: Object) -> tuple[Requirement, ...]:
+    expressions = map(as_map, as_list(get(spec, ("scopeSelector", "matchExpressions"))))
+    return (
+        *(Requirement(as_text(name), "Exists") for name in as_list(spec.get("scopes"))),
+        *(Requirement.of({**each, "key": each.get("scopeName")}) for each in expressions),
+    )
+
+
+class Quotas:
+    """The quotas of each namespace, read when a pod of it is first charged."""
+
+    def __init__(self, world: World, claims: Claims) -> None:
+        self._world, self._claims = world, claims
+        self._objects: dict[str, list[Object]] = {}
+        for each in world.all("", "ResourceQuota"):
+            self._objects.setdefault(identify(each).namespace, []).append(each)
+        self._allowances: dict[str, list[Allowance]] = {}
+        self._charges: dict[Cohort, list[Charge]] = {}
+        self._refused_claims: dict[tuple[str, str], Allowance] = {}
+
+    def charges(self, cohort: Cohort) -> list[Charge]:
+        """Return what creating one pod, with its own claims, takes."""
+        if cohort not in self._charges:
+            allowances = self._of(cohort.owner.namespace)
+            usage = self._pod_usage(cohort) if allowances else {}
+            for claim in cohort.claim_templates if allowances else ():
+                for key, amount in self._claim_usage(claim).items():
+                    usage[key] = usage.get(key, 0) + amount
+            own = (each for each in allowances if usage.get(each.key) and self._covers(each, cohort))
+            self._charges[cohort] = [Charge(each, usage[each.key]) for each in own]
+        return self._charges[cohort]
+
+    def refusal(self, cohort: Cohort) -> Reason | None:
+        """Return why a quota refuses some pods, however much of it is left."""
+        namespace = cohort.owner.namespace
+        allowances = [each for each in self._of(namespace) if self._covers(each, cohort)]
+        for name in cohort.claims:
+            if full := self._refused_claims.get((namespace, name)):
+                message = f"ResourceQuota {full.quota} has too little {full.key} left for claim {name}"
+                return Reason(Cause.QUOTA, message, f"raise {full.key} in ResourceQuota {full.quota}")
+        for allowance in () if pod_level(cohort.workload) else allowances:
+            side, _, resource = allowance.key.rpartition(".")
+            for container in cohort.workload.containers() if resource in _COMPUTE else ():
+                sides = ("limits",) if side == "limits" else SIDES
+                if not any(resource in amounts(container.data.get("resources"), each) for each in sides):
+                    field, own = f"resources.{side or 'requests'}.{resource}", container.data.get("name")
+                    message = (
+                        f"ResourceQuota {allowance.quota} counts {allowance.key}, which container {own} does not set"
+                    )
+                    return Reason(Cause.QUOTA, message, f"set {field} in every container, or add a LimitRange")
+        return None
+
+    def _covers(self, allowance: Allowance, cohort: Cohort) -> bool:
+        return all(each.matches(_scope(cohort, each.key)) for each in allowance.scopes)
+
+    def _pod_usage(self, cohort: Cohort) -> dict[str, int]:
+        requests = dict(cohort.pod.needs.requests)
+        return {
+            **{name: amount for name, amount in requests.items() if not quantities.is_extended(name)},
+            **{f"requests.{name}": amount for name, amount in requests.items()},
+            **{f"limits.{name}": each for name, each in _limits(cohort.workload).items() if "/" not in name},
+            "pods": quantities.UNIT,
+            "count/pods": quantities.UNIT,
+        }
+
+    def _claim_usage(self, claim: Object) -> dict[str, int]:
+        size = quantities.parse(get(claim, ("spec", "resources", "requests", "storage"))) or 0
+        usage = {"persistentvolumeclaims": quantities.UNIT, "requests.storage": size}
+        prefix = f"{self._claims.class_name(claim)}.storageclass.storage.k8s.io/"
+        return {**usage, **{prefix + key: usage[key] for key in usage}, "count/persistentvolumeclaims": quantities.UNIT}
+
+    def _of(self, namespace: str) -> list[Allowance]:
+        if namespace not in self._allowances:
+            found = [each for quota in self._objects.get(namespace, ()) for each in self._read(quota, namespace)]
+            self._allowances[namespace] = found
+            self._charge_new_claims(namespace, [each for each in found if not each.scopes])
+        return self._allowances[namespace]
+
+    def _read(self, quota: Object, namespace: str) -> Iterable[Allowance]:
+        name, scopes = identify(quota).name, _scopes(as_map(quota.get("spec")))
+        found = [
+            Allowance(quota=name, key=key, hard=hard, scopes=scopes)
+            for key, hard in amounts(quota.get("spec"), "hard").items()
+        ]
+        # A quota that the release brings has no status yet, and a saved status may lag.
+        residents = [each for each in self._world.in_namespace(namespace) if found and self._covers(found[0], each)]
+        usages = [(self._pod_usage(each), len(each.members)) for each in residents]
+        claims = () if scopes else self._world.snapshot.all("", _CLAIM)
+        usages += [(self._claim_usage(each), 1) for each in claims if identify(each).namespace == namespace]
+        reported = amounts(get(self._world.snapshot.find("", "ResourceQuota", namespace, name), ("status",)), "used")
+        for each in found:
+            each.used = max(reported.get(each.key, 0), sum(usage.get(each.key, 0) * times for usage, times in usages))
+        return found
+
+    def _charge_new_claims(self, namespace: str, allowances: list[Allowance]) -> None:
+        for key, claim in self._world.released("", _CLAIM).items() if allowances else ():
+            if key[0] != namespace or self._world.snapshot.find("", _CLAIM, *key):
+                continue
+            usage = self._claim_usage(claim)
+            own = [each for each in allowances if usage.get(each.key)]
+            if full := next((each for each in own if each.used + usage[each.key] > each.hard), None):
+                self._refused_claims[key] = full
+                continue
+            for each in own:
+                each.used += usage[each.key]

@@ -1,0 +1,97 @@
+"""Sort a cluster's pods into cohorts, reading each distinct part of them only once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from placer.diagnostics.errors import FieldError
+from placer.inventory.cluster import Snapshot
+from placer.kube import neighbours
+from placer.kube.neighbours import HostPort, PodTerm
+from placer.kube.objects import Identity, controller, identify
+from placer.kube.paths import as_list, as_text, get, text_map
+from placer.kube.requests import requests
+from placer.simulation.cohorts import Cohort, Object, Resident, as_workload, footprint
+
+_FINISHED = ("Succeeded", "Failed")
+_SIZE_FIELDS = ("containers", "initContainers", "overhead", "resources", "hostNetwork")
+
+
+def read_residents(snapshot: Snapshot) -> list[Cohort]:
+    """Return the cohorts of all pods that hold, or wait for, a place. Finished and terminating ones do not."""
+    reader, cohorts = _Reader(), {}
+    for pod in snapshot.all("", "Pod"):
+        metadata, spec = pod["metadata"], pod["spec"]
+        if pod["status"].get("phase") in _FINISHED or metadata.get("deletionTimestamp"):
+            continue
+        owners, node = metadata.get("ownerReferences"), spec.get("nodeName") or ""
+        # A snapshot holds the equal parts of its pods as one object.
+        key = (
+            metadata.get("namespace"),
+            id(owners) if owners else metadata["name"],
+            id(metadata.get("labels")),
+            *[id(value) for name, value in spec.items() if name != "nodeName"],
+        )
+        try:
+            if key not in cohorts:
+                cohorts[key] = reader.cohort(pod)
+        except FieldError as error:
+            error.where = snapshot.where(pod)
+            raise
+        cohort = cohorts[key]
+        cohort.members.append(Resident(cohort, as_text(node), pod))
+    return list(cohorts.values())
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._sizes: dict[Hashable, tuple[dict[str, int], tuple[HostPort, ...]]] = {}
+        self._terms: dict[int, tuple[PodTerm, ...]] = {}
+        self._owners: dict[Hashable, Identity | None] = {}
+
+    def cohort(self, pod: Object) -> Cohort:
+        spec, owner = pod["spec"], self._owner(pod)
+        labels = text_map(pod["metadata"].get("labels"))
+        takes, ports = self._size(pod, owner)
+        priority = spec.get("priority")
+        volumes = as_list(spec.get("volumes"))
+        return Cohort(
+            owner=owner,
+            labels=labels,
+            takes=takes,
+            ports=ports,
+            anti_affinity=self._anti_affinity(spec.get("affinity"), labels),
+            claims=neighbours.claims(spec) if volumes else (),
+            claim_templates=claim_templates(volumes),
+            priority=priority if isinstance(priority, int) else 0,
+            preempts=spec.get("preemptionPolicy") != "Never",
+        )
+
+    def _owner(self, pod: Object) -> Identity:
+        metadata = pod["metadata"]
+        key = (metadata.get("namespace"), id(metadata.get("ownerReferences")))
+        if key not in self._owners:
+            self._owners[key] = controller(pod)
+        owner = self._owners[key] or identify(pod)
+        return owner if owner.namespace else owner._replace(namespace="default")
+
+    def _size(self, pod: Object, owner: Identity) -> tuple[dict[str, int], tuple[HostPort, ...]]:
+        spec = pod["spec"]
+        key = tuple([id(spec.get(name)) for name in _SIZE_FIELDS])
+        if key not in self._sizes:
+            workload = as_workload(pod, owner)
+            self._sizes[key] = footprint(requests(workload)), neighbours.host_ports(workload)
+        return self._sizes[key]
+
+    def _anti_affinity(self, affinity: Any, labels: dict[str, str]) -> tuple[PodTerm, ...]:
+        # The API server has merged `matchLabelKeys` into the selector, so equal affinities give equal terms.
+        if id(affinity) not in self._terms:
+            self._terms[id(affinity)] = neighbours.required_terms(get(affinity, ("podAntiAffinity",)), labels)
+        return self._terms[id(affinity)]
+
+
+def claim_templates(volumes: Iterable[Any]) -> tuple[Object, ...]:
+    """Return the claims that Kubernetes makes for each pod with these volumes, named as their volumes are."""
+    found = ((each, get(each, ("ephemeral", "volumeClaimTemplate", "spec"))) for each in volumes)
+    return tuple({"metadata": {"name": as_text(each.get("name"))}, "spec": spec} for each, spec in found if spec)

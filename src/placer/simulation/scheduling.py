@@ -1,0 +1,129 @@
+"""Place pods as kube-scheduler does: filter, score, preempt, and then wait for a new node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import NamedTuple
+
+from placer.kube.neighbours import Selector
+from placer.kube.nodes import Node
+from placer.scheduler.growth import Growth
+from placer.simulation.choosing import Chooser, Luck
+from placer.simulation.claims import Claims
+from placer.simulation.cohorts import Cohort
+from placer.simulation.preemption import find_victims
+from placer.simulation.rules import Rules
+from placer.simulation.scaling import Scaler
+from placer.simulation.scoring import Scorer
+from placer.simulation.state import State
+from placer.simulation.storage import Storage
+from placer.simulation.world import World
+
+MOST_PODS = 150_000
+"""The most that Kubernetes supports, and so the most that one trial places one by one."""
+
+_PASSES = 4
+"""Very many alike pods are dealt out in about this many rounds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ground:
+    """The nodes that pods can go to."""
+
+    nodes: Sequence[Node]
+    pools: Sequence[Growth] = ()
+    """Those that can add nodes."""
+    daemons: Sequence[Cohort] = ()
+    """The pods that each added node gets, if they belong on it."""
+    excluded: Sequence[Selector] = ()
+    """The nodes that no pool may add."""
+    starts_empty: bool = False
+    """Whether pools get their minimum of nodes first."""
+
+
+class Preempted(NamedTuple):
+    """One pod that had to give way."""
+
+    victim: Cohort
+    node: int
+    by: Cohort
+
+
+class Scheduler:
+    """Places pods on one state."""
+
+    def __init__(self, world: World, claims: Claims, ground: Ground, newcomers: Sequence[Cohort]) -> None:
+        self.ground = ground
+        self.state = State(world, ground.nodes, (*newcomers, *ground.daemons))
+        self.storage = Storage(self.state, claims)
+        self.scaler = Scaler(
+            self.state, ground.pools, daemons=ground.daemons, rules_of=self.rules, excluded=ground.excluded
+        )
+        self._lowest_priority = min([world.lowest_priority, *(each.priority for each in self.state.newcomers)])
+        self._rules: dict[Cohort, Rules] = {}
+        self._scorers: dict[Cohort, Scorer] = {}
+        self.begin(Luck(Random(0), 0))
+
+    def begin(self, luck: Luck) -> None:
+        """Start a trial."""
+        self.luck = luck
+        self.preempted: list[Preempted] = []
+        self.steps = 0
+        self._choosers: dict[Cohort, Chooser] = {}
+        self.state.freed.clear()
+
+    def rules(self, cohort: Cohort) -> Rules:
+        """Return a cohort's filters."""
+        if cohort not in self._rules:
+            self._rules[cohort] = Rules(self.state, self.storage, cohort)
+        return self._rules[cohort]
+
+    def can_preempt(self, cohort: Cohort) -> bool:
+        """Whether any pod might have to give way to these."""
+        return cohort.preempts and cohort.priority > self._lowest_priority and not cohort.pod.needs.node_name
+
+    def place(self, cohort: Cohort, number: int, only: int | None = None) -> int:
+        """Place up to a number of pods, on one node if it is given, and return how many found room."""
+        rules, state = self.rules(cohort), self.state
+        left, is_full = number, False
+        while left and self.steps < MOST_PODS:
+            self.steps += 1
+            if rules.claims:
+                self.storage.bind_early(cohort, self.luck.random)
+            node = None if is_full else self._fitting(rules, only)
+            batch = left // (_PASSES * len(state.nodes) + 1)
+            if node is None and not is_full:
+                node, batch = self._preempt(rules, only), 1
+            if node is None and only is None and not cohort.pod.needs.node_name:
+                node, batch, is_full = self.scaler.grow(rules, left), left, rules.is_plain
+            if node is None:
+                break
+            batch = min(batch, rules.room(node)) if batch > 1 and rules.is_plain else 1
+            state.add(cohort, node, batch)
+            if rules.claims:
+                self.storage.bind(cohort, node)
+            left -= batch
+        return number - left
+
+    def _fitting(self, rules: Rules, only: int | None) -> int | None:
+        if only is not None:
+            return None if rules.obstacle(only) else only
+        cohort = rules.cohort
+        if cohort not in self._choosers:
+            if cohort not in self._scorers:
+                self._scorers[cohort] = Scorer(rules)
+            self._choosers[cohort] = Chooser(rules, self._scorers[cohort], self.luck)
+        return self._choosers[cohort].best()
+
+    def _preempt(self, rules: Rules, only: int | None) -> int | None:
+        if not self.can_preempt(rules.cohort):
+            return None
+        nodes = list(range(len(self.state.nodes))) if only is None else [only]
+        if (eviction := find_victims(rules, nodes, self.luck.random)) is None:
+            return None
+        for victim in eviction.victims:
+            self.state.add(victim, eviction.node, -1)
+            self.preempted.append(Preempted(victim, eviction.node, rules.cohort))
+        return eviction.node

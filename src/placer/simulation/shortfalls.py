@@ -1,0 +1,188 @@
+"""Say why a task fell short in a trial: a refusal, a quota, its gang, a rollout, or the nodes."""
+
+from __future__ import annotations
+
+from placer.diagnostics.words import count
+from placer.kube import quantities
+from placer.kube.labels import HOSTNAME, ZONE
+from placer.kube.pods import Needs
+from placer.kube.taints import Fit
+from placer.scheduler.causes import Cause
+from placer.scheduler.filters import Filter, judge
+from placer.scheduler.growth import Growth
+from placer.scheduler.reasons import Reason as NodeReason
+from placer.simulation import remedies
+from placer.simulation.cohorts import Cohort
+from placer.simulation.controllers import Ledger, Stall
+from placer.simulation.obstacles import explain
+from placer.simulation.quotas import Charge
+from placer.simulation.results import Reason
+from placer.simulation.scaling import MOST_NODES
+from placer.simulation.scheduling import MOST_PODS, Scheduler
+from placer.simulation.standings import cause_of
+from placer.simulation.tasks import Task
+from placer.simulation.trials import GangController, Trial
+
+
+def reasons(trial: Trial, task: Task) -> list[Reason]:
+    """Return why a task lacks pods, the deciding reason first."""
+    if task.gang and not (gang := trial.gangs[task.gang]).has_started:
+        with trial.scheduler.state.trying():
+            return _gang(gang)
+    stall = trial.stall(task)
+    first, *others = _stalled(trial.ledger, stall, trial.short(task))
+    if not trial.controller(task).short:
+        by = next(each.by for each in trial.scheduler.preempted if each.victim is stall.slot.cohort)
+        preempter = trial.scheduler.state.world.top_owner(by)
+        message = f"{preempter} has a higher priority and preempts it"
+        fix = "give it a priority class as high, or add nodes"
+        if not stall.slot.cohort.is_recreated:
+            return [Reason(Cause.CAPACITY, f"{message}, and nothing recreates a bare Pod", fix)]
+        return [first._replace(message=f"{message}; then {first.message}"), *others]
+    if stall.old and not stall.slot.cohort.refusal:
+        first = first._replace(message=f"the rollout cannot finish: {first.message}")
+        if _is_held_by_old_pods(trial, task, stall):
+            first = first._replace(fix=_make_way(task))
+    if stall.slot.is_passing:
+        fix = "delete the Pending pod after the apply, since a StatefulSet does not replace it"
+        first = first._replace(fix=fix)
+    return [first, *others]
+
+
+def _is_held_by_old_pods(trial: Trial, task: Task, stall: Stall) -> bool:
+    """Whether a surge pod would run if one old pod made way."""
+    slot, state = stall.slot, trial.scheduler.state
+    if not slot.surges and not (task.rolling and not task.rolling.unavailable):
+        return False
+    rules = trial.scheduler.rules(slot.cohort)
+    for pod in [slot.replaces] if slot.replaces else task.old:
+        if (node := state.index.get(pod.node)) is not None and node in state.homes(pod.cohort):
+            with state.trying():
+                trial.ledger.delete(pod)
+                if trial.ledger.allowed(slot.cohort) and not rules.obstacle(node):
+                    return True
+    return False
+
+
+def _make_way(task: Task) -> str:
+    field = "updateStrategy" if task.is_daemon else "strategy"
+    return f"let an old pod go first; set in spec.{field}:\n  rollingUpdate: {{maxSurge: 0, maxUnavailable: 1}}"
+
+
+def _stalled(ledger: Ledger, stall: Stall, missing: int) -> list[Reason]:
+    scheduler, cohort = ledger.scheduler, stall.slot.cohort
+    if not stall.is_created and cohort.refusal:
+        return [cohort.refusal]
+    if not stall.is_created and (
+        full := [each for each in ledger.quotas.charges(cohort) if ledger.left(each.allowance) < each.amount]
+    ):
+        return [_quota(ledger, each, Cause.QUOTA, missing) for each in full]
+    found = unplaced(scheduler, cohort, missing, scheduler.state.index.get(stall.slot.node))
+    return found or [Reason(Cause.OTHER, "its pods found no room in time")]
+
+
+def unplaced(scheduler: Scheduler, cohort: Cohort, missing: int, only: int | None = None) -> list[Reason]:
+    """Return why some pods fit on no node, and why no pool adds one. Empty if one would fit."""
+    found = explain(scheduler.rules(cohort), missing, only)
+    if not found or only is not None or found[0].cause is Cause.VOLUME_UNBOUND:
+        return found
+    scaler, needs = scheduler.scaler, cohort.pod.needs
+    if scaler.offers(needs):
+        return found
+    full = [pool for pool in scaler.pools.values() if _would_suit(pool, needs)]
+    limits = [
+        Reason(
+            Cause.AUTOSCALER_LIMIT,
+            f"pool {pool.name} " + (f"is at its maxNodes, {pool.max_nodes}" if pool.is_full else "is at its limits"),
+            f"raise the {'maxNodes' if pool.is_full else 'limits'} of pool {pool.name}",
+        )
+        for pool in full
+    ]
+    if limits or scheduler.state.real or not scaler.pools:
+        return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
+    return pool_reasons(scheduler, cohort)
+
+
+def pool_reasons(scheduler: Scheduler, cohort: Cohort) -> list[Reason]:
+    """Return what keeps a pod off the pool that is nearest to taking it."""
+    judged = {
+        name: judge(cohort.pod.needs, pool.target(name)).deciding for name, pool in scheduler.scaler.at_start.items()
+    }
+
+    def distance(reason: NodeReason) -> int:
+        return 1 if reason.taint or reason.filter is Filter.RESOURCE else 3
+
+    name = min(judged, key=lambda each: sum(map(distance, judged[each])))
+    return [
+        Reason(
+            cause_of(each),
+            f"on the nearest pool, {name}, {each.text}",
+            remedies.toleration(each.taint) if each.taint else "change the pod, or add a pool that suits it",
+        )
+        for each in judged[name]
+    ]
+
+
+def _quota(ledger: Ledger, charge: Charge, cause: Cause, times: int) -> Reason:
+    allowance, spell = charge.allowance, quantities.spell
+    left = ledger.left(allowance)
+    owner = f"ResourceQuota {allowance.quota}" if cause is Cause.QUOTA else allowance.quota
+    needs = "each pod takes" if cause is Cause.QUOTA else "it needs"
+    has = f"{spell(max(0, left))} of its {spell(allowance.hard)} {allowance.key}"
+    message = f"{owner} has {has} left, and {needs} {spell(charge.amount)}"
+    enough = spell(allowance.hard - left + charge.amount * times)
+    return Reason(cause, message, f"raise {allowance.key} in {owner.rstrip(',')} to {enough}")
+
+
+def _gang(controller: GangController) -> list[Reason]:
+    gang, ledger, members = controller.gang, controller.ledger, controller.attempt()
+    if members is None:
+        lacking = (
+            [each for each in way.charges if ledger.left(each.allowance) < each.amount] for way in gang.admissions
+        )
+        return [_quota(ledger, each, Cause.QUEUE, 1) for each in dict.fromkeys(own[0] for own in lacking)][:3]
+    total = sum(each.task.replicas or 0 for each in members)
+    fitting = total - sum(each.short for each in members)
+    stuck = next(((each, stall) for each in members if (stall := each.stall())), None)
+    if stuck is None:
+        message = f"{gang.name} starts only with {count(gang.minimum, 'pod')}, and has {total}"
+        return [Reason(Cause.GANG, message, f"lower its minimum to {total}, or add pods")]
+    member, stall = stuck
+    causes = _stalled(ledger, stall, member.short)
+    message = f"{gang.name} starts {count(gang.minimum, 'pod')} together, and only {fitting} can run"
+    if fitting >= gang.minimum:
+        message = (
+            f"{gang.name} needs {gang.shares.get(member.task)} of the pods at {member.task.path}, and fewer can run"
+        )
+    return [Reason(Cause.GANG, message, causes[0].fix), *causes]
+
+
+def vague(scheduler: Scheduler, cohort: Cohort) -> list[Reason]:
+    """Return what is not known about the nodes that pools could add for pods which fell short."""
+    found, rules = [], scheduler.rules(cohort)
+    if scheduler.steps >= MOST_PODS or len(scheduler.scaler.added) >= MOST_NODES:
+        message = f"placer stops at {MOST_PODS:,} pods or {MOST_NODES:,} new nodes, the most that Kubernetes supports"
+        found.append(Reason(Cause.OTHER, message))
+    keys = [each.topology.key for each in (*rules.attractions, *(skew.pods for skew in rules.skews))]
+    keys += [ZONE] if any(claim.volume and str(claim.volume) for claim in rules.claims) else []
+    offers = scheduler.scaler.offers(cohort.pod.needs, at_start=True)
+    for pool, node in offers:
+        if all(each.node.verdict.fit is Fit.UNKNOWN for each in offers):
+            found += pool_doubts(pool, node.verdict.deciding)
+        found += (
+            Reason(Cause.OTHER, f"pool {pool} does not say which {key} its nodes have", f"add {key} to the pool")
+            for key in keys
+            if key != HOSTNAME and key not in node.labels
+        )
+    return list(dict.fromkeys(found))[:3]
+
+
+def pool_doubts(pool: str, doubts: list[NodeReason]) -> list[Reason]:
+    """Return the reasons for which a pool's new nodes may not suit a pod."""
+    return [Reason(cause_of(each), f"on pool {pool}, {each.text}", "describe the pool more fully") for each in doubts]
+
+
+def _would_suit(pool: Growth, needs: Needs) -> bool:
+    """Whether nothing but its bounds keeps a pool from adding a node for a pod."""
+    blockers = judge(needs, pool.target(pool.name)).reasons
+    return all(each.filter is Filter.POOL for each in blockers if each.fit is Fit.BLOCKED)

@@ -1,0 +1,154 @@
+"""Play all tasks out once, in one order and with one run of luck."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from placer.kube.objects import Identity
+from placer.simulation.choosing import Luck
+from placer.simulation.cohorts import Cohort
+from placer.simulation.controllers import Controller, Ledger, Stall, controller
+from placer.simulation.quotas import Quotas
+from placer.simulation.scheduling import Scheduler
+from placer.simulation.state import UNLIMITED
+from placer.simulation.tasks import Admission, Gang, Slot, Task
+
+
+class Script(NamedTuple):
+    """How one trial goes."""
+
+    tasks: Sequence[Task]
+    """In the order in which they get their turns."""
+    turns: int
+    """In how many turns each places its pods."""
+    luck: Luck
+    shuffles: bool = False
+    """Whether the order changes after each round."""
+
+
+class GangController:
+    """Starts the tasks of a gang together, or not at all."""
+
+    def __init__(self, ledger: Ledger, gang: Gang, tasks: Sequence[Task]) -> None:
+        self.ledger, self.gang, self._tasks = ledger, gang, tasks
+        self.members = [Controller(ledger, task) for task in tasks]
+        self.has_started = False
+
+    def admission(self) -> Admission | None:
+        """Return the first way in which its queue has quota for it."""
+        left = self.ledger.left
+        return next((each for each in self.gang.admissions if all(left(a) >= n for a, n in each.charges)), None)
+
+    def attempt(self) -> list[Controller] | None:
+        """Place as many of its pods as fit; None if its queue does not admit it."""
+        admission = self.admission()
+        if self.gang.admissions and admission is None:
+            return None
+        self.ledger.spend(admission.charges if admission else (), 1)
+        members = [Controller(self.ledger, task, admission.tasks[task] if admission else None) for task in self._tasks]
+        for each in members:
+            if share := self.gang.shares.get(each.task, 0):
+                each.step(share)
+        while any([each.step(UNLIMITED) for each in members]):  # noqa: C419
+            pass
+        return members
+
+    def step(self, stride: int) -> bool:
+        """Try to start, or to place the pods beyond the minimum. Return whether anything changed."""
+        if self.has_started:
+            return any([each.step(stride) for each in self.members])  # noqa: C419
+        scheduler = self.ledger.scheduler
+        mark, preempted = scheduler.state.mark(), len(scheduler.preempted)
+        members = self.attempt()
+        running = {each.task: (each.task.replicas or 0) - each.short for each in members or ()}
+        self.has_started = (
+            members is not None
+            and sum(running.values()) >= self.gang.minimum
+            and all(running[task] >= share for task, share in self.gang.shares.items())
+        )
+        if members is not None and self.has_started:
+            self.members = members
+        else:
+            scheduler.state.rewind(mark)
+            del scheduler.preempted[preempted:]
+        return self.has_started
+
+
+class Trial:
+    """One possible course of events. The scheduler's state is left as it ends."""
+
+    def __init__(self, scheduler: Scheduler, quotas: Quotas, script: Script) -> None:
+        self.scheduler = scheduler
+        self.ledger = Ledger(scheduler, quotas)
+        scheduler.begin(script.luck)
+        if scheduler.ground.starts_empty:
+            scheduler.scaler.fill_minimums()
+        self._alone = {task: controller(self.ledger, task) for task in script.tasks if not task.gang}
+        gangs: dict[Gang, list[Task]] = {}
+        for task in script.tasks:
+            if task.gang:
+                gangs.setdefault(task.gang, []).append(task)
+        self.gangs = {gang: GangController(self.ledger, gang, tasks) for gang, tasks in gangs.items()}
+        self.displaced = Controller(self.ledger, Task(identity=Identity("", "")))
+        """Finds nodes for the successors of preempted pods."""
+        self.lost = Counter[Cohort]()
+        """Preempted pods that have no successor."""
+        self._handled = 0
+        self._leaving = {each.cohort for task in script.tasks for each in task.leaving() if not task.surplus}
+        self._play(script)
+
+    def _play(self, script: Script) -> None:
+        turns: dict[Controller | GangController, int] = {}
+        for task in script.tasks:
+            turns[self.gangs[task.gang] if task.gang else self._alone[task]] = -(-task.wanted // script.turns) or 1
+        order = [*turns.items(), (self.displaced, UNLIMITED)]
+        # Those that are stuck try again only once the others are through, as after the scheduler's back-off.
+        while self._round(order, script):
+            pass
+
+    def _round(self, order: list[tuple[Controller | GangController, int]], script: Script) -> bool:
+        has_changed = False
+        while order:
+            moved = []
+            for each, stride in order:
+                if each.step(stride):
+                    moved.append((each, stride))
+                    self._requeue()
+            has_changed |= bool(moved)
+            order = script.luck.random.sample(moved, len(moved)) if script.shuffles else moved
+        return has_changed
+
+    def _requeue(self) -> None:
+        state = self.scheduler.state
+        for victim, node, _ in self.scheduler.preempted[self._handled :]:
+            if not victim.is_recreated:
+                self.lost[victim] += 1
+            elif victim not in self._leaving:
+                self.displaced.add(
+                    Slot(cohort=victim, node=state.nodes[node].name if victim.is_tied else "", exists=True)
+                )
+        self._handled = len(self.scheduler.preempted)
+
+    def controller(self, task: Task) -> Controller:
+        """Return what carried a task out."""
+        if task.gang is None:
+            return self._alone[task]
+        return next(each for each in self.gangs[task.gang].members if each.task is task)
+
+    def evicted(self, task: Task) -> list[Slot]:
+        """Return a task's pods that were preempted and found no other node."""
+        if not self.scheduler.preempted:
+            return []
+        own = {task.cohort, *task.cohorts(), *(each.cohort for each in task.kept)}
+        lost = (Slot(cohort=cohort, number=number, exists=True) for cohort, number in self.lost.items())
+        return [slot for slot in (*self.displaced.missing, *lost) if slot.cohort in own]
+
+    def short(self, task: Task) -> int:
+        """Return how many of a task's pods do not run in the end."""
+        return self.controller(task).short + sum(slot.number for slot in self.evicted(task))
+
+    def stall(self, task: Task) -> Stall:
+        """Return the first pod that a task lacks."""
+        return self.controller(task).stall() or Stall(self.evicted(task)[0], is_created=True)
