@@ -27,6 +27,7 @@ FULL, BACKOFF = "1 max node group size reached", "1 in backoff after failed scal
         ((DOWN, f"2 {ANTI_AFFINITY}", KILN), ["pod-anti-affinity", "node-not-ready"]),
         ((CPU, "1 node(s) had volume node affinity conflict"), ["volume-zone", "capacity"]),
         ((GPU, KILN, NO_GPU), ["taint", "capacity"]),
+        (("1 Too many pods", "2 node(s) didn't match pod affinity rules"), ["too-many-pods", "pod-affinity"]),
         ((GPU, CPU), ["capacity"]),
         ((KILN, "1 node(s) failed the moon-phase filter"), ["other"]),
     ],
@@ -106,6 +107,7 @@ def test_a_retired_pool_is_not_opened(cli):
 
 def test_a_selector_that_rules_out_every_node_decides():
     assert deciding(f"0/3 nodes are available: 3 {SELECTOR}, 1 Insufficient cpu.") == ["selector", "capacity"]
+    assert deciding(f"0/7 nodes are available: 3 {SELECTOR}, {KILN}, {CPU}.") == ["taint", "selector", "capacity"]
 
 
 def test_no_node_pool_is_opened_on_a_guess(cli):

@@ -16,7 +16,6 @@ from placer.scheduler.causes import Cause
 _BEFORE_OR_AFTER_NODES = (Cause.KUBELET_REFUSED, Cause.IMAGE_PLATFORM, Cause.QUOTA, Cause.QUEUE, Cause.VOLUME_UNBOUND)
 _IN_OWN_POOL = (
     Cause.POD_ANTI_AFFINITY,
-    Cause.POD_AFFINITY,
     Cause.SPREAD,
     Cause.VOLUME_ZONE,
     Cause.VOLUME_LIMIT,
@@ -24,10 +23,11 @@ _IN_OWN_POOL = (
     Cause.CAPACITY,
     Cause.TOO_MANY_PODS,
     Cause.HOST_PORT,
+    Cause.POD_AFFINITY,
     Cause.NO_NODES,
     Cause.OTHER,
 )
-"""With the nearest miss first: the scheduler runs these tests in the opposite order."""
+"""With the nearest miss first. Affinity comes late: it marks out nodes, and what stops the pod on those matters more."""
 _ORDER = {cause: index for index, cause in enumerate((*_BEFORE_OR_AFTER_NODES, *_IN_OWN_POOL))}
 _STATES = (Cause.NODE_NOT_READY, Cause.CORDON)
 _NEEDS_ONE_NODE = (Cause.VOLUME_ZONE, Cause.POD_ANTI_AFFINITY, Cause.POD_AFFINITY, Cause.SPREAD, Cause.HOST_PORT)
@@ -90,18 +90,31 @@ def _guarding_devices(taints: Sequence[Obstacle], known: Known) -> list[Obstacle
 
 def _among(obstacles: Sequence[Obstacle], known: Known) -> list[Obstacle]:
     """Choose among the reasons for one set of nodes."""
+    own = _own(obstacles)
+    if not own:
+        return _at_the_door(obstacles, known)
+    # Some releases give several reasons for one node, and then every node may have failed the first tests too.
+    turned_away = _having(obstacles, (Cause.TAINT, Cause.SELECTOR))
+    if any(0 < each.total <= _nodes(turned_away) for each in turned_away):
+        return [*_at_the_door(obstacles, known), *own]
+    # The one node that would do may be the one that is down.
+    states = _having(obstacles, _STATES) if _having(own, _NEEDS_ONE_NODE) else []
+    return [*_guarding_devices(_tolerable(obstacles, known), known), *own, *states]
+
+
+def _nodes(obstacles: Sequence[Obstacle]) -> int:
+    return sum(each.nodes for each in obstacles)
+
+
+def _at_the_door(obstacles: Sequence[Obstacle], known: Known) -> list[Obstacle]:
+    """Choose among taints, selectors and the states of nodes, which are tested first."""
     states, taints = _having(obstacles, _STATES), _tolerable(obstacles, known)
     selectors = _having(obstacles, (Cause.SELECTOR,))
-    if own := _own(obstacles):
-        # Some releases give several reasons for one node, and then a selector may rule out every one.
-        own[:0] = (each for each in selectors if each.nodes == each.total > 0)
-        # The one node that would do may be the one that is down.
-        return [*_guarding_devices(taints, known), *own, *(states if _having(own, _NEEDS_ONE_NODE) else ())]
     if known.selector and any(known.with_taint(each.taint) for each in taints) and not states:
         # The selector names a tainted pool, so it is right to rule out the rest.
         return taints
     # A few nodes are always coming or going in a large cluster; where they are most, they are the pod's pool.
-    if sum(each.nodes for each in states) < sum(each.nodes for each in taints):
+    if _nodes(states) < _nodes(taints):
         chosen = [*taints, *states, *selectors] if selectors else [*states, *taints]
     else:
         chosen = [*states, *(taints if selectors or not states else ()), *selectors]

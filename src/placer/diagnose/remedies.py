@@ -144,6 +144,7 @@ NO_CLASS = (
     "the class, or create a PersistentVolume for the claim."
 )
 NOT_PROVISIONED = "The class's provisioner has made no volume. Check that it is running, and read its log."
+DELETED = "It needs no fix."
 CUT_SHORT = "What is missing may be what decides. `kubectl describe pod` shows the whole message."
 CHOOSE_A_POOL = "The message does not say which tainted pool is the pod's own. Tolerate only that one."
 VOLUME_GONE = "The claim's volume no longer exists. Restore the PersistentVolume, or create the claim again, empty."

@@ -120,7 +120,7 @@ def _opened(opening: Opening, groups: dict[str, str], body: str) -> list[Stateme
         return [Statement(speaker=speaker, is_scaling_up=True, is_complete=True), *_bare(body)]
     if opening.form is Form.CLAUSES:
         obstacles = list(_clauses(body, speaker, groups.get("pool", "")))
-        obstacles = obstacles or [reasons.unknown(body, speaker)] * any(map(str.isalpha, body))
+        obstacles = obstacles or _unphrased(body, speaker)
     else:
         if end := _END.search(body):
             body, rest = body[: end.start()], body[end.end() :]
@@ -136,6 +136,13 @@ def _opened(opening: Opening, groups: dict[str, str], body: str) -> list[Stateme
     if not obstacles:
         return _bare(rest)
     return [Statement(speaker=speaker, obstacles=tuple(obstacles), is_complete=opening.is_complete), *_bare(rest)]
+
+
+def _unphrased(body: str, speaker: Speaker) -> list[Obstacle]:
+    if not any(map(str.isalpha, body)):
+        return []
+    # Old autoscalers log the name of the scheduler's predicate.
+    return [reasons.shortened(body, speaker) if speaker is Speaker.AUTOSCALER else reasons.unknown(body, speaker)]
 
 
 def _phrases(text: str, speaker: Speaker | None) -> Iterator[Obstacle]:

@@ -94,7 +94,8 @@ AUTOSCALER = (
     phrase(
         Cause.AUTOSCALER_BACKOFF,
         rf"Node scale up in zones? [\w ,-]{{1,300}}? associated with this pod failed: {REST}"
-        rf"|Scale-up failed for group {REST}|Nodes added to group \S{{1,300}} failed to register",
+        rf"|Scale-up failed for group {REST}|Nodes added to group \S{{1,300}} failed to register"
+        r"|scale\.up\.error\.[a-z.]{0,40}[a-z]",
     ),
     phrase(Cause.GANG, r"not all pods would fit and scale-up is using all-or-nothing strategy"),
 )

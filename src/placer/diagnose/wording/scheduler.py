@@ -70,6 +70,7 @@ PHRASES = (
         Cause.NODE_NOT_READY,
         r"node\(s\) (?:had (?:disk|memory|pid) pressure|had unavailable network|were out of disk space)",
     ),
+    phrase(Cause.OTHER, r"skip schedule deleting pod", "the pod is being deleted", remedies.DELETED),
     phrase(Cause.NO_NODES, r"no nodes available to schedule pods"),
     phrase(Cause.HOST_PORT, rf"{NOT} have free ports", _PORT),
     _EITHER,
