@@ -27,7 +27,7 @@ _IN_OWN_POOL = (
     Cause.NO_NODES,
     Cause.OTHER,
 )
-"""With the nearest miss first. Affinity comes late: it marks out nodes, and what stops the pod on those matters more."""
+"""With the nearest miss first. Affinity is late: it marks out nodes, and what stops the pod on those matters more."""
 _ORDER = {cause: index for index, cause in enumerate((*_BEFORE_OR_AFTER_NODES, *_IN_OWN_POOL))}
 _STATES = (Cause.NODE_NOT_READY, Cause.CORDON)
 _NEEDS_ONE_NODE = (Cause.VOLUME_ZONE, Cause.POD_ANTI_AFFINITY, Cause.POD_AFFINITY, Cause.SPREAD, Cause.HOST_PORT)
