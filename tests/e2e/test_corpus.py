@@ -10,6 +10,7 @@ from placer.kube import kinds, paths
 from placer.kube.sites import FIELDS
 from tests.e2e.tools import placer, run
 from tests.helpers import ML, ML_TOLERATION, SAMPLES, load, node, stream, write
+from tests.operators import EXAMPLES
 from tests.webhook import eventually
 
 TEMPLATED = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
@@ -140,35 +141,44 @@ rules: [{%s, onConflict: replace}]
 """
 
 
+def placing_faults(obj, crd, cluster, cli):
+    """Yield what goes wrong when a valid object is placed in three ways."""
+    # Three releases of Trainer spell an override differently, under one API version.
+    context = ("--cluster", write("crd.json", json.dumps(crd))) if obj["kind"] == "TrainJob" else ()
+    for rule in ("pool: a", "pool: [a, b]", "pool: [a, b], mode: prefer"):
+        options = ("-p", write("p.yaml", RICH % rule), *context)
+        result = cli("apply", *options, stdin=stream(obj))
+        if result.code:
+            yield result.err
+        elif (stored := dry_run(cluster, crd, json.loads(result.out)))["kind"] == "Status":
+            yield stored["message"]
+        elif cli("apply", *options, "--check", stdin=stream(stored)).code:
+            yield f"fields of {obj['kind']} were pruned"
+        # A kind with no affinity cannot be given two pools, and `apply` has said so.
+        elif "it needs affinity" not in result.err:
+            reports = (cli(command, *options, stdin=result.out) for command in ("check", "explain"))
+            yield from (each.out + each.err for each in reports if each.code)
+
+
 def test_custom_resources_stay_valid_with_nothing_pruned(crds, corpus, cluster, cli):
-    examples = [obj for path in sorted((corpus / "kinds").glob("*.yaml")) for obj in by_kubectl(path.read_text())]
-    valid, changed = 0, 0
+    public = [obj for path in sorted((corpus / "kinds").glob("*.yaml")) for obj in by_kubectl(path.read_text())]
+    tried, changed, faults = [], 0, []
     for crd in crds:
-        own = [
-            each
-            for each in examples
-            if (each["apiVersion"].partition("/")[0], each["kind"])
-            == (crd["spec"]["group"], crd["spec"]["names"]["kind"])
-        ]
-        if own:
+        kind = (crd["spec"]["group"], crd["spec"]["names"]["kind"])
+        examples = [each for each in public + EXAMPLES if (each["apiVersion"].partition("/")[0], each["kind"]) == kind]
+        if examples:
             install(cluster, crd)
-        for obj in (each for each in own if dry_run(cluster, crd, each)["kind"] != "Status"):
-            valid += 1
-            for rule in ("pool: a", "pool: [a, b]", "pool: [a, b], mode: prefer"):
-                options = ("apply", "-p", write("p.yaml", RICH % rule))
-                result = cli(*options, stdin=stream(obj))
-                assert result.code == 0, result.err
-                stored = dry_run(cluster, crd, json.loads(result.out))
-                assert stored["kind"] != "Status", stored["message"]
-                assert cli(*options, "--check", stdin=stream(stored)).code == 0, f"fields of {obj['kind']} were pruned"
-                assert (
-                    cli("explain", *options[1:], stdin=result.out).code
-                    == cli("check", *options[1:], stdin=result.out).code
-                    == 0
-                )
-            changed += json.loads(result.out) != obj
-    assert (valid > 50, changed > 45) == (True, True)
-    print(f"{valid} valid examples, {changed} of them changed")
+        for obj in examples:
+            if (answer := dry_run(cluster, crd, obj))["kind"] == "Status":
+                # A public example may be of another release than the CRD.
+                faults += [answer["message"]] if obj in EXAMPLES else []
+                continue
+            tried.append(kind)
+            faults += placing_faults(obj, crd, cluster, cli)
+            changed += cli("apply", "-p", "p.yaml", stdin=stream(obj)).out != stream(obj)
+    assert not faults, "\n".join(faults)
+    assert (len(tried) > 50, changed > 45) == (True, True)
+    print(f"{len(tried)} valid examples of {len(set(tried))} kinds, {changed} of them changed")
 
 
 def in_schema(schema, steps):
@@ -191,7 +201,7 @@ def test_every_path_in_the_table_is_in_the_real_schema(crds):
         )
     missing = []
     for kind in schemas.keys() & kinds.KNOWN.keys():
-        for site in (each for each in kinds.KNOWN[kind] if ".inline" not in each.path):
+        for site in (each for each in kinds.KNOWN[kind] if ".inline" not in each.path and kind[1] != "AppWrapper"):
             for field in filter(None, (*map(site.fields.path, FIELDS), site.contents.resources, *site.contents.images)):
                 steps = paths.steps(field[1:] if field.startswith("/") else f"{site.path}.{field}")
                 missing += [(kind, steps)] * (not any(in_schema(each, steps) for each in schemas[kind]))

@@ -11,7 +11,7 @@ from placer.kube.sites import Pods, Role, Site
 _CONTENTS = replace(OPERATED, images=())
 _COUNT = times(Number("replicaCount", 1), most(Number("shardCount", 1), 1))
 _PODS = Pods(count=_COUNT, daemon=has("daemonSetMode", "k8sCollector.enabled"), labels="podMetadata.labels")
-_SINGLE = Site("spec", requires=".", contents=_CONTENTS, pods=_PODS)
+_SINGLE = Site("spec", contents=_CONTENTS, pods=_PODS)
 
 
 def _cluster(prefix: str) -> Sites:

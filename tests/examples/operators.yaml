@@ -1,0 +1,57 @@
+# A small object of each kind that the corpus has no example of. Each must be placed under --strict, and must stay
+# valid wherever its CRD can be had.
+- {apiVersion: acid.zalan.do/v1, kind: postgresql, spec: {teamId: a, numberOfInstances: 2, postgresql: {version: "17"}, volume: {size: 1Gi}}}
+- {apiVersion: actions.summerwind.dev/v1alpha1, kind: Runner, spec: {repository: a/b}}
+- {apiVersion: actions.summerwind.dev/v1alpha1, kind: RunnerDeployment, spec: {template: {spec: {repository: a/b}}}}
+- {apiVersion: actions.summerwind.dev/v1alpha1, kind: RunnerReplicaSet, spec: {template: {spec: {repository: a/b}}}}
+- {apiVersion: actions.summerwind.dev/v1alpha1, kind: RunnerSet, spec: {repository: a/b, serviceName: a, selector: {}, template: {metadata: {labels: {a: b}}}}}
+- {apiVersion: agent.k8s.elastic.co/v1alpha1, kind: Agent, spec: {version: 9.0.0, deployment: {}}}
+- {apiVersion: apm.k8s.elastic.co/v1, kind: ApmServer, spec: {version: 9.0.0}}
+- {apiVersion: apps.nvidia.com/v1alpha1, kind: NIMCache, spec: {source: {ngc: {modelPuller: a, authSecret: a}}, storage: {pvc: {name: a}}}}
+- {apiVersion: apps.nvidia.com/v1alpha1, kind: NIMService, spec: {authSecret: a, image: {repository: a, tag: b}}}
+- {apiVersion: apps.nvidia.com/v1alpha1, kind: NIMPipeline, spec: {services: [{name: a, enabled: true, spec: {authSecret: a, image: {repository: a, tag: b}}}]}}
+- {apiVersion: argoproj.io/v1alpha1, kind: EventBus, spec: {jetstream: {version: latest}}}
+- {apiVersion: argoproj.io/v1alpha1, kind: EventSource, spec: {calendar: {a: {interval: 1h}}}}
+- {apiVersion: argoproj.io/v1alpha1, kind: Sensor, spec: {dependencies: [], triggers: []}}
+- {apiVersion: beat.k8s.elastic.co/v1beta1, kind: Beat, spec: {type: filebeat, version: 9.0.0, daemonSet: {}}}
+- {apiVersion: ceph.rook.io/v1, kind: CephCluster, spec: {cephVersion: {image: a}}}
+- {apiVersion: ceph.rook.io/v1, kind: CephFilesystem, spec: {metadataPool: {}, dataPools: [], metadataServer: {activeCount: 1}}}
+- {apiVersion: ceph.rook.io/v1, kind: CephFilesystemMirror, spec: {}}
+- {apiVersion: ceph.rook.io/v1, kind: CephNFS, spec: {server: {active: 1}}}
+- {apiVersion: ceph.rook.io/v1, kind: CephObjectStore, spec: {gateway: {port: 80, instances: 1}}}
+- {apiVersion: ceph.rook.io/v1, kind: CephRBDMirror, spec: {count: 1}}
+- {apiVersion: cert-manager.io/v1, kind: ClusterIssuer, spec: {acme: {server: a, privateKeySecretRef: {name: a}, solvers: [{http01: {ingress: {}}}]}}}
+- {apiVersion: cert-manager.io/v1, kind: Issuer, spec: {acme: {server: a, privateKeySecretRef: {name: a}, solvers: [{http01: {gatewayHTTPRoute: {}}}]}}}
+- {apiVersion: elasticsearch.k8s.elastic.co/v1, kind: Elasticsearch, spec: {version: 9.0.0, nodeSets: [{name: a, count: 3}]}}
+- {apiVersion: enterprisesearch.k8s.elastic.co/v1, kind: EnterpriseSearch, spec: {version: 8.15.0}}
+- {apiVersion: grafana.integreatly.org/v1beta1, kind: Grafana, spec: {config: {}}}
+- {apiVersion: k8s.keycloak.org/v2alpha1, kind: Keycloak, spec: {instances: 2}}
+- {apiVersion: k8s.keycloak.org/v2alpha1, kind: Keycloak, spec: {unsupported: {podTemplate: {spec: {nodeSelector: {disk: ssd}}}}}}
+- {apiVersion: kibana.k8s.elastic.co/v1, kind: Kibana, spec: {version: 9.0.0}}
+- {apiVersion: kubevirt.io/v1, kind: VirtualMachineInstanceReplicaSet, spec: {selector: {}, template: {spec: {domain: {devices: {}}}}}}
+- {apiVersion: logstash.k8s.elastic.co/v1alpha1, kind: Logstash, spec: {version: 9.0.0}}
+- {apiVersion: maps.k8s.elastic.co/v1alpha1, kind: ElasticMapsServer, spec: {version: 9.0.0}}
+- {apiVersion: minio.min.io/v2, kind: Tenant, spec: {pools: [{name: a, servers: 4, volumesPerServer: 1, volumeClaimTemplate: {}}], kes: {kesSecret: {name: a}}}}
+- {apiVersion: mlops.seldon.io/v1alpha1, kind: Server, spec: {serverConfig: mlserver}}
+- {apiVersion: mongodbcommunity.mongodb.com/v1, kind: MongoDBCommunity, spec: {members: 3, type: ReplicaSet, security: {}, users: []}}
+- {apiVersion: operator.openshift.io/v1, kind: IngressController, spec: {replicas: 2}}
+- {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMAgent, spec: {remoteWrite: []}}
+- {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMAlert, spec: {datasource: {url: a}}}
+- {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMAlertmanager, spec: {}}
+- {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMAuth, spec: {}}
+- {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMCluster, spec: {vmstorage: {}, vmselect: {}, vminsert: {}, requestsLoadBalancer: {enabled: true}}}
+- {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMSingle, spec: {retentionPeriod: "1"}}
+- {apiVersion: operator.victoriametrics.com/v1, kind: VLAgent, spec: {remoteWrite: []}}
+- {apiVersion: operator.victoriametrics.com/v1, kind: VLCluster, spec: {vlstorage: {}, vlselect: {}, vlinsert: {}}}
+- {apiVersion: operator.victoriametrics.com/v1, kind: VLSingle, spec: {}}
+- {apiVersion: operator.victoriametrics.com/v1, kind: VMAnomaly, spec: {reader: {datasourceURL: a, samplingPeriod: 1m}, writer: {datasourceURL: a}}}
+- {apiVersion: operator.victoriametrics.com/v1, kind: VTCluster, spec: {storage: {}, select: {}, insert: {}}}
+- {apiVersion: operator.victoriametrics.com/v1, kind: VTSingle, spec: {}}
+- {apiVersion: pgv2.percona.com/v2, kind: PerconaPGCluster, spec: {postgresVersion: 17, instances: [{dataVolumeClaimSpec: &claim {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}], backups: {pgbackrest: {repos: [{name: repo1, volume: {volumeClaimSpec: *claim}}]}}}}
+- {apiVersion: pool.kubevirt.io/v1beta1, kind: VirtualMachinePool, spec: {selector: {}, virtualMachineTemplate: {spec: {template: {spec: {domain: {devices: {}}}}}}}}
+- {apiVersion: psmdb.percona.com/v1, kind: PerconaServerMongoDB, spec: {image: a, replsets: [{name: a, size: 3, volumeSpec: {}, arbiter: {enabled: true, size: 1}}]}}
+- {apiVersion: pxc.percona.com/v1, kind: PerconaXtraDBCluster, spec: {pxc: {size: 3}, haproxy: {enabled: true, size: 2}}}
+- {apiVersion: rabbitmq.com/v1beta1, kind: RabbitmqCluster, spec: {replicas: 3}}
+- {apiVersion: serving.kserve.io/v1alpha1, kind: LLMInferenceService, spec: {model: {uri: "hf://a"}, router: {scheduler: {}}}}
+- {apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, spec: {runtimeRef: {name: a}, initializer: {model: {storageUri: "hf://a"}}}}
+- {apiVersion: workload.codeflare.dev/v1beta2, kind: AppWrapper, spec: {components: [{template: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}}]}}
