@@ -15,7 +15,9 @@ from pathlib import Path
 
 Row = dict[str, str]
 
-TABLES = Path(__file__).parent.parent / "src" / "placer" / "scheduler" / "instances"
+ROOT = Path(__file__).parent.parent
+TABLES = ROOT / "src" / "placer" / "scheduler" / "instances"
+ALLOCATABLE = ROOT / "tests" / "data" / "karpenter-allocatable.csv"
 CREDITS = {
     "aws": "website/content/en/docs/reference/instance-types.md in github.com/aws/karpenter-provider-aws",
     "gcp": "tools/machinetypes.csv in github.com/Cyclenerd/google-cloud-pricing-cost-calculator",
@@ -44,10 +46,23 @@ AWS_FACTS = (
 AWS_GPUS = {"nvidia": NVIDIA, "amd": AMD, "habana": "habana.ai/gaudi"}
 
 
-def aws(text: str) -> Iterator[Row]:
-    """Read Karpenter's reference page, which has two tables under each type's heading."""
+def _aws_cells(text: str) -> Iterator[Row]:
+    """Karpenter's reference page has a table of labels and one of resources under each type's heading."""
     for section in text.split("\n### ")[1:]:
-        cells = dict(re.findall(r"^ \|([^|]+)\|([^|]*)\|$", section, re.MULTILINE))
+        yield dict(re.findall(r"^ \|([^|]+)\|([^|]*)\|$", section, re.MULTILINE))
+
+
+def write_allocatable(text: str, path: Path) -> None:
+    """Write what Karpenter says that each type leaves for pods. The tests hold placer's own sums against it."""
+    columns = ("node.kubernetes.io/instance-type", "cpu", "memory", "ephemeral-storage", NVIDIA)
+    rows = [columns, *([cells.get(column, "0") for column in columns] for cells in _aws_cells(text))]
+    credit = f"# Made by scripts/instance_types.py from {CREDITS['aws']} (Apache License 2.0).\n"
+    path.write_text(credit + "".join(",".join(row) + "\n" for row in rows), encoding="utf-8")
+
+
+def aws(text: str) -> Iterator[Row]:
+    """Read Karpenter's reference page."""
+    for cells in _aws_cells(text):
         prefix = "karpenter.k8s.aws/instance-"
         row = {
             "name": cells["node.kubernetes.io/instance-type"],
@@ -133,7 +148,7 @@ def azure(text: str) -> Iterator[Row]:
             yield {"name": name, **AZURE_GRACE}
 
 
-def write(cloud: str, rows: list[Row], folder: Path) -> None:
+def write(cloud: str, rows: list[Row]) -> None:
     """Write one cloud's table. Empty cells at the end of a line are left off."""
     if not rows:
         raise SystemExit(f"found no {cloud} instance types; the file should be {CREDITS[cloud]}")
@@ -145,7 +160,7 @@ def write(cloud: str, rows: list[Row], folder: Path) -> None:
         ",".join(columns),
         *sorted(",".join(row.get(column, "") for column in columns).rstrip(",") for row in rows),
     ]
-    (folder / f"{cloud}.csv").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    (TABLES / f"{cloud}.csv").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
 def main() -> None:
@@ -153,13 +168,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for cloud, credit in CREDITS.items():
         parser.add_argument(f"--{cloud}", type=Path, metavar="FILE", help=credit)
-    parser.add_argument("--into", type=Path, default=TABLES, metavar="FOLDER")
     arguments = parser.parse_args()
     if not any(getattr(arguments, cloud) for cloud in CREDITS):
         parser.error("give at least one of --aws, --gcp and --azure")
     for cloud, read in {"aws": aws, "gcp": gcp, "azure": azure}.items():
         if path := getattr(arguments, cloud):
-            write(cloud, list(read(path.read_text(encoding="utf-8"))), arguments.into)
+            write(cloud, list(read(path.read_text(encoding="utf-8"))))
+    if arguments.aws:
+        write_allocatable(arguments.aws.read_text(encoding="utf-8"), ALLOCATABLE)
 
 
 if __name__ == "__main__":

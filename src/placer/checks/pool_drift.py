@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from placer.checks.model import Problem, Scene
@@ -34,12 +35,12 @@ def check(scene: Scene) -> Iterator[Problem]:
     alike: dict[tuple[tuple[str | None, ...], tuple[Taint, ...]], list[str]] = {}
     for node in nodes:
         alike.setdefault((tuple([node.labels.get(key) for key in keys]), node.taints), []).append(node.name)
-    populated: set[str] = set()
+    sizes: Counter[str] = Counter()
     drift: dict[str, dict[Taint, list[str]]] = {}
     for (values, taints), names in alike.items():
         own = set(zip(keys, values, strict=True))
         matching = [pool for pool in pools if pool.labels.items() <= own]
-        populated.update(pool.name for pool in matching)
+        sizes.update({pool.name: len(names) for pool in matching})
         # A GPU pool often has another pool's labels and one more; its nodes are its own.
         closest = [
             pool for pool in matching if not any(pool.labels.items() < other.labels.items() for other in matching)
@@ -53,7 +54,7 @@ def check(scene: Scene) -> Iterator[Problem]:
                     drift.setdefault(pool.name, {}).setdefault(taint, []).extend(names)
     for pool in pools:
         path = f"pools.{pool.name}"
-        if pool.name not in populated and not _may_be_empty(pool, scene):
+        if not sizes[pool.name] and not _may_be_empty(pool, scene):
             message = f"pool {pool.name} has no nodes: none is labelled {labels.spell(dict(pool.labels))}"
             fix = "check its labels; if it scales to zero, say so with `minNodes: 0`"
             yield Problem((), message, fix, severity=Severity.WARNING, where=pool.where, path=path)
@@ -63,5 +64,7 @@ def check(scene: Scene) -> Iterator[Problem]:
             fix = f"add to {path}.taints:\n  - {inline(str(taint))}" + (
                 f"\n  # Beware: {taint.caution}." if taint.caution else ""
             )
-            severity = Severity.ERROR if taint.blocks else Severity.WARNING
+            # Pods still run on the pool's other nodes, and `import` leaves such a taint out.
+            is_partial = pool.labels.keys() & set(labels.POOL_NAME_KEYS) and len(names) < sizes[pool.name]
+            severity = Severity.ERROR if taint.blocks and not is_partial else Severity.WARNING
             yield Problem((), message, fix, severity=severity, where=pool.where, path=path)
