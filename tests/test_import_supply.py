@@ -240,7 +240,7 @@ def test_machine_sets(imported, cli):
     assert [each["verdict"] for each in report(cli, {"pools": pools}, *pods)["workloads"]] == ["fits", "unknown"]
 
 
-def resource(kind, label, **values):
+def resource(kind, label, /, **values):
     return {"address": f"module.m.{kind}.{label}", "mode": "managed", "type": kind, "name": label, "values": values}
 
 

@@ -58,8 +58,9 @@ class Growth:
         self.count = len(members)
         """How many nodes it has now."""
         self._pool = _like(members, pool)
-        self._left = dict(pool.supply.limits)
-        for node in members if self._left else ():
+        self.left = dict(pool.supply.limits)
+        """What remains of each of its limits."""
+        for node in members if self.left else ():
             self._take(_size(node), 1)
         self._target = target(self._pool, scales_up=True)
         self._zones = tuple(dict.fromkeys(node.labels[labels.ZONE] for node in members if labels.ZONE in node.labels))
@@ -68,7 +69,7 @@ class Growth:
     def copy(self) -> Growth:
         """Return one that counts its nodes apart from this one."""
         other = copy.copy(self)
-        other._left = dict(self._left)
+        other.left = dict(self.left)
         return other
 
     @property
@@ -78,7 +79,7 @@ class Growth:
 
     def target(self, name: str) -> Shape | Offering:
         """Return its next node, to judge pods against."""
-        pool = replace(self._pool, name=name, supply=replace(self._pool.supply, limits=dict(self._left)))
+        pool = replace(self._pool, name=name, supply=replace(self._pool.supply, limits=dict(self.left)))
         full = Caveat(Fit.BLOCKED, f"the pool is at its maxNodes, {self.max_nodes}") if self.is_full else None
         return target(pool, scales_up=True, caveat=full)
 
@@ -88,7 +89,7 @@ class Growth:
             return []
         if pod not in self._offers:
             self._offers[pod] = sorted(_offers(pod, self._target, self._zones), key=_preference)
-        return [each for each in self._offers[pod] if not shapes.beyond(each.size, self._left)]
+        return [each for each in self._offers[pod] if not shapes.beyond(each.size, self.left)]
 
     def any_node(self) -> NewNode | None:
         """Return the smallest node that it could add now."""
@@ -105,8 +106,8 @@ class Growth:
         self._take(_size(node), -1)
 
     def _take(self, size: Amounts, times: int) -> None:
-        for resource in self._left:
-            self._left[resource] -= size.get(resource, 0) * times
+        for resource in self.left:
+            self.left[resource] -= size.get(resource, 0) * times
 
 
 def _size(node: Node) -> Amounts:

@@ -11,7 +11,9 @@ from functools import cache
 from pathlib import Path
 
 _VARIES = "?"
-_AWS_NAME = re.compile(r"(?P<family>(?P<category>[a-z]+)(?:-[0-9]+tb)?(?P<generation>[0-9]+)[a-z0-9-]*)\.(?P<size>.*)")
+_AWS_NAME = re.compile(
+    r"(?P<family>(?P<category>[a-z]+)(?:-[0-9]+tb)?(?P<generation>[0-9]+)(?![0-9])[a-z0-9-]*)\.(?P<size>.*)"
+)
 _AZURE_NAME = re.compile(r"(?i)standard_(?P<family>[a-z])[a-z]*[0-9][0-9-]*(?P<features>[a-z]*)(?P<rest>_.*)?")
 _GCP_NAME = re.compile(r"[a-z][a-z0-9]*-[a-z0-9-]+")
 _GCP_CUSTOM = re.compile(r"(?:([a-z0-9]+)-)?custom-([0-9]{1,4})-([0-9]{1,9})(?:-ext)?")
