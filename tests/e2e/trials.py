@@ -40,9 +40,10 @@ def key_of(obj):
 class Trials:
     def __init__(self, plane, stand_ins):
         self.plane, self.stand_ins, self.refusals = plane, stand_ins, {}
+        self.apply(SHARED)
 
     def run(self, cases):
-        self.apply_all([SHARED, *(case.standing for case in cases)])
+        self.apply_all(case.standing for case in cases)
         assert not self.refusals
         eventually(lambda: all(each["status"].get("used") for each in self.list("ResourceQuota")), 300)
         self.settle(1)

@@ -84,5 +84,9 @@ def _code(text: str) -> str:
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     # A bar ends a cell even inside code, unless it follows an odd number of backslashes.
-    lines = [headers, ["---"] * len(headers), *([re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in row] for row in rows)]
+    lines = [
+        headers,
+        ["---"] * len(headers),
+        *([re.sub(r"(?<!\\)(\\*)\|", r"\1\1\\|", cell) for cell in row] for row in rows),
+    ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
