@@ -40,6 +40,8 @@ class Origin(NamedTuple):
     """The file that it was read from."""
     chart: str = ""
     """The chart that rendered it, as `parent/child` for a subchart."""
+    via: tuple[str, ...] = ()
+    """The kustomizations that build it, which `match: {path}` takes as well as its own file."""
 
 
 class Runtime(NamedTuple):
