@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from placer.simulation.cohorts import Cohort, Resident
@@ -13,6 +13,7 @@ from placer.simulation.state import UNLIMITED
 from placer.simulation.tasks import Rolling, Slot, Task
 
 _RANKED_EACH_TIME = 64
+_PAUSE = 0.5
 _NOWHERE = " "
 """The node of a pod that will never have one."""
 
@@ -20,9 +21,16 @@ _NOWHERE = " "
 class Ledger:
     """What has been created and deleted in one trial, as far as quotas care."""
 
-    def __init__(self, scheduler: Scheduler, quotas: Quotas) -> None:
+    def __init__(self, scheduler: Scheduler, quotas: Quotas, *, is_erratic: bool = False) -> None:
         self.scheduler, self.quotas = scheduler, quotas
+        self.deleted: set[Cohort] = set()
+        """The cohorts of one pod whose pod has been deleted."""
+        self._is_erratic = is_erratic
         self._spent: dict[Allowance, int] = {}
+
+    def pauses(self) -> bool:
+        """Whether others get a turn after some pods have been deleted, as they do while those shut down."""
+        return self._is_erratic and self.scheduler.luck.random.random() < _PAUSE
 
     def left(self, allowance: Allowance) -> int:
         """Return how much of an allowance is not in use."""
@@ -53,6 +61,8 @@ class Ledger:
         if node is not None and node in homes:
             state.add(pod.cohort, node, -1)
         self.spend(self.quotas.charges(pod.cohort), -1)
+        if len(pod.cohort.members) == 1:
+            self.deleted.add(pod.cohort)
 
     def by_dispensability(self, pods: Sequence[Resident], related: Iterable[Cohort]) -> list[Resident]:
         """Sort pods so that the last is the one that a ReplicaSet deletes first."""
@@ -105,12 +115,19 @@ class Controller:
     def step(self, stride: int) -> bool:
         """Place up to `stride` pods, and return whether anything changed."""
         has_changed = not self._has_begun and self._begin()
+        if has_changed and self.ledger.pauses():
+            return True
         stuck = 0
         for slot in list(self.missing):
             if slot.waits and stuck >= self.task.window:
                 continue
-            if slot.replaces and not slot.surges:
-                has_changed |= self._replace(slot, slot.replaces)
+            if slot.is_passing and slot.cohort in self.ledger.deleted:
+                del self.missing[slot]
+                continue
+            if slot.replaces and not slot.surges and self._replace(slot, slot.replaces):
+                has_changed = True
+                if self.ledger.pauses():
+                    break
             asked = min(stride, self.missing[slot])
             placed = self._fill(slot, asked)
             has_changed |= placed > 0
@@ -169,10 +186,12 @@ class RollingController(Controller):
         has_changed = not self._has_begun and self._begin()
         goal = self.short - stride
         while True:
-            moves: list[Callable[[], bool]] = [self._scale_down, lambda: self._scale_up(self.short - goal)]
-            self.ledger.scheduler.luck.random.shuffle(moves)
-            # Both moves are made, whatever the first gives.
-            has_moved = any([move() for move in moves])  # noqa: C419
+            has_moved = self.ledger.scheduler.luck.random.choice((True, False)) and self._scale_up(self.short - goal)
+            if self._scale_down():
+                if self.ledger.pauses():
+                    return True
+                has_moved = True
+            has_moved |= self._scale_up(self.short - goal)
             has_changed |= has_moved
             if not has_moved or self.short <= goal:
                 return has_changed

@@ -60,7 +60,7 @@ def _scripts(tasks: Sequence[Task]) -> Iterator[Script]:
     for seed in range(3, MOST_TRIALS):
         random = Random(seed)
         luck = Luck(random, _NOISES[seed % len(_NOISES)])
-        yield Script(random.sample(tasks, len(tasks)), _TURNS[seed % len(_TURNS)], luck, shuffles=True)
+        yield Script(random.sample(tasks, len(tasks)), _TURNS[seed % len(_TURNS)], luck, is_erratic=True)
 
 
 class Observations:

@@ -25,7 +25,7 @@ from placer.simulation.planning import Planner
 from placer.simulation.quotas import Quotas
 from placer.simulation.results import Outcome, PoolUse, Reason, Remark, Result, Verdict
 from placer.simulation.scheduling import Ground, Scheduler
-from placer.simulation.tasks import Task
+from placer.simulation.tasks import Slot, Task
 from placer.simulation.trials import Trial
 from placer.simulation.world import World
 
@@ -59,6 +59,7 @@ class Simulator:
         others = [pod for pod in moving if pod.cohort not in own]
         tasks = [
             *self._waiting(own),
+            *(each for task in released for each in _until_replaced(task)),
             *self._moved([pod for pod in others if pod.cohort.is_recreated], disruption),
             *released,
         ]
@@ -161,6 +162,15 @@ class Simulator:
                 verdict=Verdict.PENDING,
                 reasons=(reason,),
             )
+
+
+def _until_replaced(task: Task) -> Iterator[Task]:
+    """Yield a task for each Pending pod that may find a node before its controller replaces it."""
+    passing = {slot.cohort for slot in task.slots if slot.is_passing}
+    for pod in (slot.replaces for slot in task.slots if slot.replaces):
+        if not pod.node and pod.cohort not in passing and len(pod.cohort.members) == 1:
+            slot = Slot(cohort=pod.cohort, exists=True, is_passing=True)
+            yield Task(identity=task.identity, replicas=1, slots=[slot], is_reported=False)
 
 
 def untied(cohort: Cohort) -> Cohort:

@@ -15,6 +15,8 @@ from placer.simulation.scheduling import Scheduler
 from placer.simulation.state import UNLIMITED
 from placer.simulation.tasks import Admission, Gang, Slot, Task
 
+_EARLY_RETRY = 0.5
+
 
 class Script(NamedTuple):
     """How one trial goes."""
@@ -24,8 +26,8 @@ class Script(NamedTuple):
     turns: int
     """In how many turns each places its pods."""
     luck: Luck
-    shuffles: bool = False
-    """Whether the order changes after each round."""
+    is_erratic: bool = False
+    """Whether the order changes after each round, and others may get in between a pod's end and its successor."""
 
 
 class GangController:
@@ -81,7 +83,7 @@ class Trial:
 
     def __init__(self, scheduler: Scheduler, quotas: Quotas, script: Script) -> None:
         self.scheduler = scheduler
-        self.ledger = Ledger(scheduler, quotas)
+        self.ledger = Ledger(scheduler, quotas, is_erratic=script.is_erratic)
         scheduler.begin(script.luck)
         if scheduler.ground.starts_empty:
             scheduler.scaler.fill_minimums()
@@ -96,7 +98,8 @@ class Trial:
         self.lost = Counter[Cohort]()
         """Preempted pods that have no successor."""
         self._handled = 0
-        self._leaving = {each.cohort for task in script.tasks for each in task.leaving() if not task.surplus}
+        self._leaving = {each.cohort for task in script.tasks for each in task.leaving()}
+        self._leaving -= {each.cohort for task in script.tasks for each in task.kept}
         self._play(script)
 
     def _play(self, script: Script) -> None:
@@ -104,20 +107,19 @@ class Trial:
         for task in script.tasks:
             turns[self.gangs[task.gang] if task.gang else self._alone[task]] = -(-task.wanted // script.turns) or 1
         order = [*turns.items(), (self.displaced, UNLIMITED)]
-        # Those that are stuck try again only once the others are through, as after the scheduler's back-off.
-        while self._round(order, script):
-            pass
+        random, active = script.luck.random, order
+        # Those that are stuck mostly try again once the others are through, as after the scheduler's back-off.
+        while True:
+            moved = [(each, stride) for each, stride in active if self._step(each, stride)]
+            if not moved and len(active) == len(order):
+                return
+            if not moved or (script.is_erratic and random.random() < _EARLY_RETRY):
+                moved = order
+            active = random.sample(moved, len(moved)) if script.is_erratic else moved
 
-    def _round(self, order: list[tuple[Controller | GangController, int]], script: Script) -> bool:
-        has_changed = False
-        while order:
-            moved = []
-            for each, stride in order:
-                if each.step(stride):
-                    moved.append((each, stride))
-                    self._requeue()
-            has_changed |= bool(moved)
-            order = script.luck.random.sample(moved, len(moved)) if script.shuffles else moved
+    def _step(self, controller: Controller | GangController, stride: int) -> bool:
+        has_changed = controller.step(stride)
+        self._requeue()
         return has_changed
 
     def _requeue(self) -> None:
