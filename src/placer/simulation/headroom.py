@@ -42,7 +42,7 @@ def headroom(scheduler: Scheduler, cohort: Cohort) -> Headroom:
             by_count = UNLIMITED if pool.max_nodes is None else (pool.max_nodes - pool.count) * max(own.values())
             by_limits = (
                 max(left * room // offer.node.size[resource] for offer, room in own.items())
-                for resource, left in pool._left.items()
+                for resource, left in pool.left.items()
                 if all(offer.node.size.get(resource) for offer in own)
             )
             total += min([by_count, *by_limits])

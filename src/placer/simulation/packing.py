@@ -99,7 +99,7 @@ class Packer:
         for name, size in largest.items():
             pool = self._best.scheduler.scaler.at_start[name]
             nodes = UNLIMITED if pool.max_nodes is None else pool.max_nodes - pool.count
-            total += min(nodes * size, pool._left.get(resource, UNLIMITED))
+            total += min(nodes * size, pool.left.get(resource, UNLIMITED))
         return total
 
     def _rooms(self, demand: _Demand) -> dict[int, int]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from placer.importers.cluster import growths
 from placer.inventory.cluster import Snapshot
 from placer.profile.model import Profile
+from placer.scheduler.causes import Cause
 from placer.simulation.claims import Claims
 from placer.simulation.cohorts import Object
-from placer.scheduler.causes import Cause
 from placer.simulation.creating import Creator, not_modelled
 from placer.simulation.quotas import Quotas
 from placer.simulation.results import Reason
@@ -36,4 +36,6 @@ class Explainer:
         if (cohort := self._cohorts.get(id(pod))) is None:
             return []
         unknown = [*not_modelled(cohort.workload, cohort.pod), *self._creator.doubts(cohort)]
-        return [each._replace(cause=Cause.OTHER) for each in unknown] + unplaced(self._scheduler, cohort, sum(not each.node for each in cohort.members))
+        return [each._replace(cause=Cause.OTHER) for each in unknown] + unplaced(
+            self._scheduler, cohort, sum(not each.node for each in cohort.members)
+        )
