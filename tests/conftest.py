@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +57,12 @@ def cli(monkeypatch, capfdbinary):
         return Result(code, captured.out, captured.err.decode())
 
     return invoke
+
+
+@pytest.fixture
+def fault():
+    """Copy a case from tests/faults into the working folder."""
+    return lambda case: shutil.copytree(Path(__file__).parent / "faults" / case, ".", dirs_exist_ok=True)
 
 
 @pytest.fixture

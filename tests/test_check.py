@@ -253,20 +253,24 @@ def test_fields_that_only_look_misplaced(check):
 
 def test_not_placed_and_not_pinned(check):
     loose = pod(tolerations=[GPU])
-    assert ids(check(loose)) == ["not-pinned"]
-    assert set(load(check(loose)["findings"][0]["fix"].partition("\n")[2])["nodeSelector"].items()) <= {
+    assert ids(check(loose)) == ["wastes-accelerator", "not-pinned"]
+    assert set(load(check(loose)["findings"][1]["fix"].partition("\n")[2])["nodeSelector"].items()) <= {
         ("pool", "gpu"),
         ("card", "a100"),
     }
-    assert ids(check(loose, profile=POOLS + "rules: [{pool: gpu}]")) == ["not-placed", "not-pinned"]
+    assert ids(check(loose, profile=POOLS + "rules: [{pool: gpu}]")) == [
+        "not-placed",
+        "wastes-accelerator",
+        "not-pinned",
+    ]
     soft = pod(tolerations=[GPU, {"key": "soft", "operator": "Exists"}])
-    assert ids(check(soft, profile=POOLS + "rules: [{pool: gpu, mode: tolerate}]")) == []
+    assert ids(check(soft, profile=POOLS + "rules: [{pool: gpu, mode: tolerate}]")) == ["wastes-accelerator"]
     quiet = [
         workload("DaemonSet", tolerations=[GPU]),
         pod(tolerations=[{"operator": "Exists"}]),
         pod(tolerations=[GPU], **asking(**{"a.io/gpu": 1})),
     ]
-    assert ids(check(*quiet)) == []
+    assert ids(check(*quiet)) == ["wastes-accelerator"]
 
 
 @pytest.mark.parametrize(
@@ -400,15 +404,25 @@ def test_the_json_shape(check):
         "web": ["nodeSelector needs pool=gpu, but the nodes have web"],
         "gpu": ["taint gpu=yes:NoSchedule is not tolerated"],
     }
-    assert report["workloads"] == [{**place, "verdict": "blocked", "fits": [], "unknown": [], "blocked": blocked}]
-    assert (report["version"], set(report["findings"][0])) == (1, {*place, "id", "severity", "message", "fix"})
+    assert report["workloads"] == [
+        {
+            **place,
+            "verdict": "blocked",
+            "fits": [],
+            "unknown": [],
+            "blocked": blocked,
+            "doubts": [],
+            "afterScalingUp": False,
+        }
+    ]
+    assert (report["version"], set(report["findings"][0])) == (1, {*place, "id", "severity", "message", "fix", "edits"})
 
 
 def test_names_stay_text_in_every_format(cli):
     path = write("a,b::c%.json", pod("x\n::error::[red]$(id)%0A##[error]", nodeSelector={"a": True}))
     (line,) = cli("check", "-o", "github", path).out.splitlines()
     assert line.startswith(
-        "::error file=a%2Cb%3A%3Ac%25.json,line=15,title=placer invalid-field::Pod x\\n::error::[red]$(id)%250A## ["
+        "::error file=a%2Cb%3A%3Ac%25.json,line=15,title=placer invalid-field::Pod x\\n\\x3a:error::[red]$(id)%250A#\\x23["
     )
     assert "\n::" not in cli("check", path).out
     (result,) = json.loads(cli("check", "-o", "sarif", path).out)["runs"][0]["results"]

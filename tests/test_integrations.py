@@ -87,7 +87,9 @@ def test_only_manifests_change_in_a_whole_repository(cli):
     assert "pool: ml" in paths[-1].read_text()
     assert (result.err.count("chart's template"), result.err.count("lists it as a patch")) == (2, 2)
     assert "play.yaml:1: warning: skipped" in result.err
-    assert cli("check", "--strict", ".").code == 0
+    checked = cli("check", "--strict", ".")
+    assert (checked.code, checked.out.count("warning["), checked.out.count("[needs-rendering]")) == (1, 1, 1)
+    cli("apply", "--strict", "--check", ".").refused(1, "this chart's templates make pods, and were not placed")
 
 
 def test_torchx_dry_run_text(cli):

@@ -3,7 +3,7 @@
 import pytest
 
 import placer
-from tests.helpers import container, custom, pod, profile, spec_of, stream, workload, write
+from tests.helpers import POD_TEXT, container, custom, pod, profile, spec_of, stream, workload, write
 
 POOLS = "pools: {a: {labels: {pool: a}}, b: {labels: {pool: b}}}\n"
 WEB = workload(
@@ -116,3 +116,22 @@ def test_unmatched_workloads_are_counted_or_with_strict_refused(cli):
     assert report.endswith("p.yaml:4: note: rule 2 matched nothing\nPlaced 1 of 2 workloads: 1 matched no rule.\n")
     assert cli("apply", "-p", path, "-q", stdin=text).err == ""
     cli("apply", "-p", path, "--strict", stdin=text).refused(1, "Pod app: no rule matches")
+
+
+def test_a_path_is_relative_to_the_profile(cli):
+    rules = "rules: [{match: {path: [apps/ml, '**/gpu-*.yaml']}, pool: a}]"
+    write("repo/placer.yaml", f"pools: {{a: {{labels: {{pool: a}}}}}}\n{rules}")
+    names = ["apps/ml/deep/job.yaml", "apps/ml-old/job.yaml", "apps/gpu-job.yaml", "gpu-job.yaml"]
+    paths = [write(f"repo/{name}", pod()) for name in names]
+    assert cli("apply", "-p", "repo/placer.yaml", "-i", "repo").code == 0
+    assert ["nodeSelector" in path.read_text() for path in paths] == [True, False, True, True]
+    cli("apply", "-p", "repo/placer.yaml", stdin=stream(pod())).refused(2, "it is not from a file, and rule 1")
+
+
+@pytest.mark.parametrize(
+    ("chart", "is_placed"), [("shop", True), ("redis", True), ("shop/redis", True), ("other", False)]
+)
+def test_a_chart_is_known_from_helms_comment(chart, is_placed, cli):
+    write("placer.yaml", f"pools: {{a: {{labels: {{pool: a}}}}}}\nrules: [{{match: {{chart: {chart}}}, pool: a}}]")
+    rendered = "# Source: shop/charts/redis/templates/pod.yaml\n" + POD_TEXT
+    assert ("nodeSelector" in cli("apply", stdin=rendered).out) == is_placed

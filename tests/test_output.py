@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -137,8 +136,10 @@ def test_kubectl_commands_are_guarded_and_quoted(cli):
 
 def test_a_newline_in_a_name_stays_inside_its_quotes(cli):
     result = cli("apply", *ML, "-o", "kubectl", "-v", stdin=stream(workload(name="a\n::error::x")))
-    assert shlex.split(result.out)[-1] == "deployment.v1.apps/a\n::error::x"
-    assert "\n::" not in result.err
+    script = 'kubectl() { printf %s "${@: -1}"; }\n' + result.out
+    last = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout
+    assert last == "deployment.v1.apps/a\n::error::x"
+    assert "::error" not in result.out + result.err
 
 
 def test_kubectl_notes_what_is_immutable(cli):

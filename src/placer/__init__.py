@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from placer.diagnostics.errors import PlacerError
 
 if TYPE_CHECKING:
-    from placer.api import apply, load_profile, place
+    from placer.api import apply, load_profile, place, simulate
 
 __version__ = "0.1.0"
-__all__ = ["PlacerError", "apply", "load_profile", "place"]
+__all__ = ["PlacerError", "apply", "load_profile", "place", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

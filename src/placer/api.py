@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from placer import loading
@@ -18,7 +18,7 @@ from placer.inventory.objects import Inventory
 from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.profile.model import Profile
-from placer.report.phrases import as_notes
+from placer.report.phrases import as_notes, because
 from placer.yamltext import limits
 from placer.yamltext.source import Source, decode
 
@@ -59,6 +59,36 @@ def place(
     ]
     result: dict[str, Any] = _copy(applied(data, patch), 0)
     return result
+
+
+def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> dict[str, Any]:
+    """Say whether a release would run on a cluster, as `placer simulate -o json` does.
+
+    `objects` and `cluster` are each an object, a List, or a list of those. With no cluster, pass None and a profile.
+    """
+    from placer.engine.simulate import simulate as run
+    from placer.inventory.cluster import Snapshot
+    from placer.report import simulation_json
+    from placer.simulation.questions import WhatIf
+
+    if profile is not None and not isinstance(profile, Profile):
+        profile = load_profile(profile)
+    snapshot = Snapshot.of(_documents(cluster, "cluster"))
+    items = [_as_json(_copy(each, 0)) for each in _documents(objects, "objects")]
+    inventory = Inventory([Input.of_data({"apiVersion": "v1", "kind": "List", "items": items})], cluster=snapshot)
+    result = run(inventory, snapshot, profile or Profile(), WhatIf(), because=because)
+    for note in result.notes:
+        _log.log(logging.WARNING if note.warning else logging.INFO, "%s", note)
+    return simulation_json.document(result)
+
+
+def _documents(value: Any, name: str) -> list[dict[str, Any]]:
+    """Return the objects of an argument. An empty YAML document is None, and holds none."""
+    given = [value] if isinstance(value, dict | str | bytes) or not isinstance(value, Iterable) else list(value)
+    for each in given:
+        if each is not None and not isinstance(each, dict):
+            raise PlacerError(f"{name} takes dicts, not {type(each).__name__}; load JSON or YAML text first")
+    return [each for each in given if isinstance(each, dict)]
 
 
 def _copy(value: Any, depth: int) -> Any:

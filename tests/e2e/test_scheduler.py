@@ -33,7 +33,8 @@ def test_verdicts_agree_with_the_scheduler(seed, cluster):
     rng, names = random.Random(seed), [f"case-{seed}-{index}" for index in range(PAIRS)]
     pods, nodes = [random_pod(rng, name) for name in names], [random_node(rng, name) for name in names]
     cluster.add_nodes(*nodes)
-    ours = report(*pods, options=("--nodes", saved_nodes(cluster)))["workloads"]
+    saved = write("cluster.json", cluster.kubectl("get", "nodes,runtimeclasses", "-o", "json").stdout)
+    ours = report(*pods, options=("--cluster", saved))["workloads"]
     theirs = ["fits" if each else "blocked" for each in cluster.schedule(*pods)]
     assert [case for *case, mine, real in zip(pods, nodes, ours, theirs, strict=True) if mine["verdict"] != real] == []
     assert 0.25 < theirs.count("fits") / PAIRS < 0.75

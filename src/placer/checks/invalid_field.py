@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from placer.checks.fixes import Fix, Repair
 from placer.checks.model import Problem, Scene, Subject
-from placer.checks.verdicts import has_parameters
 from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import dotted
 from placer.inventory.entries import Entry
 from placer.inventory.omissions import Why
+from placer.kube.parameters import has_parameters
 from placer.kube.paths import get
 from placer.kube.resource_validation import resource_faults
 from placer.kube.validation import FIELD_CHECKS, Fault, Faults, Flaw

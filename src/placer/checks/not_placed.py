@@ -8,6 +8,7 @@ from placer.checks.fixes import Fix
 from placer.checks.model import Problem, Scene, Subject
 from placer.kube.accelerators import accelerators
 from placer.kube.admission.queues import queue_name
+from placer.kube.parameters import has_parameters
 from placer.kube.sites import FIELDS, Role
 from placer.plan.draft import edits_of
 from placer.plan.planner import Status
@@ -23,6 +24,8 @@ def check(subject: Subject, _: Scene) -> Iterator[Problem]:
     if placement is None or not placement.choice.pools:
         yield from _unwritten_hardware_profile(subject)
         return
+    if has_parameters(subject.workload) and not subject.is_templated:
+        return  # `needs-rendering` says so, once.
     if placement.status is Status.CONFLICT and placement.conflict:
         conflict = placement.conflict
         yield Problem(conflict.route, f"`placer apply` would stop at a {conflict.problem}", conflict.advice)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from placer.kube.admission import Admission, Admitted
+from placer.kube.parameters import has_parameters
 from placer.kube.pods import Needs
-from placer.kube.sites import FIELDS, TOLERATIONS
+from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit
-from placer.kube.validation import has_placeholder
 from placer.kube.workloads import Workload
 from placer.scheduler.filters import Filter, Reason, Verdict, judge
 from placer.scheduler.targets import Target
@@ -16,11 +16,6 @@ from placer.scheduler.verdicts import Verdicts
 
 _FROM_OPERATOR = Reason(Fit.UNKNOWN, Filter.OPERATOR, "its operator or runtime supplies part of the pod")
 _FROM_PARAMETER = Reason(Fit.UNKNOWN, Filter.OPERATOR, "a parameter decides where it runs")
-
-
-def has_parameters(workload: Workload) -> bool:
-    """Whether a scheduling field holds a placeholder that a later step fills in."""
-    return has_placeholder([workload.field(field) for field in FIELDS])
 
 
 def possible_needs(admitted: Admitted) -> tuple[Needs, ...]:

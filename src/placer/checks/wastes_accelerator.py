@@ -18,7 +18,7 @@ from placer.scheduler.targets import NodeGroup, Target
 
 
 def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
-    """Name the first such pool, if a pool without accelerators has no taint or size against the pod."""
+    """Name the first such pool, if the pod can run on nodes without accelerators too."""
     workload = subject.workload
     if workload.is_daemon or workload.layer is not Layer.POD or subject.needs.node_name:
         return
@@ -40,7 +40,7 @@ def _is_open(verdict: Verdict | None) -> bool:
 
 
 def _would_do(verdict: Verdict, target: Target) -> bool:
-    if any(each.fit is Fit.BLOCKED and each.filter in (Filter.TAINT, Filter.RESOURCE) for each in verdict.reasons):
+    if not _is_open(verdict):
         return False
     if isinstance(target, NodeGroup) and not any(names_a_device(taint.key) for taint in target.taints):
         return not all(

@@ -24,6 +24,7 @@ COMMANDS = (
     "move",
     "remove",
     "check",
+    "simulate",
     "explain",
     "diagnose",
     "snapshot",

@@ -5,8 +5,10 @@ from placer.cli.cluster import read_existing
 from placer.cli.editing import Wrap, edit
 from placer.cli.output import Destination
 from placer.cli.reading import Opened, open_input
+from placer.diagnostics.exits import Exit
 from placer.engine import images
 from placer.integrations import helm
+from placer.inventory.files import NoInput, has_piped_stdin
 from placer.profile.model import Profile
 from placer.report import summary
 from placer.report.progress import Bar
@@ -50,7 +52,19 @@ def command(
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
     existing = read_existing(cluster)
-    opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+    try:
+        opened = open_input(
+            [] if paths == ["-"] and has_piped_stdin() else paths,
+            existing=existing,
+            namespace=namespace,
+            charts=charts,
+            only_manifests=only_manifests,
+        )
+    except NoInput:
+        # Helm 3 sends nothing for a chart that has only CRDs or hooks.
+        if helm.is_post_renderer():
+            return Exit.OK
+        raise
     wrap, embedded = _function(opened) if reads_stdin else (None, None)
     if embedded is None or profiles or taints or labels:
         profile = opt.need_profile(profiles, taints, labels)

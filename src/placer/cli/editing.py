@@ -29,7 +29,7 @@ def edit(
     wrap: Wrap | None = None,
 ) -> int:
     """Edit, report, and return the exit code."""
-    with Bar("Planning", opened.inventory.size) as bar:
+    with Bar("Placing", opened.inventory.size) as bar:
         keep_plans = verbose or wrap is not None or destination.format is not None
         run = rewrite(opened.inventory, planner, strict=strict, keep_plans=keep_plans, progress=bar.advance)
     closing = summary.summary(run, is_dry=destination.is_dry, verb=verb)

@@ -96,7 +96,7 @@ def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
     found: set[Requirement] = set()
     for group in by_key(requirements).values():
         if key_fit(group, nodes) is Fit.BLOCKED:
-            alone = [each for each in group if key_fit([each], nodes) is Fit.BLOCKED]
+            alone = {each for each in group if key_fit([each], nodes) is Fit.BLOCKED}
             rest = [each for each in group if each not in alone]
             found.update(alone, rest if rest and key_fit(rest, nodes) is Fit.BLOCKED else ())
     return found

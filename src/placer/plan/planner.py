@@ -12,6 +12,7 @@ from placer.diagnostics.errors import Conflict, FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
 from placer.kube.admission import Admission
 from placer.kube.context import NO_CONTEXT, Context
+from placer.kube.parameters import has_parameters
 from placer.kube.paths import as_text
 from placer.kube.sites import Layer
 from placer.kube.workloads import Workload
@@ -182,8 +183,9 @@ class Planner:
             draft.undo(mark)
             text = f"not placed: it needs {missing}, and {workload.path} has no such field"
             return placement(status=Status.UNPLACEABLE, remarks=[Remark(text, Level.SHORTFALL)])
-        except Conflict as conflict:
+        except Conflict as found:
             draft.undo(mark)
+            conflict = _unrendered(found) if has_parameters(workload) else found
             return placement(status=Status.KEPT if choice.on_conflict == KEEP else Status.CONFLICT, conflict=conflict)
         hazards.warn(pod, workload, choice, self.profile)
         changes = draft.changes[mark.changes :]
@@ -207,9 +209,9 @@ class Planner:
         known = {each.problem for each in self.admission.admit(before).refusals}
         for refusal in self.admission.admit(after).refusals:
             if refusal.problem not in known:
-                chosen = f" in {' or '.join(choice.names)}, chosen by {choice.source}," if choice.pools else ""
+                chosen = f" with pool {' or '.join(choice.names)}, chosen by {choice.source}" if choice.pools else ""
                 advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
-                raise Conflict(f"conflict: once placed{chosen} {refusal.problem}", advice, refusal.route)
+                raise Conflict(f"conflict{chosen}: once placed, {refusal.problem}", advice, refusal.route)
 
     def _refuse_unstable(self, plan: Plan) -> None:
         """Refuse an edit after which the rules would decide otherwise."""
@@ -232,6 +234,11 @@ class Planner:
                     "rules, or narrow a match so that both runs agree",
                     placed.route,
                 )
+
+
+def _unrendered(conflict: Conflict) -> Conflict:
+    problem = "conflict: a placeholder decides where it runs, so the file needs rendering"
+    return Conflict(problem, f"Render it first, as in `envsubst < FILE | placer apply`, {KEEP_ADVICE}", conflict.route)
 
 
 def _is_bound(workload: Workload) -> bool:

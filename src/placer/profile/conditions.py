@@ -90,7 +90,7 @@ def _parts(selector: str) -> list[str]:
 def _selector(item: Field) -> Term:
     """Read a kubectl selector such as `tier in (a, b), !canary, app!=web`."""
     requirements = []
-    for part in _parts(item.word()):
+    for part in (" ".join(each.split()) for each in _parts(item.word())):
         key = r"([^\s=!(),<>]+)"
         if found := re.fullmatch(rf"\s*{key}\s+(in|notin)\s*\(([^()]*)\)\s*", part):
             values = tuple(value.strip() for value in found[3].split(","))
@@ -102,7 +102,7 @@ def _selector(item: Field) -> Term:
             requirements.append(Requirement(found[2], "DoesNotExist" if found[1] else "Exists"))
         else:
             advice = "write it like `app=web, tier in (a, b), !canary`"
-            raise item.error(f"{part.strip()!r} is not a selector; {advice}")
+            raise item.error(f"{part!r} is not a selector; {advice}")
     return tuple(requirements)
 
 

@@ -10,7 +10,7 @@ from placer.diagnostics.exits import Severity
 from placer.diagnostics.words import count, printable
 from placer.engine.judging import Review
 from placer.kube.taints import Fit
-from placer.report.phrases import because
+from placer.report.phrases import because, in_general
 from placer.report.unexamined import unexamined
 
 _COLOURS = {Severity.NOTE: "\x1b[1;36m", Severity.ERROR: "\x1b[1;31m", Severity.WARNING: "\x1b[1;33m"}
@@ -96,7 +96,7 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     if verbose:
         yield from (where.describe(f"not checked, as {because(why)}") for where, why in review.unchecked)
     elif review.unchecked:
-        reasons = Counter(because(why) for _, why in review.unchecked).most_common(3)
+        reasons = Counter(in_general(why) for _, why in review.unchecked).most_common(3)
         listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons)
         yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
     yield from unexamined(review.run.unexamined, verbose=verbose)

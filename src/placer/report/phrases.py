@@ -31,11 +31,20 @@ _OMISSIONS = {
     Why.UNREADABLE: "it could not be read",
     Why.NOT_RENDERED: "{}",
 }
+_IN_GENERAL = {
+    Why.OWNED: "its controller is in the same input",
+    Why.CHART_MISSING: "its chart is not at hand",
+}
 
 
 def because(omission: Omission) -> str:
     """Return the words that follow "not checked, as"."""
     return _OMISSIONS[omission.why].format(omission.detail)
+
+
+def in_general(omission: Omission) -> str:
+    """Return those words without the name in them, for a count of many."""
+    return _IN_GENERAL.get(omission.why) or because(omission)
 
 
 def as_notes(messages: Iterable[Note | Omitted]) -> list[Note]:

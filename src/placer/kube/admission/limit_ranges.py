@@ -97,7 +97,7 @@ def _total(workload: Workload, side: str) -> Amounts:
 
 def _breaches(bounds: Limits, requests: Amounts, limits: Amounts, route: Route) -> Iterator[Refusal]:
     def refusal(name: str, problem: str, fix: str) -> Refusal:
-        subject = f"the pod's {name}" if bounds.is_for_pods else name
+        subject = f"the pod's {name}" if bounds.is_for_pods else f"a container's {name}"
         return Refusal(route, f"{subject} {problem} LimitRange {bounds.name}, so the API server refuses the pod", fix)
 
     for name, limit in () if bounds.is_for_pods else bounds.default_limits.items():
