@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from tests.helpers import ML_PROFILE, ML_TOLERATION, POD_TEXT, SAMPLES, listed, load, node, stream, write
+from placer.diagnose.model import Speaker
+from placer.scheduler.causes import Cause
+from tests.helpers import ML_PROFILE, ML_TOLERATION, POD_TEXT, ROOT, SAMPLES, listed, load, node, stream, write
 
 TAIL = " no new claims to deallocate, preemption: 0/5 nodes are available: 2 Insufficient memory, 3 Preemption is not helpful for scheduling."
 MESSAGE = (
@@ -111,3 +113,10 @@ def test_guarding_taints_are_explained_and_never_in_the_profile(cli, fixed):
 
 def test_other_text_is_refused(cli):
     cli("diagnose", stdin="Back-off pulling image").refused(2, "holds no FailedScheduling message")
+
+
+def test_the_guide_lists_every_id_source_and_key(cli):
+    page = (ROOT / "docs" / "pending.md").read_text(encoding="utf-8")
+    report = json.loads(cli("diagnose", "-o", "json", stdin=MESSAGE).out)
+    names = [*(each.value for each in (*Cause, *Speaker)), *report["causes"][0], *report["pods"][0]]
+    assert [name for name in names if f"`{name}`" not in page] == []

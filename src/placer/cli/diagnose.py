@@ -1,21 +1,38 @@
 """`placer diagnose`."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from placer.cli import options as opt
+from placer.cli.cluster import Existing, read_existing
 from placer.diagnose import events
 from placer.diagnose.advice import diagnose, pools_to_open
+from placer.diagnose.model import History
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
-from placer.importers.nodes import pools_of, read_nodes
+from placer.diagnostics.notes import Note
+from placer.importers.nodes import pools_of
 from placer.inventory import files
+from placer.inventory.cluster import Snapshot
+from placer.kube.nodes import Node
+from placer.profile.model import Profile
 from placer.report import diagnosis, patches, streams
+
+_NO_MESSAGE = (
+    "holds no FailedScheduling message, nor any other reason for a pod to wait; pass the output of "
+    "`kubectl describe pod` for a Pending pod, or a snapshot with --cluster"
+)
+_NO_NODES = "--cluster holds no Nodes, so only what the pods' own messages say is known; use `placer snapshot`"
 
 
 def command(
-    path: Annotated[str | None, Argument(metavar="[FILE]", help="The default is stdin.", show_default=False)] = None,
+    path: Annotated[
+        str | None,
+        Argument(metavar="[FILE]", help="The default is stdin, or nothing with --cluster.", show_default=False),
+    ] = None,
+    cluster: opt.Cluster = None,
     nodes: opt.Nodes = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
@@ -24,39 +41,59 @@ def command(
         Literal["text", "json", "profile"],
         Option("--output", "-o", case_sensitive=False, help="`profile` prints the fix for `apply -p`."),
     ] = "text",
-    _quiet: Annotated[bool, Option("--quiet", "-q", hidden=True)] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", hidden=True)] = False,
     _verbose: opt.IgnoredVerbose = False,
 ) -> None:
-    """Read a FailedScheduling message, and give its causes and the fix.
+    """Say why a pod is Pending, and what to do about it.
 
     \b
     Examples:
       kubectl describe pod web-0 | placer diagnose
+      placer snapshot | placer diagnose --cluster -
       placer diagnose error.txt -o profile > fix.yaml
     """
-    offered = None
-    if nodes is not None:
-        real = read_nodes(files.read_one(nodes))
-        pools = pools_of(real)
-        if all(node.capacity for node in real):
-            offered = {name for node in real for name, amount in node.capacity.items() if amount}
-    else:
-        profile = opt.find_profile(profiles, taints, labels)
-        pools = list(profile.pools.values()) if profile else []
-    source = files.read_one(path)
-    causes = events.read_causes(source)
-    if not causes:
-        message = "holds no FailedScheduling message; pass the output of `kubectl describe pod` for a Pending pod"
-        raise PlacerError(message, Location(source.name))
-    advice = diagnose(causes, pools, offered)
+    if cluster and nodes is not None:
+        raise PlacerError("--cluster holds the nodes too; drop --nodes, or pass its file as a second --cluster")
+    existing = read_existing(cluster, nodes)
+    opt.tell(existing.notes, quiet=quiet)
+    profile = opt.find_profile(profiles, taints, labels) if nodes is None else None
+    pools = pools_of(existing.nodes) if existing.nodes else list(profile.pools.values()) if profile else []
+    found = diagnose(_histories(path, existing, profile), pools, _offered(existing.nodes))
     if output == "text":
-        streams.emit(diagnosis.text(advice))
+        streams.emit(diagnosis.text(found))
     elif output == "json":
-        streams.emit(patches.as_json(diagnosis.document(advice)))
-    elif opened := pools_to_open(advice):
-        streams.emit(diagnosis.profile(opened, advice))
+        streams.emit(patches.as_json(diagnosis.document(found)))
+    elif opened := pools_to_open(found):
+        streams.emit(diagnosis.profile(opened, found))
     else:
-        streams.say([diagnosis.text(advice)])
+        streams.say([diagnosis.text(found)])
         raise PlacerError(
-            "no taint that is safe to tolerate decides this, so there is no profile", Location(source.name)
+            "no taint is known to be the one in the way, so there is no profile to print; if you know the pod's "
+            "pool, use `placer apply --taint KEY=VALUE:EFFECT`"
         )
+
+
+def _pasted(path: str | None) -> list[History]:
+    source = files.read_one(path)
+    if histories := events.read_causes(source):
+        return histories
+    raise PlacerError(_NO_MESSAGE, Location(source.name))
+
+
+def _histories(path: str | None, existing: Existing, profile: Profile | None) -> list[History]:
+    if not isinstance(existing.objects, Snapshot):
+        return _pasted(path)
+    from placer.diagnose.snapshot import Examiner
+
+    examiner = Examiner(existing.objects, profile)
+    histories = examiner.waiting() if path is None else examiner.about(_pasted(path))
+    if not existing.objects.listed("", "Node"):
+        streams.say([Note(_NO_NODES, warning=True)])
+    return histories
+
+
+def _offered(nodes: Sequence[Node]) -> set[str] | None:
+    """Return each resource that some node has, unless nodes were saved without their status."""
+    if not nodes or not all(node.capacity for node in nodes):
+        return None
+    return {name for node in nodes for name, amount in node.capacity.items() if amount}

@@ -70,6 +70,9 @@ def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str]
     state = histories.state(history)
     nodes = {history.pod: state.node} if state.node is not None else {}
     current = [_against(each, offered) for each in state.current]
+    earlier = state.earlier
+    if history.measured:
+        current, earlier = _with_measured(current, history.measured), []
     if not current and (nodes or state.is_scaling_up):
         note = remedies.SCHEDULED if nodes else remedies.SCALING_UP
         return Diagnosis(pods=(history.pod,), notes=(note,), nodes=nodes)
@@ -85,13 +88,24 @@ def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str]
     advice = (
         *leading,
         *(advise(each, Standing.BESIDE, known) for each in current if each not in chosen),
-        *(advise(each, Standing.EARLIER, known) for each in state.earlier),
+        *(advise(each, Standing.EARLIER, known) for each in earlier),
     )
     notes = [remedies.SCALING_UP] if state.is_scaling_up else []
+    if history.measured == () and any(each.speaker is Speaker.SCHEDULER for each in current):
+        notes.append(remedies.FITS_NOW)
     if is_choice:
         notes.append(remedies.CHOOSE_A_POOL)
-    notes += (*_uncounted(current), *replacement_notes(history, advice))
+    notes += (*_uncounted(state.current if history.measured is None else ()), *_replacement(history, advice))
     return Diagnosis(pods=(history.pod,), advice=advice, notes=tuple(notes), nodes=nodes)
+
+
+def _with_measured(said: Sequence[Obstacle], measured: Sequence[Obstacle]) -> list[Obstacle]:
+    """Put exact reasons in place of the scheduler's, unless the snapshot cannot tell what decides."""
+    is_sure = measured[0].cause is not Cause.OTHER
+    covered = {Cause.TAINT, Cause.SELECTOR, *(each.cause for each in measured)} if is_sure else set()
+    if Cause.RESOURCE_NOT_OFFERED in covered:
+        covered.add(Cause.CAPACITY)
+    return [*measured, *(each for each in said if each.speaker is not Speaker.SCHEDULER or each.cause not in covered)]
 
 
 def _against(obstacle: Obstacle, offered: Collection[str] | None) -> Obstacle:
@@ -112,7 +126,7 @@ def _uncounted(obstacles: Sequence[Obstacle]) -> Iterator[str]:
         )
 
 
-def replacement_notes(history: History, advice: Sequence[Advice]) -> Iterator[str]:
+def _replacement(history: History, advice: Sequence[Advice]) -> Iterator[str]:
     """Warn where a mended template would not reach the pod."""
     if any(each.standing is Standing.DECIDING and each.obstacle.cause in _MENDED_IN_TEMPLATE for each in advice):
         if history.owner_kind == "StatefulSet":

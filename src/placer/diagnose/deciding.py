@@ -39,7 +39,13 @@ def deciding(obstacles: Sequence[Obstacle], known: Known, *, is_scaling_up: bool
     """Return the obstacles that decide, with the one to mend first at the front."""
     live = [each for each in obstacles if not each.speaker.adds_nodes]
     future = [each for each in obstacles if each.speaker.adds_nodes]
-    first = _among(live, known)
+    measured = [each for each in live if each.speaker is Speaker.PLACER]
+    if measured and measured[0].cause is not Cause.OTHER:
+        # A pool that cannot grow matters only together with what the pod lacks on its nodes.
+        lacking = [each for each in measured if each.cause not in _CANNOT_GROW]
+        first = [*_having(live, (Cause.QUEUE,)), *_having(measured, _CANNOT_GROW), *lacking[:1]]
+    else:
+        first = _among([each for each in live if each not in measured] or live, known)
     if any(each.cause in _BEFORE_OR_AFTER_NODES for each in first):
         chosen = first
     elif is_scaling_up:

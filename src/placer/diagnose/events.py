@@ -61,7 +61,7 @@ def of_objects(items: Iterable[dict[str, Any]]) -> list[History]:
             history = histories.of(_name(identity.kind, identity.namespace, identity.name))
             history.statements += (replace(each, time=float("inf")) for each in _status(item))
             if identity.kind == "Pod":
-                _note(history, item)
+                note_pod(history, item)
     return histories.all()
 
 
@@ -74,7 +74,8 @@ def _name(kind: str, namespace: str, name: str) -> PodName:
     return PodName(namespace, name if kind in ("Pod", "") else f"{kind.lower()}/{name}")
 
 
-def _note(history: History, pod: dict[str, Any]) -> None:
+def note_pod(history: History, pod: dict[str, Any]) -> None:
+    """Keep what a Pod object says of itself."""
     owner = controller(pod)
     history.owner_kind = owner.kind if owner else "Pod"
     history.node = as_text(get(pod, ("spec", "nodeName")))

@@ -25,6 +25,8 @@ _BY_TAINT = {
 
 def advise(obstacle: Obstacle, standing: Standing, known: Known, *, is_choice: bool = False) -> Advice:
     """Return what to do about an obstacle. `is_choice` says that the pod could be meant for several tainted pools."""
+    if obstacle.speaker is Speaker.PLACER:
+        return _measured(obstacle, standing, known)
     if obstacle.taint and obstacle.taint.caution:
         return Advice(obstacle=obstacle, standing=standing, fix=_guarded(obstacle, obstacle.taint, standing))
     if obstacle.cause is Cause.TAINT:
@@ -42,6 +44,31 @@ def advise(obstacle: Obstacle, standing: Standing, known: Known, *, is_choice: b
         lines = (f"  {pool.name}: {labels.spell(dict(pool.labels))}" for pool in named)
         fix = "\n".join([f"{fix} The pools' labels are:", *lines])
     return Advice(obstacle=obstacle, standing=standing, fix=fix, is_placement=is_selector)
+
+
+def _measured(obstacle: Obstacle, standing: Standing, known: Known) -> Advice:
+    """The snapshot has given the exact fix already."""
+    pools: list[Pool] = []
+    if obstacle.tolerable and standing is Standing.DECIDING:
+        tainted = filter(known.could_run, known.with_taint(obstacle.tolerable[0]))
+        pools = _safe(list(tainted)) or [_pool_of(obstacle.tolerable, "")]
+    return Advice(
+        obstacle=obstacle,
+        standing=standing,
+        fix=obstacle.remedy or (remedies.NOT_KNOWN if obstacle.cause is Cause.OTHER else _usual(obstacle)),
+        is_placement=bool(obstacle.tolerable) or obstacle.cause is Cause.SELECTOR,
+        pools=tuple(pools),
+    )
+
+
+def _safe(pools: Sequence[Pool]) -> list[Pool]:
+    return [pool for pool in pools if not any(each.caution for each in blocking(pool))]
+
+
+def _pool_of(taints: tuple[Taint, ...], name: str) -> Pool:
+    """Return a pool of which only some taints are known."""
+    key, value, _ = taints[0]
+    return Pool(name=name or (value if value and value != "true" else key.rpartition("/")[2]).lower(), taints=taints)
 
 
 def _usual(obstacle: Obstacle) -> str:
@@ -95,9 +122,7 @@ def _toleration(obstacle: Obstacle, opening: str, known: Known) -> tuple[str, li
     # The scheduler names only a node's first taint, and never the effect.
     taints = [each for pool in pools for each in blocking(pool) if not _is_never_tolerated(each)] or [taint]
     lines += (opening.format(target), *_snippet(taints))
-    name = taint.value if taint.value and taint.value != "true" else taint.key.rpartition("/")[2]
-    safe = [pool for pool in pools if not any(each.caution for each in blocking(pool))]
-    return "\n".join(lines), safe or [Pool(name=obstacle.pool or name.lower(), taints=(taint,))]
+    return "\n".join(lines), _safe(pools) or [_pool_of((taint,), obstacle.pool)]
 
 
 def _is_never_tolerated(taint: Taint) -> bool:

@@ -43,6 +43,8 @@ class Obstacle:
     pool: str = ""
     """The NodePool, node group or flavor that it holds for."""
     taint: Taint | None = None
+    tolerable: tuple[Taint, ...] = ()
+    """The taints that `remedy` tolerates."""
     resource: str = ""
     remedy: str = ""
     """What to do, where the cause's usual remedy would be wrong."""
@@ -87,6 +89,8 @@ class History:
     is_pending: bool = False
     owner_kind: str = ""
     selector: Mapping[str, str] = field(default_factory=dict)
+    measured: tuple[Obstacle, ...] | None = None
+    """What a snapshot shows to be in its way, the deciding one first; empty if it would fit."""
 
 
 class Standing(Enum):

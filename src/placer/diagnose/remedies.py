@@ -144,6 +144,7 @@ NO_CLASS = (
     "the class, or create a PersistentVolume for the claim."
 )
 NOT_PROVISIONED = "The class's provisioner has made no volume. Check that it is running, and read its log."
+NOT_KNOWN = "placer cannot tell from the snapshot. `kubectl describe pod` has its scheduler's own reasons."
 DELETED = "It needs no fix."
 CUT_SHORT = "What is missing may be what decides. `kubectl describe pod` shows the whole message."
 CHOOSE_A_POOL = "The message does not say which tainted pool is the pod's own. Tolerate only that one."
@@ -244,5 +245,9 @@ PERHAPS_STATEFUL_SET = (
 SCALING_UP = (
     "An autoscaler is adding a node for the pod, so wait a few minutes. If it is still Pending then, check that "
     "the node joined, and that it has the labels and resources that the autoscaler expected."
+)
+FITS_NOW = (
+    "By this snapshot, the pod fits a node. Either the message is out of date and the scheduler will try again "
+    "within five minutes, or the cause is one that placer does not model."
 )
 SCHEDULED = "Scheduling needs no fix. If it still does not start, its later events, from the kubelet, say why."

@@ -84,7 +84,7 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
 
 def text(diagnoses: Sequence[Diagnosis]) -> str:
     """Return the causes and fixes for a person to read."""
-    lines = [line for each in diagnoses for line in _lines(each)]
+    lines = [line for each in diagnoses for line in _lines(each)] or ["No pod is Pending."]
     if any(advice.pools for each in diagnoses for advice in each.advice):
         lines.append("To apply the fix, run this again with `-o profile > fix.yaml`, and then")
         lines.append("`placer apply -p fix.yaml` on the manifest.")
