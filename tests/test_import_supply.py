@@ -116,6 +116,10 @@ def test_a_node_class_says_which_cloud(imported, cli):
     assert (result["fits"], result["unknown"], list(result["blocked"])) == (["aws", "auto"], ["other"], ["azure"])
 
 
+def test_a_slip_in_a_node_pools_kind_loses_no_pool(imported):
+    assert list(imported(node_pool("a"), {**node_pool("b"), "kind": "Nodepool"})[0]) == ["a", "b"]
+
+
 def test_two_formats_of_one_group_are_merged(imported):
     described = {
         "nodegroupName": "a",

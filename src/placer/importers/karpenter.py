@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from placer.importers.model import Imported, Importer, each, exact, known, of_kind
+from placer.importers.model import Imported, Importer, each, exact, known
 from placer.kube import labels
 from placer.kube.affinity import Requirement, Term, allowed_values
+from placer.kube.paths import as_text, get
 from placer.kube.quantities import UNIT
 from placer.profile.fields import Field
 from placer.profile.model import Pool
@@ -72,4 +73,12 @@ def _is_sized(requirements: Term) -> bool:
     return bool(type_labels.prefix_among(keys) or allowed_values(requirements, labels.INSTANCE_TYPE_KEYS))
 
 
-IMPORTER = Importer("Karpenter NodePool or Provisioner", of_kind(*(f"{GROUP}/{kind}" for kind in KINDS)), each(read))
+def _recognises(kind: str, item: Field) -> bool:
+    """A NodePool with a slip in its kind counts, or its pool would go missing."""
+    is_own = as_text(get(item.value, ("apiVersion",))).startswith(f"{GROUP}/")
+    return kind in (f"{GROUP}/{each}" for each in KINDS) or (
+        is_own and get(item.value, ("spec", "template")) is not None
+    )
+
+
+IMPORTER = Importer("Karpenter NodePool or Provisioner", _recognises, each(read))
