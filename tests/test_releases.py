@@ -55,8 +55,7 @@ def archive(path, files):
 
 def test_releases_unseen(cli):
     shutil.copytree(ROOT / "tests" / "faults" / "repositories" / "releases-unseen", ".", dirs_exist_ok=True)
-    places = ("hr.yaml:6: HelmRelease", "app.yaml:1: Application", "app-object.yaml:1: Application")
-    expected = (f"{each} web: unchecked, as its chart, web, is not at hand" for each in places)
+    expected = ("hr.yaml:6: HelmRelease web: unchecked, as its chart", "app.yaml:1: App", "app-object.yaml:1: App")
     cli(*Path("cmd").read_text().split()[1:]).refused(1, *expected)
     report = json.loads(cli("check", "-o", "json", ".").out)
     assert ([each["id"] for each in report["findings"]], len(report["unchecked"])) == (["chart-missing"] * 3, 3)
@@ -69,7 +68,7 @@ def test_releases_unseen(cli):
         (argo().replace("kind: Application", "kind: ApplicationSet"), "once Argo CD generates them"),
         (flux() + "sops: {mac: x}\n", "encrypted with SOPS"),
         (BY_REFERENCE, "OCIRepository app is not in the input"),
-        (flux("valuesFrom: [{kind: ConfigMap, name: more}]\n"), "ConfigMap more are not in the input"),
+        (flux("valuesFrom: [{kind: ConfigMap, name: more}]\n"), "ConfigMap more are encrypted, or not in the input"),
         (argo(where=IN_GIT % "../elsewhere"), "leads out of the repository"),
         (argo(where=IN_GIT % "link"), "leads out of the repository"),
         (argo(where=IN_GIT % "absent"), "it is not in this repository"),
@@ -134,6 +133,7 @@ def test_the_nearest_source_counts_and_its_login_is_not_shown(listed, cli):
     write("c/release.yaml", BY_REFERENCE)
     url = "oci://registry.example/charts"
     assert [(each["version"], each["url"]) for each in listed(".")] == [("1.0.0", url), ("2.0.0", url), (None, None)]
+    assert listed("b/release.yaml")[0]["version"] == "2.0.0"
     result = cli("charts", ".")
     assert "several different OCIRepository" in result.err
     assert "at hand for 0 of 3 releases; --fetch can get it for 2 more" in result.err

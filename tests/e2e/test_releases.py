@@ -94,7 +94,7 @@ postRenderers:
 
 
 def test_a_patch_that_hides_the_values_is_seen(placed):
-    patch = "[{op: add, path: /spec/template/spec/tolerations, value: [{key: x, operator: Exists}]}]"
+    patch = "- {op: add, path: /spec/template/spec/tolerations, value: [{key: x, operator: Exists}]}"
     after = placed(
         flux(f'postRenderers: [{{kustomize: {{patches: [{{target: {{name: "w.*"}}, patch: "{patch}"}}]}}}}]\n')
     )
@@ -148,7 +148,9 @@ def test_values_from_a_config_map_or_a_generator(placed, cli):
     text = flux("valuesFrom: [{kind: ConfigMap, name: more}]\n")
     assert findings(cli, *AT_HAND, write("r.yaml", text))[0] == ["chart-missing"]
     held = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "more"}, "data": {"values.yaml": LOWER}}
-    assert flux_pods(placed(text, write("more.json", held)))["web"]["tolerations"] == KEPT
+    assert flux_pods(placed(text, write("more.yaml", held)))["web"]["tolerations"] == KEPT
+    assert flux_pods(placed(text))["web"]["tolerations"] == KEPT
+    Path("more.yaml").unlink()
     write("kustomization.yaml", f"configMapGenerator: [{{name: more, files: [values.yaml={write('l.yaml', LOWER)}]}}]")
     assert flux_pods(placed(text))["web"]["tolerations"] == KEPT
 
@@ -222,7 +224,7 @@ def test_another_version_gets_a_warning(cli):
 def test_an_app_of_apps_is_not_passed_over(cli):
     studio("charts/studio", argo())
     for _ in ("rendered", "cached"):
-        assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["not-placed", "chart-missing"]
+        assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "not-placed", "chart-missing"]
 
 
 def test_the_cache_spares_renders_and_holds_no_secret(cli, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import Any
 
@@ -12,23 +13,24 @@ from placer.yamltext.edit.splice import apply_cuts
 from placer.yamltext.read import read
 from placer.yamltext.render import dump
 
-_ACTION = re.compile(r"\{\{.*?\}\}", re.DOTALL)
-_STAND_IN = re.compile(r"placer-action-([0-9a-f]+)-")
+_ACTION = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}", re.DOTALL)
+_STAND_IN = re.compile(r"tpl-(\d+)-tpl")
 
 
 def read_templated(text: str) -> Any:
-    """Return the data in a string, with a plain word standing in for each template action."""
+    """Return the data in a string, with a word that is valid in any label standing in for each template action."""
     return read(_masked(text), Location()).data
 
 
 def _masked(text: str) -> str:
-    return _ACTION.sub(lambda action: f"placer-action-{action[0].encode(errors='surrogateescape').hex()}-", text)
+    numbers = itertools.count()
+    return _ACTION.sub(lambda _: f"tpl-{next(numbers)}-tpl", text)
 
 
 def write_templated(text: str, data: Any) -> str:
     """Return a string changed to hold `data`, which came from `read_templated`."""
-    changed = rewritten(_masked(text), data)
-    return _STAND_IN.sub(lambda word: bytes.fromhex(word[1]).decode(errors="surrogateescape"), changed)
+    actions = {str(number): action for number, action in enumerate(_ACTION.findall(text))}
+    return _STAND_IN.sub(lambda word: actions.get(word[1], word[0]), rewritten(_masked(text), data))
 
 
 def rewritten(text: str, data: Any, where: Location | None = None) -> str:

@@ -22,7 +22,7 @@ DEFAULT_SECONDS = 60.0
 UNKNOWN_NAME = "release-name"
 UNKNOWN_NAMESPACE = "release-namespace"
 """These two stand in for what the user has not said."""
-_TEMPLATE_POSITION = re.compile(r"([\w./-]+/templates/[\w./-]+(?::\d+)*|<\.Values[\w.]*>)")
+_TEMPLATE_POSITION = re.compile(r"((?<![\w./-])[\w./-]+/templates/[\w./-]+(?::\d+)*|<\.Values[\w.]*>)")
 _SHORTEST_SECRET = 4
 _LONGEST_MESSAGE = 600
 

@@ -19,8 +19,9 @@ _MERGE_KEYS = {
     "hostAliases": "ip",
     "topologySpreadConstraints": "topologyKey",
 }
+_MOST_REPEATS = 4
 _GROUPS_WITH_MERGE_KEYS = ("", "apps", "batch")
-_REQUIREMENT = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w./-]*)|\s(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)")
+_REQUIREMENT = re.compile(r" ?(?:(!) ?)?([\w./-]+) ?(?:(==?|!=) ?([\w./-]*)| (in|notin) ?\(([^)]*)\))? ?(?:,|$)")
 
 
 class PatchFails(PlacerError):
@@ -37,20 +38,29 @@ def selects(target: dict[str, Any], obj: dict[str, Any]) -> bool:
         "name": identity.name,
         "namespace": identity.namespace or "default",
     }
-    try:
-        if not all(re.fullmatch(as_text(target[key]), value) for key, value in actual.items() if target.get(key)):
-            return False
-    except re.error:
-        raise PatchFails("its target is not a regular expression") from None
+    if not all(_matches(as_text(target[key]), value) for key, value in actual.items() if target.get(key)):
+        return False
     return all(
         _meets(as_text(target.get(f"{word}Selector")), text_map(get(obj, ("metadata", f"{word}s"))))
         for word in ("label", "annotation")
     )
 
 
+def _matches(pattern: str, name: str) -> bool:
+    # Go matches in linear time. Python's engine can take for ever on repeats within repeats, or on many in a row.
+    if re.search(r"\)[*+{]", pattern) or any(
+        len(re.findall("[*+{]", each)) > _MOST_REPEATS for each in pattern.split("|")
+    ):
+        raise PatchFails("its target's pattern is too intricate for placer to follow; simplify it")
+    try:
+        return re.fullmatch(pattern, name) is not None
+    except (re.error, RecursionError, OverflowError):
+        raise PatchFails("its target is not a regular expression") from None
+
+
 def _meets(selector: str, labels: dict[str, str]) -> bool:
-    position = 0
-    while selector[position:].strip():
+    selector, position = " ".join(selector.split()), 0
+    while position < len(selector):
         found = _REQUIREMENT.match(selector, position)
         if found is None:
             raise PatchFails("its target's selector cannot be read")

@@ -40,7 +40,7 @@ class Repository:
     def _remotes(self) -> set[str]:
         try:
             with open(os.path.join(self.root, ".git", "config"), encoding="utf-8", errors="replace") as stream:
-                return {_project(url) for url in re.findall(r"(?m)^\s*url\s*=\s*(\S+)", stream.read())}
+                return {_project(url) for url in re.findall(r"(?m)^[ \t]*url[ \t]*=[ \t]*(\S+)", stream.read())}
         except OSError:
             return set()
 

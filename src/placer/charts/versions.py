@@ -8,8 +8,8 @@ from typing import NamedTuple
 _VERSION = re.compile(
     r"v?(\d{1,18}|[xX*])(?:\.(\d{1,18}|[xX*]))?(?:\.(\d{1,18}|[xX*]))?(?:-([\w.-]+))?(?:[+_][\w.-]+)?"
 )
-_TERM = re.compile(r"(!=|>=|=>|<=|=<|~>|[=><~^]?)\s*([^\s,]+)")
-_SPAN = re.compile(r"(\S+)\s+-\s+(\S+)")
+_TERM = re.compile(r"(!=|>=|=>|<=|=<|~>|[=><~^]?)\s*([^\s,<>=!~^]+)")
+_SPAN = re.compile(r"(?<!\S)(\S+)\s+-\s+(\S+)")
 
 
 class Version(NamedTuple):
@@ -47,8 +47,8 @@ def satisfies(text: str, wanted: str) -> bool:
     version = parse(text)
     if text == wanted or version is None:
         return text == wanted
-    version = _filled(version)
-    for alternative in (wanted.strip() or "*").split("||"):
+    version, wanted = _filled(version), " ".join(wanted.split())
+    for alternative in (wanted or "*").split("||"):
         terms = [(operator, parse(bound)) for operator, bound in _TERM.findall(_SPAN.sub(r">=\1 <=\2", alternative))]
         # A range takes pre-releases only if it names one.
         is_eligible = version.is_final or any(bound and not bound.is_final for _, bound in terms)

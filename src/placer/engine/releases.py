@@ -27,7 +27,8 @@ KINDS = (
 def releases_in(piece: Piece) -> list[Found]:
     """Return the objects in a document that may install a chart."""
     text = piece.chunk.text
-    if piece.given.use is not Use.MANIFEST or not any(group in text and kind in text for group, kind in KINDS):
+    may_hold_one = piece.given.data is not None or any(group in text and kind in text for group, kind in KINDS)
+    if piece.given.use is not Use.MANIFEST or not may_hold_one:
         return []
     return [found for found in piece.objects() if (found.identity.group, found.identity.kind) in KINDS]
 

@@ -28,6 +28,7 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.yamltext.source import decode, encode
 
 _LONGEST_NAME = 53
+_PASS_IT = "pass a file that holds it too"
 _BY_HAND = "find its values with `placer values --chart`, and annotate it with placer/skip"
 _CIPHERTEXT = "ENC[AES256_GCM,"
 _UNSEEN = "unseen"
@@ -88,7 +89,7 @@ def chart_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple
     source = _referred(reference, namespace, around)
     named = f"{as_text(reference.get('kind'))} {as_text(reference.get('name'))}"
     if source is None:
-        raise Unreadable(f"its chart is not at hand, as {named} is not in the input", "pass its file too")
+        raise Unreadable(f"its chart is not at hand, as {named} is not in the input or the repository", _PASS_IT)
     spec = as_map(source.get("spec"))
     if source["kind"] == "HelmChart":
         return _from_template(spec, as_text(reference.get("namespace")) or namespace, around)
@@ -140,7 +141,7 @@ def _layers(obj: dict[str, Any], namespace: str, around: Surroundings, doubts: l
         elif reference.get("kind") == "Secret" or reference.get("optional") is True:
             doubts.append(f"placer cannot read its values in {named}, and takes them to hold no placement")
         else:
-            raise Unreadable(f"its values in {named} are not in the input, or are encrypted", "pass that file too")
+            raise Unreadable(f"its values in {named} are encrypted, or not in the input or the repository", _PASS_IT)
     return Layers(below=below, own=own, above=above)
 
 

@@ -1,4 +1,4 @@
-"""Find what a release refers to: in the input, or among the ConfigMaps that a kustomization generates."""
+"""Find what a release refers to: in the input, in its repository, or among what a kustomization generates."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from placer import disk
 from placer.charts.releases.model import Unreadable, path_in
 from placer.charts.repository import Repository
 from placer.diagnostics.errors import PlacerError
+from placer.inventory import nearby
+from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.objects import Inventory
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.yamltext.read import documents
 
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _GENERATORS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
 
 
@@ -35,22 +36,27 @@ class Around:
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object. A repository may hold several of one name, and then the nearest counts."""
         group = "" if kind in _GENERATORS else "source.toolkit.fluxcd.io"
+        held = [*self._inventory.held(group, kind)] if kind else []
+        if kind and os.path.isfile(self._file):
+            held += nearby.objects(self._inventory, self.repository.root, group, kind)
+        inputs = set(self._inventory.inputs)
         ranked = [
-            ((self._nearness(each.piece.given.source.name), own == namespace), each.found.data)
-            for each in (self._inventory.held(group, kind) if kind else ())
+            (
+                (self._nearness(each.piece.given.source.name), each.piece.given in inputs, own == namespace),
+                each.found.data,
+            )
+            for each in held
             if each.found.identity.name == name
             and ((own := each.found.identity.namespace) == namespace or not own or not namespace)
         ]
-        ranked += (((self._nearness(path), False), data) for path, data in self._generated(kind, name))
+        ranked += (((self._nearness(path), True, False), data) for path, data in self._generated(kind, name))
         if not ranked:
             return None
         best = max(rank for rank, _ in ranked)
         first, *others = (data for rank, data in ranked if rank == best)
         if any(_substance(each) != _substance(first) for each in others):
-            problem = (
-                f"the input holds several different {kind} objects named {name}, and any could be the one it means"
-            )
-            raise Unreadable(problem, "run placer on one cluster's folders at a time")
+            problem = f"there are several different {kind} objects named {name}, and any could be the one it means"
+            raise Unreadable(problem, "give them different names, or keep the right one nearest to it")
         return first
 
     def _nearness(self, file: str) -> int:
@@ -61,7 +67,7 @@ class Around:
         if kind not in _GENERATORS or not os.path.isfile(self._file):
             return
         for folder in disk.folders_up(os.path.dirname(self._file)):
-            for path in filter(os.path.isfile, (os.path.join(folder, each) for each in _KUSTOMIZATIONS)):
+            for path in filter(os.path.isfile, (os.path.join(folder, each) for each in KUSTOMIZATIONS)):
                 for document in documents(disk.read_file(os.path.relpath(path))):
                     for generator in map(as_map, as_list(get(document.data, (_GENERATORS[kind],)))):
                         if generator.get("name") == name:

@@ -10,6 +10,8 @@ from placer.diagnostics.errors import FieldError
 from placer.engine.charts.rendered import Rendered
 from placer.inventory.entries import Entry, Finder
 from placer.inventory.redact import redacted
+from placer.kube.context import Context
+from placer.kube.objects import Identity
 from placer.kube.pods import Pod
 from placer.profile.conditions import Selectors
 from placer.profile.model import Profile
@@ -26,8 +28,9 @@ _CONTEXT = frozenset(
 class Renders:
     """Renders releases, through the cache where it can."""
 
-    def __init__(self, profile: Profile, finder: Finder) -> None:
+    def __init__(self, profile: Profile, finder: Finder, cluster: Context) -> None:
         self._finder = finder
+        self._cluster = cluster
         self._kinds = repr(sorted(profile.own_kinds.items()))
         matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
         tests = [each.test for match in matches for each in match.conditions("annotations")]
@@ -53,12 +56,20 @@ class Renders:
             post and [post.listed, post.sees_hooks],
             [self._kinds, self._annotations],
         )
-        if (kept := cache.read(key)) is not None:
+        kept = cache.read(key)
+        if kept is not None and not any(self._is_live(rendered.identity(obj)) for obj in kept.values()):
             return kept
         objects = rendered.objects()
         if (slim := self._slim(rendered, objects)) is not None:
             cache.write(key, slim)
         return objects
+
+    def _is_live(self, identity: Identity) -> bool:
+        """Whether an object runs already. Whether it will be rolled out again depends on all of its template."""
+        return (
+            self._cluster.find(identity.group, identity.kind, identity.namespace or "default", identity.name)
+            is not None
+        )
 
     def _slim(self, rendered: Rendered, objects: Objects) -> Objects | None:
         """Return what is needed of some objects; None if cutting them down would change what they mean."""

@@ -50,7 +50,7 @@ def missing(chart: Wanted) -> Unreadable:
         return Unreadable(problem, "run `placer charts --fetch` on this file, or pass --charts DIR")
     if chart.is_in_git:
         return Unreadable(problem, "it is not in this repository; pass --charts with a folder that holds it")
-    return Unreadable(problem, "run `placer charts --fetch` on this file and that of its source, or pass --charts DIR")
+    return Unreadable(problem, "no source with a URL was found for it; pass its source's file too, or --charts DIR")
 
 
 def substitute(chart: Wanted, held: Held) -> str:
@@ -68,7 +68,7 @@ class Opener:
         self._run = run
         self._shelves = shelves_of(inventory)
         self._finder = Finder(inventory, profile.kinds)
-        self._renders = Renders(profile, self._finder)
+        self._renders = Renders(profile, self._finder, inventory.cluster)
 
     def tasks(self, piece: Piece, found: Found) -> list[Task]:
         """Return a task for each rendered object with pods, and one for each release that cannot be rendered."""
