@@ -9,37 +9,20 @@ from placer.kube import kinds
 from placer.kube.sites import Layer, Role
 from tests.helpers import PLACER, ROOT, SAMPLES
 
-KINDS_INTRODUCTION = """\
-# Kinds
-
-<!-- Written by `make docs` from src/placer/kube/kinds/. -->
-
-placer knows where these kinds keep their pods. Any other that seems to hold one is reported, with the
-[`kinds:` line](profiles.md#your-own-kinds) that would cover it. Optional components are never created.
-
-Where a path has `[*]` or `.*`, the item's name or the map's key is its component, as well as any name in
-brackets. A kind with no `nodeSelector` gets required affinity.
-
-| Mark | Meaning |
-|---|---|
-| defaults | These fields serve the pods below. They are used when all of those go to one pool; otherwise each pod gets its own, starting from a copy of what it would hide. |
-| override | It hides the defaults, so placer merges into the fields that it sets. |
-| helper, shared | It gets resources only from a rule that names its component, or for a shared runtime its kind. |
-| partial | A runtime or preset may add to the pod, so `check` answers `unknown` at best. Tolerations written here may replace the runtime's. |
-
-| Group | Kind | Pods |
-|---|---|---|
-"""
+KINDS = ROOT / "docs" / "kinds.md"
+KINDS_MARKER = "<!-- `make docs` writes the rest of this page from src/placer/kube/kinds/. -->\n"
 MARKS = {Role.HELPER: "helper", Role.SHARED: "shared", Layer.DEFAULTS: "defaults", Layer.OVERRIDE: "override"}
 
 
 def kinds_page():
-    rows, unsafe = [], {}
+    rows, unsafe, hazards = [], {}, {}
     files = ["kubernetes", *sorted(set(kinds.FILES.values()))]
     for key, own in (entry for file in files for entry in kinds.listing(file).items()):
         group, names = key.split("/")
         cells = []
         for site in own:
+            for hazard in site.hazards:
+                hazards.setdefault(hazard.text, {}).update(dict.fromkeys(names.split()))
             if site.obstacle:
                 unsafe.setdefault(site.obstacle, {}).update(dict.fromkeys(names.split()))
                 continue
@@ -52,9 +35,17 @@ def kinds_page():
             ]
             cells.append(f"`{site.path}`" + (f" ({', '.join(filter(None, marks))})" if any(marks) else ""))
         rows.append(f"| {group or 'core'} | {', '.join(names.split())} | {'<br>'.join(dict.fromkeys(cells))} |\n")
-    ending = "\n## Reported, not guessed\n\nIn these layouts a pod gets a warning, and fails `apply --strict`.\n\n| Kind | Why, and what to do |\n|---|---|\n"
-    reasons = (f"| {', '.join(names)} | {why[0].upper()}{why[1:]}. |\n" for why, names in unsafe.items())
-    return KINDS_INTRODUCTION + "".join(rows) + ending + "".join(reasons)
+    reasons = (f"| {', '.join(names)} | {why[0].upper()}{why[1:]}. |\n" for why, names in {**unsafe, **hazards}.items())
+    return "".join(
+        [
+            KINDS.read_text(encoding="utf-8").partition(KINDS_MARKER)[0] + KINDS_MARKER,
+            "\n| Group | Kind | Pods |\n|---|---|---|\n",
+            *rows,
+            "\n## Reported, not guessed\n\nIn these cases a pod gets a warning, and fails `apply --strict`.\n",
+            "\n| Kind | Why, and what to do |\n|---|---|\n",
+            *reasons,
+        ]
+    )
 
 
 def explain_picture():
@@ -76,7 +67,7 @@ def explain_picture():
     )
 
 
-GENERATED = {ROOT / "docs" / "kinds.md": kinds_page, ROOT / "docs" / "explain.svg": explain_picture}
+GENERATED = {KINDS: kinds_page, ROOT / "docs" / "explain.svg": explain_picture}
 
 if __name__ == "__main__":
     for path, make in GENERATED.items():

@@ -6,17 +6,14 @@ import sys
 import pytest
 
 from placer.kube import gangs, kinds
-from placer.kube.objects import identify
-from placer.kube.workloads import workloads
+from tests import operators
 from tests.helpers import custom
 
 T = {"template": {"spec": {}}}
 
 
 def found(api_version, kind, spec):
-    obj = custom(api_version, kind, spec)
-    identity = identify(obj)
-    return list(workloads(obj, identity, kinds.KNOWN[identity.group, kind]))
+    return operators.found(custom(api_version, kind, spec))
 
 
 def ray(**group):

@@ -26,7 +26,7 @@
 - {apiVersion: enterprisesearch.k8s.elastic.co/v1, kind: EnterpriseSearch, spec: {version: 8.15.0}}
 - {apiVersion: grafana.integreatly.org/v1beta1, kind: Grafana, spec: {config: {}}}
 - {apiVersion: k8s.keycloak.org/v2alpha1, kind: Keycloak, spec: {instances: 2}}
-- {apiVersion: k8s.keycloak.org/v2alpha1, kind: Keycloak, spec: {unsupported: {podTemplate: {spec: {nodeSelector: {disk: ssd}}}}}}
+- {apiVersion: k8s.keycloak.org/v2alpha1, kind: Keycloak, spec: {unsupported: {podTemplate: {spec: {nodeSelector: {kubernetes.io/os: linux}}}}}}
 - {apiVersion: kibana.k8s.elastic.co/v1, kind: Kibana, spec: {version: 9.0.0}}
 - {apiVersion: kubevirt.io/v1, kind: VirtualMachineInstanceReplicaSet, spec: {selector: {}, template: {spec: {domain: {devices: {}}}}}}
 - {apiVersion: logstash.k8s.elastic.co/v1alpha1, kind: Logstash, spec: {version: 9.0.0}}

@@ -13,7 +13,7 @@ _CLAIM = "claim "
 # Vendors are too many to list, so any extended resource counts but for those known to be something else:
 # network devices and addresses, devices for virtual machines and FUSE, enclaves, and CPU by another name.
 _OTHER_DEVICES = re.compile(
-    r"(^|\.)(vpc\.amazonaws\.com|networking\.gke\.io|kubevirt\.io|sgx\.intel\.com|squat\.ai|smarter-devices"
+    r"(^|\.)(vpc\.amazonaws\.com|gke\.io\.networks|kubevirt\.io|sgx\.intel\.com|squat\.ai|smarter-devices"
     r"|aws\.ec2\.nitro|workload\.openshift\.io|aliyun|tke\.cloud\.tencent\.com)/(?!.*gpu)"
     r"|rdma|sriov|roce|infiniband|mlnx|mellanox|hostdev|netdev|dpdk|[/_-](fuse|kvm|tun|eni|nics?|ib)$"
 )
