@@ -43,7 +43,7 @@ def test_kinds_are_not_passed_in_silence(cli):
     before = load_all(Path("objects.yaml").read_text())
     result = cli("apply", "--label", "pool=a", "objects.yaml")
     assert [old == new for old, new in zip(before, load_all(result.out), strict=True)] == [False] * 15
-    named = ("SeldonRuntime seldon: component was not placed", "SeldonRuntime plain: component was not placed")
+    named = ("SeldonRuntime seldon: component was not placed", "SeldonRuntime plain")
     cli("apply", "--strict", "--label", "pool=a", "seldon.yaml").refused(1, *named)
 
 

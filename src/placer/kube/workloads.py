@@ -7,41 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from placer.diagnostics.locations import Route, dotted
-from placer.kube import components, inheritance, sites, storage
+from placer.diagnostics.locations import Route
+from placer.kube import components, inheritance, storage
 from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.formulas import Test, count, holds
+from placer.kube.formulas import count, holds
 from placer.kube.objects import Identity
-from placer.kube.paths import as_map, as_text, find, get, steps, wrong_type
-from placer.kube.positions import Item, Position, through
+from placer.kube.paths import as_text, find, get, steps, wrong_type
+from placer.kube.positions import Item, through
 from placer.kube.sites import FIELDS, TOLERATIONS, Contents, Layer, Pods, Role, Site
+from placer.kube.templates import NOWHERE, Container, Origin, Template
+
+__all__ = ["Container", "Origin", "Runtime", "Workload", "admitted_pod", "workloads"]
 
 _CLAIM_NAMES = ("resourceClaimName", "resourceClaimTemplateName", "name")
 _AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
-
-
-class Container(NamedTuple):
-    """A container-shaped value, and the route to it in the object."""
-
-    route: Route
-    data: dict[str, Any]
-    is_init: bool
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Its name, and its key where a kind keeps it under one, as KServe's `model`."""
-        return tuple(name for name in (self.data.get("name"), self.route[-1]) if isinstance(name, str))
-
-
-class Origin(NamedTuple):
-    """Where an object came from."""
-
-    path: str = ""
-    """The file that it was read from."""
-    chart: str = ""
-    """The chart that rendered it, as `parent/child` for a subchart."""
-    via: tuple[str, ...] = ()
-    """The kustomizations that build it, which `match: {path}` takes as well as its own file."""
 
 
 class Runtime(NamedTuple):
@@ -54,40 +33,11 @@ class Runtime(NamedTuple):
     """The resources of its main container that it does not pass on."""
 
 
-_NOWHERE = Origin()
-
-
 @dataclass(frozen=True)
-class Workload:
-    """A site as it is found in one object. The object must not change under it; see `within`."""
+class Workload(Template):
+    """A template with all that it inherits. The object must not change under it; see `within`."""
 
-    obj: dict[str, Any]
-    identity: Identity
-    site: Site
-    route: Route
-    origin: Origin = _NOWHERE
-    root: Route = ()
-    """Where the object that the site describes is, if `obj` only wraps it."""
     runtime: Runtime | None = None
-
-    @property
-    def path(self) -> str:
-        """The route as text."""
-        return dotted(self.route)
-
-    @cached_property
-    def spec(self) -> dict[str, Any]:
-        """The pod spec, or what stands for it in this kind."""
-        return as_map(get(self.obj, self.route))
-
-    @property
-    def position(self) -> Position:
-        """Where the site's paths and formulas start from."""
-        return Position(self.obj, self.site.path, self.route, self.root)
-
-    def resolve(self, path: str) -> Route:
-        """Turn one of the site's paths into a route in the object."""
-        return self.position.resolve(path) if path.startswith("/") else self.route + steps(path)
 
     def field_route(self, field: str) -> Route | None:
         """Return where one of `sites.FIELDS` is written; None if the kind has no such field."""
@@ -177,11 +127,6 @@ class Workload:
         return self.is_partial and is_own and not self.merges(TOLERATIONS)
 
     @property
-    def is_supplied(self) -> bool:
-        """Whether its operator makes the main container, so that those listed are sidecars or patches."""
-        return self.site.contents.supplied
-
-    @property
     def obstacle(self) -> str:
         """Why it cannot be placed from this object and what to do instead; empty if it can."""
         return self.site.obstacle
@@ -190,11 +135,6 @@ class Workload:
     def caution(self) -> str:
         """What the user must know once it is edited."""
         return self.site.caution
-
-    @property
-    def resources_route(self) -> Route | None:
-        """Where the main container's resources are, in kinds that keep them outside any container."""
-        return self.resolve(self.site.contents.resources) if self.site.contents.resources else None
 
     @property
     def replicas(self) -> int | None:
@@ -217,9 +157,6 @@ class Workload:
         stub = (self.site.fields.stub or {}).items()
         return {key: self.position.filled(value) for key, value in stub if self.spec.get(key) is None}
 
-    def _holds(self, test: Test) -> bool:
-        return test if isinstance(test, bool) else holds(test, self.position)
-
     @property
     def is_daemon(self) -> bool:
         """Whether it runs once on every node that it can."""
@@ -230,58 +167,6 @@ class Workload:
         """Whether it holds defaults for pods that the object does not spell out."""
         return self._holds(self.site.inheritance.serves_unlisted)
 
-    @property
-    def is_sized(self) -> bool:
-        """Whether it takes requests and limits."""
-        return self._holds(self.site.contents.sized)
-
-    @cached_property
-    def components(self) -> tuple[str, ...]:
-        """The names of this part of the object, most specific first."""
-        return components.names(self.site, self.position)
-
-    def metadata(self, key: str) -> list[dict[str, str]]:
-        """Return the `labels` or `annotations` of each level, from the object to the template."""
-        return components.metadata(self.position, key)
-
-    def merged(self, key: str) -> dict[str, str]:
-        """Return the `labels` or `annotations` of all levels. The template's win."""
-        return {name: value for level in self.metadata(key) for name, value in level.items()}
-
-    def containers(self) -> list[Container]:
-        """Return the containers that the manifest lists, init containers last."""
-        spec = self.spec
-        return [
-            Container(route, data, is_init)
-            for paths, is_init in ((self.site.contents.containers, False), (self.site.contents.init_containers, True))
-            for path in paths
-            for route, data in find(spec, steps(path), self.route)
-            if isinstance(data, dict)
-        ]
-
-    def own_container(self) -> Container | None:
-        """Return the container that the kind itself treats as the main one."""
-        containers = [each for each in self.containers() if not each.is_init]
-        for name in self.site.contents.main:
-            for container in containers:
-                if name == sites.FIRST or name in container.names:
-                    return container
-        return None
-
-    def resource_blocks(self) -> list[tuple[Route, Any]]:
-        """Return each container's `resources`, and those that the kind keeps elsewhere."""
-        routes = [(*container.route, "resources") for container in self.containers()]
-        if self.site.contents.resources:
-            routes.append(self.resolve(self.site.contents.resources))
-        return [(route, block) for route in routes if (block := get(self.obj, route)) is not None]
-
-    @property
-    def default_resources(self) -> dict[str, Any]:
-        """What its operator gives the main container for as long as that has no resources at all."""
-        contents = self.site.contents
-        is_replaced = not contents.default_resources or any(map(self.position.get, contents.also_read))
-        return {} if is_replaced else dict(contents.default_resources or {})
-
     def device_claims(self) -> list[str]:
         """Return the names of the devices that it claims through dynamic resource allocation."""
         claims = (claim for path in self.site.contents.claims for claim in self.position.values(path))
@@ -289,31 +174,6 @@ class Workload:
             next((text for key in _CLAIM_NAMES if (text := as_text(get(each, (key,))))), "unnamed") for each in claims
         ]
         return list(dict.fromkeys(names + (self.runtime.workload.device_claims() if self.runtime else [])))
-
-    def _main_image(self) -> str:
-        candidates = (
-            as_text(each).strip() for path in self.site.contents.images for each in self.position.values(path)
-        )
-        return next(filter(None, candidates), "")
-
-    def images(self) -> list[str]:
-        """Return the images that the manifest names, each once."""
-        named = [as_text(each.data.get("image")).strip() for each in self.containers()]
-        return list(dict.fromkeys(filter(None, [self._main_image(), *named])))
-
-    def image_route(self, image: str) -> Route:
-        """Return where one of its images is named."""
-        routes = [route for path in self.site.contents.images for route, _ in self.position.found(path)]
-        routes += ((*each.route, "image") for each in self.containers())
-        return next(route for route in routes if as_text(get(self.obj, route)).strip() == image)
-
-    @property
-    def knows_its_images(self) -> bool:
-        """False if the operator, a runtime or a trigger chooses the main image."""
-        own = self.own_container()
-        containers = ([own] if own else []) if self.site.contents.supplied else self.containers()
-        named = [as_text(each.data.get("image")).strip() for each in containers]
-        return bool(self._main_image()) or (bool(named) and all(named))
 
     @property
     def has_storage(self) -> bool:
@@ -326,7 +186,7 @@ def workloads(
     identity: Identity,
     kind: Sequence[Site],
     *,
-    origin: Origin = _NOWHERE,
+    origin: Origin = NOWHERE,
     context: Context = NO_CONTEXT,
 ) -> Iterator[Workload]:
     """Yield an object's pod templates. An optional component that is absent yields none."""
