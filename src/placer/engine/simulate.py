@@ -15,16 +15,12 @@ from placer.inventory.inputs import Use
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omission, Omitted, Why
 from placer.profile.model import Profile
-from placer.simulation.observing import Progress
+from placer.simulation.observing import Progress, ignore
 from placer.simulation.questions import WhatIf, answer
 from placer.simulation.results import Result, Verdict
 from placer.simulation.world import World
 
 _MAKE_NO_PODS_THEMSELVES = (Why.OWNED, Why.NO_TEMPLATE)
-
-
-def _silently(_done: int, _total: int) -> None:
-    """Show no progress."""
 
 
 def simulate(
@@ -34,7 +30,7 @@ def simulate(
     what_if: WhatIf,
     *,
     because: Callable[[Omission], str],
-    progress: Progress = _silently,
+    progress: Progress = ignore,
 ) -> Result:
     """Simulate the inventory's objects on a cluster, or on the profile's pools if that has no nodes."""
     entries: list[Entry] = []

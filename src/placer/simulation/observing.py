@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, islice
 from random import Random
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from placer.simulation.trials import Script, Trial
 
 MOST_TRIALS = 48
 
-_FEWEST_TRIALS = 2
+_FEWEST_TRIALS, _TRUSTED_TRIALS = 2, 12
 _MOST_WORK = 400_000
 _TURNS = (1, 2, 8, 8)
 _NOISES = (0.5, 0.5, 4)
@@ -29,6 +30,10 @@ _NOISES = (0.5, 0.5, 4)
 
 Progress = Callable[[int, int], None]
 """Told how many of how many steps are done."""
+
+
+def ignore(*_: object) -> None:
+    """Stand in for a function that is told of progress."""
 
 
 class Tally(NamedTuple):
@@ -74,17 +79,23 @@ class Observations:
         self.failures: dict[Task, Failure] = {}
         self.doubts: dict[Task, list[Reason]] = {}
         """About the nodes that its pods went to in the first trial."""
+        self.crowded: set[Task] = set()
+        """Those that ran, but with too little to spare for the few trials that a large cluster gets."""
 
-    def gather(self, on_first: Callable[[Trial], None], progress: Progress) -> None:
+    def gather(
+        self, on_first: Callable[[Trial], None] = ignore, progress: Progress = ignore, most: int = MOST_TRIALS
+    ) -> None:
         """Run trials until their share of work is used up. The work is counted, so the same input gets the same."""
         state = self._scheduler.state
         start = state.work
-        for index, script in enumerate(_scripts(self._tasks)):
+        for index, script in enumerate(islice(_scripts(self._tasks), most)):
             with state.trying():
                 trial = Trial(self._scheduler, self._quotas, script)
                 self._take(trial, is_first=not index)
                 if not index:
                     on_first(trial)
+                if (state.work - start) * _TRUSTED_TRIALS > _MOST_WORK * (index + 1):
+                    self.crowded.update(self._crowded(trial))
             work = state.work - start
             progress(max(index + 1, min(MOST_TRIALS, MOST_TRIALS * work // _MOST_WORK)), MOST_TRIALS)
             is_settled = len(self.failures) == len(self._reported) or not any(task.slots for task in self._tasks)
@@ -108,6 +119,25 @@ class Observations:
                 self.failures[task] = Failure(
                     tally, explain(self._scheduler.rules(task.cohort), len(gaps), gaps[0]), []
                 )
+
+    def _crowded(self, trial: Trial) -> Iterator[Task]:
+        """Yield the tasks that vie for nodes on which there would be no room for them if they came last."""
+        scheduler, state = self._scheduler, self._scheduler.state
+        is_anyone_short = any(trial.short(task) for task in self._reported)
+        used = {task: {node for own in task.cohorts() for node in state.homes(own)} for task in self._reported}
+        for task in self._reported:
+            cohort = next(task.cohorts(), None)
+            if cohort is None or task.is_daemon or task in self.failures or task in self.crowded:
+                continue
+            rules, wanted = scheduler.rules(cohort), task.wanted if is_anyone_short else 1
+            nodes = [node for node, standing in enumerate(rules.standings) if not standing.blockers]
+            spare = accumulate(
+                max(0, min([free[node] // amount for free, amount, _ in rules.requests])) for node in nodes
+            )
+            if any(total >= wanted for total in spare) or scheduler.scaler.offers(cohort.pod.needs):
+                continue
+            if any(other is not task and not own.isdisjoint(nodes) for other, own in used.items()):
+                yield task
 
     def _on_new_nodes(self, task: Task) -> tuple[int, list[int]]:
         """Return how many added nodes should have a DaemonSet's pod, and which of them have none."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from placer.simulation.standings import Judge
 _MOST_REASONS = 3
 # How far each obstacle puts a node from being one that the pod was meant for.
 _DISTANCES = {Cause.CORDON: 5, Cause.NODE_NOT_READY: 5, Cause.TAINT: 12, Cause.SELECTOR: 30, Cause.VOLUME_ZONE: 8}
-_GUARDED, _TOO_SMALL, _NOT_OFFERED = 25, 6, 20
+_FULL, _FROM_OTHER_PODS, _TOO_SMALL, _NOT_OFFERED, _GUARDED = 1, 2, 6, 20, 25
 
 
 class Spot(NamedTuple):
@@ -72,18 +71,24 @@ def explain(rules: Rules, missing: int, only: int | None = None) -> list[Reason]
     # Taints and selectors usually count other pools, which the pod was never meant for.
     standing = rules.standings[ranked[0]].blockers
     peers = [node for node in ranked if rules.standings[node].blockers == standing]
-    closed = Counter(each for node in peers for each in found[node])
-    first = sorted(found[ranked[0]], key=lambda each: (-_distance(rules, each, ranked[0]), -closed[each]))
-    reasons = []
-    for obstacle in list(dict.fromkeys([*first, *(() if standing else (found[node][0] for node in peers))]))[
-        :_MOST_REASONS
-    ]:
-        node = next(node for node in peers if obstacle in found[node])
+    closed: dict[Obstacle, list[int]] = {}
+    for node in peers:
+        for each in found[node]:
+            closed.setdefault(each, []).append(node)
+    nearest = ranked[0]
+    first = sorted(found[nearest], key=lambda each: (-_distance(rules, each, nearest), -len(closed[each])))
+    reasons: list[Reason] = []
+    covered: set[int] = set()
+    for obstacle in dict.fromkeys([*first, *(() if standing else (found[node][0] for node in peers))]):
+        own = closed[obstacle]
         if obstacle.cause is Cause.CAPACITY:
-            node = max(
-                (each for each in peers if obstacle in found[each]), key=rules.state.free(obstacle.key).__getitem__
-            )
-        reasons.append(_reason(Spot(rules, obstacle, node, closed[obstacle], missing)))
+            own = [node for node in own if rules.state.allocatable(node, obstacle.key)] or own
+        node = max(own, key=rules.state.free(obstacle.key).__getitem__) if obstacle.cause is Cause.CAPACITY else own[0]
+        # What only comes of other pods is worth saying if it closes a node that the reasons so far leave open.
+        is_news = _distance(rules, obstacle, node) > _FROM_OTHER_PODS or not covered.issuperset(own)
+        if is_news and len(reasons) < _MOST_REASONS:
+            reasons.append(_reason(Spot(rules, obstacle, node, len(own), missing)))
+            covered.update(closed[obstacle])
     if rules.cohort.pod.needs.node_name and rules.cohort.pod.needs.node_name in rules.state.index:
         return [
             each._replace(cause=Cause.KUBELET_REFUSED, message=f"its kubelet refuses it: {each.message}")
@@ -95,11 +100,11 @@ def explain(rules: Rules, missing: int, only: int | None = None) -> list[Reason]
 def _distance(rules: Rules, obstacle: Obstacle, node: int) -> int:
     if obstacle.cause is Cause.CAPACITY:
         has = rules.state.allocatable(node, obstacle.key)
-        return 1 if has >= rules.cohort.takes[obstacle.key] else _TOO_SMALL if has else _NOT_OFFERED
+        return _FULL if has >= rules.cohort.takes[obstacle.key] else _TOO_SMALL if has else _NOT_OFFERED
     source = obstacle.source
     if obstacle.cause is Cause.TAINT and isinstance(source, filters.Reason) and source.taint and source.taint.caution:
         return _GUARDED
-    return _DISTANCES.get(obstacle.cause, 2)
+    return _DISTANCES.get(obstacle.cause, _FROM_OTHER_PODS)
 
 
 def _reason(spot: Spot) -> Reason:

@@ -41,6 +41,7 @@ class Simulator:
         self, world: World, entries: Sequence[Entry], pools: Sequence[Pool], growths: Sequence[Growth]
     ) -> None:
         self._world, self._entries, self._pools, self._growths = world, entries, pools, growths
+        self._pool_names = usage.pool_names(world.nodes, pools, growths)
         claims = Claims(world)
         self._creator = Creator(world, claims, Quotas(world, claims))
 
@@ -71,7 +72,7 @@ class Simulator:
         use: list[PoolUse] = []
 
         def on_first(trial: Trial) -> None:
-            use.extend(usage.pool_use(scheduler, self._pools))
+            use.extend(usage.pool_use(scheduler, self._pool_names))
             findings.extend([*remarks.preemptions(trial, tasks), *remarks.shared_volumes(trial, tasks)])
 
         seen = Observations(scheduler, quotas, tasks)

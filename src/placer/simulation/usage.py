@@ -2,38 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from placer.importers.nodes import pools_of
 from placer.kube import quantities
 from placer.kube.labels import POOL_NAME_KEYS
 from placer.kube.nodes import Node
 from placer.profile.model import Pool
+from placer.scheduler.growth import Growth
 from placer.simulation.cohorts import PODS
 from placer.simulation.results import PoolUse, Use
 from placer.simulation.scheduling import Scheduler
 from placer.simulation.state import UNLIMITED
 
-_ROLE = "node-role.kubernetes.io/"
 _UNNAMED = "other nodes"
 
 
-def _pool_of(node: Node, pools: Sequence[Pool]) -> str:
-    """Go by the profile, then by the labels in which clouds name pools, then by the node's role."""
-    own = [pool for pool in pools if pool.labels and pool.labels.items() <= node.labels.items()]
-    if own:
-        return max(own, key=lambda pool: len(pool.labels)).name
-    named = (node.labels[key] for key in POOL_NAME_KEYS if key in node.labels)
-    roles = (key.removeprefix(_ROLE) for key in sorted(node.labels) if key.startswith(_ROLE))
-    return next(named, "") or next(roles, _UNNAMED)
+def pool_names(nodes: Sequence[Node], pools: Sequence[Pool], growths: Sequence[Growth]) -> dict[str, str]:
+    """Return each node's pool: the profile's, the one that its cloud names, or the one that `import` would make."""
+    names = {node.name: pool.name for pool in growths for node in pool.members}
+    labelled = [pool for pool in pools if pool.labels]
+    for node in nodes:
+        by_cloud = (node.labels[key] for key in POOL_NAME_KEYS if key in node.labels)
+        if name := names.get(node.name) or _closest(node, labelled) or next(by_cloud, ""):
+            names[node.name] = name
+    rest = [node for node in nodes if node.name not in names]
+    guessed = pools_of(rest) if rest else []
+    for node in rest:
+        keys = {taint.key for taint in node.taints}
+        names[node.name] = (
+            _closest(node, [each for each in guessed if all(t.key in keys for t in each.taints)]) or _UNNAMED
+        )
+    return names
 
 
-def pool_use(scheduler: Scheduler, pools: Sequence[Pool]) -> tuple[PoolUse, ...]:
+def _closest(node: Node, pools: Sequence[Pool]) -> str:
+    own = [pool for pool in pools if pool.labels.items() <= node.labels.items()]
+    return max(own, key=lambda pool: (len(pool.labels), len(pool.taints))).name if own else ""
+
+
+def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, ...]:
     """Return each pool's use, as the cluster has it and as the scheduler's state does."""
     state, world, scaler = scheduler.state, scheduler.state.world, scheduler.scaler
-    growing = {node.name: pool.name for pool in scaler.at_start.values() for node in pool.members}
     before: dict[str, list[Node]] = {name: [] for name in scaler.at_start}
     for node in world.nodes:
-        before.setdefault(growing.get(node.name) or _pool_of(node, pools), []).append(node)
+        before.setdefault(names[node.name], []).append(node)
     found = []
     for name, nodes in before.items():
         kept = [state.index[node.name] for node in nodes if node.name in state.index]

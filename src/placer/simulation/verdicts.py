@@ -74,6 +74,9 @@ def outcome(task: Task, seen: Observations, proofs: Proofs) -> Outcome:
 
 def _verdict(task: Task, seen: Observations, proofs: Proofs) -> tuple[Verdict, list[Reason]]:
     doubts, failure = [*task.doubts, *seen.doubts[task]], seen.failures.get(task)
+    if failure is None and task in seen.crowded and not doubts:
+        message = "other workloads fill its nodes too, and those could have no room left if its pods came last"
+        return Verdict.AT_RISK, [Reason(Cause.CAPACITY, message, "add nodes, or give it a higher priority class")]
     if failure is None:
         return Verdict.UNKNOWN if doubts else Verdict.RUNS, doubts
     if task in proofs.short or list(proofs.clash) == [task]:

@@ -31,13 +31,15 @@ _MOST_OWNERS = 8
 class World:
     """What no simulation changes: objects, and the pods that are there at the start."""
 
-    def __init__(self, snapshot: Snapshot, release: Context = NO_CONTEXT, namespace: str = "") -> None:
+    def __init__(
+        self, snapshot: Snapshot, release: Context = NO_CONTEXT, namespace: str = "", nodes: Sequence[Node] = ()
+    ) -> None:
         self.snapshot = snapshot
         self.namespace = namespace or DEFAULT_NAMESPACE
         """That of the release's objects which name none."""
         self._release = release
         self._released: dict[tuple[str, str], dict[tuple[str, str], Object]] = {}
-        self.nodes = [self._node(each) for each in snapshot.all("", "Node")]
+        self.nodes = nodes or [self._node(each) for each in snapshot.all("", "Node")]
         self.adds_tolerations = labels.is_managed({key for node in self.nodes for key in node.labels})
         """Whether the API server gives a pod a toleration for each extended resource that it requests."""
         self.residents = read_residents(snapshot)
