@@ -17,6 +17,7 @@ from placer.simulation.headroom import Headroom, headroom
 from placer.simulation.rules import Rules, Skew
 from placer.simulation.state import UNLIMITED
 from placer.simulation.tasks import Slot, Task
+from placer.simulation.victims import possible_victims
 
 _FEW_COHORTS = 200
 _MOST_HURDLES = 64
@@ -67,7 +68,9 @@ class BestCase:
                 self.arrivals[cohort] += sum(each.number for each in task.slots if each.cohort is cohort) or task.wanted
             if task.unborn:
                 self.arrivals[task.old[-1].cohort] += task.unborn
-        self._lift_victims()
+        for cohort, node in possible_victims(self.scheduler, self.arrivals):
+            self._preemptible.add((cohort, node))
+            self._lift(cohort, node, self.state.pods[node][cohort])
         for pod in (pod for task in tasks for pod in (*task.leaving(), *task.withdrawn)):
             node = self.state.index.get(pod.node)
             if node is None:
@@ -79,30 +82,6 @@ class BestCase:
         self.state.add(cohort, node, -number)
         self.ledger.spend(self.ledger.quotas.charges(cohort), -number)
         self.lifted.setdefault(cohort, Counter())[node] += number
-
-    def _lift_victims(self) -> None:
-        """Lift what any pod could preempt. A victim's successor may preempt others in turn."""
-        state, scheduler = self.state, self.scheduler
-        waiting = [each for each in self.arrivals if scheduler.can_preempt(each)]
-        cleared = [-UNLIMITED] * len(state.nodes)
-        while waiting:
-            waiting.sort(key=lambda each: each.priority)
-            cohort = waiting.pop()
-            # With very many, it is not worth asking where each may go.
-            standings = scheduler.rules(cohort).standings if len(waiting) < _FEW_COHORTS else None
-            if standings is None:
-                waiting = []
-            for node, pods in enumerate(state.pods):
-                if cleared[node] >= cohort.priority or (standings and standings[node].blockers):
-                    continue
-                cleared[node] = cohort.priority
-                for victim, number in [each for each in pods.items() if each[0].priority < cohort.priority]:
-                    if victim.is_recreated:
-                        if victim not in self.arrivals and not victim.is_tied and scheduler.can_preempt(victim):
-                            waiting.append(victim)
-                        self.arrivals[victim] += number
-                    self._preemptible.add((victim, node))
-                    self._lift(victim, node, number)
 
     def most(self, task: Task) -> int:
         """Return how many of the pods that a task needs can run at the most."""

@@ -136,13 +136,12 @@ def _standing(spot: Spot, like: filters.Reason) -> Reason:
         return Reason(
             cause, message, remedies.toleration(reason.taint), () if reason.taint.caution else (reason.taint,)
         )
-    values = sorted(state.topology(reason.key).sizes) if reason.key else []
-    fix = (
-        f"select a value of {reason.key} that nodes have: {', '.join(values[:5])}"
-        if values
-        else "select nodes that exist"
-    )
-    return Reason(cause, f"on the nearest node, {spot.name}, {reason.text}", fix)
+    message = f"on the nearest node, {spot.name}, {reason.text}"
+    if reason.filter is filters.Filter.NODE_NAME:
+        return Reason(cause, f"{reason.text}, and there is no such node", "remove nodeName")
+    if values := sorted(state.topology(reason.key).sizes):
+        return Reason(cause, message, f"select a value of {reason.key} that nodes have: {', '.join(values[:5])}")
+    return Reason(cause, message, f"add a node with the label {reason.key}, or do not select it" if reason.key else "")
 
 
 def _resource(spot: Spot) -> Reason:

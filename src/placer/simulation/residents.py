@@ -29,7 +29,7 @@ def read_residents(snapshot: Snapshot) -> list[Cohort]:
         # A snapshot holds the equal parts of its pods as one object.
         key = (
             metadata.get("namespace"),
-            id(owners) if owners else metadata["name"],
+            id(owners) if reader.controller(pod) else metadata["name"],
             id(metadata.get("labels")),
             *[id(value) for name, value in spec.items() if name != "nodeName"],
         )
@@ -68,12 +68,15 @@ class _Reader:
             preempts=spec.get("preemptionPolicy") != "Never",
         )
 
-    def _owner(self, pod: Object) -> Identity:
+    def controller(self, pod: Object) -> Identity | None:
         metadata = pod["metadata"]
         key = (metadata.get("namespace"), id(metadata.get("ownerReferences")))
         if key not in self._owners:
             self._owners[key] = controller(pod)
-        owner = self._owners[key] or identify(pod)
+        return self._owners[key]
+
+    def _owner(self, pod: Object) -> Identity:
+        owner = self.controller(pod) or identify(pod)
         return owner if owner.namespace else owner._replace(namespace="default")
 
     def _size(self, pod: Object, owner: Identity) -> tuple[dict[str, int], tuple[HostPort, ...]]:

@@ -9,6 +9,7 @@ from placer.inventory.entries import Entry
 from placer.kube import kinds
 from placer.kube.neighbours import Selector
 from placer.kube.objects import Identity, identify
+from placer.kube.paths import get
 from placer.kube.pods import DEFAULT_SCHEDULER
 from placer.kube.workloads import workloads
 from placer.profile.model import Pool
@@ -19,7 +20,7 @@ from placer.simulation.claims import Claims
 from placer.simulation.cohorts import Cohort, Resident
 from placer.simulation.controllers import Ledger
 from placer.simulation.creating import Creator, not_modelled, unlisted, with_needs
-from placer.simulation.disruptions import Disruption, by_owner, disrupt, locate, named
+from placer.simulation.disruptions import Disruption, by_owner, disrupt, locate
 from placer.simulation.observing import Observations, Progress
 from placer.simulation.planning import Planner
 from placer.simulation.quotas import Quotas
@@ -147,21 +148,22 @@ class Simulator:
             )
 
     def _lost(self, pods: Sequence[Resident]) -> Iterator[Outcome]:
-        for owner, own in by_owner(self._world, pods).items():
-            reason = Reason(
-                Cause.OTHER,
-                f"{named(own)} has no controller, so nothing makes it again",
-                "run it from a Deployment or a Job",
-            )
-            where = locate(self._world, owner, own[0])
+        """Yield the outcome of each pod that has no controller."""
+        for pod in pods:
+            verdict, message = Verdict.PENDING, "it has no controller, so nothing makes it again"
+            if owner := get(pod.data, ("metadata", "ownerReferences", 0, "kind")):
+                verdict, message = (
+                    Verdict.UNKNOWN,
+                    f"it has no controller, and the {owner} that owns it may not make it again",
+                )
             yield Outcome(
-                where=where,
-                identity=owner,
+                where=self._world.snapshot.where(pod.data),
+                identity=pod.cohort.owner,
                 path="spec",
                 replicas=1,
                 scheduled=0,
-                verdict=Verdict.PENDING,
-                reasons=(reason,),
+                verdict=verdict,
+                reasons=(Reason(Cause.OTHER, message, "run it from a Deployment or a Job"),),
             )
 
 
