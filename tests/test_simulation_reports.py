@@ -77,7 +77,7 @@ def test_text_leads_with_the_worst_and_ends_with_the_verdict():
         "general  2 +1   cpu       █░░░░░░░░░   1%  █████████░  99%  0",
         "                memory    ░░░░░░░░░░   0%  █░░░░░░░░░  12%  10.5Gi",
         "",
-        "pending: not everything would run. 3 workloads: 1 pending, 1 at-risk, 1 runs.",
+        "pending: not everything would run. Workloads: 1 pending, 1 at risk, 1 placed.",
     ]
     assert list(summary(RESULT))[-1] == text(RESULT, colour=False).splitlines()[-1]
     assert "\x1b[1;31mpending\x1b[0m[capacity]" in text(RESULT, colour=True)

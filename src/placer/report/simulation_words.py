@@ -17,6 +17,7 @@ _MEANINGS = {
     Verdict.UNKNOWN: "something that decides it is not known",
     Verdict.PENDING: "not everything would run",
 }
+_STATES = {**{each: each.word for each in Verdict}, Verdict.RUNS: "placed", Verdict.AT_RISK: "at risk"}
 _SIZES = ((1 << 40, "Ti"), (1 << 30, "Gi"), (1 << 20, "Mi"))
 
 
@@ -43,8 +44,8 @@ def conclusion(result: Result) -> str:
         return f"{meaning}. Everything runs in {good:,} of {count(len(result.scenarios), 'scenario')}."
     if not counts:
         return "no pod has to be placed." if result.verdict is Verdict.RUNS else f"{meaning}."
-    listed = ", ".join(f"{counts[each]:,} {each.word}" for each in sorted(counts, reverse=True))
-    return f"{meaning}. {count(len(result.workloads), 'workload')}: {listed}."
+    listed = ", ".join(f"{counts[each]:,} {_STATES[each]}" for each in sorted(counts, reverse=True))
+    return f"{meaning}. Workloads: {listed}."
 
 
 def share(outcome: Outcome) -> str:
@@ -88,7 +89,8 @@ def _bar(use: Use) -> str:
     # Only a pool that is really full is drawn full, and only an unused one empty.
     percent = 100 * use.requested // use.allocatable
     cells = min(percent * _CELLS // 100, _CELLS) or int(use.requested > 0)
-    return f"{'█' * cells}{'░' * (_CELLS - cells)} {percent:>3}%"
+    shown = "<1" if use.requested and not percent else percent
+    return f"{'█' * cells}{'░' * (_CELLS - cells)} {shown:>3}%"
 
 
 def _amount(resource: str, amount: int) -> str:
