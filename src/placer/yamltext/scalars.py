@@ -108,11 +108,12 @@ def same(left: Any, right: Any) -> bool:
     if type(left) is str:
         return bool(left == right)
     if isinstance(left, dict):
-        return (
-            isinstance(right, dict)
-            and left.keys() == right.keys()
-            and all(map(same, left.values(), map(right.get, left)))
-        )
+        if not isinstance(right, dict) or left.keys() != right.keys():
+            return False
+        for key, value in left.items():  # Most values are strings, and a call for each is slow.
+            if not (value == right[key] if type(value) is str else same(value, right[key])):
+                return False
+        return True
     if isinstance(left, list):
         return isinstance(right, list) and len(left) == len(right) and all(map(same, left, right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Location, Route
 
 ALIAS = "*"
+_STRIDE = 4096
 
 
 class Leaf(NamedTuple):
@@ -83,7 +84,9 @@ class Document:
         self.duplicates: list[Duplicate] = []
         self.ignored_from: int | None = None
         """Where content follows a `...` line. kubectl drops it."""
-        self._breaks: list[int] | None = None
+        self._break = ""
+        self._lines: list[int] = []
+        """The line at every `_STRIDE`th character, once one has been asked for."""
         self._keys: dict[Branch, dict[Any, int]] = {}
 
     @property
@@ -93,12 +96,13 @@ class Document:
 
     def line_at(self, offset: int) -> int:
         """Return the line in the file of an offset in this document."""
-        if self._breaks is None:
-            text, self._breaks, found = self.text, [], -1
-            mark = "\n" if "\n" in text else "\r"
-            while (found := text.find(mark, found + 1)) >= 0:
-                self._breaks.append(found)
-        return self.where.line + bisect_left(self._breaks, offset)
+        text = self.text
+        if not self._lines:
+            self._break = "\n" if "\n" in text else "\r"
+            counts = (text.count(self._break, start, start + _STRIDE) for start in range(0, len(text) + 1, _STRIDE))
+            self._lines = list(accumulate(counts, initial=self.where.line))
+        stride = offset // _STRIDE
+        return self._lines[stride] + text.count(self._break, stride * _STRIDE, offset)
 
     def at(self, offset: int) -> Location:
         """Return the location of an offset in this document."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,24 +12,34 @@ from placer.yamltext.read import read
 from placer.yamltext.scalars import same
 from placer.yamltext.tree import Document
 
+_CONTAINERS = (dict, list)
+
 
 class Expectation:
     """The data that an edited document must hold.
 
-    It is sealed as bytes before the editor runs, so no fault there can change it to match a wrong text.
+    It is copied before the editor runs and never handed out, so no fault there can change it to match a wrong text.
     """
 
-    __slots__ = ("_sealed",)
+    __slots__ = ("_after", "_before")
 
     def __init__(self, before: Any, after: Any) -> None:
-        # Sealed together, the two still share the parts that no edit reached.
-        self._sealed = pickle.dumps((before, after), pickle.HIGHEST_PROTOCOL)
+        # Copied together, the two still share the parts that no edit reached.
+        self._before, self._after = _copied([before, after], {})
 
     def is_met(self, document: Document, cuts: Sequence[Cut]) -> bool:
         """Whether the document, once cut, parses to the expected data."""
-        before, after = pickle.loads(self._sealed)
-        shortened = outline.shorten(document, cuts, before=before, after=after)
-        return bool(shortened and _parses_to(document, *shortened)) or _parses_to(document, cuts, after)
+        shortened = outline.shorten(document, cuts, before=self._before, after=self._after)
+        return bool(shortened and _parses_to(document, *shortened)) or _parses_to(document, cuts, self._after)
+
+
+def _copied(container: Any, copies: dict[int, Any]) -> Any:
+    """Copy every map and list once. Scalars cannot change, and may be megabytes long."""
+    copies[id(container)] = copy = container.copy()
+    for step, child in container.items() if isinstance(container, dict) else enumerate(container):
+        if type(child) is not str and isinstance(child, _CONTAINERS):
+            copy[step] = copies[id(child)] if id(child) in copies else _copied(child, copies)
+    return copy
 
 
 def _parses_to(document: Document, cuts: Sequence[Cut], expected: Any) -> bool:
