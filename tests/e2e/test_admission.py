@@ -123,7 +123,7 @@ def test_verdicts_and_refusals_agree_with_admission(strict_cluster):
         for name in cases
         if ours[name] != theirs[name]
     }
-    assert wrong == {}
+    assert not wrong, "\n".join(map(str, wrong.values()))
     counts = {outcome: list(theirs.values()).count(outcome) for outcome in ("fits", "blocked", "refused")}
     assert min(counts.values()) > CASES / 8
     print(counts)

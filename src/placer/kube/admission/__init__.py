@@ -57,7 +57,7 @@ class Admission:
         policy = self._policy(workload)
         workload = limit_ranges.with_defaults(workload, policy.limit_ranges)
         needs = Needs.of(workload)
-        refusals = [*limit_ranges.refusals(workload, policy.limit_ranges), *policy.refusals(workload)]
+        refusals = list(limit_ranges.refusals(workload, policy.limit_ranges))
         doubts = list(policy.doubts)
         additions: list[Addition] = list(policy.additions)
         if name := as_text(workload.spec.get("runtimeClassName")):
@@ -65,6 +65,7 @@ class Admission:
                 additions.append(addition)
             else:
                 doubts.append(f"its RuntimeClass {name} is not in the input or --cluster")
+        refusals += policy.refusals(workload, additions)
         for addition in additions:
             refusals += addition.refusals(needs, workload)
             needs = addition.added_to(needs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from placer.kube.admission.additions import Addition, Refusal
@@ -21,6 +21,7 @@ _SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 _OPENSHIFT_SELECTOR = "openshift.io/node-selector"
 _DEFAULT_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
 _ALLOWED_TOLERATIONS = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
+_SO = "so the API server refuses the pod"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -39,20 +40,21 @@ class NamespacePolicy:
         """Whether it leaves pods as they are."""
         return not (self.additions or self.allowed_tolerations or self.limit_ranges or self.doubts)
 
-    def refusals(self, workload: Workload) -> Iterator[Refusal]:
-        """Yield a refusal for each of a pod's own tolerations that is not allowed."""
+    def refusals(self, workload: Workload, additions: Sequence[Addition]) -> Iterator[Refusal]:
+        """Yield a refusal for each toleration that is not allowed, whether it is the pod's own or added."""
         route = workload.field_route(TOLERATIONS) or workload.route
-        for index, own in enumerate(own_tolerations(workload) if self.allowed_tolerations else ()):
-            if not any(allowed.covers(own) for allowed in self.allowed_tolerations):
-                problem = (
-                    f"Namespace {self.name} does not allow a toleration of {own}, so the API server refuses the pod"
-                )
-                yield Refusal(
-                    (*route, index),
-                    problem,
-                    f"remove it, or add it to the annotation {_ALLOWED_TOLERATIONS}",
-                    Mend((*route, index), None),
-                )
+        allow = f"add it to the annotation {_ALLOWED_TOLERATIONS}"
+        for index, own in enumerate(own_tolerations(workload)):
+            if not self._allows(own):
+                problem = f"Namespace {self.name} does not allow a toleration of {own}, {_SO}"
+                yield Refusal((*route, index), problem, f"remove it, or {allow}", Mend((*route, index), None))
+        for addition in additions:
+            for added in (each for each in addition.tolerations if not self._allows(each)):
+                problem = f"Namespace {self.name} does not allow the toleration of {added} from {addition.giver}, {_SO}"
+                yield Refusal(workload.route, problem, allow)
+
+    def _allows(self, toleration: Toleration) -> bool:
+        return not self.allowed_tolerations or any(each.covers(toleration) for each in self.allowed_tolerations)
 
 
 def namespace_policy(context: Context, name: str) -> NamespacePolicy:
