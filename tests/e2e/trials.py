@@ -10,7 +10,10 @@ from tests.e2e.random_releases import KINDS, random_case
 from tests.e2e.stand_ins import MERGE, StandIns
 from tests.webhook import eventually
 
-CONTROLLERS = ("resourcequota", "persistentvolume-binder", "ephemeral-volume", "disruption", "horizontalpodautoscaling")
+CONTROLLERS = (
+    *("resourcequota", "disruption", "horizontalpodautoscaling", "garbagecollector"),
+    *("persistentvolume-binder", "ephemeral-volume", "pvc-protection"),
+)
 FLAGS = {
     "kube-apiserver": ["--enable-priority-and-fairness=false"],
     # The scheduler then retries every waiting pod each 30 seconds, rather than after five minutes.
