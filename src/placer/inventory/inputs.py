@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Location, Route
 from placer.inventory import documents
@@ -26,6 +26,18 @@ class Use(Enum):
     CHART_TEMPLATE = auto()
     OTHER = auto()
     """It is no manifest, so it need not even be valid YAML."""
+
+
+class Home(NamedTuple):
+    """A namespace that objects get from what deploys them."""
+
+    namespace: str = ""
+    is_forced: bool = False
+    """Whether it replaces their own, as a kustomization's does."""
+
+    def of(self, own: str) -> str:
+        """Return the namespace of an object that names `own`; empty if it is not known."""
+        return self.namespace if self.is_forced else own or self.namespace
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,0 +1,1 @@
+"""The stages for kustomizations: each passes what an overlay builds through the stages that its base went through."""

@@ -1,0 +1,230 @@
+"""The stage that keeps overlays placed.
+
+Each build is to give what the command would have made of its old output. Where the edit to the base does not
+bring that about, a patch is edited too.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from placer.diagnostics.errors import Conflict, PlacerError, Shortfall
+from placer.diagnostics.locations import Location, Route, dotted
+from placer.diagnostics.notes import Note
+from placer.edits import applied
+from placer.engine.kustomize.walking import Walk, has_own_patches, is_release, through
+from placer.engine.pipeline import Rewrite, Run, Stage, Unit
+from placer.inventory.objects import Inventory
+from placer.inventory.omissions import Why
+from placer.kustomize.amending import gaps
+from placer.kustomize.cases import Base, Case
+from placer.kustomize.mending import Mender
+from placer.kustomize.steps import Data
+from placer.kustomize.writing import splices_for
+from placer.plan.planner import Status
+from placer.profile.model import Profile
+
+
+class Outcome(NamedTuple):
+    """What the command makes of one object."""
+
+    obj: Data | None
+    """None if it cannot tell."""
+    errors: list[PlacerError]
+    warnings: list[Note]
+    undecided: str
+    """Its namespaces, if they would decide differently."""
+
+
+class Keeping(Walk):
+    """Add the changes to patches to the run's rewrites."""
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        profile: Profile,
+        run: Run,
+        planning: Callable[[Run], Sequence[Stage]],
+        *,
+        strict: bool,
+    ) -> None:
+        super().__init__(inventory, profile)
+        self._run = run
+        self._strict = strict
+        self._scratch = Run()
+        self._stages = planning(self._scratch)
+        self._outcomes: dict[Case | Base, Outcome] = {}
+        self._said: set[tuple[Base, str]] = set()
+
+    def finish(self) -> None:
+        run = self._run
+        if run.errors:
+            return
+        known = {(each.where.file, each.message) for each in run.messages if isinstance(each, Note)}
+        cases, mender = self.concerned(), Mender(self.cases, self._wanted)
+        self._report_doubts(cases)
+        judged = [case for case in cases if not self.is_as_its_base(case) and self._can_judge(case, known)]
+        kept = [case for case in judged if self._keep(case, mender)]
+        for case in kept:
+            if not self._is_right(case, mender):
+                self._fail(case.base, _conflict(case, mender, self._wanted(case)))
+        self._forget_followed_patches()
+        if not run.errors:
+            try:
+                self._write(mender)
+            except PlacerError as error:
+                run.errors.append(error)
+
+    def _keep(self, case: Case, mender: Mender) -> bool:
+        """Mend a build if it needs that. Return False if that is not to be tried, having said why."""
+        if not self._is_right(case, mender):
+            if not self._may_mend(case):
+                return False
+            mender.mend(case)
+            self._run.tally[Status.PLACED] += 1
+        return True
+
+    def _report_doubts(self, cases: Sequence[Case]) -> None:
+        for doubt in self.doubts(cases):
+            self._shortfall(f"{doubt.layer.name} may not be placed, as {doubt.why}; {doubt.advice}", doubt.where)
+        for doubt in self.unseen():
+            if has_own_patches(doubt.layer):
+                message = f"{doubt.why}, so only `-k {doubt.layer.name}` keeps its workloads placed"
+                self._run.messages.append(Note(message, doubt.where))
+            else:
+                self._shortfall(f"{doubt.why}, so any workloads in it are not placed; {doubt.advice}", doubt.where)
+        for error in self.unread():
+            self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
+
+    def _outcome(self, unit: Unit) -> Outcome:
+        scratch = self._scratch
+        scratch.errors.clear()
+        scratch.messages.clear()
+        through(self._stages, unit)
+        omissions = {each.why: each.detail for task in unit.tasks if (each := task.entry.omission)}
+        is_known = not scratch.errors and omissions.keys().isdisjoint((Why.OVERLAID, Why.CHART_MISSING))
+        return Outcome(
+            applied(unit.piece.document.data, unit.edits) if is_known else None,
+            list(scratch.errors),
+            [each for each in scratch.messages if isinstance(each, Note) and each.warning],
+            omissions.get(Why.OVERLAID, ""),
+        )
+
+    def _of_case(self, case: Case) -> Outcome:
+        if case not in self._outcomes:
+            built = case.before.obj
+            if built is None or not self.may_hold_pods(case.base):
+                return Outcome(None, [], [], "")
+            self._outcomes[case] = self._outcome(self.unit_of(case, built))
+        return self._outcomes[case]
+
+    def _of_base(self, base: Base) -> Outcome:
+        if base.place[0] in self.given:
+            undecided = self.undecided.get(base.place, "")
+            return Outcome(None if undecided else base.edited, [], [], undecided)
+        if base not in self._outcomes:
+            self._outcomes[base] = self._outcome(self.unit_of_base(base))
+        return self._outcomes[base]
+
+    def _is_ready(self, base: Base) -> bool:
+        """Whether a base is as it should be, or is about to be."""
+        return self._of_base(base).obj == base.edited
+
+    def _wanted(self, case: Case) -> Data | None:
+        """Return what a build should give. One that placer cannot judge should stay as it is."""
+        return self._of_case(case).obj or case.before.obj
+
+    def _can_judge(self, case: Case, known: set[tuple[str, str]]) -> bool:
+        outcome, file = self._of_case(case), case.base.locate().file
+        for error in outcome.errors:
+            self._fail(case.base, error)
+        for note in outcome.warnings:
+            if (file, note.message) not in known and self._is_news(case.base, note.message):
+                self._run.messages.append(note)
+        return outcome.obj is not None
+
+    def _is_right(self, case: Case, mender: Mender) -> bool:
+        if mender.is_right(case):
+            return True
+        # Different values can place a chart's pods alike.
+        now = case.now(mender.drafts).obj
+        if now is None or not is_release(case.base) or self._wanted(case) == case.before.obj:
+            return False
+        return now != case.before.obj and self._outcome(self.unit_of(case, now)).obj == now
+
+    def _may_mend(self, case: Case) -> bool:
+        base, layer = case.base, case.build.layer
+        if namespaces := self._of_base(base).undecided:
+            message = (
+                f"its overlays put it in namespaces that the rules treat differently ({namespaces}); pass "
+                "-n NAMESPACE to place it for one, and placer will patch the overlays of the others"
+            )
+            self._fail(base, PlacerError(message, base.locate()))
+        elif not self._is_ready(base):
+            if self._is_news(base, ""):
+                way = "" if layer.is_deployer else f", or leave it as it is and use `-k {layer.name}`"
+                self._shortfall(
+                    f"{layer.name} builds this, but it is not among the paths; name it too{way}", base.locate()
+                )
+        elif not self.reaches_out:
+            message = f"this output leaves {layer.name} to build it otherwise; -i or --diff edits the patches too"
+            self._shortfall(message, base.locate())
+        else:
+            return True
+        return False
+
+    def _is_news(self, base: Base, message: str) -> bool:
+        is_new = (base, message) not in self._said
+        self._said.add((base, message))
+        return is_new
+
+    def _fail(self, base: Base, error: PlacerError) -> None:
+        if self._is_news(base, error.message):
+            self._run.errors.append(error)
+
+    def _shortfall(self, message: str, where: Location) -> None:
+        if self._strict:
+            self._run.errors.append(Shortfall(message, where))
+        else:
+            self._run.messages.append(Note(message, where, warning=True))
+
+    def _forget_followed_patches(self) -> None:
+        run = self._run
+        kept = [each for each in run.messages if not self.is_followed(each)]
+        run.tally -= Counter({Status.LEFT: len(run.messages) - len(kept)})
+        run.messages[:] = kept
+
+    def _write(self, mender: Mender) -> None:
+        rewrites = self._run.rewrites
+        positions = {os.path.realpath(each.source.name): index for index, each in enumerate(rewrites)}
+        for source, splices in splices_for(mender.drafts, self.tree):
+            if (index := positions.get(os.path.realpath(source.name))) is not None:
+                rewrites[index] = rewrites[index]._replace(splices=sorted([*rewrites[index].splices, *splices]))
+            else:
+                positions[os.path.realpath(source.name)] = len(rewrites)
+                rewrites.append(Rewrite(source, splices, is_wanted=False))
+
+
+def _conflict(case: Case, mender: Mender, wanted: Data | None) -> PlacerError:
+    """Say which patch stands in the way of a build that could not be mended."""
+    now, layer = case.now(mender.drafts), case.build.layer
+    subject = case.base.locate().subject
+    route: Route = ()
+    if now.obstacle:
+        where = now.obstacle.where
+        problem = f"conflict: after the edit to {case.base.locate().file}, {now.obstacle.why}"
+        advice = "Change the patch so that it does not count on the old placement"
+    else:
+        route = next(iter(gaps(now.obj, wanted)), ())
+        hit = next((each for each in reversed(now.hits) if each.writes(route)), None)
+        where = hit.locate(route) if hit else layer.spot.where
+        problem = f"conflict: {layer.name} needs other {dotted(route)} than it would build"
+        advice = "Give it a patch for this object, or annotate it with placer/skip"
+        if hit:
+            advice = f"This patch serves other workloads too, or placer may not edit it. {advice}"
+    error = Conflict(problem, advice, route)
+    error.where = where._replace(subject=subject)
+    return error

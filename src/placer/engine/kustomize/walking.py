@@ -1,0 +1,189 @@
+"""Find the builds that the input takes part in."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.edits import applied
+from placer.engine import releases
+from placer.engine.pipeline import Stage, Unit
+from placer.inventory.inputs import Home
+from placer.inventory.objects import Inventory
+from placer.inventory.omissions import Omitted, Why
+from placer.kube.paths import get
+from placer.kustomize import own
+from placer.kustomize.cases import Base, Case, Cases, Place
+from placer.kustomize.inputs import Arranged
+from placer.kustomize.layers import Layer
+from placer.kustomize.steps import Data, moved
+from placer.kustomize.tree import Build
+from placer.profile.model import Profile
+from placer.yamltext.source import Source
+
+
+class Doubt(NamedTuple):
+    """Something that keeps placer from knowing what a layer builds."""
+
+    where: Location
+    why: str
+    layer: Layer
+
+    @property
+    def advice(self) -> str:
+        """What to do about it."""
+        if self.layer.is_deployer:
+            return f"pipe what {self.layer.name} builds into `placer check`, and annotate it with placer/skip"
+        return f"use `-k {self.layer.name}`, and annotate that kustomization with placer/skip"
+
+
+class Walk(Stage):
+    """Notes what happens to each document, and then knows the cases that the input has a part in."""
+
+    def __init__(self, inventory: Inventory, profile: Profile) -> None:
+        inputs = [each for each in inventory.inputs if isinstance(each, Arranged)]
+        assert inputs[0].tree
+        self.tree = inputs[0].tree
+        self.reaches_out = inputs[0].reaches_out
+        self._files = {each: os.path.realpath(each.source.name) for each in inventory.inputs}
+        self.given = set(self._files.values())
+        self._kinds = {*profile.kinds, *releases.KINDS}
+        matches = (match for rule in profile.rules for match in (rule.match, rule.exclude))
+        self._sees_paths = any(match and match.conditions("path") for match in matches)
+        self._edited: dict[Place, Any] = {}
+        self.undecided: dict[Place, str] = {}
+        """The documents whose namespaces would decide differently, with those namespaces."""
+        self._followed: set[str] = set()
+
+    def take(self, unit: Unit) -> None:
+        place = self._files[unit.piece.given], unit.piece.chunk.offset
+        if unit.edits:
+            self._edited[place] = applied(unit.piece.document.data, unit.edits)
+        for entry in (task.entry for task in unit.tasks):
+            if entry.workloads and entry.is_written:
+                self._kinds.add((entry.identity.group, entry.identity.kind))
+            if entry.omission and entry.omission.why is Why.OVERLAID:
+                self.undecided[place] = entry.omission.detail
+
+    @cached_property
+    def cases(self) -> Cases:
+        """Every case, made as it is needed."""
+        return Cases(self.tree, self._edited)
+
+    def concerned(self) -> list[Case]:
+        """Return the cases of workloads and releases in which the input has a part, each after its parent."""
+        builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
+        builds.sort(key=lambda build: len(build.lineage))
+        cases = [case for build in builds for case in self.cases.of(build) if self.may_hold_pods(case.base)]
+        self._followed.update(hit.step.text.file for case in cases if case.before.obj for hit in case.before.hits)
+        return cases
+
+    def _concerns(self, build: Build) -> bool:
+        parts = [part for each in build.lineage for part in each.parts]
+        if any(part.is_skipped for part in parts):
+            return False
+        if not self.reaches_out:
+            return build.layer.file in self.given
+        return build.file in self.given or any(part.file in self.given or part.files & self.given for part in parts)
+
+    def may_hold_pods(self, base: Base) -> bool:
+        """Whether an object is of a kind that has workloads."""
+        return (base.found.identity.group, base.found.identity.kind) in self._kinds
+
+    def is_as_its_base(self, case: Case) -> bool:
+        """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
+        homes, built = self.homes_of_base(case.base), case.before.obj
+        if self._sees_paths or case.before.hits or built is None or case.build.file not in self.given:
+            return False
+        if len(homes) != 1 or case.base.place in self.undecided:
+            return False
+        data = case.base.found.data
+        if is_release(case.base):
+            # Its own labels, which Flux often adds to, do not reach its pods.
+            routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
+            return all(get(built, route) == get(data, route) for route in routes)
+        return moved(built, homes[0]) == moved(data, homes[0])
+
+    def homes_of_base(self, base: Base) -> list[Home]:
+        """Return the namespaces that an object's builds give it."""
+        return self.tree.homes_of(self.tree.builds_of(base.place[0]))
+
+    def homes_of(self, case: Case) -> list[Home]:
+        """Return the namespaces to judge a build in. One that is not deployed itself has those of its overlays."""
+        build = case.build
+        if self.tree.is_deployed(build):
+            return [] if build.home.namespace else [build.home]
+        return self.tree.homes_of(each for each in self.tree.builds_of(build.file) if build in each.lineage)
+
+    def unit_of(self, case: Case, obj: Data) -> Unit:
+        """Wrap what a build gives, or might give, as a document."""
+        return _unit(case.base, obj, self.homes_of(case), case)
+
+    def unit_of_base(self, base: Base) -> Unit:
+        """Wrap an object as it stands in its file."""
+        return _unit(base, base.found.data, self.homes_of_base(base), None)
+
+    def doubts(self, cases: Sequence[Case]) -> Iterator[Doubt]:
+        """Yield each step that stands in the way of some cases, once."""
+        found: dict[Location, Doubt] = {}
+        for case in cases:
+            for step in filter(None, (case.before.obstacle, *case.before.blind)):
+                found.setdefault(step.where, Doubt(step.where, step.why, case.build.layer))
+        yield from found.values()
+
+    def unseen(self) -> Iterator[Doubt]:
+        """Yield whatever gives the kustomizations in the input objects that placer cannot see."""
+        for layer in self.tree.layers:
+            if layer.file in self.given and not layer.is_skipped:
+                yield from (Doubt(where, what, layer) for where, what in layer.unseen)
+
+    def unread(self) -> list[PlacerError]:
+        """Return the failures to read bases that are not in the input."""
+        return [each for each in self.cases.unread if os.path.realpath(each.where.file) not in self.given]
+
+    def is_followed(self, message: object) -> bool:
+        """Whether a message says that a patch was left alone, though it has been dealt with in its builds."""
+        if not (isinstance(message, Omitted) and message.omission.why is Why.PATCH):
+            return False
+        return os.path.realpath(message.where.file) in self._followed
+
+
+def is_release(base: Base) -> bool:
+    """Whether an object may install a chart."""
+    return (base.found.identity.group, base.found.identity.kind) in releases.KINDS
+
+
+def has_own_patches(layer: Layer) -> bool:
+    """Whether a kustomization is placed from its real build."""
+    return own.position(layer) is not None
+
+
+def _unit(base: Base, obj: Data, homes: Sequence[Home], case: Case | None) -> Unit:
+    source = Source(base.piece.given.source.name, json.dumps(obj).encode())
+    namespace = homes[0].namespace if len(homes) == 1 else ""
+    return Unit(next(Arranged(source=source, namespace=namespace, homes=homes, case=case).pieces()))
+
+
+def through(stages: Sequence[Stage], unit: Unit) -> Unit:
+    """Pass one document through some stages."""
+    for stage in stages:
+        stage.take(unit)
+    return unit
+
+
+class Showing(Walk):
+    """Pass what each overlay builds through some stages, for what they learn of it."""
+
+    def __init__(self, inventory: Inventory, profile: Profile, stages: Sequence[Stage]) -> None:
+        super().__init__(inventory, profile)
+        self._stages = stages
+
+    def finish(self) -> None:
+        for case in self.concerned():
+            if case.before.obj and not self.is_as_its_base(case):
+                through(self._stages, self.unit_of(case, case.before.obj))

@@ -1,0 +1,55 @@
+"""The stages that follow each workload into the overlays that build it.
+
+The code that does the work is slow to import, so it is loaded only if there are kustomizations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from placer.engine.pipeline import Run, Stage
+from placer.inventory.objects import Inventory
+from placer.kustomize.inputs import Arranged
+from placer.profile.model import Profile
+
+if TYPE_CHECKING:
+    from placer.engine.judging import Review
+
+
+def _arranged(inventory: Inventory) -> Arranged | None:
+    return next((each for each in inventory.inputs if isinstance(each, Arranged)), None)
+
+
+def keeping(
+    inventory: Inventory, profile: Profile, run: Run, planning: Callable[[Run], Sequence[Stage]], *, strict: bool
+) -> list[Stage]:
+    """Return the stages that carry edits into patches. They go after splicing; `planning` makes those before it."""
+    given = _arranged(inventory)
+    if given and given.tree:
+        from placer.engine.kustomize.keeping import Keeping
+
+        return [Keeping(inventory, profile, run, planning, strict=strict)]
+    if given and given.output and given.output.is_patched:
+        from placer.engine.kustomize.patching import Patching
+
+        return [Patching(given.output, run)]
+    return []
+
+
+def judging(review: Review, stages: Callable[[Review], Sequence[Stage]]) -> list[Stage]:
+    """Return the stages that judge what overlays build. They go after those that `stages` makes."""
+    if (given := _arranged(review.scene.inventory)) and given.tree:
+        from placer.engine.kustomize.judging import OverlayJudging
+
+        return [OverlayJudging(review, stages)]
+    return []
+
+
+def showing(inventory: Inventory, profile: Profile, stages: Callable[[Run], Sequence[Stage]]) -> list[Stage]:
+    """Return the stages that pass what overlays build through those that `stages` makes."""
+    if (given := _arranged(inventory)) and given.tree:
+        from placer.engine.kustomize.walking import Showing
+
+        return [Showing(inventory, profile, stages(Run()))]
+    return []

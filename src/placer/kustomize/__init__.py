@@ -1,0 +1,1 @@
+"""Follow kustomizations from a base to each overlay, and keep their patches in step with it."""

@@ -1,0 +1,89 @@
+"""Give each input its place among the kustomizations."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
+from placer.inventory import files, nearby
+from placer.inventory.inputs import Home, Input, Use
+from placer.kustomize import output
+from placer.kustomize.inputs import Arranged
+from placer.kustomize.layers import Library, kustomization_in
+from placer.kustomize.tree import Tree, home_after
+
+
+def arranged(
+    inputs: Sequence[Input], paths: Sequence[str], above: Sequence[str], notes: list[Note], *, reaches_out: bool
+) -> list[Input]:
+    """Return the inputs with their namespaces. `above` has every folder that holds one of them."""
+    real = {each: os.path.realpath(each.source.name) for each in inputs if each.source.name != files.STDIN}
+    folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in paths if os.path.exists(path)]
+    library = Library({path: each.source for each, path in real.items()})
+    tree = _tree(folders, above, library, notes)
+    patches = {path for layer in tree.layers for path in layer.files}.difference(tree.files)
+    result: list[Input] = []
+    for each in inputs:
+        if each not in real or not tree.layers:
+            result.append(each)
+            continue
+        homes = tree.homes_of(tree.builds_of(real[each]))
+        result.append(
+            Arranged(
+                source=each.source,
+                use=Use.PATCH if each.use is Use.MANIFEST and real[each] in patches else each.use,
+                is_found=each.is_found,
+                namespace=_only(homes),
+                homes=homes,
+                tree=tree,
+                reaches_out=reaches_out,
+            )
+        )
+    return result
+
+
+def unbuilt(inputs: Sequence[Input]) -> list[Note]:
+    """Warn of each kustomization in the input that would change its files' objects."""
+    tree = next((each.tree for each in inputs if isinstance(each, Arranged)), None)
+    given = {os.path.realpath(each.source.name) for each in inputs}
+    layers = [each for each in (tree.layers if tree else ()) if each.file in given and not each.is_deployer]
+    return [
+        Note(
+            f"the files are read as they are, and not built; for this build, pass `-k {each.name}`",
+            each.spot.where,
+            True,
+        )
+        for each in layers
+        if not each.is_component and (each.unseen or each.patches or each.components or len(each.later) > 1)
+    ]
+
+
+def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Note]]:
+    """Build a kustomization."""
+    if not folder.isprintable() or not folder or not kustomization_in(folder):
+        raise PlacerError("holds no kustomization.yaml; -k takes the folder of one", Location(folder or "-k ''"))
+    source = output.build(folder)
+    notes: list[Note] = []
+    tree = _tree([folder], [folder], Library({}), notes)
+    layer = tree.layer_in(os.path.realpath(folder))
+    assert layer
+    # The build has done what the kustomization says, and only Flux or Argo CD can add to that.
+    homes = list(dict.fromkeys(home_after(each.later) for each in tree.layers if each.extends is layer))
+    origin = output.Output(tree=tree, layer=layer, is_patched=is_patched)
+    return Arranged(source=source, namespace=_only(homes), homes=homes, output=origin), notes
+
+
+def _only(homes: Sequence[Home]) -> str:
+    return homes[0].namespace if len({each.namespace for each in homes}) == 1 else ""
+
+
+def _tree(folders: Sequence[str], above: Sequence[str], library: Library, notes: list[Note]) -> Tree:
+    searches = [nearby.Nearby(root) for root in dict.fromkeys(map(nearby.root_of, dict.fromkeys(folders)))]
+    for each in searches:
+        if not each.is_complete:
+            message = f"the search for overlays stopped after {nearby.MOST_FOLDERS:,} folders; name each overlay too"
+            notes.append(Note(message, Location(each.root), warning=True))
+    return Tree(searches, above, library)

@@ -1,0 +1,103 @@
+"""Each object of a file, in each build of that file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location, Route
+from placer.inventory.inputs import Input, Piece
+from placer.kube.objects import Found
+from placer.kube.paths import get
+from placer.kustomize.layers import Layer
+from placer.kustomize.steps import Data
+from placer.kustomize.tracing import Drafts, Trace, trace
+from placer.kustomize.tree import Build, Tree
+
+Place = tuple[str, int]
+"""A document, by the real path of its file and its offset there."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Base:
+    """An object as its file has it."""
+
+    place: Place
+    piece: Piece
+    found: Found
+    edited: Data
+    """What it is about to become."""
+
+    def locate(self, route: Route = ()) -> Location:
+        """Return where a route in it is."""
+        return self.piece.locate(self.found, route)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Case:
+    """One object in one build."""
+
+    base: Base
+    build: Build
+
+    @cached_property
+    def before(self) -> Trace:
+        """What the build gives with the files as they are."""
+        return trace(self.base.found.data, self.build.steps)
+
+    def locate(self, route: Route = ()) -> Location:
+        """Return where a route in the built object is written: in the last patch that sets it, or in the base."""
+        hit = next((each for each in reversed(self.before.hits) if route and each.writes(route)), None)
+        return hit.locate(route) if hit else self.base.locate(route)
+
+    def now(self, drafts: Drafts) -> Trace:
+        """Return what it gives once the base is edited and the patches are as drafted."""
+        if self.base.edited == self.base.found.data and not (drafts.changed or drafts.added):
+            return self.before
+        return trace(self.base.edited, self.build.steps, drafts)
+
+
+class Cases:
+    """Makes each case once."""
+
+    def __init__(self, tree: Tree, edited: Mapping[Place, Any]) -> None:
+        self.tree = tree
+        self._edited = edited
+        self._bases: dict[str, list[Base]] = {}
+        self._cases: dict[Build, list[Case]] = {}
+        self._unseen: dict[Layer, bool] = {}
+        self.unread: list[PlacerError] = []
+
+    def bases_in(self, file: str) -> Sequence[Base]:
+        """Return the objects in a file."""
+        if file not in self._bases:
+            bases = self._bases[file] = []
+            try:
+                bases += self._read(file)
+            except PlacerError as error:
+                self.unread.append(error)
+        return self._bases[file]
+
+    def of(self, build: Build) -> Sequence[Case]:
+        """Return a case for each object in a build's file, in the order of `bases_in`."""
+        if build not in self._cases:
+            self._cases[build] = [Case(base=base, build=build) for base in self.bases_in(build.file)]
+        return self._cases[build]
+
+    def has_unseen(self, layer: Layer) -> bool:
+        """Whether a layer builds objects that are in no file here."""
+        if layer not in self._unseen:
+            self._unseen[layer] = False
+            inner = (self.tree.layer_in(path) for path in (*layer.resources, *layer.components))
+            self._unseen[layer] = bool(layer.unseen) or any(map(self.has_unseen, filter(None, [layer.extends, *inner])))
+        return self._unseen[layer]
+
+    def _read(self, file: str) -> Iterator[Base]:
+        for piece in Input(source=self.tree.library.source(file)).pieces():
+            place = file, piece.chunk.offset
+            document = self._edited.get(place, piece.document.data)
+            for found in piece.objects():
+                yield Base(place=place, piece=piece, found=found, edited=get(document, found.route))

@@ -1,0 +1,124 @@
+"""The objects that have Flux or Argo CD build a folder, each read as one more overlay."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from placer import disk
+from placer.charts.chart import is_inside
+from placer.charts.repository import Repository
+from placer.inventory import files
+from placer.inventory.inputs import Home
+from placer.inventory.nearby import Nearby
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kustomize import steps
+from placer.kustomize.layers import Layer, Library, is_skipped, kustomization_in
+from placer.kustomize.reading import Reader
+from placer.kustomize.steps import Data, Step
+from placer.kustomize.texts import Spot
+
+KINDS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
+_IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
+
+
+class Deployers:
+    """Reads those of one repository."""
+
+    def __init__(self, nearby: Nearby, library: Library, layers: dict[str, Layer]) -> None:
+        self._nearby = nearby
+        self._library = library
+        self._layers = layers
+        self._repository = Repository(nearby.root)
+
+    def read(self, spot: Spot, data: Data) -> Iterator[Layer]:
+        """Yield a layer for each folder here that an object deploys. `data` is the object once it is built itself."""
+        spec = as_map(data.get("spec"))
+        if identify(data).kind == "Kustomization":
+            yield from self._flux(spot, data, spec)
+            return
+        sources = [(spot.at("spec", "sources", index), each) for index, each in enumerate(as_list(spec.get("sources")))]
+        for at, source in sources or [(spot.at("spec", "source"), spec.get("source"))]:
+            yield from self._argo(spot, data, at, as_map(source))
+
+    def _flux(self, spot: Spot, data: Data, spec: Data) -> Iterator[Layer]:
+        kind, name = (as_text(get(spec, ("sourceRef", key))) for key in ("kind", "name"))
+        sources = self._nearby.held("source.toolkit.fluxcd.io", kind) if kind == "GitRepository" else ()
+        urls = [as_text(get(each.found.data, ("spec", "url"))) for each in sources if each.found.identity.name == name]
+        folder = self._folder(spot, as_text(spec.get("path")))
+        is_elsewhere = bool(urls) and all(map(self._repository.is_other, urls))
+        # The top of an artifact is some folder, but seldom the top of this repository.
+        if folder is None or is_elsewhere or (kind != "GitRepository" and folder == self._root):
+            return
+        own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}
+        own["namespace"] = spec.get("targetNamespace")
+        common = ((key, text_map(get(spec, ("commonMetadata", key)))) for key in ("labels", "annotations"))
+        last = [steps.marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
+        listed = _listed(folder, is_deep=True, builds_folders=True)
+        yield self._layer(data, spot, folder, listed, (spot.at("spec"), own), last)
+
+    def _argo(self, spot: Spot, data: Data, at: Spot, source: Data) -> Iterator[Layer]:
+        if not source.get("path") or self._repository.is_other(as_text(source.get("repoURL"))):
+            return
+        folder = self._folder(spot, as_text(source["path"]))
+        if folder is None or os.path.isfile(os.path.join(folder, "Chart.yaml")):
+            return
+        own = dict(as_map(source.get("kustomize")))
+        own["images"] = [_image(as_text(each)) for each in as_list(own.get("images"))]
+        namespace = as_text(get(data, ("spec", "destination", "namespace")))
+        listed = _listed(folder, is_deep=get(source, ("directory", "recurse")) is True, builds_folders=False)
+        yield self._layer(data, spot, folder, listed, (at.at("kustomize"), own), [Home(namespace)] if namespace else [])
+
+    @property
+    def _root(self) -> str:
+        return os.path.realpath(self._nearby.root)
+
+    def _folder(self, spot: Spot, path: str) -> str | None:
+        """Return the folder that a path names. In a download without `.git`, any folder above may be the top."""
+        if not path.isprintable():
+            return None
+        tops = [self._root]
+        if not disk.is_repository(self._root) and path.strip("./"):
+            tops += disk.folders_up(os.path.dirname(spot.where.file))
+        folders = (os.path.realpath(os.path.join(top, path.lstrip("/"))) for top in tops)
+        return next((each for each in folders if os.path.isdir(each) and is_inside(each, self._root)), None)
+
+    def _layer(
+        self, data: Data, spot: Spot, folder: str, listed: Iterator[str], own: tuple[Spot, Data], last: Sequence[Step]
+    ) -> Layer:
+        file = os.path.realpath(spot.where.file)
+        reader = Reader(self._library, folder, file)
+        at, fields = own
+        extends = self._layers.get(folder)
+        layer = partial(Layer, name=str(identify(data)), file=file, spot=spot, extends=extends, is_deployer=True)
+        return layer(
+            resources=[] if extends else list(listed),
+            components=list(reader.local(at.at("components"), fields.get("components"))),
+            patches=list(reader.early(at, fields)),
+            later=[*reader.late(at, fields), *last],
+            is_skipped=is_skipped(data),
+            files=reader.files,
+        )
+
+
+def _listed(folder: str, *, is_deep: bool, builds_folders: bool) -> Iterator[str]:
+    """Yield what is deployed from a folder that has no kustomization."""
+    for parent, folders, names in os.walk(folder):
+        if builds_folders and kustomization_in(parent):
+            folders.clear()
+            yield parent
+            continue
+        folders[:] = sorted(filter(files.is_searched, folders)) if is_deep else []
+        paths = (os.path.join(parent, name) for name in sorted(names) if name.endswith(files.SUFFIXES))
+        yield from filter(os.path.isfile, map(os.path.realpath, paths))
+
+
+def _image(text: str) -> dict[str, Any]:
+    """Read Argo CD's `old=new:tag`."""
+    found = _IMAGE.fullmatch(text)
+    old, new, tag, digest = found.groups() if found else (None,) * 4
+    return {"name": old or new, "newName": new, "newTag": tag, "digest": digest}

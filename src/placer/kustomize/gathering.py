@@ -1,0 +1,97 @@
+"""Read the input together with what the kustomizations around it say. The slow parts load only if there are any."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from placer import disk, loading
+from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
+from placer.inventory import files
+from placer.inventory.inputs import Input, Use
+from placer.profile.model import Profile
+
+_DEPLOYERS = (b"kustomize.toolkit.fluxcd.io", b"argoproj.io")
+
+
+class Purpose(Enum):
+    """What a command does with its input."""
+
+    FILES = auto()
+    """It changes or judges files, so every overlay of them matters."""
+    STREAM = auto()
+    """It prints the objects, so an overlay matters only if it is in the input."""
+    RELEASE = auto()
+    """It takes the objects as they are for one deploy, and so follows no overlay."""
+
+
+def gather(
+    paths: Sequence[str] | None,
+    *,
+    kustomization: str | None = None,
+    profile: Profile | None = None,
+    purpose: Purpose = Purpose.FILES,
+    only_manifests: bool = False,
+    unread: list[PlacerError] | None = None,
+) -> tuple[list[Input], list[Note]]:
+    """Read the paths or stdin as `files.gather` does, or else build a kustomization."""
+    if kustomization is not None:
+        if paths:
+            raise PlacerError("-k builds the input, so it takes no other paths; drop it or them")
+        from placer.kustomize.arranging import built
+
+        given, notes = built(kustomization, is_patched=purpose is Purpose.FILES)
+        return [given], [*notes, *_unused_profiles([], _folders_above([kustomization]), profile)]
+    inputs, notes = files.gather(paths, only_manifests=only_manifests, unread=unread)
+    named = [each for each in inputs if each.source.name != files.STDIN]
+    above = _folders_above([os.path.dirname(each.source.name) for each in named])
+    notes += _unused_profiles(named, above, profile)
+    # pre-commit may pass a patch alone, and a plain folder may get its namespace from Flux or Argo CD.
+    if named and (only_manifests or _needs_namespaces(profile) or _shows_signs(named, above)):
+        from placer.kustomize.arranging import arranged, unbuilt
+
+        inputs = arranged(inputs, paths or (), above, notes, reaches_out=purpose is Purpose.FILES)
+        notes += unbuilt(inputs) if purpose is Purpose.RELEASE else ()
+    return inputs, notes
+
+
+def _folders_above(folders: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(each for folder in dict.fromkeys(folders) for each in disk.folders_up(folder)))
+
+
+def _needs_namespaces(profile: Profile | None) -> bool:
+    matches = (match for rule in (profile.rules if profile else ()) for match in (rule.match, rule.exclude))
+    return any(match and match.conditions("namespace") for match in matches)
+
+
+def _shows_signs(inputs: Sequence[Input], above: Sequence[str]) -> bool:
+    if any(os.path.isfile(os.path.join(folder, name)) for folder in above for name in files.KUSTOMIZATIONS):
+        return True
+    return any(word in each.source.content for each in inputs if each.use is Use.MANIFEST for word in _DEPLOYERS)
+
+
+def _unused_profiles(inputs: Sequence[Input], above: Sequence[str], profile: Profile | None) -> Iterator[Note]:
+    """Warn of a placer.yaml among or above the files. That a flag overrides the working folder's is no surprise."""
+    if profile is None:
+        return
+    here = set(disk.folders_up(os.curdir))
+    paths = [each.source.name for each in inputs if os.path.basename(each.source.name) in loading.FILE_NAMES]
+    paths += (os.path.join(folder, name) for folder in above if folder not in here for name in loading.FILE_NAMES)
+    used = {os.path.realpath(each) for each in profile.files}
+    for path in dict.fromkeys(os.path.relpath(each) for each in paths if os.path.isfile(each)):
+        if os.path.realpath(path) not in used and _is_profile(path):
+            instead = f"{profile.path} is" if profile.path else "it is not read"
+            advice = f"to use it, pass `-p {path}`, or run placer in its folder"
+            message = f"this is not the profile in use ({instead}); {advice}"
+            yield Note(message, Location(path), warning=True)
+
+
+def _is_profile(path: str) -> bool:
+    """A file of that name may also deploy placer's webhook, or configure it as a function."""
+    try:
+        return not any(line.startswith("apiVersion:") for line in disk.read_file(path).text.splitlines())
+    except PlacerError:
+        return True

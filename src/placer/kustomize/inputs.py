@@ -1,0 +1,30 @@
+"""An input that kustomizations build, or have built."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from placer.inventory.inputs import Home, Input
+
+if TYPE_CHECKING:
+    from placer.kustomize.cases import Case
+    from placer.kustomize.output import Output
+    from placer.kustomize.tree import Tree
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Arranged(Input):
+    """An input, with what the kustomizations around it say."""
+
+    homes: Sequence[Home] = ()
+    """Each namespace that some build gives it."""
+    tree: Tree | None = None
+    """For a file, the kustomizations around it."""
+    reaches_out: bool = True
+    """Whether the overlays of it that are not in the input count too."""
+    output: Output | None = None
+    """For what `kustomize build` printed, where that came from."""
+    case: Case | None = None
+    """For one object that placer has built itself, where that came from."""

@@ -1,0 +1,131 @@
+"""Edit patches until each build gives what is wanted of it, and no other build is the worse."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from placer.charts.chart import is_inside
+from placer.kube.paths import as_text
+from placer.kustomize import amending, own
+from placer.kustomize.amending import Inexpressible, gaps
+from placer.kustomize.cases import Case, Cases
+from placer.kustomize.steps import Data, End, Patch
+from placer.kustomize.texts import PatchText, Spot
+from placer.kustomize.tracing import AS_WRITTEN, Drafts, Hit, Trace
+from placer.kustomize.tree import Build
+from placer.yamltext.render import dump
+
+
+class Mender:
+    """Holds the drafts. A build must be mended after its parent."""
+
+    def __init__(self, cases: Cases, wanted: Callable[[Case], Data | None]) -> None:
+        self._cases = cases
+        self._wanted = wanted
+        self.drafts = AS_WRITTEN
+
+    def is_right(self, case: Case) -> bool:
+        """Whether a build now gives what is wanted of it."""
+        now = case.now(self.drafts)
+        return now.obstacle is None and not gaps(now.obj, self._wanted(case))
+
+    def mend(self, case: Case) -> None:
+        """Make a build right if it can be."""
+        wanted = self._wanted(case)
+        while not self.is_right(case):
+            now = case.now(self.drafts)
+            attempts = self._repairs(case, now) if now.obstacle else self._amendments(case, now, wanted)
+            better = next((each for text, each in attempts if self._helps(case, text, each)), None)
+            if better is None:
+                return
+            self.drafts = better
+
+    def _repairs(self, case: Case, now: Trace) -> Iterator[tuple[PatchText | None, Drafts]]:
+        hit = now.obstacle.hit if now.obstacle else None
+        if hit and isinstance(hit.patch, list) and self._may_edit(case, hit):
+            with suppress(Inexpressible):
+                patch = amending.repaired(hit.patch, hit.before)
+                yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
+
+    def _amendments(self, case: Case, now: Trace, wanted: Data | None) -> Iterator[tuple[PatchText | None, Drafts]]:
+        if now.obj is None or wanted is None:
+            return
+        routes = gaps(now.obj, wanted)
+        hits = [hit for hit in reversed(now.hits) if self._may_edit(case, hit)]
+        # The patch that makes a difference is the one to edit. Any other must be for this object alone.
+        choices = [(hit, [route for route in routes if hit.writes(route)]) for hit in hits]
+        choices += ((hit, routes) for hit in hits if len(self._users(hit)) <= 1)
+        for hit, own_routes in choices:
+            with suppress(Inexpressible):
+                if own_routes and hit.after:
+                    goal = amending.taking(hit.after, wanted, own_routes)
+                    for patch in amending.amended(hit.patch, hit.before, hit.after, goal):
+                        yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
+        layer = case.build.layer
+        if isinstance(end := layer.later[-1] if layer.later else None, End) and self._is_ours(layer.file):
+            string = dump(own.patch_between(now.obj, amending.taking(now.obj, wanted, routes)))
+            text = PatchText.of_string(string, Spot(layer.spot.piece), "")
+            yield None, self.drafts.adding(end, Patch(text=text, where=layer.spot.where, target=own.target_of(now.obj)))
+
+    def _helps(self, case: Case, text: PatchText | None, drafts: Drafts) -> bool:
+        """Whether some drafts bring a build nearer to what is wanted, and take no other away from it."""
+        if not self._distance(case, drafts) < self._distance(case, self.drafts):
+            return False
+        return all(self._is_unharmed(each, drafts) for each in self._patched_by(text) if each is not case)
+
+    def _distance(self, case: Case, drafts: Drafts) -> tuple[int, int]:
+        now = case.now(drafts)
+        if now.obstacle:
+            return 1, -len(now.hits)
+        return 0, len(gaps(now.obj, self._wanted(case)))
+
+    def _is_unharmed(self, case: Case, drafts: Drafts) -> bool:
+        old, new = case.now(self.drafts), case.now(drafts)
+        if old.obstacle or new.obstacle:
+            return self._distance(case, drafts) <= self._distance(case, self.drafts)
+        return set(gaps(new.obj, old.obj)).isdisjoint(gaps(new.obj, self._wanted(case)))
+
+    def _may_edit(self, case: Case, hit: Hit) -> bool:
+        text = hit.step.text
+        if not (case.build.owns(hit.step) and text.is_editable and self._is_ours(text.file)):
+            return False
+        # A patch with a broad target also changes whatever a remote base holds.
+        return not any(
+            step.target is not None and not _names_one(step.target) and self._cases.has_unseen(build.layer)
+            for build, step in self._listings[text]
+        )
+
+    def _is_ours(self, file: str) -> bool:
+        return any(is_inside(file, root) for root in self._cases.tree.roots)
+
+    @cached_property
+    def _listings(self) -> dict[PatchText, list[tuple[Build, Patch]]]:
+        """Where each text is listed, with each build that it is a step of its own in."""
+        listings = defaultdict(list)
+        tree = self._cases.tree
+        for build in (build for file in tree.files for build in tree.builds_of(file)):
+            for step in build.steps:
+                if isinstance(step, Patch) and build.owns(step):
+                    listings[step.text].append((build, step))
+        return listings
+
+    def _patched_by(self, text: PatchText | None) -> Sequence[Case]:
+        builds = dict.fromkeys(build for build, _ in self._listings.get(text, ())) if text else ()
+        cases = (case for build in builds for case in self._cases.of(build))
+        return [case for case in cases if any(hit.step.text is text for hit in case.before.hits)]
+
+    def _users(self, hit: Hit) -> Sequence[Case]:
+        text = hit.step.text
+        return [
+            case
+            for case in self._patched_by(text)
+            if any(each.step.text is text and each.number == hit.number for each in case.before.hits)
+        ]
+
+
+def _names_one(target: Data) -> bool:
+    name = as_text(target.get("name")).replace("\\.", "")
+    return bool(target.get("kind")) and name.replace("-", "").replace(".", "").isalnum()

@@ -1,0 +1,134 @@
+"""What a kustomization does to each object, as far as that can bear on placement."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from placer.charts import patches
+from placer.diagnostics.locations import Location, Route
+from placer.inventory.inputs import Home
+from placer.kube.objects import Identity, identify
+from placer.kube.paths import as_map, as_text, get
+from placer.kustomize.texts import PatchText
+
+_TEMPLATES: dict[str, tuple[Route, ...]] = {
+    **dict.fromkeys(
+        ["DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"],
+        (("spec", "template"),),
+    ),
+    "CronJob": (("spec", "jobTemplate"), ("spec", "jobTemplate", "spec", "template")),
+}
+_REPLICATED = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
+Data = dict[str, Any]
+
+
+class Change(NamedTuple):
+    """A step that treats every object alike, and that placer never needs to edit."""
+
+    apply: Callable[[Data], Data]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Patch:
+    """An entry of `patches`, or one like it."""
+
+    text: PatchText
+    where: Location
+    target: Data | None = None
+    renames: bool = False
+    """Whether a strategic patch may change an object's name."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Opaque:
+    """A step that placer cannot follow."""
+
+    where: Location
+    why: str
+    target: Data | None = None
+    """Which objects it may change; None for any."""
+    spared: Sequence[Data] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class End:
+    """The end of a kustomization's own steps, where placer can add patches."""
+
+    file: str
+
+
+class Scale(NamedTuple):
+    """An entry of `replicas`."""
+
+    name: str
+    replicas: Any
+
+    def applied(self, obj: Data, names: Sequence[Identity]) -> Data:
+        """Return an object with the count, if it has ever had the name."""
+        is_meant = any(each.kind in _REPLICATED and each.name == self.name for each in names)
+        return with_value(obj, ("spec", "replicas"), self.replicas) if is_meant else obj
+
+
+Step = Change | Scale | Home | Patch | Opaque | End
+
+
+def with_value(data: Any, route: Route, value: Any) -> Data:
+    """Return a copy of a map with one value set, and any maps above it made."""
+    key, inner = str(route[0]), route[1:]
+    return {**as_map(data), key: with_value(as_map(data).get(key), inner, value) if inner else value}
+
+
+def moved(obj: Data, home: Home) -> Data:
+    """Return an object in the namespace that it is given."""
+    return with_value(obj, ("metadata", "namespace"), home.of(identify(obj).namespace))
+
+
+def renaming(prefix: str, suffix: str) -> Change:
+    """`namePrefix` and `nameSuffix`."""
+    return Change(lambda obj: with_value(obj, ("metadata", "name"), prefix + identify(obj).name + suffix))
+
+
+def marking(key: str, pairs: Mapping[str, str], *, reaches_pods: bool) -> Change:
+    """Add `labels` or `annotations`."""
+
+    def apply(obj: Data) -> Data:
+        templates = _TEMPLATES.get(identify(obj).kind, ()) if reaches_pods else ()
+        for holder in ((), *(each for each in templates if get(obj, each))):
+            route = (*holder, "metadata", key)
+            obj = with_value(obj, route, {**as_map(get(obj, route)), **pairs})
+        return obj
+
+    return Change(apply)
+
+
+def retagging(images: list[Any]) -> Change:
+    """`images`."""
+    return Change(lambda obj: as_map(patches.with_images(obj, images)))
+
+
+def is_selected(target: Data, obj: Data, names: Sequence[Identity]) -> bool:
+    """Whether a `target` picks an object, by the first or the last of the names that it has had."""
+    if not patches.selects({key: value for key, value in target.items() if key not in ("name", "namespace")}, obj):
+        return False
+    ends = names[0], names[-1]
+    spellings = {"name": [each.name for each in ends], "namespace": [each.namespace or "default" for each in ends]}
+    try:
+        return all(
+            any(re.fullmatch(as_text(target[key]), each) for each in values)
+            for key, values in spellings.items()
+            if target.get(key)
+        )
+    except re.error:
+        raise patches.PatchFails("its target is not a regular expression") from None
+
+
+def is_named(patch: Data, names: Sequence[Identity]) -> bool:
+    """Whether a patch that has no target is for an object, by any name that it has had."""
+    return _in_full(identify(patch)) in map(_in_full, names)
+
+
+def _in_full(identity: Identity) -> Identity:
+    return identity if identity.namespace else identity._replace(namespace="default")
