@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from placer.checks import (
     arch_mismatch,
+    cannot_all_run,
     chart_missing,
     daemonset_gap,
     daemonset_on_fargate,
@@ -33,6 +34,12 @@ CHECKS = (
         summary="Every pool blocks the workload.",
         on_workload=unschedulable.check,
         on_run=instance_types.check,
+    ),
+    Check(
+        id="cannot-all-run",
+        severity=Severity.ERROR,
+        summary="Its replicas or its gang could not all run, even on the empty cluster.",
+        on_object=cannot_all_run.check,
     ),
     Check(
         id="invalid-field",
