@@ -80,7 +80,7 @@ def test_messages_without_a_list(causes):
     assert causes(run_on) == [("volume", 4, False), ("resource", 4, False)]
     assert causes(stream({"kind": "Error", "message": "failed", "detail": MESSAGE})) == causes(MESSAGE)
     scale_up = "\nNormal NotTriggerScaleUp pod didn't trigger scale-up: 1 Insufficient cpu, 1 node(s) had untolerated taint {x: y}"
-    assert causes(MESSAGE + scale_up)[1:3] == causes(MESSAGE)
+    assert causes(MESSAGE + scale_up) == [("resource", 1, False), *causes(MESSAGE), ("taint", 1, True)]
 
 
 def test_the_azureml_blob(causes, fixed):

@@ -114,6 +114,13 @@ def test_a_pod_that_would_fit_is_still_reported(run, decided):
     assert decided(node("n1"), pod("mute")) == [("mute", "other")]
 
 
+def test_where_the_snapshot_cannot_tell_the_pods_own_scheduler_leads(decided):
+    waiting = existing("a", said="pod group is not ready, 1 Pending", schedulerName="moon")
+    assert decided(node("n1"), waiting) == [("a", "gang")]
+    gated = existing("b", said="Scheduling is blocked due to non-empty scheduling gates", containers=asking("99"))
+    assert decided(node("n1"), gated) == [("b", "queue"), ("b", "capacity")]
+
+
 def test_a_stateful_sets_pod_is_to_be_deleted(run):
     assert "delete the pod" in run(node("n1", cpu="1"), existing("a", owner="StatefulSet", containers=asking("2"))).out
 

@@ -71,6 +71,7 @@ SCHEDULER = {
         "node(s) did not have enough free storage",
         "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",
         'waiting for ephemeral volume controller to create the persistentvolumeclaim "web-scratch"',
+        "PVC shop/web-1-data was not created for pod shop/web-1 (pod is not owner)",
         "VolumeBindingNoMatch",
     ],
     "volume-zone": [

@@ -138,7 +138,8 @@ def _with_new_nodes(
     if not live:
         return [*_guarding_devices(taints, known), *stuck, *own] or _among(future, known)
     reached = _own(live)
-    others = [each for each in first if each.cause is not Cause.TAINT or each in _guarding_devices(first, known)]
+    guarding = _guarding_devices(_tolerable(first, known), known)
+    others = [each for each in first if each.cause is not Cause.TAINT or each in guarding]
     if devices := _guarding_devices(taints, known):
         return [*devices, *others]
     # cluster-autoscaler passes over a full group before it tests the pod, so that group may be a stranger's.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
@@ -32,15 +33,18 @@ class Known:
     selector: Mapping[str, str]
     devices: frozenset[str]
 
+    @cached_property
+    def _declared(self) -> set[str]:
+        """A profile need not list devices, so one counts as missing from a pool only if another declares it."""
+        return {device for device in self.devices if any(device in devices_of(pool) for pool in self.pools)}
+
     def could_run(self, pool: Pool) -> bool:
         """Whether a pool is in use, and nothing but taints is known to keep the pod off it."""
         for key, value in self.selector.items():
             values = (pool.labels[key],) if key in pool.labels else pool.other_labels.get(key)
             if values and value not in values:
                 return False
-        # A profile need not list devices, so one counts as missing only if another pool declares it.
-        declared = {device for each in self.pools for device in devices_of(each)} & self.devices
-        return not pool.is_retired and (not pool.supply.capacities or declared <= devices_of(pool))
+        return not pool.is_retired and (not pool.supply.capacities or self._declared <= devices_of(pool))
 
     def with_taint(self, taint: Taint | None) -> list[Pool]:
         """Return the pools that have a taint, or any taint if it was not named."""

@@ -148,6 +148,10 @@ NOT_KNOWN = "placer cannot tell from the snapshot. `kubectl describe pod` has it
 DELETED = "It needs no fix."
 CUT_SHORT = "What is missing may be what decides. `kubectl describe pod` shows the whole message."
 CHOOSE_A_POOL = "The message does not say which tainted pool is the pod's own. Tolerate only that one."
+CLAIM_OF_ANOTHER = (
+    "Another claim has the name that the pod's ephemeral volume needs. If it is an earlier pod's, it goes with that "
+    "pod. Otherwise rename the volume."
+)
 VOLUME_GONE = "The claim's volume no longer exists. Restore the PersistentVolume, or create the claim again, empty."
 NO_VOLUME = (
     "No free PersistentVolume that these nodes can reach meets the claim, and its StorageClass makes none there. "

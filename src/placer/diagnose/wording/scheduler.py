@@ -103,6 +103,12 @@ PHRASES = (
     phrase(Cause.VOLUME_UNBOUND, rf"{NOT} find available persistent volumes", _NO_VOLUME, remedies.NO_VOLUME),
     phrase(Cause.VOLUME_UNBOUND, rf"{NOT} have enough free storage", "", remedies.STORAGE_FULL),
     phrase(Cause.VOLUME_UNBOUND, rf"waiting for ephemeral volume controller to create the \w{{1,30}} {QUOTED}"),
+    phrase(
+        Cause.VOLUME_UNBOUND,
+        rf"PVC {KEY} was not created for pod {KEY} \(pod is not owner\)",
+        "",
+        remedies.CLAIM_OF_ANOTHER,
+    ),
     phrase(Cause.VOLUME_UNBOUND, rf"(?:binding volumes|failed to bind volumes): {REST}"),
     phrase(Cause.VOLUME_LIMIT, r"had no available disk", _IN_USE, remedies.VOLUME_IN_USE),
     phrase(
