@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from placer.checks.model import Problem, Scene
-from placer.checks.verdicts import has_parameters
 from placer.inventory.entries import Entry
 from placer.kube.admission.queues import queue_name
 from placer.kube.labels import HOSTNAME
+from placer.kube.parameters import has_parameters
 from placer.kube.pods import Pod
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload

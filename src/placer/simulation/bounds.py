@@ -68,9 +68,9 @@ class BestCase:
                 self.arrivals[cohort] += sum(each.number for each in task.slots if each.cohort is cohort) or task.wanted
             if task.unborn:
                 self.arrivals[task.old[-1].cohort] += task.unborn
-        for cohort, node in possible_victims(self.scheduler, self.arrivals):
-            self._preemptible.add((cohort, node))
-            self._lift(cohort, node, self.state.pods[node][cohort])
+        for victim, home in possible_victims(self.scheduler, self.arrivals):
+            self._preemptible.add((victim, home))
+            self._lift(victim, home, self.state.pods[home][victim])
         for pod in (pod for task in tasks for pod in (*task.leaving(), *task.withdrawn)):
             node = self.state.index.get(pod.node)
             if node is None:

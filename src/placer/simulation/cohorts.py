@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from placer.kube import kinds, quantities
+from placer.kube.disks import Disk
 from placer.kube.neighbours import HostPort, PodTerm
 from placer.kube.objects import Identity
 from placer.kube.paths import as_list, get
@@ -51,6 +52,7 @@ class Cohort:
     ports: tuple[HostPort, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
     claims: tuple[str, ...] = ()
+    disks: tuple[Disk, ...] = ()
     priority: int = 0
     preempts: bool = True
     claim_templates: Sequence[Object] = ()

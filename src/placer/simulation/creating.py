@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from placer.diagnostics.locations import dotted
 from placer.edits import Replace, applied
 from placer.kube.admission import Admission, Flavored
+from placer.kube.disks import disks
+from placer.kube.faults import faults
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pods import DEFAULT_SCHEDULER, Needs, Pod
+from placer.kube.validation import Flaw
 from placer.kube.workloads import Workload
 from placer.scheduler.causes import Cause
 from placer.simulation.claims import STORAGE, Claims
@@ -23,6 +27,8 @@ from placer.simulation.world import World
 _SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")
 """Those that are known to apply the default filters."""
 _PRIORITIES = ("scheduling.k8s.io", "PriorityClass")
+_RUNTIMES = ("node.k8s.io", "RuntimeClass")
+_ADD_IT = "add it to --cluster"
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _ABOUT_EVERY_POD = (("", "Pod"), ("", "Node"), ("", "Namespace"), ("", "ResourceQuota"), ("", "LimitRange"))
 _ABOUT_VOLUMES = (("", "PersistentVolumeClaim"), ("", "PersistentVolume"), (STORAGE, "CSINode"))
@@ -76,30 +82,44 @@ class Creator:
             ports=pod.ports,
             anti_affinity=pod.anti_affinity,
             claims=pod.claims,
+            disks=disks(as_list(workload.spec.get("volumes"))),
             claim_templates=claim_templates(as_list(workload.spec.get("volumes"))),
             template=(admitted.workload, pod),
         )
-        refusals = [Reason(Cause.OTHER, each.problem, each.fix) for each in admitted.refusals]
-        open_ended = [Reason(Cause.OTHER, each, "add it to --cluster") for each in admitted.doubts]
-        for kind, group, name in (
-            ("RuntimeClass", "node.k8s.io", pod.runtime_class),
-            (*_PRIORITIES[::-1], pod.priority_class),
-        ):
-            if name and name not in _SYSTEM_PRIORITIES and not self.world.find(group, kind, "", name):
-                if self.world.listed(group, kind):
-                    message = f"{kind} {name} does not exist, so the API server refuses its pods"
-                    refusals.append(Reason(Cause.OTHER, message, f"create the {kind}, or correct the name"))
-                    open_ended = []
-                elif kind == "PriorityClass":
-                    open_ended.append(
-                        Reason(
-                            Cause.OTHER, f"its {kind} {name} is not in the input or --cluster", "add it to --cluster"
-                        )
-                    )
         self._prioritise(cohort)
+        lacking = list(self._lacking(pod))
+        own_faults = [
+            (each, Reason(Cause.OTHER, f"{dotted(each.route)} {each.problem}", each.fix)) for each in faults(workload)
+        ]
+        refusals = [
+            *(reason for fault, reason in own_faults if fault.flaw is not Flaw.PLACEHOLDER),
+            *(reason for is_sure, reason in lacking if is_sure),
+            *(
+                Reason(Cause.QUEUE if each.is_from_queue else Cause.OTHER, each.problem, each.fix)
+                for each in admitted.refusals
+            ),
+        ]
         cohort.refusal = next(iter(refusals), None) or self.quotas.refusal(cohort)
-        open_ended += not_modelled(workload, pod)
+        open_ended = [
+            *(reason for fault, reason in own_faults if fault.flaw is Flaw.PLACEHOLDER),
+            *(reason for is_sure, reason in lacking if not is_sure),
+            *(Reason(Cause.OTHER, each, _ADD_IT) for each in admitted.doubts),
+            *not_modelled(workload, pod),
+        ]
+        if any(is_sure for is_sure, _ in lacking):
+            open_ended = []
         return Made(cohort, admitted.flavors, [*open_ended, *self.doubts(cohort)], open_ended)
+
+    def _lacking(self, pod: Pod) -> Iterator[tuple[bool, Reason]]:
+        """Yield each class that a pod names and that is not at hand, and whether it surely does not exist."""
+        for (group, kind), name in ((_RUNTIMES, pod.runtime_class), (_PRIORITIES, pod.priority_class)):
+            if not name or name in _SYSTEM_PRIORITIES or self.world.find(group, kind, "", name):
+                continue
+            if self.world.listed(group, kind):
+                message = f"{kind} {name} does not exist, so the API server refuses its pods"
+                yield True, Reason(Cause.OTHER, message, f"create the {kind}, or correct the name")
+            else:
+                yield False, Reason(Cause.OTHER, f"its {kind} {name} is not in the input or --cluster", _ADD_IT)
 
     def doubts(self, cohort: Cohort) -> list[Reason]:
         """Return what is not known, and could keep some pods from being placed."""
@@ -142,7 +162,7 @@ def not_modelled(workload: Workload, pod: Pod) -> list[Reason]:
     found = []
     if pod.scheduler not in _SCHEDULERS:
         found.append(Reason(Cause.OTHER, f"placer does not know how the scheduler {pod.scheduler} places pods"))
-    if workload.is_partial:
+    if workload.is_partial or workload.obstacle:
         found.append(
             Reason(Cause.OTHER, "another object, such as a runtime, may add selectors, tolerations or requests")
         )

@@ -12,7 +12,7 @@ from placer.scheduler import filters
 from placer.scheduler.causes import Cause
 from placer.simulation import remedies
 from placer.simulation.claims import Claim
-from placer.simulation.counts import Count
+from placer.simulation.counts import EACH_NODE, Count
 from placer.simulation.results import Reason
 from placer.simulation.rules import Obstacle, Rules, Skew, clashing_port
 from placer.simulation.standings import Judge
@@ -203,7 +203,8 @@ def _affinity(spot: Spot, pods: Count) -> Reason:
 
 
 def _sole_claim(spot: Spot, pods: Count) -> Reason:
-    message = f"its ReadWriteOncePod claim is mounted by {spot.holder(pods)}"
+    what = f"disk on {spot.name}" if pods.topology.key == EACH_NODE else "ReadWriteOncePod claim"
+    message = f"its {what} is mounted by {spot.holder(pods)}"
     return Reason(Cause.VOLUME_LIMIT, message, "give each pod a claim of its own, as a StatefulSet does")
 
 

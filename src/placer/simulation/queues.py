@@ -11,6 +11,7 @@ from placer.kube import quantities
 from placer.kube.admission import Flavored
 from placer.kube.admission.queues import GROUP as KUEUE
 from placer.kube.admission.queues import queue_name
+from placer.kube.neighbours import PodTerm, read_selector
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get
 from placer.kube.requests import amounts
@@ -95,6 +96,17 @@ class Queues:
             slots = {task: own for task, (_, own) in zip(tasks, choice, strict=True)}
             admissions.append(Admission(charges=[Charge(*each) for each in totals.items() if each[1]], tasks=slots))
         gang.admissions = admissions
+        namespace = tasks[0].identity.namespace
+        takes = PodTerm("", (), (), read_selector(get(queue, ("spec", "namespaceSelector"))))
+        if not self._world.reaches(takes, "", namespace):
+            message = f"the namespaceSelector of ClusterQueue {identify(queue).name} does not select {namespace}"
+            closed = Reason(Cause.QUEUE, message, "label the namespace, or set namespaceSelector: {}")
+            for task in tasks:
+                if takes.namespace_selector is None or self._world.find("", "Namespace", "", namespace):
+                    for cohort in (slot.cohort for each in admissions for slot in each.tasks[task]):
+                        cohort.refusal = closed
+                else:
+                    task.doubts.append(closed)
         for task in tasks:
             task.slots = list(admissions[0].tasks[task])
             task.doubts += self._doubts(queue, local)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.objects import identify
+from placer.kube.objects import Identity, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Container, Workload
@@ -90,6 +90,7 @@ class Quotas:
             self._objects.setdefault(identify(each).namespace, []).append(each)
         self._allowances: dict[str, list[Allowance]] = {}
         self._charges: dict[Cohort, list[Charge]] = {}
+        self._refused_objects: dict[Identity, Allowance | None] = {}
         self._refused_claims: dict[tuple[str, str], Allowance] = {}
 
     def charges(self, cohort: Cohort) -> list[Charge]:
@@ -108,6 +109,9 @@ class Quotas:
         """Return why a quota refuses some pods, however much of it is left."""
         namespace = cohort.owner.namespace
         allowances = [each for each in self._of(namespace) if self._covers(each, cohort)]
+        if full := self._charge_object(cohort.owner):
+            message = f"ResourceQuota {full.quota} allows no more than {quantities.spell(full.hard)} {full.key}"
+            return Reason(Cause.QUOTA, message, f"raise {full.key} in ResourceQuota {full.quota}")
         for name in cohort.claims:
             if full := self._refused_claims.get((namespace, name)):
                 message = f"ResourceQuota {full.quota} has too little {full.key} left for claim {name}"
@@ -123,6 +127,18 @@ class Quotas:
                     )
                     return Reason(Cause.QUOTA, message, f"set {field} in every container, or add a LimitRange")
         return None
+
+    def _charge_object(self, identity: Identity) -> Allowance | None:
+        """Count a new object against the quotas on its kind, and return one that refuses it."""
+        if identity not in self._refused_objects:
+            key, world = f"count/{identity.kind.lower()}s.{identity.group}", self._world
+            own = [each for each in self._of(identity.namespace) if each.key == key and not world.live(identity)]
+            others = world.snapshot.all(identity.group, identity.kind) if own else ()
+            existing = sum(identify(each).namespace == identity.namespace for each in others)
+            for each in own:
+                each.used = max(each.used, existing * quantities.UNIT) + quantities.UNIT
+            self._refused_objects[identity] = next((each for each in own if each.used > each.hard), None)
+        return self._refused_objects[identity]
 
     def _covers(self, allowance: Allowance, cohort: Cohort) -> bool:
         return all(each.matches(_scope(cohort, each.key)) for each in allowance.scopes)

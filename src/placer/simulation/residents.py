@@ -8,6 +8,7 @@ from typing import Any
 from placer.diagnostics.errors import FieldError
 from placer.inventory.cluster import Snapshot
 from placer.kube import neighbours
+from placer.kube.disks import disks
 from placer.kube.neighbours import HostPort, PodTerm
 from placer.kube.objects import Identity, controller, identify
 from placer.kube.paths import as_list, as_text, get, text_map
@@ -63,6 +64,7 @@ class _Reader:
             ports=ports,
             anti_affinity=self._anti_affinity(spec.get("affinity"), labels),
             claims=neighbours.claims(spec) if volumes else (),
+            disks=disks(volumes),
             claim_templates=claim_templates(volumes),
             priority=priority if isinstance(priority, int) else 0,
             preempts=spec.get("preemptionPolicy") != "Never",

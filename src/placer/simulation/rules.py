@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from placer.kube import disks
 from placer.kube.neighbours import ANY_ADDRESS, HostPort, PodTerm, Spread, selects
 from placer.scheduler import filters
 from placer.scheduler.causes import Cause
@@ -78,7 +79,7 @@ class Rules:
         if pod.needs.node_name:
             self.claims = []
             return
-        self.barriers += (*self._anti_affinity(), *self._sole_claims())
+        self.barriers += (*self._anti_affinity(), *self._sole_claims(), *self._disks())
         if pod.affinity:
             home = cohort.owner.namespace
             first, *others = pod.affinity
@@ -108,6 +109,13 @@ class Rules:
             if world.is_about(term, home, cohort):
                 by_key.setdefault(term.topology_key, []).extend(holders)
         return (self._barrier(Cause.POD_ANTI_AFFINITY, key, cohorts) for key, cohorts in by_key.items() if cohorts)
+
+    def _disks(self) -> Iterator[tuple[Count, Obstacle]]:
+        if own := self.cohort.disks:
+            users = [
+                each for each in (*self.state.world.residents, *self.state.newcomers) if disks.clash(own, each.disks)
+            ]
+            yield self._barrier(Cause.VOLUME_LIMIT, EACH_NODE, users)
 
     def _sole_claims(self) -> Iterator[tuple[Count, Obstacle]]:
         namespace = self.cohort.owner.namespace

@@ -95,6 +95,18 @@ class Scaler:
                 hopeless.add(place_of_kind)
         return None
 
+    def at_their_bounds(self, rules: Rules) -> list[Growth]:
+        """Return the pools that would add a node for a pod but for their maxNodes or limits."""
+        found = []
+        for name, pool in list(self.pools.items()):
+            unbounded = pool.copy()
+            unbounded.max_nodes, unbounded.left = None, {}
+            with self._state.trying():
+                self._state.assign(self.pools, name, unbounded)
+                if (place := self.grow(rules, 1)) is not None and self.added[place].pool == name:
+                    found.append(pool)
+        return found
+
     def _rank(self, offer: Offer, cohort: Cohort, waiting: int) -> tuple[bool, int, int]:
         """Prefer a sure node, then one that takes all of the pods, then the emptiest zone."""
         capacity = offer.node.capacity

@@ -5,11 +5,9 @@ from __future__ import annotations
 from placer.diagnostics.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME, ZONE
-from placer.kube.pods import Needs
 from placer.kube.taints import Fit
 from placer.scheduler.causes import Cause
 from placer.scheduler.filters import Filter, judge
-from placer.scheduler.growth import Growth
 from placer.scheduler.reasons import Reason as NodeReason
 from placer.simulation import remedies
 from placer.simulation.cohorts import Cohort
@@ -86,10 +84,8 @@ def unplaced(scheduler: Scheduler, cohort: Cohort, missing: int, only: int | Non
     found = explain(scheduler.rules(cohort), missing, only)
     if not found or only is not None or found[0].cause is Cause.VOLUME_UNBOUND:
         return found
-    scaler, needs = scheduler.scaler, cohort.pod.needs
-    if scaler.offers(needs):
-        return found
-    full = [pool for pool in scaler.pools.values() if _would_suit(pool, needs)]
+    scaler = scheduler.scaler
+    full = scaler.at_their_bounds(scheduler.rules(cohort))
     limits = [
         Reason(
             Cause.AUTOSCALER_LIMIT,
@@ -98,7 +94,7 @@ def unplaced(scheduler: Scheduler, cohort: Cohort, missing: int, only: int | Non
         )
         for pool in full
     ]
-    if limits or scheduler.state.real or not scaler.pools:
+    if limits or scheduler.state.real or not scaler.pools or scaler.offers(cohort.pod.needs):
         return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
     return pool_reasons(scheduler, cohort)
 
@@ -180,9 +176,3 @@ def vague(scheduler: Scheduler, cohort: Cohort) -> list[Reason]:
 def pool_doubts(pool: str, doubts: list[NodeReason]) -> list[Reason]:
     """Return the reasons for which a pool's new nodes may not suit a pod."""
     return [Reason(cause_of(each), f"on pool {pool}, {each.text}", "describe the pool more fully") for each in doubts]
-
-
-def _would_suit(pool: Growth, needs: Needs) -> bool:
-    """Whether nothing but its bounds keeps a pool from adding a node for a pod."""
-    blockers = judge(needs, pool.target(pool.name)).reasons
-    return all(each.filter is Filter.POOL for each in blockers if each.fit is Fit.BLOCKED)

@@ -27,12 +27,12 @@ def pool_names(nodes: Sequence[Node], pools: Sequence[Pool], growths: Sequence[G
         if name := names.get(node.name) or _closest(node, labelled) or next(by_cloud, ""):
             names[node.name] = name
     rest = [node for node in nodes if node.name not in names]
-    guessed = pools_of(rest) if rest else []
+    taken = {*names.values(), *(pool.name for pool in growths)}
+    guessed = [pool for pool in pools_of(rest) if pool.name not in taken] if rest else []
     for node in rest:
         keys = {taint.key for taint in node.taints}
-        names[node.name] = (
-            _closest(node, [each for each in guessed if all(t.key in keys for t in each.taints)]) or _UNNAMED
-        )
+        tainted_alike = [pool for pool in guessed if all(taint.key in keys for taint in pool.taints)]
+        names[node.name] = _closest(node, tainted_alike) or _UNNAMED
     return names
 
 
