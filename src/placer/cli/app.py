@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from placer import __version__
+from placer.cli.groups import COMMANDS, GroupedByTask
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.exits import Exit
 from placer.diagnostics.locations import Location
@@ -19,23 +20,6 @@ from placer.integrations import helm
 from placer.inventory import files
 from placer.report import streams
 
-COMMANDS = (
-    "apply",
-    "move",
-    "remove",
-    "check",
-    "simulate",
-    "explain",
-    "diagnose",
-    "snapshot",
-    "import",
-    "images",
-    "values",
-    "charts",
-    "profiles",
-    "helm-plugin",
-    "serve",
-)
 _HELP = ("--help", "-h")
 _OWN_OPTIONS = (*_HELP, "--version", "--install-completion", "--show-completion")
 
@@ -65,6 +49,7 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
     """Return the application with some of its commands."""
     app = typer.Typer(
         name="placer",
+        cls=GroupedByTask,
         no_args_is_help=True,
         add_completion=len(names) > 1,
         rich_markup_mode=None,

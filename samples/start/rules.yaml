@@ -1,0 +1,4 @@
+rules:
+  - {match: {kind: DaemonSet}, pool: "*"}
+  - {match: {accelerator: true}, pool: gpu}
+  - pool: general
