@@ -1,12 +1,9 @@
 """The docs' examples. `console` and `python` blocks run; in their output, `...` stands for any lines."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
 
@@ -14,15 +11,12 @@ from placer import loading
 from placer.checks.catalogue import CHECKS
 from placer.cli.app import COMMANDS
 from placer.profile import conditions, reading
+from tests.console import blocks, readme_session, run_session
 from tests.generated_docs import GENERATED
-from tests.helpers import PLACER, POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
+from tests.helpers import POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 CHECKS_PAGE = PAGES[ROOT / "docs" / "checks.md"]
-
-
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
 
 
 def everywhere(language):
@@ -38,26 +32,13 @@ def samples(isolated):
     shutil.copytree(SAMPLES, "samples")
 
 
-@pytest.mark.parametrize("block", everywhere("console"))
+@pytest.mark.parametrize("block", [each for each in everywhere("console") if not each.id.startswith("README")])
 def test_console_examples(block):
-    env = {**os.environ, "PATH": f"{Path(PLACER).parent}{os.pathsep}{os.environ['PATH']}"}
-    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-        if command.startswith("cd "):
-            os.chdir(command[3:])
-            continue
-        done = subprocess.run(
-            command,
-            shell=True,
-            env=env,
-            input="",
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            check=False,
-        )
-        pattern = "".join("(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines())
-        assert re.fullmatch(pattern, done.stdout), done.stdout
-        assert done.returncode in (0, 1)
+    run_session(block)
+
+
+def test_the_readmes_steps_follow_one_another():
+    run_session(readme_session())
 
 
 @pytest.mark.parametrize("block", everywhere("python"))
@@ -85,12 +66,20 @@ def test_each_check_has_a_failing_and_a_mended_example(check, cli):
         own, options = blocks(CHECKS_PAGE, "yaml")[0], ()
         if check.id == "pool-drift":
             own, text, options = text, "# no workloads", ("--nodes", "samples/nodes.yaml")
+        elif check.id == "cannot-all-run":
+            options = ("--nodes", "samples/nodes.yaml")
+            own = "pools: {}"
         elif check.id == "unknown-kind":
             own, text = text, stream(custom("example.com/v1", "Trainer", workload()["spec"]))
         elif not text.startswith("apiVersion"):
             text = POD_TEXT.partition("  containers")[0] + textwrap.indent(text, "  ")
         write("placer.yaml", own)
-        return [each["id"] for each in json.loads(cli("check", "-o", "json", *options, stdin=text).out)["findings"]]
+        if check.id == "overlay-overrides":
+            write("pod.yaml", cli("apply", "--pool", "gpu", stdin=POD_TEXT).out)
+            write("kustomization.yaml", {"resources": ["pod.yaml"], "patches": [{"patch": text}]})
+            options = ("--pool", "gpu", "kustomization.yaml", "pod.yaml")
+        found = json.loads(cli("check", "-o", "json", *options, stdin=text).out)["findings"]
+        return [each["id"] for each in found if each["severity"] != "note" or each["id"] == check.id]
 
     assert (findings("+"), findings("-")) == ([check.id], [])
 

@@ -4,18 +4,15 @@ import json
 import os
 import shlex
 import shutil
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import inputs, load
+from tests.bench import files, inputs, pools, regression, simulation, webhook, webhook_limits
 from tests.bench.measure import Targets, interleaved, once
 from tests.e2e.tools import offline_pip, run, tool
 from tests.helpers import ML, ROOT, container, listed, pod, write
-from tests.helpers import load as load_yaml
 from tests.mock_registry import MockRegistry
-from tests.webhook import Webhook, review
 
 PLACER, PYTHON = "env/bin/placer", "env/bin/python"
 APPLY = [PLACER, "apply", *ML]
@@ -137,40 +134,17 @@ def images(targets):
         Path("placer.lock").unlink()
 
 
-def webhook(targets):
-    template = load_yaml(inputs.deployment(1))["spec"]["template"]
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "service-1-5d9c", "controller": True}
-    body = review(
-        {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            **template,
-            "metadata": {**template["metadata"], "ownerReferences": [owner]},
-        }
+def check_memory(targets):
+    path = write("many.yaml", inputs.deployments(10_000))
+    usage = interleaved(
+        "check, 10,000 Deployments with two findings each", {"placer": [PLACER, "check", *ML, path]}, 1, code=1
     )
-    mutate = b"POST /mutate HTTP/1.1\r\nHost: placer\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
-    health = b"GET /healthz HTTP/1.1\r\nHost: placer\r\n\r\n"
-    with Webhook(*ML, program=PLACER) as hook:
-        # The first requests fill the allocator's and TLS's buffers.
-        load.rate(hook, mutate, b'"patch"', 5000, 32)
-        load.rate(hook, health, b"ok", 5000, 32)
-        before = load.resident_megabytes(hook.process.pid)
-        runs = [
-            (*load.rate(hook, mutate, b'"patch"', 10_000, 32), *load.rate(hook, health, b"ok", 10_000, 32))
-            for _ in range(3)
-        ]
-        after = load.resident_megabytes(hook.process.pid)
-    reviews, _, checks, _ = map(statistics.median, zip(*runs, strict=True))
-    print("\nWebhook over TLS, 10,000 requests from 32 connections (median of 3)")
-    print(
-        f"  /mutate {reviews:,.0f} a second, /healthz {checks:,.0f} a second; {before:.0f} MB before, {after:.0f} MB after"
-    )
-    targets.at_most("errors", sum(each[1] + each[3] for each in runs), 0)
-    targets.at_most("MB of growth", after - before, 2)
-    targets.at_least("rate, /mutate / /healthz", reviews / checks, 0.5)
+    targets.at_most("peak MB of check", usage["placer"].megabytes, 100)
 
 
-PARTS = {each.__name__: each for each in (chart, deployments, small, scaling, memory, limits, nodes, images, webhook)}
+OWN = (chart, deployments, small, scaling, memory, check_memory, limits, nodes, images)
+TOPICS = (files, pools, webhook, webhook_limits, simulation, regression)
+PARTS = {each.__name__: each for each in (*OWN, *(part for topic in TOPICS for part in topic.PARTS))}
 
 
 def main(names):

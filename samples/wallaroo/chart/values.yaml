@@ -6,7 +6,13 @@ postgres:
   tolerations:
     - {key: example.com/maintenance, operator: Exists}
 minio: {}
+plateau: {}
+prometheus: {}
+wallsvc: {}
 engine: {}
+enginelb: {}
+engineAux: {}
+fluent-bit: {}
 jupyter: {}
 nats:
   podTemplate:

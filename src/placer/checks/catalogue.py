@@ -17,6 +17,7 @@ from placer.checks import (
     needs_rendering,
     not_pinned,
     not_placed,
+    overlay_overrides,
     pool_drift,
     retired_pool,
     unknown_kind,
@@ -66,6 +67,7 @@ CHECKS = (
         summary="A pool's real nodes carry taints that the profile does not list.",
         on_run=pool_drift.check,
     ),
+    overlay_overrides.CHECK,
     Check(
         id="not-placed",
         severity=Severity.WARNING,

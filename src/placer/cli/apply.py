@@ -16,6 +16,7 @@ from placer.report.progress import Bar
 
 def command(
     paths: opt.Paths = None,
+    kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.Labels = None,
@@ -47,17 +48,22 @@ def command(
     """
     paths = paths or []
     destination = Destination(in_place, diff, check, output)
-    destination.validate(paths)
-    reads_stdin = paths in ([], ["-"])
+    destination.validate(paths if kustomization is None else [kustomization])
+    reads_stdin = kustomization is None and paths in ([], ["-"])
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
     existing = read_existing(cluster)
+    # kustomize may send a profile with the input.
+    profile = None if reads_stdin else opt.need_profile(profiles, taints, labels)
     try:
         opened = open_input(
             [] if paths == ["-"] and has_piped_stdin() else paths,
             existing=existing,
             namespace=namespace,
             charts=charts,
+            kustomization=kustomization,
+            profile=profile,
+            purpose=destination.purpose,
             only_manifests=only_manifests,
         )
     except NoInput:
@@ -66,10 +72,10 @@ def command(
             return Exit.OK
         raise
     wrap, embedded = _function(opened) if reads_stdin else (None, None)
-    if embedded is None or profiles or taints or labels:
-        profile = opt.need_profile(profiles, taints, labels)
-    else:
-        profile = embedded
+    if profile is None:
+        profile = (
+            embedded if embedded and not (profiles or taints or labels) else opt.need_profile(profiles, taints, labels)
+        )
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Looking up images") as bar:

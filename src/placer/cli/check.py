@@ -17,6 +17,7 @@ from placer.report.progress import Bar
 
 def command(
     paths: opt.Paths = None,
+    kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.Labels = None,
@@ -50,7 +51,14 @@ def command(
     existing = read_existing(cluster, nodes)
     unread: list[PlacerError] = []
     inventory, notes = open_input(
-        paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests, unread=unread
+        paths,
+        existing=existing,
+        namespace=namespace,
+        charts=charts,
+        kustomization=kustomization,
+        profile=profile,
+        only_manifests=only_manifests,
+        unread=unread,
     )
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Reading", inventory.size) as bar:

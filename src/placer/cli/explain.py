@@ -13,12 +13,14 @@ from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
+from placer.kustomize.gathering import gather
 from placer.profile.model import Profile
 from placer.report import explain, streams
 
 
 def command(
     paths: opt.Paths = None,
+    kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.Labels = None,
@@ -41,13 +43,14 @@ def command(
       placer explain k8s/
       placer explain -p wallaroo
     """
-    if only_pools and paths:
+    is_named = bool(paths) or kustomization is not None
+    if only_pools and is_named:
         raise PlacerError("--pools takes no manifests; drop it or the paths")
     existing = read_existing(cluster, nodes)
     find = opt.find_profile if existing.nodes else opt.need_profile
     profile = find(profiles, taints, labels) or Profile()
-    inputs, notes = files.gather(paths) if paths else ([], [])
-    if not (paths or only_pools) and files.has_piped_stdin():
+    inputs, notes = gather(paths, kustomization=kustomization, profile=profile) if is_named else ([], [])
+    if not (is_named or only_pools) and files.has_piped_stdin():
         try:
             inputs = [Input(source=files.read_stdin())]
         except files.NoInput:
@@ -57,7 +60,7 @@ def command(
         inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects, charts=charts or ())
         result = review(inventory, profile, options, nodes=existing.nodes, keep_subjects=True)
         result.run.raise_errors()
-        opt.tell([*existing.notes, *result.run.messages], quiet=quiet)
+        opt.tell([*existing.notes, *(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
         streams.emit(explain.workloads(result))
         return
     if not profile.pools:

@@ -9,8 +9,8 @@ from placer.diagnostics.errors import Failures, PlacerError
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import count
 from placer.engine import images
-from placer.inventory import files
 from placer.inventory.objects import Inventory
+from placer.kustomize.gathering import gather
 from placer.oci import references
 from placer.oci.lock import Lock
 from placer.oci.model import Image, LookupFailed
@@ -50,7 +50,7 @@ def command(
     if offline and refresh:
         raise PlacerError("--refresh asks the registries and --offline forbids it; drop one")
     profile = opt.find_profile(profiles) or Profile()
-    inputs, notes = files.gather(paths)
+    inputs, notes = gather(paths)
     used = images.named(Inventory(inputs, charts=charts or ()), profile, notes)
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)._replace(refresh=refresh)
     resolver = Resolver(Lock(images.lock_path(profile)), settings)

@@ -18,6 +18,7 @@ def command(
     old: Annotated[str, Argument(metavar="FROM", help="The pool to leave.")],
     new: Annotated[str, Argument(metavar="TO", help="The pool to go to.")],
     paths: opt.Paths = None,
+    kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     cluster: opt.Cluster = None,
     charts: opt.Charts = None,
@@ -41,10 +42,19 @@ def command(
       placer move old-nodes karpenter --diff k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    destination.validate(paths or [])
+    destination.validate((paths or []) if kustomization is None else [kustomization])
     profile = opt.need_profile(profiles)
     existing = read_existing(cluster)
-    opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+    opened = open_input(
+        paths,
+        existing=existing,
+        namespace=namespace,
+        charts=charts,
+        kustomization=kustomization,
+        profile=profile,
+        purpose=destination.purpose,
+        only_manifests=only_manifests,
+    )
     options = opt.choices(namespace, None, on_conflict)
     mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new)
     opened.notes.extend(mover.reminders())

@@ -77,6 +77,15 @@ Patches = Annotated[
 StrictEdit = Annotated[
     bool, Option("--strict", help="Fail if anything that makes pods is passed over or wrongly placed.")
 ]
+Kustomization = Annotated[
+    str | None,
+    Option(
+        "--kustomize",
+        "-k",
+        metavar="DIR",
+        help="Work on what kustomize or kubectl builds from DIR. They fetch any remote bases.",
+    ),
+]
 InPlace = Annotated[bool, Option("--in-place", "-i", help="Change the files.")]
 Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` takes.")]
 Check = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.exits import Severity, exit_code
 from placer.diagnostics.locations import Location
 from placer.engine.pipeline import Rewrite
+from placer.kustomize.gathering import Purpose
 from placer.report import streams
 
 
@@ -31,6 +33,11 @@ class Destination(NamedTuple):
         """Whether the changes are only described."""
         return not (self.is_stream or self.in_place)
 
+    @property
+    def purpose(self) -> Purpose:
+        """Whether the result is changes to files, or objects to print."""
+        return Purpose.STREAM if self.is_stream or self.format else Purpose.FILES
+
     def validate(self, paths: Sequence[str]) -> None:
         """Refuse flags that contradict each other."""
         if self.in_place and (not paths or "-" in paths):
@@ -51,8 +58,7 @@ class Destination(NamedTuple):
         # A full or closed stdout then stops the run before any file is replaced.
         streams.emit(b"".join(diffs))
         if self.in_place:
-            files = [disk.Replacement(source.name, source.raw, source.saved(splices)) for source, splices, _ in changed]
-            streams.say(disk.replace_files(files))
+            streams.say(disk.replace_files([_replacement(each) for each in changed]))
         if self.diff:
             wide = (each.source for each in changed if each.source.encoding != "utf-8")
             streams.say(
@@ -62,3 +68,9 @@ class Destination(NamedTuple):
             verb = "would change" if self.check else "changed"
             streams.say(Location(each.source.name).describe(verb) for each in changed)
         return exit_code([Severity.ERROR] if self.check and changed else [])
+
+
+def _replacement(rewrite: Rewrite) -> disk.Replacement:
+    source = rewrite.source
+    is_new = not source.raw and not os.path.exists(source.name)
+    return disk.Replacement(source.name, None if is_new else source.raw, source.saved(rewrite.splices))

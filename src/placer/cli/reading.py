@@ -8,8 +8,9 @@ from typing import NamedTuple
 from placer.cli.cluster import Existing
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.notes import Note
-from placer.inventory import files
 from placer.inventory.objects import Inventory
+from placer.kustomize.gathering import Purpose, gather
+from placer.profile.model import Profile
 
 
 class Opened(NamedTuple):
@@ -25,10 +26,20 @@ def open_input(
     existing: Existing,
     namespace: str | None,
     charts: Sequence[str] | None,
+    kustomization: str | None = None,
+    profile: Profile | None = None,
+    purpose: Purpose = Purpose.FILES,
     only_manifests: bool = False,
     unread: list[PlacerError] | None = None,
 ) -> Opened:
     """Read the paths, or stdin. With `unread`, a file that cannot be read is listed there and stops nothing."""
-    inputs, notes = files.gather(paths, only_manifests=only_manifests, unread=unread)
+    inputs, notes = gather(
+        paths,
+        kustomization=kustomization,
+        profile=profile,
+        purpose=purpose,
+        only_manifests=only_manifests,
+        unread=unread,
+    )
     inventory = Inventory(inputs, namespace=(namespace or "").strip(), cluster=existing.objects, charts=charts or ())
     return Opened(inventory, [*existing.notes, *notes])

@@ -17,6 +17,7 @@ from placer.report import summary
 def command(
     pool: Annotated[str, Argument(metavar="POOL", help="The pool whose placement is to go.")],
     paths: opt.Paths = None,
+    kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     cluster: opt.Cluster = None,
     charts: opt.Charts = None,
@@ -37,10 +38,19 @@ def command(
       placer remove spot -i k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    destination.validate(paths or [])
+    destination.validate((paths or []) if kustomization is None else [kustomization])
     profile = opt.need_profile(profiles)
     existing = read_existing(cluster)
-    opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+    opened = open_input(
+        paths,
+        existing=existing,
+        namespace=namespace,
+        charts=charts,
+        kustomization=kustomization,
+        profile=profile,
+        purpose=destination.purpose,
+        only_manifests=only_manifests,
+    )
     options = opt.choices(namespace, None, None)
     mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=pool, new=None)
     opened.notes.extend(mover.reminders())

@@ -64,7 +64,7 @@ def named(inventory: Inventory, profile: Profile, notes: list[Note]) -> dict[str
                 if image not in used:
                     used[image] = entry.locate(workload.image_route(image))
 
-    survey(inventory, profile, note).raise_errors()
+    survey(inventory, profile, note, with_overlays=True).raise_errors()
     return used
 
 
@@ -93,7 +93,7 @@ def planner(
                 if image not in needed and locked(image) is None:
                     needed[image] = entry.locate(route)
 
-    survey(inventory, profile, note)
+    survey(inventory, profile, note, with_overlays=True)
     if not needed:
         return base
     answers = _look_up(needed, profile, settings, progress)

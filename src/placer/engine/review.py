@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from placer.checks.model import Scene
 from placer.checks.verdicts import possible_needs
 from placer.diagnostics.errors import PlacerError
-from placer.engine import images
+from placer.engine import images, overlays
+from placer.engine.homes import Deciding
 from placer.engine.judging import Judging, Review
-from placer.engine.pipeline import Progress, drive
+from placer.engine.pipeline import Progress, Stage, drive
 from placer.engine.planning import Planning
 from placer.engine.select import selection, survey
 from placer.inventory.entries import Entry
@@ -46,11 +47,13 @@ def review(
     result = Review(Scene(inventory=inventory, profile=profile, targets=targets, nodes=nodes, facts=facts))
     result.run.errors += unread
     planner = Planner(profile, options, facts, inventory)
-    stages = selection(inventory, profile, result.run)
-    if profile.pools or profile.rules:
-        stages.append(Planning(planner))
-    stages.append(Judging(result, planner, keep_subjects=keep_subjects, keep_patches=keep_patches))
-    drive(inventory, stages, result.run, progress)
+
+    def stages(review: Review) -> list[Stage]:
+        planning = [Deciding(inventory, planner), Planning(planner)] if profile.pools or profile.rules else []
+        judging = Judging(review, planner, keep_subjects=keep_subjects, keep_patches=keep_patches)
+        return [*selection(inventory, profile, review.run), *planning, judging]
+
+    drive(inventory, [*stages(result), *overlays.judging(result, stages)], result.run, progress)
     return result
 
 
@@ -68,5 +71,5 @@ def _targets(inventory: Inventory, profile: Profile, nodes: Sequence[Node], fact
             asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
 
     if nodes:
-        survey(inventory, profile, note)
+        survey(inventory, profile, note, with_overlays=True)
     return cluster.targets(profile, nodes, inventory.cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from placer.engine import overlays
 from placer.engine.accounting import Accounting, UnrenderedCharts
+from placer.engine.homes import Deciding
 from placer.engine.pipeline import Progress, Run, Stage, drive
 from placer.engine.planning import Planning
 from placer.engine.releases import ReleaseEditing
@@ -16,6 +20,7 @@ def _planning(inventory: Inventory, planner: Planner, run: Run, *, strict: bool,
     planner.require_work()
     return [
         *selection(inventory, planner.profile, run),
+        Deciding(inventory, planner),
         Planning(planner),
         ReleaseEditing(run),
         Accounting(planner.profile, run, strict=strict, keep_plans=keep_plans),
@@ -34,6 +39,8 @@ def rewrite(
     """Plan and splice every input, or raise with everything that is wrong."""
     run = Run()
     stages = [*_planning(inventory, planner, run, strict=strict, keep_plans=keep_plans), Splicing(run)]
+    again = partial(_planning, inventory, planner, strict=strict, keep_plans=False)
+    stages += overlays.keeping(inventory, planner.profile, run, again, strict=strict)
     drive(inventory, stages, run, progress)
     run.raise_errors()
     return run

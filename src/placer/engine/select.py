@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.notes import Note
+from placer.engine import overlays
+from placer.engine.homes import Homing
 from placer.engine.pipeline import Run, Stage, Task, Unit, drive
 from placer.engine.releases import Rendering
 from placer.inventory.entries import Entry, Finder
@@ -51,7 +53,7 @@ class Select(Stage):
 
 def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
     """Return the stages after which a unit has all of its tasks."""
-    return [Select(inventory, profile, run), Rendering(inventory, profile, run)]
+    return [Select(inventory, profile, run), Rendering(inventory, profile, run), Homing(inventory)]
 
 
 class _Visit(Stage):
@@ -63,8 +65,14 @@ class _Visit(Stage):
             self._action(task.entry)
 
 
-def survey(inventory: Inventory, profile: Profile, action: Callable[[Entry], None]) -> Run:
+def survey(
+    inventory: Inventory, profile: Profile, action: Callable[[Entry], None], *, with_overlays: bool = False
+) -> Run:
     """Show every entry to a function. The result holds any errors, for the caller to raise or leave."""
+
+    def stages(run: Run) -> list[Stage]:
+        return [*selection(inventory, profile, run), _Visit(action)]
+
     run = Run()
-    drive(inventory, [*selection(inventory, profile, run), _Visit(action)], run)
+    drive(inventory, stages(run) + (overlays.showing(inventory, profile, stages) if with_overlays else []), run)
     return run

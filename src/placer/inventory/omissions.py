@@ -16,6 +16,8 @@ class Why(Enum):
     CHART_TEMPLATE = auto()
     NO_API_VERSION = auto()
     NO_TEMPLATE = auto()
+    OVERLAID = auto()
+    """The detail lists the namespaces that its overlays give it, in which the rules would decide differently."""
     OWNED = auto()
     PATCH = auto()
     UNKNOWN_KIND = auto()

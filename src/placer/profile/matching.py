@@ -60,7 +60,7 @@ def _evaluate(condition: Condition, workload: Workload) -> Fit:
     elif isinstance(test, Paths):
         if not os.path.isfile(workload.origin.path):
             return Fit.UNKNOWN
-        holds = _is_under(test, workload.origin.path)
+        holds = any(_is_under(test, path) for path in (workload.origin.path, *workload.origin.via))
     elif isinstance(test, Selectors):
         holds = _passes_a_selector(test, workload.metadata(key))
     elif isinstance(test, Flag):

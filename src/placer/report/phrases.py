@@ -25,6 +25,7 @@ _OMISSIONS = {
     Why.CHART_TEMPLATE: "it is a chart's template",
     Why.NO_API_VERSION: "it has no apiVersion",
     Why.NO_TEMPLATE: "it holds no pod template",
+    Why.OVERLAID: "its overlays' namespaces ({}) decide differently, and each overlay is taken on its own",
     Why.OWNED: "its controller, {}, is in the same input",
     Why.PATCH: "a kustomization lists it as a patch, where a new list would replace the base's",
     Why.UNKNOWN_KIND: "its kind is not known",

@@ -1,0 +1,70 @@
+"""This placer against an earlier one, named by PLACER_BASE, in turn on the same input."""
+
+import os
+import statistics
+import sys
+from pathlib import Path
+
+from tests.bench import inputs
+from tests.bench.measure import interleaved
+from tests.bench.webhook import rates
+from tests.e2e.tools import offline_pip, run
+from tests.helpers import ML, ROOT, container, listed, pod, write
+from tests.mock_registry import MockRegistry
+
+PROGRAMS = {"now": "env/bin/placer", "base": "base/bin/placer"}
+MOST = 1.1
+
+
+def both(title, args, rounds):
+    return interleaved(title, {name: [program, *args] for name, program in PROGRAMS.items()}, rounds)
+
+
+def regression(targets):
+    """Each figure is one of the benchmark's ratios now, over the same ratio for the base."""
+    if not (base := os.environ.get("PLACER_BASE")):
+        print("\nAgainst an earlier release: not measured, as PLACER_BASE names no commit")
+        return
+    run(sys.executable, "-m", "venv", "base")
+    run("base/bin/pip", "install", "--compile", f"placer[webhook] @ git+{ROOT.as_uri()}@{base}", env=offline_pip())
+    chart = Path(os.environ.get("PLACER_CORPUS", "/nonexistent"), "rendered", "kube-prometheus-stack.yaml")
+    files = {
+        "Deployments": (write("many.yaml", inputs.deployments(2000)), 11),
+        "a small file": (write("small.yaml", inputs.deployment(1)), 41),
+    }
+    if chart.exists():
+        files["the chart"] = chart, 21
+    for name, (path, rounds) in files.items():
+        usage = both(name, ["apply", *ML, path], rounds)
+        targets.at_most(f"CPU on {name}, now / base", usage["now"].cpu / usage["base"].cpu, MOST)
+
+    def growth(title, small, large):
+        few, many = both(f"{title}, few", small, 5), both(f"{title}, many", large, 3)
+        ratios = {name: many[name].wall / few[name].wall for name in PROGRAMS}
+        targets.at_most(f"growth with the {title}, now / base", ratios["now"] / ratios["base"], MOST)
+
+    for name, make in (
+        ("documents", inputs.deployments),
+        ("List items", inputs.one_list),
+        ("JSON items", inputs.json_list),
+    ):
+        growth(name, *(["apply", *ML, write(f"{count}.yaml", make(count))] for count in (1000, 10_000)))
+    write("spread.yaml", inputs.spread_over_pools(2000, 20))
+    growth(
+        "nodes",
+        *(["check", "--nodes", write(f"{count}.json", inputs.nodes(count, 20)), "spread.yaml"] for count in (20, 5000)),
+    )
+
+    with MockRegistry(latency=0.05) as registry:
+        for number in range(100):
+            registry.images.index(f"app-{number}", ["linux/amd64", "linux/arm64"], "1")
+        pods = (pod(containers=[container(image=f"{registry.host}/app-{number}:1")]) for number in range(100))
+        usage = both("100 images", ["images", "--refresh", write("images.json", listed(*pods))], 7)
+        targets.at_most("wall on images, now / base", usage["now"].wall / usage["base"].wall, MOST)
+
+    runs = [{name: rates(program, 1) for name, program in PROGRAMS.items()} for _ in range(3)]
+    shares = {name: statistics.median(each[name].reviews / each[name].checks for each in runs) for name in PROGRAMS}
+    targets.at_most("/mutate over /healthz, base / now", shares["base"] / shares["now"], MOST)
+
+
+PARTS = (regression,)
