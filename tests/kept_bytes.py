@@ -137,6 +137,6 @@ def _assert_lines(writer, before, after, effects, loose):
         for line in re.finditer(r"(?m)^[^\r\n]*(?=\r?\n|\Z)", before.rstrip("\r\n"))
         if not any(start <= line.end() and line.start() <= end for start, end in touched)
     ]
-    if effects.removed and "|+" in before:
-        lines = list(filter(None, lines))  # A blank line cannot stay if it would join a kept block.
+    if (effects.removed or effects.replaced) and "|+" in before:
+        lines = list(filter(None, lines))  # A blank line may be part of a kept block, or would join one.
     assert is_subsequence(lines, re.split(r"\r?\n", after))
