@@ -20,7 +20,7 @@ def test_the_first_steps(source):
         (wanted,) = Path("dist").iterdir()
     run("env/bin/pip", "install", wanted, env=offline_pip())
     shutil.copytree(SAMPLES, "samples")
-    run_session(readme_session(), "env/bin/placer")
     # The table of instance types is data, which a package can easily leave behind.
     sized = write("sized.yaml", "pools: {a: {instanceTypes: [m5.large]}}")
     assert "and a node has none" in run("env/bin/placer", "check", "-p", sized, "samples/shop.yaml", check=False).stdout
+    run_session(readme_session(), "env/bin/placer")

@@ -10,23 +10,10 @@ from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import dotted
 from placer.inventory.entries import Entry
 from placer.inventory.omissions import Why
+from placer.kube.faults import faults
 from placer.kube.parameters import has_parameters
-from placer.kube.paths import get
-from placer.kube.resource_validation import resource_faults
-from placer.kube.validation import FIELD_CHECKS, Fault, Faults, Flaw
+from placer.kube.validation import Fault, Flaw
 from placer.kube.workloads import Workload
-
-
-def faults(workload: Workload) -> Faults:
-    """Yield every fault in a workload's own scheduling fields and resources."""
-    for field, validate in FIELD_CHECKS.items():
-        if (route := workload.field_route(field)) is not None:
-            yield from validate(get(workload.obj, route), route)
-    if workload.is_sized:
-        # A runtime may supply the limit.
-        yield from (
-            each for each in resource_faults(workload) if not (workload.is_partial and each.flaw is Flaw.NO_LIMIT)
-        )
 
 
 def check(subject: Subject, scene: Scene) -> Iterator[Problem]:

@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterator
 
 from placer import disk
-from placer.checks.invalid_field import faults
 from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.locations import Location
 from placer.inventory.inputs import Input, Use
 from placer.inventory.objects import Inventory
+from placer.kube.faults import faults
 from placer.kube.validation import Flaw
 
 CHART_ADVICE = "pipe `helm template` into placer, or use `placer values --chart`"
