@@ -42,6 +42,15 @@ def helm(request, monkeypatch, isolated):
 both_helms = pytest.mark.parametrize("helm", ["helm3", "helm4"], indirect=True)
 
 
+def unordered(rendered):
+    """Sort each pod's tolerations. Their order means nothing, and pods that share a value share its order."""
+    for obj in rendered.values():
+        obj.get("spec", {}).get("template", {}).get("spec", {}).get("tolerations", []).sort(
+            key=lambda each: sorted(each.items())
+        )
+    return rendered
+
+
 @pytest.fixture
 def placed(cli, helm):
     """Place a chart, prove that it renders as `apply` would have it, and return the values."""
@@ -56,7 +65,7 @@ def placed(cli, helm):
         command = ("values", "--strict", "--chart", path, "values.yaml", *options)
         result = cli(*command, "-i")
         assert result.code == 0, result.err
-        assert objects(run(*render).stdout) == objects(expected.out)
+        assert unordered(objects(run(*render).stdout)) == unordered(objects(expected.out))
         assert cli(*command, "--check").code == 0
         return Path("values.yaml").read_text()
 

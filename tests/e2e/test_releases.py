@@ -12,7 +12,7 @@ from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux
 from tests.e2e.rendering import flux_pods, pods
 from tests.e2e.test_corpus import dry_run, install
 from tests.e2e.tools import TOOLS, run, tool
-from tests.helpers import container, load, load_all, workload, write
+from tests.helpers import container, listed, load, load_all, node, workload, write
 
 AT_HAND = ("--charts", "charts")
 VALUES = "values:\n  replicas: 2  # two\n"
@@ -225,6 +225,15 @@ def test_an_app_of_apps_is_not_passed_over(cli):
     studio("charts/studio", argo())
     for _ in ("rendered", "cached"):
         assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "not-placed", "chart-missing"]
+
+
+def test_simulate_sees_the_pods_and_the_claims_of_a_release(cli):
+    claim = "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\nspec: {storageClassName: gone}"
+    studio("charts/studio", deployment("db", "volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]"), claim)
+    classes = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}}
+    cluster = write("cluster.json", listed(node("a"), classes))
+    first, second = (cli("simulate", "--cluster", cluster, *AT_HAND, write("r.yaml", flux())) for _ in range(2))
+    assert (first.code, "gone" in first.out, first) == (1, True, second), first.out + first.err
 
 
 def test_the_cache_spares_renders_and_holds_no_secret(cli, monkeypatch):

@@ -59,9 +59,9 @@ def _chart(source: dict[str, Any], repository: Repository) -> Wanted | None:
         return Wanted(name=name, version=version, url=registry)
     written = as_text(source["path"])
     path = path_in(repository, written)
-    is_here = is_chart_folder(path) and not repository.is_other(url)
-    if not (is_here or "helm" in source):
+    if not (is_chart_folder(path) or "helm" in source):
         return None
+    is_here = is_chart_folder(path) and not repository.is_other(url)
     name = os.path.basename(os.path.normpath(written)).strip(".") or os.path.basename(url).removesuffix(".git")
     return Wanted(name=name, url=url, path=path if is_here else "", root=repository.root, is_in_git=True)
 
