@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from placer.checks import duplicate_key, unknown_kind
 from placer.diagnostics.errors import FieldError, Shortfall
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
@@ -20,6 +19,8 @@ from placer.yamltext.tree import Document
 
 def duplicate_notes(document: Document) -> list[Note]:
     """Return a warning for each key that a document gives twice."""
+    from placer.checks import duplicate_key
+
     return [
         Note(f"{each.message}; {each.fix}", each.where or document.where, warning=True)
         for each in duplicate_key.check(document)
@@ -52,6 +53,8 @@ class Accounting(Stage):
     def _account(self, task: Task) -> None:
         run, entry = self._run, task.entry
         if entry.omission and entry.omission.why is Why.UNKNOWN_KIND:
+            from placer.checks import unknown_kind
+
             self._shortfall(unknown_kind.one_line(entry), entry.locate())
         elif entry.omission and entry.omission.why is Why.NO_API_VERSION and self._strict:
             self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate())
