@@ -29,8 +29,8 @@ def read_residents(snapshot: Snapshot) -> list[Cohort]:
         owners, node = metadata.get("ownerReferences"), spec.get("nodeName") or ""
         # A snapshot holds the equal parts of its pods as one object.
         key = (
-            metadata.get("namespace"),
-            id(owners) if reader.controller(pod) else metadata["name"],
+            as_text(metadata.get("namespace")),
+            id(owners) if reader.controller(pod) else id(pod),
             id(metadata.get("labels")),
             *[id(value) for name, value in spec.items() if name != "nodeName"],
         )
@@ -72,7 +72,7 @@ class _Reader:
 
     def controller(self, pod: Object) -> Identity | None:
         metadata = pod["metadata"]
-        key = (metadata.get("namespace"), id(metadata.get("ownerReferences")))
+        key = (as_text(metadata.get("namespace")), id(metadata.get("ownerReferences")))
         if key not in self._owners:
             self._owners[key] = controller(pod)
         return self._owners[key]
