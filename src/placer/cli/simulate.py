@@ -13,6 +13,7 @@ from placer.diagnostics.exits import exit_code
 from placer.engine.simulate import simulate
 from placer.inventory.cluster import Snapshot, read_cluster
 from placer.inventory.objects import Inventory
+from placer.kustomize.gathering import Purpose
 from placer.profile.model import Profile
 from placer.report import patches, simulation_annotations, simulation_json, simulation_text, streams
 from placer.report.phrases import because
@@ -26,6 +27,7 @@ Format = Literal["text", "json", "sarif", "github", "markdown"]
 
 def command(
     paths: opt.Paths = None,
+    kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.Labels = None,
@@ -62,16 +64,25 @@ def command(
         raise PlacerError("--without-each needs a label, such as topology.kubernetes.io/zone")
     what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
     sources = [*(cluster or ()), *([] if nodes is None else [nodes])]
-    if "-" in sources and ("-" in (paths or ()) or not (paths or what_if)):
+    if "-" in sources and ("-" in (paths or ()) or not (paths or kustomization or what_if)):
         raise PlacerError("stdin cannot hold both the cluster and the release; put one of them in a file")
     snapshot = read_cluster(sources) if sources else Snapshot()
     # The cluster's objects last for the whole run, so the collector need not look at them again.
     gc.freeze()
     existing = Existing(snapshot, notes=snapshot.notes)
-    if what_if and not paths:
+    if what_if and not paths and kustomization is None:
         opened = Opened(Inventory([], cluster=snapshot), list(snapshot.notes))
     else:
-        opened = open_input(paths, existing=existing, namespace=namespace, charts=charts, only_manifests=only_manifests)
+        opened = open_input(
+            paths,
+            existing=existing,
+            namespace=namespace,
+            charts=charts,
+            kustomization=kustomization,
+            profile=profile,
+            purpose=Purpose.RELEASE,
+            only_manifests=only_manifests,
+        )
     with Bar("Simulating") as bar:
         result = simulate(opened.inventory, snapshot, profile, what_if, because=because, progress=bar.update)
     opt.tell([*(note for note in opened.notes if note.warning or note in snapshot.notes), *result.notes], quiet=quiet)
