@@ -107,7 +107,15 @@ def test_a_hint_leads_only_to_fields_that_the_kind_surely_has(cli):
     }
 
 
-@pytest.mark.parametrize("spec", [{"tolerations": [OTHER]}, {"containers": [container()]}, {"image": "a"}])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"tolerations": [OTHER]},
+        {"tolerations": [], "nodeSelector": {"nodeSelectorTerms": []}},
+        {"containers": [container()]},
+        {"image": "a"},
+    ],
+)
 def test_with_too_little_to_go_by_the_advice_is_the_crd_or_to_pass_the_kind_by(spec, cli):
     assert "give its CRD" in cli("apply", *ML, stdin=stream(thing(spec))).err
     assert following_the_hint(cli, spec) == spec

@@ -67,7 +67,8 @@ def _entry(sign: Sign) -> Any:
         return sign.path
     data, entry = sign.data, dict[str, Any](path=sign.path)
     selector = data.get(SELECTOR)
-    if not isinstance(selector, dict) or {"matchLabels", "matchExpressions"} & selector.keys():
+    # Some kinds give the name to a label selector or to a list of terms.
+    if not (selector and isinstance(selector, dict) and all(isinstance(each, str) for each in selector.values())):
         entry[SELECTOR] = None
     if "nodeAffinity" not in as_map(data.get(AFFINITY)):
         entry[AFFINITY] = "." if "nodeAffinity" in data else None

@@ -31,6 +31,7 @@ _NO_PODS = {
     "gateway.networking.k8s.io": "GatewayClass HTTPRoute GRPCRoute TCPRoute TLSRoute UDPRoute ReferenceGrant",
     "infrastructure.opendatahub.io": "HardwareProfile",
     "dashboard.opendatahub.io": "HardwareProfile AcceleratorProfile",
+    "opendatahub.io": "OdhDashboardConfig",
     "amlarc.azureml.com": "InstanceType",
     "argoproj.io": "Application ApplicationSet AppProject",
     "cert-manager.io": "Certificate CertificateRequest",
@@ -64,10 +65,12 @@ _PODS_GROUPS = (
     *("k8s.elastic.co", "opensearch.opster.io", "cluster.redpanda.com", "kafka.strimzi.io", "minio.min.io"),
     *("operator.victoriametrics.com", "jaegertracing.io", "tempo.grafana.com", "loki.grafana.com", "k8s.keycloak.org"),
     *("install.istio.io", "operator.knative.dev", "operator.tigera.io", "actions.summerwind.dev", "actions.github.com"),
+    *("keycloak.org", "kiali.io", "sailoperator.io", "maistra.io", "broker.amq.io", "org.eclipse.che"),
 )
+_PODS_KINDS = (("argoproj.io", "ArgoCD"), ("nvidia.com", "ClusterPolicy"), ("metallb.io", "MetalLB"))
 _SETTINGS = re.compile(
     r"(Users?|Team|Roles?|Grant|Binding|Policy|Profile|Topic|Schema|Database|Connection|Rule|Scrape|Probe|Config|"
-    r"Configuration|Template|Autoscaler|Client)$"
+    r"Configuration|Template|Autoscaler|Client|Realm|Address)$"
 )
 """An operator's kinds with such names configure what runs already."""
 
@@ -84,6 +87,8 @@ def _reputation(group: str, kind: str) -> Reputation:
 
     if kind in _NO_PODS.get(group, "").split() or is_under(_NO_PODS_GROUPS):
         return Reputation.NO_PODS
+    if (group, kind) in _PODS_KINDS:
+        return Reputation.PODS
     if is_under(_PODS_GROUPS):
         return Reputation.NONE if _SETTINGS.search(kind) else Reputation.PODS
     # A Gateway's controller may well run a proxy for it.
