@@ -6,19 +6,38 @@ The code that does the work is slow to import, so it is loaded only if there are
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from placer.engine.pipeline import Run, Stage
 from placer.inventory.objects import Inventory
-from placer.kustomize.inputs import Arranged
 from placer.profile.model import Profile
 
 if TYPE_CHECKING:
     from placer.engine.judging import Review
+    from placer.kustomize.inputs import Arranged
+    from placer.plan.planner import Planner
 
 
 def _arranged(inventory: Inventory) -> Arranged | None:
-    return next((each for each in inventory.inputs if isinstance(each, Arranged)), None)
+    return next((cast("Arranged", each) for each in inventory.inputs if each.is_arranged), None)
+
+
+def homing(inventory: Inventory) -> list[Stage]:
+    """Return the stages that give workloads their namespaces. They go last in the selection."""
+    if _arranged(inventory):
+        from placer.engine.homes import Homing
+
+        return [Homing(inventory)]
+    return []
+
+
+def deciding(inventory: Inventory, planner: Planner) -> list[Stage]:
+    """Return the stages that choose among several namespaces. They go right before planning."""
+    if _arranged(inventory):
+        from placer.engine.homes import Deciding
+
+        return [Deciding(inventory, planner)]
+    return []
 
 
 def keeping(

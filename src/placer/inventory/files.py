@@ -22,6 +22,7 @@ from placer.yamltext.source import Source
 STDIN = "<stdin>"
 SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+DEPLOYERS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
 
 
 class NoInput(PlacerError):
@@ -113,6 +114,11 @@ def _is_foreign(source: Source, notes: list[Note]) -> bool:
         notes.append(Note(message, error.where, warning=True))
         return True
     return False
+
+
+def may_deploy(source: Source) -> bool:
+    """Whether a file may hold an object that has Flux or Argo CD deploy a folder."""
+    return any(group.encode() in source.content and kind.encode() in source.content for group, kind in DEPLOYERS)
 
 
 def is_searched(name: str) -> bool:

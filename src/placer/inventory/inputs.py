@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from placer.diagnostics.locations import Location, Route
 from placer.inventory import documents
@@ -52,6 +52,9 @@ class Input:
     """The namespace that its surroundings give to objects that name none."""
     data: Any = None
     """Its one document, if it came as data and has no text."""
+
+    is_arranged: ClassVar[bool] = False
+    """Whether kustomizations have a say in it. Only then is the code for them loaded."""
 
     @classmethod
     def of_data(cls, data: Any, name: str = "") -> Input:

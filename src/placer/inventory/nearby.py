@@ -10,6 +10,8 @@ from weakref import WeakKeyDictionary
 
 from placer import disk
 from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
 from placer.inventory import files
 from placer.inventory.inputs import Input, Use
 from placer.inventory.objects import Held, Inventory
@@ -47,6 +49,16 @@ class Nearby:
             wanted = (name for name in sorted(names) if name.endswith((".yaml", ".yml", *files.KUSTOMIZATIONS)))
             self.paths += (os.path.join(parent, name) for name in wanted)
 
+    @property
+    def kustomizations(self) -> list[str]:
+        """The path of each."""
+        return [path for path in self.paths if os.path.basename(path) in files.KUSTOMIZATIONS]
+
+    @property
+    def builds_anything(self) -> bool:
+        """Whether it has a kustomization, or an object that has Flux or Argo CD deploy a folder."""
+        return bool(self.kustomizations) or any(map(files.may_deploy, self._mentioning()))
+
     @cached_property
     def _surroundings(self) -> files.Surroundings:
         return files.Surroundings()
@@ -68,6 +80,17 @@ class Nearby:
                 source = disk.read_file(path)
                 if all(word.encode(errors="replace") in source.content for word in words):
                     yield Source(os.path.relpath(path), source.raw)
+
+
+def searches_around(paths: Sequence[str], notes: list[Note]) -> list[Nearby]:
+    """Search the repository of each of some files and folders. Add any warnings to `notes`."""
+    folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) for path in paths)
+    searches = [Nearby(root) for root in dict.fromkeys(map(root_of, folders))]
+    for each in searches:
+        if not each.is_complete:
+            message = f"the search for overlays stopped after {MOST_FOLDERS:,} folders; name each overlay too"
+            notes.append(Note(message, Location(each.root), warning=True))
+    return searches
 
 
 def objects(inventory: Inventory, root: str, group: str, kind: str) -> Sequence[Held]:

@@ -17,13 +17,12 @@ from placer.kustomize.tree import Tree, home_after
 
 
 def arranged(
-    inputs: Sequence[Input], paths: Sequence[str], above: Sequence[str], notes: list[Note], *, reaches_out: bool
+    inputs: Sequence[Input], searches: Sequence[nearby.Nearby], above: Sequence[str], *, reaches_out: bool
 ) -> list[Input]:
     """Return the inputs with their namespaces. `above` has every folder that holds one of them."""
     real = {each: os.path.realpath(each.source.name) for each in inputs if each.source.name != files.STDIN}
-    folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in paths if os.path.exists(path)]
     library = Library({path: each.source for each, path in real.items()})
-    tree = _tree(folders, above, library, notes)
+    tree = Tree(searches, above, library)
     patches = {path for layer in tree.layers for path in layer.files}.difference(tree.files)
     result: list[Input] = []
     for each in inputs:
@@ -67,7 +66,7 @@ def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Note]]:
         raise PlacerError("holds no kustomization.yaml; -k takes the folder of one", Location(folder or "-k ''"))
     source = output.build(folder)
     notes: list[Note] = []
-    tree = _tree([folder], [folder], Library({}), notes)
+    tree = Tree(nearby.searches_around([folder], notes), [folder], Library({}))
     layer = tree.layer_in(os.path.realpath(folder))
     assert layer
     # The build has done what the kustomization says, and only Flux or Argo CD can add to that.
@@ -78,12 +77,3 @@ def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Note]]:
 
 def _only(homes: Sequence[Home]) -> str:
     return homes[0].namespace if len({each.namespace for each in homes}) == 1 else ""
-
-
-def _tree(folders: Sequence[str], above: Sequence[str], library: Library, notes: list[Note]) -> Tree:
-    searches = [nearby.Nearby(root) for root in dict.fromkeys(map(nearby.root_of, dict.fromkeys(folders)))]
-    for each in searches:
-        if not each.is_complete:
-            message = f"the search for overlays stopped after {nearby.MOST_FOLDERS:,} folders; name each overlay too"
-            notes.append(Note(message, Location(each.root), warning=True))
-    return Tree(searches, above, library)

@@ -22,7 +22,6 @@ from placer.kustomize.reading import Reader
 from placer.kustomize.steps import Data, Step
 from placer.kustomize.texts import Spot
 
-KINDS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
 _IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
 
 

@@ -14,8 +14,6 @@ from placer.inventory import files
 from placer.inventory.inputs import Input, Use
 from placer.profile.model import Profile
 
-_DEPLOYERS = (b"kustomize.toolkit.fluxcd.io", b"argoproj.io")
-
 
 class Purpose(Enum):
     """What a command does with its input."""
@@ -49,12 +47,17 @@ def gather(
     named = [each for each in inputs if each.source.name != files.STDIN]
     above = _folders_above([os.path.dirname(each.source.name) for each in named])
     notes += _unused_profiles(named, above, profile)
+    has_signs = _shows_signs(named, above)
     # pre-commit may pass a patch alone, and a plain folder may get its namespace from Flux or Argo CD.
-    if named and (only_manifests or _needs_namespaces(profile) or _shows_signs(named, above)):
-        from placer.kustomize.arranging import arranged, unbuilt
+    if has_signs or (named and (only_manifests or _lacks_namespaces(named, profile))):
+        from placer.inventory.nearby import searches_around
 
-        inputs = arranged(inputs, paths or (), above, notes, reaches_out=purpose is Purpose.FILES)
-        notes += unbuilt(inputs) if purpose is Purpose.RELEASE else ()
+        searches = searches_around([each for each in paths or () if each != "-"], notes)
+        if has_signs or any(each.builds_anything for each in searches):
+            from placer.kustomize.arranging import arranged, unbuilt
+
+            inputs = arranged(inputs, searches, above, reaches_out=purpose is Purpose.FILES)
+            notes += unbuilt(inputs) if purpose is Purpose.RELEASE else ()
     return inputs, notes
 
 
@@ -62,25 +65,30 @@ def _folders_above(folders: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(each for folder in dict.fromkeys(folders) for each in disk.folders_up(folder)))
 
 
-def _needs_namespaces(profile: Profile | None) -> bool:
+def _lacks_namespaces(inputs: Sequence[Input], profile: Profile | None) -> bool:
+    """Whether a rule depends on a namespace, and some manifest names none."""
     matches = (match for rule in (profile.rules if profile else ()) for match in (rule.match, rule.exclude))
-    return any(match and match.conditions("namespace") for match in matches)
+    if not any(match and match.conditions("namespace") for match in matches):
+        return False
+    return any(each.use is Use.MANIFEST and b"namespace" not in each.source.content for each in inputs)
 
 
 def _shows_signs(inputs: Sequence[Input], above: Sequence[str]) -> bool:
     if any(os.path.isfile(os.path.join(folder, name)) for folder in above for name in files.KUSTOMIZATIONS):
         return True
-    return any(word in each.source.content for each in inputs if each.use is Use.MANIFEST for word in _DEPLOYERS)
+    return any(each.use is Use.MANIFEST and files.may_deploy(each.source) for each in inputs)
 
 
 def _unused_profiles(inputs: Sequence[Input], above: Sequence[str], profile: Profile | None) -> Iterator[Note]:
-    """Warn of a placer.yaml among or above the files. That a flag overrides the working folder's is no surprise."""
-    if profile is None:
+    """Warn of a placer.yaml in a folder that was searched and, unless a flag chose the profile, above any file."""
+    if profile is None or not above:
         return
-    here = set(disk.folders_up(os.curdir))
-    paths = [each.source.name for each in inputs if os.path.basename(each.source.name) in loading.FILE_NAMES]
-    paths += (os.path.join(folder, name) for folder in above if folder not in here for name in loading.FILE_NAMES)
     used = {os.path.realpath(each) for each in profile.files}
+    paths = [each.source.name for each in inputs if each.is_found]
+    paths = [each for each in paths if os.path.basename(each) in loading.FILE_NAMES]
+    if not (profile.pools or profile.rules) or os.path.realpath(loading.discover() or "?") in used:
+        here = set(disk.folders_up(os.curdir))
+        paths += (os.path.join(folder, name) for folder in above if folder not in here for name in loading.FILE_NAMES)
     for path in dict.fromkeys(os.path.relpath(each) for each in paths if os.path.isfile(each)):
         if os.path.realpath(path) not in used and _is_profile(path):
             instead = f"{profile.path} is" if profile.path else "it is not read"

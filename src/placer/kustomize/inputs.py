@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from placer.inventory.inputs import Home, Input
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Arranged(Input):
     """An input, with what the kustomizations around it say."""
+
+    is_arranged: ClassVar[bool] = True
 
     homes: Sequence[Home] = ()
     """Each namespace that some build gives it."""

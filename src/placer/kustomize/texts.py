@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -88,6 +88,11 @@ class PatchText:
         for piece, new in zip(self.pieces, patches, strict=True):
             if edits := list(edits_between(piece.document.data, new)):
                 yield from in_source(piece.chunk, edit(piece.document, edits))
+
+
+def in_order(splices: Iterable[Splice]) -> list[Splice]:
+    """Sort the changes to one file. Those at one offset keep their order."""
+    return sorted(splices, key=lambda each: each.start)
 
 
 def written(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from placer.inventory.files import KUSTOMIZATIONS
+from placer.inventory.files import DEPLOYERS
 from placer.inventory.inputs import Home
 from placer.inventory.nearby import Nearby
 from placer.kustomize import deployers
@@ -78,7 +78,7 @@ class Tree:
         self.roots = [each.root for each in searches]
         self._layers: dict[str, Layer] = {}
         self._builds: dict[Layer, list[Build]] = {}
-        paths = (path for each in searches for path in each.paths if os.path.basename(path) in KUSTOMIZATIONS)
+        paths = (path for each in searches for path in each.kustomizations)
         for folder in (*map(os.path.dirname, paths), *folders):
             self.layer_in(os.path.realpath(folder))
         self._index([])
@@ -134,7 +134,7 @@ class Tree:
 
     def _deployers(self, nearby: Nearby) -> Iterator[Layer]:
         reader = deployers.Deployers(nearby, self.library, self._layers)
-        for piece, found in (each for group, kind in deployers.KINDS for each in nearby.held(group, kind)):
+        for piece, found in (each for group, kind in DEPLOYERS for each in nearby.held(group, kind)):
             builds = filter(self.is_deployed, self.builds_of(os.path.realpath(piece.given.source.name)))
             variants: dict[str, Data] = {}
             for built in [trace(found.data, each.steps).obj for each in builds] or [found.data]:

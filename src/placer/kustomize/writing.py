@@ -5,7 +5,7 @@ from __future__ import annotations
 from placer.kube.objects import identify
 from placer.kube.paths import as_map
 from placer.kustomize import own
-from placer.kustomize.texts import pieces_of, written
+from placer.kustomize.texts import in_order, pieces_of, written
 from placer.kustomize.tracing import Drafts
 from placer.kustomize.tree import Tree
 from placer.yamltext.source import Source, Splice
@@ -21,4 +21,4 @@ def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[Source, list[Splice]]]
         text = "".join(own.documents([(as_map(each.target), each.text.patches[0]) for each in patches], taken))
         changes.append((source, [own.ending_with(source, text, keeps_the_rest=is_listed)]))
         listings[layer.spot.piece] = own.listing(layer)
-    return [*changes, *((source, sorted(each)) for source, each in written(drafts.changed, listings).items())]
+    return [*changes, *((source, in_order(each)) for source, each in written(drafts.changed, listings).items())]

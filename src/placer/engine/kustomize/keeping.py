@@ -23,6 +23,7 @@ from placer.kustomize.amending import gaps
 from placer.kustomize.cases import Base, Case
 from placer.kustomize.mending import Mender
 from placer.kustomize.steps import Data
+from placer.kustomize.texts import in_order
 from placer.kustomize.writing import splices_for
 from placer.plan.planner import Status
 from placer.profile.model import Profile
@@ -202,7 +203,7 @@ class Keeping(Walk):
         positions = {os.path.realpath(each.source.name): index for index, each in enumerate(rewrites)}
         for source, splices in splices_for(mender.drafts, self.tree):
             if (index := positions.get(os.path.realpath(source.name))) is not None:
-                rewrites[index] = rewrites[index]._replace(splices=sorted([*rewrites[index].splices, *splices]))
+                rewrites[index] = rewrites[index]._replace(splices=in_order([*rewrites[index].splices, *splices]))
             else:
                 positions[os.path.realpath(source.name)] = len(rewrites)
                 rewrites.append(Rewrite(source, splices, is_wanted=False))
