@@ -94,6 +94,7 @@ FILTERS = {
     "class for other zones": (app(**mounts("data")), [*nodes(1, "a"), NEW_CLAIM, storage_class(allowedTopologies=ONLY_B)], ("pending", 0, "volume-zone")),
     "claim for one pod only": (app(replicas=2, **mounts("data")), [*nodes(1, "a"), *bound("data", mode="ReadWriteOncePod")], ("pending", 1, "volume-limit")),
     "local disks": (app(kind="StatefulSet", replicas=2, top=OWN_DISKS), [*nodes(3), *LOCAL], ("runs", 2)),
+    "a claim template hides a volume": (app(kind="StatefulSet", top=OWN_DISKS, **mounts("absent")), [*nodes(3), *LOCAL], ("runs", 1)),
     "too few local disks": (app(kind="StatefulSet", replicas=3, top=OWN_DISKS), [*nodes(3), *LOCAL], ("pending", 2, "volume-unbound")),
     "attach limit": (app(kind="StatefulSet", replicas=3, top=OWN_DISKS), [*nodes(1), storage_class(), attaches(2)], ("pending", 2, "volume-limit")),
     "a shared volume is attached once": (app(replicas=3, **mounts("data")), [*nodes(1, "a"), *bound("data"), attaches(1)], ("runs", 3)),

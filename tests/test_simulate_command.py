@@ -144,6 +144,15 @@ def test_each_format_gives_the_cause(cli, form):
     assert b"3 of 4 would run" in result.raw
 
 
+def test_it_names_what_it_passed_by(cli):
+    write("cluster.json", listed(record(), *THREE))
+    release = stream(app(cpu="9"), app(), custom("x.example/v1", "Thing", {"colour": "red"}))
+    result = cli("simulate", "--cluster", "cluster.json", stdin=release)
+    assert result.code == 0
+    assert "Deployment web: warning: not simulated, as it is given again at" in result.err
+    assert "Not examined, as they show no sign of pods: " in result.err
+
+
 def test_without_reschedules_the_nodes_pods(ask):
     cluster = [*THREE, *running(app(replicas=2, cpu="3"), "n0", "n1"), *running(app("agent", kind="DaemonSet"), "n0")]
     code, answer = ask(cluster, "--without", f"{ZONE}=a")

@@ -2,6 +2,7 @@
 
 import pytest
 
+import placer
 from placer.inventory.redact import redacted
 from tests.helpers import container
 from tests.simulating import (
@@ -146,6 +147,15 @@ def test_a_stateful_pod_cannot_leave_its_disk(top, expected):
     cluster = [*nodes(2, "ab"), storage_class(), *bound("data-web-0", "a"), *bound("data-web-1", "b")]
     to_b = {"nodeSelector": {"topology.kubernetes.io/zone": "b"}}
     assert brief(update(BOTH, cluster, to_b, kind="StatefulSet", top={**DISKS, **top})) == expected
+
+
+def test_a_stateful_pod_whose_claim_is_not_at_hand_is_unknown():
+    old, new = (app(kind="StatefulSet", top=DISKS, image=image) for image in ("app:1", "app:2"))
+    answer = placer.simulate([new], [*nodes(1), storage_class(), *running(old, "n0")])
+    assert (answer["verdict"], reason(answer)["message"]) == (
+        "unknown",
+        "PersistentVolumeClaim data-web-0 is not in the input",
+    )
 
 
 def test_a_stateful_sets_pending_pod_is_not_replaced():

@@ -19,6 +19,7 @@ from placer.report import patches, simulation_annotations, simulation_json, simu
 from placer.report.phrases import because
 from placer.report.progress import Bar
 from placer.report.simulation_markdown import markdown
+from placer.report.unexamined import unexamined
 from placer.simulation.questions import WhatIf
 from placer.simulation.results import Result
 
@@ -49,7 +50,7 @@ def command(
     strict: Annotated[bool, Option("--strict", help="Exit 1 on at-risk and unknown too.")] = False,
     only_manifests: opt.OnlyManifests = False,
     quiet: opt.Quiet = False,
-    _verbose: opt.IgnoredVerbose = False,
+    verbose: opt.IgnoredVerbose = False,
 ) -> int:
     """Say whether a whole release would run on a cluster. Never uses the network.
 
@@ -88,6 +89,7 @@ def command(
     opt.tell([*(note for note in opened.notes if note.warning or note in snapshot.notes), *result.notes], quiet=quiet)
     streams.emit(_report(result, output))
     streams.say(() if quiet or output == "text" else simulation_text.summary(result))
+    streams.say(() if quiet else unexamined(result.unexamined, verbose=verbose))
     return exit_code([result.verdict.severity], strict=strict)
 
 

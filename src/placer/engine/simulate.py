@@ -14,6 +14,7 @@ from placer.inventory.entries import Entry
 from placer.inventory.inputs import Use
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omission, Omitted, Why
+from placer.kube.paths import get
 from placer.profile.model import Profile
 from placer.simulation.observing import Progress, ignore
 from placer.simulation.questions import WhatIf, answer
@@ -45,12 +46,29 @@ def simulate(
     if not (run.manifests or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
     world = World(cluster, inventory, inventory.namespace)
-    result = answer(world, [each for each in entries if not each.omission], profile, what_if, progress)
+    applied, repeats = _latest([each for each in entries if not each.omission], world.namespace)
+    result = answer(world, applied, profile, what_if, progress)
     floor = Verdict.UNKNOWN if unchecked else Verdict.RUNS
     return replace(
         result,
         verdict=max(result.verdict, floor),
         scenarios=tuple(replace(each, verdict=max(each.verdict, floor)) for each in result.scenarios),
         unchecked=unchecked,
-        notes=tuple(each for each in run.messages if isinstance(each, Note)),
+        notes=(*(each for each in run.messages if isinstance(each, Note)), *repeats),
+        unexamined=run.unexamined,
     )
+
+
+def _latest(entries: list[Entry], namespace: str) -> tuple[list[Entry], list[Note]]:
+    """Of two objects with one name, an apply leaves the later. Return those, and a warning for each other."""
+    latest: dict[object, Entry] = {}
+    notes = []
+    for entry in entries:
+        identity, is_named = entry.identity, get(entry.found.data, ("metadata", "name"))
+        key = (identity.group, identity.kind, identity.namespace or namespace, identity.name) if is_named else entry
+        if key in latest:
+            later = entry.locate()
+            message = f"not simulated, as it is given again{f' at {later.file}:{later.line}' if later.file else ''}"
+            notes.append(Note(message, latest[key].locate(), warning=True))
+        latest[key] = entry
+    return list(latest.values()), notes

@@ -23,6 +23,7 @@ STORAGE = "storage.k8s.io"
 _BETA = "failure-domain.beta.kubernetes.io/"
 _ZONE_LABELS = (ZONE, "topology.kubernetes.io/region", _BETA + "zone", _BETA + "region")
 _DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _IN_TREE = {
     "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
@@ -158,7 +159,7 @@ class Claims:
 
     def class_name(self, claim: Object) -> str | None:
         """Return the name of a claim's class: empty for none, and None if the default is not known."""
-        name = get(claim, ("spec", "storageClassName"))
+        name = get(claim, ("metadata", "annotations", _OLD_CLASS)) or get(claim, ("spec", "storageClassName"))
         if name is not None:
             return as_text(name)
         defaults = [

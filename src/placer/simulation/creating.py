@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import dotted
 from placer.edits import Replace, applied
+from placer.kube import neighbours
 from placer.kube.admission import Admission, Flavored
 from placer.kube.disks import disks
 from placer.kube.faults import faults
@@ -75,15 +76,16 @@ class Creator:
             workload = workload.within(applied(workload.obj, [Replace(route, {**own, **labels})]))
         admitted = self._admission.admit(workload)
         pod = replace(Pod.of(admitted.workload), needs=admitted.needs)
+        volumes = _own_volumes(workload)
         cohort = Cohort(
             owner=workload.identity,
             labels=dict(pod.labels),
             takes=footprint(dict(pod.needs.requests)),
             ports=pod.ports,
             anti_affinity=pod.anti_affinity,
-            claims=pod.claims,
-            disks=disks(as_list(workload.spec.get("volumes"))),
-            claim_templates=claim_templates(as_list(workload.spec.get("volumes"))),
+            claims=neighbours.claims({"volumes": volumes}),
+            disks=disks(volumes),
+            claim_templates=claim_templates(volumes),
             template=(admitted.workload, pod),
         )
         self._prioritise(cohort)
@@ -151,6 +153,13 @@ class Creator:
             _value(own.get("value")) if own else _SYSTEM_PRIORITIES.get(pod.priority_class, pod.priority or 0)
         )
         cohort.preempts = "Never" not in (as_map(own).get("preemptionPolicy"), workload.spec.get("preemptionPolicy"))
+
+
+def _own_volumes(workload: Workload) -> list[Any]:
+    """Return a pod's volumes, but for those whose place a StatefulSet's claim template takes."""
+    templates = as_list(get(workload.obj, ("spec", "volumeClaimTemplates")))
+    names = [get(each, ("metadata", "name")) for each in templates]
+    return [each for each in as_list(workload.spec.get("volumes")) if get(each, ("name",)) not in names]
 
 
 def _value(value: object) -> int:

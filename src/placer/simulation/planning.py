@@ -29,6 +29,7 @@ REVISION_HASH = "controller-revision-hash"
 _REVISION_LABELS = {"Deployment": TEMPLATE_HASH, "StatefulSet": REVISION_HASH, "DaemonSet": REVISION_HASH}
 _NEW_REVISION = "new-revision-of-{}"
 _AUTOSCALERS = ("autoscaling", "HorizontalPodAutoscaler")
+_MOST_DOUBTS = 5
 _DEPLOY_HOOKS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade")
 
 
@@ -47,10 +48,9 @@ class Planner:
         }
 
     def plan(self, entries: Sequence[Entry]) -> list[Task]:
-        """Return a task for each workload. Of two objects with one name, the later is applied."""
-        latest = {self._key(entry): entry for entry in entries}
+        """Return a task for each workload."""
         gangs, tasks = Gangs(self._world), []
-        for entry in latest.values():
+        for entry in entries:
             workloads = [replace(each, identity=self._identity(entry)) for each in entry.workloads]
             planned = [self._task(entry, each) for each in workloads if each.stands_alone(workloads)]
             own = [task for task, _ in planned]
@@ -67,11 +67,6 @@ class Planner:
 
     def _identity(self, entry: Entry) -> Identity:
         return entry.identity._replace(namespace=entry.identity.namespace or self._world.namespace)
-
-    def _key(self, entry: Entry) -> object:
-        identity = self._identity(entry)
-        is_named = get(entry.found.data, ("metadata", "name"))
-        return (identity.group, identity.kind, identity.namespace, identity.name) if is_named else entry
 
     def _task(self, entry: Entry, workload: Workload) -> tuple[Task, tuple[Flavored, ...]]:
         identity, world = workload.identity, self._world
@@ -102,9 +97,9 @@ class Planner:
         if task.replicas is None:
             task.doubts.append(Reason(Cause.OTHER, "the object does not say how many pods it makes at once"))
         if task.slots or (task.replicas and not is_built_in):
-            task.doubts += dict.fromkeys(
-                [*made.doubts, *(each for slot in task.slots[:1] for each in self._creator.doubts(slot.cohort))]
-            )
+            replaced = (slot.replaces.cohort for slot in task.slots if slot.replaces and identity.kind == "StatefulSet")
+            others = (each for cohort in (*task.cohorts(), *replaced) for each in self._creator.doubts(cohort))
+            task.doubts += list(dict.fromkeys([*made.doubts, *others]))[:_MOST_DOUBTS]
         if pods and live is None and identity.kind != "Pod":
             message = f"the cluster has its pods but not the {identity.kind}, so they were taken to be replaced"
             task.hopes.append(Reason(Cause.OTHER, message, f"add the cluster's {identity.kind}s to --cluster"))

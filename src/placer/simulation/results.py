@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -105,6 +106,8 @@ class Result:
     unchecked: tuple[tuple[Location, str], ...] = ()
     """What may make pods but was not simulated, with the reason. Any of these makes the verdict unknown at best."""
     notes: tuple[Note, ...] = ()
+    unexamined: Counter[str] = field(default_factory=Counter)
+    """The custom kinds that are not known and show no sign of pods."""
     without: str = ""
     """The selector of the nodes that were taken away."""
     scenarios: tuple[Result, ...] = ()
