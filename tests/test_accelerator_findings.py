@@ -84,6 +84,17 @@ def test_a_claim_and_a_slice_are_not_pinned_in_silence(cli, fault):
     assert cli("apply", "isvc-runtime.yaml").out.count("example.com/pool: general") == 0
 
 
+def test_a_runtime_that_is_not_at_hand_is_mentioned(cli, fault):
+    fault("pods/gpu-from-a-runtime-or-claim")
+    service = custom("serving.kserve.io/v1beta1", "InferenceService", {"predictor": {"model": {"runtime": "vllm"}}})
+    assert "taken to need no accelerator" in cli("apply", stdin=stream(service)).err
+    result = cli("apply", "--cluster", "isvc-runtime.yaml", stdin=stream(service))
+    assert ("taken to" in result.err, load(result.out)["spec"]["predictor"]["nodeSelector"]) == (
+        False,
+        {"example.com/pool": "gpu"},
+    )
+
+
 def test_wasting_one_is_only_a_note(cli):
     nodes = ("--nodes", write("nodes.json", listed(node("cpu"), node("gpu", {"card": "t4"}, **{GPU: "1"}))))
     result = cli("check", "--strict", *nodes, stdin=stream(pod()))

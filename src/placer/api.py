@@ -51,12 +51,7 @@ def place(
         raise PlacerError(f"place takes a dict, not {type(obj).__name__}; for text, use apply")
     data = _copy(obj, 0)
     run = _run(plan_only, Input.of_data(_as_json(data)), profile, Options(namespace or "", pool or ""))
-    patch = [
-        under(entry.found.route, change.edit)
-        for entry, plan in run.plans
-        if entry.is_written
-        for change in plan.changes
-    ]
+    patch = [under(entry.found.route, change.edit) for entry, plan in run.written_plans for change in plan.changes]
     result: dict[str, Any] = _copy(applied(data, patch), 0)
     return result
 

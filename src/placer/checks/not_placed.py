@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from placer.checks.fixes import Fix
 from placer.checks.model import Problem, Scene, Subject
 from placer.kube.accelerators import accelerators
-from placer.kube.admission.queues import queue_name
 from placer.kube.parameters import has_parameters
+from placer.kube.policies import queue_name
 from placer.kube.sites import FIELDS, Role
 from placer.plan.draft import edits_of
 from placer.plan.planner import Status

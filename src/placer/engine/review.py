@@ -8,7 +8,6 @@ from placer.checks.model import Scene
 from placer.checks.verdicts import possible_needs
 from placer.diagnostics.errors import PlacerError
 from placer.engine import images, overlays
-from placer.engine.homes import Deciding
 from placer.engine.judging import Judging, Review
 from placer.engine.pipeline import Progress, Stage, drive
 from placer.engine.planning import Planning
@@ -49,7 +48,7 @@ def review(
     planner = Planner(profile, options, facts, inventory)
 
     def stages(review: Review) -> list[Stage]:
-        planning = [Deciding(inventory, planner), Planning(planner)] if profile.pools or profile.rules else []
+        planning = [*overlays.deciding(inventory, planner), Planning(planner)] if profile.pools or profile.rules else []
         judging = Judging(review, planner, keep_subjects=keep_subjects, keep_patches=keep_patches)
         return [*selection(inventory, profile, review.run), *planning, judging]
 

@@ -6,7 +6,6 @@ from functools import partial
 
 from placer.engine import overlays
 from placer.engine.accounting import Accounting, UnrenderedCharts
-from placer.engine.homes import Deciding
 from placer.engine.pipeline import Progress, Run, Stage, drive
 from placer.engine.planning import Planning
 from placer.engine.releases import ReleaseEditing
@@ -20,7 +19,7 @@ def _planning(inventory: Inventory, planner: Planner, run: Run, *, strict: bool,
     planner.require_work()
     return [
         *selection(inventory, planner.profile, run),
-        Deciding(inventory, planner),
+        *overlays.deciding(inventory, planner),
         Planning(planner),
         ReleaseEditing(run),
         Accounting(planner.profile, run, strict=strict, keep_plans=keep_plans),

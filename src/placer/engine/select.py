@@ -7,7 +7,6 @@ from collections.abc import Callable
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.notes import Note
 from placer.engine import overlays
-from placer.engine.homes import Homing
 from placer.engine.pipeline import Run, Stage, Task, Unit, drive
 from placer.engine.releases import Rendering
 from placer.inventory.entries import Entry, Finder
@@ -53,7 +52,7 @@ class Select(Stage):
 
 def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
     """Return the stages after which a unit has all of its tasks."""
-    return [Select(inventory, profile, run), Rendering(inventory, profile, run), Homing(inventory)]
+    return [Select(inventory, profile, run), Rendering(inventory, profile, run), *overlays.homing(inventory)]
 
 
 class _Visit(Stage):

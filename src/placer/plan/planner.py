@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import Conflict, FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
-from placer.kube.admission import Admission
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.parameters import has_parameters
 from placer.kube.paths import as_text
 from placer.kube.sites import Layer
 from placer.kube.workloads import Workload
 from placer.plan import hazards, suitability
+from placer.plan.admissibility import Admissibility
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
@@ -87,7 +87,7 @@ class Planner:
         self.options = options
         self.facts = facts
         self.context = context
-        self.admission = Admission(context)
+        self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
         self._rules_see_edits = any(
             match.conditions(key)
@@ -178,7 +178,7 @@ class Planner:
         pod, mark = PodDraft(draft, workload), draft.mark()
         try:
             change(pod)
-            self._refuse_inadmissible(workload, pod.workload, choice)
+            self._admissibility.require(workload, pod.workload, choice)
         except Unsupported as missing:
             draft.undo(mark)
             text = f"not placed: it needs {missing}, and {workload.path} has no such field"
@@ -201,17 +201,6 @@ class Planner:
                 if self.profile.pools.get(pool.name) != pool:
                     return self.profile.with_pool(pool)
         return self.profile
-
-    def _refuse_inadmissible(self, before: Workload, after: Workload, choice: Choice) -> None:
-        """Refuse an edit that the objects beside the workload would make the cluster refuse."""
-        if after.obj is before.obj or not self.admission.affects(after):
-            return
-        known = {each.problem for each in self.admission.admit(before).refusals}
-        for refusal in self.admission.admit(after).refusals:
-            if refusal.problem not in known:
-                chosen = f" with pool {' or '.join(choice.names)}, chosen by {choice.source}" if choice.pools else ""
-                advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
-                raise Conflict(f"conflict{chosen}: once placed, {refusal.problem}", advice, refusal.route)
 
     def _refuse_unstable(self, plan: Plan) -> None:
         """Refuse an edit after which the rules would decide otherwise."""

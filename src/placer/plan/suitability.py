@@ -27,9 +27,18 @@ def remarks(workload: Workload, choice: Choice, profile: Profile, context: Conte
     ):
         text = f"{describe(missing, choice.pools)}, chosen by {choice.source}; {advice(missing, choice.pools)}"
         yield Remark(f"{text} [{NEEDS_ACCELERATOR}]", Level.SHORTFALL, NEEDS_ACCELERATOR)
+    if _may_hide_one(workload, choice):
+        yield Remark("its runtime is not in the input or --cluster, so it is taken to need no accelerator", Level.NOTE)
     pool = choice.pools[0]
     if len(choice.pools) == 1 and pool.is_hardware_profile:
         yield from (Remark(text, Level.WARNING) for text in _against_hardware_profile(workload, pool, profile, context))
+
+
+def _may_hide_one(workload: Workload, choice: Choice) -> bool:
+    """Whether a rule about accelerators passed over a pod whose resources come from an object that is not at hand."""
+    if not workload.is_partial or workload.runtime or workload.role is not Role.MAIN or workload.resource_blocks():
+        return False
+    return any(each.key in ("accelerator", "requests") for miss in choice.misses for each in miss.failed)
 
 
 def missing_accelerators(workload: Workload, pools: Sequence[Pool], profile: Profile, context: Context) -> list[str]:

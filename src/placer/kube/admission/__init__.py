@@ -12,6 +12,7 @@ from placer.kube.admission.runtime_classes import runtime_class
 from placer.kube.context import Context
 from placer.kube.paths import as_text
 from placer.kube.pods import Needs
+from placer.kube.policies import names_a_policy
 from placer.kube.workloads import Workload
 
 __all__ = ["Admission", "Admitted", "Flavored", "Refusal"]
@@ -47,8 +48,7 @@ class Admission:
 
     def affects(self, workload: Workload) -> bool:
         """Whether anything at all could be added to a workload, or refuse it."""
-        names_another = workload.spec.get("runtimeClassName") or queues.queue_name(workload)
-        return bool(names_another) or not self._policy(workload).is_empty
+        return names_a_policy(workload) or not self._policy(workload).is_empty
 
     def admit(self, workload: Workload) -> Admitted:
         """Return the workload as the scheduler will meet it."""

@@ -10,11 +10,11 @@ from placer.kube.admission.additions import Addition, Refusal
 from placer.kube.context import Context
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pods import Needs
+from placer.kube.policies import queue_name as queue_name
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.workloads import Workload
 
 GROUP = "kueue.x-k8s.io"
-QUEUE_LABEL = f"{GROUP}/queue-name"
 _MOST_COMBINATIONS = 256
 
 
@@ -31,14 +31,6 @@ class Queued(NamedTuple):
     flavors: tuple[Flavored, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     doubts: tuple[str, ...] = ()
-
-
-def queue_name(workload: Workload) -> str:
-    """Return the LocalQueue that a workload names, if any."""
-    for route in (("metadata",), (*workload.route[:-1], "metadata")):
-        if name := get(workload.obj, (*route, "labels", QUEUE_LABEL)):
-            return as_text(name)
-    return ""
 
 
 def _absent(kind: str, name: str) -> Queued:
