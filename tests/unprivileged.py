@@ -7,6 +7,7 @@ import signal  # noqa: F401
 import sys
 
 import placer
+import placer.disk.replace
 from placer import cli
 from placer.cli import app
 

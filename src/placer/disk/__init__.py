@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
 from placer.diagnostics.words import cause
-from placer.disk.replace import Replacement, replace_files
 from placer.yamltext import limits
 from placer.yamltext.source import Source
-
-__all__ = ["Replacement", "folders_up", "is_repository", "read_file", "read_stream", "replace_files"]
 
 _BLOCK = 1 << 20
 
@@ -54,3 +52,22 @@ def folders_up(folder: str) -> Iterator[str]:
 def is_repository(folder: str) -> bool:
     """Whether a folder is the top of a Git work tree."""
     return os.path.exists(os.path.join(folder, ".git"))
+
+
+class Replacement(NamedTuple):
+    """New content for a file, and what the file held when it was read (None: it did not exist)."""
+
+    path: str
+    old: bytes | None
+    new: bytes
+
+
+def replace_files(replacements: Sequence[Replacement]) -> list[Note]:
+    """Write every new file beside the old one first, and only then rename them into place.
+
+    Return a warning for whatever a file had that its replacement lacks. A failure, and the
+    `Interrupted` that a signal gives, say which files were already replaced.
+    """
+    from placer.disk.replace import replace_all
+
+    return replace_all(replacements)

@@ -8,32 +8,19 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import cause
-from placer.disk import signals
+from placer.disk import Replacement, signals
 from placer.disk.attributes import carry_over
 
 _LOCK_POLL_SECONDS = 0.01
 
 
-class Replacement(NamedTuple):
-    """New content for a file, and what the file held when it was read (None: it did not exist)."""
-
-    path: str
-    old: bytes | None
-    new: bytes
-
-
-def replace_files(replacements: Sequence[Replacement]) -> list[Note]:
-    """Write every new file beside the old one first, and only then rename them into place.
-
-    Return a warning for whatever a file had that its replacement lacks. A failure, and the
-    `Interrupted` that a signal gives, say which files were already replaced.
-    """
+def replace_all(replacements: Sequence[Replacement]) -> list[Note]:
+    """Stage and rename the files, and return the warnings."""
     with signals.deferred() as arrived:
         batch = _Batch(arrived)
         try:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from placer.yamltext.parts import Parts
 
 _HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
-_LIST_KIND = re.compile(rb"List\b")
+_JSON_OBJECT = rb"\s*\{"
 _LISTS: WeakKeyDictionary[Source, dict[Span, Parts | None]] = WeakKeyDictionary()
 """A source may be gone through several times, and is split only once."""
 
@@ -54,8 +54,14 @@ def _parts(source: Source, span: Span) -> Parts | None:
     """Return the items of a document that is a List and can be read an item at a time."""
     known = _LISTS.setdefault(source, {})
     if span not in known:
-        known[span] = _split(source, span) if _LIST_KIND.search(source.content, *span) else None
+        known[span] = _split(source, span) if _may_be_list(source.content, span) else None
     return known[span]
+
+
+def _may_be_list(content: bytes, span: Span) -> bool:
+    """Tell most large documents, such as CRDs, from a List at a glance."""
+    has_items = content.startswith(b"items:", span.start) or content.find(b"\nitems:", *span) >= 0
+    return has_items or re.compile(_JSON_OBJECT).match(content, *span) is not None
 
 
 def _split(source: Source, span: Span) -> Parts | None:

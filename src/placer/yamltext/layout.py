@@ -10,7 +10,7 @@ from placer.yamltext.tree import Branch, Leaf, Node
 _BLANKS_AND_COMMENTS = re.compile(r"(?:\s+|#[^\r\n]*)*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _COMMENT_LINE = re.compile(r"(?:\r\n|\r|\n)( *)#[^\r\n]*")
-_COMMENT = re.compile(r"#[^\r\n]*")
+_COMMENT = r"#[^\r\n]*"
 _SCALAR_HEADER = r"[|>][0-9]?([+-]?)"
 
 
@@ -151,9 +151,9 @@ class Layout:
         found: list[str] = []
         position = node.children[2 * index].end if node.is_map else self.entry_start(node, index)
         for leaf in _leaves(node.entry(index)):
-            found += _COMMENT.findall(self.text, position, leaf.start)
+            found += re.compile(_COMMENT).findall(self.text, position, leaf.start)
             position = leaf.end
-        return found + _COMMENT.findall(self.text, position, end)
+        return found + re.compile(_COMMENT).findall(self.text, position, end)
 
     def is_open_ended(self, node: Node) -> bool:
         """Whether the text stops inside a block scalar, which a line break would lengthen."""

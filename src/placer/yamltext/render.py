@@ -12,7 +12,7 @@ from placer.yamltext.tree import Branch
 
 def is_inline(value: Any) -> bool:
     """Whether a value is a scalar or empty, and so has no block form."""
-    return not value or not isinstance(value, dict | list)
+    return not value or not isinstance(value, (dict, list))
 
 
 def is_literal(value: Any) -> bool:

@@ -22,7 +22,7 @@ _MARKS = (
 _LEAD = re.compile(rb"(?:\r?\n?\xef\xbb\xbf)*")
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)*---(?!-)[ \t]*")
 _JSON_START = re.compile(rb"\s*[{\[]")
-_JSON_JOIN = re.compile(rb"[}\]]\s*[{\[]")
+_JSON_JOIN = rb"[}\]]\s*[{\[]"
 
 
 class Splice(NamedTuple):
@@ -149,7 +149,7 @@ class Source:
         content = self.content
         if lead := _LEAD.match(content, start, end):
             start = lead.end()
-        if _JSON_START.match(content, start, end) and _JSON_JOIN.search(content, start, end):
+        if _JSON_START.match(content, start, end) and re.compile(_JSON_JOIN).search(content, start, end):
             from placer.yamltext.jsonspans import NotJson, Scanner
 
             scanner = Scanner(content, start, end)

@@ -22,7 +22,7 @@ def edit(document: Document, edits: Sequence[Edit]) -> list[Cut]:
     """
     wanted = applied(document.data, edits)
     try:
-        expectation = Expectation(document.data, wanted)
+        expectation = Expectation(document, wanted)
         trace = trace_of(document.data, edits)
         # Text reads best as a `|` block, but one would swallow a comment that is indented after it.
         for literals in (True, False):

@@ -8,7 +8,7 @@ from typing import Any
 from placer.yamltext.edit.splice import Entries, Splicer
 from placer.yamltext.tree import Branch, Node
 
-_ANCHOR_AND_TAG = re.compile(r"[&!]\S*(?:[ \t]+[&!]\S*)?")
+_ANCHOR_AND_TAG = r"[&!]\S*(?:[ \t]+[&!]\S*)?"
 
 
 def rearrange(splicer: Splicer, node: Branch, entries: Entries, key: Node | None) -> None:
@@ -110,7 +110,7 @@ class _Collection:
 
     def _mark_empty(self, key: Node | None) -> bool:
         """Write `{}` or `[]` after the collection's anchor or key. Return False if it has neither."""
-        if properties := _ANCHOR_AND_TAG.match(self._splicer.text, self._node.start, self._start(0)):
+        if properties := re.compile(_ANCHOR_AND_TAG).match(self._splicer.text, self._node.start, self._start(0)):
             position = properties.end()
         elif key is not None:
             position = self._layout.after(key.end, ":") or key.end

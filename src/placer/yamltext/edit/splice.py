@@ -11,7 +11,7 @@ from placer.yamltext import render
 from placer.yamltext.layout import Layout
 from placer.yamltext.tree import Branch, Document
 
-_BLANK_LINE = re.compile(r"(?:\r?\n|\r(?!\n))([ \t]*)(?=[\r\n]|\Z)")
+_BLANK_LINE = r"(?:\r?\n|\r(?!\n))([ \t]*)(?=[\r\n]|\Z)"
 
 
 class Cut(NamedTuple):
@@ -163,7 +163,7 @@ class Splicer:
     def _widened(self, cut: Cut) -> Cut:
         """Take along the blank lines that would otherwise become part of a block scalar."""
         scalar, position = self._scalars[cut.start], cut.end
-        while blank := _BLANK_LINE.match(self.text, position):
+        while blank := re.compile(_BLANK_LINE).match(self.text, position):
             position = blank.end()
             if scalar.chomping == "+" or len(blank[1]) > scalar.column:
                 cut = cut._replace(end=position)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.yamltext import scalars
 from placer.yamltext.layout import has_odd_breaks
@@ -25,34 +25,18 @@ _LONGEST_TEXT = 2 << 20
 """A string for each line of more would take too much memory."""
 _DEEPEST = 60
 
+# A row is its indentation, whether it has a dash, its key's column, its key, and then its value's
+# start, end, data and style. A style of None means no value, and `_OTHER` one for the parser.
+# With names for these, reading takes a tenth longer.
+_Row = tuple[int, bool, int, str | None, int, int, Any, str | None]
 _OTHER = "?"
 _BRACKETS = frozenset("{[")
 
 Parse = Callable[[str], Node | None]
 
 
-class _Row(NamedTuple):
-    """What one line holds. Positions are columns."""
-
-    indent: int
-    is_item: bool
-    key_start: int = 0
-    key: str | None = None
-    value_start: int = 0
-    value_end: int = 0
-    value: Any = None
-    style: str | None = _OTHER
-    """None if the line has no value, and `_OTHER` if it is one for the parser."""
-
-
 @lru_cache(8192)
-def _row(line: str) -> tuple[Any, ...] | None:
-    """Return a `_Row` as a bare tuple, which unpacks faster by a tenth of the whole reading."""
-    row = _describe(line)
-    return row and tuple(row)
-
-
-def _describe(line: str) -> _Row | None:
+def _row(line: str) -> _Row | None:
     """Describe a line, or return None for a blank line or a comment."""
     line = line.removesuffix("\r")
     found = _LINE.fullmatch(line) if len(line) < _LONGEST_LINE and line.isprintable() else None
@@ -61,19 +45,11 @@ def _describe(line: str) -> _Row | None:
         return None
     if found is None or key in scalars.WORDS or not (key or text):
         content = line.lstrip(" ")
-        return _Row(indent=len(line) - len(content), is_item=content == "-" or content.startswith("- "))
+        is_item = content == "-" or content.startswith("- ")
+        return len(line) - len(content), is_item, 0, None, 0, 0, None, _OTHER
     style = text and (text[0] if text[0] in "\"'{[" else "")
     value = text and (text[1:-1] if style else scalars.resolve(text))
-    return _Row(
-        indent=len(margin),
-        is_item=bool(dash),
-        key_start=found.start(3),
-        key=key,
-        value_start=found.start(4),
-        value_end=found.end(4),
-        value=value,
-        style=style,
-    )
+    return len(margin), bool(dash), found.start(3), key, *found.span(4), value, style
 
 
 class _Doubt(Exception):

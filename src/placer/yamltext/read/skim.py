@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import re
 
-from ruamel.yaml.cyaml import CParser
-from ruamel.yaml.error import YAMLError
-
 from placer.yamltext import limits
 from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.source import encode
@@ -17,9 +14,9 @@ _DEEPEST_BRACKETS = limits.DEPTH // 4
 _WIDEST_MARGIN = (limits.DEPTH - _DEEPEST_BRACKETS) // 2
 _MOST_BRACKETS = 40_000
 
-_DEEP_OR_AT_THE_MARGIN = re.compile(rf"\n(?:[ ?-]{{{_WIDEST_MARGIN}}}|([^ \r\n#].*))")
-_OPENING = re.compile(r"(?m)^(?! *(?:#|\r?$))(\w.*)?")
-_ENTRY = re.compile(r"""(\w+):(?:[ ]+(["']?)([\w./-]+)\2[ ]*(?: #.*)?\r?$| |\r?$)""")
+_DEEP_OR_AT_THE_MARGIN = rf"\n(?:[ ?-]{{{_WIDEST_MARGIN}}}|([^ \r\n#].*))"
+_OPENING = r"(?m)^(?! *(?:#|\r?$))(\w.*)?"
+_ENTRY = r"""(\w+):(?:[ ]+(["']?)([\w./-]+)\2[ ]*(?: #.*)?\r?$| |\r?$)"""
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -29,14 +26,14 @@ def top_level(text: str) -> dict[str, str | None] | None:
     Return None on any doubt, or if the map is indented deeply. A line inside a quoted string may
     add a key that is not real, but no real key is missed, and a repeated key counts as doubt.
     """
-    opening = _OPENING.search(text)
+    opening = re.compile(_OPENING).search(text)
     if opening is None or not opening[1] or has_odd_breaks(text):
         return None
     keys: dict[str, str | None] = {}
-    for line in (opening[1], *_DEEP_OR_AT_THE_MARGIN.findall(text, opening.end())):
+    for line in (opening[1], *re.compile(_DEEP_OR_AT_THE_MARGIN).findall(text, opening.end())):
         if line.startswith("- "):
             continue
-        entry = _ENTRY.match(line)
+        entry = re.match(_ENTRY, line)
         if entry is None or entry[1] in keys:
             return None
         keys[entry[1]] = entry[3]
@@ -54,11 +51,9 @@ def is_sound(text: str) -> bool:
     content = content.replace(b"*", b"@")
     if b"{{" in brackets:
         content = content.replace(b"{{", b"@{")
-    try:
-        CParser(content).raw_parse()
-    except YAMLError:
-        return False
-    return True
+    from placer.yamltext.read.libyaml import is_well_formed
+
+    return is_well_formed(content)
 
 
 def _may_be_deep(brackets: bytes) -> bool:
