@@ -15,8 +15,6 @@ from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import PodDraft
-from placer.plan.leaving import Leaving
-from placer.plan.usage import serves
 from placer.profile.choosing import Choice
 from placer.profile.model import REPLACE, Pool, Profile
 from placer.scheduler.filters import Filter, Verdict, key_fit, label_reasons, term_fit
@@ -103,6 +101,8 @@ def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
 
 
 def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
+    from placer.plan.leaving import Leaving
+
     before, nodes = Constraints.of(pod.workload), profile.nodes[pool.name]
     leaving = [
         other
@@ -161,6 +161,8 @@ def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes
 
 
 def _drop_tolerations(pod: PodDraft, leaving: Sequence[Pool], targets: Sequence[Pool], reason: str) -> None:
+    from placer.plan.usage import serves
+
     doomed = [
         (index, each)
         for index, each in enumerate(own_tolerations(pod.workload))

@@ -13,13 +13,11 @@ from placer.diagnostics.spelling import suggest
 from placer.kube import kinds
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint, Toleration
-from placer.profile.describing import descriptions
-from placer.scheduler.describing import target
 from placer.scheduler.supply import Supply
-from placer.scheduler.targets import Offering, Shape, Values
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Match
+    from placer.scheduler.targets import Offering, Shape, Values
 
 REQUIRE, PREFER, TOLERATE = MODES = ("require", "prefer", "tolerate")
 FAIL, KEEP, REPLACE = POLICIES = ("fail", "keep", "replace")
@@ -192,7 +190,17 @@ class Profile:
     @cached_property
     def nodes(self) -> dict[str, Shape | Offering]:
         """What each pool's description says of its nodes, given what the other pools declare."""
+        from placer.profile.describing import descriptions
+        from placer.scheduler.describing import target
+
         return {each.name: target(each) for each in descriptions(self.pools.values(), self.adds_tolerations)}
+
+    @cached_property
+    def has_sizes(self) -> bool:
+        """Whether any pool says how large its nodes are."""
+        return any(pool.supply != Supply() for pool in self.pools.values()) and any(
+            nodes.capacity for nodes in self.nodes.values()
+        )
 
     @cached_property
     def uses_images(self) -> bool:

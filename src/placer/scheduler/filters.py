@@ -12,7 +12,6 @@ from placer.kube.pods import Constraints, Needs
 from placer.kube.taints import CORDON, NO_EXECUTE, NO_SCHEDULE, Fit, Taint, tolerated
 from placer.scheduler.label_filter import key_fit, label_reasons, labels_fit, term_fit
 from placer.scheduler.reasons import Filter, Reason, Verdict
-from placer.scheduler.size_filter import best_shape, size_reasons
 from placer.scheduler.targets import Offering, Shape, Target
 
 __all__ = ["Filter", "Reason", "Verdict", "judge", "key_fit", "label_reasons", "labels_fit", "term_fit"]
@@ -20,6 +19,8 @@ __all__ = ["Filter", "Reason", "Verdict", "judge", "key_fit", "label_reasons", "
 
 def judge(pod: Needs, nodes: Target) -> Verdict:
     """Run every filter. A pool of many shapes is judged by the one that suits the pod best."""
+    from placer.scheduler.size_filter import best_shape, size_reasons
+
     shared = (*_node_name(pod, nodes), *_taints(pod, nodes))
     if not isinstance(nodes, Offering):
         return Verdict((*shared, *label_reasons(pod.constraints, nodes), *size_reasons(pod, nodes)))
