@@ -104,4 +104,4 @@ def test_an_image_with_tag_and_digest_is_known_by_its_digest(cli):
 @pytest.mark.parametrize("policy", ["fail", "replace"])
 def test_an_empty_term_is_a_conflict(policy, cli):
     result = cli("apply", *ML, "--on-conflict", policy, INPUTS / "empty-affinity-term.yaml")
-    result.refused(1, "Pod misspelt: conflict", "Pod blank: conflict", "only empty terms")
+    result.refused(1, "Pod misspelt: conflict", ":24: Pod blank", "only empty terms")

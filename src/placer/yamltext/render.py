@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from placer.yamltext.layout import Layout
@@ -23,6 +24,12 @@ def is_literal(value: Any) -> bool:
     return bool(lines[0][:1].strip() and lines[-1].strip()) and all(line.isprintable() for line in lines)
 
 
+@lru_cache(256)
+def _string_entry(key: str, value: str) -> str:
+    """Spell `key: value`. A run writes the same few again and again."""
+    return f"{write(key)}: {write(value)}"
+
+
 class BlockStyle(NamedTuple):
     """How far nested block collections are indented."""
 
@@ -40,7 +47,9 @@ class BlockStyle(NamedTuple):
         lines: list[str] = []
         if isinstance(value, dict):
             for key, child in value.items():
-                if self.literals and is_literal(child):
+                if type(child) is str and not child.endswith("\n"):
+                    lines.append(margin + _string_entry(key, child))
+                elif self.literals and is_literal(child):
                     lines += (f"{margin}{write(key)}: |", *self.text_lines(child, column))
                 elif is_inline(child):
                     lines.append(f"{margin}{write(key)}: {write(child)}")

@@ -80,18 +80,25 @@ class _Outline:
         return after
 
     def _map(self, node: Branch, before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-        result, children, first = dict(after), node.children, self._cuts[0].start
-        for key, value, following in zip(children[::2], children[1::2], [*children[2::2], None], strict=True):
-            name = key.value
-            wanted = after.get(name, _ABSENT)
-            if following and wanted is before[name]:
-                start, end = key.start, following.start
-                if end < first or not self._touched(start, end):
-                    self.gaps.append(Cut(start, end, ""))
-                    del result[name]
-                    continue
-            if wanted is not _ABSENT:
-                result[name] = self._child(value, before[name], wanted)
+        children, first = node.children, self._cuts[0].start
+        result, skipped = dict(after), 0
+        # Most entries lie before every cut, and go as one gap.
+        for name, following in zip(before, children[2::2], strict=False):
+            if following.start >= first or after.get(name, _ABSENT) is not before[name]:
+                break
+            del result[name]
+            skipped += 2
+        if skipped:
+            self.gaps.append(Cut(children[0].start, children[skipped].start, ""))
+        for index in range(skipped, len(children), 2):
+            key = children[index]
+            old, wanted = before[key.value], after.get(key.value, _ABSENT)
+            end = children[index + 2].start if index + 2 < len(children) else None
+            if end is not None and wanted is old and not self._touched(key.start, end):
+                self.gaps.append(Cut(key.start, end, ""))
+                del result[key.value]
+            elif wanted is not _ABSENT:
+                result[key.value] = self._child(children[index + 1], old, wanted)
         return result
 
     def _list(self, node: Branch, before: list[Any], after: list[Any]) -> list[Any]:

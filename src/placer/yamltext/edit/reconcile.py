@@ -46,10 +46,7 @@ class _Walk:
             return
         self._anchors[node.anchor] = wanted
         trace = trace or Trace(node.value)
-        if isinstance(node, Branch) and not trace.is_replaced:
-            if self._edit_entries(node, trace, wanted, key):
-                return
-        elif not trace.is_replaced:
+        if not trace.is_replaced and (isinstance(node, Leaf) or self._edit_entries(node, trace, wanted, key)):
             return
         self._forget(node)
         values.replace(self.splicer, node, wanted, key)
@@ -71,15 +68,16 @@ class _Walk:
         mark = len(splicer.cuts)
         splicer.ancestors.append(node)
         entries = self._map(node, trace, wanted) if node.is_map else self._list(node, trace, wanted)
-        # `[a: b]` holds a map without braces, which has room for one entry only.
-        is_braceless = node.flow and node.inner == node.children[0].start == node.start
-        is_edited = not (entries.differ and is_braceless)
-        if not is_edited:
-            del splicer.cuts[mark:]
-        elif entries.differ and node.flow:
-            flow.rearrange(splicer, node, entries)
-        elif entries.differ:
-            block.rearrange(splicer, node, entries, key)
+        is_edited = True
+        if entries and entries.differ:
+            if not node.flow:
+                block.rearrange(splicer, node, entries, key)
+            elif node.inner == node.children[0].start == node.start:
+                # `[a: b]` holds a map without braces, which has room for one entry only.
+                del splicer.cuts[mark:]
+                is_edited = False
+            else:
+                flow.rearrange(splicer, node, entries)
         splicer.ancestors.pop()
         return is_edited
 
@@ -102,15 +100,18 @@ class _Walk:
             entries.instead[0] = entries.after.pop(-1)
         return entries
 
-    def _map(self, node: Branch, trace: Trace, wanted: dict[str, Any]) -> Entries:
+    def _map(self, node: Branch, trace: Trace, wanted: dict[str, Any]) -> Entries | None:
+        """Edit a map's values, and return what becomes of its entries, if anything may."""
         if self._is_one_to_one and not trace.removed:
             # Nearly every edit comes this way, which looks only at the entries on its route.
-            names, entries = list(node.value), Entries(len(node.value))
+            names = list(node.value)
             for name, inner in trace.inner.items():
                 index = 2 * names.index(name)
                 self.visit(node.children[index + 1], inner, wanted[str(name)], key=node.children[index])
-            if len(wanted) > len(names):
-                entries.append({name: value for name, value in wanted.items() if name not in node.value})
+            if len(wanted) == len(names):
+                return None
+            entries = Entries(len(names))
+            entries.append({name: value for name, value in wanted.items() if name not in node.value})
             return entries
         if any(key.value is MERGE for key in node.children[::2]):
             mark, anchors = len(self.splicer.cuts), dict(self._anchors)
@@ -118,9 +119,7 @@ class _Walk:
                 return merged
             del self.splicer.cuts[mark:]
             self._anchors = anchors
-        written_out = self._entries(node, trace, wanted, keep_merges=False)
-        assert written_out is not None
-        return written_out
+        return self._entries(node, trace, wanted, keep_merges=False)
 
     def _entries(self, node: Branch, trace: Trace, wanted: dict[str, Any], *, keep_merges: bool) -> Entries | None:
         """Edit a map, keeping its merge keys or not. None: they would give something unwanted."""
