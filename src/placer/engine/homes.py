@@ -58,7 +58,7 @@ def _from(entry: Entry, locate: Callable[[Route], Location], path: str, via: tup
     shown = entry.locate()
 
     def locator(route: Route) -> Location:
-        where = locate(route if entry.is_written else ())
+        where = locate(route if entry.is_written else ("spec",))
         return where._replace(
             subject=shown.subject, template=" in ".join(filter(None, (shown.template, where.template)))
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, Route
@@ -17,8 +17,13 @@ from placer.kustomize.steps import Data
 from placer.kustomize.tracing import Drafts, Trace, trace
 from placer.kustomize.tree import Build, Tree
 
-Place = tuple[str, int]
-"""A document, by the real path of its file and its offset there."""
+
+class Place(NamedTuple):
+    """Where a document is."""
+
+    file: str
+    """The real path."""
+    offset: int
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,7 +102,7 @@ class Cases:
 
     def _read(self, file: str) -> Iterator[Base]:
         for piece in Input(source=self.tree.library.source(file)).pieces():
-            place = file, piece.chunk.offset
+            place = Place(file, piece.chunk.offset)
             document = self._edited.get(place, piece.document.data)
             for found in piece.objects():
                 yield Base(place=place, piece=piece, found=found, edited=get(document, found.route))

@@ -17,7 +17,7 @@ from placer.inventory.nearby import Nearby
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kustomize import steps
-from placer.kustomize.layers import Layer, Library, is_skipped, kustomization_in
+from placer.kustomize.layers import Layer, Library, is_skipped, is_trusted, kustomization_in
 from placer.kustomize.reading import Reader
 from placer.kustomize.steps import Data, Step
 from placer.kustomize.texts import Spot
@@ -100,6 +100,7 @@ class Deployers:
             patches=list(reader.early(at, fields)),
             later=[*reader.late(at, fields), *last],
             is_skipped=is_skipped(data),
+            is_trusted=is_trusted(data),
             files=reader.files,
         )
 

@@ -12,10 +12,10 @@ from placer import disk
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.inventory.files import KUSTOMIZATIONS
-from placer.kube.paths import get, text_map
+from placer.kube.paths import as_text, get, text_map
 from placer.kustomize.steps import Step
 from placer.kustomize.texts import PatchText, Spot
-from placer.profile.choosing import SKIP
+from placer.profile.choosing import IGNORE, SKIP, finding_ids
 from placer.yamltext.source import Source
 
 
@@ -48,6 +48,8 @@ class Layer:
     is_deployer: bool = False
     is_skipped: bool = False
     """Whether it is annotated to be left out, or runs placer as a function."""
+    is_trusted: bool = False
+    """Whether it is annotated to need no warning of what placer cannot follow in it."""
     files: set[str] = field(default_factory=set)
     """The real paths of its patches and transformers."""
 
@@ -60,6 +62,11 @@ def kustomization_in(folder: str) -> str | None:
 def is_skipped(data: Any) -> bool:
     """Whether an object is annotated to be left out."""
     return text_map(get(data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
+
+
+def is_trusted(data: Any) -> bool:
+    """Whether an object is annotated to silence `overlay-overrides`."""
+    return "overlay-overrides" in finding_ids(as_text(get(data, ("metadata", "annotations", IGNORE))))
 
 
 class Library:

@@ -83,7 +83,8 @@ class Mender:
         return 0, len(gaps(now.obj, self._wanted(case)))
 
     def _is_unharmed(self, case: Case, drafts: Drafts) -> bool:
-        old, new = case.now(self.drafts), case.now(drafts)
+        # A patch that placer has just added would hide the harm, and leave it in a patch of the user's.
+        old, new = (case.now(Drafts(changed=each.changed)) for each in (self.drafts, drafts))
         if old.obstacle or new.obstacle:
             return self._distance(case, drafts) <= self._distance(case, self.drafts)
         return set(gaps(new.obj, old.obj)).isdisjoint(gaps(new.obj, self._wanted(case)))

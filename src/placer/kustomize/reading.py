@@ -14,7 +14,7 @@ from placer.inventory.inputs import Home
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kustomize import steps
-from placer.kustomize.layers import Layer, Library, Unseen, is_skipped, kustomization_in
+from placer.kustomize.layers import Layer, Library, Unseen, is_skipped, is_trusted, kustomization_in
 from placer.kustomize.steps import Data, End, Opaque, Patch, Scale, Step
 from placer.kustomize.texts import PatchText, Spot, pieces_of
 from placer.loading import is_config
@@ -51,6 +51,7 @@ def read_layer(path: str, library: Library) -> Layer:
         unseen=[*reader.unseen, *_generated(spot, data)],
         is_component=data.get("kind") == "Component",
         is_skipped=is_skipped(data) or reader.runs_placer,
+        is_trusted=is_trusted(data),
         files=reader.files,
     )
 

@@ -15,6 +15,7 @@ from placer.engine.kustomize.walking import Walk, has_own_patches, through
 from placer.engine.pipeline import Stage, Unit
 from placer.inventory.omissions import Omission, Omitted, Why
 from placer.kustomize.cases import Base, Case
+from placer.kustomize.steps import moved
 from placer.plan.planner import Placement
 from placer.profile.choosing import IGNORE, finding_ids
 
@@ -68,7 +69,7 @@ class OverlayJudging(Walk):
 
     def _judge(self, case: Case) -> None:
         base, review = case.base, self._review
-        is_given = base.place[0] in self.given
+        is_given = base.place.file in self.given
         if base not in self._said and is_given:
             own = self._seen(self.unit_of_base(base))
             self._said[base].update((each.id, each.message) for each in own.findings)
@@ -99,7 +100,9 @@ class OverlayJudging(Walk):
         for hit in reversed(case.before.hits) if lacking else ():
             if hit.after is None or hit.after == hit.before:
                 continue
-            before, after = (self._seen(self.unit_of(case, each)).placements for each in (hit.before, hit.after))
+            # The namespace, which may decide the pool, is set only after the patches.
+            objects = (moved(each, case.build.home) for each in (hit.before, hit.after))
+            before, after = (self._seen(self.unit_of(case, each)).placements for each in objects)
             if undone := overlay_overrides.undone(before, after, lacking):
                 if overlay_overrides.ID in finding_ids(undone.workload.merged("annotations").get(IGNORE, "")):
                     self._review.ignored += 1

@@ -67,6 +67,9 @@ class Keeping(Walk):
         known = {(each.where.file, each.message) for each in run.messages if isinstance(each, Note)}
         cases, mender = self.concerned(), Mender(self.cases, self._wanted)
         self._report_doubts(cases)
+        # A base that is printed has no overlay to place it later.
+        for place in () if self.reaches_out else self.undecided:
+            self._ask_for_namespace(next(each for each in self.cases.bases_in(place.file) if each.place == place))
         judged = [case for case in cases if not self.is_as_its_base(case) and self._can_judge(case, known)]
         kept = [case for case in judged if self._keep(case, mender)]
         for case in kept:
@@ -123,7 +126,7 @@ class Keeping(Walk):
         return self._outcomes[case]
 
     def _of_base(self, base: Base) -> Outcome:
-        if base.place[0] in self.given:
+        if base.place.file in self.given:
             undecided = self.undecided.get(base.place, "")
             return Outcome(None if undecided else base.edited, [], [], undecided)
         if base not in self._outcomes:
@@ -158,12 +161,8 @@ class Keeping(Walk):
 
     def _may_mend(self, case: Case) -> bool:
         base, layer = case.base, case.build.layer
-        if namespaces := self._of_base(base).undecided:
-            message = (
-                f"its overlays put it in namespaces that the rules treat differently ({namespaces}); pass "
-                "-n NAMESPACE to place it for one, and placer will patch the overlays of the others"
-            )
-            self._fail(base, PlacerError(message, base.locate()))
+        if self._of_base(base).undecided:
+            self._ask_for_namespace(base)
         elif not self._is_ready(base):
             if self._is_news(base, ""):
                 way = "" if layer.is_deployer else f", or leave it as it is and use `-k {layer.name}`"
@@ -176,6 +175,13 @@ class Keeping(Walk):
         else:
             return True
         return False
+
+    def _ask_for_namespace(self, base: Base) -> None:
+        message = (
+            f"its overlays put it in namespaces that the rules treat differently ({self._of_base(base).undecided}); "
+            "pass -n NAMESPACE to place it for one of them, and with -i placer patches the other overlays"
+        )
+        self._fail(base, PlacerError(message, base.locate()))
 
     def _is_news(self, base: Base, message: str) -> bool:
         is_new = (base, message) not in self._said

@@ -37,9 +37,8 @@ class Doubt(NamedTuple):
     @property
     def advice(self) -> str:
         """What to do about it."""
-        if self.layer.is_deployer:
-            return f"pipe what {self.layer.name} builds into `placer check`, and annotate it with placer/skip"
-        return f"use `-k {self.layer.name}`, and annotate that kustomization with placer/skip"
+        way = "pipe its build into `placer check`" if self.layer.is_deployer else f"use `-k {self.layer.name}`"
+        return f"{way}, and to silence this, annotate it with `placer/ignore: overlay-overrides`"
 
 
 class Walk(Stage):
@@ -61,7 +60,7 @@ class Walk(Stage):
         self._followed: set[str] = set()
 
     def take(self, unit: Unit) -> None:
-        place = self._files[unit.piece.given], unit.piece.chunk.offset
+        place = Place(self._files[unit.piece.given], unit.piece.chunk.offset)
         if unit.edits:
             self._edited[place] = applied(unit.piece.document.data, unit.edits)
         for entry in (task.entry for task in unit.tasks):
@@ -80,7 +79,9 @@ class Walk(Stage):
         builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
         builds.sort(key=lambda build: len(build.lineage))
         cases = [case for build in builds for case in self.cases.of(build) if self.may_hold_pods(case.base)]
-        self._followed.update(hit.step.text.file for case in cases if case.before.obj for hit in case.before.hits)
+        self._followed.update(
+            hit.step.text.file for case in cases if not case.before.obstacle for hit in case.before.hits
+        )
         return cases
 
     def _concerns(self, build: Build) -> bool:
@@ -111,7 +112,7 @@ class Walk(Stage):
 
     def homes_of_base(self, base: Base) -> list[Home]:
         """Return the namespaces that an object's builds give it."""
-        return self.tree.homes_of(self.tree.builds_of(base.place[0]))
+        return self.tree.homes_of(self.tree.builds_of(base.place.file))
 
     def homes_of(self, case: Case) -> list[Home]:
         """Return the namespaces to judge a build in. One that is not deployed itself has those of its overlays."""
@@ -130,16 +131,17 @@ class Walk(Stage):
 
     def doubts(self, cases: Sequence[Case]) -> Iterator[Doubt]:
         """Yield each step that stands in the way of some cases, once."""
-        found: dict[Location, Doubt] = {}
+        found: dict[Location, Doubt | None] = {}
         for case in cases:
+            is_trusted = any(each.is_trusted for each in case.build.parts)
             for step in filter(None, (case.before.obstacle, *case.before.blind)):
-                found.setdefault(step.where, Doubt(step.where, step.why, case.build.layer))
-        yield from found.values()
+                found.setdefault(step.where, None if is_trusted else Doubt(step.where, step.why, case.build.layer))
+        return filter(None, found.values())
 
     def unseen(self) -> Iterator[Doubt]:
         """Yield whatever gives the kustomizations in the input objects that placer cannot see."""
         for layer in self.tree.layers:
-            if layer.file in self.given and not layer.is_skipped:
+            if layer.file in self.given and not (layer.is_skipped or layer.is_trusted):
                 yield from (Doubt(where, what, layer) for where, what in layer.unseen)
 
     def unread(self) -> list[PlacerError]:
