@@ -11,7 +11,6 @@ from placer.kube.workloads import Workload
 from placer.plan import affinity, architectures, conflicts, queue, resources, selector, tolerations
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
-from placer.plan.leaving import prune_emptied
 from placer.plan.remarks import Level
 from placer.profile.choosing import Choice
 from placer.profile.model import PREFER, REQUIRE, Pool, Profile
@@ -27,8 +26,8 @@ def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) ->
     if choice.mode == REQUIRE:
         resources.size(pod, choice)
         queue.label(pod, choice)
-    tied = [profile.nodes[pool.name] for pool in pools if choice.mode == REQUIRE]
     if choice.architectures and (before.layer is not Layer.OVERRIDE or before.knows_its_images):
+        tied = [profile.nodes[pool.name] for pool in pools if choice.mode == REQUIRE]
         architectures.constrain(pod, choice, facts, tied)
     if pod.workload.obj is not before.obj:
         refuse_harm(pod, before, choice, profile, facts)
@@ -59,18 +58,22 @@ def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
     if is_written_here(sites.TOLERATIONS):
         tolerations.tolerate(pod, pools)
     if is_moved:
+        from placer.plan.leaving import prune_emptied
+
         prune_emptied(pod, workload)
     return pools
 
 
 def refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
     """Refuse a placement after which `check` would report an error that it did not before."""
+    if facts is platforms.no_facts and not (choice.architectures or profile.has_sizes):
+        return
     after, places = pod.workload, profile.nodes.values()
     mismatch = None if facts is platforms.no_facts else next(platforms.mismatches(after, facts, places), None)
     if mismatch and not any(platforms.mismatches(before, facts, places)):
         advice = f"Add `architectures` to the rule, choose another pool, {KEEP_ADVICE}"
         raise Conflict(f"conflict: once placed {mismatch}", advice, after.route)
-    if not places or not (choice.architectures or any(nodes.capacity for nodes in places)):
+    if not places or not (choice.architectures or profile.has_sizes):
         return
     placed = Needs.of(after)
     verdicts = {nodes.name: judge(placed, nodes) for nodes in places}
