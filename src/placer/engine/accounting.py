@@ -61,6 +61,9 @@ class Accounting(Stage):
         elif entry.omission and entry.omission.why is Why.CHART_MISSING:
             run.tally[Status.UNPLACEABLE] += 1
             self._shortfall(f"unchecked, as {entry.omission.detail}; {entry.omission.advice}", entry.locate())
+        elif entry.omission and entry.omission.why is Why.GUESSED:
+            message = f"its pods are a guess, as {entry.omission.detail}; {entry.omission.advice}"
+            self._shortfall(message, entry.locate())
         elif entry.omission:
             run.tally[Status.LEFT] += len(entry.workloads) or 1
             run.messages.append(Omitted(entry.locate(), entry.omission))

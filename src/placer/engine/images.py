@@ -57,6 +57,8 @@ def named(inventory: Inventory, profile: Profile, notes: list[Note]) -> dict[str
             notes.append(Note("its images are not listed, as its kind is not known", entry.locate(), warning=True))
         if entry.omission and entry.omission.why is Why.CHART_MISSING:
             notes.append(Note(f"its images are not listed, as {entry.omission.detail}", entry.locate(), warning=True))
+        if entry.omission and entry.omission.why is Why.GUESSED:
+            notes.append(Note(f"its images may differ, as {entry.omission.detail}", entry.locate(), warning=True))
         for workload in entry.workloads:
             if not workload.knows_its_images and workload.layer is Layer.POD:
                 notes.append(Note("its image comes from its operator, so it is not listed", entry.locate()))

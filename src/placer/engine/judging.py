@@ -65,9 +65,8 @@ class Review:
     @property
     def is_in_doubt(self) -> bool:
         """Whether something that makes pods has no verdict, for want of more than a pool's size."""
-        unseen = any(
-            each.omission.why in (Why.UNKNOWN_KIND, Why.NOT_RENDERED, Why.CHART_MISSING) for each in self.unchecked
-        )
+        hiding = (Why.UNKNOWN_KIND, Why.NOT_RENDERED, Why.CHART_MISSING, Why.GUESSED)
+        unseen = any(each.omission.why in hiding for each in self.unchecked)
         return unseen or any(each.doubts for each in self.workloads)
 
     def needs_new_node(self, judged: Judged) -> bool:

@@ -23,6 +23,7 @@ STATUSES = {
 _OMISSIONS = {
     Why.CHART_MISSING: "{}",
     Why.CHART_TEMPLATE: "it is a chart's template",
+    Why.GUESSED: "{}",
     Why.NO_API_VERSION: "it has no apiVersion",
     Why.NO_TEMPLATE: "it holds no pod template",
     Why.OVERLAID: "its overlays' namespaces ({}) decide differently, and each overlay is taken on its own",
@@ -34,7 +35,8 @@ _OMISSIONS = {
 }
 _IN_GENERAL = {
     Why.OWNED: "its controller is in the same input",
-    Why.CHART_MISSING: "its chart is not at hand",
+    Why.CHART_MISSING: "its chart or folder is not at hand",
+    Why.GUESSED: "some of its values are not known",
 }
 
 
