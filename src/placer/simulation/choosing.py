@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from heapq import heappop, heappush
+from itertools import count
+from math import gcd
 from random import Random
 from typing import NamedTuple
 
 from placer.simulation.rules import Rules
 from placer.simulation.scoring import Scorer
+from placer.simulation.state import UNLIMITED
 
 _FEW_NODES = 32
+_SMALLEST_SAMPLE, _NODES_PER_PICK = 100, 10
 
 
 class Luck(NamedTuple):
@@ -28,51 +32,68 @@ class _Entry(NamedTuple):
 class Chooser:
     """Chooses nodes for one cohort.
 
-    A few nodes are simply compared. Many are kept in one heap for each set of domains that the
-    pod's rules tell apart, and only the heaps' best are compared. A node that has changed is ranked
-    again when it comes to the top. The heaps are rebuilt before a pod is given up.
+    A few nodes are simply compared. Of many, a sample is taken, as the scheduler does. It is kept in
+    one heap for each set of domains that the pod's rules tell apart, and only the heaps' best are compared.
+    A node that has changed is ranked again when it comes to the top. All nodes are tried before a pod is given up.
     """
 
     def __init__(self, rules: Rules, scorer: Scorer, luck: Luck) -> None:
         self._rules, self._scorer, self._luck = rules, scorer, luck
         self._state = rules.state
-        counts = (*(count for count, _ in rules.barriers), *rules.attractions, *(each.pods for each in rules.skews))
+        counts = (*(pods for pods, _ in rules.barriers), *rules.attractions, *(each.pods for each in rules.skews))
         shared = [each.topology for each in (*counts, *scorer.counts) if not each.topology.is_per_node]
         self._topologies = {each.key: self._state.topology(each.key).values for each in shared}
         self._heaps: dict[tuple[str | None, ...], list[_Entry]] = {}
         self._ranked: dict[int, int] = {}
         """The stamp of each node's newest entry."""
-        self._seen = 0
+        self._seen = self._picks_left = 0
         self._generation = self._state.generation
 
-    def best(self) -> int | None:
-        """Return the node that the scheduler would choose, or None if none fits."""
+    def best(self, waiting: int) -> int | None:
+        """Return the node that the scheduler would choose for the first of some pods, or None if none fits."""
         rules, state = self._rules, self._state
         if len(state.nodes) <= _FEW_NODES:
             nodes = [node for node in range(len(state.nodes)) if not rules.obstacle(node)]
-        elif not (self._heaps and self._generation == state.generation and (nodes := self._shortlist())):
-            self._rebuild()
-            nodes = self._shortlist()
+        else:
+            nodes = self._shortlist() if self._picks_left > 0 and self._generation == state.generation else []
+            for size in (max(_SMALLEST_SAMPLE, waiting * _NODES_PER_PICK), len(state.nodes)):
+                if not nodes:
+                    is_whole = self._rebuild(size)
+                    nodes = self._shortlist()
+                    if is_whole:
+                        break
+            self._picks_left -= 1
         return self._scorer.best(nodes, *self._luck) if nodes else None
 
-    def _rebuild(self) -> None:
+    def _rebuild(self, size: int) -> bool:
+        """Rank a number of nodes that have room, and return whether that took all of the nodes."""
         self._heaps, self._ranked = {}, {}
         self._seen, self._generation = len(self._state.freed), self._state.generation
-        for node in range(len(self._state.nodes)):
-            self._rank(node)
+        total, found = len(self._state.nodes), 0
+        start = self._luck.random.randrange(total)
+        # A step with no factor in common with the total visits every node, and not only neighbours in a list.
+        step = next(each for each in count(total * 5 // 8) if gcd(each, total) == 1)
+        for index in range(total):
+            if found == size:
+                self._picks_left = size // _NODES_PER_PICK
+                return False
+            found += self._rank((start + index * step) % total)
+        self._picks_left = UNLIMITED
+        return True
 
-    def _rank(self, node: int) -> None:
+    def _rank(self, node: int) -> bool:
         stamp = self._state.stamps[node]
         if self._rules.standings[node].blockers or self._ranked.get(node) == stamp:
-            return
+            return False
         self._ranked[node] = stamp
         self._state.work += 1
         for free, amount, _ in self._rules.requests:
             if free[node] < amount:
-                return
+                return False
         rank = -self._scorer.rough(node) - self._luck.random.random() * self._luck.noise
         heap = self._heaps.setdefault(tuple([each[node] for each in self._topologies.values()]), [])
         heappush(heap, _Entry(rank, node, stamp))
+        return True
 
     def _shortlist(self) -> list[int]:
         freed = self._state.freed

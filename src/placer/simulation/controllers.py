@@ -14,6 +14,7 @@ from placer.simulation.tasks import Rolling, Slot, Task
 
 _RANKED_EACH_TIME = 64
 _PAUSE = 0.5
+_MOST_OLD = 10_000
 _NOWHERE = " "
 """The node of a pod that will never have one."""
 
@@ -202,14 +203,12 @@ class RollingController(Controller):
         state, cohort = scheduler.state, model.cohort
         for pod in self.task.withdrawn:
             self.ledger.delete(pod)
-        while self._unborn and self.ledger.create(cohort, 1):
+        while self._unborn and len(self._old) < _MOST_OLD and self.ledger.create(cohort, 1):
             self._unborn -= 1
-            before = dict(state.homes(cohort))
-            if not scheduler.place(cohort, 1):
-                self._old.append(Resident(cohort, _NOWHERE, {}))
+            is_placed = scheduler.place(cohort, 1)
+            self._old.append(Resident(cohort, state.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
+            if not is_placed:
                 break
-            node = next(node for node, number in state.homes(cohort).items() if number > before.get(node, 0))
-            self._old.append(Resident(cohort, state.nodes[node].name, {}))
         return len(self._old) > len(self.task.old)
 
     def _scale_up(self, most: int) -> bool:

@@ -130,13 +130,12 @@ class Observations:
             if cohort is None or task.is_daemon or task in self.failures or task in self.crowded:
                 continue
             rules, wanted = scheduler.rules(cohort), task.wanted if is_anyone_short else 1
-            nodes = [node for node, standing in enumerate(rules.standings) if not standing.blockers]
-            spare = accumulate(
-                max(0, min([free[node] // amount for free, amount, _ in rules.requests])) for node in nodes
-            )
-            if any(total >= wanted for total in spare) or scheduler.scaler.offers(cohort.pod.needs):
+            standings = rules.standings
+            nodes = (node for node in reversed(range(len(standings))) if not standings[node].blockers)
+            spare = (max(0, min([free[node] // amount for free, amount, _ in rules.requests])) for node in nodes)
+            if any(total >= wanted for total in accumulate(spare)) or scheduler.scaler.offers(cohort.pod.needs):
                 continue
-            if any(other is not task and not own.isdisjoint(nodes) for other, own in used.items()):
+            if any(other is not task and not standings[node].blockers for other, own in used.items() for node in own):
                 yield task
 
     def _on_new_nodes(self, task: Task) -> tuple[int, list[int]]:

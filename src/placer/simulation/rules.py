@@ -104,9 +104,9 @@ class Rules:
         by_key: dict[str, list[Cohort]] = {}
         for term in cohort.anti_affinity:
             by_key.setdefault(term.topology_key, []).extend(selected_by(state, term, cohort.owner.namespace))
-        newcomers = (((term, each.owner.namespace), [each]) for each in state.newcomers for term in each.anti_affinity)
-        for (term, home), holders in (*world.repellers.items(), *newcomers):
-            if world.is_about(term, home, cohort):
+        newcomers = ((term, [each]) for each in state.newcomers for term in each.anti_affinity)
+        for term, holders in (*world.repellers(cohort.owner.namespace), *newcomers):
+            if world.is_about(term, holders[0].owner.namespace, cohort):
                 by_key.setdefault(term.topology_key, []).extend(holders)
         return (self._barrier(Cause.POD_ANTI_AFFINITY, key, cohorts) for key, cohorts in by_key.items() if cohorts)
 

@@ -71,6 +71,8 @@ class Scheduler:
         self.luck = luck
         self.preempted: list[Preempted] = []
         self.steps = 0
+        self.last_node = 0
+        """Where the latest pod went."""
         self._choosers: dict[Cohort, Chooser] = {}
         self.state.freed.clear()
 
@@ -92,7 +94,7 @@ class Scheduler:
             self.steps += 1
             if rules.claims:
                 self.storage.bind_early(cohort, self.luck.random)
-            node = None if is_full else self._fitting(rules, only)
+            node = None if is_full else self._fitting(rules, only, left)
             batch = left // (_PASSES * len(state.nodes) + 1)
             if node is None and not is_full:
                 node, batch = self._preempt(rules, only), 1
@@ -100,14 +102,16 @@ class Scheduler:
                 node, batch, is_full = self.scaler.grow(rules, left), left, rules.is_plain
             if node is None:
                 break
-            batch = min(batch, rules.room(node)) if batch > 1 and rules.is_plain else 1
+            # No cluster holds so many. Once their rules have let some onto every node, it is enough to fill the nodes.
+            is_flood = number > MOST_PODS and number - left > _PASSES * len(state.nodes)
+            batch = max(1, min(batch, rules.room(node))) if batch > 1 and (rules.is_plain or is_flood) else 1
             state.add(cohort, node, batch)
             if rules.claims:
                 self.storage.bind(cohort, node)
-            left -= batch
+            left, self.last_node = left - batch, node
         return number - left
 
-    def _fitting(self, rules: Rules, only: int | None) -> int | None:
+    def _fitting(self, rules: Rules, only: int | None, waiting: int) -> int | None:
         if only is not None:
             return None if rules.obstacle(only) else only
         cohort = rules.cohort
@@ -115,7 +119,7 @@ class Scheduler:
             if cohort not in self._scorers:
                 self._scorers[cohort] = Scorer(rules)
             self._choosers[cohort] = Chooser(rules, self._scorers[cohort], self.luck)
-        return self._choosers[cohort].best()
+        return self._choosers[cohort].best(waiting)
 
     def _preempt(self, rules: Rules, only: int | None) -> int | None:
         if not self.can_preempt(rules.cohort):

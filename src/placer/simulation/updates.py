@@ -16,6 +16,7 @@ from placer.kube.taints import NO_SCHEDULE
 from placer.scheduler.causes import Cause
 from placer.simulation.cohorts import Cohort, Object, Resident
 from placer.simulation.results import Reason
+from placer.simulation.scheduling import MOST_PODS
 from placer.simulation.standings import Judge
 from placer.simulation.tasks import Rolling, Slot, Task
 from placer.simulation.world import World
@@ -115,7 +116,7 @@ def _deployment(task: Task, change: Change) -> None:
     replicas, strategy = task.replicas or 0, as_map(change.spec.get("strategy"))
     task.old = list(change.outdated)
     _resize(task, change.cohort, change.current)
-    if not change.outdated or not task.slots or strategy.get("type") == "Recreate":
+    if not change.outdated or not task.slots or strategy.get("type") == "Recreate" or replicas > MOST_PODS:
         return
     bounds = as_map(strategy.get("rollingUpdate"))
     surge = scaled(bounds.get("maxSurge"), "25%", replicas, up=True)

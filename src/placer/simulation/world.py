@@ -53,6 +53,7 @@ class World:
         for cohort in self.residents:
             self._by_namespace.setdefault(cohort.owner.namespace, []).append(cohort)
         self._by_label: dict[tuple[str, str], dict[str | None, list[Cohort]]] = {}
+        self._repellers: dict[str, list[tuple[PodTerm, list[Cohort]]]] = {}
         self._used: dict[str, dict[str, int]] = {}
         self._namespace_labels: dict[str, dict[str, str]] = {}
 
@@ -145,9 +146,17 @@ class World:
         namespaces = (name for name in self._by_namespace if self.reaches(term, home, name))
         return [cohort for name in namespaces for cohort in self.selected(name, term.selector)]
 
+    def repellers(self, namespace: str) -> list[tuple[PodTerm, list[Cohort]]]:
+        """Return each anti-affinity term that is about a namespace, with residents of one namespace that hold it."""
+        if namespace not in self._repellers:
+            held = self._held_terms.items()
+            self._repellers[namespace] = [
+                (term, own) for (term, home), own in held if self.reaches(term, home, namespace)
+            ]
+        return self._repellers[namespace]
+
     @cached_property
-    def repellers(self) -> dict[tuple[PodTerm, str], list[Cohort]]:
-        """The residents that hold each anti-affinity term, by the term and their namespace."""
+    def _held_terms(self) -> dict[tuple[PodTerm, str], list[Cohort]]:
         found: dict[tuple[PodTerm, str], list[Cohort]] = {}
         for cohort in self.residents:
             for term in cohort.anti_affinity:
