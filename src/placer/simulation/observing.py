@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, islice
 from random import Random
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from placer.simulation.cohorts import Cohort
 from placer.simulation.obstacles import explain
 from placer.simulation.quotas import Quotas
 from placer.simulation.results import Reason
-from placer.simulation.scheduling import Scheduler
+from placer.simulation.scheduling import MOST_PODS, Scheduler
 from placer.simulation.standings import cause_of
 from placer.simulation.tasks import Task
 from placer.simulation.trials import Script, Trial
@@ -24,6 +25,7 @@ MOST_TRIALS = 48
 
 _FEWEST_TRIALS, _TRUSTED_TRIALS = 2, 12
 _MOST_WORK = 400_000
+_STEPS = 100
 _TURNS = (1, 2, 8, 8)
 _NOISES = (0.5, 0.5, 4)
 """The scheduler's own scores are whole numbers. More noise stands for the parts of them that are left out."""
@@ -87,17 +89,22 @@ class Observations:
     ) -> None:
         """Run trials until their share of work is used up. The work is counted, so the same input gets the same."""
         state = self._scheduler.state
-        start = state.work
+        start, pods = state.work, min(MOST_PODS, sum(task.wanted for task in self._tasks)) + 1
+
+        def tick(trials: int) -> None:
+            by_work = max(trials / MOST_TRIALS, (state.work - start) / _MOST_WORK)
+            by_pods = (trials + min(1, self._scheduler.steps / pods)) / _FEWEST_TRIALS
+            progress(int(_STEPS * min(1, by_work, by_pods)), _STEPS)
+
         for index, script in enumerate(islice(_scripts(self._tasks), most)):
             with state.trying():
-                trial = Trial(self._scheduler, self._quotas, script)
+                trial = Trial(self._scheduler, self._quotas, script, partial(tick, index))
                 self._take(trial, is_first=not index)
                 if not index:
                     on_first(trial)
                 if (state.work - start) * _TRUSTED_TRIALS > _MOST_WORK * (index + 1):
                     self.crowded.update(self._crowded(trial))
             work = state.work - start
-            progress(max(index + 1, min(MOST_TRIALS, MOST_TRIALS * work // _MOST_WORK)), MOST_TRIALS)
             is_settled = len(self.failures) == len(self._reported) or not any(task.slots for task in self._tasks)
             if is_settled or (index + 1 >= _FEWEST_TRIALS and work >= _MOST_WORK):
                 return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from placer.kube.objects import Identity
@@ -81,8 +81,10 @@ class GangController:
 class Trial:
     """One possible course of events. The scheduler's state is left as it ends."""
 
-    def __init__(self, scheduler: Scheduler, quotas: Quotas, script: Script) -> None:
-        self.scheduler = scheduler
+    def __init__(
+        self, scheduler: Scheduler, quotas: Quotas, script: Script, tick: Callable[[], None] | None = None
+    ) -> None:
+        self.scheduler, self._tick = scheduler, tick
         self.ledger = Ledger(scheduler, quotas, is_erratic=script.is_erratic)
         scheduler.begin(script.luck)
         if scheduler.ground.starts_empty:
@@ -120,6 +122,8 @@ class Trial:
     def _step(self, controller: Controller | GangController, stride: int) -> bool:
         has_changed = controller.step(stride)
         self._requeue()
+        if self._tick:
+            self._tick()
         return has_changed
 
     def _requeue(self) -> None:
