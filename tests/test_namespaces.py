@@ -143,3 +143,8 @@ def test_nested_profile(cli):
 def test_a_manifest_named_placer_is_no_profile(cli):
     write("apps/placer.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: placer}\n")
     assert "warning" not in cli("apply", "apps").err
+
+
+def test_a_flux_kustomization_of_another_repository_is_named(cli):
+    write("app.yaml", flux("./elsewhere"))
+    cli("apply", "--strict", "app.yaml").refused(1, "app.yaml:8", "not in this repository")

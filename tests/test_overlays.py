@@ -295,3 +295,17 @@ def test_k_says_what_it_needs(cli, monkeypatch):
     cli("check", "-k", "prod", "base").refused(2, "takes no other paths")
     monkeypatch.setenv("PATH", "")
     cli("apply", "-k", "prod").refused(2, "needs kustomize or kubectl")
+
+
+def test_a_replacement_matters_only_if_a_rule_can_see_it(cli):
+    only_base()
+    overlay(replacements=[{"targets": [{"select": {}, "fieldPaths": ["spec.template.spec.containers.0.image"]}]}])
+    assert cli("apply", "--strict", "-i", ".").code == 0
+    write("placer.yaml", Path("placer.yaml").read_text() + "  - {match: {image: b}, skip: ours}\n")
+    cli("apply", "--strict", "-i", ".").refused(1, "a replacement sets")
+
+
+def test_an_unrelated_kustomization_above_has_no_say(cli):
+    write("kustomization.yaml", "resources: [\n")
+    write("plain/web.yaml", workload())
+    assert cli("apply", "--strict", "-q", "-i", "plain")[::2] == (0, "")

@@ -145,33 +145,53 @@ def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator
         errors.append(PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder)))
 
 
+def kustomizations_above(folder: str) -> Iterator[str]:
+    """Yield a folder's kustomization, and each above it that names the way down. Others have no say in it."""
+    below = ""
+    for each in disk.folders_up(folder):
+        for path in filter(os.path.isfile, (os.path.join(each, name) for name in KUSTOMIZATIONS)):
+            try:
+                is_near = os.fsencode(below) in disk.read_file(path).content
+            except PlacerError:
+                is_near = not below
+            if is_near:
+                yield path
+        below = os.path.basename(each)
+
+
 class Surroundings:
     """What the folders above a file say about it."""
 
     def __init__(self) -> None:
-        self._patches_in = cache(_patches_in)
+        self._holds_templates = cache(_holds_templates)
+        self._patches_in = cache(self._patches_above)
+        self._listed_by = cache(_listed_patches)
 
     def use_of(self, path: str) -> Use:
         """Return what a file is for, whatever it holds."""
-        above = list(disk.folders_up(os.path.dirname(path)))
-        if any(map(_holds_templates, above)):
+        folder = os.path.dirname(path)
+        if self._holds_templates(folder):
             return Use.CHART_TEMPLATE
-        patches = [listed for folder in above if (listed := self._patches_in(folder))]
-        return Use.PATCH if any(os.path.realpath(path) in listed for listed in patches) else Use.MANIFEST
+        patches = self._patches_in(folder)
+        return Use.PATCH if patches and os.path.realpath(path) in patches else Use.MANIFEST
+
+    def _patches_above(self, folder: str) -> set[str]:
+        return {patch for path in kustomizations_above(folder) for patch in self._listed_by(path)}
 
 
 def _holds_templates(folder: str) -> bool:
-    return os.path.basename(folder) == "templates" and os.path.isfile(os.path.join(folder, os.pardir, "Chart.yaml"))
+    return any(
+        os.path.basename(each) == "templates" and os.path.isfile(os.path.join(each, os.pardir, "Chart.yaml"))
+        for each in disk.folders_up(folder)
+    )
 
 
-def _patches_in(folder: str) -> set[str]:
+def _listed_patches(kustomization: str) -> set[str]:
     patches = set()
-    for name in KUSTOMIZATIONS:
-        if os.path.isfile(path := os.path.join(folder, name)):
-            for document in documents(disk.read_file(os.path.relpath(path))):
-                for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
-                    for item in as_list(as_map(document.data).get(key)):
-                        listed = as_text(item.get("path") if isinstance(item, dict) else item)
-                        if listed.isprintable():
-                            patches.add(os.path.realpath(os.path.join(folder, listed)))
+    for document in documents(disk.read_file(os.path.relpath(kustomization))):
+        for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
+            for item in as_list(as_map(document.data).get(key)):
+                listed = as_text(item.get("path") if isinstance(item, dict) else item)
+                if listed.isprintable():
+                    patches.add(os.path.realpath(os.path.join(os.path.dirname(kustomization), listed)))
     return patches

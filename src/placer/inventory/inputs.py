@@ -61,6 +61,10 @@ class Input:
         """Wrap an object or a List that has no text."""
         return cls(source=Source(name, b""), data=data)
 
+    def namespace_of(self, own: str) -> str:
+        """Return the namespace that one of its objects goes into, given its own; empty if that is not known."""
+        return own or self.namespace
+
     @property
     def is_opaque(self) -> bool:
         """Whether it is not to be parsed."""

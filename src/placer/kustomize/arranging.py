@@ -19,7 +19,7 @@ from placer.kustomize.tree import Tree, home_after
 def arranged(
     inputs: Sequence[Input], searches: Sequence[nearby.Nearby], above: Sequence[str], *, reaches_out: bool
 ) -> list[Input]:
-    """Return the inputs with their namespaces. `above` has every folder that holds one of them."""
+    """Return the inputs with their namespaces. `above` has the folders of the kustomizations above them."""
     real = {each: os.path.realpath(each.source.name) for each in inputs if each.source.name != files.STDIN}
     library = Library({path: each.source for each, path in real.items()})
     tree = Tree(searches, above, library)

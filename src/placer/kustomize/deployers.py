@@ -17,7 +17,7 @@ from placer.inventory.nearby import Nearby
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kustomize import steps
-from placer.kustomize.layers import Layer, Library, is_skipped, is_trusted, kustomization_in
+from placer.kustomize.layers import Layer, Library, Unseen, is_skipped, is_trusted, kustomization_in
 from placer.kustomize.reading import Reader
 from placer.kustomize.steps import Data, Step
 from placer.kustomize.texts import Spot
@@ -52,6 +52,8 @@ class Deployers:
         is_elsewhere = bool(urls) and all(map(self._repository.is_other, urls))
         # The top of an artifact is some folder, but seldom the top of this repository.
         if folder is None or is_elsewhere or (kind != "GitRepository" and folder == self._root):
+            unseen = [Unseen(spot.at("spec", "path").where, "what it deploys is not in this repository")]
+            yield _named(spot, data)(unseen=unseen)
             return
         own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}
         own["namespace"] = spec.get("targetNamespace")
@@ -93,16 +95,26 @@ class Deployers:
         reader = Reader(self._library, folder, file)
         at, fields = own
         extends = self._layers.get(folder)
-        layer = partial(Layer, name=str(identify(data)), file=file, spot=spot, extends=extends, is_deployer=True)
-        return layer(
+        return _named(spot, data)(
+            extends=extends,
             resources=[] if extends else list(listed),
             components=list(reader.local(at.at("components"), fields.get("components"))),
             patches=list(reader.early(at, fields)),
             later=[*reader.late(at, fields), *last],
-            is_skipped=is_skipped(data),
-            is_trusted=is_trusted(data),
             files=reader.files,
         )
+
+
+def _named(spot: Spot, data: Data) -> partial[Layer]:
+    return partial(
+        Layer,
+        name=str(identify(data)),
+        file=os.path.realpath(spot.where.file),
+        spot=spot,
+        is_deployer=True,
+        is_skipped=is_skipped(data),
+        is_trusted=is_trusted(data),
+    )
 
 
 def _listed(folder: str, *, is_deep: bool, builds_folders: bool) -> Iterator[str]:

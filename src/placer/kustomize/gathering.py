@@ -45,9 +45,10 @@ def gather(
         return [given], [*notes, *_unused_profiles([], _folders_above([kustomization]), profile)]
     inputs, notes = files.gather(paths, only_manifests=only_manifests, unread=unread)
     named = [each for each in inputs if each.source.name != files.STDIN]
-    above = _folders_above([os.path.dirname(each.source.name) for each in named])
-    notes += _unused_profiles(named, above, profile)
-    has_signs = _shows_signs(named, above)
+    folders = list(dict.fromkeys(os.path.dirname(each.source.name) for each in named))
+    notes += _unused_profiles(named, _folders_above(folders), profile)
+    above = [os.path.dirname(path) for folder in folders for path in files.kustomizations_above(folder)]
+    has_signs = above or any(each.use is Use.MANIFEST and files.may_deploy(each.source) for each in named)
     # pre-commit may pass a patch alone, and a plain folder may get its namespace from Flux or Argo CD.
     if has_signs or (named and (only_manifests or _lacks_namespaces(named, profile))):
         from placer.inventory.nearby import searches_around
@@ -62,7 +63,7 @@ def gather(
 
 
 def _folders_above(folders: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(each for folder in dict.fromkeys(folders) for each in disk.folders_up(folder)))
+    return list(dict.fromkeys(each for folder in folders for each in disk.folders_up(folder)))
 
 
 def _lacks_namespaces(inputs: Sequence[Input], profile: Profile | None) -> bool:
@@ -71,12 +72,6 @@ def _lacks_namespaces(inputs: Sequence[Input], profile: Profile | None) -> bool:
     if not any(match and match.conditions("namespace") for match in matches):
         return False
     return any(each.use is Use.MANIFEST and b"namespace" not in each.source.content for each in inputs)
-
-
-def _shows_signs(inputs: Sequence[Input], above: Sequence[str]) -> bool:
-    if any(os.path.isfile(os.path.join(folder, name)) for folder in above for name in files.KUSTOMIZATIONS):
-        return True
-    return any(each.use is Use.MANIFEST and files.may_deploy(each.source) for each in inputs)
 
 
 def _unused_profiles(inputs: Sequence[Input], above: Sequence[str], profile: Profile | None) -> Iterator[Note]:

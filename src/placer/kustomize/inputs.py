@@ -30,3 +30,8 @@ class Arranged(Input):
     """For what `kustomize build` printed, where that came from."""
     case: Case | None = None
     """For one object that placer has built itself, where that came from."""
+
+    def namespace_of(self, own: str) -> str:
+        """Return the namespace that one of its objects goes into; empty if its builds do not agree."""
+        namespaces = {home.of(own) for home in self.homes} or {own}
+        return namespaces.pop() if len(namespaces) == 1 else ""

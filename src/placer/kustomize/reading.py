@@ -25,6 +25,7 @@ _BEARS_ON_PLACEMENT = re.compile(
     r"(?i)toleration|nodeSelector|affinity|nodeName|placer/|\bresources\b|^metadata\.namespace$"
     r"|(^|\.)(spec|template|values|valuesObject|containers)(\.(\d+|\*|\[[^\]]*\]))?$"
 )
+_SEEN_BY = {"name": r"^metadata\.name$", "labels": r"\blabels\b", "annotations": r"\bannotations\b", "image": "image"}
 
 
 def read_layer(path: str, library: Library) -> Layer:
@@ -152,11 +153,13 @@ class Reader:
             yield Opaque(where=where, why="these replacements cannot be read")
             return
         for target in (as_map(each) for entry in listed for each in as_list(get(entry, ("targets",)))):
-            paths = (each for each in map(as_text, as_list(target.get("fieldPaths"))))
-            if path := next(filter(_BEARS_ON_PLACEMENT.search, paths), ""):
-                spared = [as_map(each) for each in as_list(target.get("reject"))]
-                why = f"a replacement sets {path}"
-                yield Opaque(where=where, why=why, target=as_map(target.get("select")), spared=spared)
+            spared = [as_map(each) for each in as_list(target.get("reject"))]
+            step = partial(Opaque, where=where, target=as_map(target.get("select")), spared=spared)
+            for path in map(as_text, as_list(target.get("fieldPaths")) or ["metadata.name"]):
+                seen_by = ("expr", *(key for key, pattern in _SEEN_BY.items() if re.search(pattern, path)))
+                yield step(
+                    why=f"a replacement sets {path}", seen_by=() if _BEARS_ON_PLACEMENT.search(path) else seen_by
+                )
 
     def _transformers(self, spot: Spot, name: str) -> Iterator[Step]:
         is_inline = "\n" in name

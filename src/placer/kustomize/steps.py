@@ -51,6 +51,8 @@ class Opaque:
     target: Data | None = None
     """Which objects it may change; None for any."""
     spared: Sequence[Data] = ()
+    seen_by: tuple[str, ...] = ()
+    """The keys of `match` that could see its change. With none, it changes the placement itself."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

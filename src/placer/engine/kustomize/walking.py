@@ -22,6 +22,7 @@ from placer.kustomize.cases import Base, Case, Cases, Place
 from placer.kustomize.inputs import Arranged
 from placer.kustomize.layers import Layer
 from placer.kustomize.steps import Data, moved
+from placer.kustomize.tracing import AS_WRITTEN
 from placer.kustomize.tree import Build
 from placer.profile.model import Profile
 from placer.yamltext.source import Source
@@ -52,8 +53,10 @@ class Walk(Stage):
         self._files = {each: os.path.realpath(each.source.name) for each in inventory.inputs}
         self.given = set(self._files.values())
         self._kinds = {*profile.kinds, *releases.KINDS}
-        matches = (match for rule in profile.rules for match in (rule.match, rule.exclude))
-        self._sees_paths = any(match and match.conditions("path") for match in matches)
+        matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
+        self._keys = {each.key for match in matches for group in match.alternatives for each in group}
+        """What the rules look at."""
+        self._keys.update(["image"] if profile.uses_images else ())
         self._edited: dict[Place, Any] = {}
         self.undecided: dict[Place, str] = {}
         """The documents whose namespaces would decide differently, with those namespaces."""
@@ -99,7 +102,10 @@ class Walk(Stage):
     def is_as_its_base(self, case: Case) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
         homes, built = self.homes_of_base(case.base), case.before.obj
-        if self._sees_paths or case.before.hits or built is None or case.build.file not in self.given:
+        if "path" in self._keys or built is None or case.build.file not in self.given:
+            return False
+        # A patch may pick the object by a label that placer writes.
+        if case.before.hits or case.now(AS_WRITTEN).hits:
             return False
         if len(homes) != 1 or case.base.place in self.undecided:
             return False
@@ -134,7 +140,8 @@ class Walk(Stage):
         found: dict[Location, Doubt | None] = {}
         for case in cases:
             is_trusted = any(each.is_trusted for each in case.build.parts)
-            for step in filter(None, (case.before.obstacle, *case.before.blind)):
+            blind = (each for each in case.before.blind if not each.seen_by or self._keys.intersection(each.seen_by))
+            for step in filter(None, (case.before.obstacle, *blind)):
                 found.setdefault(step.where, None if is_trusted else Doubt(step.where, step.why, case.build.layer))
         return filter(None, found.values())
 
