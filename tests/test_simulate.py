@@ -164,6 +164,7 @@ def test_an_autoscaler_sets_the_fewest_replicas():
     )
     (web,) = simulate([app(cpu="1"), scaler], nodes(1))["workloads"]
     assert (web["replicas"], web["scheduled"]) == (5, 4)
+    assert brief(simulate([scaler], [*nodes(1), *running(app(cpu="1"), "n0")])) == ("pending", 4, "capacity")
 
 
 def test_a_pod_may_wait_for_one_that_comes_later():

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.helpers import container, custom
-from tests.simulating import app, brief, made, nodes, reason, simulate, sized
+from tests.simulating import app, bare, brief, made, nodes, reason, simulate, sized
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
 
@@ -37,6 +37,11 @@ def test_tasks_that_fit_alone_but_not_together_all_wait():
         ("pending", 0),
         ("runs", 1),
     ]
+
+
+def test_a_gang_scheduler_is_not_known_to_preempt():
+    cluster = [*nodes(1), bare("low", "n0", "4", priority=-1)]
+    assert brief(simulate([volcano_job(2, (2, "1"))], cluster)) == ("unknown", 2, "gang")
 
 
 def test_two_gangs_do_not_each_take_half():

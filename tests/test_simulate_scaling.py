@@ -4,7 +4,21 @@ import pytest
 
 import placer
 from tests.helpers import expression, profile
-from tests.simulating import ZONE, apart, app, bound, brief, made, mounts, nodes, reason, running, simulate, spread
+from tests.simulating import (
+    ZONE,
+    apart,
+    app,
+    bound,
+    brief,
+    made,
+    mounts,
+    nodes,
+    reason,
+    record,
+    running,
+    simulate,
+    spread,
+)
 
 MEMBER = nodes(1, "a", labels={"pool": "main"})
 
@@ -94,6 +108,11 @@ def test_karpenters_first_example():
     answer = simulate([app("inflate", 5, "1")], [*FULL, node_pool()])
     assert (brief(answer), added(answer)) == (("runs", 5), {"default": 1})
     assert next(each for each in answer["pools"] if each["added"])["after"]["cpu"]["allocatable"] < 8
+
+
+def test_node_pools_that_could_not_be_listed_may_add_nodes():
+    gap = {**record(), "unlisted": [{"group": "karpenter.sh", "kind": "NodePool", "reason": "forbidden"}]}
+    assert [simulate([app(cpu=cpu)], [gap, *FULL])["verdict"] for cpu in ("100m", "1")] == ["runs", "unknown"]
 
 
 def test_karpenter_stops_at_its_limits():

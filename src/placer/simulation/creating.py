@@ -110,7 +110,7 @@ class Creator:
         ]
         if any(is_sure for is_sure, _ in lacking):
             open_ended = []
-        return Made(cohort, admitted.flavors, [*open_ended, *self.doubts(cohort)], open_ended)
+        return Made(cohort, admitted.flavors, [*open_ended, *self.doubts(cohort)], [*open_ended, *self.hopes()])
 
     def _lacking(self, pod: Pod) -> Iterator[tuple[bool, Reason]]:
         """Yield each class that a pod names and that is not at hand, and whether it surely does not exist."""
@@ -122,6 +122,10 @@ class Creator:
                 yield True, Reason(Cause.OTHER, message, f"create the {kind}, or correct the name")
             else:
                 yield False, Reason(Cause.OTHER, f"its {kind} {name} is not in the input or --cluster", _ADD_IT)
+
+    def hopes(self) -> list[Reason]:
+        """Return what is not known, and could make room for any pod."""
+        return unlisted(self.world, ("karpenter.sh", "NodePool"))
 
     def doubts(self, cohort: Cohort) -> list[Reason]:
         """Return what is not known, and could keep some pods from being placed."""

@@ -117,6 +117,7 @@ class Observations:
             if is_first:
                 self.tallies[task] = tally
                 self.doubts[task] = list(dict.fromkeys(each for own in task.cohorts() for each in self._doubts(own)))
+                self.doubts[task] += self._on_preemption(task)
             if task in self.failures:
                 continue
             if short:
@@ -153,6 +154,13 @@ class Observations:
         standings, homes = scheduler.rules(task.cohort).standings, scheduler.state.homes(task.cohort)
         nodes = [node for node in scheduler.scaler.added if not standings[node].blockers]
         return len(nodes), [node for node in nodes if node not in homes]
+
+    def _on_preemption(self, task: Task) -> list[Reason]:
+        """Return a doubt if a gang runs only by preempting, which its scheduler may not be set up to do."""
+        own = set(task.cohorts()) if task.gang and task.gang.minimum else set()
+        if own and any(each.by in own for each in self._scheduler.preempted):
+            return [Reason(Cause.GANG, "it fits only if its gang scheduler is set up to preempt", "add nodes")]
+        return []
 
     def _doubts(self, cohort: Cohort) -> Iterator[Reason]:
         state, scaler, needs = self._scheduler.state, self._scheduler.scaler, cohort.pod.needs

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
+from placer.diagnostics.locations import Location, Route
 from placer.inventory.entries import Entry
 from placer.kube import kinds
 from placer.kube.admission import Flavored
 from placer.kube.admission.queues import queue_name
 from placer.kube.nodes import Node
-from placer.kube.objects import Identity, identify
+from placer.kube.objects import Found, Identity, identify
 from placer.kube.paths import as_list, as_text, get
-from placer.kube.workloads import Workload
+from placer.kube.workloads import Workload, workloads
 from placer.scheduler.causes import Cause
 from placer.simulation import updates
 from placer.simulation.cohorts import Object, Resident
@@ -22,7 +24,7 @@ from placer.simulation.results import Reason
 from placer.simulation.tasks import Task
 from placer.simulation.templates import has_changed
 from placer.simulation.updates import Change
-from placer.simulation.world import TEMPLATE_HASH
+from placer.simulation.world import TEMPLATE_HASH, World
 
 REVISION_HASH = "controller-revision-hash"
 
@@ -51,8 +53,8 @@ class Planner:
         """Return a task for each workload."""
         gangs, tasks = Gangs(self._world), []
         for entry in entries:
-            workloads = [replace(each, identity=self._identity(entry)) for each in entry.workloads]
-            planned = [self._task(entry, each) for each in workloads if each.stands_alone(workloads)]
+            templates = [replace(each, identity=self._identity(entry)) for each in entry.workloads]
+            planned = [self._task(entry, each) for each in templates if each.stands_alone(templates)]
             own = [task for task, _ in planned]
             if (entry.identity.group, entry.identity.kind) not in kinds.BUILT_IN and own:
                 updates.operated(own, self._world.live(own[0].identity), self._pods(own[0].identity))
@@ -143,6 +145,26 @@ class Planner:
             replicas = max(replicas, least) if isinstance(least, int) else replicas
             replicas = min(replicas, most) if isinstance(most, int) else replicas
         return max(replicas, 0)
+
+
+def scaled_up(world: World, entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Yield the cluster's workloads that are not in a release, but that one of its autoscalers makes larger."""
+    own = {(each.identity.namespace or world.namespace, each.identity.kind, each.identity.name) for each in entries}
+    for (namespace, _), scaler in world.released(*_AUTOSCALERS).items():
+        kind, name = (as_text(get(scaler, ("spec", "scaleTargetRef", key))) for key in ("kind", "name"))
+        live = None if (namespace, kind, name) in own else world.snapshot.find("apps", kind, namespace, name)
+        least, now = get(scaler, ("spec", "minReplicas")), get(live, ("spec", "replicas"))
+        if live and isinstance(least, int) and isinstance(now, int) and least > now:
+            found = Found((), live, identify(live))
+            yield Entry(
+                found=found,
+                locator=partial(_always, world.snapshot.where(live)),
+                workloads=list(workloads(live, found.identity, kinds.BUILT_IN.get(("apps", kind), ()))),
+            )
+
+
+def _always(where: Location, _: Route) -> Location:
+    return where
 
 
 def _has_ended(live: Object) -> bool:

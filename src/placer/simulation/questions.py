@@ -16,6 +16,7 @@ from placer.kube.affinity import Requirement, Term
 from placer.kube.neighbours import selects
 from placer.profile.model import Profile
 from placer.simulation.observing import Progress
+from placer.simulation.planning import scaled_up
 from placer.simulation.results import Remark, Result, Verdict
 from placer.simulation.scenarios import Simulator
 from placer.simulation.selectors import parse_selector
@@ -42,7 +43,7 @@ def answer(world: World, entries: Sequence[Entry], profile: Profile, what_if: Wh
     if profile.adds_tolerations is not None:
         world.adds_tolerations = profile.adds_tolerations
     pools = growths(profile, world.nodes, world.snapshot)
-    simulator = Simulator(world, entries, list(profile.pools.values()), pools)
+    simulator = Simulator(world, [*entries, *scaled_up(world, entries)], list(profile.pools.values()), pools)
     without = [_selector(world, text) for text in what_if.without]
 
     def scenario(more: Term, progress: Progress) -> Result:

@@ -144,7 +144,7 @@ class Simulator:
                 slots=updates.waiting_slots(own),
                 kept=kept,
                 doubts=[*hopes, *doubts, *(unlisted(world, budgets.BUDGETS) if disruption.removed else ())],
-                hopes=hopes,
+                hopes=[*hopes, *self._creator.hopes()],
             )
 
     def _lost(self, pods: Sequence[Resident]) -> Iterator[Outcome]:
