@@ -1,6 +1,7 @@
 """Overlays are kept placed with no kustomize at hand. tests/e2e/test_overlays.py judges them with the real one."""
 
 import json
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -229,6 +230,7 @@ UNFOLLOWED = {
     },
     "one/gone.yaml: cannot be read": {"patches": [{"path": "gone.yaml"}]},
     "not valid YAML": {"patches": [{"patch": "a: [", "target": {"name": "web"}}]},
+    "is for Deployment wbe, which placer does not find": {"patches": [inline(merge("wbe", tolerations=[OWN]))]},
     "a JSON patch needs a target": {"patches": [inline(REPLACING)]},
     "not a regular expression": {"patches": [inline(REPLACING, name="(")]},
 }
@@ -309,3 +311,16 @@ def test_an_unrelated_kustomization_above_has_no_say(cli):
     write("kustomization.yaml", "resources: [\n")
     write("plain/web.yaml", workload())
     assert cli("apply", "--strict", "-q", "-i", "plain")[::2] == (0, "")
+
+
+def test_a_kustomization_of_any_shape_gives_no_traceback(cli):
+    only_base()
+    keys = ["resources", "components", "patches", "patchesStrategicMerge", "patchesJson6902", "transformers"]
+    keys += ["replacements", "images", "replicas", "labels", "commonLabels", "namespace", "namePrefix", "generators"]
+    entry = dict.fromkeys(["path", "patch", "target", "targets", "pairs", "name", "newTag"])
+    odd = [None, 1, "", "\0", "..", "/", [], {}, [[]], "- op: add\n", "- {op: add, path: /spec, value: 1}\n", "a: b\n"]
+    rng = random.Random(0)
+    for _ in range(150):
+        inner = {key: rng.choice(odd) for key in entry if rng.random() < 0.4}
+        overlay(**{key: rng.choice([*odd, *[[inner]] * 8, *([each] for each in odd)]) for key in rng.sample(keys, 2)})
+        assert cli(*rng.choice([("apply", "--check"), ("check",)]), ".").code in (0, 1, 2)

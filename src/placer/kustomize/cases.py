@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,10 +11,10 @@ from typing import Any, NamedTuple
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, Route
 from placer.inventory.inputs import Input, Piece
-from placer.kube.objects import Found
-from placer.kube.paths import get
+from placer.kube.objects import Found, Identity, identify
+from placer.kube.paths import as_map, get
 from placer.kustomize.layers import Layer
-from placer.kustomize.steps import Data
+from placer.kustomize.steps import Data, Patch
 from placer.kustomize.tracing import Drafts, Trace, trace
 from placer.kustomize.tree import Build, Tree
 
@@ -99,6 +100,26 @@ class Cases:
             inner = (self.tree.layer_in(path) for path in (*layer.resources, *layer.components))
             self._unseen[layer] = bool(layer.unseen) or any(map(self.has_unseen, filter(None, [layer.extends, *inner])))
         return self._unseen[layer]
+
+    def strays(self, layer: Layer, kinds: Container[tuple[str, str]]) -> Iterator[tuple[Location, Identity]]:
+        """Yield a layer's patches that name an object of some kinds, and meet none. kustomize would refuse them."""
+        builds = self.tree.builds_by(layer)
+        steps = dict.fromkeys(
+            step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)
+        )
+        for step in (each for each in steps if each.target is None and not self.has_unseen(layer)):
+            with suppress(PlacerError):  # Each trace reports it.
+                for number, identity in enumerate(identify(as_map(each)) for each in step.text.patches):
+                    if (identity.group, identity.kind) in kinds and not self._meets(
+                        builds, step, number, identity.kind
+                    ):
+                        yield step.text.locate(number), identity
+
+    def _meets(self, builds: Sequence[Build], step: Patch, number: int, kind: str) -> bool:
+        traces = (case.before for build in builds for case in self.of(build) if case.base.found.identity.kind == kind)
+        return any(
+            each.obstacle or any(hit.step is step and hit.number == number for hit in each.hits) for each in traces
+        )
 
     def _read(self, file: str) -> Iterator[Base]:
         for piece in Input(source=self.tree.library.source(file)).pieces():

@@ -22,10 +22,16 @@ from placer.yamltext.source import Source
 
 _REMOTE = re.compile(r"\w+://|git@|git::|[\w-]+(\.[\w-]+)+[:/].*(\.git\b|//|\?)|github\.com[:/]")
 _BEARS_ON_PLACEMENT = re.compile(
-    r"(?i)toleration|nodeSelector|affinity|nodeName|placer/|\bresources\b|^metadata\.namespace$"
+    r"(?i)toleration|nodeSelector|affinity|nodeName|placer/|\bresources\b"
     r"|(^|\.)(spec|template|values|valuesObject|containers)(\.(\d+|\*|\[[^\]]*\]))?$"
 )
-_SEEN_BY = {"name": r"^metadata\.name$", "labels": r"\blabels\b", "annotations": r"\bannotations\b", "image": "image"}
+_SEEN_BY = {
+    "namespace": r"^metadata\.namespace$",
+    "name": r"^metadata\.name$",
+    "labels": r"\blabels\b",
+    "annotations": r"\bannotations\b",
+    "image": "image",
+}
 
 
 def read_layer(path: str, library: Library) -> Layer:

@@ -143,6 +143,10 @@ class Walk(Stage):
             blind = (each for each in case.before.blind if not each.seen_by or self._keys.intersection(each.seen_by))
             for step in filter(None, (case.before.obstacle, *blind)):
                 found.setdefault(step.where, None if is_trusted else Doubt(step.where, step.why, case.build.layer))
+        for layer in dict.fromkeys(case.build.layer for case in cases):
+            for where, identity in self.cases.strays(layer, self._kinds):
+                why = f"this patch is for {identity}, which placer does not find in the build"
+                found.setdefault(where, None if layer.is_trusted else Doubt(where, why, layer))
         return filter(None, found.values())
 
     def unseen(self) -> Iterator[Doubt]:
