@@ -18,6 +18,7 @@ from tests.charts import POOLS, argo, flux, studio
 from tests.helpers import ROOT, write
 
 IN_GIT = "repoURL: https://git.example/shop.git\npath: %s\nhelm: {}\n"
+FOLDER = "repoURL: https://git.example/shop.git\npath: %s\n"
 BY_REFERENCE = """\
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -76,12 +77,28 @@ def test_releases_unseen(cli):
         (argo("helm: {valueFiles: ['https://values.example/v.yaml']}\n"), "is a URL"),
         (argo("helm: {valueFiles: [$values/v.yaml]}\n"), "$values/v.yaml is not in this repository"),
         (argo("helm: {valueFiles: [prod.yaml]}\n"), "prod.yaml is not in the chart"),
+        (argo(where=FOLDER % "absent"), "its folder, absent, is not in this repository"),
+        (argo(where=FOLDER.replace("https", "oci") % "." + "directory: {}\n"), "its folder, ., is not in this"),
+        (argo(where=FOLDER % "charts/studio" + "plugin: {}\n"), "a plugin or Jsonnet makes its objects"),
+        (argo(where=FOLDER % "generated"), "a plugin or Jsonnet makes its objects"),
+        (argo().replace("source:", "sourceHydrator:"), "does not follow its sourceHydrator"),
+        (argo('helm: {values: "a: 1\\n---\\nb: 2"}\n'), "Helm 3 and 4 read differently"),
+        (argo("helm: {valueFiles: [late.yaml]}\n"), "Helm 3 and 4 read differently"),
+        (argo("helm: {valueFiles: [sealed.yaml]}\n"), "sealed.yaml is encrypted with SOPS"),
+        (
+            argo(where=(IN_GIT % "far/studio").replace("{}", "{valueFiles: [../v], ignoreMissingValueFiles: true}")),
+            "../v is in another repository",
+        ),
+        (flux(version="${VERSION}").replace("chart: studio", "chart: other"), "so pull it yourself"),
         (flux(), "no-helm is needed"),
     ],
     ids=lambda each: each[:25] if "\n" not in each else "",
 )
 def test_what_cannot_be_rendered_is_named_and_left_as_it_is(text, expected, cli, tmp_path_factory):
     studio()
+    write("charts/studio/late.yaml", "---\n# nothing\n---\nreplicas: 2\n")
+    write("charts/studio/sealed.yaml", "sops: {mac: x}\n")
+    write("generated/main.jsonnet", "{}")
     Path("link").symlink_to(studio(tmp_path_factory.mktemp("outside")))
     result = cli("apply", "--charts", "charts", write("r.yaml", text))
     assert (result.code, result.out) == (0, text)
@@ -108,7 +125,8 @@ def test_a_malformed_release_is_located(text, expected, cli):
 
 
 def test_what_is_no_chart_or_is_skipped_passes(cli):
-    plain = argo(where="repoURL: https://git.example/shop.git\npath: manifests\n")
+    Path("manifests").mkdir()
+    plain = argo(where=FOLDER % "manifests")
     skipped = flux(name="shop\n  annotations: {placer/skip: by hand}")
     assert cli("apply", "--strict", "--check", write("r.yaml", f"{plain}---\n{skipped}")).code == 0
 
@@ -144,6 +162,14 @@ def test_a_path_in_another_repository_is_not_taken_for_this_ones(listed):
     for remote, state in (("git@git.example:fork/shop.git", "repository"), ("https://git.example/other", "missing")):
         write(".git/config", f'[remote "origin"]\n\turl = {remote}\n')
         assert listed(path)[0]["state"] == state
+
+
+def test_a_linked_work_tree_knows_its_remotes(cli):
+    write(".git/config", '[remote "origin"]\n\turl = https://git.example/other\n')
+    write(".git/worktrees/linked/commondir", "../..\n")
+    write("linked/.git", "gitdir: ../.git/worktrees/linked\n")
+    path = write("linked/r.yaml", argo(where=FOLDER % "."))
+    cli("apply", "--strict", "-p", "placer.yaml", path).refused(1, "its folder, ., is not in this repository")
 
 
 def test_an_archive_that_unpacks_too_large_is_refused(cli, monkeypatch):

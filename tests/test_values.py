@@ -210,6 +210,12 @@ def test_a_file_of_several_documents(cli):
     ("options", "expected"),
     [
         (("--at", ".".join("a" * 5000)), "deeper than the limit"),
+        (("--at", "a" * 100_000), "longer than the limit of 1000 bytes"),
+        (("--at", "é" * 600), "longer than the limit of 1000 bytes"),
+        (("--at", "a" * 100_000 + ".."), f"--at {'a' * 80}...: write a dotted path"),
+        (("--at", "db", "late.yaml"), "late.yaml:1: its first document is empty, and Helm 3 reads no other"),
+        (("--chart", "c", "late.yaml"), "its first document is empty"),
+        (("--chart", "c", "-f", "sops.yaml"), "sops.yaml: it is encrypted with SOPS, so its values are not known"),
         (("--at", "db", "sops.yaml"), "encrypted with SOPS"),
         (("--chart", "c", "--at", "db"), "drop --at"),
         (("--strict", "--at", "db"), "add --chart"),
@@ -225,6 +231,7 @@ def test_a_file_of_several_documents(cli):
 def test_refusals(options, expected, cli, monkeypatch):
     monkeypatch.setenv("PLACER_HELM", "no-helm")
     write("sops.yaml", "a: ENC[AES256_GCM,data:x]\nsops: {mac: x}\n")
+    write("late.yaml", "# a header\r\n" * 100 + "---\r\n# nothing\r\n---\r\na: 1\r\n")
     write("r.yaml", flux())
     studio("c")
     chart("needy", "", [], more="dependencies: [{name: db}]")

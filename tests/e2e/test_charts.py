@@ -43,7 +43,7 @@ both_helms = pytest.mark.parametrize("helm", ["helm3", "helm4"], indirect=True)
 
 
 def unordered(rendered):
-    """Sort each pod's tolerations. Their order means nothing, and pods that share a value share its order."""
+    """Sort each pod's tolerations."""
     for obj in rendered.values():
         obj.get("spec", {}).get("template", {}).get("spec", {}).get("tolerations", []).sort(
             key=lambda each: sorted(each.items())
@@ -55,7 +55,7 @@ def unordered(rendered):
 def placed(cli, helm):
     """Place a chart, prove that it renders as `apply` would have it, and return the values."""
 
-    def place(path, values="", *options):
+    def place(path, values="", *options, compared=dict):
         write("values.yaml", values)
         render = (helm, "template", "shop", path, "-n", "shop", "-f", "values.yaml")
         before = run(*render).stdout
@@ -65,7 +65,7 @@ def placed(cli, helm):
         command = ("values", "--strict", "--chart", path, "values.yaml", *options)
         result = cli(*command, "-i")
         assert result.code == 0, result.err
-        assert unordered(objects(run(*render).stdout)) == unordered(objects(expected.out))
+        assert compared(objects(run(*render).stdout)) == compared(objects(expected.out))
         assert cli(*command, "--check").code == 0
         return Path("values.yaml").read_text()
 
@@ -78,7 +78,19 @@ def placed(cli, helm):
 def test_real_charts_are_placed_with_no_paths(name, rules, corpus, placed):
     write("placer.yaml", POOLS + TWO_POOLS % rules)
     (path,) = (corpus / "charts").glob(f"{name}-[0-9]*.tgz")
-    placed(path, CONTROLLERS if name == "app-template" else "")
+    # One value serves app-template's DaemonSet and Deployments, to which `apply` gives the same two in opposite orders.
+    shares_an_order = name == "app-template" and rules[1] == "[spot, system]"
+    placed(path, CONTROLLERS if name == "app-template" else "", compared=unordered if shares_an_order else dict)
+
+
+def test_pods_whose_only_value_is_shared_get_its_order(placed):
+    write(
+        "placer.yaml",
+        POOLS
+        + "rules: [{match: {name: db}, pool: [system, spot], mode: tolerate}, {pool: [spot, system], mode: tolerate}]\n",
+    )
+    path = chart("c", "", [deployment(name, reading("")) for name in ("db", "web")])
+    assert load(placed(path, compared=unordered)) in ({"tolerations": [SYSTEM, SPOT]}, {"tolerations": [SPOT, SYSTEM]})
 
 
 def test_a_global_value_serves_the_many(corpus, placed):
@@ -178,6 +190,18 @@ def test_a_file_of_several_documents(placed):
     assert placed(studio(), text).endswith("\n---\nreplicas: 2\n")
 
 
+@both_helms
+@pytest.mark.parametrize("file", ["v.yaml", "lower.yaml"])
+def test_later_documents_count_as_the_users_helm_counts_them(file, helm, cli):
+    path = studio("c", "{{ if .Values.on_ }}\n" + deployment("db", reading("")) + "{{ end }}")
+    for name in ("v.yaml", "lower.yaml"):
+        write(name, "on_: true\n---\non_: false\n" if name == file else "")
+    assert cli("values", "--strict", "-i", "--chart", path, "-f", "lower.yaml", "v.yaml").code == 0
+    rendered = pods(run(helm, "template", path, "-f", "lower.yaml", "-f", "v.yaml").stdout)
+    pools = {name: each["nodeSelector"]["pool"] for name, each in rendered.items()}
+    assert pools == ({"web": "spot", "db": "system"} if helm == "helm3" else {"web": "spot"})
+
+
 CONFIG = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {t: {{ toJson .Values.tolerations | quote }}}"
 
 
@@ -251,6 +275,16 @@ def test_a_failing_render_shows_no_value(cli):
     path = studio("c", '{{ fail (printf "bad login %s, %s" .Values.password (b64enc .Values.password)) }}')
     result = cli("values", "--chart", path, write("v.yaml", "password: hunter2-secret"))
     result.refused(2, "helm cannot render studio", "studio/templates/1.yaml:1", "bad login ***, ***")
+
+
+@both_helms
+@pytest.mark.parametrize(
+    "template", ["kind: A\nx: {{ .Values.star }}", "{{ .Values.long }}", "kind: A\nx: {{ .Values.map }}"]
+)
+def test_a_value_that_breaks_the_yaml_is_not_shown_in_part(template, cli):
+    values = write("v.yaml", {"star": "*hunter2!x", "long": "hunter2-and-more", "map": "{{hunter2}}"})
+    result = cli("values", "--chart", studio("c", template), values)
+    assert (result.code, "hunter" in result.err) == (2, False), result.err
 
 
 def test_values_stay_off_the_command_line(cli, monkeypatch):

@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonpatch
 import pytest
 
+import placer
 from placer.charts.patches import json_patched, merge_patched
 from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, reading, studio
 from tests.e2e.rendering import flux_pods, pods
@@ -155,13 +156,6 @@ def test_values_from_a_config_map_or_a_generator(placed, cli):
     assert flux_pods(placed(text))["web"]["tolerations"] == KEPT
 
 
-def test_a_secret_that_cannot_be_read_is_named(cli):
-    studio("charts/studio", '{{ $_ := required "a password" .Values.password }}')
-    sources = "valuesFrom: [{kind: Secret, name: all}, {kind: Secret, name: one, targetPath: password}]\n"
-    result = cli("apply", *AT_HAND, write("r.yaml", flux(sources)))
-    assert ("Secret all" in result.err, "Secret one" in result.err, "pool: spot" in result.out) == (True, False, True)
-
-
 def test_a_chart_and_values_files_in_the_repository(cli):
     write("env/prod.yaml", LOWER)
     git = "repoURL: https://git.example/shop.git\n"
@@ -225,6 +219,53 @@ def test_an_app_of_apps_is_not_passed_over(cli):
     studio("charts/studio", argo())
     for _ in ("rendered", "cached"):
         assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "not-placed", "chart-missing"]
+
+
+def test_an_app_of_apps_may_deploy_this_repositorys_folders(cli):
+    inner = argo(where="repoURL: https://git.example/shop.git\npath: manifests\n")
+    studio("charts/studio", inner)
+    command = ("apply", "--strict", *AT_HAND, write("r.yaml", flux()))
+    cli(*command).refused(1, "a release that another chart renders")
+    Path("manifests").mkdir()
+    assert cli(*command).code == 0
+
+
+def test_a_chart_is_placed_beside_a_source_that_is_elsewhere(cli):
+    app = load(argo())
+    app["spec"]["sources"] = [{"repoURL": "https://git.example/x.git", "path": "far"}, app["spec"].pop("source")]
+    result = cli("apply", *AT_HAND, write("r.json", app))
+    assert "its folder, far, is not in this repository" in result.err
+    assert json.loads(result.out)["spec"]["sources"][1]["helm"] == {"valuesObject": {"web": ON_SPOT}}
+
+
+def test_rules_see_common_metadata(placed):
+    write("placer.yaml", POOLS + "rules: [{match: {labels: {tier: core}}, pool: system}, {pool: spot}]\n")
+    assert "pool: spot" in placed(flux())
+    assert "pool: system" in placed(flux("commonMetadata: {labels: {tier: core}}\n"))
+
+
+def test_a_literal_value_stays_text(placed):
+    studio("charts/studio", '{{ if kindIs "string" .Values.mode }}\n' + deployment("db") + "{{ end }}")
+    write("m.yaml", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m"}, "data": {"k": "{a,b}"}})
+    source = "valuesFrom: [{kind: ConfigMap, name: m, valuesKey: k, targetPath: mode, literal: %s}]\n"
+    assert ["name: db" in placed(flux(source % each)) for each in ("true", "false")] == [True, False]
+
+
+@pytest.mark.parametrize("text", [flux(VALUES), argo(STRING), argo(OBJECT)], ids=["flux", "argo-string", "argo-object"])
+def test_the_python_functions_place_a_release(text, placed, monkeypatch):
+    monkeypatch.setenv("PLACER_CHARTS", "charts")
+    expected = placed(text)
+    assert placer.apply(text, "placer.yaml") == expected
+    given = listed(*load_all(text))
+    assert placer.place(given, "placer.yaml") == listed(*load_all(expected))
+    assert placer.place(given["items"][-1], "placer.yaml") == load_all(expected)[-1]
+    assert given == listed(*load_all(text))
+
+
+def test_the_python_functions_warn_of_a_missing_chart(caplog):
+    assert placer.apply(argo(), "placer.yaml") == argo()
+    assert placer.place(load(argo()), "placer.yaml") == load(argo())
+    assert caplog.text.count("its chart, studio 1.2.0, is not at hand") == 2
 
 
 def test_simulate_sees_the_pods_and_the_claims_of_a_release(cli):

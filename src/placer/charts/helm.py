@@ -23,6 +23,8 @@ UNKNOWN_NAME = "release-name"
 UNKNOWN_NAMESPACE = "release-namespace"
 """These two stand in for what the user has not said."""
 _TEMPLATE_POSITION = re.compile(r"((?<![\w./-])[\w./-]+/templates/[\w./-]+(?::\d+)*|<\.Values[\w.]*>)")
+_EXCERPT = re.compile(r"(?s)(?<=`)[^`]{7}(?=\.\.\.`)|(?<=unknown anchor ')[^']*|(?<=invalid map key: ).*")
+"""The parts of a value that Helm's YAML parser quotes."""
 _SHORTEST_SECRET = 4
 _LONGEST_MESSAGE = 600
 
@@ -68,12 +70,23 @@ def template(chart: Chart, values: Values, install: Install, *, validate: bool =
     flags = install.flags() if validate else [*install.flags(), "--skip-schema-validation"]
     # Helm would look a relative path that does not exist up in its repositories.
     arguments = ["template", *flags, "--values=-", "--", install.name, os.path.abspath(chart.path)]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE"))}
-    environment.update(KUBECONFIG=os.devnull, HELM_NO_PLUGINS="1")
-    done = _run(arguments, f"render {chart.name}", encode(FlowStyle(quote=True).value(values)), environment)
+    done = _run(arguments, f"render {chart.name}", encode(FlowStyle(quote=True).value(values)), _offline_environment())
     if done.returncode:
         raise HelmFailed(f"helm cannot render {chart.name}: {_complaint(done, values)}")
     return done.stdout
+
+
+def merges_documents() -> bool:
+    """Whether Helm reads every document of a values file, as it does from version 4 on."""
+    done = _run(["version", "--short"], "give its version", b"", _offline_environment())
+    if major := re.match(rb"v?(\d{1,3})\.", done.stdout):
+        return int(major[1]) >= 4
+    raise PlacerError("helm does not give its version, so merge the documents of each values file into one")
+
+
+def _offline_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE"))}
+    return {**kept, "KUBECONFIG": os.devnull, "HELM_NO_PLUGINS": "1"}
 
 
 def pull(arguments: Sequence[str], name: str) -> None:
@@ -114,7 +127,7 @@ def _complaint(done: subprocess.CompletedProcess[bytes], values: Values) -> str:
     if error is None:
         return f"it ended with status {done.returncode}; run it by hand to see why"
     secrets = sorted({each for each in _spellings(values) if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
-    parts = _TEMPLATE_POSITION.split(error[1])
+    parts = _TEMPLATE_POSITION.split(_EXCERPT.sub("***", error[1]))
     for secret in secrets:
         parts = [
             part if index % 2 and secret not in _TEMPLATE_POSITION.findall(part) else part.replace(secret, "***")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -13,6 +14,7 @@ from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
 Values = dict[str, Any]
+_EMPTY_FIRST_DOCUMENT = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*---[ \t]*(?:#[^\r\n]*)?\r?\n" * 2)
 
 
 def overlaid(*layers: Values) -> Values:
@@ -35,14 +37,24 @@ def without_nulls(value: Any) -> Any:
     return {key: without_nulls(each) for key, each in value.items() if each is not None}
 
 
-def read_values(source: Source) -> Values:
-    """Read a values file. As in Helm, several documents are layers."""
-    layers = []
+def starts_empty(source: Source) -> bool:
+    """Whether a file's first document holds nothing, and another follows."""
+    return _EMPTY_FIRST_DOCUMENT.match(source.content.rstrip() + b"\n") is not None
+
+
+def read_documents(source: Source) -> list[Values]:
+    """Read a values file. Helm 3 takes only the first document, even if it is empty, and Helm 4 merges them all."""
+    layers: list[Values] = [{}] if starts_empty(source) else []
     for document in documents(source):
         if not isinstance(document.data, dict):
             raise PlacerError("a values file is a map of `key: value` lines", document.locate(()))
         layers.append(document.data)
-    return overlaid(*layers)
+    return layers
+
+
+def read_values(source: Source) -> Values:
+    """Read a chart's defaults, with all of their documents."""
+    return overlaid(*read_documents(source))
 
 
 @dataclass(frozen=True, kw_only=True)

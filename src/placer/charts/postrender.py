@@ -9,6 +9,7 @@ from placer.charts import patches
 from placer.charts.differences import differing, edits_between
 from placer.charts.helm import HelmFailed
 from placer.charts.knobs import field_named
+from placer.charts.layers import overlaid
 from placer.charts.patches import PatchFails
 from placer.charts.rendering import Key, Objects
 from placer.diagnostics.errors import PlacerError
@@ -32,8 +33,10 @@ def is_hook(obj: dict[str, Any]) -> bool:
 class PostRenderers:
     """The list in a HelmRelease."""
 
-    def __init__(self, listed: list[Any], *, sees_hooks: bool) -> None:
+    def __init__(self, listed: list[Any], *, sees_hooks: bool, metadata: dict[str, Any]) -> None:
         self.listed = listed
+        self.metadata = metadata
+        """The release's `commonMetadata`, which Flux adds last."""
         self.sees_hooks = sees_hooks
         """Whether Flux is sure to pass them hooks. Unless a release says, that depends on its version."""
 
@@ -49,6 +52,9 @@ class PostRenderers:
                 objects = {
                     key: patches.with_images(obj, images) if self.sees(obj) else obj for key, obj in objects.items()
                 }
+        if self.metadata:
+            marks = {"metadata": self.metadata}
+            objects = {key: overlaid(obj, marks) if self.sees(obj) else obj for key, obj in objects.items()}
         return objects
 
     def sees(self, obj: dict[str, Any]) -> bool:
@@ -82,7 +88,7 @@ class PostRenderers:
         return self._own(obj) is not None
 
     def _with(self, listed: list[Any]) -> PostRenderers:
-        return PostRenderers(listed, sees_hooks=self.sees_hooks)
+        return PostRenderers(listed, sees_hooks=self.sees_hooks, metadata=self.metadata)
 
     def _without(self, obj: dict[str, Any]) -> PostRenderers:
         route = self._own(obj)

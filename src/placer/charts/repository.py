@@ -36,17 +36,31 @@ class Repository:
             raise Outside
         return os.path.relpath(os.path.realpath(joined))
 
+    def _config(self) -> str:
+        """Return the path of its settings. In a linked work tree or a submodule, `.git` is a file that says where."""
+        folder = os.path.join(self.root, ".git")
+        if os.path.isfile(folder):
+            folder = os.path.join(self.root, _first_line(folder).removeprefix("gitdir: "))
+        if os.path.isfile(common := os.path.join(folder, "commondir")):
+            folder = os.path.join(folder, _first_line(common))
+        return os.path.join(folder, "config")
+
     @cached_property
     def _remotes(self) -> set[str]:
         try:
-            with open(os.path.join(self.root, ".git", "config"), encoding="utf-8", errors="replace") as stream:
+            with open(self._config(), encoding="utf-8", errors="replace") as stream:
                 return {_project(url) for url in re.findall(r"(?m)^[ \t]*url[ \t]*=[ \t]*(\S+)", stream.read())}
-        except OSError:
+        except (OSError, ValueError):
             return set()
 
     def is_other(self, url: str) -> bool:
         """Whether a Git URL is known to be none of its remotes. A fork or a mirror keeps the name."""
         return bool(url and self._remotes) and "$" not in url and _project(url) not in self._remotes
+
+
+def _first_line(path: str) -> str:
+    with open(path, encoding="utf-8", errors="surrogateescape") as stream:
+        return stream.readline().strip()
 
 
 def _project(url: str) -> str:

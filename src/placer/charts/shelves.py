@@ -43,6 +43,11 @@ class Wanted:
         return f"{self.name} {self.version}".strip()
 
     @property
+    def has_variable(self) -> bool:
+        """Whether its name or version is one that Flux fills in."""
+        return "${" in str(self)
+
+    @property
     def public_url(self) -> str:
         """The URL without any login in it."""
         return _LOGIN.sub("", self.url).rstrip("/")
@@ -143,7 +148,8 @@ def _from_cache(wanted: Wanted) -> Held | None:
 
 def can_fetch(wanted: Wanted) -> bool:
     """Whether `helm pull` can be asked for a chart."""
-    return not wanted.is_in_git and wanted.url.startswith(("https://", "http://", "oci://"))
+    is_known = not wanted.has_variable and "${" not in wanted.public_url
+    return is_known and not wanted.is_in_git and wanted.url.startswith(("https://", "http://", "oci://"))
 
 
 def fetch(wanted: Wanted) -> None:

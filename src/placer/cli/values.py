@@ -19,6 +19,8 @@ from placer.profile.model import Profile, ValuesEntry
 from placer.report import manifests, patches, streams, summary
 from placer.yamltext.source import Source
 
+_LONGEST_SHOWN = 80
+
 
 def command(
     path: Annotated[
@@ -117,5 +119,6 @@ def _entries(profile: Profile, places: list[str] | None, pool: str | None) -> li
         raise PlacerError(f"--at needs one pool; pass --pool with one of: {', '.join(profile.pools)}")
     for place in places:
         if place != "." and (not paths.is_path(place) or "*" in place):
-            raise PlacerError(f"--at {place}: write a dotted path such as server.pod, or . for the top level")
+            shown = place if len(place) <= _LONGEST_SHOWN else f"{place[:_LONGEST_SHOWN]}..."
+            raise PlacerError(f"--at {shown}: write a dotted path such as server.pod, or . for the top level")
     return [ValuesEntry(at=paths.steps(place), pools=tuple(profile.pools)) for place in places]

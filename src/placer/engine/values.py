@@ -24,10 +24,12 @@ from placer.plan.values import merged, plan_entry
 from placer.profile.choosing import Options
 from placer.profile.model import Profile, ValuesEntry
 from placer.yamltext import limits
-from placer.yamltext.source import Source
+from placer.yamltext.source import Source, encode
 
 _DEEPEST = limits.DEPTH // 2
 """Leaves room for what is written there."""
+_LONGEST_KEY = 1000
+"""YAML allows a key 1,024 characters, with its quotes."""
 
 
 def _fields(entry: ValuesEntry) -> list[Route]:
@@ -139,6 +141,9 @@ def write_values(
     for entry in entries:
         if max(map(len, [entry.at, *_fields(entry)])) > _DEEPEST:
             raise PlacerError(f"a path in the values is deeper than the limit of {_DEEPEST} levels", entry.where)
+        if any(len(encode(str(key))) > _LONGEST_KEY for route in (entry.at, *_fields(entry)) for key in route):
+            message = f"a key in a path in the values is longer than the limit of {_LONGEST_KEY} bytes; check the path"
+            raise PlacerError(message, entry.where)
     file = open_values(source, [entry.at for entry in entries])
     root = file.root
     # In a release, a path may start at the top of the object or at the top of its values.

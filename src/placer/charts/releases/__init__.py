@@ -26,6 +26,11 @@ def charts_of(obj: dict[str, Any], identity: Identity, around: Surroundings) -> 
     return [chart for _, chart in argo.charts_of(obj, around)]
 
 
+def unseen(obj: dict[str, Any], identity: Identity, around: Surroundings) -> list[Unreadable]:
+    """Return the other things that an Application deploys, and that placer cannot look into."""
+    return list(argo.unseen(obj, around)) if identity.kind == "Application" else []
+
+
 def _require_readable(obj: dict[str, Any], identity: Identity) -> None:
     if is_encrypted(obj):
         problem = "it is encrypted with SOPS, so placer neither reads nor edits it"

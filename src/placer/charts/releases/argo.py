@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from placer import disk
 from placer.charts import parameters
 from placer.charts.chart import is_chart_folder
 from placer.charts.helm import Install
 from placer.charts.layers import Layers, Values, overlaid
 from placer.charts.releases.model import (
+    Doubt,
     Release,
     Surroundings,
     Unreadable,
@@ -29,6 +32,8 @@ from placer.kube.paths import as_list, as_map, as_text, get
 
 _LONGEST_NAME = 53
 _PLACE_IT = "correct its path, or run `placer values --chart` on it where it is kept"
+_MOVE_IT = "move that setting in with the other values"
+_SKIP_IT = "annotate this with placer/skip"
 _OTHER_TOOLS = ("kustomize", "directory", "plugin")
 
 
@@ -38,13 +43,41 @@ def releases(obj: dict[str, Any], identity: Identity, around: Surroundings) -> I
         yield _Source(obj, identity, route, around.repository).release(chart)
 
 
-def charts_of(obj: dict[str, Any], around: Surroundings) -> Iterator[tuple[Route, Wanted]]:
-    """Yield the sources that are charts, each with its route."""
+def _sources(obj: dict[str, Any]) -> Iterator[tuple[Route, dict[str, Any]]]:
     several = typed_at(obj, ("spec", "sources"), list)
     routes: list[Route] = [("spec", "sources", index) for index in range(len(several))] or [("spec", "source")]
-    for route in routes:
-        if chart := _chart(typed_at(obj, route, dict), around.repository):
+    return ((route, typed_at(obj, route, dict)) for route in routes)
+
+
+def charts_of(obj: dict[str, Any], around: Surroundings) -> Iterator[tuple[Route, Wanted]]:
+    """Yield the sources that are charts, each with its route."""
+    for route, source in _sources(obj):
+        if chart := _chart(source, around.repository):
             yield route, chart
+
+
+def unseen(obj: dict[str, Any], around: Surroundings) -> Iterator[Unreadable]:
+    """Name each source that is neither a chart nor a folder of manifests in this repository."""
+    repository = around.repository
+    if get(obj, ("spec", "sourceHydrator")):
+        yield Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")
+    for _, source in _sources(obj):
+        if source.get("path") is None or _chart(source, repository):
+            continue
+        written, url = as_text(source["path"]), as_text(source.get("repoURL"))
+        path = path_in(repository, written)
+        if url.startswith("oci://") or repository.is_other(url) or not os.path.isdir(path):
+            problem = f"its folder, {written}, is not in this repository"
+            yield Unreadable(problem, f"run placer where that is kept, and {_SKIP_IT}")
+        elif source.get("plugin") is not None or _has_jsonnet(path, source):
+            problem = f"a plugin or Jsonnet makes its objects from {written}"
+            yield Unreadable(problem, f"pipe those through placer or use its webhook, and {_SKIP_IT}")
+
+
+def _has_jsonnet(folder: str, source: dict[str, Any]) -> bool:
+    is_deep = get(source, ("directory", "recurse")) is True
+    levels = itertools.islice(os.walk(folder), None if is_deep else 1)
+    return any(name.endswith(".jsonnet") for _, _, names in levels for name in names)
 
 
 def _chart(source: dict[str, Any], repository: Repository) -> Wanted | None:
@@ -77,7 +110,7 @@ class _Source:
         self._repository = repository
         self._name = identity.name
         self._namespace = as_text(get(obj, ("spec", "destination", "namespace")))
-        self._doubts: list[str] = []
+        self._doubts: list[Doubt] = []
 
     def release(self, chart: Wanted) -> Release:
         helm = self._helm
@@ -95,6 +128,9 @@ class _Source:
         else:
             own = typed_at(self._obj, route, dict)
         below, chart_files = self._files(chart)
+        for name in (".argocd-source.yaml", f".argocd-source-{self._name}.yaml") if chart.path else ():
+            if os.path.exists(os.path.join(chart.path, name)):
+                self._doubts.append(Doubt(f"placer does not read the parameters in its chart's {name}", _MOVE_IT))
         return Release(
             chart=chart,
             install=install,
@@ -123,7 +159,7 @@ class _Source:
                 raise Unreadable(f"its chart's own {name} comes after a file of the repository", "list it first")
             else:
                 packaged.append(name)
-        return overlaid(*map(values_in_file, paths)), packaged
+        return overlaid(*(values_in_file(disk.read_file(path)) for path in paths)), packaged
 
     def _matches(self, name: str) -> list[str]:
         if name.startswith("$"):
@@ -154,5 +190,5 @@ class _Source:
             above = parameters.with_parameter(above, lower, as_text(parameter.get("name")), value)
         for each in as_list(self._helm.get("fileParameters")):
             name = as_text(get(each, ("name",)))
-            self._doubts.append(f"placer does not read its file parameter {name}, and takes it to hold no placement")
+            self._doubts.append(Doubt(f"placer does not read its file parameter {name}", _MOVE_IT))
         return above

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from placer import disk
 from placer.charts.chart import Chart
 from placer.charts.helm import Install
-from placer.charts.layers import Layers, Values, overlaid, read_values
+from placer.charts.layers import Layers, Values, overlaid, read_documents
 from placer.charts.postrender import PostRenderers
 from placer.charts.repository import Outside, Repository
 from placer.charts.shelves import Wanted
@@ -27,6 +27,15 @@ class Unreadable(Exception):
         super().__init__(problem, advice)
         self.problem = problem
         self.advice = advice
+
+
+class Doubt(NamedTuple):
+    """A reason for which the cluster may render something else than placer does."""
+
+    problem: str
+    advice: str
+    is_guess: bool = True
+    """False for one that is only worth a warning, and does not fail `--strict`."""
 
 
 class Surroundings(Protocol):
@@ -56,8 +65,9 @@ class Release:
     ignores_missing_files: bool = False
     post_renderers: PostRenderers | None = None
     """None where the tool has no such thing."""
-    doubts: tuple[str, ...] = ()
-    """Why the cluster may render something else."""
+    doubts: tuple[Doubt, ...] = ()
+    has_variables: bool = False
+    """Whether Flux puts something else in the place of each `${NAME}` in it."""
 
     def layers_for(self, chart: Chart) -> Layers:
         """Return the values, with those that are in the chart's own files."""
@@ -69,9 +79,11 @@ class Release:
     def _file(self, chart: Chart, name: str) -> Values:
         inside = posixpath.normpath(name)
         if inside in chart.files:
-            return read_values(Source(f"{chart.path}/{inside}", chart.files[inside]))
-        if self.chart.path and os.path.isfile(path := os.path.join(self.chart.path, inside)):
-            return values_in_file(path)
+            return values_in_file(Source(f"{chart.path}/{inside}", chart.files[inside]))
+        if self.chart.path and os.path.isfile(path := os.path.normpath(os.path.join(self.chart.path, inside))):
+            return values_in_file(disk.read_file(path))
+        if self.chart.is_in_git and not self.chart.path and inside.startswith(("../", "/")):
+            raise Unreadable(f"its values file {name} is in another repository", "move those values into the release")
         if self.ignores_missing_files or inside == "values.yaml":
             return {}
         raise Unreadable(f"its values file {name} is not in the chart", "correct its path")
@@ -108,19 +120,26 @@ def is_encrypted(data: Any) -> bool:
 def values_in_text(text: str, route: Route) -> Values:
     """Read the values in a string that the release holds, or refers to, at a route."""
     try:
-        return read_values(Source.of_text("", text))
+        return _sole(read_documents(Source.of_text("", text)), f"its values in {dotted(route)}")
     except PlacerError as error:
         raise FieldError(
             f"in line {error.where.line} of the values in {dotted(route)}: {error.message}", route
         ) from None
 
 
-def values_in_file(path: str) -> Values:
-    """Read a values file."""
-    values = read_values(disk.read_file(path))
-    if is_encrypted(values):
-        raise Unreadable(f"its values file {path} is encrypted with SOPS", "move its secrets to a Secret")
-    return values
+def values_in_file(source: Source) -> Values:
+    """Read a values file that a release lists."""
+    layers = read_documents(source)
+    if any(map(is_encrypted, layers)):
+        raise Unreadable(f"its values file {source.name} is encrypted with SOPS", "move its secrets to a Secret")
+    return _sole(layers, f"its values in {source.name}")
+
+
+def _sole(layers: list[Values], named: str) -> Values:
+    """Return the values of the only document. Which Helm a controller is built with is not known here."""
+    if any(layers[1:]):
+        raise Unreadable(f"{named} are several documents, which Helm 3 and 4 read differently", "merge them into one")
+    return overlaid(*layers)
 
 
 def path_in(repository: Repository, *parts: str) -> str:

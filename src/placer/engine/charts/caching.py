@@ -53,7 +53,7 @@ class Renders:
             rendered.renderer.chart.digest,
             [install.name, *install.flags()],
             rendered.layers.given,
-            post and [post.listed, post.sees_hooks],
+            post and [post.listed, post.sees_hooks, post.metadata],
             [self._kinds, self._annotations],
         )
         kept = cache.read(key)

@@ -10,7 +10,8 @@ from placer.charts.releases.model import Unreadable
 from placer.charts.shelves import Held, Origin, Wanted
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location
-from placer.engine.charts.opening import is_skipped, missing, shelves_of, surroundings_of
+from placer.engine.charts.opening import missing, shelves_of, surroundings_of
+from placer.engine.charts.rendered import is_skipped
 from placer.engine.pipeline import Run, Stage, Unit, drive
 from placer.engine.releases import releases_in
 from placer.inventory.objects import Inventory

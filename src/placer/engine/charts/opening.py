@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from placer.charts.releases import releases
-from placer.charts.releases.model import Release, Unreadable
+from placer.charts.releases import releases, unseen
+from placer.charts.releases.model import Doubt, Release, Unreadable
 from placer.charts.releases.surroundings import Around
 from placer.charts.rendering import Renderer
-from placer.charts.shelves import Held, Shelves, Wanted, can_fetch
+from placer.charts.shelves import Shelves, Wanted, can_fetch
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.notes import Note
 from placer.engine.charts.caching import Renders
-from placer.engine.charts.rendered import Rendered
+from placer.engine.charts.doubts import doubts_about
+from placer.engine.charts.rendered import Rendered, is_skipped
 from placer.engine.pipeline import Run, Task
 from placer.inventory.entries import Entry, Finder
 from placer.inventory.inputs import Piece
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omission, Why
 from placer.kube.objects import Found, Identity
-from placer.kube.paths import get, text_map
+from placer.kube.paths import as_text, get
 from placer.plan.planner import Status
-from placer.profile.choosing import SKIP
+from placer.profile.choosing import IGNORE, finding_ids
 from placer.profile.model import Profile
+
+_FINDING = "chart-missing"
 
 
 def shelves_of(inventory: Inventory) -> Shelves:
     """Return the charts of `--charts`, or else of PLACER_CHARTS."""
     return Shelves(inventory.charts or [each for each in os.environ.get("PLACER_CHARTS", "").split(os.pathsep) if each])
-
-
-def is_skipped(found: Found) -> bool:
-    """Whether a release is annotated to be left out, chart and all."""
-    return text_map(get(found.data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
 
 
 def surroundings_of(inventory: Inventory, piece: Piece, found: Found) -> tuple[Identity, Around]:
@@ -48,16 +47,11 @@ def missing(chart: Wanted) -> Unreadable:
     problem = f"its chart, {chart}, is not at hand"
     if can_fetch(chart):
         return Unreadable(problem, "run `placer charts --fetch` on this file, or pass --charts DIR")
+    if chart.has_variable or "${" in chart.public_url:
+        return Unreadable(problem, "Flux fills in a variable to find it, so pull it yourself, and pass --charts DIR")
     if chart.is_in_git:
         return Unreadable(problem, "it is not in this repository; pass --charts with a folder that holds it")
     return Unreadable(problem, "no source with a URL was found for it; pass its source's file too, or --charts DIR")
-
-
-def substitute(chart: Wanted, held: Held) -> str:
-    """Say that a chart stands in for the one that a release asks for."""
-    if chart.is_in_git:
-        return f"its chart is in another repository, so it was rendered with {held.path}, which may differ"
-    return f"it asks for {chart}, but was rendered with version {held.version}, from {held.path}, which may differ"
 
 
 class Opener:
@@ -76,24 +70,25 @@ class Opener:
         if is_skipped(found):
             self._run.tally[Status.SKIPPED] += 1
             return []
+        identity, around = surroundings_of(self._inventory, piece, found)
         try:
-            listed = releases(found.data, *surroundings_of(self._inventory, piece, found))
+            listed = releases(found.data, identity, around)
+            tasks = [_omitted(holder, why) for why in unseen(found.data, identity, around)]
         except Unreadable as why:
             return [_omitted(holder, why)]
         except PlacerError as error:
             self._run.errors.append(holder.located(error) if isinstance(error, FieldError) else error)
             return []
-        tasks: list[Task] = []
         for release in listed:
             try:
-                tasks += self._render(release, holder)
+                tasks += self._render(release, holder, around)
             except Unreadable as why:
                 tasks.append(_omitted(holder, why))
             except PlacerError as error:
                 tasks.append(_omitted(holder, Unreadable("its chart could not be rendered", str(error))))
         return tasks
 
-    def _render(self, release: Release, holder: Entry) -> list[Task]:
+    def _render(self, release: Release, holder: Entry, around: Around) -> list[Task]:
         held = self._shelves.find(release.chart)
         if held is None:
             raise missing(release.chart)
@@ -103,15 +98,25 @@ class Opener:
             renderer=Renderer(chart, release.install),
             layers=release.layers_for(chart),
             holder=holder,
+            around=around,
             where=holder.locate(release.values_route),
         )
         objects = self._renders.objects(rendered)
         self._run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
-        doubts = [*release.doubts, *([] if held.is_asked_for else [substitute(release.chart, held)])]
-        self._run.messages += (Note(doubt, holder.locate(), warning=True) for doubt in doubts)
         for obj in filter(self._renders.is_context, objects.values()):
             self._inventory.add_rendered(obj, rendered.identity(obj).namespace)
-        return list(rendered.tasks(objects, self._finder, self._run))
+        tasks = list(rendered.tasks(objects, self._finder, self._run))
+        return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]
+
+    def _doubted(self, holder: Entry, doubts: Iterable[Doubt]) -> Iterator[Task]:
+        """Yield a task for each guess that the release's annotation does not vouch for, and warn of other doubts."""
+        is_vouched_for = _FINDING in finding_ids(as_text(get(holder.found.data, ("metadata", "annotations", IGNORE))))
+        for problem, advice, is_guess in doubts:
+            if not is_guess:
+                self._run.messages.append(Note(f"{problem}; {advice}", holder.locate(), warning=True))
+            elif not is_vouched_for:
+                way_out = f"{advice}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
+                yield Task(replace(holder, omission=Omission(Why.GUESSED, problem, way_out)))
 
 
 def _omitted(holder: Entry, why: Unreadable) -> Task:

@@ -8,7 +8,8 @@ from typing import Any
 
 from placer.charts.helm import UNKNOWN_NAMESPACE
 from placer.charts.layers import Layers, overlaid
-from placer.charts.releases.model import Release
+from placer.charts.releases import charts_of, unseen
+from placer.charts.releases.model import Release, Surroundings, Unreadable
 from placer.charts.rendering import Key, Objects, Renderer
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.locations import Location, Route
@@ -18,10 +19,21 @@ from placer.inventory.entries import Entry, Finder
 from placer.inventory.inputs import Input
 from placer.inventory.omissions import Omission, Why
 from placer.kube.objects import Found, Identity, identify
-from placer.kube.paths import as_list, as_map, get, text_map
+from placer.kube.paths import get, text_map
 from placer.kube.workloads import Origin
+from placer.profile.choosing import SKIP
 
 _OWN_ANNOTATIONS = "placer/"
+_INNER_RELEASE = Omission(
+    Why.CHART_MISSING,
+    "it is a release that another chart renders, so what it deploys is decided in that chart's templates",
+    "place that by itself, with `placer values --chart` if it is a chart, and annotate this with placer/skip",
+)
+
+
+def is_skipped(found: Found) -> bool:
+    """Whether a release is annotated to be left out, chart and all."""
+    return text_map(get(found.data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +47,8 @@ class Rendered:
     """The object, or the values file, in which its values are."""
     where: Location
     """Where its pods are said to be."""
+    around: Surroundings | None = None
+    """None for a chart that no release in a repository installs."""
 
     def objects(self) -> Objects:
         """Return what it installs."""
@@ -55,15 +69,28 @@ class Rendered:
             obj = overlaid(
                 obj, {"metadata": {"annotations": {**own, **text_map(get(obj, ("metadata", "annotations")))}}}
             )
-        entry = finder.entry(next(Input.of_data(obj).pieces()), Found((), obj, self.identity(obj)))
-        if entry is None or not entry.workloads:
-            entry = _inner_release(Found((), obj, self.identity(obj)), self.locator(key)) or entry
+        found = Found((), obj, self.identity(obj))
+        entry = finder.entry(next(Input.of_data(obj).pieces()), found)
+        if not (entry and entry.workloads) and self._hides_pods(found):
+            entry = Entry(found=found, locator=self.locator(key), omission=_INNER_RELEASE)
         if entry is None:
             return None
         charts = "/".join(key.template.partition("/templates/")[0].split("/charts/"))
         origin = Origin(path=self.where.file, chart=charts)
         workloads = [replace(each, origin=origin) for each in entry.workloads]
         return replace(entry, locator=self.locator(key), workloads=workloads, is_written=False)
+
+    def _hides_pods(self, found: Found) -> bool:
+        """Whether one of its objects is a release in turn, as in an app of apps, and not just a folder of manifests."""
+        identity = found.identity
+        if (identity.group, identity.kind) not in KINDS or is_skipped(found):
+            return False
+        if identity.kind != "Application" or self.around is None:
+            return True
+        try:
+            return bool(charts_of(found.data, identity, self.around) or unseen(found.data, identity, self.around))
+        except Unreadable:
+            return True
 
     def locator(self, key: Key) -> Callable[[Route], Location]:
         """Return what locates one of its objects. No part of that has a line of its own."""
@@ -79,18 +106,6 @@ class Rendered:
             except FieldError as error:
                 error.where = self.locator(key)(())
                 run.errors.append(error)
-
-
-def _inner_release(found: Found, locator: Callable[[Route], Location]) -> Entry | None:
-    """Return an entry that says so if a chart renders another release, as an app of apps does."""
-    identity, spec = found.identity, as_map(found.data.get("spec"))
-    sources = map(as_map, [spec.get("source"), *as_list(spec.get("sources"))])
-    has_chart = identity.kind != "Application" or any("chart" in each or "helm" in each for each in sources)
-    if (identity.group, identity.kind) not in KINDS or not has_chart:
-        return None
-    problem = "it is a release that another chart renders, so its values are in that chart's templates"
-    advice = "find them with `placer values --chart` on its own chart, and add them there"
-    return Entry(found=found, locator=locator, omission=Omission(Why.CHART_MISSING, problem, advice))
 
 
 class RenderedTask(Task):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from placer.charts import helm
 from placer.charts.chart import Chart
 from placer.charts.helm import Install
-from placer.charts.layers import Layers, overlaid, read_values
-from placer.charts.releases.model import Release
+from placer.charts.layers import Layers, Values, overlaid, read_documents
+from placer.charts.releases.model import Release, is_encrypted
 from placer.charts.rendering import Renderer
 from placer.charts.shelves import Wanted
 from placer.diagnostics.errors import PlacerError
@@ -38,7 +39,8 @@ class ChartValues:
             advice = f"run `placer apply --charts {chart.path}` on it"
             raise PlacerError(f"this is a release, not a values file; {advice}", piece.document.locate(()))
         self.values = file.values
-        layers = Layers(below=overlaid(*map(read_values, others)), own=file.values, above=file.above)
+        above = file.above if file.above and helm.merges_documents() else {}
+        layers = Layers(below=overlaid(*map(_as_helm_reads, others)), own=file.values, above=above)
         found = Found((), file.values, Identity("", ""))
         self._rendered = Rendered(
             release=Release(chart=Wanted(name=chart.name), install=install, layers=layers, values_route=()),
@@ -67,6 +69,15 @@ class ChartValues:
         drive(Inventory([self._file]), stages, run)
         run.raise_errors()
         return run
+
+
+def _as_helm_reads(source: Source) -> Values:
+    layers = read_documents(source)
+    if any(map(is_encrypted, layers)):
+        advice = f"pass `-f <(sops decrypt {source.name})`"
+        raise PlacerError(f"it is encrypted with SOPS, so its values are not known; {advice}", Location(source.name))
+    is_merged = any(layers[1:]) and helm.merges_documents()
+    return overlaid(*(layers if is_merged else layers[:1]))
 
 
 class _Tasks(Stage):

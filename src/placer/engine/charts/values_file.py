@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from placer.charts.layers import Values, overlaid
-from placer.charts.releases.model import is_encrypted, typed_at, values_in_text
+from placer.charts.layers import Values, overlaid, starts_empty
+from placer.charts.releases.model import Unreadable, is_encrypted, typed_at, values_in_text
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route, dotted
 from placer.diagnostics.notes import Note
@@ -59,6 +59,11 @@ def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
     except FieldError as error:
         error.where = piece.document.locate(error.route)
         raise
+    except Unreadable as why:
+        raise PlacerError(f"{why.problem}; {why.advice}", piece.document.locate(root)) from None
+    if starts_empty(source) and not (filled and _is_object(piece)):
+        message = "its first document is empty, and Helm 3 reads no other; remove the first `---`"
+        raise PlacerError(message, Location(source.name, 1))
     above = overlaid(*(each.document.data for each in later))
     return ValuesFile(source=source, chunk=piece.chunk, root=root, values=values, above=above)
 
