@@ -256,6 +256,12 @@ def shown(*resources, section="values", **more):
     }
 
 
+def test_a_default_pool_that_terraform_removes_is_left_out(imported):
+    inner = [{"name": name, "node_config": [{"machine_type": "e2-medium"}]} for name in ("default-pool", "kept")]
+    cluster = resource("google_container_cluster", "c", remove_default_node_pool=True, node_pool=inner)
+    assert list(imported(shown(cluster))[0]) == ["kept"]
+
+
 def test_a_terraform_state(imported):
     taint = {"key": "k", "value": "v", "effect": "NO_SCHEDULE"}
     gke = {

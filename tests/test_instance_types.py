@@ -41,6 +41,22 @@ def test_real_openshift_nodes_are_within_the_margin(corpus):
 
 
 @pytest.mark.parametrize(
+    ("name", "pods", "resource", "amount", "usually", "then"),
+    [
+        ("n2-standard-4", 256, "cpu", "3600m", Fit.FITS, Fit.BLOCKED),
+        ("n2-standard-4", 110, "cpu", "3920m", Fit.FITS, Fit.FITS),
+        ("m5.large", 110, "memory", "6500Mi", Fit.FITS, Fit.UNKNOWN),
+        ("m5.4xlarge", 20, "memory", "63Gi", Fit.BLOCKED, Fit.UNKNOWN),
+        ("Standard_D8s_v3", 250, "memory", "30Gi", Fit.UNKNOWN, Fit.BLOCKED),
+    ],
+)
+def test_the_pod_limit_moves_the_reservation(name, pods, resource, amount, usually, then):
+    pools = {"usual": {"instanceTypes": [name]}, "set": {"instanceTypes": [name], "capacity": {"pods": pods}}}
+    needs = Needs(Constraints(), requests=((resource, parse(amount)),))
+    assert [judge(needs, each).fit for each in profile({"pools": pools}).nodes.values()] == [usually, then]
+
+
+@pytest.mark.parametrize(
     ("name", "resource", "fits", "doubtful", "blocked"),
     [
         ("m5.large", "memory", "6Gi", "7Gi", "8Gi"),

@@ -24,6 +24,7 @@ ADVICE = (
 
 _LATER = "not known until the plan is applied"
 _MANIFESTS = ("kubectl_manifest", "kubernetes_manifest")
+_DEFAULT_POOL = "default-pool"
 _GCP_ZONE = re.compile(r"[a-z]+-[a-z]+[0-9]+-[a-z]")
 
 
@@ -157,9 +158,11 @@ def _gke_pools(by_type: dict[str, list[_Block]]) -> list[GkeGroup]:
         if cluster.values["enable_autopilot"].flag():
             continue
         inner = [_gke(each, cluster) for each in cluster.blocks("node_pool")]
-        if not inner and not cluster.values["remove_default_node_pool"].flag():
+        if cluster.values["remove_default_node_pool"].flag():
+            inner = [each for each in inner if each.group.name != _DEFAULT_POOL]
+        elif not inner:
             default = _gke(cluster, cluster)
-            inner = [replace(default, group=replace(default.group, name="default-pool", is_named=True))]
+            inner = [replace(default, group=replace(default.group, name=_DEFAULT_POOL, is_named=True))]
         pools += (each for each in inner if each.group.name not in names)
     return pools
 

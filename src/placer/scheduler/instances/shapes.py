@@ -95,7 +95,10 @@ class Shaper:
                 return None
             del own[key]  # Of a type that it names itself, the pool's own word holds.
         amounts = reserved.allocatable(
-            machine, is_openshift=self._is_openshift, is_windows=self._common.values(labels.OS) == ("windows",)
+            machine,
+            is_openshift=self._is_openshift,
+            is_windows=self._common.values(labels.OS) == ("windows",),
+            most_pods=capacity.get("pods", 0) // UNIT or None,
         )
         shape = replace(
             self._common,
