@@ -24,11 +24,12 @@ def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
         if not pool.is_retired:
             continue
         used = usage(subject.workload, pool, scene.profile)
+        is_selected = used.selects or used.is_confined
         # A toleration that a pool in use needs as well is no trace of this one.
-        if used.selects or used.prefers or (used.tolerates and _has_own_toleration(subject, pool, used.others)):
+        if is_selected or used.prefers or (used.tolerates and _has_own_toleration(subject, pool, used.others)):
             reason = f": {pool.retired}" if pool.retired else ""
             message = f"it still {' and '.join(used.verbs)} pool {pool.name}, which is retired{reason}"
-            field = SELECTOR if used.selects else AFFINITY if used.prefers else TOLERATIONS
+            field = SELECTOR if is_selected else AFFINITY if used.prefers else TOLERATIONS
             name = shlex.quote(pool.name)
             advice = f"run `placer move {name} POOL -i` or `placer remove {name} -i` on this file"
             yield Problem(subject.route_to(field), message, advice, fixes=_fixes(subject, pool, scene))

@@ -10,9 +10,11 @@ from placer.kube import labels
 from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, by_key, equalities
 from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.paths import as_list, get
-from placer.kube.pods import Constraints, own_tolerations
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.pods import Constraints
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Layer
 from placer.kube.taints import Fit
+from placer.kube.workloads import workloads
+from placer.plan import tolerations
 from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import PodDraft
 from placer.profile.choosing import Choice
@@ -101,21 +103,18 @@ def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
 
 
 def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
-    from placer.plan.leaving import Leaving
+    """Remove what contradicts a pool, and the rest of what the pools that the pod is leaving wrote."""
+    from placer.plan.usage import marks, selected_pools
 
     before, nodes = Constraints.of(pod.workload), profile.nodes[pool.name]
+    # A pool that overlaps with the new one, as Arm may with spot, is not left.
     leaving = [
         other
-        for other in profile.pools.values()
-        if other.labels
-        and other.name not in choice.names
-        and any(
-            all(Constraints(each).implies(*label) for label in other.labels.items()) for each in before.alternatives()
-        )
+        for other in selected_pools(pod.workload, profile)
+        if other.name not in choice.names and not _is_open(Constraints(equalities(other.labels)), pool, profile)
     ]
-    stale = {
-        each for other in leaving for each in equalities(other.labels) if pool.labels.get(each.key) != each.values[0]
-    }
+    old = {label for other in leaving for label in marks(other).items()} - pool.labels.items()
+    stale = {Requirement(key, "In", (value,)) for key, value in old}
     reason = f"make way for pool {pool.name}"
     for each in before.selector:
         is_unwanted = each in stale or key_fit([each], nodes) is Fit.BLOCKED
@@ -128,11 +127,31 @@ def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     now = Constraints.of(pod.workload)
     if now.terms and not _is_open(now, pool, profile) and pod.workload.field_route(AFFINITY):
         _clear_terms(pod, now, stale, nodes, reason)
-    _drop_tolerations(pod, leaving, choice.pools, reason)
     for other in leaving:
-        traces = Leaving(pod, other, profile, staying=choice.pools)
+        _drop_traces(pod, other, pool, choice, profile)
+
+
+def _drop_traces(pod: PodDraft, old: Pool, new: Pool, choice: Choice, profile: Profile) -> None:
+    from placer.plan.leaving import Leaving
+    from placer.plan.pruning import prune_emptied
+
+    def drop(each: PodDraft) -> None:
+        traces = Leaving(each, old, profile, staying=choice.pools)
         traces.preferences()
         traces.workload_labels()
+        if each.workload.inherited(TOLERATIONS) not in (None, each.workload.field(TOLERATIONS)):
+            # An emptied list would give way to the inherited one.
+            tolerations.tolerate(each, [new])
+        traces.tolerations()
+
+    drop(pod)
+    # The pods under some defaults will find no conflict left, so what they have of the old pool goes now.
+    workload = pod.workload
+    if workload.layer is Layer.DEFAULTS and not workload.root:
+        for heir in list(workloads(workload.obj, workload.identity, profile.sites_of(workload.identity))):
+            if heir.inherits and open_pools(Constraints.of(heir), choice.pools, profile):
+                drop(under := PodDraft(pod.draft, heir))
+                prune_emptied(under, heir)
 
 
 def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes: Target, reason: str) -> None:
@@ -158,18 +177,6 @@ def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes
             _remove_items(pod, (*term_route, name), doomed, reason)
             if doomed:
                 pod.prune((*term_route, name), len(term_route), reason)
-
-
-def _drop_tolerations(pod: PodDraft, leaving: Sequence[Pool], targets: Sequence[Pool], reason: str) -> None:
-    from placer.plan.usage import serves
-
-    doomed = [
-        (index, each)
-        for index, each in enumerate(own_tolerations(pod.workload))
-        if any(serves(each, pool) for pool in leaving) and not any(serves(each, pool) for pool in targets)
-    ]
-    if doomed:
-        _remove_items(pod, pod.writable(TOLERATIONS), doomed, reason)
 
 
 def _remove_items(pod: PodDraft, route: Route, items: Iterable[tuple[int, object]], reason: str) -> None:

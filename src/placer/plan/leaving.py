@@ -1,22 +1,25 @@
-"""Take what a pool wrote out of a pod, and put another pool's labels in the same places."""
+"""Take what a pool wrote out of a pod. `move`, `remove` and `--on-conflict replace` all do it here."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from placer.diagnostics.locations import Route
-from placer.kube.affinity import PREFERRED, REQUIRED, TERMS, Requirement, Term, equalities, read_term
-from placer.kube.paths import as_list, as_text, get, text_map
+from placer.kube.affinity import PREFERRED, REQUIRED, TERMS, Term, read_term
+from placer.kube.paths import get, text_map
 from placer.kube.pods import Constraints, own_tolerations
-from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, TOLERATIONS
-from placer.kube.workloads import Workload
-from placer.plan.affinity import EXPRESSIONS
+from placer.kube.sites import AFFINITY, TOLERATIONS
+from placer.kube.taints import Toleration
+from placer.plan import relabelling
 from placer.plan.draft import PodDraft
-from placer.plan.usage import OBJECT_LABELS, named_by, preferences, serves
+from placer.plan.pruning import prune_emptied
+from placer.plan.relabelling import Swap
+from placer.plan.remarks import Level
+from placer.plan.usage import OBJECT_LABELS, marks, named_by, preferences, serves
 from placer.profile.model import Pool, Profile
 
-_WRAPPERS = ("spec", "template", "podTemplate", "pod", AFFINITY, REQUIRED[0], PREFERRED[1], *FIELDS, "labels")
-"""Keys that mean nothing when they are empty. Any other may switch a component on."""
+__all__ = ["Leaving", "prune_emptied"]
 
 
 class Leaving:
@@ -29,137 +32,84 @@ class Leaving:
         self._draft = pod.draft
         self._pool = pool
         self._pools = profile.pools.values()
-        self._needed = [*staying, successor] if successor else list(staying)
-        self._new: Mapping[str, str] = successor.labels if successor else {}
+        self._staying = staying
+        self._needed = [*staying, successor] if successor else staying
+        self._new = successor.labels if successor else {}
         self._reason = f"move from {pool.name} to {successor.name}" if successor else f"leave {pool.name}"
-
-    def _names_it(self, requirements: Term) -> bool:
-        return self._pool in named_by(requirements, self._pools)
-
-    def _old_labels(self, requirements: Term) -> dict[str, str]:
-        """Return the pool's labels, less those of any other pool that the same nodes must be in."""
-        implied = Constraints(requirements).implies
-        beside = [
-            each for each in self._needed if each.labels and all(implied(*label) for label in each.labels.items())
-        ]
-        kept = {label for labels in (self._new, *(each.labels for each in beside)) for label in labels.items()}
-        return {key: value for key, value in self._pool.labels.items() if (key, value) not in kept}
 
     def constraints(self) -> None:
         """Change the selector and the required terms."""
         selector, terms = Constraints.of(self._pod.workload)
-        if self._names_it(selector):
-            self._selector(selector)
-            # A term may repeat what the selector says.
-            self._terms(terms or (), selector)
-        elif any(self._names_it(selector + term) for term in terms or () if term):
-            self._terms(terms or (), selector)
-            shared = self._old_labels(selector)
-            if not any(shared.keys() & each.labels.keys() for each in self._needed if each.labels != self._new):
-                self._drop_selected(shared)
+        own = [index for index, term in enumerate(terms or ()) if term and self._is_named_by(selector + term)]
+        if self._is_named_by(selector):
+            relabelling.in_selector(self._pod, self._swap(selector))
+        elif own:
+            # The selector has some of the pool's labels, and each term the rest.
+            needed = {key for pool in self._staying for key in pool.labels}
+            old = {key: value for key, value in self._swap(selector).old.items() if key not in needed}
+            relabelling.in_selector(self._pod, Swap(old, {}, self._reason))
+        if terms:
+            self._required_terms(terms, own, selector)
 
-    def _selector(self, selector: Term) -> None:
-        old = self._old_labels(selector)
-        for key in [key for key in old if key in self._new and key in self._pod.own_selector()]:
-            self._draft.put((*self._pod.writable(SELECTOR), key), self._new[key], self._reason)
-        self._drop_selected(old)
-        selected = text_map(self._pod.workload.field(SELECTOR))
-        if added := {key: value for key, value in self._new.items() if key not in selected}:
-            self._draft.update(self._pod.writable(SELECTOR), added, self._reason)
-
-    def _drop_selected(self, labels: Mapping[str, str]) -> None:
-        for key, value in labels.items():
-            if key in (own := self._pod.own_selector()) and as_text(own[key]) == value:
-                self._draft.remove((*self._pod.writable(SELECTOR), key), self._reason)
-
-    def _terms(self, terms: Sequence[Term], selector: Term) -> None:
-        own = [i for i, term in enumerate(terms) if self._mentions(term) and self._names_it(selector + term)]
-        if not own:
-            return
-        affinity = self._pod.writable(AFFINITY)
-        route = (*affinity, *TERMS)
+    def _required_terms(self, terms: Sequence[Term], own: Sequence[int], selector: Term) -> None:
         others = [term for index, term in enumerate(terms) if term and index not in own]
-        is_shared = any(named_by(selector + term, self._pools) for term in others)
+        has_other_pools = any(named_by(selector + term, self._pools) for term in others)
         for index in reversed(own):
-            names_another = self._rewrite((*route, index), terms[index], selector, route)
-            now = self._read(route)
-            term = now.pop(index)
+            swap = self._swap(selector + terms[index])
+            if not any(map(swap.concerns, terms[index])):
+                continue
+            affinity = self._pod.writable(AFFINITY)
+            route = (*affinity, *TERMS)
+            listing = self._listing(terms[index], swap)
+            if listing is None:
+                relabelling.in_own_term(self._draft, (*route, index), swap, Constraints.of(self._pod.workload).selector)
+            elif second := relabelling.in_shared_term(self._draft, (*route, index), listing, swap):
+                self._add_once(route, second)
+            siblings = list(map(read_term, get(self._draft.obj, route)))
+            left = siblings.pop(index)
             # Without a pool, a term beside those of other pools would let the pod run anywhere.
-            is_spare = not (self._new or names_another) and (is_shared or bool(others and not term))
-            if is_spare or set(term) in map(set, filter(None, now)):
+            is_too_wide = not self._new and listing is None and (has_other_pools or bool(others and not left))
+            if is_too_wide or (left and set(left) in map(set, siblings)):
                 self._draft.remove((*route, index), self._reason)
-            elif not term:
+            elif not left:
                 self._draft.remove((*affinity, *REQUIRED), self._reason)
                 return
 
-    def _mentions(self, term: Term) -> bool:
-        labels = self._pool.labels
-        return any(each.operator == "In" and labels.get(each.key) in each.values for each in term)
-
-    def _read(self, route: Route) -> list[Term]:
-        return list(map(read_term, as_list(get(self._draft.obj, route))))
-
     def preferences(self) -> None:
-        """Change the preferred terms. Each keeps its weight."""
-        own = [(i, term) for i, term in enumerate(preferences(self._pod.workload)) if self._names_it(term)]
-        for index, term in reversed(own):
+        """Change the preferred terms. Each keeps its weight, and what else it asks for."""
+        for index, term in reversed(list(enumerate(preferences(self._pod.workload)))):
+            swap = self._swap(term)
+            if not self._is_named_by(term):
+                continue
             route = (*self._pod.writable(AFFINITY), *PREFERRED)
-            names_another = self._rewrite((*route, index, "preference"), term, (), route)
-            now = preferences(self._pod.workload)
-            rest = now.pop(index)
-            # Less the pool, what is left of a preference would favour other nodes than it did.
-            if not (self._new or names_another) or set(rest) in map(set, now):
+            at = (*route, index, "preference")
+            if (listing := self._listing(term, swap)) is None:
+                relabelling.in_own_term(self._draft, at, swap, ())
+            elif second := relabelling.in_shared_term(self._draft, at, listing, swap):
+                self._add_once(route, {**get(self._draft.obj, (*route, index)), "preference": second})
+            siblings = preferences(self._pod.workload)
+            left = siblings.pop(index)
+            if not left or set(left) in map(set, siblings):
                 self._draft.remove((*route, index), self._reason)
 
-    def _rewrite(self, route: Route, term: Term, selector: Term, siblings: Route) -> bool:
-        """Take the pool out of the term at a route. Return whether the term lists other values beside it."""
-        old, expressions = self._old_labels(selector + term), (*route, EXPRESSIONS)
-        own = {at: each for at, each in enumerate(term) if _asks_for(each, old)}
-        lists = {at: each for at, each in own.items() if len(set(each.values)) > 1}
-        if lists and self._new and not (len(own) == 1 and own[min(own)].key in self._new and len(self._new) == 1):
-            self._add_twin(route, [each for each in term if each not in own.values()], siblings)
-            new: Mapping[str, str] = {}
-        else:
-            new = self._new
-        for at, each in reversed((lists or own).items()):
-            self._swap_value((*expressions, at), each, old[each.key], new.get(each.key))
-        if not lists:
-            selected = Constraints.of(self._pod.workload).selector if selector else ()
-            implied = Constraints(selected + read_term(get(self._draft.obj, route))).implies
-            added = equalities({key: value for key, value in new.items() if not implied(key, value)})
-            self._draft.extend(expressions, [each.data() for each in added], self._reason)
-        if get(self._draft.obj, expressions) == [] and get(self._draft.obj, (*route, "matchFields")):
-            self._draft.remove(expressions, self._reason)
-        return bool(lists)
-
-    def _swap_value(self, route: Route, requirement: Requirement, old: str, new: str | None) -> None:
-        values = requirement.values
-        if new is None and set(values) == {old}:
-            self._draft.remove(route, self._reason)
-            return
-        for at in reversed([at for at, value in enumerate(values) if value == old]):
-            if new is None or new in values or at != values.index(old):
-                self._draft.remove((*route, "values", at), self._reason)
-            else:
-                self._draft.put((*route, "values", at), new, self._reason)
-
-    def _add_twin(self, route: Route, rest: Sequence[Requirement], siblings: Route) -> None:
-        """Give the successor an entry of its own, beside one that goes on serving other pools."""
-        expressions = [each.data() for each in (*rest, *equalities(self._new)) if not each.is_field]
-        twin = {**get(self._draft.obj, route), EXPRESSIONS: expressions}
-        if route[-1] == "preference":
-            twin = {**get(self._draft.obj, route[:-1]), "preference": twin}
-        if twin not in get(self._draft.obj, siblings):
-            self._draft.extend(siblings, [twin], self._reason)
-
     def tolerations(self) -> None:
-        """Drop the tolerations that are there for the pool alone."""
-        for index, each in reversed(list(enumerate(own_tolerations(self._pod.workload)))):
-            if serves(each, self._pool) and not any(serves(each, other) for other in self._needed):
-                # One that is broader than the pool's own, and lets the pod onto other pools, is the user's.
-                is_broad = each not in self._pool.all_tolerations() and each.operator == "Exists"
-                if not (is_broad and any(serves(each, other) for other in self._pools if other != self._pool)):
-                    self._draft.remove((*self._pod.writable(TOLERATIONS), index), f"{self._reason}: drop {each}")
+        """Drop the tolerations that are there for the pool alone. Inherited ones are dropped where they are written."""
+        workload = self._pod.workload
+        route = workload.field_route(TOLERATIONS)
+        if route is None or not get(workload.obj, route):
+            return
+        for index, each in reversed(list(enumerate(own_tolerations(workload)))):
+            if self._is_spare(each):
+                self._draft.remove((*self._pod.writable(TOLERATIONS), index), f"{self._reason}: drop {each}")
+                if self._new and each.seconds is not None and each not in self._pool.tolerations:
+                    self._pod.remark(f"the tolerationSeconds of {each} went with it", Level.NOTE)
+
+    def _is_spare(self, toleration: Toleration) -> bool:
+        if not serves(toleration, self._pool) or any(serves(toleration, pool) for pool in self._needed):
+            return False
+        # One that is broader than the pool's own, and lets the pod onto other pools, is the user's.
+        is_broad = toleration.operator == "Exists" and toleration not in self._pool.all_tolerations()
+        return not (is_broad and any(serves(toleration, pool) for pool in self._pools if pool != self._pool))
 
     def workload_labels(self) -> None:
         """Drop the labels that the pool put on the object."""
@@ -169,22 +119,23 @@ class Leaving:
             if present.get(key) == value and (key, value) not in needed:
                 self._draft.remove((*OBJECT_LABELS, key), f"{self._reason}: drop the label {key}")
 
+    def _is_named_by(self, requirements: Term) -> bool:
+        return self._pool in named_by(requirements, self._pools)
 
-def _asks_for(requirement: Requirement, labels: Mapping[str, str]) -> bool:
-    return (
-        requirement.operator == "In" and not requirement.is_field and labels.get(requirement.key) in requirement.values
-    )
+    def _swap(self, requirements: Term) -> Swap:
+        """The pool's labels go, but for those of its successor and of pools that the same nodes must be in."""
+        implied = Constraints(requirements).implies
+        beside = [pool.labels for pool in self._staying if all(implied(*label) for label in pool.labels.items())]
+        kept = {label for labels in (self._new, *beside) for label in labels.items()}
+        old = {key: value for key, value in marks(self._pool).items() if (key, value) not in kept}
+        return Swap(old, self._new, self._reason)
 
+    def _listing(self, term: Term, swap: Swap) -> int | None:
+        """Return the index of a requirement that lists the pool's value among others, best one that no other needs."""
+        needed = {label for pool in self._staying for label in pool.labels.items()}
+        lists = [index for index, each in enumerate(term) if swap.concerns(each) and len(set(each.values)) > 1]
+        return min(lists, key=lambda index: (term[index].key, swap.old[term[index].key]) in needed, default=None)
 
-def prune_emptied(pod: PodDraft, before: Workload) -> None:
-    """Remove the fields that edits have left empty, and the wrappers above them. Those that were empty stay."""
-    routes: list[Route] = [route for field in FIELDS if (route := before.field_route(field))]
-    if affinity := before.field_route(AFFINITY):
-        routes = [(*affinity, *PREFERRED), (*affinity, REQUIRED[0]), *routes]
-    for route in (*routes, OBJECT_LABELS):
-        is_field = True
-        while len(route) > 1 and (is_field or route[-1] in _WRAPPERS):
-            if get(pod.draft.obj, route) not in ({}, []) or not get(before.obj, route):
-                break
-            pod.draft.remove(route, "nothing is left in it")
-            route, is_field = route[:-1], False
+    def _add_once(self, route: Route, item: dict[str, Any]) -> None:
+        if item not in get(self._draft.obj, route):
+            self._draft.extend(route, [item], self._reason)

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from placer.diagnostics.errors import PlacerError
+from placer.diagnostics.locations import Route
 from placer.diagnostics.notes import Note
 from placer.kube.context import Context
-from placer.kube.paths import as_map, as_text, get
+from placer.kube.paths import as_text, get
 from placer.kube.pods import Constraints
 from placer.kube.sites import TOLERATIONS, Layer
 from placer.kube.workloads import Workload
-from placer.plan import conflicts, queue, selector, tolerations
+from placer.plan import conflicts, leftovers, queue, tolerations
 from placer.plan.draft import Draft, PodDraft
-from placer.plan.leaving import Leaving, prune_emptied
+from placer.plan.leaving import Leaving
 from placer.plan.planner import Placement, Plan, Planner, Status
 from placer.plan.pod import refuse_harm, schedule
-from placer.plan.remarks import Level
+from placer.plan.pruning import prune_emptied, prune_scaffolding
+from placer.plan.remarks import Level, Remark
 from placer.plan.usage import Usage, usage
 from placer.profile.choosing import HARDWARE_PROFILE, POOL, SKIP, By, Choice, Chooser, Options, Undecided, choose
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile
@@ -50,18 +54,32 @@ class Mover(Planner):
         """Plan the workloads of one object. Defaults come first, so the pods under them inherit the move."""
         draft = Draft(workloads[0].obj)
         placements = [self._move(draft, workload) for workload in workloads]
+        if changed := [index for index, each in enumerate(placements) if each.changes]:
+            mark, last = draft.mark(), placements[changed[-1]]
+            for index in reversed(changed):
+                prune_scaffolding(draft, workloads[index], self.profile.sites_of(workloads[index].identity))
+            placements[changed[-1]] = replace(last, changes=[*last.changes, *draft.changes[mark.changes :]])
         return Plan(draft.obj, placements)
 
     def _move(self, draft: Draft, workload: Workload) -> Placement:
-        used = usage(workload, self.old, self.profile)
-        if not used.verbs:
-            return Placement(workload=workload, choice=Choice(), status=Status.UNCONCERNED)
+        untouched = partial(Placement, workload=workload, choice=Choice())
+        # What a runtime gives is changed in the runtime.
+        used = usage(replace(workload, runtime=None), self.old, self.profile)
+        is_concerned = bool(used.verbs or self._annotations(workload))
+        obstacle = leftovers.obstacle(workload, self.old, is_concerned=is_concerned)
+        remarks = [] if used.verbs else list(leftovers.after(workload, self.old, self.new, self.profile))
+        if not (is_concerned or obstacle or remarks):
+            return untouched(status=Status.UNCONCERNED)
         if skipping := self._skipping(workload):
-            return Placement(workload=workload, choice=skipping, status=Status.SKIPPED)
+            return untouched(choice=skipping, status=Status.SKIPPED)
+        if obstacle:
+            return untouched(status=Status.UNPLACEABLE, remarks=[Remark(f"left alone: {obstacle}", Level.SHORTFALL)])
+        if not is_concerned:
+            return untouched(status=Status.UNCONCERNED, remarks=remarks)
         choice = Choice(
             pools=(self.new,) if self.new else (),
             source=Chooser(By.COMMAND),
-            mode=REQUIRE if used.selects else PREFER if used.prefers else TOLERATE,
+            mode=REQUIRE if used.selects or used.is_confined else PREFER if used.prefers else TOLERATE,
             on_conflict=self.options.on_conflict or self.profile.on_conflict or FAIL,
         )
         return self.attempt(draft, workload, choice, lambda pod: self._change(pod, used, choice))
@@ -75,43 +93,57 @@ class Mover(Planner):
 
     def _change(self, pod: PodDraft, used: Usage, choice: Choice) -> None:
         before = pod.workload
+        if used.verbs:
+            self._leave(pod, used, choice)
+            prune_emptied(pod, before)
+            if self.new is None:
+                pod.remarks += leftovers.still_held(pod.workload, self.old, self.profile)
+            elif choice.mode != REQUIRE:
+                pod.remarks += leftovers.cannot_follow(before, self.old, self.new, self.profile)
+        self._follow_annotations(pod)
+        pod.remarks += leftovers.after(pod.workload, self.old, self.new, self.profile)
+        if used.selects and self.old.resources and before.resource_blocks():
+            pod.remark(f"its resources stay as they are, though {self.old.name} may have set them", Level.NOTE)
+        if self.new and choice.mode == REQUIRE and pod.workload.obj is not before.obj:
+            refuse_harm(pod, before, choice, self.profile, self.facts)
+
+    def _leave(self, pod: PodDraft, used: Usage, choice: Choice) -> None:
         leaving = Leaving(pod, self.old, self.profile, staying=used.others, successor=self.new)
-        leaving.constraints()
-        leaving.preferences()
-        leaving.tolerations()
+        if used.selects:
+            leaving.constraints()
+        if used.prefers:
+            leaving.preferences()
         leaving.workload_labels()
         if self.new:
             self._enter(pod, self.new, used, choice)
-        prune_emptied(pod, before)
-        self._follow_annotations(pod)
-        if used.selects and self.old.resources and before.resource_blocks():
-            pod.remark(f"its resources stay as they are, though {self.old.name} may have set them", Level.NOTE)
-        if self.new and used.selects and pod.workload.obj is not before.obj:
-            refuse_harm(pod, before, choice, self.profile, self.facts)
+        # These go last, because an emptied list would give way to an inherited one.
+        leaving.tolerations()
 
     def _enter(self, pod: PodDraft, new: Pool, used: Usage, choice: Choice) -> None:
         workload = pod.workload
-        if used.selects and not conflicts.open_pools(Constraints.of(workload), [new], self.profile):
-            # Something of the user's own rules the new pool out, and the policy says what then.
+        # Where something of the user's own rules the new pool out, the policy says what then.
+        is_ruled_out = not conflicts.open_pools(Constraints.of(workload), [new], self.profile)
+        if (choice.mode == REQUIRE and is_ruled_out) or (used.selects and not self.old.labels):
             schedule(pod, choice, self.profile)
-        elif used.selects and not self.old.labels:
-            selector.select(pod, new, Constraints.of(workload))
         if workload.layer is not Layer.DEFAULTS or workload.field_route(TOLERATIONS):
             tolerations.tolerate(pod, [new])
         if used.selects and not used.others:
             queue.label(pod, choice)
 
+    def _annotations(self, workload: Workload) -> list[Route]:
+        """Return the route of each annotation on the way to a pod that names the old pool."""
+        holders = [(*workload.route[:depth], "metadata", "annotations") for depth in range(len(workload.route) + 1)]
+        routes = [(*holder, key) for holder in holders for key in (POOL, *HARDWARE_PROFILE)]
+        return [route for route in routes if as_text(get(workload.obj, route)) == self.old.name]
+
     def _follow_annotations(self, pod: PodDraft) -> None:
         """An annotation that still named the old pool would send the workload back on the next `apply`."""
-        route = pod.workload.route
-        for depth in range(len(route) + 1):
-            at = (*route[:depth], "metadata", "annotations")
-            annotations = as_map(get(pod.draft.obj, at))
-            for key in (key for key in (POOL, *HARDWARE_PROFILE) if as_text(annotations.get(key)) == self.old.name):
-                if self.new and (key == POOL or self.new.is_hardware_profile):
-                    pod.draft.put((*at, key), self.new.name, f"name {self.new.name} in {key}")
-                else:
-                    pod.remark(f"its annotation {key} still names {self.old.name}; change or remove it", Level.WARNING)
+        for route in self._annotations(pod.workload):
+            key = route[-1]
+            if self.new and (key == POOL or self.new.is_hardware_profile):
+                pod.draft.put(route, self.new.name, f"name {self.new.name} in {key}")
+            else:
+                pod.remark(f"its annotation {key} still names {self.old.name}; change or remove it", Level.WARNING)
 
 
 def _one_pool(profile: Profile, name: str) -> Pool:

@@ -11,7 +11,8 @@ from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import NOWHERE, Location, Route
 from placer.diagnostics.spelling import suggest
 from placer.kube import kinds
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.objects import Identity
+from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Site
 from placer.kube.taints import Taint, Toleration
 from placer.scheduler.supply import Supply
 
@@ -186,6 +187,10 @@ class Profile:
     def kinds(self) -> kinds.Kinds:
         """The built-in kinds, and the profile's own."""
         return kinds.Table(self.own_kinds)
+
+    def sites_of(self, identity: Identity) -> Sequence[Site]:
+        """Return where an object of some kind keeps its pods."""
+        return self.kinds.get((identity.group, identity.kind), ())
 
     @cached_property
     def nodes(self) -> dict[str, Shape | Offering]:
