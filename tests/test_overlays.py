@@ -324,3 +324,11 @@ def test_a_kustomization_of_any_shape_gives_no_traceback(cli):
         inner = {key: rng.choice(odd) for key in entry if rng.random() < 0.4}
         overlay(**{key: rng.choice([*odd, *[[inner]] * 8, *([each] for each in odd)]) for key in rng.sample(keys, 2)})
         assert cli(*rng.choice([("apply", "--check"), ("check",)]), ".").code in (0, 1, 2)
+
+
+def test_a_patch_for_every_object_gets_no_placement(cli):
+    only_base()
+    marking = {**merge(), "metadata": {"name": "any", "annotations": {"placer/pool": "spot"}}, "spec": {}}
+    overlay(configMapGenerator=[{"name": "settings"}], patches=[inline(marking, name=".*")])
+    assert cli("apply", "--strict", "-i", ".").code == 0
+    assert (patches_in("one"), list(own_patches("one"))) == ([marking], ["web"])

@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, Route
+from placer.inventory.documents import sole_kind
 from placer.inventory.inputs import Input, Piece
 from placer.kube.objects import Found, Identity, identify
 from placer.kube.paths import as_map, get
 from placer.kustomize.layers import Layer
-from placer.kustomize.steps import Data, Patch
+from placer.kustomize.steps import Data, End, Patch
 from placer.kustomize.tracing import Drafts, Trace, trace
 from placer.kustomize.tree import Build, Tree
+
+_BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
+"""These hold no pods, and most of the bytes."""
 
 
 class Place(NamedTuple):
@@ -61,9 +65,20 @@ class Case:
 
     def now(self, drafts: Drafts) -> Trace:
         """Return what it gives once the base is edited and the patches are as drafted."""
-        if self.base.edited == self.base.found.data and not (drafts.changed or drafts.added):
-            return self.before
-        return trace(self.base.edited, self.build.steps, drafts)
+        return trace(self.base.edited, self.build.steps, drafts) if self._meets(drafts) else self._as_written
+
+    @cached_property
+    def _as_written(self) -> Trace:
+        is_edited = self.base.edited != self.base.found.data
+        return trace(self.base.edited, self.build.steps) if is_edited else self.before
+
+    def _meets(self, drafts: Drafts) -> bool:
+        steps = self.build.steps if drafts.changed or drafts.added else ()
+        return any(
+            (isinstance(each, Patch) and each.text in drafts.changed)
+            or (isinstance(each, End) and each in drafts.added)
+            for each in steps
+        )
 
 
 class Cases:
@@ -123,6 +138,8 @@ class Cases:
 
     def _read(self, file: str) -> Iterator[Base]:
         for piece in Input(source=self.tree.library.source(file)).pieces():
+            if (sole := sole_kind(piece.chunk)) and sole.kind in _BULKY:
+                continue
             place = Place(file, piece.chunk.offset)
             document = self._edited.get(place, piece.document.data)
             for found in piece.objects():

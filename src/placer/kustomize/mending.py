@@ -57,7 +57,7 @@ class Mender:
         hits = [hit for hit in reversed(now.hits) if self._may_edit(case, hit)]
         # The patch that makes a difference is the one to edit. Any other must be for this object alone.
         choices = [(hit, [route for route in routes if hit.writes(route)]) for hit in hits]
-        choices += ((hit, routes) for hit in hits if len(self._users(hit)) <= 1)
+        choices += ((hit, routes) for hit in hits if _names_one(hit.step.target) and len(self._users(hit)) <= 1)
         for hit, own_routes in choices:
             with suppress(Inexpressible):
                 if own_routes and hit.after:
@@ -95,8 +95,7 @@ class Mender:
             return False
         # A patch with a broad target also changes whatever a remote base holds.
         return not any(
-            step.target is not None and not _names_one(step.target) and self._cases.has_unseen(build.layer)
-            for build, step in self._listings[text]
+            not _names_one(step.target) and self._cases.has_unseen(build.layer) for build, step in self._listings[text]
         )
 
     def _is_ours(self, file: str) -> bool:
@@ -127,6 +126,9 @@ class Mender:
         ]
 
 
-def _names_one(target: Data) -> bool:
+def _names_one(target: Data | None) -> bool:
+    """Whether a patch is for one object by name, and so for none that placer does not see."""
+    if target is None:
+        return True
     name = as_text(target.get("name")).replace("\\.", "")
     return bool(target.get("kind")) and name.replace("-", "").replace(".", "").isalnum()
