@@ -148,3 +148,13 @@ def test_a_manifest_named_placer_is_no_profile(cli):
 def test_a_flux_kustomization_of_another_repository_is_named(cli):
     write("app.yaml", flux("./elsewhere"))
     cli("apply", "--strict", "app.yaml").refused(1, "app.yaml:8", "not in this repository")
+
+
+def test_a_path_in_a_generated_artifact_is_traced_to_its_folder(cli):
+    spec = {
+        "sources": [{"alias": "all", "kind": "GitRepository", "name": "home"}],
+        "artifacts": [{"name": "apps", "copy": [{"from": "@all/base/**", "to": "@artifact/shop/"}]}],
+    }
+    write("artifacts.yaml", custom("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", spec))
+    write("app.yaml", flux("./shop", targetNamespace="staging", sourceRef={"kind": "ExternalArtifact", "name": "apps"}))
+    assert pool(cli) == "spot"

@@ -19,7 +19,7 @@ pools:
   next: {labels: {pool: next}, taints: ["next=true:NoSchedule"]}
 rules:
   - {match: {kind: DaemonSet}, pool: [system, spot], mode: tolerate}
-  - {match: {requests: nvidia.com/gpu}, pool: gpu}
+  - {match: {requests: nvidia.com/gpu}, pool: gpu, container: app}
   - {match: {labels: {tier: batch}}, pool: [spot, system]}
   - {match: {name: "*-canary"}, pool: spot, mode: prefer}
   - {match: {namespace: staging}, pool: spot}

@@ -57,11 +57,10 @@ def test_random_overlays_build_to_what_the_command_makes_of_their_output(seed, c
         before, expected = files(), expect(cli, command, overlays)
         result = cli(*command, "-i", ".")
         if result.code:
-            assert (result.code, files()) == (1, before), result.err
-            others = [
-                each.parent for each in Path().glob("*/kustomization.yaml") if each.parent.name not in ("part", "trial")
-            ]
-            assert None in expect(cli, command, others).values(), result.err
+            # It may refuse only what it would refuse in some build's output.
+            builds = filter(os.path.isdir, ("base", "one", "two", "three"))
+            assert result.code in {cli(*command, stdin=build(each)).code for each in builds}, result.err
+            assert files() == before
             return
         assert {each: meaning(load_all(build(each))) for each in overlays} == expected
         after = files()

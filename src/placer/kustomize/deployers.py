@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from placer import disk
@@ -14,6 +15,7 @@ from placer.charts.repository import Repository
 from placer.inventory import files
 from placer.inventory.inputs import Home
 from placer.inventory.nearby import Nearby
+from placer.inventory.objects import Held
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kustomize import steps
@@ -45,13 +47,8 @@ class Deployers:
             yield from self._argo(spot, data, at, as_map(source))
 
     def _flux(self, spot: Spot, data: Data, spec: Data) -> Iterator[Layer]:
-        kind, name = (as_text(get(spec, ("sourceRef", key))) for key in ("kind", "name"))
-        sources = self._nearby.held("source.toolkit.fluxcd.io", kind) if kind == "GitRepository" else ()
-        urls = [as_text(get(each.found.data, ("spec", "url"))) for each in sources if each.found.identity.name == name]
-        folder = self._folder(spot, as_text(spec.get("path")))
-        is_elsewhere = bool(urls) and all(map(self._repository.is_other, urls))
-        # The top of an artifact is some folder, but seldom the top of this repository.
-        if folder is None or is_elsewhere or (kind != "GitRepository" and folder == self._root):
+        folder = self._source_folder(spot, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
+        if folder is None:
             unseen = [Unseen(spot.at("spec", "path").where, "what it deploys is not in this repository")]
             yield _named(spot, data)(unseen=unseen)
             return
@@ -61,6 +58,39 @@ class Deployers:
         last = [steps.marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
         listed = _listed(folder, is_deep=True, builds_folders=True)
         yield self._layer(data, spot, folder, listed, (spot.at("spec"), own), last)
+
+    def _source_folder(self, spot: Spot, source: Data, path: str) -> str | None:
+        """Return the folder here that a path in one of Flux's sources stands for."""
+        kind, name = source.get("kind"), source.get("name")
+        if kind == "ExternalArtifact":
+            origins = self._copied(spot, as_text(name), PurePosixPath(path))
+            return next(filter(None, (self._source_folder(spot, *each) for each in origins)), None)
+        folder = self._folder(spot, path)
+        if kind != "GitRepository":
+            # The top of an artifact is some folder, but seldom the top of this repository.
+            return None if folder == self._root else folder
+        held = self._nearby.held("source.toolkit.fluxcd.io", kind)
+        urls = [as_text(get(each.found.data, ("spec", "url"))) for each in held if each.found.identity.name == name]
+        return None if urls and all(map(self._repository.is_other, urls)) else folder
+
+    def _copied(self, spot: Spot, artifact: str, path: PurePosixPath) -> Iterator[tuple[Data, str]]:
+        """Yield each source and path that an ArtifactGenerator copies to a path, the nearest generator's first."""
+
+        def nearness(held: Held) -> int:
+            return len(
+                os.path.commonpath([os.path.abspath(held.piece.given.source.name), os.path.abspath(spot.where.file)])
+            )
+
+        generators = self._nearby.held("source.extensions.fluxcd.io", "ArtifactGenerator")
+        for spec in (as_map(each.found.data.get("spec")) for each in sorted(generators, key=nearness, reverse=True)):
+            listed = map(as_map, as_list(spec.get("sources")))
+            sources = {as_text(each.get("alias")): each for each in listed if each.get("kind") != "ExternalArtifact"}
+            artifacts = (each for each in as_list(spec.get("artifacts")) if get(each, ("name",)) == artifact)
+            for copy in (text_map(each) for found in artifacts for each in as_list(found.get("copy"))):
+                origin = re.fullmatch(r"@([^/]+)/([^*]*)\*\*", copy.get("from", ""))
+                target = copy.get("to", "").removeprefix("@artifact").strip("/")
+                if origin and origin[1] in sources and path.is_relative_to(target):
+                    yield sources[origin[1]], str(origin[2] / path.relative_to(target))
 
     def _argo(self, spot: Spot, data: Data, at: Spot, source: Data) -> Iterator[Layer]:
         if not source.get("path") or self._repository.is_other(as_text(source.get("repoURL"))):
