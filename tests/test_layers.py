@@ -8,6 +8,7 @@ from tests.helpers import ROOT
 
 PACKAGE = ROOT / "src" / "placer"
 ORDER = [
+    "records",
     "diagnostics",
     "edits",
     "yamltext",

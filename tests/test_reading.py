@@ -80,7 +80,7 @@ def test_a_file_keeps_the_way_it_was_saved(save, cli):
         (POD_TEXT + "  hostname: {{ .Values.name }}\n", ":9: this looks like an unrendered template"),
         ("{{- if .Values.on }}\n" + POD_TEXT, "unrendered template"),
         (POD_TEXT + "---\napiVersion: v1\nkind: Service\nmetadata:\n  name: {{ .Name }}\n", ":13: this looks like"),
-        (POD_TEXT + "---\napiVersion: v1\nkind: Service\nspec: *gone\n", ":12: the alias *gone"),
+        (POD_TEXT + "---\napiVersion: v1\nkind: Service\nspec: *gone\n", ":12: this alias has no anchor"),
         (POD_TEXT + "---\napiVersion: v1\nkind: Service\nspec: a: b\n", ":12: not valid YAML"),
         (POD_TEXT + "  a: &a [*a]\n", "inside its own anchor"),
         (POD_TEXT + "  <<: 1\n", ":9: `<<` takes a map"),

@@ -15,7 +15,6 @@ from placer.kube.taints import parse_taint
 from placer.profile import model
 from placer.profile.fields import Field
 from placer.profile.model import Pool, Profile, Rule, check_selectable
-from placer.profile.reading import read_profile
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 from placer.yamltext.tree import Document
@@ -146,6 +145,8 @@ class _Loader:
         return self.section(root["spec"] if is_config(first.data) else root, folder)
 
     def section(self, field: Field, folder: str) -> Profile:
+        from placer.profile.reading import read_profile
+
         own, profile = read_profile(field), Profile()
         for item in field["extends"].items():
             profile.overlay(self.named(item.word(), folder, item.where))

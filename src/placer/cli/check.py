@@ -40,7 +40,7 @@ def command(
     quiet: opt.Quiet = False,
     verbose: opt.Verbose = False,
 ) -> int:
-    """Say what would stay Pending, and why. Never uses the network.
+    """Say what would stay Pending, and why. Only -k can use the network.
 
     \b
     Examples:

@@ -26,9 +26,7 @@ KINDS = (
 
 def releases_in(piece: Piece) -> list[Found]:
     """Return the objects in a document that may install a chart."""
-    text = piece.chunk.text
-    may_hold_one = piece.given.data is not None or any(group in text and kind in text for group, kind in KINDS)
-    if piece.given.use is not Use.MANIFEST or not may_hold_one:
+    if piece.given.use is not Use.MANIFEST or not piece.may_hold(KINDS):
         return []
     return [found for found in piece.objects() if (found.identity.group, found.identity.kind) in KINDS]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
@@ -16,13 +16,14 @@ from placer.inventory.definitions import Definitions
 from placer.inventory.inputs import Piece, Use
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omission, Why
-from placer.kube import kinds, schemas, signs
+from placer.kube import kinds, signs
 from placer.kube.kinds import Kinds
 from placer.kube.objects import Found, Identity
 from placer.kube.reputation import Reputation, reputation
 from placer.kube.signs import Sign
 from placer.kube.sites import Site
 from placer.kube.workloads import Origin, Workload, workloads
+from placer.records import dataclass
 
 _KIND = re.compile(r"\nkind: (\w+)")
 _DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
@@ -86,7 +87,7 @@ class Finder:
         # Most documents are settled by a glance, and a wrong guess here costs only a full reading.
         if (glance := _KIND.search(text)) and glance[1] in self._surely_read:
             return None
-        identity = documents.sole_kind(piece.chunk)
+        identity = piece.sole_kind
         if identity is None or (identity.group, identity.kind) in self._table:
             return None
         if signs.may_show(identity, text) or self._derived_sites(identity) or not documents.is_sound(piece.chunk):
@@ -131,9 +132,7 @@ class Finder:
         if key not in self._derived:
             is_custom = reputation(identity) in (Reputation.PODS, Reputation.NONE)
             crd = self._definitions.of(*key) if is_custom else None
-            self._derived[key] = (
-                None if crd is None else [replace(each.site(), caution=_DERIVED) for each in schemas.outlines(crd)]
-            )
+            self._derived[key] = None if crd is None else _sites_in(crd)
         return self._derived[key]
 
     def _pass_by(self, identity: Identity) -> None:
@@ -141,7 +140,13 @@ class Finder:
             self.unexamined[f"{identity.group}/{identity.kind}"] += 1
 
 
+def _sites_in(crd: dict[str, Any]) -> list[Site]:
+    from placer.kube.schemas import outlines
+
+    return [replace(each.site(), caution=_DERIVED) for each in outlines(crd)]
+
+
 def _origin(piece: Piece, found: Found) -> Origin:
     # Helm names a subchart's template parent/charts/child/templates/file.
-    chart = piece.locate(found).template.partition("/templates/")[0].replace("/charts/", "/")
+    chart = piece.template(found).partition("/templates/")[0].replace("/charts/", "/")
     return Origin(piece.given.source.name, chart)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from placer.diagnostics.locations import Location, Route
 from placer.inventory import documents
-from placer.kube.objects import Found
+from placer.kube.objects import Found, Identity
 from placer.kube.paths import as_text, get
+from placer.records import dataclass
 from placer.yamltext.source import Chunk, Source
 from placer.yamltext.tree import Document, Leaf
 
@@ -95,6 +96,19 @@ class Piece:
             self._document = documents.read_chunk(self.chunk, self.given.source)
         return self._document
 
+    @cached_property
+    def sole_kind(self) -> Identity | None:
+        """Its apiVersion and kind, if a glance shows that it is one object."""
+        return documents.sole_kind(self.chunk)
+
+    def may_hold(self, kinds: Collection[tuple[str, str]]) -> bool:
+        """Whether it may hold an object of one of some groups and kinds. It is not read to find out."""
+        if self.given.data is not None:
+            return True
+        if self._document is None and self.sole_kind:
+            return (self.sole_kind.group, self.sole_kind.kind) in kinds
+        return any(group in self.chunk.text and kind in self.chunk.text for group, kind in kinds)
+
     def objects(self) -> Iterator[Found]:
         """Yield the Kubernetes objects in it."""
         return documents.objects_in(self.chunk, self.document)
@@ -102,5 +116,8 @@ class Piece:
     def locate(self, found: Found, route: Route = ()) -> Location:
         """Return where a route in one of its objects is, with the object's name and chart template."""
         where = self.document.locate(found.route + route)
-        template = as_text(get(found.data, _HELM_4_TEMPLATE)) or where.template
-        return Location(where.file, where.line, str(found.identity), template)
+        return Location(where.file, where.line, str(found.identity), self.template(found))
+
+    def template(self, found: Found) -> str:
+        """Return the chart template that one of its objects came from, if Helm says."""
+        return as_text(get(found.data, _HELM_4_TEMPLATE)) or self.document.where.template

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
-from placer.inventory import documents
 from placer.inventory.inputs import Input, Piece, Use
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.objects import Found, Identity, controller, identify
 from placer.kube.paths import as_map
+from placer.yamltext.source import encode
 
+_SCALAR_END = rb"""(?:List)?(?:["']|[ \t]*(?:[\r\n,}#]|$))"""
 _CLUSTER_WIDE = frozenset(
     [
         "CSIDriver",
@@ -132,7 +133,9 @@ class Inventory:
         if (group, kind) not in self._named:
             named = self._named[group, kind] = {}
             for piece, (_, data, identity) in self.held(group, kind):
-                namespace = "" if kind in _CLUSTER_WIDE else identity.namespace or self.namespace_in(piece.given)
+                namespace = (
+                    "" if kind in _CLUSTER_WIDE else piece.given.namespace_of(identity.namespace) or self.namespace
+                )
                 if namespace != identity.namespace:
                     data = {**data, "metadata": {**as_map(data.get("metadata")), "namespace": namespace}}
                 named[namespace, identity.name] = data
@@ -140,20 +143,29 @@ class Inventory:
 
     def _pieces_with(self, kind: str) -> Iterator[Piece]:
         """Yield the pieces that may hold a kind, going by a search for its name as a whole scalar."""
-        name = re.escape(kind)
-        pattern = rf"""{name}(?<![\w-]{name})(?:List)?(?:["']|[ \t]*(?:[\r\n,}}#]|$))"""
+        name = kind.encode(errors="replace")
         for given in self.inputs:
             if given.use is not Use.MANIFEST:
                 continue
-            if given.data is None and not re.search(pattern.encode(errors="replace"), given.source.content):
+            if given.data is None and not _mentions(given.source.content, name):
                 continue
             # The items of a PodList name no kind of their own.
-            is_typed_list = f"{kind}List".encode(errors="replace") in given.source.content
+            is_typed_list = name + b"List" in given.source.content
             for piece in _pieces([given]):
-                if given.data is not None or is_typed_list or re.search(pattern, piece.chunk.text):
-                    sole = documents.sole_kind(piece.chunk)
-                    if sole is None or sole.kind == kind:
-                        yield piece
+                may_hold_one = given.data is not None or is_typed_list or _mentions(encode(piece.chunk.text), name)
+                if may_hold_one and (piece.sole_kind is None or piece.sole_kind.kind == kind):
+                    yield piece
+
+
+def _mentions(content: bytes, name: bytes) -> bool:
+    """Whether a name, or that of its List, ends a scalar. One pattern for all of this is five times as slow."""
+    start = content.find(name)
+    while start >= 0:
+        end = start + len(name)
+        if re.compile(_SCALAR_END).match(content, end) and not re.match(rb"[\w-]", content[start - 1 : start]):
+            return True
+        start = content.find(name, end)
+    return False
 
 
 def _pieces(inputs: Iterable[Input]) -> Iterator[Piece]:

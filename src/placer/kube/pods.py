@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from placer.kube import neighbours
@@ -14,6 +13,7 @@ from placer.kube.requests import requests
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Toleration, given_tolerations
 from placer.kube.workloads import Workload
+from placer.records import dataclass
 
 DEFAULT_SCHEDULER = "default-scheduler"
 

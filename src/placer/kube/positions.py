@@ -52,6 +52,8 @@ class Position(NamedTuple):
 
     def found(self, path: str) -> Iterator[tuple[Route, Any]]:
         """Yield each value on a path that may have wildcards of its own, with its route."""
+        if not path.startswith("/"):
+            return find(get(self.obj, self.route), steps(path), self.route)
         route = self.resolve(path)
         known = next((depth for depth, step in enumerate(route) if step in (EACH_ITEM, EACH_VALUE)), len(route))
         return find(get(self.obj, route[:known]), tuple(map(str, route[known:])), route[:known])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from placer.kube import quantities
@@ -108,8 +108,14 @@ def requests(workload: Workload) -> Amounts:
     return {name: quantities.as_scheduled(name, amount) for name, amount in total.items() if amount > 0}
 
 
-def requested_names(workload: Workload) -> list[str]:
-    """Return each resource of which some part of a pod asks for more than none."""
-    blocks = [pod_level(workload), *(each.data.get("resources") for each in _all_containers(workload))]
-    asked = (each for block in blocks for side in SIDES for each in amounts(block, side).items())
-    return list(dict.fromkeys(name for name, amount in asked if amount > 0))
+def requested_names(workload: Workload, is_wanted: Callable[[str], bool] = bool) -> list[str]:
+    """Return each wanted resource of which some part of a pod asks for more than none."""
+    blocks = [pod_level(workload), *[each.data.get("resources") for each in _all_containers(workload)]]
+    names = [
+        name
+        for block in filter(None, map(as_map, blocks))
+        for side in SIDES
+        for name in as_map(block.get(side))
+        if is_wanted(name) and amounts(block, side).get(name, 0) > 0
+    ]
+    return list(dict.fromkeys(names))

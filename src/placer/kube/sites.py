@@ -6,13 +6,14 @@ Paths start at the site's own `path`, or with `/` at the object.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from placer.diagnostics.locations import Route
 from placer.kube.formulas import Count, Test
 from placer.kube.positions import Item, Position
+from placer.records import dataclass
 
 if TYPE_CHECKING:
     from placer.kube.context import Context
@@ -153,7 +154,7 @@ class Site:
     component: str | None = None
     role: Role = Role.MAIN
 
-    fields: Fields = Fields()  # noqa: RUF009 - it is immutable, as are the next three
+    fields: Fields = Fields()
     inheritance: Inheritance = Inheritance()
     contents: Contents = Contents()
     pods: Pods = Pods()

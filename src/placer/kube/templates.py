@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from placer.kube.objects import Identity
 from placer.kube.paths import as_map, as_text, find, get, steps
 from placer.kube.positions import Position
 from placer.kube.sites import Site
+from placer.records import dataclass
 
 
 class Container(NamedTuple):
@@ -124,6 +124,8 @@ class Template:
 
     def own_container(self) -> Container | None:
         """Return the container that the kind itself treats as the main one."""
+        if not self.site.contents.main:
+            return None
         containers = [each for each in self.containers() if not each.is_init]
         for name in self.site.contents.main:
             for container in containers:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from placer.diagnostics.locations import Route
@@ -16,6 +15,7 @@ from placer.kube.paths import as_text, find, get, steps, wrong_type
 from placer.kube.positions import Item, through
 from placer.kube.sites import FIELDS, TOLERATIONS, Contents, Layer, Pods, Role, Site
 from placer.kube.templates import NOWHERE, Container, Origin, Template
+from placer.records import dataclass
 
 __all__ = ["Container", "Origin", "Runtime", "Workload", "admitted_pod", "workloads"]
 
@@ -58,13 +58,6 @@ class Workload(Template):
 
     def field(self, field: str) -> Any:
         """Return the value that the pod ends up with for one of `sites.FIELDS`."""
-        return self._effective[field]
-
-    @cached_property
-    def _effective(self) -> dict[str, Any]:
-        return {field: self._resolve_field(field) for field in FIELDS}
-
-    def _resolve_field(self, field: str) -> Any:
         route = self.field_route(field)
         own = None if route is None else get(self.obj, route)
         if not (self.inherits or self.runtime):
@@ -169,7 +162,9 @@ class Workload(Template):
 
     def device_claims(self) -> list[str]:
         """Return the names of the devices that it claims through dynamic resource allocation."""
-        claims = (claim for path in self.site.contents.claims for claim in self.position.values(path))
+        claims = [claim for path in self.site.contents.claims for _, claim in self.position.found(path)]
+        if not (claims or self.runtime):
+            return []
         names = [
             next((text for key in _CLAIM_NAMES if (text := as_text(get(each, (key,))))), "unnamed") for each in claims
         ]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from placer.inventory.inputs import Home, Input
+from placer.records import dataclass
 
 if TYPE_CHECKING:
     from placer.kustomize.cases import Case

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +22,7 @@ from placer.plan.pod import place
 from placer.plan.remarks import Level, Remark
 from placer.profile.choosing import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
+from placer.records import dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
 
 
@@ -42,7 +42,7 @@ class Status(Enum):
     CONFLICT = auto()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Placement:
     """What became of one workload."""
 

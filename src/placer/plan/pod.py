@@ -8,7 +8,7 @@ from placer.kube.pods import Constraints, Needs
 from placer.kube.sites import Layer
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
-from placer.plan import affinity, architectures, conflicts, queue, resources, selector, tolerations
+from placer.plan import affinity, conflicts, queue, resources, selector, tolerations
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
 from placer.plan.remarks import Level
@@ -27,6 +27,8 @@ def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) ->
         resources.size(pod, choice)
         queue.label(pod, choice)
     if choice.architectures and (before.layer is not Layer.OVERRIDE or before.knows_its_images):
+        from placer.plan import architectures
+
         tied = [profile.nodes[pool.name] for pool in pools if choice.mode == REQUIRE]
         architectures.constrain(pod, choice, facts, tied)
     if pod.workload.obj is not before.obj:

@@ -16,7 +16,6 @@ from placer.kube.validation import typed
 from placer.kube.workloads import Container, Workload
 from placer.plan.draft import PodDraft, refuse
 from placer.plan.remarks import Level
-from placer.profile import matching
 from placer.profile.choosing import Choice
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -62,6 +61,7 @@ def size(pod: PodDraft, choice: Choice) -> None:
 
 def _is_meant(workload: Workload, choice: Choice) -> bool:
     """Whether resources are for this pod. Helpers and shared runtimes must be named by a rule."""
+    from placer.profile import matching
 
     def named(key: str) -> bool:
         return any(rule.match and matching.names(rule.match, key, workload) for rule in choice.rules)

@@ -15,7 +15,7 @@ from placer.profile.conditions import Flag, Globs
 from placer.profile.model import Pool, Profile, Rule
 from placer.scheduler.targets import Target
 
-_DEVICE = re.compile(r"/(.*gpu.*|tpu|npu|ipu|fpga|neuron.*|gaudi|mig-.*)$")
+_DEVICE = re.compile(r"/([^/]*gpu[^/]*|tpu|npu|ipu|fpga|neuron.*|gaudi|mig-.*)$")
 
 
 def names_a_device(key: str) -> bool:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import NOWHERE, Location
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
-from placer.profile.conditions import Condition
-from placer.profile.matching import Answer, judge
 from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
+from placer.records import dataclass
+
+if TYPE_CHECKING:
+    from placer.profile.conditions import Condition
 
 SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
 HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")
@@ -69,7 +71,7 @@ class Miss(NamedTuple):
     """The first condition to fail in each alternative of its `match`. With none, `exclude` held."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Choice:
     """What one workload is to get."""
 
@@ -220,6 +222,8 @@ def _matching(workload: Workload, profile: Profile, *, decided: bool) -> tuple[t
 
 
 def _miss(rule: Rule, workload: Workload) -> Miss | None:
+    from placer.profile.matching import Answer, judge
+
     matched = judge(rule.match, workload) if rule.match else Answer(Fit.FITS, ())
     if matched.fit is Fit.BLOCKED:
         return Miss(rule, matched.failed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +14,7 @@ from placer.kube import kinds
 from placer.kube.objects import Identity
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Site
 from placer.kube.taints import Taint, Toleration
+from placer.records import dataclass
 from placer.scheduler.supply import Supply
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Shared(NamedTuple):
         )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Rule:
     """Which workloads get what."""
 
@@ -114,7 +115,7 @@ class Rule:
         return f"rule {self.number} ({self.where.file}:{self.where.line})"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ValuesEntry:
     """One place in a chart's values that takes a pool's placement."""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from placer.kube.affinity import OPERATORS, Requirement, Term
+from placer.records import dataclass
 
 Amounts = Mapping[str, int]
 """Quantities by resource, in billionths."""

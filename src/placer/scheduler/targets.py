@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +11,7 @@ from placer.kube import labels as label_rules
 from placer.kube.affinity import NODE_NAME, Requirement, Term
 from placer.kube.nodes import Node
 from placer.kube.taints import Fit, Taint
+from placer.records import dataclass
 from placer.scheduler.supply import Amounts, Supply
 
 if TYPE_CHECKING:

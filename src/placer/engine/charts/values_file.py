@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from placer.charts.layers import Values, overlaid, starts_empty
@@ -15,6 +14,7 @@ from placer.engine.releases import KINDS
 from placer.inventory.inputs import Input, Piece
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, get
+from placer.records import dataclass
 from placer.yamltext.source import Chunk, Source
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
@@ -15,32 +14,45 @@ from placer.yamltext.scalars import same
 from placer.yamltext.tree import Document
 
 _LONGEST_TO_MARSHAL = 1 << 20
+_BY_VALUE = 2
+"""The version of `marshal` that gives the same bytes for the same data."""
 
 
 class Expectation:
     """The data that an edited document must hold.
 
-    It is copied before the editor runs and never handed out, so no fault there can change it to match a wrong text.
+    It is sealed before the editor runs, so no fault there can change it to match a wrong text.
     """
 
-    __slots__ = ("_after", "_before")
+    __slots__ = ("_after", "_before", "_seal")
 
     def __init__(self, document: Document, after: Any) -> None:
+        # A seal is much faster than a copy, but it holds every string again.
+        self._seal = _sealed(after) if _is_small(document) else None
         # Copied together, the two still share the parts that no edit reached.
-        self._before, self._after = _copy([document.data, after], size=len(document.text))
+        both = [document.data, after]
+        self._before, self._after = both if self._seal else _copied(both, {})
 
     def is_met(self, document: Document, cuts: Sequence[Cut]) -> bool:
         """Whether the document, once cut, parses to the expected data."""
+        if self._seal and _sealed(self._after) != self._seal:
+            return _parses_to(document, cuts, marshal.loads(self._seal))
         shortened = outline.shorten(document, cuts, before=self._before, after=self._after)
         return bool(shortened and _parses_to(document, *shortened)) or _parses_to(document, cuts, self._after)
 
 
-def _copy(data: list[Any], *, size: int) -> Any:
-    if size < _LONGEST_TO_MARSHAL:
-        # This is three times as fast, but it copies the strings too, and takes only built-in types.
-        with suppress(ValueError):
-            return marshal.loads(marshal.dumps(data))
-    return _copied(data, {})
+def _is_small(document: Document) -> bool:
+    """An alias, which starts with a star, can make the data far larger than the text."""
+    text = document.text
+    return len(text) < _LONGEST_TO_MARSHAL and not ("*" in text and "&" in text)
+
+
+def _sealed(data: Any) -> bytes | None:
+    """Return data as bytes, or None if it has a type that is not built in."""
+    try:
+        return marshal.dumps(data, _BY_VALUE)
+    except ValueError:
+        return None
 
 
 def _copied(container: Any, copies: dict[int, Any]) -> Any:

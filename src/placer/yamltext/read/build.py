@@ -127,12 +127,13 @@ class Builder:
         target = self._anchors.get(name)
         if target is None:
             raise UnknownAlias(
-                f"the alias *{name} has no anchor in this document. Anchors do not cross `---`, "
+                # Its name is left out, as it may be a password that starts with a star.
+                "this alias has no anchor in its document. If it is text, quote it. Anchors do not cross `---`, "
                 "and Helm 4 splits a List into one document an item; write the value out here",
                 self._document.at(start),
             )
         if not hasattr(target, "value"):
-            message = f"the alias *{name} is inside its own anchor; write the value out"
+            message = "this alias is inside its own anchor; write the value out"
             raise PlacerError(message, self._document.at(start))
         value = "<<" if target.value is MERGE else target.value
         self._count(self._measure(value), depth, start)
