@@ -60,7 +60,7 @@ def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
     if is_written_here(sites.TOLERATIONS):
         tolerations.tolerate(pod, pools)
     if is_moved:
-        from placer.plan.leaving import prune_emptied
+        from placer.plan.pruning import prune_emptied
 
         prune_emptied(pod, workload)
     return pools
