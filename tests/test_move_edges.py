@@ -70,6 +70,19 @@ def test_a_label_of_the_users_own_that_only_the_old_pool_has_is_reported(label, 
     assert "still selects and tolerates pool old" in cli("check", stdin=text).out
 
 
+@pytest.mark.parametrize("command", [("move", "old", "new", "--on-conflict", "replace"), REPLACE])
+def test_replace_frees_a_pod_that_such_a_label_holds(command, cli):
+    pools({**OLD, "otherLabels": {"role": "batch"}})
+    assert load(cli(*command, stdin=on_old(nodeSelector={"role": "batch"})).out) == ON_NEW
+
+
+def test_a_pod_that_nothing_can_free_is_not_called_placed(cli):
+    pools({"labels": OLD["labels"], "otherLabels": {"role": "batch"}})
+    result = cli("remove", "old", stdin=stream(pod(nodeSelector={"role": "batch"})))
+    assert "or it stays there" in result.err
+    assert "already" not in result.err
+
+
 def test_a_daemon_set_that_cannot_follow_is_reported(cli):
     pools()
     only_groups = required([expression(GROUP, operator="Exists")])

@@ -104,13 +104,16 @@ def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
 
 def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     """Remove what contradicts a pool, and the rest of what the pools that the pod is leaving wrote."""
-    from placer.plan.usage import marks, selected_pools
+    from placer.plan.usage import confining, marks, selected_pools
 
     before, nodes = Constraints.of(pod.workload), profile.nodes[pool.name]
+    held_by = selected_pools(pod.workload, profile) or [
+        other for other in profile.pools.values() if confining(pod.workload, other, profile)
+    ]
     # A pool that overlaps with the new one, as Arm may with spot, is not left.
     leaving = [
         other
-        for other in selected_pools(pod.workload, profile)
+        for other in held_by
         if other.name not in choice.names and not _is_open(Constraints(equalities(other.labels)), pool, profile)
     ]
     old = {label for other in leaving for label in marks(other).items()} - pool.labels.items()

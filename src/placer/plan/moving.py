@@ -82,7 +82,9 @@ class Mover(Planner):
             mode=REQUIRE if used.selects or used.is_confined else PREFER if used.prefers else TOLERATE,
             on_conflict=self.options.on_conflict or self.profile.on_conflict or FAIL,
         )
-        return self.attempt(draft, workload, choice, lambda pod: self._change(pod, used, choice))
+        done = self.attempt(draft, workload, choice, lambda pod: self._change(pod, used, choice))
+        is_stuck = done.status is Status.UNCHANGED and any(each.level is Level.SHORTFALL for each in done.remarks)
+        return replace(done, status=Status.UNPLACEABLE) if is_stuck else done
 
     def _skipping(self, workload: Workload) -> Choice | None:
         if SKIP in workload.merged("annotations") or any(rule.skip for rule in self.profile.rules):
