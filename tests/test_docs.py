@@ -97,9 +97,13 @@ def test_every_command_key_and_bundled_profile_is_documented():
     assert [name for name in COMMANDS if name not in headings] == []
 
 
+def as_anchor(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def test_links_lead_somewhere():
     for path, text in PAGES.items():
         for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^):]+)\)", text)):
             page = (path.parent / target).resolve() if target else path
             headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
-            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (path, anchor)
+            assert not anchor or anchor in map(as_anchor, headings), (path, anchor)

@@ -54,7 +54,7 @@ def test_an_edit_does_not_leak_through_an_anchor(name, cli):
 
 
 def test_an_alias_across_documents_is_explained(cli):
-    cli("apply", *ML, INPUTS / "alias-across-documents.yaml").refused(2, ".yaml:14:", "*common", "Helm 4 splits")
+    cli("apply", *ML, INPUTS / "alias-across-documents.yaml").refused(2, ".yaml:14:", "has no anchor", "Helm 4 splits")
 
 
 def test_the_oci_preamble_is_dropped(cli):

@@ -235,3 +235,10 @@ def test_a_retired_pool_is_reported_until_it_is_left(mode, verbs, cli):
     cli("move", "new", "old", stdin=before).refused(2, "pool old is retired")
     cli("apply", "--pool", "old", stdin=before).refused(2, "pool old is retired")
     cli("apply", stdin=stream(pod(metadata={"annotations": {"placer/pool": "old"}}))).refused(1, "is retired")
+
+
+def test_a_daemonset_need_not_tolerate_a_retired_pool(cli):
+    moved = placed(cli, stream(workload("DaemonSet")), {"pool": [name for name in POOLS if name != "old"]})
+    assert "daemonset-gap" in cli("check", stdin=moved).out
+    write("placer.yaml", {"pools": {**POOLS, "old": {**POOLS["old"], "retired": True}}})
+    assert "daemonset-gap" not in cli("check", stdin=moved).out

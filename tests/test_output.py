@@ -157,7 +157,7 @@ def test_each_command_has_an_example(command, cli):
 
 def test_version_help_and_typos(cli):
     assert cli("--version").out == f"placer {placer.__version__}\n"
-    cli().refused(2, "Commands:")
+    cli().refused(2, "Place workloads:")
     cli("aply", stdin=POD_TEXT).refused(2, "'apply'")
 
 

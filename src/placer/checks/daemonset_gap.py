@@ -11,12 +11,14 @@ from placer.kube.taints import Fit, Taint
 from placer.scheduler.filters import Filter
 
 
-def check(subject: Subject, _: Scene) -> Iterator[Problem]:
-    """Report all such pools together. With none left at all, it is `unschedulable` instead."""
+def check(subject: Subject, scene: Scene) -> Iterator[Problem]:
+    """Report all such pools together, but no retired one. With none left at all, it is `unschedulable` instead."""
     if not subject.workload.is_daemon or subject.verdicts.fit is Fit.BLOCKED:
         return
     gaps: dict[str, list[Taint]] = {}
     for name, verdict in subject.verdicts.items():
+        if (pool := scene.profile.pools.get(name)) and pool.is_retired:
+            continue
         is_selected = all(
             each.taint or (each.filter is Filter.RESOURCE and each.fit is Fit.UNKNOWN) for each in verdict.reasons
         )
