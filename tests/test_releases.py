@@ -81,6 +81,7 @@ def test_releases_unseen(cli):
         (argo(where=FOLDER.replace("https", "oci") % "." + "directory: {}\n"), "its folder, ., is not in this"),
         (argo(where=FOLDER % "charts/studio" + "plugin: {}\n"), "a plugin or Jsonnet makes its objects"),
         (argo(where=FOLDER % "generated"), "a plugin or Jsonnet makes its objects"),
+        (argo().replace("chart:", "chrat:"), "its source names no chart or path"),
         (argo().replace("source:", "sourceHydrator:"), "does not follow its sourceHydrator"),
         (argo('helm: {values: "a: 1\\n---\\nb: 2"}\n'), "Helm 3 and 4 read differently"),
         (argo("helm: {valueFiles: [late.yaml]}\n"), "Helm 3 and 4 read differently"),

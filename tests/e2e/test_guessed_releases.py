@@ -80,6 +80,17 @@ def test_optional_values_only_get_a_warning(cli):
     assert (result.code, "Secret far" in result.err, "pool: spot" in result.out) == (0, True, True), result.err
 
 
+def test_values_that_an_overlay_generates_anew_are_named(cli):
+    generator = {"name": "more", "literals": ["values.yaml=tag: 2"]}
+    write("base/kustomization.yaml", {"resources": ["r.yaml"], "configMapGenerator": [generator]})
+    command = ("apply", "--strict", "--charts", "charts", "base/r.yaml")
+    write("base/r.yaml", flux("valuesFrom: [{kind: ConfigMap, name: more}]\n"))
+    assert cli(*command).code == 0
+    overlay = {"resources": ["../base"], "configMapGenerator": [{**generator, "behavior": "merge"}]}
+    write("prod/kustomization.yaml", overlay)
+    cli(*command).refused(1, "prod/kustomization.yaml changes its values in ConfigMap more")
+
+
 def test_parameters_beside_the_chart_are_named(cli):
     write("charts/studio/.argocd-source-shop.yaml", "helm: {parameters: [{name: tag, value: '2'}]}")
     write("r.yaml", argo(where="repoURL: https://git.example/shop.git\npath: charts/studio\n"))

@@ -61,21 +61,12 @@ class Prober:
 
     def probe(self, candidates: Sequence[Knob]) -> dict[Knob, Reach]:
         """Return the knobs that land in any field."""
-        knobs = [knob for knob in candidates if self._is_readable(knob)]
-        try:
-            found = self._land(knobs)
-        except HelmFailed:
-            knobs = self._harmless([], knobs, is_failing=True)
-            found = self._land(knobs)
+        knobs, found = self._land_harmless([knob for knob in candidates if self._is_readable(knob)])
         latest = found
         for scope in (Scope.CHART, Scope.GLOBAL):
             # A narrow value may have hidden a wider one, which shows once it is left unmarked.
             if any(knob.scope == scope for knob in knobs) and any(knob.scope < scope for knob in latest):
-                wider = [knob for knob in knobs if knob.scope >= scope]
-                try:
-                    latest = self._land(wider)
-                except HelmFailed:
-                    latest = self._land(self._harmless([], wider, is_failing=True))
+                _, latest = self._land_harmless([knob for knob in knobs if knob.scope >= scope])
                 found = {**found, **latest}
         return found
 
@@ -95,6 +86,14 @@ class Prober:
             return isinstance(self.value(knob), (list if knob.field is Field.TOLERATIONS else dict) | None)
         except PlacerError:
             return False
+
+    def _land_harmless(self, knobs: list[Knob]) -> tuple[list[Knob], dict[Knob, Reach]]:
+        """Return the knobs whose markers the chart accepts, and where they land."""
+        try:
+            return knobs, self._land(knobs)
+        except HelmFailed:
+            knobs = self._harmless([], knobs, is_failing=True)
+            return knobs, self._land(knobs)
 
     def _harmless(self, safe: list[Knob], knobs: list[Knob], *, is_failing: bool = False) -> list[Knob]:
         """Return `safe` and the knobs that the chart renders with, each in the form that it takes."""
@@ -116,6 +115,7 @@ class Prober:
         return safe + others
 
     def _land(self, knobs: Sequence[Knob]) -> dict[Knob, Reach]:
+        """Render once with a marker in each knob, and return those whose markers come out in a field."""
         if not knobs:
             return {}
         marks = [

@@ -72,8 +72,10 @@ class Search:
         self._misses: dict[Key, Miss] = {}
         self._banned: dict[Knob, _Ban] = {}
         self._volatile: set[Slot] | None = None
+        """What differs on every render; None until that has to be known."""
         self._fields: set[Field] = set()
         self._affinities: set[str] = set()
+        """These two say what the wanted changes touch, so that only that is probed."""
 
     def run(self, wanted: Objects) -> Solution:
         """Return values that turn some of the rendered objects into `wanted`, and change nothing else."""
@@ -97,6 +99,7 @@ class Search:
         return self._post(aligned(rendered, self._renderer.render(self._start.given)))
 
     def _attempt(self, goal: Objects) -> Layers | None:
+        """Probe, set and render. Return None after giving up an object or banning a knob, to be called again."""
         layers, now, wrong = self._start, self._before, list(_differences(self._before, goal))
         used: dict[Knob, Reach] = {}
         shrunk: list[Knob] = []

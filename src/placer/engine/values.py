@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from placer.charts import advice, embedded
 from placer.charts.layers import Values, overlaid, read_values
@@ -18,7 +18,7 @@ from placer.engine.charts.values_file import ValuesFile, open_values
 from placer.engine.pipeline import Run, Stage, Unit, drive
 from placer.engine.splicing import Splicing
 from placer.inventory.objects import Inventory
-from placer.kube.paths import get, steps
+from placer.kube.paths import as_map, get, steps
 from placer.plan.draft import Change, Draft
 from placer.plan.values import merged, plan_entry
 from placer.profile.choosing import Options
@@ -100,28 +100,30 @@ class PlanningValues(Stage):
         texts = {}
         for route in (route for entry in self._entries for route in _fields(entry)):
             own, default = get(self._file.values, route), get(self._lower, route)
-            text = own or (default if own is None or not isinstance(default, str) else "")
-            if isinstance(text, str):
-                with suppress(PlacerError, FieldError):  # Planning then says that it is of the wrong type.
-                    if isinstance(embedded.read_templated(text), dict | list | None):
-                        Draft(self._file.values).put(route, None, "")
-                        texts[route] = text
+            text = own or default
+            if own is not None and not own and isinstance(default, str):
+                text = ""  # The user has emptied it.
+            if isinstance(text, str) and self._holds_yaml(route, text):
+                texts[route] = text
         return texts
+
+    def _holds_yaml(self, route: Route, text: str) -> bool:
+        """Whether a string can be edited as YAML. Of any other, planning says that it is of the wrong type."""
+        try:
+            Draft(self._file.values).put(route, None, "")  # This fails if something above it is no map.
+            return isinstance(embedded.read_templated(text), dict | list | None)
+        except PlacerError:
+            return False
 
     def _respelled(self, texts: dict[Route, str], start: Values, planned: Values) -> Values:
         """Return the user's values with the planned changes, and with text where the chart takes text."""
         for route, text in texts.items():
-            if get(planned, route) != get(start, route):
-                value = embedded.write_templated(text, get(planned, route))
-                draft = Draft(planned)
-                draft.put(route, value, "")
-                planned = draft.obj
-            elif route[-1] in (get(self._file.values, route[:-1]) or {}):
-                planned = applied(planned, [Replace(route, get(self._file.values, route))])
+            if get(planned, route) == get(start, route):
+                planned = _restored(planned, route, self._file.values)
             else:
-                planned = applied(planned, [Remove(route)])
-                while len(route := route[:-1]) and not get(planned, route) and get(self._file.values, route) is None:
-                    planned = applied(planned, [Remove(route)])
+                draft = Draft(planned)
+                draft.put(route, embedded.write_templated(text, get(planned, route)), "")
+                planned = draft.obj
         return planned
 
     def _doubts(self, entry: ValuesEntry, planned: Values) -> list[str]:
@@ -132,6 +134,18 @@ class PlanningValues(Stage):
         if entry.affinity and get(planned, route := entry.at + steps(entry.affinity)) and not get(before, route):
             doubts += advice.lost_presets(before, route)
         return doubts
+
+
+def _restored(planned: Values, route: Route, own: Values) -> Any:
+    """Return values with one field as the user had it. If they had none, the maps that were made for it go too."""
+    if route[-1] in as_map(get(own, route[:-1])):
+        return applied(planned, [Replace(route, get(own, route))])
+    planned = applied(planned, [Remove(route)])
+    for holder in (route[:depth] for depth in reversed(range(1, len(route)))):
+        if get(planned, holder) or get(own, holder) is not None:
+            break
+        planned = applied(planned, [Remove(holder)])
+    return planned
 
 
 def write_values(

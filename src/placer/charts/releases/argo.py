@@ -61,8 +61,14 @@ def unseen(obj: dict[str, Any], around: Surroundings) -> Iterator[Unreadable]:
     repository = around.repository
     if get(obj, ("spec", "sourceHydrator")):
         yield Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")
+        return
     for _, source in _sources(obj):
-        if source.get("path") is None or _chart(source, repository):
+        if _chart(source, repository):
+            continue
+        if source.get("path") is None:
+            if not source.get("ref"):
+                advice = "if it is a patch, list it under `patches` in its kustomization"
+                yield Unreadable("its source names no chart or path", advice)
             continue
         written, url = as_text(source["path"]), as_text(source.get("repoURL"))
         path = path_in(repository, written)

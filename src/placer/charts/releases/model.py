@@ -48,6 +48,9 @@ class Surroundings(Protocol):
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object that it refers to."""
 
+    def amender(self, kind: str, name: str) -> str | None:
+        """Return the path of an overlay whose generator changes a ConfigMap or a Secret, if there is one."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Release:

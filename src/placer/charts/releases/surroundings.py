@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from placer import disk
-from placer.charts.releases.model import Unreadable, path_in
+from placer.charts.releases import generators
+from placer.charts.releases.model import Unreadable
 from placer.charts.repository import Repository
-from placer.diagnostics.errors import PlacerError
 from placer.inventory import nearby
 from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.objects import Inventory
-from placer.kube.paths import as_list, as_map, as_text, get
-from placer.yamltext.read import documents
+from placer.kube.paths import as_map
 
-_GENERATORS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
+_AMENDING: WeakKeyDictionary[Inventory, dict[str, list[generators.Generator]]] = WeakKeyDictionary()
+"""Each repository is searched once in a run."""
+
+
+class _Rank(NamedTuple):
+    """Of several objects with one name, the highest is the one that a release means."""
+
+    nearness: int
+    is_in_input: bool
+    names_namespace: bool
 
 
 class Around:
@@ -35,21 +43,19 @@ class Around:
 
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object. A repository may hold several of one name, and then the nearest counts."""
-        group = "" if kind in _GENERATORS else "source.toolkit.fluxcd.io"
+        group = "" if kind in generators.KEYS else "source.toolkit.fluxcd.io"
         held = [*self._inventory.held(group, kind)] if kind else []
         if kind and os.path.isfile(self._file):
             held += nearby.objects(self._inventory, self.repository.root, group, kind)
         inputs = set(self._inventory.inputs)
-        ranked = [
-            (
-                (self._nearness(each.piece.given.source.name), each.piece.given in inputs, own == namespace),
-                each.found.data,
-            )
-            for each in held
-            if each.found.identity.name == name
-            and ((own := each.found.identity.namespace) == namespace or not own or not namespace)
-        ]
-        ranked += (((self._nearness(path), True, False), data) for path, data in self._generated(kind, name))
+        ranked = []
+        for each in held:
+            identity, given = each.found.identity, each.piece.given
+            if identity.name == name and (identity.namespace in ("", namespace) or not namespace):
+                rank = _Rank(self._nearness(given.source.name), given in inputs, identity.namespace == namespace)
+                ranked.append((rank, each.found.data))
+        for path, data in self._generated(kind, name):
+            ranked.append((_Rank(self._nearness(path), is_in_input=True, names_namespace=False), data))
         if not ranked:
             return None
         best = max(rank for rank, _ in ranked)
@@ -64,25 +70,25 @@ class Around:
         return len(os.path.commonpath([os.path.abspath(file), os.path.abspath(self._file)]))
 
     def _generated(self, kind: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        if kind not in _GENERATORS or not os.path.isfile(self._file):
+        """Yield what the kustomizations beside and above the file generate under a name, each with its path."""
+        if kind not in generators.KEYS or not os.path.isfile(self._file):
             return
         for folder in disk.folders_up(os.path.dirname(self._file)):
             for path in filter(os.path.isfile, (os.path.join(folder, each) for each in KUSTOMIZATIONS)):
-                for document in documents(disk.read_file(os.path.relpath(path))):
-                    for generator in map(as_map, as_list(get(document.data, (_GENERATORS[kind],)))):
-                        if generator.get("name") == name:
-                            yield path, {"kind": kind, "stringData": dict(self._entries(generator, folder))}
+                for generator in generators.generators_in(path):
+                    if generator.makes(kind, name):
+                        yield path, generator.generated(self.repository)
 
-    def _entries(self, generator: dict[str, Any], folder: str) -> Iterator[tuple[str, str]]:
-        for literal in map(as_text, as_list(generator.get("literals"))):
-            key, _, value = literal.partition("=")
-            yield key, value
-        for listed in map(as_text, as_list(generator.get("files"))):
-            key, _, name = listed.rpartition("=")
-            path = path_in(self.repository, os.path.relpath(folder, self.repository.root), name)
-            with suppress(PlacerError):  # The release then says that these values are not at hand.
-                if os.path.isfile(path):
-                    yield key or os.path.basename(name), disk.read_file(path).text
+    def amender(self, kind: str, name: str) -> str | None:
+        """Return the path of an overlay whose generator changes a ConfigMap or a Secret, if there is one."""
+        if not os.path.isfile(self._file):
+            return None
+        root, known = self.repository.root, _AMENDING.setdefault(self._inventory, {})
+        if root not in known:
+            known[root] = generators.amending(root)
+        own_folder = os.path.dirname(os.path.abspath(self._file))
+        files = (each.file for each in known[root] if each.makes(kind, name))
+        return next((os.path.relpath(each) for each in files if os.path.dirname(each) != own_folder), None)
 
 
 def _substance(data: dict[str, Any]) -> list[Any]:

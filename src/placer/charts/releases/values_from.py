@@ -28,6 +28,10 @@ def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tupl
         route = ("spec", "valuesFrom", index)
         reference = typed_at(obj, route, dict)
         text, target = _text(reference, namespace, around), as_text(reference.get("targetPath"))
+        kind, name = as_text(reference.get("kind")), as_text(reference.get("name"))
+        if text is not None and (overlay := around.amender(kind, name)):
+            problem = f"{overlay} changes its values in {kind} {name}, which placer does not follow"
+            doubts.append(Doubt(problem, "patch the release's own values in that overlay instead"))
         if text is None:
             doubts.append(_unread(reference))
             if target and not any(map(field_named, parameters.route_of(target))):

@@ -16,9 +16,9 @@ from placer.diagnostics.locations import dotted
 from placer.edits import Edit, Remove, applied, under
 from placer.engine.charts.rendered import Rendered, RenderedTask
 from placer.engine.pipeline import Run, Unit
+from placer.engine.sparing import give_up
 from placer.plan.draft import Change, edits_of
-from placer.plan.planner import Plan, Status
-from placer.plan.remarks import Level, Remark
+from placer.plan.planner import Plan
 
 
 def edit_releases(unit: Unit, run: Run) -> None:
@@ -56,18 +56,9 @@ def _place(rendered: Rendered, siblings: list[RenderedTask]) -> Outcome:
     }
     outcome = placing.place(rendered.renderer, rendered.layers, rendered.release.post_renderers, wanted)
     for task in tasks:
-        if task.plan and (miss := outcome.misses.get(keys[task.key])):
-            text = f"not placed: {placing.cause(miss, keys[task.key])}; {_way_out(task, miss)}"
-            task.plan = _undone(task, task.plan, Remark(text, Level.SHORTFALL))
+        if miss := outcome.misses.get(keys[task.key]):
+            give_up(task, f"{placing.cause(miss, keys[task.key])}; {_way_out(task, miss)}")
     return outcome
-
-
-def _undone(task: RenderedTask, plan: Plan, remark: Remark) -> Plan:
-    placements = [
-        replace(each, status=Status.UNPLACEABLE, changes=(), remarks=[remark]) if each.changes else each
-        for each in plan.placements
-    ]
-    return Plan(task.entry.found.data, placements)
 
 
 def _way_out(task: RenderedTask, miss: Miss) -> str:
