@@ -144,8 +144,9 @@ def test_a_stranded_hook_fails_strict_on_every_run(cli):
 
 def test_tektons_affinity_assistant_is_a_warning_only_with_affinity(cli):
     enter_case("affinity-assistant")
-    assert "warning: a workspace is a claim" in cli("apply", "tekton.yaml").err
-    assert cli("apply", "--strict", "--pool", "a", "tekton.yaml").code == 0
+    result = cli("apply", "--strict", "tekton.yaml")
+    assert (result.code, "warning: a workspace is a claim" in result.err) == (0, True)
+    assert "workspace" not in cli("apply", "--pool", "a", "tekton.yaml").err
 
 
 def test_a_torchx_role_is_a_component(cli):

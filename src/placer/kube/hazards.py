@@ -6,7 +6,7 @@ from typing import Any
 
 from placer.kube.formulas import holds
 from placer.kube.paths import get
-from placer.kube.sites import RESOURCES
+from placer.kube.sites import RESOURCES, Hazard
 from placer.kube.workloads import Workload
 
 
@@ -19,12 +19,12 @@ def _written(workload: Workload, field: str) -> Any:
     return route and get(workload.obj, route)
 
 
-def of_edit(before: Workload, after: Workload) -> list[str]:
-    """Return what to tell the user about the difference between two states of a workload."""
-    texts = []
+def of_edit(before: Workload, after: Workload) -> list[Hazard]:
+    """Return the hazards in the difference between two states of a workload."""
+    met = []
     for hazard in after.site.hazards:
         changes = ((_written(before, field), _written(after, field)) for field in hazard.fields)
         is_touched = any(old != new and (old is None or not hazard.only_if_new) for old, new in changes)
         if is_touched and holds(hazard.when, after.position):
-            texts.append(hazard.text)
-    return texts
+            met.append(hazard)
+    return met

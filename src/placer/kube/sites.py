@@ -111,6 +111,8 @@ class Hazard(NamedTuple):
     """Asked of the edited object."""
     only_if_new: bool = False
     """It comes only if the field was absent."""
+    is_likely: bool = True
+    """False if only old releases of the operator do the harm. It then does not fail `--strict`."""
 
 
 class Gang(NamedTuple):

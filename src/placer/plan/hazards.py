@@ -20,8 +20,8 @@ def warn(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> N
     """Remark on each harm. `before` is the workload as it was found."""
     if before.runtime:
         _check_runtime(pod, before, choice, profile)
-    for text in hazards.of_edit(before, pod.workload):
-        pod.remark(text, Level.SHORTFALL)
+    for hazard in hazards.of_edit(before, pod.workload):
+        pod.remark(hazard.text, Level.SHORTFALL if hazard.is_likely else Level.WARNING)
 
 
 def _check_runtime(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> None:

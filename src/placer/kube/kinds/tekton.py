@@ -15,12 +15,13 @@ from placer.kube.requests import SIDES
 from placer.kube.sites import AFFINITY, Hazard, Inheritance, Layer, Pods, Site
 from placer.kube.workloads import Workload
 
-# Its controller has merged the two since 2022, but its manual still calls them incompatible.
+# Its manual still says that other affinity is overwritten, but its controller merges the two.
 _ASSISTANT = Hazard(
     (AFFINITY,),
-    "a workspace is a claim, so Tekton's affinity assistant ties the tasks to one node, and Tekton's manual says that "
-    "it overwrites other affinity; choose one pool, which needs only a nodeSelector",
+    "a workspace is a claim, so Tekton's affinity assistant ties the tasks to one node, and up to 2022 it "
+    "overwrote other affinity; for such a release choose one pool, which needs only a nodeSelector",
     when=has("/spec.workspaces[*].persistentVolumeClaim", "/spec.workspaces[*].volumeClaimTemplate"),
+    is_likely=False,
 )
 _SIZED = ("steps[*]", "stepTemplate", "sidecars[*]")
 
