@@ -231,7 +231,7 @@ def test_a_file_of_several_documents(cli):
 def test_refusals(options, expected, cli, monkeypatch):
     monkeypatch.setenv("PLACER_HELM", "no-helm")
     write("sops.yaml", "a: ENC[AES256_GCM,data:x]\nsops: {mac: x}\n")
-    write("late.yaml", "# a header\r\n" * 100 + "---\r\n# nothing\r\n---\r\na: 1\r\n")
+    write("late.yaml", "\ufeff" + "# a header\r\n" * 100 + "---\r\n# nothing\r\n---\r\na: 1\r\n")
     write("r.yaml", flux())
     studio("c")
     chart("needy", "", [], more="dependencies: [{name: db}]")

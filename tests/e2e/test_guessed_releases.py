@@ -91,6 +91,16 @@ def test_values_that_an_overlay_generates_anew_are_named(cli):
     cli(*command).refused(1, "prod/kustomization.yaml changes its values in ConfigMap more")
 
 
+def test_the_overlays_of_a_guess_are_still_kept_placed(cli):
+    write("base/r.yaml", flux("valuesFrom: [{kind: Secret, name: far}]\n"))
+    write("base/kustomization.yaml", {"resources": ["r.yaml"]})
+    head = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: shop, namespace: shop}\n"
+    patch = write("prod/p.yaml", head + "spec: {values: {web: {tolerations: [{key: prod, operator: Exists}]}}}\n")
+    write("prod/kustomization.yaml", {"resources": ["../base"], "patches": [{"path": "p.yaml"}]})
+    result = cli("apply", "-i", "--charts", "charts", "base", "prod")
+    assert (result.code, "key: spot" in patch.read_text()) == (0, True), result.err
+
+
 def test_parameters_beside_the_chart_are_named(cli):
     write("charts/studio/.argocd-source-shop.yaml", "helm: {parameters: [{name: tag, value: '2'}]}")
     write("r.yaml", argo(where="repoURL: https://git.example/shop.git\npath: charts/studio\n"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -39,7 +40,8 @@ def without_nulls(value: Any) -> Any:
 
 def starts_empty(source: Source) -> bool:
     """Whether a file's first document holds nothing, and another follows."""
-    return _EMPTY_FIRST_DOCUMENT.match(source.content.rstrip() + b"\n") is not None
+    content = source.content.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n"
+    return _EMPTY_FIRST_DOCUMENT.match(content) is not None
 
 
 def read_documents(source: Source) -> list[Values]:
