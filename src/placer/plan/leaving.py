@@ -13,13 +13,10 @@ from placer.kube.sites import AFFINITY, TOLERATIONS
 from placer.kube.taints import Toleration
 from placer.plan import relabelling
 from placer.plan.draft import PodDraft
-from placer.plan.pruning import prune_emptied
 from placer.plan.relabelling import Swap
 from placer.plan.remarks import Level
 from placer.plan.usage import OBJECT_LABELS, marks, named_by, preferences, serves
 from placer.profile.model import Pool, Profile
-
-__all__ = ["Leaving", "prune_emptied"]
 
 
 class Leaving:
