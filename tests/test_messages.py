@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from placer.diagnostics.errors import Failures, PlacerError
+from placer.diagnostics.locations import Location
 from tests.helpers import ML, PLACER, POD_TEXT, listed, node, pod, stream, workload, write
 
 FORGED = "a\x1b[31m\n::error::x ::warning file=a::y ##[error]z ##vso[task.complete]"
@@ -122,3 +124,8 @@ def test_a_live_statefulset_needs_its_pending_pod_deleted(cli, fault):
     assert result.out.startswith("kubectl patch")
     assert "delete ledger-0 after patching" in result.err
     assert "delete" not in cli("apply", *ML, "-o", "kubectl", stdin=stream(workload("StatefulSet"))).err
+
+
+def test_an_error_met_twice_in_one_place_is_one_error():
+    error = PlacerError("it is wrong", Location("a.yaml", 3))
+    assert str(Failures([error, PlacerError(error.message, error.where)])) == "a.yaml:3: it is wrong"

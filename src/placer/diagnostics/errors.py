@@ -55,7 +55,7 @@ class Failures(PlacerError):
 
     def __init__(self, errors: Sequence[PlacerError]) -> None:
         alike: dict[str, list[PlacerError]] = {}
-        for error in errors:
+        for error in {str(each): each for each in errors}.values():
             alike.setdefault(error.message, []).append(error)
         super().__init__("\n".join(map(_once, alike.values())))
         self.exit_code = max(error.exit_code for error in errors)

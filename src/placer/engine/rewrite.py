@@ -10,6 +10,7 @@ from placer.engine.pipeline import Progress, Run, Stage, drive
 from placer.engine.planning import Planning
 from placer.engine.releases import ReleaseEditing
 from placer.engine.select import selection
+from placer.engine.sparing import SparingEncrypted
 from placer.engine.splicing import Splicing
 from placer.inventory.objects import Inventory
 from placer.plan.planner import Planner
@@ -21,6 +22,7 @@ def _planning(inventory: Inventory, planner: Planner, run: Run, *, strict: bool,
         *selection(inventory, planner.profile, run),
         *overlays.deciding(inventory, planner),
         Planning(planner),
+        SparingEncrypted(),
         ReleaseEditing(run),
         Accounting(planner.profile, run, strict=strict, keep_plans=keep_plans),
         UnrenderedCharts(inventory, run, strict=strict),
