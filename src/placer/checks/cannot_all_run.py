@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 from placer.checks.model import Problem, Scene
 from placer.inventory.entries import Entry
-from placer.kube.admission.queues import queue_name
 from placer.kube.labels import HOSTNAME
 from placer.kube.parameters import has_parameters
 from placer.kube.pods import Pod
+from placer.kube.policies import queue_name
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.scheduler.targets import NodeGroup

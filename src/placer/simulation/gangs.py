@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from placer.kube import gangs
 from placer.kube.admission import Flavored
-from placer.kube.admission.queues import queue_name
 from placer.kube.paths import as_text, get
+from placer.kube.policies import queue_name
 from placer.scheduler.causes import Cause
 from placer.simulation.cohorts import Cohort
 from placer.simulation.queues import VOLCANO, Queues

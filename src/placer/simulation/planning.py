@@ -10,10 +10,10 @@ from placer.diagnostics.locations import Location, Route
 from placer.inventory.entries import Entry
 from placer.kube import kinds
 from placer.kube.admission import Flavored
-from placer.kube.admission.queues import queue_name
 from placer.kube.nodes import Node
 from placer.kube.objects import Found, Identity, identify
 from placer.kube.paths import as_list, as_text, get
+from placer.kube.policies import queue_name
 from placer.kube.workloads import Workload, workloads
 from placer.scheduler.causes import Cause
 from placer.simulation import updates

@@ -10,10 +10,10 @@ from itertools import islice, product
 from placer.kube import quantities
 from placer.kube.admission import Flavored
 from placer.kube.admission.queues import GROUP as KUEUE
-from placer.kube.admission.queues import queue_name
 from placer.kube.neighbours import PodTerm, read_selector
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get
+from placer.kube.policies import queue_name
 from placer.kube.requests import amounts
 from placer.scheduler.causes import Cause
 from placer.simulation.cohorts import PODS, Object, is_real
