@@ -262,6 +262,9 @@ def test_a_remote_base_is_named_without_its_address(cli):
     result.refused(1, "one/kustomization.yaml:3", "remote", "-k one")
     assert "token" not in result.err
     assert cli("check", "--require-verdict", ".").code == 1
+    result = cli("check", "--strict", ".")
+    assert (result.code, "one/kustomization.yaml:3: warning[needs-rendering]" in result.out) == (1, True)
+    assert "token" not in result.out
 
 
 def test_a_cycle_ends(cli):
@@ -332,3 +335,16 @@ def test_a_patch_for_every_object_gets_no_placement(cli):
     overlay(configMapGenerator=[{"name": "settings"}], patches=[inline(marking, name=".*")])
     assert cli("apply", "--strict", "-i", ".").code == 0
     assert (patches_in("one"), list(own_patches("one"))) == ([marking], ["web"])
+
+
+def test_a_diff_shows_no_literal_of_a_generated_secret(cli):
+    only_base()
+    overlay()
+    patch = {"op": "add", "path": "/spec/template/spec/tolerations", "value": [{"key": "own", "operator": "Exists"}]}
+    write(
+        "one/kustomization.yaml",
+        f"resources: [../base]\npatches:\n- target: {{kind: Deployment}}\n  patch: |\n    - {json.dumps(patch)}\n"
+        "secretGenerator: [{name: db, literals: [password=hunter2]}]\n",
+    )
+    diff = cli("apply", "--diff", ".").out
+    assert ("+++ b/one/kustomization.yaml" in diff, "hunter2" in diff) == (True, False)

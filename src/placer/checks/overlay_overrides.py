@@ -60,3 +60,17 @@ def unfollowed(where: Location, overlay: str, why: str, advice: str) -> Finding:
     """Describe a step that may override a base, for all that placer can tell."""
     message = f"{overlay} may replace the placement in its base, and placer cannot tell, as {why}"
     return Finding(id=ID, severity=Severity.WARNING, where=where, identity=None, path="", message=message, fix=advice)
+
+
+def unseen(where: Location, why: str, advice: str) -> Finding:
+    """Describe a source of objects that only a real build can read."""
+    message = f"{why}, so any workloads in it are not checked"
+    return Finding(
+        id="needs-rendering",
+        severity=Severity.WARNING,
+        where=where,
+        identity=None,
+        path="",
+        message=message,
+        fix=advice,
+    )

@@ -65,8 +65,9 @@ def is_skipped(data: Any) -> bool:
 
 
 def is_trusted(data: Any) -> bool:
-    """Whether an object is annotated to silence `overlay-overrides`."""
-    return "overlay-overrides" in finding_ids(as_text(get(data, ("metadata", "annotations", IGNORE))))
+    """Whether an object is annotated to silence the warnings of what placer cannot follow."""
+    ignored = finding_ids(as_text(get(data, ("metadata", "annotations", IGNORE))))
+    return "overlay-overrides" in ignored or "needs-rendering" in ignored
 
 
 class Library:

@@ -73,11 +73,18 @@ def _range(start: int, count: int) -> bytes:
     return b"%d,%d" % (start + bool(count), count)
 
 
+def _context(content: bytes) -> int:
+    """Return how many lines can be shown around a change without reaching into a Secret."""
+    if b"secretGenerator" in content and b"literals" in content:
+        return 0
+    # Another document is at least a `---` away.
+    return 1 if re.search(_SECRET, content) else _CONTEXT
+
+
 def unified(source: Source, splices: Sequence[Splice], *, colour: bool = False) -> bytes:
     """Return the diff of one source."""
     old = _lines(source.content)
-    # More context could reach into a neighbouring Secret.
-    context = 1 if re.search(_SECRET, source.content) else _CONTEXT
+    context = _context(source.content)
     body, growth = [], 0
     for hunk in _hunks(_blocks(source.content, splices), context):
         first = position = max(hunk[0].start - context, 0)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from placer.checks import overlay_overrides
 from placer.checks.model import Finding
 from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.notes import Note
 from placer.engine.judging import Review
 from placer.engine.kustomize.walking import Walk, has_own_patches, through
 from placer.engine.pipeline import Stage, Unit
@@ -52,8 +51,7 @@ class OverlayJudging(Walk):
         for doubt in self.unseen():
             review.unchecked.append(Omitted(doubt.where, Omission(Why.NOT_RENDERED, doubt.why)))
             advice = f"use `-k {doubt.layer.name}`" if has_own_patches(doubt.layer) else doubt.advice
-            message = f"{doubt.why}, so any workloads in it are not checked; {advice}"
-            review.run.messages.append(Note(message, doubt.where, warning=True))
+            review.findings.append(overlay_overrides.unseen(doubt.where, doubt.why, advice))
         review.run.errors += self.unread()
 
     def _seen(self, unit: Unit) -> _Seen:
