@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 UNIT = 10**9
@@ -11,6 +12,8 @@ MILLI = 10**6
 _QUANTITY = re.compile(r"([+-]?)([0-9]{0,40})(?:\.([0-9]{0,40}))?(?:[eE]([+-]?[0-9]{1,3})|([KMGTPE]i|[numkMGTPE]))?")
 _POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+_LONGEST = 100
+"""The pattern takes nothing longer, and the cache should keep nothing longer."""
 ADVICE = "write it like 2, 500m, 1.5, 512Mi or 4G"
 
 
@@ -19,6 +22,11 @@ def parse(value: Any) -> int | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     text = str(value).strip()
+    return _parse(text) if len(text) <= _LONGEST else None
+
+
+@lru_cache(1024)
+def _parse(text: str) -> int | None:
     match = _QUANTITY.fullmatch(text) if text else None
     if match is None:
         return None
