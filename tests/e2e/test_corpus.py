@@ -9,7 +9,7 @@ import pytest
 from placer.kube import kinds, paths
 from placer.kube.sites import FIELDS
 from tests.e2e.tools import placer, run
-from tests.helpers import ML, ML_TOLERATION, SAMPLES, load, node, stream, write
+from tests.helpers import ML, ML_TOLERATION, POD_TEXT, SAMPLES, load, node, stream, write
 from tests.operators import EXAMPLES
 from tests.webhook import eventually
 
@@ -219,9 +219,8 @@ def test_import_finds_the_tables_paths_in_the_real_schemas(crds, cli):
 def test_the_pool_examples_import(corpus, cli):
     for path in (corpus / "pools").iterdir():
         name = next(iter(load(write("p.yaml", cli("import", path).raw).read_text())["pools"]))
-        assert cli(
-            "apply", "-p", "p.yaml", "--pool", name, "--check", SAMPLES / "azureml" / "deployment.yaml"
-        ).err.endswith("Would place 1 of 1 workload.\n")
+        result = cli("apply", "-p", "p.yaml", "--pool", name, "--check", write("pod.yaml", POD_TEXT))
+        assert result.err.endswith("Would place 1 of 1 workload.\n")
 
 
 def test_a_hardware_profile_reaches_a_file_and_a_live_model(crds, cluster):
