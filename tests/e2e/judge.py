@@ -93,8 +93,7 @@ def recorded(file):
 
 
 def replay(options):
-    seeds = range(options.first, options.first + options.count)
-    print(Score([each for each in recorded(options.file) if each["seed"] in seeds]))
+    print(Score(list(recorded(options.file))))
 
 
 def show(options):
@@ -114,10 +113,9 @@ def main():
         if command is show:
             own.add_argument("seed", type=int)
             own.add_argument("folder", type=Path)
-        else:
+        if command is record:
             own.add_argument("--first", type=int, default=0)
             own.add_argument("--count", type=int, default=2000)
-        if command is record:
             own.add_argument("--batch", type=int, default=BATCH, help="how many cases share a control plane")
     options = parser.parse_args()
     options.command(options)
