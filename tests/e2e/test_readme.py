@@ -22,5 +22,5 @@ def test_the_first_steps(source):
     shutil.copytree(SAMPLES, "samples")
     # The table of instance types is data, which a package can easily leave behind.
     sized = write("sized.yaml", "pools: {a: {instanceTypes: [m5.large]}}")
-    assert "and a node has none" in run("env/bin/placer", "check", "-p", sized, "samples/shop.yaml", check=False).stdout
+    assert "m5.large has none" in run("env/bin/placer", "check", "-p", sized, "samples/shop.yaml", check=False).stdout
     run_session(readme_session(), "env/bin/placer")
