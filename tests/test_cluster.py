@@ -218,7 +218,7 @@ def test_an_archive_that_is_cut_short_is_refused(packing):
     content, ends = archive.read_bytes(), [archive.stat().st_size // 2]
     if packing == "tar":
         with tarfile.open(archive) as opened:
-            ends = [opened.getmembers()[-1].offset + extra for extra in (0, 100, 520)]
+            ends = [opened.getmembers()[-1].offset + extra for extra in (0, 100, 512, 520, 1100)]
     for end in ends:
         with pytest.raises(PlacerError, match="damaged or cut short"):
             read(content[:end])

@@ -145,8 +145,9 @@ def _tar(name: str, stream: IO[bytes]) -> Iterator[Member]:
             parts = tuple(entry.name.removeprefix("./").split("/"))
             if entry.isfile() and _is_wanted(parts) and (inner := archive.extractfile(entry)):
                 yield _inside(name, parts, inner)
-        # tarfile takes a missing header for the end, but a whole archive ends with an empty block.
-        if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+        # tarfile takes a missing or broken header for the end. A whole archive ends with two empty
+        # blocks, of which it has read the first.
+        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise DamagedError(name)
     # A compressed stream is checked only at its end.
     while stream.read(1 << 20):
