@@ -26,7 +26,7 @@ def regression(targets):
         print("\nAgainst an earlier release: not measured, as PLACER_BASE names no commit")
         return
     run(sys.executable, "-m", "venv", "base")
-    run("base/bin/pip", "install", "--compile", f"placer[webhook] @ git+{ROOT.as_uri()}@{base}", env=offline_pip())
+    run("base/bin/pip", "install", "--compile", f"git+{ROOT.as_uri()}@{base}", "uvicorn", env=offline_pip())
     chart = Path(os.environ.get("PLACER_CORPUS", "/nonexistent"), "rendered", "kube-prometheus-stack.yaml")
     files = {
         "Deployments": (write("many.yaml", inputs.deployments(2000)), 11),
