@@ -21,11 +21,13 @@ ROUNDS = 5
 
 
 def against_others(title, text):
+    # kustomize has a copy of its own, since placer would also follow a kustomization beside its input.
+    write("input.yaml", text)
     write("work/input.yaml", text)
     write("work/kustomization.yaml", inputs.KUSTOMIZATION)
     commands = {
-        "placer": [*APPLY, "work/input.yaml"],
-        "yq": [tool("yq"), inputs.YQ, "work/input.yaml"],
+        "placer": [*APPLY, "input.yaml"],
+        "yq": [tool("yq"), inputs.YQ, "input.yaml"],
         "kustomize": [tool("kustomize"), "build", "work"],
     }
     usage = interleaved(f"{title}, {len(text) / 1e6:.1f} MB", commands, 15, slow=["kustomize"])
