@@ -294,3 +294,12 @@ def test_a_pending_pod_is_explained(spec, message):
     snapshot = Snapshot.of([*nodes(1, "a"), *bound("data", "b"), holder, bare("stuck", **spec)])
     reasons = Explainer(snapshot).explain(snapshot.find("", "Pod", "default", "stuck"))
     assert [each.message for each in reasons] == ([message] if message else [])
+
+
+@pytest.mark.parametrize(
+    ("replicas", "cpu", "expected"), [(4, "1", []), (5, "1", ["cannot-all-run"]), (500, "1m", ["cannot-all-run"])]
+)
+def test_check_when_all_replicas_must_share_one_node(cli, replicas, cpu, expected):
+    write("cluster.json", listed(THREE[0]))
+    result = cli("check", "--cluster", "cluster.json", "-o", "json", stdin=stream(app(replicas=replicas, cpu=cpu)))
+    assert finding_ids(json.loads(result.raw)) == expected

@@ -12,6 +12,7 @@ from placer.kube.labels import HOSTNAME
 from placer.kube.parameters import has_parameters
 from placer.kube.pods import Pod
 from placer.kube.policies import queue_name
+from placer.kube.quantities import UNIT
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.scheduler.targets import NodeGroup
@@ -47,7 +48,7 @@ def _has_bounds(scene: Scene) -> bool:
 
 
 def _has_room(workload: Workload, pods: int, scene: Scene) -> bool:
-    """Whether each of an object's pods can have a node of its own, and nothing asks for more than that."""
+    """Whether an object's pods can each have a node or all share one, and nothing asks for more than that."""
     pod = Pod.of(workload)
     if any(each.is_required for each in pod.spread) or queue_name(workload):
         return False
@@ -56,7 +57,16 @@ def _has_room(workload: Workload, pods: int, scene: Scene) -> bool:
     if any(each.topology_key != HOSTNAME for each in pod.anti_affinity):
         return False
     fitting = (scene.targets[name] for name in scene.judge.verdicts(workload).names(Fit.FITS))
-    return sum(len(each.members) for each in fitting if isinstance(each, NodeGroup)) >= pods
+    groups = [each for each in fitting if isinstance(each, NodeGroup)]
+    if sum(len(each.members) for each in groups) >= pods:
+        return True
+    if pods != workload.replicas or pod.ports or pod.anti_affinity or scene.admission.affects(workload):
+        return False
+    together = [(name, amount * pods) for name, amount in (*pod.needs.requests, ("pods", UNIT))]
+    return any(
+        all(node.capacity.get(name, 0) >= amount for node in each.members for name, amount in together)
+        for each in groups
+    )
 
 
 def _is_left_to_others(workload: Workload, scene: Scene) -> bool:
