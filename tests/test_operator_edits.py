@@ -267,3 +267,13 @@ def test_rooks_daemons_with_an_affinity_of_their_own_are_placed_too(cli):
         "mon": required([expression("disk", "ssd"), expression("pool", "ml")]),
         "mgr": {"tolerations": [OTHER]},
     }
+
+
+@pytest.mark.parametrize(("resource", "code"), [("nvidia.com/gpu", 1), ("memory", 0)])
+def test_an_accelerator_in_argos_patch_is_not_passed_in_silence(resource, code, cli):
+    patch = f"containers: [{{name: main, resources: {{limits: {{{resource}: 1}}}}}}]"
+    spec = {"templates": [{"name": "train", "container": {"image": "train"}, "podSpecPatch": patch}]}
+    text = stream(custom("argoproj.io/v1alpha1", "Workflow", spec))
+    result = cli("apply", "--strict", *ML, stdin=text)
+    assert (result.code, "asks for an accelerator" in result.err) == (code, bool(code))
+    assert cli("check", "--strict", *ML, stdin=cli("apply", *ML, stdin=text).out).code == code

@@ -68,6 +68,16 @@ def _under_callers(workload: Workload, _: Context) -> Iterator[Workload]:
         yield pod.as_site(replace(pod.site, inheritance=replace(pod.site.inheritance, contested=contested)))
 
 
+_IN_A_PATCH = (
+    (FIELDS, "its podSpecPatch sets scheduling fields, which win; move them out of the patch"),
+    (
+        ("/gpu", "/mig-", "/tpu", "/neuron", "/gaudi"),
+        "its podSpecPatch asks for an accelerator, which rules and checks do not see; "
+        "move that to the container's resources",
+    ),
+)
+
+
 def _workflow(spec: str, caution: str = "") -> Sites:
     each, defaults = f"{spec}.templates[*]", f"{spec}.templateDefaults"
     templates = (each, f"{each}.steps[*][*].inline", f"{each}.dag.tasks[*].inline")
@@ -79,7 +89,6 @@ def _workflow(spec: str, caution: str = "") -> Sites:
         return Site(path, when=both(SETS_A_FIELD, Not(_RUNS_A_POD)), inheritance=inheritance, contents=no_containers())
 
     whole = Inheritance(layer=Layer.DEFAULTS, serves_unlisted=calls_out, partial=True)
-    advice = "its podSpecPatch sets scheduling fields, which win; move them out of the patch"
     return (
         Site(spec, inheritance=whole, contents=no_containers(), caution=caution),
         override(defaults, calls_out, spec),
@@ -96,8 +105,9 @@ def _workflow(spec: str, caution: str = "") -> Sites:
             for path in templates
         ),
         *(
-            out_of_reach(path, "podSpecPatch", when=Mentions("podSpecPatch", FIELDS), advice=advice)
+            out_of_reach(path, "podSpecPatch", when=Mentions("podSpecPatch", words), advice=advice)
             for path in (spec, each)
+            for words, advice in _IN_A_PATCH
         ),
     )
 
