@@ -1,6 +1,7 @@
 import io
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,13 @@ from typing import NamedTuple
 import pytest
 
 from placer.cli.app import run
+
+
+def pytest_configure():
+    """A background job, or one under nohup, ignores these, and so would the programs that tests send them to."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 class Result(NamedTuple):
