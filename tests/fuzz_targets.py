@@ -55,7 +55,7 @@ def splitter(data):
         for chunk in source.chunks():
             own = encode(chunk.text)
             assert source.edited([Splice(chunk.offset, chunk.offset + len(own), own)]) == source.content
-            kind, is_sound = (skim.top_level(chunk.text) or {}).get("kind"), skim.is_sound(chunk.text)
+            kind, is_sound = (skim.top_level(chunk.text) or {}).get("kind"), skim.is_sound(encode(chunk.text))
             document = read(chunk.text, Location("input", chunk.line))
             if not document.is_json:
                 assert_same_as_libyaml(document)

@@ -1,4 +1,4 @@
-"""A wrong splice must be refused, whether the whole document is read back or only its outline."""
+"""A wrong splice must be refused."""
 
 import pytest
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route
+from placer.records import NamedTuple
 
 
 class Add(NamedTuple):

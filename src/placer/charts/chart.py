@@ -10,14 +10,15 @@ import tarfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import Any
 
 from placer.charts.layers import Values, overlaid, read_values
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, Route
 from placer.diagnostics.words import cause
+from placer.disk import is_inside
 from placer.kube.paths import as_list, as_map, as_text
+from placer.records import cached_property
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
@@ -167,12 +168,6 @@ def name_and_version(path: str) -> tuple[str, str] | None:
 def is_chart_folder(path: str) -> bool:
     """Whether a folder is the top of a chart."""
     return os.path.isfile(os.path.join(path, "Chart.yaml"))
-
-
-def is_inside(path: str, folder: str) -> bool:
-    """Whether a path is in a folder, once links are followed."""
-    top = os.path.realpath(folder)
-    return os.path.commonpath([top, os.path.realpath(path)]) == top
 
 
 def _too_large(path: str) -> PlacerError:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.charts.differences import NotThere, carried, differing, plus, settled
 from placer.charts.knobs import Knob
 from placer.charts.probing import Reach, Slot
 from placer.charts.rendering import Objects
 from placer.kube.paths import get
+from placer.records import NamedTuple
 
 _IMPOSSIBLE: Any = object()
 

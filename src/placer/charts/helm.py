@@ -8,13 +8,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from placer.charts.chart import Chart
 from placer.charts.layers import Values
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import cause
+from placer.records import dataclass
 from placer.yamltext.render import FlowStyle
 from placer.yamltext.source import encode
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, IntEnum
 from typing import Any
 
@@ -12,6 +12,7 @@ from placer.charts.chart import Chart
 from placer.charts.layers import Values, nested
 from placer.diagnostics.locations import Route, dotted
 from placer.kube.paths import get
+from placer.records import dataclass
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

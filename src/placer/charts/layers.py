@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import codecs
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import reduce
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Route
 from placer.kube.paths import as_map, get
+from placer.records import dataclass
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 

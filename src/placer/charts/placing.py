@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from placer.charts import knobs
@@ -14,6 +14,7 @@ from placer.charts.rendering import Key, Objects, Renderer, aligned
 from placer.charts.solver import Miss, Obstacle, Search
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import dotted
+from placer.records import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from placer.charts import embedded
 from placer.charts.differences import minus, plus
@@ -15,6 +15,7 @@ from placer.charts.rendering import Key, Objects
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Route
 from placer.kube.paths import get
+from placer.records import NamedTuple, dataclass
 
 _MARKER_DEPTH = {Field.TOLERATIONS: 2, Field.SELECTOR: 1, Field.LABELS: 1, Field.RESOURCES: 2}
 """How many steps lead from a field to the marker in it."""

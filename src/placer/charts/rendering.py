@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.charts import helm
 from placer.charts.chart import Chart
@@ -13,6 +13,7 @@ from placer.charts.layers import Values
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.kube.objects import Found, objects
+from placer.records import NamedTuple
 from placer.yamltext.read import read
 from placer.yamltext.source import Source
 

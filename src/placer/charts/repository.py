@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from functools import cached_property
 
 from placer import disk
-from placer.charts.chart import is_inside
+from placer.disk import is_inside
+from placer.records import cached_property
 
 
 class Outside(Exception):

@@ -8,16 +8,14 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
-from typing import NamedTuple
 
 from placer.charts import helm, versions
 from placer.charts.chart import Chart, is_chart_folder, name_and_version, open_chart
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.words import cause
+from placer.records import NamedTuple, cached_property, dataclass
 
 _NAME = re.compile(r"\w[\w./-]*")
 _LOGIN = re.compile(r"(?<=://)[^/]*@")

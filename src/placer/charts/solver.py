@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum, auto
-from typing import NamedTuple
 
 from placer.charts import knobs
 from placer.charts.choosing import Chooser
@@ -17,6 +16,7 @@ from placer.charts.probing import Prober, Reach, Slot
 from placer.charts.rendering import Key, Objects, PostRenderer, Renderer, aligned
 from placer.diagnostics.locations import Route
 from placer.kube.paths import get
+from placer.records import NamedTuple
 
 _PASSES = 2
 """Setting one value can uncover another, such as a `global` list, which a second pass then sets."""

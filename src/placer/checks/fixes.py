@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.locations import Route, dotted
@@ -15,6 +15,7 @@ from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint
 from placer.kube.workloads import Workload
 from placer.plan.draft import Draft, PodDraft, Unsupported, edits_of
+from placer.records import NamedTuple
 from placer.yamltext.render import dump, inline
 
 _EXPRESSIONS = "matchExpressions"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.checks.fixes import Repair
 from placer.checks.model import Problem, Scene, Subject
@@ -14,6 +14,7 @@ from placer.kube.affinity import PREFERRED, REQUIRED
 from placer.kube.paths import as_map, get
 from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, TOLERATIONS
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 
 # A shape is a map's known keys with their own shapes, a list of one shape, or None for anything.
 _EXPRESSIONS = [dict.fromkeys(("key", "operator", "values"))]

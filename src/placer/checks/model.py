@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from typing import Any
 
 from placer.checks.fixes import Fix
@@ -22,6 +21,7 @@ from placer.kube.workloads import Workload
 from placer.plan.planner import Placement
 from placer.profile.accelerators import offered
 from placer.profile.model import Profile
+from placer.records import cached_property
 from placer.scheduler.platforms import ImageFacts
 from placer.scheduler.targets import NodeGroup, Target
 from placer.scheduler.verdicts import Verdicts

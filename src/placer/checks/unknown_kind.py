@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.checks.model import Problem, Scene
 from placer.diagnostics.spelling import nearest
@@ -14,6 +14,7 @@ from placer.kube.objects import Identity
 from placer.kube.paths import as_map, is_path
 from placer.kube.signs import Sign
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.records import NamedTuple
 
 
 class _Advice(NamedTuple):

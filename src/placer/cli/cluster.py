@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.notes import Note
 from placer.inventory import files
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.nodes import Node, read_node
+from placer.records import NamedTuple
 
 
 class Existing(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from placer import disk
 from placer.diagnostics.errors import PlacerError
@@ -12,6 +11,7 @@ from placer.diagnostics.exits import Severity, exit_code
 from placer.diagnostics.locations import Location
 from placer.engine.pipeline import Rewrite
 from placer.kustomize.gathering import Purpose
+from placer.records import NamedTuple
 from placer.report import streams
 
 

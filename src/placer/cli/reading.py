@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from placer.cli.cluster import Existing
 from placer.diagnostics.errors import PlacerError
@@ -11,6 +10,7 @@ from placer.diagnostics.notes import Note
 from placer.inventory.objects import Inventory
 from placer.kustomize.gathering import Purpose, gather
 from placer.profile.model import Profile
+from placer.records import NamedTuple
 
 
 class Opened(NamedTuple):

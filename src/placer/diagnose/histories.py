@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 from placer.diagnose.model import History, Obstacle, PodName, Speaker
+from placer.records import NamedTuple
 
 
 class Histories:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
+from placer.records import cached_property
 
 
 def is_device(resource: str) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
 
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from placer.diagnose import reasons, statements
+from placer.records import NamedTuple
 
 EVENT_ROW = r"(?<![\w-])(?:Warning|Normal)[\s|]{1,80}(?P<reason>[A-Z][\w./-]{2,60})"
 NAMED_ROW = (

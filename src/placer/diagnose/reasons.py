@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from placer.diagnose.model import Obstacle, Speaker
 from placer.diagnose.wording import autoscalers, nodes, queues, scheduler
 from placer.diagnose.wording.phrases import Phrase
 from placer.kube import labels
 from placer.kube.taints import CORDON, Taint, parse_effect
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 TABLES = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from placer.diagnose import events, histories
@@ -14,6 +13,7 @@ from placer.inventory.cluster import Snapshot
 from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text, get
 from placer.profile.model import Profile
+from placer.records import cached_property
 from placer.simulation.results import Reason
 from placer.simulation.stuck import Explainer
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from placer.diagnostics.words import printable
+from placer.records import NamedTuple
 
 Route = tuple[str | int, ...]
 """The keys and indexes that lead from the top of a document to one value."""

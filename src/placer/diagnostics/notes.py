@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from placer.diagnostics.locations import Location
+from placer.records import NamedTuple
 
 
 class Note(NamedTuple):

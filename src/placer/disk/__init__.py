@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import cause
+from placer.records import NamedTuple
 from placer.yamltext import limits
 from placer.yamltext.source import Source
 
 _BLOCK = 1 << 20
 
 
-def read_stream(name: str, stream: BinaryIO) -> Source:
-    """Read a stream to its end, or to just past the size limit."""
+def read_stream(name: str, stream: BinaryIO, expected: int = 0) -> Source:
+    """Read a stream to its end, or to just past the size limit. Its first `expected` bytes are not copied."""
     from io import BytesIO
 
+    most = limits.stream_bytes()
+    buffer = BytesIO(stream.read(min(expected, most + 1)))
+    buffer.seek(0, os.SEEK_END)
     # Asking for the whole limit at once would reserve that much memory.
-    buffer, most = BytesIO(), limits.stream_bytes()
     while buffer.tell() <= most and (block := stream.read(_BLOCK)):
         buffer.write(block)
     return Source(name, buffer.getvalue())
@@ -31,7 +34,7 @@ def read_file(path: str) -> Source:
     """Read a file."""
     try:
         with open(path, "rb") as stream:
-            return read_stream(path, stream)
+            return read_stream(path, stream, os.fstat(stream.fileno()).st_size)
     except OSError as error:
         raise PlacerError(f"cannot be read: {cause(error)}; check the path", Location(path)) from None
     except ValueError:
@@ -47,6 +50,12 @@ def folders_up(folder: str) -> Iterator[str]:
         if parent == folder or is_repository(folder):
             return
         folder = parent
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether a path is in a folder, once links are followed."""
+    top = os.path.realpath(folder)
+    return os.path.commonpath([top, os.path.realpath(path)]) == top
 
 
 def is_repository(folder: str) -> bool:

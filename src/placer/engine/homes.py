@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.locations import Location, Route
@@ -16,6 +16,7 @@ from placer.inventory.omissions import Omission, Why
 from placer.kube.paths import get
 from placer.kustomize.inputs import Arranged
 from placer.plan.planner import Planner, Status
+from placer.records import NamedTuple
 
 if TYPE_CHECKING:
     from placer.kustomize.cases import Case

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from placer.diagnostics.errors import Failures, FieldError, PlacerError
 from placer.diagnostics.notes import Note
@@ -15,6 +14,7 @@ from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omitted
 from placer.plan.planner import Plan, Status
 from placer.profile.model import Rule
+from placer.records import NamedTuple
 from placer.yamltext.source import Source, Splice
 
 Progress = Callable[[int], None]

@@ -5,7 +5,6 @@ The code that does the work is slow to import, so it is loaded only once a relea
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from placer.engine.pipeline import Run, Stage, Unit
@@ -13,6 +12,7 @@ from placer.inventory.inputs import Piece, Use
 from placer.inventory.objects import Inventory
 from placer.kube.objects import Found
 from placer.profile.model import Profile
+from placer.records import cached_property
 
 if TYPE_CHECKING:
     from placer.engine.charts.opening import Opener

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.notes import Note
@@ -15,6 +15,7 @@ from placer.kube.paths import as_list, get
 from placer.kube.taints import Taint
 from placer.profile.fields import Field
 from placer.profile.model import Pool
+from placer.records import NamedTuple
 from placer.yamltext.tree import Document
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from placer.diagnostics.locations import Location
 from placer.importers.model import Imported, exact, known
@@ -14,6 +13,7 @@ from placer.kube.taints import NO_SCHEDULE, Taint
 from placer.profile.fields import Field
 from placer.profile.model import Pool
 from placer.profile.supply import read_count
+from placer.records import NamedTuple
 from placer.scheduler.instances import table
 from placer.scheduler.supply import Supply
 

@@ -6,7 +6,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
@@ -18,6 +17,7 @@ from placer.inventory import files
 from placer.inventory.documents import read_all
 from placer.inventory.inputs import Input, Use
 from placer.profile.fields import Field
+from placer.records import NamedTuple
 
 _TERRAFORM_SUFFIXES = (".tf", ".tf.json", ".tofu", ".tfvars", ".tfstate", ".tfplan")
 _READ_SUFFIXES = (".yaml", ".yml", ".json")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.notes import Note
 from placer.importers import node_groups
@@ -16,6 +16,7 @@ from placer.kube.taints import NO_SCHEDULE, Taint
 from placer.profile.fields import Field
 from placer.profile.reading import read_taints
 from placer.profile.supply import read_count
+from placer.records import NamedTuple
 
 ADVICE = (
     "run `terraform show -json | placer import` for the state, "

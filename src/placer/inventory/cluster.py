@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
@@ -12,6 +12,7 @@ from placer.inventory.cluster_kinds import RECORD_KIND, RECORD_VERSION
 from placer.inventory.slim import PodSlimmer, slim_object
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, wrong_type
+from placer.records import NamedTuple
 
 Object = dict[str, Any]
 SAVE = "save the cluster with `placer snapshot`, or with `kubectl get nodes,pods -A -o json`"

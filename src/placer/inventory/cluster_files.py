@@ -7,11 +7,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.words import cause
+from placer.records import NamedTuple
 
 STDIN = "<stdin>"
 _HEAD = 512

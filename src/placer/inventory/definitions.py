@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.inventory.inputs import Piece, Use
 from placer.inventory.objects import Inventory
 from placer.kube.paths import get
+from placer.records import cached_property
 
 _GROUP, _KIND = "apiextensions.k8s.io", "CustomResourceDefinition"
 

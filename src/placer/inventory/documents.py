@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from placer.diagnostics.locations import Location
 from placer.inventory import preamble
-from placer.kube.objects import Found, Identity, objects
+from placer.kube.objects import Identity
 from placer.kube.paths import as_text
 from placer.yamltext import limits
 from placer.yamltext.read import read, skim
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 _JSON_OBJECT = rb"\s*\{"
+_ITEMS_OR_OTHER_KIND = rb"\n(?:items:|kind: \w+(?<!List)\r?\n)"
 _LISTS: WeakKeyDictionary[Source, dict[Span, Parts | None]] = WeakKeyDictionary()
 """A source may be gone through several times, and is split only once."""
 
@@ -60,8 +61,10 @@ def _parts(source: Source, span: Span) -> Parts | None:
 
 def _may_be_list(content: bytes, span: Span) -> bool:
     """Tell most large documents, such as CRDs, from a List at a glance."""
-    has_items = content.startswith(b"items:", span.start) or content.find(b"\nitems:", *span) >= 0
-    return has_items or re.compile(_JSON_OBJECT).match(content, *span) is not None
+    if content.startswith(b"items:", span.start) or re.compile(_JSON_OBJECT).match(content, *span):
+        return True
+    first = re.compile(_ITEMS_OR_OTHER_KIND).search(content, *span)
+    return first is not None and first[0] == b"\nitems:"
 
 
 def _split(source: Source, span: Span) -> Parts | None:
@@ -90,11 +93,6 @@ def read_chunk(chunk: Chunk, source: Source, *, spelled: bool = False) -> Docume
     return read(chunk.text, where, spelled=spelled)
 
 
-def objects_in(chunk: Chunk, document: Document) -> Iterator[Found]:
-    """Yield the objects in a piece that has been read."""
-    return objects(document.data)
-
-
 def sole_kind(chunk: Chunk) -> Identity | None:
     """Return the apiVersion and kind of a piece that is surely one object, without reading it."""
     keys = skim.top_level(chunk.text) or {}
@@ -102,8 +100,3 @@ def sole_kind(chunk: Chunk) -> Identity | None:
     if not (api_version and kind) or kind.endswith(("List", "Template")) or "items" in keys:
         return None
     return Identity(api_version, kind)
-
-
-def is_sound(chunk: Chunk) -> bool:
-    """Whether a piece that has a `sole_kind` is valid, with nothing that needs a full reading."""
-    return skim.is_sound(chunk.text)

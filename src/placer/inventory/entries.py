@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
-from placer.inventory import documents
 from placer.inventory.definitions import Definitions
 from placer.inventory.inputs import Piece, Use
 from placer.inventory.objects import Inventory
@@ -23,7 +22,7 @@ from placer.kube.reputation import Reputation, reputation
 from placer.kube.signs import Sign
 from placer.kube.sites import Site
 from placer.kube.workloads import Origin, Workload, workloads
-from placer.records import dataclass
+from placer.records import NamedTuple, dataclass
 
 _KIND = re.compile(r"\nkind: (\w+)")
 _DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
@@ -90,7 +89,7 @@ class Finder:
         identity = piece.sole_kind
         if identity is None or (identity.group, identity.kind) in self._table:
             return None
-        if signs.may_show(identity, text) or self._derived_sites(identity) or not documents.is_sound(piece.chunk):
+        if signs.may_show(identity, text) or self._derived_sites(identity) or not piece.is_sound:
             return None
         self._pass_by(identity)
         return identity

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from placer.diagnostics.locations import Location, Route
 from placer.inventory import documents
-from placer.kube.objects import Found, Identity
+from placer.kube.objects import Found, Identity, objects
 from placer.kube.paths import as_text, get
-from placer.records import dataclass
+from placer.records import NamedTuple, cached_property, dataclass
+from placer.yamltext.read import skim
 from placer.yamltext.source import Chunk, Source
 from placer.yamltext.tree import Document, Leaf
 
@@ -101,6 +101,11 @@ class Piece:
         """Its apiVersion and kind, if a glance shows that it is one object."""
         return documents.sole_kind(self.chunk)
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether, given a `sole_kind`, it is valid and has nothing that needs a full reading."""
+        return skim.is_sound(self.given.source.bytes_of(self.chunk))
+
     def may_hold(self, kinds: Collection[tuple[str, str]]) -> bool:
         """Whether it may hold an object of one of some groups and kinds. It is not read to find out."""
         if self.given.data is not None:
@@ -111,7 +116,7 @@ class Piece:
 
     def objects(self) -> Iterator[Found]:
         """Yield the Kubernetes objects in it."""
-        return documents.objects_in(self.chunk, self.document)
+        return objects(self.document.data)
 
     def locate(self, found: Found, route: Route = ()) -> Location:
         """Return where a route in one of its objects is, with the object's name and chart template."""

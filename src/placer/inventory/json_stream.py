@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
+from placer.records import NamedTuple
 from placer.yamltext import limits
 
 _SPACE = re.compile(r"[\s\ufeff]*")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from placer import disk
@@ -15,6 +14,7 @@ from placer.diagnostics.notes import Note
 from placer.inventory import files
 from placer.inventory.inputs import Input, Use
 from placer.inventory.objects import Held, Inventory
+from placer.records import cached_property
 from placer.yamltext.source import Source
 
 MOST_FOLDERS = 20_000
@@ -57,7 +57,12 @@ class Nearby:
     @property
     def builds_anything(self) -> bool:
         """Whether it has a kustomization, or an object that has Flux or Argo CD deploy a folder."""
-        return bool(self.kustomizations) or any(map(files.may_deploy, self._mentioning()))
+        return bool(self.kustomizations) or bool(self._deploying)
+
+    @cached_property
+    def _deploying(self) -> list[Source]:
+        """Every run asks for these, so one reading serves all their kinds."""
+        return list(self._sources(files.may_deploy))
 
     @cached_property
     def _surroundings(self) -> files.Surroundings:
@@ -67,18 +72,22 @@ class Nearby:
         """Return the objects of a kind. Patches, templates and files that cannot be read hold none."""
         if (group, kind) not in self._held:
             inputs = []
-            for source in self._mentioning(f"{group}/" if group else "", kind):
+            for source in self._deploying if (group, kind) in files.DEPLOYERS else self._mentioning(group, kind):
                 with suppress(PlacerError):
                     if self._surroundings.use_of(source.name) is Use.MANIFEST:
                         inputs.append(Input(source=source, is_found=True))
             self._held[group, kind] = Inventory(inputs).held(group, kind)
         return self._held[group, kind]
 
-    def _mentioning(self, *words: str) -> Iterator[Source]:
+    def _mentioning(self, group: str, kind: str) -> Iterator[Source]:
+        words = [each.encode(errors="replace") for each in (group and f"{group}/", kind)]
+        return self._sources(lambda source: all(word in source.content for word in words))
+
+    def _sources(self, is_wanted: Callable[[Source], bool]) -> Iterator[Source]:
         for path in filter(os.path.isfile, self.paths):
             with suppress(PlacerError):
                 source = disk.read_file(path)
-                if all(word.encode(errors="replace") in source.content for word in words):
+                if is_wanted(source):
                     yield Source(os.path.relpath(path), source.raw)
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
@@ -14,7 +13,7 @@ from placer.inventory.inputs import Input, Piece, Use
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.objects import Found, Identity, controller, identify
 from placer.kube.paths import as_map
-from placer.yamltext.source import encode
+from placer.records import NamedTuple, cached_property
 
 _SCALAR_END = rb"""(?:List)?(?:["']|[ \t]*(?:[\r\n,}#]|$))"""
 _CLUSTER_WIDE = frozenset(
@@ -152,7 +151,8 @@ class Inventory:
             # The items of a PodList name no kind of their own.
             is_typed_list = name + b"List" in given.source.content
             for piece in _pieces([given]):
-                may_hold_one = given.data is not None or is_typed_list or _mentions(encode(piece.chunk.text), name)
+                content = given.source.bytes_of(piece.chunk)
+                may_hold_one = given.data is not None or is_typed_list or _mentions(content, name)
                 if may_hold_one and (piece.sole_kind is None or piece.sole_kind.kind == kind):
                     yield piece
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 from placer.diagnostics.locations import Location
+from placer.records import NamedTuple
 
 
 class Why(Enum):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.yamltext.source import Source
 
 _HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.kube.paths import as_map, as_text
+from placer.records import NamedTuple
 
 _NAMES = {
     "awsElasticBlockStore": ("volumeID",),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from placer.kube.paths import as_list, as_map, as_text
 from placer.kube.positions import Position
+from placer.records import NamedTuple
 
 
 class Has(NamedTuple):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from placer.kube.formulas import count, holds
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 
 
 class Minimum(NamedTuple):

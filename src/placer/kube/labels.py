@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+
+from placer.records import NamedTuple
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 OS_KEYS = (OS, "beta.kubernetes.io/os")

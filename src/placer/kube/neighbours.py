@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.kube.affinity import REQUIRED, Requirement, Term, equalities
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 
 Labels = tuple[tuple[str, str], ...]
 """Sorted keys and values."""

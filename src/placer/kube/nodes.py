@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.locations import Route, dotted
@@ -12,6 +12,7 @@ from placer.kube import quantities
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_map, as_text, find, get, wrong_type
 from placer.kube.taints import CORDON, Taint, parse_effect
+from placer.records import NamedTuple
 
 
 class Node(NamedTuple):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.records import NamedTuple
 
 
 class Identity(NamedTuple):

@@ -42,18 +42,18 @@ def find(data: Any, path: tuple[str, ...], route: Route = (), *, strict: bool = 
     for index, step in enumerate(path):
         if data is None:
             return
-        expected = list if step == EACH_ITEM else dict
+        expected: Any = list if step == EACH_ITEM else dict
         if not isinstance(data, expected):
             if strict:
-                raise wrong_type(route, data, expected)
+                raise wrong_type(route + path[:index], data, expected)
             return
         if step in (EACH_ITEM, EACH_VALUE):
-            for key, child in data.items() if isinstance(data, dict) else enumerate(data):
-                yield from find(child, path[index + 1 :], (*route, key), strict=strict)
+            for key, child in data.items() if expected is dict else enumerate(data):
+                yield from find(child, path[index + 1 :], (*route, *path[:index], key), strict=strict)
             return
-        data, route = as_map(data).get(step), (*route, step)
+        data = data.get(step)
     if data is not None:
-        yield route, data
+        yield route + path, data
 
 
 def as_map(value: Any) -> dict[str, Any]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from placer.kube import neighbours
 from placer.kube.affinity import Term, allowed_values, equalities, read_terms
 from placer.kube.labels import OS_KEYS
@@ -13,7 +11,7 @@ from placer.kube.requests import requests
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Toleration, given_tolerations
 from placer.kube.workloads import Workload
-from placer.records import dataclass
+from placer.records import NamedTuple, dataclass
 
 DEFAULT_SCHEDULER = "default-scheduler"
 

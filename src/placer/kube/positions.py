@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.kube.paths import EACH_ITEM, EACH_VALUE, as_list, as_map, find, get, steps
+from placer.records import NamedTuple
 
 Item = Mapping[str, Any]
 """The entries that a list's item is known by, and that a new one starts with."""

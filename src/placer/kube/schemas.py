@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.kube import paths
 from placer.kube.paths import as_list, as_map, get
 from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, Site, described
+from placer.records import NamedTuple
 
 _NOT_PODS = ("status", "metadata", "containers", "initContainers", "ephemeralContainers", "volumes", TOLERATIONS)
 _WRAPPERS = ("pod", "template", "podTemplate", "affinity", "scheduling", "placement", "nodePlacement")

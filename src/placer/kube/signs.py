@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.kube.objects import Identity
 from placer.kube.paths import as_map
 from placer.kube.reputation import Reputation, reputation
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.records import NamedTuple
 
 _POD_SPEC_WORDS = re.compile("containers|tolerations")
 _WORDS = re.compile("containers|tolerations|nodeSelector|nodeAffinity|mage|eplica|resources|[pP]odTemplate|podSpec")

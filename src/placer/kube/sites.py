@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from placer.diagnostics.locations import Route
 from placer.kube.formulas import Count, Test
 from placer.kube.positions import Item, Position
-from placer.records import dataclass
+from placer.records import NamedTuple, dataclass
 
 if TYPE_CHECKING:
     from placer.kube.context import Context

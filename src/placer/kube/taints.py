@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.spelling import suggest
 from placer.kube import labels
 from placer.kube.paths import as_map
+from placer.records import NamedTuple
 
 NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE = EFFECTS = (
     "NoSchedule",

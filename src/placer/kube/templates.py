@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route, dotted
 from placer.kube import components, sites
@@ -12,7 +11,7 @@ from placer.kube.objects import Identity
 from placer.kube.paths import as_map, as_text, find, get, steps
 from placer.kube.positions import Position
 from placer.kube.sites import Site
-from placer.records import dataclass
+from placer.records import NamedTuple, cached_property, dataclass
 
 
 class Container(NamedTuple):
@@ -64,7 +63,7 @@ class Template:
         """The pod spec, or what stands for it in this kind."""
         return as_map(get(self.obj, self.route))
 
-    @property
+    @cached_property
     def position(self) -> Position:
         """Where the site's paths and formulas start from."""
         return Position(self.obj, self.site.path, self.route, self.root)

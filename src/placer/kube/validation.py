@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.diagnostics.spelling import nearest, suggest
 from placer.kube import affinity, labels, taints
 from placer.kube.paths import as_list, as_map, type_name
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.records import NamedTuple
 
 
 class Flaw(Enum):

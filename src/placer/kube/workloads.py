@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.kube import components, inheritance, storage
@@ -15,7 +15,7 @@ from placer.kube.paths import as_text, find, get, steps, wrong_type
 from placer.kube.positions import Item, through
 from placer.kube.sites import FIELDS, TOLERATIONS, Contents, Layer, Pods, Role, Site
 from placer.kube.templates import NOWHERE, Container, Origin, Template
-from placer.records import dataclass
+from placer.records import NamedTuple, dataclass
 
 __all__ = ["Container", "Origin", "Runtime", "Workload", "admitted_pod", "workloads"]
 
@@ -48,8 +48,8 @@ class Workload(Template):
         """Return the value that an outer level or a runtime gives a field."""
         if self.runtime:
             return self.runtime.workload.field(field) if field in self.runtime.fields else None
-        paths = (self.site.inheritance.sources or {}).get(field, ())
-        return next(filter(None, map(self.position.get, paths)), None)
+        sources = self.site.inheritance.sources
+        return next(filter(None, map(self.position.get, sources.get(field, ()))), None) if sources else None
 
     def operator_default(self, field: str) -> Any:
         """Return what its operator gives a field for as long as that is absent."""
@@ -90,7 +90,9 @@ class Workload(Template):
 
     def missing_items(self) -> list[tuple[Route, Item]]:
         """Return the list items that an edit must create first, each with the route of its list."""
-        items = zip(self.position.item_routes(), self.site.items, strict=True) if self.site.items else ()
+        if not self.site.items:
+            return []
+        items = zip(self.position.item_routes(), self.site.items, strict=True)
         return [(route[:-1], item) for route, item in items if get(self.obj, route) is None]
 
     @property
@@ -147,8 +149,9 @@ class Workload(Template):
 
     def missing_companions(self) -> dict[str, Any]:
         """Return the entries that the schema demands beside any scheduling field, and that it lacks."""
-        stub = (self.site.fields.stub or {}).items()
-        return {key: self.position.filled(value) for key, value in stub if self.spec.get(key) is None}
+        if not (stub := self.site.fields.stub):
+            return {}
+        return {key: self.position.filled(value) for key, value in stub.items() if self.spec.get(key) is None}
 
     @property
     def is_daemon(self) -> bool:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location, Route
@@ -18,6 +16,7 @@ from placer.kustomize.layers import Layer
 from placer.kustomize.steps import Data, End, Patch
 from placer.kustomize.tracing import Drafts, Trace, trace
 from placer.kustomize.tree import Build, Tree
+from placer.records import NamedTuple, cached_property, dataclass
 
 _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 """These hold no pods, and most of the bytes."""
@@ -116,8 +115,8 @@ class Cases:
             self._unseen[layer] = bool(layer.unseen) or any(map(self.has_unseen, filter(None, [layer.extends, *inner])))
         return self._unseen[layer]
 
-    def strays(self, layer: Layer, kinds: Container[tuple[str, str]]) -> Iterator[tuple[Location, Identity]]:
-        """Yield a layer's patches that name an object of some kinds, and meet none. kustomize would refuse them."""
+    def strays(self, layer: Layer, is_wanted: Callable[[Identity], bool]) -> Iterator[tuple[Location, Identity]]:
+        """Yield a layer's patches that name a wanted object, and meet none. kustomize would refuse them."""
         builds = self.tree.builds_by(layer)
         steps = dict.fromkeys(
             step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)
@@ -125,9 +124,7 @@ class Cases:
         for step in (each for each in steps if each.target is None and not self.has_unseen(layer)):
             with suppress(PlacerError):  # Each trace reports it.
                 for number, identity in enumerate(identify(as_map(each)) for each in step.text.patches):
-                    if (identity.group, identity.kind) in kinds and not self._meets(
-                        builds, step, number, identity.kind
-                    ):
+                    if is_wanted(identity) and not self._meets(builds, step, number, identity.kind):
                         yield step.text.locate(number), identity
 
     def _meets(self, builds: Sequence[Build], step: Patch, number: int, kind: str) -> bool:

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from placer import disk
-from placer.charts.chart import is_inside
 from placer.charts.repository import Repository
+from placer.disk import is_inside
 from placer.inventory import files
 from placer.inventory.inputs import Home
 from placer.inventory.nearby import Nearby

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer import disk
 from placer.diagnostics.errors import PlacerError
@@ -16,6 +16,7 @@ from placer.kube.paths import as_text, get, text_map
 from placer.kustomize.steps import Step
 from placer.kustomize.texts import PatchText, Spot
 from placer.profile.choosing import IGNORE, SKIP, finding_ids
+from placer.records import NamedTuple, dataclass
 from placer.yamltext.source import Source
 
 

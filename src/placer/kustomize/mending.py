@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 
-from placer.charts.chart import is_inside
+from placer.disk import is_inside
 from placer.kube.paths import as_text
 from placer.kustomize import amending, own
 from placer.kustomize.amending import Inexpressible, gaps
@@ -16,6 +15,7 @@ from placer.kustomize.steps import Data, End, Patch
 from placer.kustomize.texts import PatchText, Spot
 from placer.kustomize.tracing import AS_WRITTEN, Drafts, Hit, Trace
 from placer.kustomize.tree import Build
+from placer.records import cached_property
 from placer.yamltext.render import dump
 
 

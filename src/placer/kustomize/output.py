@@ -7,10 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from placer.diagnostics.errors import PlacerError
@@ -20,6 +17,7 @@ from placer.kube.objects import Identity, identify
 from placer.kustomize.cases import Case, Cases
 from placer.kustomize.layers import Layer
 from placer.kustomize.tree import Tree
+from placer.records import cached_property, dataclass
 from placer.yamltext.source import Source
 
 SECONDS = 300
@@ -54,6 +52,8 @@ def build(folder: str) -> Source:
 
 def build_with(folder: str, files: Mapping[str, bytes]) -> Source:
     """Build a folder as if some files in it, given by name, held other text. The folder is not touched."""
+    import tempfile
+
     real = Path(folder).resolve()
     try:
         with tempfile.TemporaryDirectory(prefix="placer-") as top:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.charts import patches
 from placer.diagnostics.locations import Location, Route
@@ -13,6 +12,7 @@ from placer.inventory.inputs import Home
 from placer.kube.objects import Identity, identify
 from placer.kube.paths import as_map, as_text, get
 from placer.kustomize.texts import PatchText
+from placer.records import NamedTuple, dataclass
 
 _TEMPLATES: dict[str, tuple[Route, ...]] = {
     **dict.fromkeys(

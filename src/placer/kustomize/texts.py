@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.charts.differences import edits_between
 from placer.diagnostics.locations import Location, Route
 from placer.edits import Edit, Replace
 from placer.inventory.inputs import Input, Piece
 from placer.kube.paths import get
+from placer.records import NamedTuple, cached_property
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.source import Source, Splice, decode
 

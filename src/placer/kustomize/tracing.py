@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import field
+from typing import Any
 
 from placer.charts.patches import PatchFails, json_patched, merge_patched
 from placer.diagnostics.errors import PlacerError
@@ -15,6 +15,7 @@ from placer.kube.paths import as_map, get
 from placer.kustomize import steps
 from placer.kustomize.steps import Change, Data, End, Opaque, Patch, Scale, Step
 from placer.kustomize.texts import PatchText
+from placer.records import NamedTuple, dataclass
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,9 +5,6 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 from placer.inventory.files import DEPLOYERS
 from placer.inventory.inputs import Home
@@ -18,6 +15,7 @@ from placer.kustomize.reading import read_layer
 from placer.kustomize.steps import Data, Step
 from placer.kustomize.texts import Spot
 from placer.kustomize.tracing import trace
+from placer.records import NamedTuple, cached_property, dataclass
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

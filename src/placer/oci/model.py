@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from placer.records import NamedTuple
 
 DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
 PLATFORM = r"[a-z0-9_.-]+/[a-z0-9_.-]+(?:/[a-z0-9_.+-]+)?"

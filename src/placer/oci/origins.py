@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Iterable
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from placer.oci.model import LookupFailed
 from placer.oci.references import registry_name
+from placer.records import NamedTuple
 
 
 class Origin(NamedTuple):

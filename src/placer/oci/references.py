@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from placer.oci.model import DIGEST, LookupFailed
+from placer.records import NamedTuple
 
 DOCKER_HUB = "docker.io"
 _HUB_API = "registry-1.docker.io"

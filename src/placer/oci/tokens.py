@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
 from urllib.parse import urlencode
 
 from placer.kube.paths import as_map, as_text
@@ -16,6 +15,7 @@ from placer.oci.credentials import Credential
 from placer.oci.model import LookupFailed
 from placer.oci.origins import Origin
 from placer.oci.transport import Reply, Request, Transport
+from placer.records import NamedTuple
 
 _USUAL_SECONDS = 60
 _LONGEST_SECONDS = 3600

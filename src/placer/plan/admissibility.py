@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import Conflict
@@ -11,6 +10,7 @@ from placer.kube.policies import has_namespace_policies, names_a_policy
 from placer.kube.workloads import Workload
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.profile.choosing import Choice
+from placer.records import cached_property
 
 if TYPE_CHECKING:
     from placer.kube.admission import Admission

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import Conflict, FieldError
 from placer.diagnostics.locations import Route, dotted
@@ -14,6 +14,7 @@ from placer.kube.paths import as_list, as_map, get, wrong_type
 from placer.kube.validation import Faults
 from placer.kube.workloads import Workload
 from placer.plan.remarks import Level, Remark
+from placer.records import NamedTuple
 
 
 class Change(NamedTuple):

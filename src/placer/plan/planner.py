@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import Conflict, FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
@@ -22,7 +22,7 @@ from placer.plan.pod import place
 from placer.plan.remarks import Level, Remark
 from placer.profile.choosing import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
-from placer.records import dataclass
+from placer.records import NamedTuple, dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
 
 

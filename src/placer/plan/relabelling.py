@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.kube.affinity import Requirement, Term, equalities, read_term
@@ -12,6 +12,7 @@ from placer.kube.pods import Constraints
 from placer.kube.sites import SELECTOR
 from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import Draft, PodDraft
+from placer.records import NamedTuple
 
 
 class Swap(NamedTuple):

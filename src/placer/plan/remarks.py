@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import NamedTuple
+
+from placer.records import NamedTuple
 
 
 class Level(Enum):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
 from placer.kube import labels
 from placer.kube.affinity import PREFERRED, Term, allowed_values, read_term
@@ -13,6 +12,7 @@ from placer.kube.sites import AFFINITY
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.kube.workloads import Workload
 from placer.profile.model import Pool, Profile
+from placer.records import NamedTuple
 from placer.scheduler.filters import key_fit, labels_fit
 
 OBJECT_LABELS = ("metadata", "labels")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import NOWHERE, Location
@@ -12,7 +12,7 @@ from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
 from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
-from placer.records import dataclass
+from placer.records import NamedTuple, dataclass
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Condition

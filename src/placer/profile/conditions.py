@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Location
 from placer.kube.affinity import Requirement, Term
 from placer.kube.resource_validation import name_fault
 from placer.profile.fields import Field
+from placer.records import NamedTuple
 
 
 class Globs(NamedTuple):

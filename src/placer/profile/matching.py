@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import NamedTuple
 
 from placer.diagnostics.errors import FieldError
 from placer.kube.accelerators import accelerators
@@ -17,6 +16,7 @@ from placer.kube.requests import requested_names
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile.conditions import Condition, Flag, Globs, Match, Paths, Queries, Selectors
+from placer.records import NamedTuple
 
 
 class Answer(NamedTuple):

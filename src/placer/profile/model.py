@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import NOWHERE, Location, Route
@@ -14,7 +13,7 @@ from placer.kube import kinds
 from placer.kube.objects import Identity
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Site
 from placer.kube.taints import Taint, Toleration
-from placer.records import dataclass
+from placer.records import NamedTuple, cached_property, dataclass
 from placer.scheduler.supply import Supply
 
 if TYPE_CHECKING:

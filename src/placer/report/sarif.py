@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from placer import __version__
@@ -13,6 +13,7 @@ from placer.checks.catalogue import CHECKS
 from placer.checks.model import Finding
 from placer.diagnostics.locations import Location
 from placer.engine.judging import Review
+from placer.records import NamedTuple
 from placer.report.findings import full_message
 
 _COMMAND_LINE = Location("<command-line>")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from placer.diagnostics.words import count
 from placer.kube import quantities
+from placer.records import NamedTuple
 from placer.simulation.results import Outcome, PoolUse, Result, Use, Verdict
 
 _CELLS = 10

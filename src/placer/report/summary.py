@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from placer.diagnostics.words import count, printable
 from placer.engine.pipeline import Run
 from placer.plan.planner import Placement, Status
 from placer.plan.remarks import Level
 from placer.profile.model import REQUIRE
+from placer.records import NamedTuple
 from placer.report.phrases import STATUSES
 from placer.report.unexamined import unexamined
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from placer.kube import labels
 from placer.kube.affinity import NODE_NAME, Term, allowed_values, generated, passing
 from placer.kube.taints import Fit, Taint
+from placer.records import dataclass
 from placer.scheduler.supply import Supply
 from placer.scheduler.targets import Caveat, Offering, Shape, Values
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from placer.kube import labels
 from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
@@ -12,6 +12,7 @@ from placer.kube.nodes import Node
 from placer.kube.pods import Constraints, Needs
 from placer.kube.quantities import UNIT
 from placer.kube.taints import NO_SCHEDULE, Fit, Taint, Toleration
+from placer.records import dataclass
 from placer.scheduler.describing import Description, target
 from placer.scheduler.filters import Verdict, judge, term_fit
 from placer.scheduler.instances import labels as type_labels

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, ARCH_KEYS, OS
 from placer.kube.pods import Constraints, Needs, operating_system
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 from placer.scheduler.filters import judge, labels_fit
 from placer.scheduler.targets import Shape, Target
 

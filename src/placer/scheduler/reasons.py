@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import NamedTuple
 
 from placer.kube.taints import Fit, Taint
+from placer.records import NamedTuple
 from placer.scheduler.targets import Values
 
 

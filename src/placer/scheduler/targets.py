@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from placer.kube import labels as label_rules
 from placer.kube.affinity import NODE_NAME, Requirement, Term
 from placer.kube.nodes import Node
 from placer.kube.taints import Fit, Taint
-from placer.records import dataclass
+from placer.records import NamedTuple, cached_property, dataclass
 from placer.scheduler.supply import Amounts, Supply
 
 if TYPE_CHECKING:

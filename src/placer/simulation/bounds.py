@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.simulation.cohorts import Cohort, Resident
 from placer.simulation.controllers import Ledger
 from placer.simulation.counts import Count

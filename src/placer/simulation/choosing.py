@@ -6,8 +6,8 @@ from heapq import heappop, heappush
 from itertools import count
 from math import gcd
 from random import Random
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.simulation.rules import Rules
 from placer.simulation.scoring import Scorer
 from placer.simulation.state import UNLIMITED

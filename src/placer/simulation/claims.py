@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement, Term, read_term
@@ -13,6 +12,7 @@ from placer.kube.neighbours import read_selector, selects
 from placer.kube.nodes import Node
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
+from placer.records import cached_property
 from placer.scheduler.causes import Cause
 from placer.simulation.cohorts import Cohort, Object
 from placer.simulation.results import Reason

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.kube import kinds, quantities
 from placer.kube.disks import Disk
@@ -14,6 +13,7 @@ from placer.kube.objects import Identity
 from placer.kube.paths import as_list, get
 from placer.kube.pods import Pod
 from placer.kube.workloads import Workload, workloads
+from placer.records import NamedTuple, cached_property
 from placer.simulation.results import Reason
 
 Object = dict[str, Any]

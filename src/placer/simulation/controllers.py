@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.simulation.cohorts import Cohort, Resident
 from placer.simulation.quotas import Allowance, Charge, Quotas
 from placer.simulation.scheduling import Scheduler

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import dotted
 from placer.edits import Replace, applied
@@ -17,6 +17,7 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pods import DEFAULT_SCHEDULER, Needs, Pod
 from placer.kube.validation import Flaw
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.simulation.claims import STORAGE, Claims
 from placer.simulation.cohorts import Cohort, footprint

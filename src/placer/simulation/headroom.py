@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from placer.kube.labels import HOSTNAME, ZONE
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.simulation.cohorts import Cohort
 from placer.simulation.counts import EACH_NODE, WHOLE_CLUSTER

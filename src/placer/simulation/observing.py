@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
 from random import Random
-from typing import NamedTuple
 
 from placer.kube.taints import Fit
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.simulation import shortfalls
 from placer.simulation.choosing import Luck

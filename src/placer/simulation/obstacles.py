@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from placer.diagnostics.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME
+from placer.records import NamedTuple
 from placer.scheduler import filters
 from placer.scheduler.causes import Cause
 from placer.simulation import remedies

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.simulation.bounds import BestCase, Reach, cohorts_of
 from placer.simulation.cohorts import Cohort, is_real
 from placer.simulation.quotas import Allowance

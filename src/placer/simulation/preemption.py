@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from random import Random
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.simulation.cohorts import Cohort
 from placer.simulation.rules import Rules
 

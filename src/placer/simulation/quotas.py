@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
@@ -12,6 +11,7 @@ from placer.kube.objects import Identity, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Container, Workload
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.simulation.claims import Claims
 from placer.simulation.cohorts import Cohort, Object

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
 
 from placer.diagnostics.exits import Severity
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.kube.objects import Identity
 from placer.kube.taints import Taint
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from placer.kube import disks
 from placer.kube.neighbours import ANY_ADDRESS, HostPort, PodTerm, Spread, selects
+from placer.records import NamedTuple
 from placer.scheduler import filters
 from placer.scheduler.causes import Cause
 from placer.simulation.claims import Claim

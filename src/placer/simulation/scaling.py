@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from placer.kube.labels import ZONE
 from placer.kube.neighbours import Selector, selects
 from placer.kube.pods import Constraints, Needs
 from placer.kube.taints import Fit, Toleration
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.scheduler.growth import Growth, NewNode
 from placer.simulation.cohorts import Cohort

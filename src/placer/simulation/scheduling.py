@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import NamedTuple
 
 from placer.kube.neighbours import Selector
 from placer.kube.nodes import Node
+from placer.records import NamedTuple
 from placer.scheduler.growth import Growth
 from placer.simulation.choosing import Chooser, Luck
 from placer.simulation.claims import Claims

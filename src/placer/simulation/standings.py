@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from placer.kube import quantities
 from placer.kube.labels import GKE_POOL
 from placer.kube.nodes import Node
 from placer.kube.pods import Needs
 from placer.kube.taints import CORDON, Fit, Taint
+from placer.records import NamedTuple
 from placer.scheduler import filters
 from placer.scheduler.causes import Cause
 from placer.scheduler.filters import Filter, judge

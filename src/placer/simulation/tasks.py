@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from placer.diagnostics.locations import Location
 from placer.kube.objects import Identity
+from placer.records import NamedTuple
 from placer.simulation.cohorts import Cohort, Resident
 from placer.simulation.quotas import Charge
 from placer.simulation.results import Reason

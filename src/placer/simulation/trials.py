@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from placer.kube.objects import Identity
+from placer.records import NamedTuple
 from placer.simulation.choosing import Luck
 from placer.simulation.cohorts import Cohort
 from placer.simulation.controllers import Controller, Ledger, Stall, controller

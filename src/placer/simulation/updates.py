@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.inventory.redact import redacted
 from placer.kube.affinity import NODE_NAME
@@ -13,6 +13,7 @@ from placer.kube.nodes import Node
 from placer.kube.objects import Identity, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.taints import NO_SCHEDULE
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.simulation.cohorts import Cohort, Object, Resident
 from placer.simulation.results import Reason

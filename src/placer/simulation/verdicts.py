@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.simulation.bounds import BestCase
 from placer.simulation.controllers import Ledger

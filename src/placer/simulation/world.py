@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from placer.diagnostics.errors import FieldError
 from placer.inventory.cluster import Snapshot
@@ -13,6 +12,7 @@ from placer.kube.neighbours import PodTerm, Selector, selects
 from placer.kube.nodes import Node, read_node
 from placer.kube.objects import Identity, controller, identify
 from placer.kube.paths import as_map, get, text_map
+from placer.records import cached_property
 from placer.simulation.cohorts import Cohort, Object, Resident
 from placer.simulation.residents import read_residents
 

@@ -117,7 +117,7 @@ class Layout:
     def chomping(self, node: Node) -> str | None:
         """Return `+`, `-` or "" if the node's text ends in a block scalar."""
         while isinstance(node, Branch) and not node.flow:
-            node = node.children[-1]
+            node = node.last
         if not isinstance(node, Leaf) or node.style not in ("|", ">"):
             return None
         header = re.compile(_SCALAR_HEADER).search(self.text, node.start)

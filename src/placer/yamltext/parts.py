@@ -163,7 +163,7 @@ class _Runs:
     def _fault(self, run: Span) -> PlacerError | None:
         """Return why a run cannot be read by itself, with its first line counted as 0."""
         text = f"{self._key}:\n{decode(self._source.content[run.start : run.end])}"
-        if not has_odd_breaks(text) and skim.is_sound(text):
+        if not has_odd_breaks(text) and skim.is_sound(encode(text)):
             return None
         try:
             document = read(text, Location(line=-1))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
+from placer.records import NamedTuple
 from placer.yamltext.layout import Layout
 from placer.yamltext.scalars import write
 from placer.yamltext.tree import Branch

@@ -116,4 +116,6 @@ def same(left: Any, right: Any) -> bool:
         return True
     if isinstance(left, list):
         return isinstance(right, list) and len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, float) and math.isnan(left):
+        return isinstance(right, float) and math.isnan(right)
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

@@ -6,10 +6,10 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
+from placer.records import NamedTuple
 from placer.yamltext import limits
 
 # UTF-32 comes first because its little-endian mark starts with UTF-16's.
@@ -54,6 +54,8 @@ class Chunk(NamedTuple):
     text: str
     offset: int
     line: int
+    span: Span | None = None
+    """Where all of it is, unless some of it is made up."""
 
 
 def encode(text: str) -> bytes:
@@ -61,9 +63,9 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def decode(content: bytes) -> str:
+def decode(content: bytes | memoryview) -> str:
     """Read UTF-8. As in kubectl, a stray Latin-1 byte is no error; `encode` restores it."""
-    return content.decode("utf-8", "surrogateescape")
+    return str(content, "utf-8", "surrogateescape")
 
 
 class Source:
@@ -120,7 +122,12 @@ class Source:
 
     def chunk(self, span: Span) -> Chunk:
         """Return some of the content as text."""
-        return Chunk(decode(self.content[span.start : span.end]), span.start, self.line_at(span.start))
+        text = decode(memoryview(self.content)[span.start : span.end])
+        return Chunk(text, span.start, self.line_at(span.start), span)
+
+    def bytes_of(self, chunk: Chunk) -> bytes:
+        """Return one of its chunks as UTF-8."""
+        return self.content[chunk.span.start : chunk.span.end] if chunk.span else encode(chunk.text)
 
     def chunks(self, start: int = 0) -> Iterator[Chunk]:
         """Yield each document from `start` on, whatever its size."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.locations import Location, Route
+from placer.records import NamedTuple
 
 ALIAS = "*"
 _STRIDE = 4096
@@ -38,6 +39,11 @@ class Branch:
     flow: bool
     is_map: bool
     children: list[Node]
+
+    @property
+    def last(self) -> Node:
+        """The last child, or one just like it."""
+        return self.children[-1]
 
     def pairs(self) -> Iterator[tuple[Node, Node]]:
         """Yield a map's keys and values, duplicates and merge keys included."""

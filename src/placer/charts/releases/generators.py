@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer import disk
 from placer.charts.releases.model import path_in
@@ -13,6 +13,7 @@ from placer.charts.repository import Repository
 from placer.diagnostics.errors import PlacerError
 from placer.inventory.nearby import Nearby
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.records import NamedTuple
 from placer.yamltext.read import documents
 
 KEYS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import posixpath
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from dataclasses import replace
+from typing import Any, Protocol
 
 from placer import disk
 from placer.charts.chart import Chart
@@ -17,6 +17,7 @@ from placer.charts.shelves import Wanted
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Route, dotted
 from placer.kube.paths import get, wrong_type
+from placer.records import NamedTuple, dataclass
 from placer.yamltext.source import Source
 
 

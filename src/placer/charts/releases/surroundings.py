@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from placer import disk
@@ -16,6 +15,7 @@ from placer.inventory import nearby
 from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.objects import Inventory
 from placer.kube.paths import as_map
+from placer.records import NamedTuple, cached_property
 
 _AMENDING: WeakKeyDictionary[Inventory, dict[str, list[generators.Generator]]] = WeakKeyDictionary()
 """Each repository is searched once in a run."""

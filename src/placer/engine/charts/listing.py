@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from placer.charts import shelves, versions
 from placer.charts.releases import charts_of
@@ -15,6 +15,7 @@ from placer.engine.charts.rendered import is_skipped
 from placer.engine.pipeline import Run, Stage, Unit, drive
 from placer.engine.releases import releases_in
 from placer.inventory.objects import Inventory
+from placer.records import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)

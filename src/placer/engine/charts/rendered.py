@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from placer.charts.helm import UNKNOWN_NAMESPACE
@@ -22,6 +22,7 @@ from placer.kube.objects import Found, Identity, identify
 from placer.kube.paths import get, text_map
 from placer.kube.workloads import Origin
 from placer.profile.choosing import SKIP
+from placer.records import dataclass
 
 _OWN_ANNOTATIONS = "placer/"
 _INNER_RELEASE = Omission(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from placer.checks import overlay_overrides
 from placer.checks.model import Finding
@@ -17,6 +16,7 @@ from placer.kustomize.cases import Base, Case
 from placer.kustomize.steps import moved
 from placer.plan.planner import Placement
 from placer.profile.choosing import IGNORE, finding_ids
+from placer.records import NamedTuple
 
 _FOLLOWS_FROM_AN_OVERRIDE = ("not-placed", "not-pinned", "unschedulable", "daemonset-gap")
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from placer.diagnostics.errors import Conflict, PlacerError, Shortfall
 from placer.diagnostics.locations import Location, Route, dotted
@@ -27,6 +26,7 @@ from placer.kustomize.texts import in_order
 from placer.kustomize.writing import splices_for
 from placer.plan.planner import Status
 from placer.profile.model import Profile
+from placer.records import NamedTuple
 
 
 class Outcome(NamedTuple):

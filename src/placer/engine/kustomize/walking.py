@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
@@ -16,6 +15,7 @@ from placer.engine.pipeline import Stage, Unit
 from placer.inventory.inputs import Home
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Omitted, Why
+from placer.kube.objects import Identity
 from placer.kube.paths import get
 from placer.kustomize import own
 from placer.kustomize.cases import Base, Case, Cases, Place
@@ -25,6 +25,7 @@ from placer.kustomize.steps import Data, moved
 from placer.kustomize.tracing import AS_WRITTEN
 from placer.kustomize.tree import Build
 from placer.profile.model import Profile
+from placer.records import NamedTuple, cached_property
 from placer.yamltext.source import Source
 
 
@@ -52,7 +53,8 @@ class Walk(Stage):
         self.reaches_out = inputs[0].reaches_out
         self._files = {each: os.path.realpath(each.source.name) for each in inventory.inputs}
         self.given = set(self._files.values())
-        self._kinds = {*profile.kinds, *releases.KINDS}
+        self._known = profile.kinds
+        self._other_kinds = set(releases.KINDS)
         matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
         self._keys = {each.key for match in matches for group in match.alternatives for each in group}
         """What the rules look at."""
@@ -68,7 +70,7 @@ class Walk(Stage):
             self._edited[place] = applied(unit.piece.document.data, unit.edits)
         for entry in (task.entry for task in unit.tasks):
             if entry.workloads and entry.is_written:
-                self._kinds.add((entry.identity.group, entry.identity.kind))
+                self._other_kinds.add((entry.identity.group, entry.identity.kind))
             if entry.omission and entry.omission.why is Why.OVERLAID:
                 self.undecided[place] = entry.omission.detail
 
@@ -97,7 +99,11 @@ class Walk(Stage):
 
     def may_hold_pods(self, base: Base) -> bool:
         """Whether an object is of a kind that has workloads."""
-        return (base.found.identity.group, base.found.identity.kind) in self._kinds
+        return self._has_workloads(base.found.identity)
+
+    def _has_workloads(self, identity: Identity) -> bool:
+        key = (identity.group, identity.kind)
+        return key in self._other_kinds or key in self._known
 
     def is_as_its_base(self, case: Case) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
@@ -144,7 +150,7 @@ class Walk(Stage):
             for step in filter(None, (case.before.obstacle, *blind)):
                 found.setdefault(step.where, None if is_trusted else Doubt(step.where, step.why, case.build.layer))
         for layer in dict.fromkeys(case.build.layer for case in cases):
-            for where, identity in self.cases.strays(layer, self._kinds):
+            for where, identity in self.cases.strays(layer, self._has_workloads):
                 why = f"this patch is for {identity}, which placer does not find in the build"
                 found.setdefault(where, None if layer.is_trusted else Doubt(where, why, layer))
         return filter(None, found.values())

@@ -7,7 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import printable
@@ -21,6 +21,7 @@ from placer.oci import references
 from placer.plan.draft import Draft, edits_of
 from placer.plan.planner import Placement, Planner, Status
 from placer.profile.model import TOLERATE
+from placer.records import NamedTuple
 
 API_VERSION, KIND = "admission.k8s.io/v1", "AdmissionReview"
 _LONGEST_WARNING = 1000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.integrations.webhook import limits
 from placer.integrations.webhook.admission import Malformed
@@ -12,6 +12,7 @@ from placer.integrations.webhook.connections import Connection
 from placer.integrations.webhook.metrics import Metrics, Outcome
 from placer.integrations.webhook.reviewer import Reviewer
 from placer.integrations.webhook.workers import GaveUp
+from placer.records import NamedTuple
 
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
 Send = Callable[[Any], Awaitable[None]]

@@ -6,13 +6,13 @@ import asyncio
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 from placer.diagnostics.errors import PlacerError
 from placer.oci import references
 from placer.oci.client import Client
 from placer.oci.model import Image, LookupFailed, Settings
 from placer.oci.references import Reference
+from placer.records import NamedTuple
 
 _FOUND_SECONDS = 600
 _FAILED_SECONDS = 10

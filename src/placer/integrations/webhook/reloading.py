@@ -6,10 +6,11 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from placer.diagnostics.errors import PlacerError
 from placer.integrations.webhook.metrics import Metrics, Watched
+from placer.records import NamedTuple
 from placer.report import streams
 
 Value = TypeVar("Value")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from placer.diagnostics.locations import Route
 from placer.kube.affinity import equalities
@@ -12,6 +11,7 @@ from placer.kube.sites import SELECTOR
 from placer.kube.taints import Toleration
 from placer.kube.validation import Mend
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 
 
 class Refusal(NamedTuple):

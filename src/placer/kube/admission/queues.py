@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice, product
-from typing import Any, NamedTuple
+from typing import Any
 
 from placer.kube.admission.additions import Addition, Refusal
 from placer.kube.context import Context
@@ -13,6 +13,7 @@ from placer.kube.pods import Needs
 from placer.kube.policies import queue_name
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.workloads import Workload
+from placer.records import NamedTuple
 
 GROUP = "kueue.x-k8s.io"
 _MOST_COMBINATIONS = 256

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from placer.kube.quantities import MILLI, UNIT
+from placer.records import NamedTuple
 from placer.scheduler.instances.table import Cloud, InstanceType
 
 Brackets = Sequence[tuple[float, float]]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum
 from fnmatch import translate
 from functools import cache
 from pathlib import Path
+
+from placer.records import dataclass
 
 _VARIES = "?"
 _AWS_NAME = re.compile(

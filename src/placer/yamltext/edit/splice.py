@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
+from placer.records import NamedTuple
 from placer.yamltext import render
 from placer.yamltext.layout import Layout
 from placer.yamltext.tree import Branch, Document

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
-from placer.yamltext.edit import outline
 from placer.yamltext.edit.splice import Cut, apply_cuts
 from placer.yamltext.read import read
 from placer.yamltext.scalars import same
@@ -21,24 +20,33 @@ _BY_VALUE = 2
 class Expectation:
     """The data that an edited document must hold.
 
-    It is sealed before the editor runs, so no fault there can change it to match a wrong text.
+    It is sealed or copied before the editor runs, so no fault there can change it to match a wrong text.
     """
 
-    __slots__ = ("_after", "_before", "_seal")
+    __slots__ = ("_copy", "_seal")
 
-    def __init__(self, document: Document, after: Any) -> None:
+    def __init__(self, document: Document, wanted: Any) -> None:
         # A seal is much faster than a copy, but it holds every string again.
-        self._seal = _sealed(after) if _is_small(document) else None
-        # Copied together, the two still share the parts that no edit reached.
-        both = [document.data, after]
-        self._before, self._after = both if self._seal else _copied(both, {})
+        self._seal = _sealed(wanted) if _is_small(document) else None
+        self._copy = None if self._seal else _copied(wanted, {})
 
     def is_met(self, document: Document, cuts: Sequence[Cut]) -> bool:
-        """Whether the document, once cut, parses to the expected data."""
-        if self._seal and _sealed(self._after) != self._seal:
-            return _parses_to(document, cuts, marshal.loads(self._seal))
-        shortened = outline.shorten(document, cuts, before=self._before, after=self._after)
-        return bool(shortened and _parses_to(document, *shortened)) or _parses_to(document, cuts, self._after)
+        """Whether the whole document, once cut, parses to the expected data."""
+        try:
+            edited = read(apply_cuts(document.text, cuts), document.where)
+        except PlacerError:
+            return False
+        return (
+            self._equals(edited.data)
+            and (edited.is_json or not document.is_json)
+            and len(edited.duplicates) <= len(document.duplicates)
+        )
+
+    def _equals(self, data: Any) -> bool:
+        if self._seal is None:
+            return same(data, self._copy)
+        # The bytes also differ if only the order of some keys does.
+        return _sealed(data) == self._seal or same(data, marshal.loads(self._seal))
 
 
 def _is_small(document: Document) -> bool:
@@ -55,22 +63,12 @@ def _sealed(data: Any) -> bytes | None:
         return None
 
 
-def _copied(container: Any, copies: dict[int, Any]) -> Any:
+def _copied(value: Any, copies: dict[int, Any]) -> Any:
     """Copy every map and list once. Scalars cannot change, and may be megabytes long."""
-    copies[id(container)] = copy = container.copy()
-    for step, child in container.items() if isinstance(container, dict) else enumerate(container):
-        if isinstance(child, dict | list):
-            copy[step] = copies[id(child)] if id(child) in copies else _copied(child, copies)
-    return copy
-
-
-def _parses_to(document: Document, cuts: Sequence[Cut], expected: Any) -> bool:
-    try:
-        edited = read(apply_cuts(document.text, cuts), document.where)
-    except PlacerError:
-        return False
-    return (
-        same(edited.data, expected)
-        and (edited.is_json or not document.is_json)
-        and len(edited.duplicates) <= len(document.duplicates)
-    )
+    if not isinstance(value, dict | list):
+        return value
+    if id(value) not in copies:
+        copies[id(value)] = copy = value.copy()
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            copy[step] = _copied(child, copies)
+    return copies[id(value)]

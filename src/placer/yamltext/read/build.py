@@ -7,11 +7,12 @@ marks of its anchor.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ruamel.yaml import events
 
 from placer.diagnostics.errors import PlacerError
+from placer.records import NamedTuple
 from placer.yamltext import limits, scalars
 from placer.yamltext.scalars import MERGE
 from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, Node

@@ -9,59 +9,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
-from placer.yamltext import scalars
 from placer.yamltext.layout import has_odd_breaks
-from placer.yamltext.tree import Branch, Leaf, Node
+from placer.yamltext.read.rows import BRACKETS, FOR_THE_PARSER
+from placer.yamltext.read.sketch import Lines, Sketch, Sketched
+from placer.yamltext.tree import Branch, Node
 
-_PLAIN = r"""(?:[^-?:,\[\]{}#&*!|>'"%@` ]|-(?=[^ ]))[^ :]*(?:(?::(?=[^ ])| +(?=[^ #]))[^ :]*)*"""
-_VALUE = r"""\{\}|\[\]|"[^"\\]*"|'[^']*'|""" + _PLAIN
-_KEY = r"[A-Za-z][A-Za-z0-9_./-]*"
-_LINE = re.compile(rf"( *)(?! )(- +(?! ))?(?:({_KEY}):(?: +(?! )|$))?({_VALUE})? *(?:(?<![^ ])#.*)?")
-_LONGEST_LINE = 1000
 _LONGEST_TEXT = 2 << 20
 """A string for each line of more would take too much memory."""
 _DEEPEST = 60
 
-# A row is its indentation, whether it has a dash, its key's column, its key, and then its value's
-# start, end, data and style. A style of None means no value, and `_OTHER` one for the parser.
-# With names for these, reading takes a tenth longer.
-_Row = tuple[int, bool, int, str | None, int, int, Any, str | None]
-_OTHER = "?"
-_BRACKETS = frozenset("{[")
-
 Parse = Callable[[str], Node | None]
-
-
-@lru_cache(8192)
-def _row(line: str) -> _Row | None:
-    """Describe a line, or return None for a blank line or a comment."""
-    line = line.removesuffix("\r")
-    found = _LINE.fullmatch(line) if len(line) < _LONGEST_LINE and line.isprintable() else None
-    margin, dash, key, text = found.groups() if found else ("", "", "", "")
-    if found and not (dash or key or text):
-        return None
-    if found is None or key in scalars.WORDS or not (key or text):
-        content = line.lstrip(" ")
-        is_item = content == "-" or content.startswith("- ")
-        return len(line) - len(content), is_item, 0, None, 0, 0, None, _OTHER
-    style = text and (text[0] if text[0] in "\"'{[" else "")
-    value = text and (text[1:-1] if style else scalars.resolve(text))
-    return len(margin), bool(dash), found.start(3), key, *found.span(4), value, style
 
 
 class _Doubt(Exception):
     """The parser must read the whole document."""
-
-
-def _open(start: int, is_map: bool) -> Branch:
-    node = Branch()
-    node.start = node.inner = start
-    node.is_map, node.flow, node.anchor = is_map, False, None
-    node.children, node.value = [], {} if is_map else []
-    return node
 
 
 def read_plain(text: str, parse: Parse) -> Branch | None:
@@ -69,103 +32,81 @@ def read_plain(text: str, parse: Parse) -> Branch | None:
     # The parser takes a byte order mark for the start of a file.
     if len(text) > _LONGEST_TEXT or has_odd_breaks(text) or "\ufeff" in text:
         return None
+    lines = Lines(text)
     try:
-        return _read(text, parse)
+        return Sketched(lines, _sketch(lines, parse), outer_column=-1)
     except _Doubt:
         return None
 
 
-def _read(text: str, parse: Parse) -> Branch:
+def _sketch(lines: Lines, parse: Parse) -> Sketch:
     # The root is read as the value of a key that stands left of the margin.
-    top = node = _open(0, True)
-    children, data, in_map, level = node.children, node.value, True, -1
-    stack: list[tuple[Branch, int]] = []
+    current: Sketch = ({}, [], 0, -1)
+    data, parts, _, level = top = current
+    in_map = True
+    stack: list[Sketch] = []
     waiting: str | None = "root"
-    new, lines = tuple.__new__, text.split("\n")
-    offset = resume = 0
+    inner: Any
 
-    for line, row in zip(lines, map(_row, lines), strict=True):
-        start, offset = offset, offset + len(line) + 1
-        if row is None or start < resume:
+    for number, row in enumerate(lines.rows):
+        if row is None:
             continue
-        indent, is_item, column, key, value_start, value_end, value, style = row
+        indent, is_item, column, key, span, value, style = row
         if waiting is not None:
-            if key is None and style in _BRACKETS and not is_item and indent > level >= 0:
+            if key is None and style in BRACKETS and not is_item and indent > level >= 0:
                 # Helm's `toYaml` puts an empty collection on a line of its own.
-                children.append(_empty(Leaf(start + value_start, start + value_end, None, style, None)))
-                data[waiting], waiting = children[-1].value, None
+                parts.append(empty := _empty(style, number, span[0]))
+                data[waiting], waiting = empty[0], None
                 continue
             if indent > level or (is_item and indent == level):
-                stack.append((node, level))
-                node = _open(start + indent, not is_item)
-                if indent == level:
-                    node.inner += 1  # The parser marks a list that is not indented after its dash.
-                children.append(node)
-                data[waiting] = node.value
-                children, data, in_map, level = node.children, node.value, not is_item, indent
+                stack.append(current)
+                data[waiting] = inner = [] if is_item else {}
+                parts.append(current := (inner, [], number, indent))
+                data, parts, in_map, level = inner, current[1], not is_item, indent
                 if len(stack) > _DEEPEST:
                     raise _Doubt
             else:
-                children.append(_nothing(children))
+                parts.append(None)
             waiting = None
-        while indent < level or (indent == level and not (in_map or is_item)):
-            node.end = children[-1].end
-            node, level = stack.pop()
-            children, data, in_map = node.children, node.value, node.is_map
-        if indent != level or is_item is in_map:
-            raise _Doubt
+        while indent != level or is_item is in_map:
+            if indent > level or (indent == level and in_map):
+                raise _Doubt
+            data, parts, _, level = current = stack.pop()
+            in_map = type(data) is dict
 
-        if style is _OTHER:
-            resume = _entry_end(text, offset, indent)
-            _adopt(node, parse(text[start:resume]), start=start, indent=indent, depth=len(stack))
-            continue
         if key is not None:
             if is_item:
-                stack.append((node, level))
-                node = _open(start + column, True)
-                children.append(node)
-                data.append(node.value)
-                children, data, in_map, level = node.children, node.value, True, column
+                stack.append(current)
+                data.append(inner := {})
+                parts.append(current := (inner, [], number, column))
+                data, parts, in_map, level = inner, current[1], True, column
             elif key in data:
                 raise _Doubt
-            column += start
-            children.append(new(Leaf, (column, column + len(key), key, "", None)))
-            if style is None:
-                waiting, data[key] = key, None
-                continue
-        elif not is_item:
-            raise _Doubt
-        leaf: Any = new(Leaf, (start + value_start, start + value_end, value, style, None))
-        if style and style in _BRACKETS:
-            leaf = _empty(leaf)
-            value = leaf.value
-        children.append(leaf)
-        if key is None:
+            data[key] = value
+        elif style is FOR_THE_PARSER:
+            _adopt(current, lines, number, parse, depth=len(stack))
+            continue
+        elif is_item:
             data.append(value)
         else:
-            data[key] = value
+            raise _Doubt
+        parts.append(number)
+        if style is None:
+            waiting = key
+        elif style in BRACKETS:
+            parts.append(empty := _empty(style, number, span[0]))
+            data[-1 if key is None else key] = empty[0]
 
     if not stack:
         raise _Doubt
     if waiting is not None:
-        children.append(_nothing(children))
-    for branch in (node, *(each for each, _ in stack[:0:-1])):
-        branch.end = branch.children[-1].end
-    (root,) = top.children
-    assert isinstance(root, Branch)
+        parts.append(None)
+    root: Sketch = top[1][0]
     return root
 
 
-def _nothing(children: list[Node]) -> Leaf:
-    """Return the empty value of the last key, which stands just after its colon."""
-    position = children[-1].end + 1
-    return Leaf(position, position, None, "", None)
-
-
-def _empty(place: Leaf) -> Branch:
-    node = _open(place.start, place.style == "{")
-    node.inner, node.end, node.flow = place.start + 1, place.end, True
-    return node
+def _empty(style: str, number: int, column: int) -> Sketch:
+    return {} if style == "{" else [], [], number, column
 
 
 def _entry_end(text: str, position: int, indent: int) -> int:
@@ -174,21 +115,26 @@ def _entry_end(text: str, position: int, indent: int) -> int:
     return following.end() if following else len(text)
 
 
-def _adopt(node: Branch, part: Node | None, *, start: int, indent: int, depth: int) -> None:
-    """Add the one entry of a collection that the parser read at `start` to another."""
-    if not isinstance(part, Branch) or part.flow or part.is_map is not node.is_map:
+def _adopt(collection: Sketch, lines: Lines, number: int, parse: Parse, *, depth: int) -> None:
+    """Have the parser read the entry that starts on a line, and blank out its other lines."""
+    data, parts, _, indent = collection
+    start, end = lines.start(number), _entry_end(lines.text, lines.start(number + 1), indent)
+    entry = parse(lines.text[start:end])
+    if not isinstance(entry, Branch) or entry.flow or type(entry.value) is not type(data):
         raise _Doubt
-    if (part.start, part.inner, len(part.value)) != (indent, indent, 1):
+    if (entry.start, entry.inner, len(entry.value)) != (indent, indent, 1):
         raise _Doubt
-    if node.is_map:
+    if entry.is_map:
         # An explicit `? key` has its value in what looks like the next entry.
-        if part.children[0].start != indent or part.value.keys() & node.value.keys():
+        if entry.children[0].start != indent or entry.value.keys() & data.keys():
             raise _Doubt
-        node.value.update(part.value)
+        data.update(entry.value)
     else:
-        node.value += part.value
-    _move(part, start, depth)
-    node.children += part.children
+        data += entry.value
+    _move(entry, start, depth)
+    parts += entry.children
+    stop = number + lines.text.count("\n", start, end) if end < len(lines.text) else len(lines.rows)
+    lines.rows[number:stop] = [None] * (stop - number)
 
 
 def _move(node: Branch, distance: int, depth: int) -> None:

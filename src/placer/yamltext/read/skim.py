@@ -6,7 +6,6 @@ import re
 
 from placer.yamltext import limits
 from placer.yamltext.layout import has_odd_breaks
-from placer.yamltext.source import encode
 
 # Of the levels that the limit allows, a quarter may be in brackets. A column of indentation has
 # room for two of the rest: a map, and a list that is not indented.
@@ -14,7 +13,7 @@ _DEEPEST_BRACKETS = limits.DEPTH // 4
 _WIDEST_MARGIN = (limits.DEPTH - _DEEPEST_BRACKETS) // 2
 _MOST_BRACKETS = 40_000
 
-_DEEP_OR_AT_THE_MARGIN = rf"\n(?:[ ?-]{{{_WIDEST_MARGIN}}}|([^ \r\n#].*))"
+_AT_THE_MARGIN = r"\n([^ \r\n#].*)"
 _OPENING = r"(?m)^(?! *(?:#|\r?$))(\w.*)?"
 _ENTRY = r"""(\w+):(?:[ ]+(["']?)([\w./-]+)\2[ ]*(?: #.*)?\r?$| |\r?$)"""
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -23,14 +22,14 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 def top_level(text: str) -> dict[str, str | None] | None:
     """Return the top-level keys of a plainly written block map, with their one-word values.
 
-    Return None on any doubt, or if the map is indented deeply. A line inside a quoted string may
-    add a key that is not real, but no real key is missed, and a repeated key counts as doubt.
+    Return None on any doubt. A line inside a quoted string may add a key that is not real, but
+    no real key is missed, and a repeated key counts as doubt.
     """
     opening = re.compile(_OPENING).search(text)
     if opening is None or not opening[1] or has_odd_breaks(text):
         return None
     keys: dict[str, str | None] = {}
-    for line in (opening[1], *re.compile(_DEEP_OR_AT_THE_MARGIN).findall(text, opening.end())):
+    for line in (opening[1], *re.compile(_AT_THE_MARGIN).findall(text, opening.end())):
         if line.startswith("- "):
             continue
         entry = re.match(_ENTRY, line)
@@ -40,24 +39,16 @@ def top_level(text: str) -> dict[str, str | None] | None:
     return keys
 
 
-def is_sound(text: str) -> bool:
+def is_sound(content: bytes) -> bool:
     """Whether a document that has a `top_level` is valid, with nothing that needs a full reading."""
-    content = encode(text)
-    brackets = content.translate(None, _NOT_BRACKETS)
-    if _may_be_deep(brackets):
-        return False
-    # `@` is harmless inside a scalar but cannot start one, so the parser now stops at just the
-    # aliases and template markers that are not text.
-    content = content.replace(b"*", b"@")
-    if b"{{" in brackets:
-        content = content.replace(b"{{", b"@{")
     from placer.yamltext.read.libyaml import is_well_formed
 
-    return is_well_formed(content)
+    return not (_has_deep_brackets(content) or _has_wide_margin(content)) and is_well_formed(_masked(content))
 
 
-def _may_be_deep(brackets: bytes) -> bool:
+def _has_deep_brackets(content: bytes) -> bool:
     """libyaml takes quadratic time on deep brackets, so these are counted first."""
+    brackets = content.translate(None, _NOT_BRACKETS)
     if len(brackets) > _MOST_BRACKETS:
         return True
     depth = 0
@@ -66,3 +57,22 @@ def _may_be_deep(brackets: bytes) -> bool:
         if depth > _DEEPEST_BRACKETS:
             return True
     return False
+
+
+def _has_wide_margin(content: bytes) -> bool:
+    return b"\n" + b" " * _WIDEST_MARGIN in content.replace(b"-", b" ").replace(b"?", b" ")
+
+
+def _masked(content: bytes) -> bytes:
+    """Make the parser stop at just the aliases and template markers that are not text.
+
+    `@` is harmless inside a scalar, but cannot start one.
+    """
+    masked = bytearray(content)
+    # A search for one byte is ten times as fast as one for two.
+    brace = content.find(b"{")
+    while brace >= 0:
+        if content.startswith(b"{{", brace):
+            masked[brace] = ord("@")
+        brace = content.find(b"{", brace + 1)
+    return bytes(masked).replace(b"*", b"@")
