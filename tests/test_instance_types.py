@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from placer.kube.needs import Constraints, Needs
 from placer.kube.nodes import read_node
-from placer.kube.pods import Constraints, Needs
 from placer.kube.quantities import MILLI, UNIT, parse
 from placer.kube.taints import Fit
 from placer.scheduler.filters import judge

@@ -7,8 +7,8 @@ import pytest
 import placer
 from placer.importers import cluster
 from placer.kube.affinity import ANY_OTHER, OPERATORS, Requirement, is_satisfiable, passing
+from placer.kube.needs import Constraints, Needs
 from placer.kube.nodes import read_node
-from placer.kube.pods import Constraints, Needs
 from placer.kube.quantities import UNIT
 from placer.kube.taints import Fit
 from placer.scheduler.filters import judge, labels_fit

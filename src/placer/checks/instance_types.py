@@ -8,8 +8,8 @@ from typing import Any
 from placer.checks.model import Problem, Scene
 from placer.kube import quantities
 from placer.kube.affinity import equalities
+from placer.kube.needs import Constraints, Needs
 from placer.kube.paths import get, text_map
-from placer.kube.pods import Constraints, Needs
 from placer.kube.requests import amounts
 from placer.kube.taints import Fit, Toleration, given_tolerations
 from placer.scheduler.filters import judge

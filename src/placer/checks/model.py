@@ -13,9 +13,9 @@ from placer.diagnostics.locations import Location, Route
 from placer.inventory.entries import Entry
 from placer.inventory.objects import Inventory
 from placer.kube.admission import Admission
+from placer.kube.needs import Needs
 from placer.kube.nodes import Node
 from placer.kube.objects import Identity
-from placer.kube.pods import Needs
 from placer.kube.taints import Taint
 from placer.kube.workloads import Workload
 from placer.plan.planner import Placement

@@ -10,7 +10,7 @@ from placer.checks.unknown_label import label_requirements
 from placer.diagnostics.locations import Route
 from placer.diagnostics.spelling import meant
 from placer.kube import labels
-from placer.kube.pods import own_tolerations
+from placer.kube.needs import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.yamltext.render import inline
 

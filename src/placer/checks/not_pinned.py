@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from placer.checks.fixes import Repair
 from placer.checks.model import Problem, Scene, Subject
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
-from placer.kube.pods import own_tolerations
+from placer.kube.needs import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit
 from placer.plan.planner import Status

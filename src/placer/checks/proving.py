@@ -12,7 +12,7 @@ from placer.checks.model import Check, Problem, Scene, Subject
 from placer.diagnostics.errors import FieldError
 from placer.diagnostics.exits import Severity
 from placer.edits import applied
-from placer.kube.pods import Needs
+from placer.kube.needs import Needs
 
 _MOST_TRIED = 12
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from placer.checks.fixes import Fix
 from placer.checks.model import Problem, Scene, Subject
 from placer.diagnostics.errors import FieldError
-from placer.kube.pods import own_tolerations
+from placer.kube.needs import own_tolerations
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.plan.draft import edits_of
 from placer.plan.moving import Mover

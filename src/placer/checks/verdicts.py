@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from placer.kube.admission import Admission, Admitted
+from placer.kube.needs import Needs
 from placer.kube.parameters import has_parameters
-from placer.kube.pods import Needs
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload

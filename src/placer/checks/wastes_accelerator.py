@@ -9,7 +9,7 @@ from placer.checks.model import Problem, Scene, Subject
 from placer.kube.accelerators import accelerators, is_accelerator
 from placer.kube.affinity import Requirement
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
-from placer.kube.pods import own_tolerations
+from placer.kube.needs import own_tolerations
 from placer.kube.sites import TOLERATIONS, Layer
 from placer.kube.taints import Fit
 from placer.profile.accelerators import names_a_device, offered

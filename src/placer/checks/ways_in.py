@@ -13,8 +13,8 @@ from placer.diagnostics.spelling import meant
 from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME, REQUIRED
 from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.needs import own_tolerations
 from placer.kube.paths import get
-from placer.kube.pods import own_tolerations
 from placer.kube.requests import SIDES, amounts
 from placer.kube.sites import AFFINITY, TOLERATIONS
 from placer.scheduler.filters import Filter, Reason

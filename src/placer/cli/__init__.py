@@ -27,6 +27,8 @@ def main() -> None:
     """Run the command in `sys.argv`, and exit."""
     # A run makes millions of objects and next to no cycles. `serve` turns the collector back on.
     gc.disable()
+    # Once glibc has freed a block this large, it reuses the memory of smaller ones and does not map each afresh.
+    bytes(3 << 20)
     sys.setrecursionlimit(4000)
     # These then unwind as Ctrl-C does, and so remove temporary files. `nohup` is respected.
     for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):

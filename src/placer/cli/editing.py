@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from placer.cli import options as opt
 from placer.cli.output import Destination
@@ -33,16 +33,16 @@ def edit(
         keep_plans = verbose or wrap is not None or destination.format is not None
         run = rewrite(opened.inventory, planner, strict=strict, keep_plans=keep_plans, progress=bar.advance)
     closing = summary.summary(run, is_dry=destination.is_dry, verb=verb)
-    result: bytes | str = b""
+    result: Iterable[bytes | memoryview] = ()
     if destination.format:
-        result = _patches(run, destination.format)
+        result = [_patches(run, destination.format).encode(errors="backslashreplace")]
     elif destination.is_stream:
         stream = manifests.stream(run.rewrites)
-        result = wrap(stream, run, closing) if wrap else stream
+        result = [wrap(b"".join(stream), run, closing)] if wrap else stream
     opt.tell([*opened.notes, *run.messages], quiet=quiet)
     streams.say(summary.details(run) if verbose else ())
     streams.say(summary.unused_rules(run) if verbose and verb is summary.PLACE else ())
-    streams.emit(result)
+    streams.emit_pieces(result)
     code = destination.deliver(run.changed, quiet=quiet)
     streams.say([] if quiet else [closing])
     return code

@@ -102,7 +102,7 @@ def command(
     if output:
         streams.emit(patches.as_json([patches.record(source.name, None, data, changes)] if changes else []))
     elif destination.is_stream:
-        streams.emit(manifests.stream(run.rewrites))
+        streams.emit_pieces(manifests.stream(run.rewrites))
     code = destination.deliver(run.changed, quiet=quiet)
     noun = "workload" if chart else "component"
     streams.say([] if quiet else [summary.summary(run, is_dry=destination.is_dry, noun=noun)])

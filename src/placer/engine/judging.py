@@ -20,9 +20,9 @@ from placer.inventory.entries import Entry
 from placer.inventory.inputs import Input, Use
 from placer.inventory.omissions import Omission, Omitted, Why
 from placer.kube import kinds
+from placer.kube.needs import Needs
 from placer.kube.objects import Identity
 from placer.kube.paths import as_text, get
-from placer.kube.pods import Needs
 from placer.kube.taints import Fit
 from placer.plan.planner import Plan, Planner
 from placer.profile.choosing import IGNORE, Undecided, finding_ids

@@ -17,8 +17,8 @@ from placer.inventory.objects import Inventory
 from placer.kube.admission import Admission
 from placer.kube.context import NO_CONTEXT
 from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.needs import Needs
 from placer.kube.nodes import Node
-from placer.kube.pods import Needs
 from placer.plan.planner import Planner
 from placer.profile.choosing import Options
 from placer.profile.model import Profile

@@ -13,9 +13,9 @@ from placer.importers.model import Imported
 from placer.inventory.cluster import Snapshot
 from placer.kube import labels
 from placer.kube.context import Context
+from placer.kube.needs import Needs
 from placer.kube.nodes import Node
 from placer.kube.objects import identify
-from placer.kube.pods import Needs
 from placer.kube.taints import Fit, tolerated
 from placer.profile.describing import descriptions
 from placer.profile.fields import Field

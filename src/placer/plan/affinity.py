@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
 from placer.kube.affinity import PREFERRED, TERMS, Term, allowed_values, equalities, read_term
+from placer.kube.needs import Constraints
 from placer.kube.paths import as_list, get
-from placer.kube.pods import Constraints
 from placer.kube.sites import AFFINITY
 from placer.kube.taints import Fit
 from placer.plan.draft import PodDraft

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from placer.diagnostics.errors import Conflict
 from placer.kube.affinity import TERMS, Requirement, Term, allowed_values, passing
 from placer.kube.labels import ARCH, ARCH_KEYS
-from placer.kube.pods import Constraints
+from placer.kube.needs import Constraints
 from placer.kube.sites import AFFINITY
 from placer.plan.affinity import EXPRESSIONS, prefer
 from placer.plan.conflicts import KEEP_ADVICE

@@ -9,8 +9,8 @@ from placer.diagnostics.locations import Route
 from placer.kube import labels
 from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, by_key, equalities
 from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.needs import Constraints
 from placer.kube.paths import as_list, get
-from placer.kube.pods import Constraints
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Layer
 from placer.kube.taints import Fit
 from placer.kube.workloads import workloads

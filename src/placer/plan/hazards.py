@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from placer.kube import hazards
 from placer.kube.affinity import read_terms
-from placer.kube.pods import Constraints
+from placer.kube.needs import Constraints
 from placer.kube.sites import AFFINITY
 from placer.kube.workloads import Workload
 from placer.plan import conflicts

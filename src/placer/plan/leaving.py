@@ -7,8 +7,8 @@ from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.kube.affinity import PREFERRED, REQUIRED, TERMS, Term, read_term
+from placer.kube.needs import Constraints, own_tolerations
 from placer.kube.paths import get, text_map
-from placer.kube.pods import Constraints, own_tolerations
 from placer.kube.sites import AFFINITY, TOLERATIONS
 from placer.kube.taints import Toleration
 from placer.plan import relabelling

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from placer.kube.needs import Constraints, own_tolerations
 from placer.kube.paths import as_text
-from placer.kube.pods import Constraints, own_tolerations
 from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.kube.validation import has_placeholder

@@ -11,8 +11,8 @@ from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Route
 from placer.diagnostics.notes import Note
 from placer.kube.context import Context
+from placer.kube.needs import Constraints
 from placer.kube.paths import as_text, get
-from placer.kube.pods import Constraints
 from placer.kube.sites import TOLERATIONS, Layer
 from placer.kube.workloads import Workload
 from placer.plan import conflicts, leftovers, queue, tolerations

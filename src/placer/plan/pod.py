@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placer.diagnostics.errors import Conflict
 from placer.kube import sites
-from placer.kube.pods import Constraints, Needs
+from placer.kube.needs import Constraints, Needs
 from placer.kube.sites import Layer
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload

@@ -7,8 +7,8 @@ from typing import Any
 
 from placer.diagnostics.locations import Route
 from placer.kube.affinity import Requirement, Term, equalities, read_term
+from placer.kube.needs import Constraints
 from placer.kube.paths import as_text, get, text_map
-from placer.kube.pods import Constraints
 from placer.kube.sites import SELECTOR
 from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import Draft, PodDraft

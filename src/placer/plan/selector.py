@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from placer.kube import labels, validation
+from placer.kube.needs import Constraints
 from placer.kube.paths import as_map
-from placer.kube.pods import Constraints
 from placer.kube.sites import SELECTOR
 from placer.plan.draft import PodDraft, refuse
 from placer.profile.model import Pool

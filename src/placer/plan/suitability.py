@@ -11,7 +11,6 @@ from placer.kube.requests import SIDES, amounts
 from placer.kube.sites import Layer, Role
 from placer.kube.workloads import Workload
 from placer.plan.remarks import Level, Remark
-from placer.profile.accelerators import known_accelerators, lacking
 from placer.profile.choosing import Choice, ignored_findings, named_hardware_namespace
 from placer.profile.model import REQUIRE, Pool, Profile
 
@@ -46,6 +45,8 @@ def missing_accelerators(workload: Workload, pools: Sequence[Pool], profile: Pro
     asked = accelerators(workload)
     if not asked or not all(pool.labels for pool in pools):
         return []
+    from placer.profile.accelerators import lacking
+
     return min((lacking(asked, pool, profile, context) for pool in pools), key=len, default=[])
 
 
@@ -65,6 +66,8 @@ def advice(missing: Sequence[str], pools: Sequence[Pool]) -> str:
 
 
 def _against_hardware_profile(workload: Workload, pool: Pool, profile: Profile, context: Context) -> Iterator[str]:
+    from placer.profile.accelerators import known_accelerators
+
     if (named := named_hardware_namespace(workload)) and pool.namespace not in ("", named):
         yield f"it names a hardware profile in {named}, but the {pool.name} that was given is from {pool.namespace}"
     if pool.is_disabled:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.kube.pods import own_tolerations
+from placer.kube.needs import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.plan.draft import PodDraft

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from placer.kube import labels
 from placer.kube.affinity import PREFERRED, Term, allowed_values, read_term
+from placer.kube.needs import Constraints, own_tolerations
 from placer.kube.paths import as_list, get, text_map
-from placer.kube.pods import Constraints, own_tolerations
 from placer.kube.sites import AFFINITY
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.kube.workloads import Workload

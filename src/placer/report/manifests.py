@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from placer.engine.pipeline import Rewrite
 from placer.yamltext.source import Source, encode
 
 
-def stream(rewrites: Sequence[Rewrite]) -> bytes:
-    """Join the results into one stream that kubectl can read. A lone source keeps every byte."""
+def stream(rewrites: Sequence[Rewrite]) -> Iterable[bytes | memoryview]:
+    """Return the results as the pieces of one stream that kubectl can read. A lone source keeps every byte."""
     wanted = [each for each in rewrites if each.is_wanted]
     if len(wanted) == 1:
-        return wanted[0].source.saved(wanted[0].splices)
+        source, splices, _ = wanted[0]
+        return source.pieces(splices) if source.encoding == "utf-8" else [source.saved(splices)]
     sources = [Source(each.source.name, each.source.edited(each.splices)) for each in wanted]
     is_json = [re.match(r"""\s*\{\s*["}]""", source.text[:256]) is not None for source in sources]
     pieces: list[bytes] = []
@@ -25,4 +26,4 @@ def stream(rewrites: Sequence[Rewrite]) -> bytes:
             needs_separator = pieces and not is_values and not source.text.startswith("---")
             texts = [f"---\n{source.text}" if needs_separator else source.text]
         pieces += (encode(text if text.endswith("\n") else text + "\n") for text in texts if text)
-    return b"".join(pieces)
+    return pieces

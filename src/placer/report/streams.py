@@ -11,13 +11,27 @@ from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.words import cause
 
 LOG = "PLACER_LOG"
+_BLOCK = 64 << 10
 
 
 class ClosedPipe(Exception):
     """Whoever was reading stdout has stopped, as `head` does."""
 
 
-def emit(result: bytes | str) -> None:
+def emit_pieces(pieces: Iterable[bytes | memoryview]) -> None:
+    """Write a result that may be large, with neither a copy of it nor a write for each small piece."""
+    waiting = bytearray()
+    for piece in pieces:
+        if len(waiting) + len(piece) < _BLOCK:
+            waiting += piece
+        else:
+            emit(bytes(waiting))
+            emit(piece)
+            waiting.clear()
+    emit(bytes(waiting))
+
+
+def emit(result: bytes | memoryview | str) -> None:
     """Write a result to stdout in full, or raise."""
     if sys.stdout is None:
         raise PlacerError("stdout is closed")

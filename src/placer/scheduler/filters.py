@@ -8,7 +8,7 @@ from functools import lru_cache
 from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME
 from placer.kube.labels import ARCH, GKE_POOL
-from placer.kube.pods import Constraints, Needs
+from placer.kube.needs import Constraints, Needs
 from placer.kube.taints import CORDON, NO_EXECUTE, NO_SCHEDULE, Fit, Taint, tolerated
 from placer.scheduler.label_filter import key_fit, label_reasons, labels_fit, term_fit
 from placer.scheduler.reasons import Filter, Reason, Verdict

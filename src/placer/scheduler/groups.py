@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
 from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS, is_managed
+from placer.kube.needs import Needs
 from placer.kube.nodes import Node
-from placer.kube.pods import Needs
 from placer.scheduler.targets import NodeGroup
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from placer.kube import labels
 from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
+from placer.kube.needs import Constraints, Needs
 from placer.kube.nodes import Node
-from placer.kube.pods import Constraints, Needs
 from placer.kube.quantities import UNIT
 from placer.kube.taints import NO_SCHEDULE, Fit, Taint, Toleration
 from placer.records import dataclass

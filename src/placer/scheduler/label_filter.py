@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from placer.kube.affinity import NODE_NAME, Requirement, Term, by_key, is_satisfiable, passing
 from placer.kube.labels import OS_KEYS
-from placer.kube.pods import Constraints
+from placer.kube.needs import Constraints
 from placer.kube.taints import Fit
 from placer.scheduler.reasons import Filter, Reason, Verdict
 from placer.scheduler.targets import Offering, Target

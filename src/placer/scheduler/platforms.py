@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, ARCH_KEYS, OS
-from placer.kube.pods import Constraints, Needs, operating_system
+from placer.kube.needs import Constraints, Needs, operating_system
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.records import NamedTuple

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from placer.kube.pods import Needs
+from placer.kube.needs import Needs
 from placer.kube.quantities import as_scheduled, spell
 from placer.kube.taints import Fit
 from placer.scheduler.reasons import Filter, Reason

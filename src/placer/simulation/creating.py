@@ -12,9 +12,10 @@ from placer.kube import neighbours
 from placer.kube.admission import Admission, Flavored
 from placer.kube.disks import disks
 from placer.kube.faults import faults
+from placer.kube.needs import Needs
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.kube.pods import DEFAULT_SCHEDULER, Needs, Pod
+from placer.kube.pods import DEFAULT_SCHEDULER, Pod
 from placer.kube.validation import Flaw
 from placer.kube.workloads import Workload
 from placer.records import NamedTuple

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from placer.kube.labels import ZONE
+from placer.kube.needs import Constraints, Needs
 from placer.kube.neighbours import Selector, selects
-from placer.kube.pods import Constraints, Needs
 from placer.kube.taints import Fit, Toleration
 from placer.records import NamedTuple
 from placer.scheduler.causes import Cause

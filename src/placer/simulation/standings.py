@@ -6,8 +6,8 @@ from collections.abc import Hashable
 
 from placer.kube import quantities
 from placer.kube.labels import GKE_POOL
+from placer.kube.needs import Needs
 from placer.kube.nodes import Node
-from placer.kube.pods import Needs
 from placer.kube.taints import CORDON, Fit, Taint
 from placer.records import NamedTuple
 from placer.scheduler import filters

@@ -169,15 +169,17 @@ class Source:
         if end > start:
             yield Span(start, end)
 
-    def edited(self, splices: Sequence[Splice]) -> bytes:
-        """Return the UTF-8 content with the splices, which are in order, made."""
+    def pieces(self, splices: Sequence[Splice]) -> Iterator[bytes | memoryview]:
+        """Yield the UTF-8 content with the splices, which are in order, made. Nothing is copied."""
         view, position = memoryview(self.content), 0
-        pieces: list[bytes | memoryview] = []
         for start, end, new in splices:
-            pieces += (view[position:start], new)
+            yield from (view[position:start], new)
             position = end
-        pieces.append(view[position:])
-        return b"".join(pieces)
+        yield view[position:]
+
+    def edited(self, splices: Sequence[Splice]) -> bytes:
+        """Return those pieces as one."""
+        return b"".join(self.pieces(splices))
 
     def saved(self, splices: Sequence[Splice]) -> bytes:
         """Return the edited content in the encoding that it came in."""

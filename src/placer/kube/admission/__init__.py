@@ -10,8 +10,8 @@ from placer.kube.admission.namespaces import NamespacePolicy, namespace_policy
 from placer.kube.admission.queues import Flavored
 from placer.kube.admission.runtime_classes import runtime_class
 from placer.kube.context import Context
+from placer.kube.needs import Needs
 from placer.kube.paths import as_text
-from placer.kube.pods import Needs
 from placer.kube.policies import names_a_policy
 from placer.kube.workloads import Workload
 

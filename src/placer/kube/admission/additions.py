@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from placer.diagnostics.locations import Route
 from placer.kube.affinity import equalities
-from placer.kube.pods import Needs
+from placer.kube.needs import Needs
 from placer.kube.sites import SELECTOR
 from placer.kube.taints import Toleration
 from placer.kube.validation import Mend

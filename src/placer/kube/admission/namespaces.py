@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from placer.kube.admission.additions import Addition, Refusal
 from placer.kube.admission.limit_ranges import Limits, read_limits
 from placer.kube.context import Context
+from placer.kube.needs import own_tolerations
 from placer.kube.objects import identify
 from placer.kube.paths import as_text, get, text_map
-from placer.kube.pods import own_tolerations
 from placer.kube.sites import TOLERATIONS
 from placer.kube.taints import Toleration
 from placer.kube.validation import Mend

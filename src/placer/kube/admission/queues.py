@@ -8,8 +8,8 @@ from typing import Any
 
 from placer.kube.admission.additions import Addition, Refusal
 from placer.kube.context import Context
+from placer.kube.needs import Needs
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
-from placer.kube.pods import Needs
 from placer.kube.policies import queue_name
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.workloads import Workload
