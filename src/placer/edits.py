@@ -97,6 +97,8 @@ def json_patch(data: Any, edits: Iterable[Edit]) -> list[dict[str, Any]]:
 def _operation(data: Any, edit: Edit) -> dict[str, Any]:
     if isinstance(edit, Remove):
         return {"op": "remove", "path": pointer(edit.route)}
+    if isinstance(edit, Add):
+        return {"op": "add", "path": pointer(edit.route), "value": edit.value}
     if not edit.route:
         return {"op": "replace", "path": "", "value": edit.value}
     *above, last = edit.route

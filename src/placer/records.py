@@ -1,8 +1,8 @@
-"""Stand-ins for three class builders of the standard library, for the modules that every run loads.
+"""Stand-ins for three parts of the standard library that would slow every start.
 
-They take the same arguments, and a type checker sees the originals. Those do work that placer has no use for,
-which came to a fifth of a small run: `dataclass` compiles up to six methods for each class, `NamedTuple`
-compiles each annotation, and `cached_property` takes a lock before Python 3.12.
+They take the same arguments, and a type checker sees the originals. Those do work that placer has no use for:
+`dataclass` compiles up to six methods for each class even if it is never used, `NamedTuple` compiles each
+annotation, and `cached_property` takes a lock before Python 3.12.
 """
 
 from __future__ import annotations
@@ -14,27 +14,24 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
 
-def _initializer(fields: tuple[dataclasses.Field[Any], ...]) -> Callable[..., None]:
-    names = {each.name for each in fields}
-    positional = [each.name for each in fields if not each.kw_only]
-    defaults = {each.name: each.default for each in fields if each.default is not dataclasses.MISSING}
-    factories = {each.name: each.default_factory for each in fields if each.default_factory is not dataclasses.MISSING}
-
-    def initialize(self: Any, /, *ordered: Any, **named: Any) -> None:
-        values = defaults | named
-        if ordered:
-            values.update(zip(positional, ordered))  # noqa: B905  # A keyword makes the call twice as slow.
-        for name in factories:
-            if name not in values:
-                values[name] = factories[name]()
-        if values.keys() != names or len(ordered) > len(positional):
-            raise TypeError(f"{type(self).__name__} takes the fields {', '.join(sorted(names))}")
-        _assign(self, "__dict__", values)
-
-    return initialize
-
-
-_assign = object.__setattr__
+def _compiled_initializer(cls: Any) -> Callable[..., None]:
+    """Write out and compile `__init__`, which gives an instance all of its fields in one step."""
+    scope: dict[str, Any] = {"_assign": object.__setattr__, "_MISSING": dataclasses.MISSING}
+    positional, named, values = ["self"], ["*"], []
+    for field in dataclasses.fields(cls):
+        parameter = value = name = field.name
+        if field.default_factory is not dataclasses.MISSING:
+            scope[f"_{name}"] = field.default_factory
+            parameter, value = f"{name}=_MISSING", f"_{name}() if {name} is _MISSING else {name}"
+        elif field.default is not dataclasses.MISSING:
+            scope[f"_{name}"] = field.default
+            parameter = f"{name}=_{name}"
+        (named if field.kw_only else positional).append(parameter)
+        values.append(f"{name!r}: {value}")
+    parameters = ", ".join(positional + named if len(named) > 1 else positional)
+    exec(f"def __init__({parameters}): _assign(self, '__dict__', {{{', '.join(values)}}})", scope)
+    initializer: Callable[..., None] = scope["__init__"]
+    return initializer
 
 
 def _refuse(_: Any, name: str, *__: Any) -> NoReturn:
@@ -51,13 +48,16 @@ def _dataclass(*, frozen: bool, kw_only: bool = False, eq: bool = True) -> Calla
         raise TypeError("a record is frozen")
 
     def define(cls: Any) -> Any:
+        def first_initializer(self: Any, /, *ordered: Any, **named: Any) -> None:
+            cls.__init__ = _compiled_initializer(cls)
+            cls.__init__(self, *ordered, **named)
+
         dataclasses.dataclass(cls, init=False, repr=False, eq=False, kw_only=kw_only)
-        fields = dataclasses.fields(cls)
-        cls.__init__ = _initializer(fields)
+        cls.__init__ = first_initializer
         cls.__setattr__ = cls.__delattr__ = _refuse
         cls.__repr__ = _spell
         if eq:
-            values = attrgetter(*(each.name for each in fields))
+            values = attrgetter(*(each.name for each in dataclasses.fields(cls)))
             cls.__eq__ = lambda self, other: type(other) is type(self) and values(self) == values(other)
             cls.__hash__ = lambda self: hash(values(self))
         return cls

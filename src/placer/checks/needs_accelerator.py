@@ -12,7 +12,7 @@ from placer.kube.sites import SELECTOR, Layer
 from placer.kube.taints import Fit
 from placer.plan import affinity, suitability
 from placer.plan.draft import Draft, PodDraft, Unsupported, edits_of
-from placer.plan.pod import schedule
+from placer.plan.scheduling import schedule
 from placer.profile.accelerators import lacking
 from placer.profile.choosing import Choice
 from placer.profile.model import REPLACE, REQUIRE, Pool

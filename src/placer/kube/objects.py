@@ -79,7 +79,7 @@ def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "")
 def controller(data: dict[str, Any]) -> Identity | None:
     """Return the object that manages this one and would undo an edit to it."""
     for owner in as_list(get(data, ("metadata", "ownerReferences"))):
-        if get(owner, ("controller",)) is True:
-            parts = (as_text(owner.get(key)) for key in ("apiVersion", "kind", "name"))
-            return Identity(*parts)._replace(namespace=identify(data).namespace)
+        if as_map(owner).get("controller") is True:
+            api_version, kind, name = map(as_text, map(owner.get, ("apiVersion", "kind", "name")))
+            return Identity(api_version, kind, name, as_text(data["metadata"].get("namespace")))
     return None

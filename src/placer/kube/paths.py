@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -37,23 +36,22 @@ def get(data: Any, route: Route) -> Any:
     return data
 
 
-def find(data: Any, path: tuple[str, ...], route: Route = (), *, strict: bool = False) -> Iterator[tuple[Route, Any]]:
-    """Yield each value on a path that is not null. With `strict`, a wrong type is an error."""
-    for index, step in enumerate(path):
-        if data is None:
-            return
+def find(data: Any, path: tuple[str, ...], route: Route = (), *, strict: bool = False) -> list[tuple[Route, Any]]:
+    """Return each value on a path that is not null, with its route. With `strict`, a wrong type is an error."""
+    depth = 0
+    for step in path:
         expected: Any = list if step == EACH_ITEM else dict
         if not isinstance(data, expected):
-            if strict:
-                raise wrong_type(route + path[:index], data, expected)
-            return
+            if strict and data is not None:
+                raise wrong_type(route + path[:depth], data, expected)
+            return []
         if step in (EACH_ITEM, EACH_VALUE):
+            found, above, rest = [], route + path[:depth], path[depth + 1 :]
             for key, child in data.items() if expected is dict else enumerate(data):
-                yield from find(child, path[index + 1 :], (*route, *path[:index], key), strict=strict)
-            return
-        data = data.get(step)
-    if data is not None:
-        yield route + path, data
+                found += find(child, rest, (*above, key), strict=strict)
+            return found
+        data, depth = data.get(step), depth + 1
+    return [] if data is None else [(route + path, data)]
 
 
 def as_map(value: Any) -> dict[str, Any]:
@@ -77,7 +75,9 @@ def as_text(value: Any) -> str:
 
 def text_map(value: Any) -> dict[str, str]:
     """Return a map of labels or annotations with every value as text."""
-    return {key: as_text(each) for key, each in as_map(value).items()}
+    if not isinstance(value, dict):
+        return {}
+    return {key: each if type(each) is str else as_text(each) for key, each in value.items()}
 
 
 def type_name(kind: type) -> str:

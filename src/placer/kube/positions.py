@@ -51,8 +51,8 @@ class Position(NamedTuple):
         """Return the value at a path, or None."""
         return get(self.obj, self.resolve(path))
 
-    def found(self, path: str) -> Iterator[tuple[Route, Any]]:
-        """Yield each value on a path that may have wildcards of its own, with its route."""
+    def found(self, path: str) -> list[tuple[Route, Any]]:
+        """Return each value on a path that may have wildcards of its own, with its route."""
         if not path.startswith("/"):
             return find(get(self.obj, self.route), steps(path), self.route)
         route = self.resolve(path)

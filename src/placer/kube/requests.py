@@ -78,7 +78,7 @@ def _containers(workload: Workload) -> tuple[Container | None, list[Container]]:
     """Return the main container as it will be, if the kind has one, and all the others."""
     contents, listed = workload.site.contents, workload.containers()
     inherited, own = None, workload.own_container()
-    others = [each for each in listed if own is None or each.route != own.route]
+    others = listed if own is None else [each for each in listed if each.route != own.route]
     if workload.runtime:
         inherited, shared = _containers(workload.runtime.workload)
         named = {as_text(each.data.get("name")): each for each in others}
@@ -110,12 +110,13 @@ def requests(workload: Workload) -> Amounts:
 
 def requested_names(workload: Workload, is_wanted: Callable[[str], bool] = bool) -> list[str]:
     """Return each wanted resource of which some part of a pod asks for more than none."""
-    blocks = [pod_level(workload), *[each.data.get("resources") for each in _all_containers(workload)]]
-    names = [
-        name
-        for block in filter(None, map(as_map, blocks))
-        for side in SIDES
-        for name in as_map(block.get(side))
-        if is_wanted(name) and amounts(block, side).get(name, 0) > 0
-    ]
-    return list(dict.fromkeys(names))
+    blocks = [pod_level(workload)]
+    for container in _all_containers(workload):
+        blocks.append(container.data.get("resources"))
+    names: dict[str, None] = {}
+    for block in blocks:
+        for side in SIDES if isinstance(block, dict) else ():
+            for name in filter(is_wanted, as_map(block.get(side))):
+                if amounts(block, side).get(name, 0) > 0:
+                    names[name] = None
+    return list(names)

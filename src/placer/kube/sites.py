@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from placer.diagnostics.locations import Route
 from placer.kube.formulas import Count, Test
 from placer.kube.positions import Item, Position
-from placer.records import NamedTuple, dataclass
+from placer.records import NamedTuple, cached_property, dataclass
 
 if TYPE_CHECKING:
     from placer.kube.context import Context
@@ -169,6 +169,11 @@ class Site:
 
     link: Callable[[Workload, Context], Iterable[Workload]] | None = None
     """Turns what was found into the real workloads, where those depend on another object or a name."""
+
+    @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether its scheduling fields are where a Pod's are, and depend on nothing else."""
+        return self.fields == Fields() and self.inheritance == Inheritance() and not self.items
 
 
 def _by_shape(workload: Workload, _: Context) -> Iterable[Workload]:

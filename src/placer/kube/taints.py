@@ -169,10 +169,8 @@ class Toleration(NamedTuple):
 
     def data(self) -> dict[str, Any]:
         """Return it as it is written in a pod spec."""
-        fields = {"key": self.key, "operator": self.operator, "value": self.value}
+        fields = {"key": self.key, "operator": self.operator, "value": self.value, "effect": self.effect}
         result: dict[str, Any] = {name: part for name, part in fields.items() if part}
-        if self.effect:
-            result["effect"] = self.effect
         if self.seconds is not None:
             result["tolerationSeconds"] = self.seconds
         return result

@@ -63,7 +63,7 @@ class Template:
         """The pod spec, or what stands for it in this kind."""
         return as_map(get(self.obj, self.route))
 
-    @cached_property
+    @property
     def position(self) -> Position:
         """Where the site's paths and formulas start from."""
         return Position(self.obj, self.site.path, self.route, self.root)
@@ -71,6 +71,10 @@ class Template:
     def resolve(self, path: str) -> Route:
         """Turn one of the site's paths into a route in the object."""
         return self.position.resolve(path) if path.startswith("/") else self.route + steps(path)
+
+    def found(self, path: str) -> list[tuple[Route, Any]]:
+        """Return each value on one of the site's paths, with its route."""
+        return self.position.found(path) if path.startswith("/") else find(self.spec, steps(path), self.route)
 
     def _holds(self, test: Test) -> bool:
         return test if isinstance(test, bool) else holds(test, self.position)
@@ -152,7 +156,7 @@ class Template:
 
     def image_route(self, image: str) -> Route:
         """Return where one of its images is named."""
-        routes = [route for path in self.site.contents.images for route, _ in self.position.found(path)]
+        routes = [route for path in self.site.contents.images for route, _ in self.found(path)]
         routes += ((*each.route, "image") for each in self.containers())
         return next(route for route in routes if as_text(get(self.obj, route)).strip() == image)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from placer.diagnostics.locations import Route
@@ -42,6 +43,8 @@ class Workload(Template):
     def field_route(self, field: str) -> Route | None:
         """Return where one of `sites.FIELDS` is written; None if the kind has no such field."""
         path = self.site.fields.path(field)
+        if path == field:
+            return (*self.route, field)
         return None if path is None else self.resolve(path)
 
     def inherited(self, field: str) -> Any:
@@ -60,11 +63,16 @@ class Workload(Template):
         """Return the value that the pod ends up with for one of `sites.FIELDS`."""
         route = self.field_route(field)
         own = None if route is None else get(self.obj, route)
-        if not (self.inherits or self.runtime):
+        if not (self.site.inheritance.sources or self.runtime):
             return own
         if self.merges(field):
             return inheritance.merged(field, self.inherited(field), own)
         return own or self.inherited(field) or own
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is an ordinary pod spec that has none of `sites.FIELDS`, and can get none from elsewhere."""
+        return self.site.is_ordinary and not self.runtime and bool(self.spec) and self.spec.keys().isdisjoint(FIELDS)
 
     def merges(self, field: str) -> bool:
         """Whether its own entries in a field add to the inherited ones, and do not hide them."""
@@ -165,7 +173,7 @@ class Workload(Template):
 
     def device_claims(self) -> list[str]:
         """Return the names of the devices that it claims through dynamic resource allocation."""
-        claims = [claim for path in self.site.contents.claims for _, claim in self.position.found(path)]
+        claims = [claim for path in self.site.contents.claims for _, claim in self.found(path)]
         if not (claims or self.runtime):
             return []
         names = [
@@ -206,11 +214,13 @@ def admitted_pod(
 ) -> Workload:
     """Return a Pod as a workload of its owner, whose sites are `kind`."""
     main = ("kserve-container",) if is_kserve else tuple(name for site in kind for name in site.contents.main)
-    site = Site(
-        "spec",
-        component=component,
-        role=Role.HELPER if component in ("transformer", "explainer") else Role.MAIN,
-        contents=Contents(main=main),
-        pods=Pods(count=1, daemon=owner.kind == "DaemonSet", labels="/metadata.labels"),
-    )
+    site = _pod_site(main, is_daemon=owner.kind == "DaemonSet")
+    if component is not None:
+        role = Role.HELPER if component in ("transformer", "explainer") else Role.MAIN
+        site = replace(site, component=component, role=role)
     return Workload(pod, owner, site, ("spec",))
+
+
+@cache
+def _pod_site(main: tuple[str, ...], *, is_daemon: bool) -> Site:
+    return Site("spec", contents=Contents(main=main), pods=Pods(count=1, daemon=is_daemon, labels="/metadata.labels"))

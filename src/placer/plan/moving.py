@@ -19,9 +19,10 @@ from placer.plan import conflicts, leftovers, queue, tolerations
 from placer.plan.draft import Draft, PodDraft
 from placer.plan.leaving import Leaving
 from placer.plan.planner import Placement, Plan, Planner, Status
-from placer.plan.pod import refuse_harm, schedule
+from placer.plan.pod import refuse_harm
 from placer.plan.pruning import prune_emptied, prune_scaffolding
 from placer.plan.remarks import Level, Remark
+from placer.plan.scheduling import schedule
 from placer.plan.usage import Usage, usage
 from placer.profile.choosing import HARDWARE_PROFILE, POOL, SKIP, By, Choice, Chooser, Options, Undecided, choose
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile

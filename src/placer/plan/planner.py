@@ -19,6 +19,7 @@ from placer.plan.admissibility import Admissibility
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
+from placer.plan.precedents import Precedents
 from placer.plan.remarks import Level, Remark
 from placer.profile.choosing import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
@@ -87,6 +88,7 @@ class Planner:
         self.options = options
         self.facts = facts
         self.context = context
+        self._precedents = Precedents()
         self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
         self._rules_see_edits = any(
@@ -119,6 +121,10 @@ class Planner:
         return plan
 
     def _plan(self, workloads: Sequence[Workload]) -> Plan:
+        if len(workloads) == 1 and (only := workloads[0]).layer is Layer.POD:
+            draft = Draft(only.obj)
+            placement = self.carry_out(draft, only, self.choose(only))
+            return Plan(draft.obj, [placement])
         chosen = [(workload, self.choose(workload)) for workload in workloads]
         if all(workload.layer is Layer.POD for workload in workloads):
             return self._each(chosen)
@@ -168,7 +174,7 @@ class Planner:
             if pool.is_retired:
                 problem = f"conflict: pool {pool.name}, chosen by {choice.source}, is retired"
                 raise Conflict(problem, f"Choose another pool, {KEEP_ADVICE}", pod.workload.route)
-        place(pod, choice, self._profile_for(choice), self.facts)
+        place(pod, choice, self._profile_for(choice), self.facts, self._precedents)
 
     def attempt(
         self, draft: Draft, workload: Workload, choice: Choice, change: Callable[[PodDraft], None]

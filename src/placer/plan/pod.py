@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from placer.diagnostics.errors import Conflict
-from placer.kube import sites
-from placer.kube.needs import Constraints, Needs
+from placer.kube.needs import Needs
 from placer.kube.sites import Layer
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
-from placer.plan import affinity, conflicts, queue, resources, selector, tolerations
+from placer.plan import queue, resources
 from placer.plan.conflicts import KEEP_ADVICE
 from placer.plan.draft import PodDraft
+from placer.plan.precedents import Precedents
 from placer.plan.remarks import Level
 from placer.profile.choosing import Choice
-from placer.profile.model import PREFER, REQUIRE, Pool, Profile
+from placer.profile.model import REQUIRE, Profile
 from placer.scheduler import platforms
 from placer.scheduler.filters import judge
 from placer.scheduler.platforms import ImageFacts
 
 
-def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) -> None:
+def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts, precedents: Precedents) -> None:
     """Make the changes, or raise `Conflict` or `Unsupported` with some of them made."""
     before = pod.workload
-    pools = schedule(pod, choice, profile)
+    pools = precedents.schedule(pod, choice, profile)
     if choice.mode == REQUIRE:
         resources.size(pod, choice)
         queue.label(pod, choice)
@@ -33,37 +33,6 @@ def place(pod: PodDraft, choice: Choice, profile: Profile, facts: ImageFacts) ->
         architectures.constrain(pod, choice, facts, tied)
     if pod.workload.obj is not before.obj:
         refuse_harm(pod, before, choice, profile, facts)
-
-
-def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
-    """Write the tolerations, selector and affinity. Return the pools that stay open to the pod."""
-    pools, workload = list(choice.pools), pod.workload
-
-    def is_written_here(field: str) -> bool:
-        # Defaults that lack a field leave it to the pods under them.
-        return workload.layer is not Layer.DEFAULTS or workload.field_route(field) is not None
-
-    is_moved = False
-    if pools and choice.mode == REQUIRE:
-        constraints = Constraints.of(pod.workload)
-        if not (pools := conflicts.open_pools(constraints, choice.pools, profile)):
-            conflicts.resolve(pod, choice, profile)
-            is_moved = True
-            constraints = Constraints.of(pod.workload)
-            pools = conflicts.open_pools(constraints, choice.pools, profile)
-        if len(choice.pools) == 1 and workload.field_route(sites.SELECTOR):
-            selector.select(pod, pools[0], constraints)
-        elif is_written_here(sites.AFFINITY):
-            affinity.require(pod, choice.pools, profile.nodes)
-    elif pools and choice.mode == PREFER and is_written_here(sites.AFFINITY):
-        affinity.prefer(pod, [pool.labels for pool in pools], f"prefer {', then '.join(choice.names)}")
-    if is_written_here(sites.TOLERATIONS):
-        tolerations.tolerate(pod, pools)
-    if is_moved:
-        from placer.plan.pruning import prune_emptied
-
-        prune_emptied(pod, workload)
-    return pools
 
 
 def refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profile, facts: ImageFacts) -> None:

@@ -14,7 +14,7 @@ from placer.kube.paths import as_map, get
 from placer.kube.workloads import Workload
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.planner import Status
-from placer.plan.pod import schedule
+from placer.plan.scheduling import schedule
 from placer.profile import model
 from placer.profile.choosing import By, Choice, Chooser, Options
 from placer.profile.model import Profile, ValuesEntry

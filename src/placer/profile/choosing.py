@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import field
 from enum import Enum, auto
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import FieldError, PlacerError
@@ -63,6 +64,10 @@ class Chooser(NamedTuple):
         }[self.by]
 
 
+_BY_DEFAULT = Chooser(By.DEFAULT)
+_POOLS, _ARCHITECTURES = attrgetter("pools"), attrgetter("architectures")
+
+
 class Miss(NamedTuple):
     """A rule that was tried and did not match."""
 
@@ -110,18 +115,18 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         return Choice(source=Chooser(By.ANNOTATION, SKIP), skip=annotations[SKIP] or "no reason given")
     pools, source = _named_pools(workload, annotations, profile, options)
     rules, misses = _matching(workload, profile, decided=bool(pools))
-    if decider := next((rule for rule in rules if rule.pools or rule.skip), None):
+    if decider := next(filter(_decides, rules), None):
         if decider.skip:
             return Choice(source=Chooser(By.RULE, rule=decider), skip=decider.skip, rules=(decider,), misses=misses)
         pools, source = profile.named(decider.pools), Chooser(By.RULE, rule=decider)
-    elif not pools and not any(rule.pools for rule in profile.rules):
-        pools, source = _lone_pool(profile), Chooser(By.DEFAULT)
+    elif not pools and not any(map(_POOLS, profile.rules)):
+        pools, source = _lone_pool(profile), _BY_DEFAULT
 
     # A rule whose pool lost to an earlier one may still give architectures, but nothing else.
     mode = on_conflict = container = ""
     resources: Resources = {}
     for rule in reversed(rules):
-        if rule is not decider and (rule.pools or rule.skip):
+        if rule is not decider and _decides(rule):
             continue
         mode, on_conflict = rule.mode or mode, rule.on_conflict or on_conflict
         container, resources = rule.container or container, rule.resources or resources
@@ -130,7 +135,7 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         check_selectable(pools, mode, None)
     except PlacerError as error:
         raise FieldError(f"{source}: {error.message}") from None
-    by_architecture = next((rule for rule in rules if rule.architectures), None)
+    by_architecture = next(filter(_ARCHITECTURES, rules), None)
     return Choice(
         pools=pools,
         source=source if pools else None,
@@ -145,13 +150,17 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     )
 
 
+def _decides(rule: Rule) -> bool:
+    return bool(rule.pools or rule.skip)
+
+
 def _named_pools(
     workload: Workload, annotations: dict[str, str], profile: Profile, options: Options
 ) -> tuple[tuple[Pool, ...], Chooser | None]:
     if options.pool:
         return profile.named((options.pool,)), Chooser(By.FLAG)
     for key in (POOL, *HARDWARE_PROFILE):
-        name = annotations.get(key, "").strip()
+        name = annotations[key].strip() if key in annotations else ""
         if name and (
             key == POOL or any(each.is_hardware_profile or each.name == name for each in profile.pools.values())
         ):
@@ -204,7 +213,7 @@ def _matching(workload: Workload, profile: Profile, *, decided: bool) -> tuple[t
     misses = []
     overridden, has_architectures = decided, False
     for rule in profile.rules:
-        decides = bool(rule.pools or rule.skip)
+        decides = _decides(rule)
         settings = rule.mode or rule.on_conflict or rule.resources or rule.container
         wanted = not decided if decides else settings
         if not (wanted or (rule.architectures and not has_architectures)):

@@ -177,7 +177,7 @@ class Profile:
     def named(self, names: tuple[str, ...], where: Location | None = None) -> tuple[Pool, ...]:
         """Return the pools with these names. `*` is those in use."""
         if names == (ALL_POOLS,):
-            return tuple(pool for pool in self.pools.values() if not pool.is_retired)
+            return tuple([pool for pool in self.pools.values() if pool.retired is None])
         for name in names:
             if name not in self.pools:
                 raise PlacerError(f"unknown pool {name!r}; {suggest(name, self.pools)}", where)

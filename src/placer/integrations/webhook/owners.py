@@ -6,7 +6,7 @@ from typing import Any
 
 from placer.kube.kinds import Kinds
 from placer.kube.objects import Identity, controller, identify
-from placer.kube.paths import get, text_map
+from placer.kube.paths import as_map, text_map
 from placer.kube.workloads import Workload, admitted_pod
 
 # A ReplicaSet is named for its own owner, followed by the hash that is in this label.
@@ -25,21 +25,22 @@ _COMPONENT_KEYS = (
 )
 
 
-def _owner(pod: dict[str, Any], labels: dict[str, str]) -> Identity:
+def _owner(pod: dict[str, Any], labels: dict[str, str], namespace: str) -> Identity:
     owner = controller(pod) or identify(pod, "v1", "Pod")
     if (owner.group, owner.kind) == ("apps", "ReplicaSet"):
         for key, kind in _ABOVE_REPLICA_SETS.items():
             if key in labels and owner.name.endswith(f"-{labels[key]}"):
-                return Identity(*kind, owner.name.removesuffix(f"-{labels[key]}"))
-    return owner
+                return Identity(*kind, owner.name.removesuffix(f"-{labels[key]}"), namespace)
+    return Identity(owner.api_version, owner.kind, owner.name, namespace)
 
 
 def as_workload(pod: dict[str, Any], namespace: str, kinds: Kinds) -> Workload:
     """Return the Pod as a workload with its owner's kind and name."""
-    labels = text_map(get(pod, ("metadata", "labels")))
-    marks = {**text_map(get(pod, ("metadata", "annotations"))), **labels}
-    identity = _owner(pod, labels)._replace(namespace=namespace)
-    component = next((marks[key] for key in _COMPONENT_KEYS if marks.get(key)), None)
+    metadata = as_map(pod.get("metadata"))
+    labels = text_map(metadata.get("labels"))
+    marks = {**text_map(metadata.get("annotations")), **labels}
+    identity = _owner(pod, labels, namespace)
+    component = next(filter(None, map(marks.get, _COMPONENT_KEYS)), None)
     if _KSERVE in labels:
         component = labels.get("component")
     kind = kinds.get((identity.group, identity.kind), ())

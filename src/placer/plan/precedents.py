@@ -1,0 +1,48 @@
+"""A short cut for `scheduling`: most pods say nothing about nodes, and for one choice they all get the same."""
+
+from __future__ import annotations
+
+import marshal
+from contextlib import suppress
+
+from placer.edits import Add
+from placer.plan.draft import PodDraft
+from placer.plan.scheduling import schedule
+from placer.profile.choosing import Choice
+from placer.profile.model import Pool, Profile
+from placer.records import NamedTuple
+
+
+class _Precedent(NamedTuple):
+    pools: tuple[Pool, ...]
+    additions: bytes
+    """Each new field with its value and its reason, marshalled so that every pod gets a copy of its own."""
+
+
+class Precedents:
+    """Remembers the fields that the first blank pod got for each choice."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[tuple[str, ...], str], _Precedent] = {}
+
+    def schedule(self, pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
+        """Do just what `scheduling.schedule` does."""
+        workload, key = pod.workload, (choice.names, choice.mode)
+        if not workload.is_blank:
+            return schedule(pod, choice, profile)
+        # Hardware profiles in two namespaces can have one name.
+        if (known := self._known.get(key)) and known.pools == choice.pools:
+            for field, value, reason in marshal.loads(known.additions):
+                pod.draft.make(Add((*workload.route, field), value), reason)
+            return list(choice.pools)
+        mark = pod.draft.mark()
+        pools, changes = schedule(pod, choice, profile), pod.draft.changes[mark.changes :]
+        additions = [
+            (edit.route[-1], edit.value, reason)
+            for edit, reason in changes
+            if isinstance(edit, Add) and edit.route[:-1] == workload.route
+        ]
+        if len(additions) == len(changes):
+            with suppress(ValueError):  # A number that keeps its spelling cannot be marshalled.
+                self._known[key] = _Precedent(choice.pools, marshal.dumps(additions))
+        return pools
