@@ -87,10 +87,16 @@ def pointer(route: Route) -> str:
 def json_patch(data: Any, edits: Iterable[Edit]) -> list[dict[str, Any]]:
     """Spell edits to some data as a JSON Patch."""
     patch = []
+    unmade: list[Edit] = []
     copies: dict[int, Any] = {}
     for edit in edits:
+        # Only these two are spelled in a way that depends on the data.
+        if isinstance(edit, (Insert, Replace)):
+            for each in unmade:
+                data = _with(data, each, copies)
+            unmade.clear()
         patch.append(_operation(data, edit))
-        data = _with(data, edit, copies)
+        unmade.append(edit)
     return patch
 
 

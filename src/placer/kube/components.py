@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from placer.diagnostics.locations import Route
 from placer.kube.paths import EACH_VALUE, as_text, find, get, steps, text_map
 from placer.kube.positions import Position
 from placer.kube.sites import Site
@@ -34,11 +35,11 @@ def own_labels(site: Site, at: Position) -> dict[str, str]:
     return text_map(get(at.obj, (*at.route[:-1], "metadata", "labels"))) if is_template else {}
 
 
-def metadata(at: Position, key: str) -> list[dict[str, str]]:
+def metadata(obj: dict[str, Any], route: Route, key: str) -> list[dict[str, str]]:
     """Return the `labels` or `annotations` of each level, from the object to the template."""
     holders = []
-    data: Any = at.obj
-    for step in at.route:
+    data: Any = obj
+    for step in route:
         if isinstance(data, dict) and "metadata" in data:
             holders.append(data["metadata"])
         data = data.get(step) if isinstance(data, dict) else get(data, (step,))

@@ -110,13 +110,12 @@ def requests(workload: Workload) -> Amounts:
 
 def requested_names(workload: Workload, is_wanted: Callable[[str], bool] = bool) -> list[str]:
     """Return each wanted resource of which some part of a pod asks for more than none."""
-    blocks = [pod_level(workload)]
-    for container in _all_containers(workload):
-        blocks.append(container.data.get("resources"))
-    names: dict[str, None] = {}
-    for block in blocks:
-        for side in SIDES if isinstance(block, dict) else ():
-            for name in filter(is_wanted, as_map(block.get(side))):
-                if amounts(block, side).get(name, 0) > 0:
-                    names[name] = None
-    return list(names)
+    blocks = [pod_level(workload), *[each.data.get("resources") for each in _all_containers(workload)]]
+    names = [
+        name
+        for block in filter(None, map(as_map, blocks))
+        for side in SIDES
+        for name in as_map(block.get(side))
+        if is_wanted(name) and amounts(block, side).get(name, 0) > 0
+    ]
+    return list(dict.fromkeys(names))

@@ -100,6 +100,11 @@ class Contents:
     claims: tuple[str, ...] = ("resourceClaims[*]",)
     """Where its claims on devices are."""
 
+    @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether everything is where a Pod has it."""
+        return replace(self, main=()) == Contents()
+
 
 class Hazard(NamedTuple):
     """Harm that an edit does and that placer cannot undo, so that it must say so."""

@@ -86,11 +86,14 @@ class Template:
 
     def metadata(self, key: str) -> list[dict[str, str]]:
         """Return the `labels` or `annotations` of each level, from the object to the template."""
-        return components.metadata(self.position, key)
+        return components.metadata(self.obj, self.route, key)
 
     def merged(self, key: str) -> dict[str, str]:
         """Return the `labels` or `annotations` of all levels. The template's win."""
-        return {name: value for level in self.metadata(key) for name, value in level.items()}
+        merged: dict[str, str] = {}
+        for level in self.metadata(key):
+            merged |= level
+        return merged
 
     @property
     def is_supplied(self) -> bool:
@@ -116,10 +119,10 @@ class Template:
 
     def containers(self) -> list[Container]:
         """Return the containers that the manifest lists, init containers last."""
-        spec = self.spec
+        spec, contents = self.spec, self.site.contents
         return [
             Container(route, data, is_init)
-            for paths, is_init in ((self.site.contents.containers, False), (self.site.contents.init_containers, True))
+            for paths, is_init in ((contents.containers, False), (contents.init_containers, True))
             for path in paths
             for route, data in find(spec, steps(path), self.route)
             if isinstance(data, dict)

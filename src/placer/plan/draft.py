@@ -62,6 +62,11 @@ class Draft:
         self.obj = applied(self.obj, [edit])
         self.changes.append(Change(edit, reason))
 
+    def make_all(self, changes: Sequence[Change]) -> None:
+        """Make several, with one copy of the containers on their way."""
+        self.obj = applied(self.obj, edits_of(changes))
+        self.changes += changes
+
     def put(self, route: Route, value: Any, reason: str) -> None:
         """Set a value, creating any maps above it that are missing or null."""
         present: Any = self.obj

@@ -21,7 +21,7 @@ from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
 from placer.plan.precedents import Precedents
 from placer.plan.remarks import Level, Remark
-from placer.profile.choosing import Choice, Options, choose
+from placer.profile.choosing import Choice, Options, choose, speaks_for_itself
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
 from placer.records import NamedTuple, dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
@@ -88,6 +88,7 @@ class Planner:
         self.options = options
         self.facts = facts
         self.context = context
+        self._usual: dict[bool, Choice] = {}
         self._precedents = Precedents()
         self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
@@ -105,7 +106,12 @@ class Planner:
 
     def choose(self, workload: Workload) -> Choice:
         """Return what a workload is to get."""
-        return choose(workload, self.profile, self.options)
+        if self.profile.rules or speaks_for_itself(workload):
+            return choose(workload, self.profile, self.options)
+        # Nothing else about it can then make a difference.
+        if (is_daemon := workload.is_daemon) not in self._usual:
+            self._usual[is_daemon] = choose(workload, self.profile, self.options)
+        return self._usual[is_daemon]
 
     def wanted_images(self, workloads: Sequence[Workload]) -> Iterator[tuple[str, Route]]:
         """Yield the images that planning these workloads will ask about, with where each is named."""
@@ -184,7 +190,8 @@ class Planner:
         pod, mark = PodDraft(draft, workload), draft.mark()
         try:
             change(pod)
-            self._admissibility.require(workload, pod.workload, choice)
+            changed = pod.workload
+            self._admissibility.require(workload, changed, choice)
         except Unsupported as missing:
             draft.undo(mark)
             text = f"not placed: it needs {missing}, and {workload.path} has no such field"
@@ -193,9 +200,10 @@ class Planner:
             draft.undo(mark)
             conflict = _unrendered(found) if has_parameters(workload) else found
             return placement(status=Status.KEPT if choice.on_conflict == KEEP else Status.CONFLICT, conflict=conflict)
-        hazards.warn(pod, workload, choice, self.profile)
+        if workload.runtime or changed.site.hazards:
+            hazards.warn(pod, workload, choice, self.profile)
         changes = draft.changes[mark.changes :]
-        pod.remarks += suitability.remarks(pod.workload, choice, self._profile_for(choice), self.context)
+        pod.remarks += suitability.remarks(changed, choice, self._profile_for(choice), self.context)
         if changes and workload.caution:
             pod.remark(workload.caution, Level.NOTE)
         return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)

@@ -6,7 +6,7 @@ import marshal
 from contextlib import suppress
 
 from placer.edits import Add
-from placer.plan.draft import PodDraft
+from placer.plan.draft import Change, PodDraft
 from placer.plan.scheduling import schedule
 from placer.profile.choosing import Choice
 from placer.profile.model import Pool, Profile
@@ -32,8 +32,8 @@ class Precedents:
             return schedule(pod, choice, profile)
         # Hardware profiles in two namespaces can have one name.
         if (known := self._known.get(key)) and known.pools == choice.pools:
-            for field, value, reason in marshal.loads(known.additions):
-                pod.draft.make(Add((*workload.route, field), value), reason)
+            route, additions = workload.route, marshal.loads(known.additions)
+            pod.draft.make_all([Change(Add((*route, field), value), reason) for field, value, reason in additions])
             return list(choice.pools)
         mark = pod.draft.mark()
         pools, changes = schedule(pod, choice, profile), pod.draft.changes[mark.changes :]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import field
 from enum import Enum, auto
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import FieldError, PlacerError
@@ -13,13 +12,14 @@ from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
 from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
-from placer.records import NamedTuple, dataclass
+from placer.records import NamedTuple, cached_property, dataclass
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Condition
 
 SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
 HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")
+_CHOOSING = frozenset([SKIP, POOL, *HARDWARE_PROFILE])
 _HARDWARE_NAMESPACE = {
     "opendatahub.io/hardware-profile-name": "opendatahub.io/hardware-profile-namespace",
     "opendatahub.io/accelerator-name": "opendatahub.io/accelerator-profile-namespace",
@@ -64,10 +64,6 @@ class Chooser(NamedTuple):
         }[self.by]
 
 
-_BY_DEFAULT = Chooser(By.DEFAULT)
-_POOLS, _ARCHITECTURES = attrgetter("pools"), attrgetter("architectures")
-
-
 class Miss(NamedTuple):
     """A rule that was tried and did not match."""
 
@@ -93,7 +89,7 @@ class Choice:
     """The rules that had a say."""
     misses: tuple[Miss, ...] = ()
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The pools' names."""
         return tuple([pool.name for pool in self.pools])
@@ -108,6 +104,11 @@ class Undecided(FieldError):
     """There are several pools, and nothing says which one to use."""
 
 
+def speaks_for_itself(workload: Workload) -> bool:
+    """Whether a workload has an annotation that bears on its choice."""
+    return not _CHOOSING.isdisjoint(workload.merged("annotations"))
+
+
 def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     """Go by `placer/skip`, then `--pool`, then annotations, then the rules."""
     annotations = workload.merged("annotations")
@@ -119,8 +120,8 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         if decider.skip:
             return Choice(source=Chooser(By.RULE, rule=decider), skip=decider.skip, rules=(decider,), misses=misses)
         pools, source = profile.named(decider.pools), Chooser(By.RULE, rule=decider)
-    elif not pools and not any(map(_POOLS, profile.rules)):
-        pools, source = _lone_pool(profile), _BY_DEFAULT
+    elif not pools and not any(rule.pools for rule in profile.rules):
+        pools, source = _lone_pool(profile), Chooser(By.DEFAULT)
 
     # A rule whose pool lost to an earlier one may still give architectures, but nothing else.
     mode = on_conflict = container = ""
@@ -135,7 +136,7 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         check_selectable(pools, mode, None)
     except PlacerError as error:
         raise FieldError(f"{source}: {error.message}") from None
-    by_architecture = next(filter(_ARCHITECTURES, rules), None)
+    by_architecture = next((rule for rule in rules if rule.architectures), None)
     return Choice(
         pools=pools,
         source=source if pools else None,
@@ -160,7 +161,7 @@ def _named_pools(
     if options.pool:
         return profile.named((options.pool,)), Chooser(By.FLAG)
     for key in (POOL, *HARDWARE_PROFILE):
-        name = annotations[key].strip() if key in annotations else ""
+        name = annotations.get(key, "").strip()
         if name and (
             key == POOL or any(each.is_hardware_profile or each.name == name for each in profile.pools.values())
         ):

@@ -27,6 +27,7 @@ API_VERSION, KIND = "admission.k8s.io/v1", "AdmissionReview"
 _LONGEST_WARNING = 1000
 _LONGEST_NAMESPACE = 63
 _HEAD_BYTES = 2048
+_encode = json.JSONEncoder(check_circular=False).encode
 
 Platforms = Mapping[str, tuple[str, ...]]
 
@@ -135,7 +136,7 @@ def _placed(sender: Sender, pod: dict[str, Any], placement: Placement) -> Answer
         response["warnings"] = warnings
     if not placement.changes:
         return Answer(_review(sender, **response), Outcome.UNCHANGED)
-    patch = b64encode(json.dumps(json_patch(pod, edits_of(placement.changes))).encode()).decode()
+    patch = b64encode(_encode(json_patch(pod, edits_of(placement.changes))).encode()).decode()
     if len(patch) > limits.LARGEST_BODY:
         raise PlacerError(f"its patch is larger than {limits.LARGEST_BODY >> 20} MiB; make the pod smaller")
     return Answer(_review(sender, **response, patchType="JSONPatch", patch=patch), Outcome.PATCHED)
@@ -147,7 +148,7 @@ def _short(text: str) -> str:
 
 def _review(sender: Sender, **response: Any) -> bytes:
     response = {"uid": sender.uid, "allowed": True, **response}
-    return json.dumps({"apiVersion": API_VERSION, "kind": KIND, "response": response}).encode()
+    return _encode({"apiVersion": API_VERSION, "kind": KIND, "response": response}).encode()
 
 
 def _request(body: bytes) -> dict[str, Any]:

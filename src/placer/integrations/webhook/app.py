@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -65,6 +66,8 @@ class App:
             except _Disconnected:
                 return
             self._metrics.record(outcome, time.monotonic() - started)
+            # The reviews that arrived together are decided first and then sent, which suits the CPU's caches.
+            await asyncio.sleep(0)
         connection.answered(len(response.body))
         headers = [(b"content-type", response.content_type), (b"content-length", b"%d" % len(response.body))]
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
