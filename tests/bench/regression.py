@@ -1,7 +1,6 @@
 """This placer against an earlier one, named by PLACER_BASE, in turn on the same input."""
 
 import os
-import statistics
 import sys
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def regression(targets):
         "a small file": (write("small.yaml", inputs.deployment(1)), 41),
     }
     if chart.exists():
-        files["the chart"] = chart, 21
+        files["the chart"] = chart, 61
     for name, (path, rounds) in files.items():
         usage = both(name, ["apply", *ML, path], rounds)
         targets.at_most(f"CPU on {name}, now / base", usage["now"].cpu / usage["base"].cpu, MOST)
@@ -62,9 +61,9 @@ def regression(targets):
         usage = both("100 images", ["images", "--refresh", write("images.json", listed(*pods))], 7)
         targets.at_most("wall on images, now / base", usage["now"].wall / usage["base"].wall, MOST)
 
-    runs = [{name: rates(program, 1) for name, program in PROGRAMS.items()} for _ in range(3)]
-    shares = {name: statistics.median(each[name].reviews / each[name].checks for each in runs) for name in PROGRAMS}
-    targets.at_most("/mutate over /healthz, base / now", shares["base"] / shares["now"], MOST)
+    now, earlier = rates(PROGRAMS["now"], PROGRAMS["base"])
+    print(f"\nThe webhook: /mutate over /healthz is {now.share:.2f} now, and {earlier.share:.2f} for the base")
+    targets.at_most("/mutate over /healthz, base / now", earlier.share / now.share, MOST)
 
 
 PARTS = (regression,)

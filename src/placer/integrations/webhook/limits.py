@@ -15,7 +15,7 @@ IDLE_SECONDS = 120.0
 
 SMALL_BODY = 64 << 10
 QUICK_SECONDS = 0.02
-"""The CPU time that a small review gets in the serving process, before it moves to a worker."""
+"""The most CPU time that a small review gets in the serving process, before it moves to a worker."""
 WORKERS = 2
 WORKER_SECONDS = 2.0
 WORKER_BYTES = 40 << 20

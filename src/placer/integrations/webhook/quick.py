@@ -20,16 +20,30 @@ class Overran(BaseException):
 
 
 class Quick:
-    """Runs jobs under a CPU timer. Make only one, on the main thread. A job must be safe to abandon at any line."""
+    """Runs jobs under a CPU timer. Make only one, on the main thread. A job must be safe to abandon at any line.
+
+    The timer ticks twice in the time that a job may take, and a job's second tick stops it. Jobs in a burst share the
+    timer, which saves two system calls for each.
+    """
 
     def __init__(self) -> None:
         self._is_running = False
         self._is_giving_way = False
-        signal.signal(signal.SIGPROF, self._interrupt)
+        self._is_ticking = False
+        self._has_ticked = False
+        signal.signal(signal.SIGPROF, self._tick)
 
-    def _interrupt(self, *_: object) -> None:
-        if self._is_running:
+    def _tick(self, *_: object) -> None:
+        if not self._is_running:
+            self._set_timer(0)
+        elif self._has_ticked:
+            # It goes on ticking, in case something swallows this.
             raise Overran
+        self._has_ticked = True
+
+    def _set_timer(self, seconds: float) -> None:
+        self._is_ticking = bool(seconds)
+        signal.setitimer(signal.ITIMER_PROF, seconds, seconds)
 
     def _resume(self) -> None:
         self._is_giving_way = False
@@ -42,14 +56,13 @@ class Quick:
         started = time.monotonic()
         # A collection would be charged to the job, and the timer could interrupt other code's finalizers.
         gc.disable()
-        # The timer repeats, in case something swallows the exception.
-        signal.setitimer(signal.ITIMER_PROF, limits.QUICK_SECONDS, limits.QUICK_SECONDS)
         try:
-            self._is_running = True
+            self._has_ticked, self._is_running = False, True
+            if not self._is_ticking:
+                self._set_timer(limits.QUICK_SECONDS / 2)
             return job()
         finally:
             self._is_running = False
-            signal.setitimer(signal.ITIMER_PROF, 0)
             gc.enable()
             if time.monotonic() - started > _NOTICEABLE_SECONDS:
                 self._is_giving_way = True

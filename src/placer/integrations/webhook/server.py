@@ -27,6 +27,8 @@ from placer.plan.planner import Planner
 from placer.report import streams
 
 _DRAIN_SECONDS = 15
+_OBJECTS_BETWEEN_COLLECTIONS = 3000
+"""A burst of requests holds more than Python's 700, which would have each of them examined."""
 _SWITCH_SECONDS = 0.0005
 """How long the event loop waits, after each system call, for a thread that is loading a profile."""
 
@@ -96,6 +98,7 @@ def serve(
 ) -> None:
     """Serve until SIGTERM or Ctrl-C, and then finish the reviews in hand."""
     gc.enable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     sys.setswitchinterval(_SWITCH_SECONDS)
     planner = Reloading(Watched.PROFILE, load, lambda each: [*each.profile.files, lock_path(each.profile)])
     tls = Reloading(Watched.CERTIFICATE, lambda: _tls(cert, key), lambda _: [cert, key])
