@@ -134,6 +134,8 @@ def write_lock(images, path="placer.lock"):
 
 
 def _shape(node):
+    if getattr(node, "children", None):
+        assert (node.last.start, node.last.end) == (node.children[-1].start, node.children[-1].end)
     if isinstance(node, Branch):
         own = (node.start, node.inner, node.end, node.flow, node.is_map, node.anchor, repr(node.value))
         return own, list(map(_shape, node.children))

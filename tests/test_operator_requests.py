@@ -7,7 +7,7 @@ import pytest
 from placer.kube import quantities
 from placer.kube.accelerators import accelerators, is_accelerator, is_claim
 from placer.kube.requests import requests
-from tests.helpers import container, custom, load, load_all, pod
+from tests.helpers import ML, container, custom, load, load_all, pod, write
 from tests.operators import enter_case, found
 
 GPU = "nvidia.com/gpu"
@@ -164,3 +164,26 @@ def test_a_nim_service_is_given_a_gpu_unless_it_claims_one():
     nim = ("apps.nvidia.com/v1alpha1", "NIMService")
     assert accelerators(*found(custom(*nim, {}))) == (GPU,)
     assert accelerators(*found(custom(*nim, {"draResources": [{"resourceClaimName": "a"}]}))) == ("claim a",)
+
+
+def test_each_pod_of_a_model_that_spans_nodes_has_a_gpu():
+    def service(**model):
+        return custom(*SERVICE, {"predictor": {"model": {"runtime": "shared", **model}, "workerSpec": {}}})
+
+    assert asked(service()) == [{GPU: "1"}, {GPU: "1"}]
+    assert asked(service(resources={"limits": {"amd.com/gpu": 2}}))[0] == {"amd.com/gpu": "2"}
+    assert asked(service(), runtime("shared", {"limits": {GPU: 4}}))[0] == {GPU: "4"}
+
+
+@pytest.mark.parametrize(
+    ("obj", "default"),
+    [
+        (custom("tekton.dev/v1", "TaskRun", {}), "`default-pod-template`"),
+        (custom("tekton.dev/v1", "PipelineRun", {}), "`default-pod-template`"),
+        (custom("acid.zalan.do/v1", "postgresql", {}), "`toleration` in the operator's configuration"),
+    ],
+)
+def test_an_edit_that_may_replace_an_operators_own_default_says_so(obj, default, cli):
+    path = write("object.json", obj)
+    assert default in cli("apply", "--strict", "-i", *ML, path).err
+    assert default not in cli("apply", "--strict", "-i", *ML, path).err

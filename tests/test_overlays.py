@@ -348,3 +348,48 @@ def test_a_diff_shows_no_literal_of_a_generated_secret(cli):
     )
     diff = cli("apply", "--diff", ".").out
     assert ("+++ b/one/kustomization.yaml" in diff, "hunter2" in diff) == (True, False)
+
+
+def _affinity(key):
+    return {
+        "nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": {
+                "nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "Exists"}]}]
+            }
+        }
+    }
+
+
+def _patched_by_placer(cli, rule):
+    only_base()
+    shutil.rmtree("base")
+    pools = "{spot: {labels: {pool: spot}, taints: [spot:NoSchedule]}, old: {labels: {pool: old}, taints: [old:NoSchedule]}}"
+    write("placer.yaml", f"pools: {pools}\nrules: [{{match: {{path: one}}, pool: {rule}}}, {{skip: the overlay places it}}]\n")
+    write("base/web.yaml", workload(name="web"))
+    write("base/kustomization.yaml", "resources: [web.yaml]\n")
+    overlay()
+    assert cli("apply", "-i", ".").code == 0
+    assert cli("apply", "--check", ".").err.count("warning") == 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "gained", "lost"),
+    [
+        ("spot", {"tolerations": [OWN]}, "the toleration of x"),
+        ("[spot, old]", {"affinity": _affinity("disk")}, "the affinity for disk Exists"),
+    ],
+)
+def test_a_patch_that_hides_what_its_base_has_gained_is_reported(rule, gained, lost, cli):
+    _patched_by_placer(cli, rule)
+    write("base/web.yaml", workload(name="web", **gained))
+    said = f"one/placer-patches.yaml:11: Deployment web: this patch is older than its base, and hides {lost} there"
+    assert said in cli("apply", "--check", ".").err.replace("warning: ", "")
+    cli("apply", "--check", "--strict", ".").refused(1, said)
+    findings = json.loads(cli("check", "-o", "json", ".").out)["findings"]
+    assert [each["id"] for each in findings if lost in each["message"]] == ["overlay-overrides"]
+
+
+def test_a_patch_may_hide_a_pools_toleration(cli):
+    _patched_by_placer(cli, "spot")
+    write("base/web.yaml", workload(name="web", tolerations=[{"key": "old", "operator": "Exists"}]))
+    assert "older than" not in cli("apply", "--check", ".").err

@@ -1,6 +1,7 @@
-"""The quick dataclasses behave as the standard ones do."""
+"""The quick stand-ins behave as the standard ones do."""
 
 import dataclasses
+import typing
 
 import pytest
 
@@ -51,3 +52,34 @@ def test_equality_goes_by_the_fields_unless_it_is_off(pool, dataclass):
     assert len({pool("a"), pool("a"), pool("a", size=2)}) == 2
     assert pool("a") != ("a", 1, ())
     assert Unique(name="a") != Unique(name="a")
+
+
+@pytest.mark.parametrize("base", [typing.NamedTuple, records.NamedTuple], ids=["standard", "quick"])
+def test_a_named_tuple_keeps_its_defaults_and_methods(base):
+    class Size(base):
+        """How large."""
+
+        cores: int
+        unit: str = "m"
+
+        def __str__(self):
+            return f"{self.cores}{self.unit}"
+
+    assert (Size(1), str(Size(1)._replace(unit="")), repr(Size(2))) == ((1, "m"), "1", "Size(cores=2, unit='m')")
+    assert (Size.__doc__, Size.__module__, Size._fields) == ("How large.", __name__, ("cores", "unit"))
+    with pytest.raises(AttributeError):
+        Size(1).other = 2
+
+
+def test_a_cached_property_is_worked_out_once_for_each_record():
+    @records.dataclass(frozen=True)
+    class Pool:
+        name: str
+
+        @records.cached_property
+        def names(self):
+            return [self.name]
+
+    pool = Pool("a")
+    assert pool.names is pool.names
+    assert dataclasses.replace(pool, name="b").names == ["b"]

@@ -4,7 +4,7 @@ import pytest
 
 from placer import PlacerError
 from placer.diagnostics.locations import Location
-from placer.edits import Add
+from placer.edits import Add, Remove
 from placer.yamltext import edit
 from placer.yamltext.edit.splice import Cut
 from placer.yamltext.read import read
@@ -46,3 +46,8 @@ def test_the_editor_cannot_change_what_is_expected(route, monkeypatch):
     monkeypatch.setattr(edit, "reconcile", wrongly)
     with pytest.raises(PlacerError, match="cannot be edited safely"):
         edit.edit(document, [Add(("new",), {"a": 1})])
+
+
+def test_neither_a_nan_nor_the_order_of_keys_stands_in_the_way():
+    document = read("a: .nan\nb: 1\nc: 2\n", Location())
+    assert edit.edit(document, [Remove(("b",)), Add(("b",), 1)]) == []

@@ -110,3 +110,17 @@ def test_a_failed_build_is_explained_without_a_secret(cli):
         result = cli("apply", *ML, "-k", "prod")
         result.refused(2, "`kustomize build` failed")
         assert "hunter2" not in result.err
+
+
+def test_a_patch_that_hides_what_its_base_has_gained_is_reported(cli):
+    assert cli("apply", "-k", "prod", "-i").code == 0
+    gained = {"key": "x", "operator": "Exists"}
+    write("vendor/web.yaml", workload(name="web.v1", tolerations=[gained]))
+    assert spec_of(built()[-1])["tolerations"] == [ML_TOLERATION]
+    for command in (["apply"], ["apply", "-i"], ["check"]):
+        result = cli(*command, "--strict", "-k", "prod")
+        assert (result.code, "hides the toleration of x" in result.out + result.err) == (1, True)
+    write("prod/kustomization.yaml", Path("prod/kustomization.yaml").read_text().partition("transformers")[0])
+    assert cli("apply", "--strict", "-k", "prod", "-i").code == 0
+    assert spec_of(built()[-1])["tolerations"] == [gained, ML_TOLERATION]
+    assert cli("check", "--strict", "-k", "prod").code == 0

@@ -6,6 +6,7 @@ The code that does the work is slow to import, so it is loaded only if there are
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from placer.engine.pipeline import Run, Stage
@@ -49,10 +50,12 @@ def keeping(
         from placer.engine.kustomize.keeping import Keeping
 
         return [Keeping(inventory, profile, run, planning, strict=strict)]
-    if given and given.output and given.output.is_patched:
+    if given and given.output:
         from placer.engine.kustomize.patching import Patching
+        from placer.engine.kustomize.staleness import Staleness, tell
 
-        return [Patching(given.output, run)]
+        staleness = Staleness(given.output, given.source, profile, run, partial(tell, run, strict=strict))
+        return [staleness, Patching(given.output, run)] if given.output.is_patched else [staleness]
     return []
 
 
@@ -62,6 +65,10 @@ def judging(review: Review, stages: Callable[[Review], Sequence[Stage]]) -> list
         from placer.engine.kustomize.judging import OverlayJudging
 
         return [OverlayJudging(review, stages)]
+    if given and given.output:
+        from placer.engine.kustomize.staleness import Staleness
+
+        return [Staleness(given.output, given.source, review.scene.profile, review.run, review.findings.append)]
     return []
 
 

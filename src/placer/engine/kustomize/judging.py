@@ -9,6 +9,7 @@ from placer.checks import overlay_overrides
 from placer.checks.model import Finding
 from placer.diagnostics.errors import PlacerError
 from placer.engine.judging import Review
+from placer.engine.kustomize import staleness
 from placer.engine.kustomize.walking import Walk, has_own_patches, through
 from placer.engine.pipeline import Stage, Unit
 from placer.inventory.omissions import Omission, Omitted, Why
@@ -45,6 +46,7 @@ class OverlayJudging(Walk):
             if case.before.obj and not self.is_as_its_base(case):
                 self._judge(case)
         review.unchecked[:] = [each for each in review.unchecked if not self.is_followed(each)]
+        review.findings += staleness.in_cases(cases, self.profile)
         for doubt in self.doubts(cases):
             review.unchecked.append(Omitted(doubt.where, Omission(Why.NOT_RENDERED, doubt.why)))
             review.findings.append(overlay_overrides.unfollowed(doubt.where, doubt.layer.name, doubt.why, doubt.advice))

@@ -67,6 +67,8 @@ class Keeping(Walk):
         known = {(each.where.file, each.message) for each in run.messages if isinstance(each, Note)}
         cases, mender = self.concerned(), Mender(self.cases, self._wanted)
         self._report_doubts(cases)
+        if any(has_own_patches(case.build.layer) for case in cases):
+            self._report_stale_patches(cases)
         # A base that is printed has no overlay to place it later.
         for place in () if self.reaches_out else self.undecided:
             self._ask_for_namespace(next(each for each in self.cases.bases_in(place.file) if each.place == place))
@@ -102,6 +104,12 @@ class Keeping(Walk):
                 self._shortfall(f"{doubt.why}, so any workloads in it are not placed; {doubt.advice}", doubt.where)
         for error in self.unread():
             self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
+
+    def _report_stale_patches(self, cases: Sequence[Case]) -> None:
+        from placer.engine.kustomize import staleness
+
+        for finding in staleness.in_cases(cases, self.profile):
+            staleness.tell(self._run, finding, strict=self._strict)
 
     def _outcome(self, unit: Unit) -> Outcome:
         scratch = self._scratch

@@ -13,6 +13,7 @@ from placer.edits import Edit, Remove, applied
 from placer.engine.pipeline import Rewrite, Run, Stage, Unit
 from placer.kube.objects import Identity, identify, objects
 from placer.kustomize import output, own
+from placer.kustomize.layers import Layer
 from placer.kustomize.steps import Data
 from placer.kustomize.texts import pieces_of, written
 from placer.yamltext.source import Source
@@ -39,7 +40,7 @@ class Patching(Stage):
         built, run.rewrites = run.rewrites[0].source, []
         if self._placed and not run.errors:
             try:
-                run.rewrites = self._rewrites(_objects(built))
+                run.rewrites = self._rewrites(objects_in(built))
             except PlacerError as error:
                 run.errors.append(error)
 
@@ -47,7 +48,7 @@ class Patching(Stage):
         layer = self._layer
         present, listing = own.present(layer, self._library), own.listing(layer)
         # The file is written afresh, as the difference from a build without it.
-        bare = built if listing else self._built(self._kustomization(self._unlisting()))
+        bare = built if listing else without_patches(layer)
         wanted = {**built, **self._placed}
         patches = [
             (own.target_of(old), own.patch_between(old, wanted[identity]))
@@ -55,13 +56,13 @@ class Patching(Stage):
             if identity in wanted and next(differing(old, wanted[identity]), None) is not None
         ]
         splice = own.ending_with(present, "".join(own.documents(patches)), keeps_the_rest=False)
-        rewrites = [Rewrite(present, [splice]), self._kustomization(listing if patches else self._unlisting())]
+        rewrites = [Rewrite(present, [splice]), _kustomization(layer, listing if patches else _unlisting(layer))]
         if not patches:
             self._run.messages.append(Note("no patch is left in it, so you can delete it", Location(present.name)))
         # What differs between any two builds, such as a chart's random password, says nothing of the patches.
-        faults = list(_faults(self._built(*rewrites), wanted))
+        faults = list(_faults(_built(layer, *rewrites), wanted))
         if faults:
-            unsteady = set(_faults(_objects(output.build(layer.name)), built))
+            unsteady = set(_faults(objects_in(output.build(layer.name)), built))
             faults = [each for each in faults if each not in unsteady]
         if faults:
             identity, path = faults[0]
@@ -72,21 +73,30 @@ class Patching(Stage):
             raise PlacerError(message, layer.spot.where._replace(subject=str(identity)))
         return rewrites
 
-    def _unlisting(self) -> list[Edit]:
-        index = own.position(self._layer)
-        is_alone = len(self._layer.spot.at("transformers").value or ()) == 1
-        return [] if index is None else [Remove(("transformers",) if is_alone else ("transformers", index))]
 
-    def _kustomization(self, edits: list[Edit]) -> Rewrite:
-        piece = self._layer.spot.piece
-        return Rewrite(piece.given.source, written({}, {piece: edits}).get(piece.given.source, []))
-
-    def _built(self, *rewrites: Rewrite) -> Objects:
-        files = {os.path.basename(source.name): source.saved(splices) for source, splices, _ in rewrites}
-        return _objects(output.build_with(self._layer.name, files))
+def without_patches(layer: Layer) -> Objects:
+    """Build a kustomization as if it did not list placer's file."""
+    return _built(layer, _kustomization(layer, _unlisting(layer)))
 
 
-def _objects(source: Source) -> Objects:
+def _unlisting(layer: Layer) -> list[Edit]:
+    index = own.position(layer)
+    is_alone = len(layer.spot.at("transformers").value or ()) == 1
+    return [] if index is None else [Remove(("transformers",) if is_alone else ("transformers", index))]
+
+
+def _kustomization(layer: Layer, edits: list[Edit]) -> Rewrite:
+    piece = layer.spot.piece
+    return Rewrite(piece.given.source, written({}, {piece: edits}).get(piece.given.source, []))
+
+
+def _built(layer: Layer, *rewrites: Rewrite) -> Objects:
+    files = {os.path.basename(source.name): source.saved(splices) for source, splices, _ in rewrites}
+    return objects_in(output.build_with(layer.name, files))
+
+
+def objects_in(source: Source) -> Objects:
+    """Return the objects that a build printed."""
     return {identify(found.data): found.data for piece in pieces_of(source) for found in piece.objects()}
 
 

@@ -53,7 +53,7 @@ class Walk(Stage):
         self.reaches_out = inputs[0].reaches_out
         self._files = {each: os.path.realpath(each.source.name) for each in inventory.inputs}
         self.given = set(self._files.values())
-        self._known = profile.kinds
+        self.profile = profile
         self._other_kinds = set(releases.KINDS)
         matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
         self._keys = {each.key for match in matches for group in match.alternatives for each in group}
@@ -103,7 +103,7 @@ class Walk(Stage):
 
     def _has_workloads(self, identity: Identity) -> bool:
         key = (identity.group, identity.kind)
-        return key in self._other_kinds or key in self._known
+        return key in self._other_kinds or key in self.profile.kinds
 
     def is_as_its_base(self, case: Case) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""

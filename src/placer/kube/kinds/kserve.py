@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from placer.kube.accelerators import accelerators
 from placer.kube.context import Context
 from placer.kube.formulas import Number, either, lacks, most, present
 from placer.kube.kinds.parts import (
@@ -21,6 +22,7 @@ from placer.kube.kinds.parts import (
 )
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.positions import Position
 from placer.kube.sites import FIRST, Contents, Pods, Role, Site
 from placer.kube.workloads import Runtime, Workload
 
@@ -89,7 +91,19 @@ def _over_runtime(workload: Workload, context: Context) -> Iterator[Workload]:
     templates = templates_of(_selected_runtime(workload, context, predictor), (site,))
     # KServe gives a model its default CPU and memory first, and those then hide the runtime's.
     withheld = () if is_worker else ("cpu", "memory")
-    yield replace(workload, runtime=Runtime(templates[0], withheld=withheld)) if templates else workload
+    if templates:
+        workload = replace(workload, runtime=Runtime(templates[0], withheld=withheld))
+    yield _with_a_gpu(workload) if isinstance(predictor.get("workerSpec"), dict) else workload
+
+
+def _with_a_gpu(workload: Workload) -> Workload:
+    """KServe gives GPUs to each pod of a model that spans nodes. How many depends on its release, so one counts."""
+
+    def added(at: Position) -> dict[str, Any]:
+        return {} if accelerators(workload.within(at.obj)) else {"limits": {"nvidia.com/gpu": 1}}
+
+    contents = replace(workload.site.contents, reader=added)
+    return workload.as_site(replace(workload.site, contents=contents), workload.runtime)
 
 
 def _predictor(path: str) -> Sites:

@@ -23,6 +23,7 @@ _ASSISTANT = Hazard(
     when=has("/spec.workspaces[*].persistentVolumeClaim", "/spec.workspaces[*].volumeClaimTemplate"),
     is_likely=False,
 )
+_DEFAULTS = "the fields written here replace their namesakes in Tekton's `default-pod-template`, if you have set one"
 _SIZED = ("steps[*]", "stepTemplate", "sidecars[*]")
 
 
@@ -56,7 +57,15 @@ def _pipeline_run(version: str, run: str, task: str) -> Sites:
     defaults = Inheritance(layer=Layer.DEFAULTS, partial=True)
     override = Inheritance(layer=Layer.OVERRIDE, sources=under(run), partial=True)
     return (
-        replace(site, path=run, requires="spec", inheritance=defaults, hazards=(_ASSISTANT,), link=_with_devices),
+        replace(
+            site,
+            path=run,
+            requires="spec",
+            inheritance=defaults,
+            hazards=(_ASSISTANT,),
+            caution=_DEFAULTS,
+            link=_with_devices,
+        ),
         replace(site, path=task, when=SETS_A_FIELD, inheritance=override),
     )
 
@@ -69,6 +78,7 @@ KINDS: Listing = {
             inheritance=PARTIAL,
             contents=no_containers(resources="/spec.computeResources"),
             pods=Pods(count=1, labels="/metadata.labels"),
+            caution=_DEFAULTS,
             link=_with_devices,
         ),
     ),

@@ -23,6 +23,7 @@ KINDS: Listing = {
             "spec",
             fields=_FIELDS,
             hazards=(_BACKUPS,),
+            caution="any tolerations here replace the `toleration` in the operator's configuration, if it has one",
             contents=_CONTENTS,
             pods=Pods(count=Number("numberOfInstances"), stateful=True, given_labels={"cluster-name": "{name}"}),
         ),

@@ -1,0 +1,73 @@
+"""Find the patches in placer-patches.yaml that hide what their bases have gained."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from placer.checks import stale_patch
+from placer.checks.model import Finding
+from placer.diagnostics.errors import FieldError, PlacerError, Shortfall
+from placer.diagnostics.notes import Note
+from placer.engine.kustomize.patching import objects_in, without_patches
+from placer.engine.pipeline import Run, Stage
+from placer.kube.paths import get
+from placer.kustomize import output, own
+from placer.kustomize.cases import Case
+from placer.kustomize.texts import pieces_of
+from placer.profile.model import Profile
+from placer.yamltext.source import Source
+
+
+def in_cases(cases: Sequence[Case], profile: Profile) -> Iterator[Finding]:
+    """Yield a finding for each such patch in the builds that placer works out itself."""
+    for case in cases:
+        for hit in case.before.hits:
+            if hit.after and case.build.owns(hit.step) and os.path.basename(hit.step.text.file) == own.NAME:
+                with suppress(FieldError):  # The build itself is reported for that.
+                    overlay = case.build.layer.name
+                    yield from stale_patch.check(hit.before, hit.after, profile, where=hit.locate(), overlay=overlay)
+
+
+def tell(run: Run, finding: Finding, *, strict: bool) -> None:
+    """Report one in a command that edits."""
+    message = f"{finding.message}; {finding.fix}"
+    if strict:
+        run.errors.append(Shortfall(message, finding.where))
+    else:
+        run.messages.append(Note(message, finding.where, warning=True))
+
+
+class Staleness(Stage):
+    """Compare a real build with one that lacks the patches."""
+
+    def __init__(
+        self, origin: output.Output, built: Source, profile: Profile, run: Run, report: Callable[[Finding], None]
+    ) -> None:
+        self._origin = origin
+        self._built = built
+        self._profile = profile
+        self._run = run
+        self._report = report
+
+    def finish(self) -> None:
+        if self._run.errors or own.position(self._origin.layer) is None:
+            return
+        try:
+            for finding in self._findings():
+                self._report(finding)
+        except PlacerError as error:
+            self._run.errors.append(error)
+
+    def _findings(self) -> Iterator[Finding]:
+        layer = self._origin.layer
+        pieces = pieces_of(self._origin.tree.library.source(os.path.realpath(os.path.join(layer.name, own.NAME))))
+        built = objects_in(self._built)
+        for identity, old in without_patches(layer).items():
+            target = own.target_of(old)
+            piece = next((each for each in pieces if get(each.document.data, ("target",)) == target), None)
+            if piece and identity in built:
+                where = piece.document.locate(("patch",))
+                with suppress(FieldError):
+                    yield from stale_patch.check(old, built[identity], self._profile, where=where, overlay=layer.name)
