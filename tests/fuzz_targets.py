@@ -63,6 +63,11 @@ def splitter(data):
                 assert document.data["kind"].split()[0] == kind
 
 
+def _without_items(obj):
+    """Any object can have `items`, which are objects with plans of their own."""
+    return canonical({**obj, "items": None} if isinstance(obj.get("items"), list) else obj)
+
+
 def editor(data):
     """The edited stream holds just the planned objects, and a second run changes nothing."""
     try:
@@ -81,11 +86,11 @@ def editor(data):
         assert placed(after)[1] == []
         with suppress(PlacerError):  # A document that was only skimmed may still have a map for a key.
             stored = [
-                canonical(each.data)
+                _without_items(each.data)
                 for document in documents(Source("after", after))
                 for each in objects(document.data)
             ]
-            assert all(canonical(plan.obj) in stored for _, plan in run.plans)
+            assert all(_without_items(plan.obj) in stored for _, plan in run.plans)
 
 
 def lists(data):

@@ -364,7 +364,10 @@ def _patched_by_placer(cli, rule):
     only_base()
     shutil.rmtree("base")
     pools = "{spot: {labels: {pool: spot}, taints: [spot:NoSchedule]}, old: {labels: {pool: old}, taints: [old:NoSchedule]}}"
-    write("placer.yaml", f"pools: {pools}\nrules: [{{match: {{path: one}}, pool: {rule}}}, {{skip: the overlay places it}}]\n")
+    write(
+        "placer.yaml",
+        f"pools: {pools}\nrules: [{{match: {{path: one}}, pool: {rule}}}, {{skip: the overlay places it}}]\n",
+    )
     write("base/web.yaml", workload(name="web"))
     write("base/kustomization.yaml", "resources: [web.yaml]\n")
     overlay()
