@@ -21,18 +21,19 @@ ROUNDS = 5
 
 
 def against_others(title, text):
-    # kustomize has a copy of its own, since placer would also follow a kustomization beside its input.
+    # placer follows a kustomization beside its input, which yq does not, so that is measured apart.
     write("input.yaml", text)
     write("work/input.yaml", text)
     write("work/kustomization.yaml", inputs.KUSTOMIZATION)
     commands = {
         "placer": [*APPLY, "input.yaml"],
+        "following": [*APPLY, "work/input.yaml"],
         "yq": [tool("yq"), inputs.YQ, "input.yaml"],
         "kustomize": [tool("kustomize"), "build", "work"],
     }
     usage = interleaved(f"{title}, {len(text) / 1e6:.1f} MB", commands, 15, slow=["kustomize"])
     results = []
-    for name in commands:
+    for name in ("placer", "yq", "kustomize"):
         lines = run("yq", "-o=json", "-I=0", COMPARED, f"{name}.out").stdout.splitlines()
         results.append({(each["kind"], each["metadata"]["name"]): each["spec"] for each in map(json.loads, lines)})
     assert results[0], "there was nothing to compare"
@@ -44,6 +45,7 @@ def against_others(title, text):
             f"kustomize disagrees on {key}"
         )
     print(f"  all three agree on {len(results[0]):,} workloads")
+    print(f"  CPU, placer following the kustomization too / yq: {usage['following'].cpu / usage['yq'].cpu:.2f}")
     return {name: usage["placer"].cpu / usage[name].cpu for name in ("yq", "kustomize")}
 
 

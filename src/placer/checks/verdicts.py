@@ -62,4 +62,4 @@ def _doubted(verdict: Verdict, doubts: list[Reason], may_gain_tolerations: bool)
     reasons = [
         each._replace(fit=Fit.UNKNOWN) if each.taint and may_gain_tolerations else each for each in verdict.reasons
     ]
-    return verdict._replace(reasons=(*reasons, *doubts))
+    return Verdict((*reasons, *doubts))

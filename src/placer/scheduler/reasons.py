@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum
 
 from placer.kube.taints import Fit, Taint
-from placer.records import NamedTuple
+from placer.records import NamedTuple, cached_property, dataclass
 from placer.scheduler.targets import Values
 
 
@@ -38,12 +38,13 @@ class Reason(NamedTuple):
     """For a pool of many shapes, the label's values on the shape that suits the pod best."""
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True)
+class Verdict:
     """Whether a pod can run on some nodes, and every reason for doubt or refusal."""
 
     reasons: tuple[Reason, ...]
 
-    @property
+    @cached_property
     def fit(self) -> Fit:
         """The worst of the reasons."""
         return min((reason.fit for reason in self.reasons), default=Fit.FITS)

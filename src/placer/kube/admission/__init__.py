@@ -39,6 +39,7 @@ class Admission:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._policies: dict[str, NamespacePolicy] = {}
+        self._latest: tuple[Workload, Admitted] | None = None
 
     def _policy(self, workload: Workload) -> NamespacePolicy:
         namespace = workload.identity.namespace
@@ -52,6 +53,12 @@ class Admission:
 
     def admit(self, workload: Workload) -> Admitted:
         """Return the workload as the scheduler will meet it."""
+        # One check after another asks about the same workload.
+        if self._latest is None or self._latest[0] is not workload:
+            self._latest = workload, self._admitted(workload)
+        return self._latest[1]
+
+    def _admitted(self, workload: Workload) -> Admitted:
         if not self.affects(workload):
             return Admitted(workload=workload, needs=Needs.of(workload))
         policy = self._policy(workload)
