@@ -385,7 +385,7 @@ def _patched_by_placer(cli, rule):
 def test_a_patch_that_hides_what_its_base_has_gained_is_reported(rule, gained, lost, cli):
     _patched_by_placer(cli, rule)
     write("base/web.yaml", workload(name="web", **gained))
-    said = f"one/placer-patches.yaml:11: Deployment web: this patch is older than its base, and hides {lost} there"
+    said = f"one/placer-patches.yaml:11: Deployment web: this patch hides {lost} in its base"
     assert said in cli("apply", "--check", ".").err.replace("warning: ", "")
     cli("apply", "--check", "--strict", ".").refused(1, said)
     findings = json.loads(cli("check", "-o", "json", ".").out)["findings"]
@@ -395,4 +395,4 @@ def test_a_patch_that_hides_what_its_base_has_gained_is_reported(rule, gained, l
 def test_a_patch_may_hide_a_pools_toleration(cli):
     _patched_by_placer(cli, "spot")
     write("base/web.yaml", workload(name="web", tolerations=[{"key": "old", "operator": "Exists"}]))
-    assert "older than" not in cli("apply", "--check", ".").err
+    assert "this patch hides" not in cli("apply", "--check", ".").err

@@ -69,7 +69,7 @@ def test_a_glance_misses_no_accelerator(monkeypatch):
     ]
     workloads = [each for obj in objects for each in found(obj)]
     quick = list(map(accelerators.accelerators, workloads))
-    monkeypatch.setattr(accelerators, "_plainly_has_none", lambda _: False)
+    monkeypatch.setattr(accelerators, "plainly_has_none", lambda _: False)
     assert quick == list(map(accelerators.accelerators, workloads))
     assert 30 < quick.count(()) < 170
 

@@ -124,3 +124,13 @@ def test_a_patch_that_hides_what_its_base_has_gained_is_reported(cli):
     assert cli("apply", "--strict", "-k", "prod", "-i").code == 0
     assert spec_of(built()[-1])["tolerations"] == [gained, ML_TOLERATION]
     assert cli("check", "--strict", "-k", "prod").code == 0
+
+
+def test_such_a_patch_is_reported_from_an_overlay_above_it_and_with_no_profile(cli):
+    assert cli("apply", "-k", "prod", "-i").code == 0
+    write("vendor/web.yaml", workload(name="web.v1", tolerations=[{"key": "x", "operator": "Exists"}]))
+    write("top/kustomization.yaml", "resources: [../prod]\n")
+    cli("apply", "--strict", "--check", "-k", "top").refused(1, "prod/placer-patches.yaml:", "toleration of x")
+    Path("placer.yaml").unlink()
+    nodes = write("nodes.json", listed(node("one", {"pool": "ml"})))
+    assert "hides the toleration of x" in cli("check", "--nodes", nodes, "-k", "top").out

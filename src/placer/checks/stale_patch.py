@@ -25,8 +25,6 @@ def check(
     before: dict[str, Any], after: dict[str, Any], profile: Profile, *, where: Location, overlay: str
 ) -> Iterator[Finding]:
     """Compare an object before and after the patch. What concerns a pool does not count, as placer may remove that."""
-    if not profile.pools:
-        return
     identity = identify(after)
     sites = profile.sites_of(identity)
     patched = {each.route: each for each in workloads(after, identity, sites)}
@@ -39,7 +37,7 @@ def check(
                 where=where._replace(subject=str(identity)),
                 identity=identity,
                 path=old.path,
-                message=f"this patch is older than its base, and hides {' and '.join(dict.fromkeys(lost))} there",
+                message=f"this patch hides {' and '.join(dict.fromkeys(lost))} in its base",
                 fix=f"add that to the patch, or take the file out of `transformers` in {overlay} and run placer again",
             )
 

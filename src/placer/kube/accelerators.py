@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from placer.kube.paths import as_list
+from placer.kube.glance import plainly_has_none
 from placer.kube.quantities import is_extended
 from placer.kube.requests import requested_names
 from placer.kube.workloads import Workload
@@ -35,22 +35,9 @@ def is_claim(name: str) -> bool:
     return name.startswith(_CLAIM)
 
 
-def _plainly_has_none(workload: Workload) -> bool:
-    """Settle an ordinary pod spec at a glance: the name of every accelerator has a slash."""
-    spec = workload.spec
-    if workload.runtime or not workload.site.contents.is_ordinary or "resourceClaims" in spec:
-        return False
-    for holder in (spec, *as_list(spec.get("containers")), *as_list(spec.get("initContainers"))):
-        if isinstance(holder, dict) and isinstance(block := holder.get("resources"), dict):
-            for side in block.values():
-                if isinstance(side, dict) and "/" in "".join(side):
-                    return False
-    return True
-
-
 def accelerators(workload: Workload) -> tuple[str, ...]:
     """Return what a pod asks for: resource names, and `claim NAME` for each device that it claims."""
-    if _plainly_has_none(workload):
+    if plainly_has_none(workload):
         return ()
     resources = requested_names(workload, is_accelerator)
     return (*resources, *[f"{_CLAIM}{name}" for name in workload.device_claims()])

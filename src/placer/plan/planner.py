@@ -21,7 +21,7 @@ from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
 from placer.plan.precedents import Precedents
 from placer.plan.remarks import Level, Remark
-from placer.profile.choosing import Choice, Options, choose, speaks_for_itself
+from placer.profile.choosing import Choice, Options
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
 from placer.records import NamedTuple, dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
@@ -88,7 +88,6 @@ class Planner:
         self.options = options
         self.facts = facts
         self.context = context
-        self._usual: dict[bool, Choice] = {}
         self._precedents = Precedents()
         self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
@@ -106,12 +105,7 @@ class Planner:
 
     def choose(self, workload: Workload) -> Choice:
         """Return what a workload is to get."""
-        if self.profile.rules or speaks_for_itself(workload):
-            return choose(workload, self.profile, self.options)
-        # Nothing else about it can then make a difference.
-        if (is_daemon := workload.is_daemon) not in self._usual:
-            self._usual[is_daemon] = choose(workload, self.profile, self.options)
-        return self._usual[is_daemon]
+        return self._precedents.choose(workload, self.profile, self.options)
 
     def wanted_images(self, workloads: Sequence[Workload]) -> Iterator[tuple[str, Route]]:
         """Yield the images that planning these workloads will ask about, with where each is named."""

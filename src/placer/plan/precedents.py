@@ -1,4 +1,4 @@
-"""A short cut for `scheduling`: most pods say nothing about nodes, and for one choice they all get the same."""
+"""Short cuts for choosing and scheduling: most pods say nothing about nodes, and so get what the last such pod got."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import marshal
 from contextlib import suppress
 
 from placer.edits import Add
+from placer.kube.workloads import Workload
 from placer.plan.draft import Change, PodDraft
 from placer.plan.scheduling import schedule
-from placer.profile.choosing import Choice
+from placer.profile.choosing import Choice, Options, choose, speaks_for_itself
 from placer.profile.model import Pool, Profile
 from placer.records import NamedTuple
 
@@ -20,10 +21,20 @@ class _Precedent(NamedTuple):
 
 
 class Precedents:
-    """Remembers the fields that the first blank pod got for each choice."""
+    """Remembers, for one planner, the usual choice and the fields that the first blank pod got for each choice."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[tuple[str, ...], str], _Precedent] = {}
+        self._usual: dict[bool, Choice] = {}
+
+    def choose(self, workload: Workload, profile: Profile, options: Options) -> Choice:
+        """Return just what `choosing.choose` does."""
+        if profile.rules or speaks_for_itself(workload):
+            return choose(workload, profile, options)
+        # Nothing else about it can then make a difference.
+        if (is_daemon := workload.is_daemon) not in self._usual:
+            self._usual[is_daemon] = choose(workload, profile, options)
+        return self._usual[is_daemon]
 
     def schedule(self, pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
         """Do just what `scheduling.schedule` does."""

@@ -9,12 +9,15 @@ from contextlib import suppress
 from placer.checks import stale_patch
 from placer.checks.model import Finding
 from placer.diagnostics.errors import FieldError, PlacerError, Shortfall
+from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.engine.kustomize.patching import objects_in, without_patches
+from placer.engine.kustomize.walking import has_own_patches
 from placer.engine.pipeline import Run, Stage
 from placer.kube.paths import get
 from placer.kustomize import output, own
 from placer.kustomize.cases import Case
+from placer.kustomize.layers import Layer
 from placer.kustomize.texts import pieces_of
 from placer.profile.model import Profile
 from placer.yamltext.source import Source
@@ -52,22 +55,29 @@ class Staleness(Stage):
         self._report = report
 
     def finish(self) -> None:
-        if self._run.errors or own.position(self._origin.layer) is None:
-            return
-        try:
-            for finding in self._findings():
-                self._report(finding)
-        except PlacerError as error:
-            self._run.errors.append(error)
+        for layer in () if self._run.errors else filter(has_own_patches, self._layers()):
+            try:
+                for finding in self._findings(layer):
+                    self._report(finding)
+            except PlacerError as error:
+                self._run.errors.append(error)
 
-    def _findings(self) -> Iterator[Finding]:
-        layer = self._origin.layer
-        pieces = pieces_of(self._origin.tree.library.source(os.path.realpath(os.path.join(layer.name, own.NAME))))
-        built = objects_in(self._built)
+    def _layers(self) -> list[Layer]:
+        """Return the kustomization that was built, and each that it takes in from this machine."""
+        layers = [self._origin.layer]
+        for layer in layers:
+            inner = filter(None, map(self._origin.tree.layer_in, layer.resources))
+            layers += [each for each in dict.fromkeys(inner) if each not in layers]
+        return layers
+
+    def _findings(self, layer: Layer) -> Iterator[Finding]:
+        source = self._origin.tree.library.source(os.path.realpath(os.path.join(layer.name, own.NAME)))
+        documents = [piece.document for piece in pieces_of(source)]
+        built = objects_in(self._built if layer is self._origin.layer else output.build(layer.name))
         for identity, old in without_patches(layer).items():
             target = own.target_of(old)
-            piece = next((each for each in pieces if get(each.document.data, ("target",)) == target), None)
-            if piece and identity in built:
-                where = piece.document.locate(("patch",))
-                with suppress(FieldError):
-                    yield from stale_patch.check(old, built[identity], self._profile, where=where, overlay=layer.name)
+            places = (each.locate(("patch",)) for each in documents if get(each.data, ("target",)) == target)
+            where = next(places, Location(source.name))
+            with suppress(FieldError):  # The build itself is reported for that.
+                new = built.get(identity, old)
+                yield from stale_patch.check(old, new, self._profile, where=where, overlay=layer.name)
