@@ -47,6 +47,17 @@ def bare(name, on=None, cpu="100m", labels=None, phase="Running", namespace="def
     return {**result, "status": {"phase": phase if on else "Pending"}}
 
 
+def resized(old, new, reason=None, **spec):
+    """Return a pod on n0 that runs with one amount of CPU, and asks for another."""
+    result = bare("resized", "n0", new, **spec)
+    name, requests = result["spec"]["containers"][0]["name"], {"cpu": old}
+    result["status"] |= {
+        "containerStatuses": [{"name": name, "resources": {"requests": requests}, "allocatedResources": requests}],
+        "conditions": [{"type": "PodResizePending", "status": "True", "reason": reason}] if reason else [],
+    }
+    return result
+
+
 def running(obj, *homes, **spec):
     """Return an object as the cluster has it, with a pod on each of some nodes. None stands for no node."""
     name, kind, template = obj["metadata"]["name"], obj["kind"], obj["spec"]["template"]

@@ -396,3 +396,12 @@ def test_a_patch_may_hide_a_pools_toleration(cli):
     _patched_by_placer(cli, "spot")
     write("base/web.yaml", workload(name="web", tolerations=[{"key": "old", "operator": "Exists"}]))
     assert "this patch hides" not in cli("apply", "--check", ".").err
+
+
+def test_a_python_environment_is_not_searched_for_overlays(cli):
+    only_base()
+    overlay("venv/share", "../../base", patches=[inline(REPLACING, kind="Deployment")])
+    write("base/deploy.yaml", cli("apply", "base/deploy.yaml").out)
+    assert findings(cli, "base") == [("overlay-overrides", "error", "venv/share/kustomization.yaml")]
+    write("venv/pyvenv.cfg", "")
+    assert findings(cli, "base") == []

@@ -23,6 +23,7 @@ ROUNDS = 5
 def against_others(title, text):
     # placer follows a kustomization beside its input, which yq does not, so that is measured apart.
     write("input.yaml", text)
+    write("work/.git/HEAD", "")
     write("work/input.yaml", text)
     write("work/kustomization.yaml", inputs.KUSTOMIZATION)
     commands = {

@@ -61,4 +61,5 @@ class Targets:
 
     def _note(self, what, figure, target, is_met):
         print(f"  {what}: {figure:.2f} ({target}{'' if is_met else '; MISSED'})")
-        self.missed += [what] * (not is_met)
+        if not is_met:
+            self.missed.append(what)

@@ -19,6 +19,18 @@ def both(title, args, rounds):
     return interleaved(title, {name: [program, *args] for name, program in PROGRAMS.items()}, rounds)
 
 
+def growth(title, rounds, few, many):
+    """Return how a run's time grows with its input now, over how it grew for the base.
+
+    All four runs take turns, since the machine's speed drifts between one block of runs and the next.
+    """
+    sizes = {"few": few, "many": many}
+    commands = {f"{name}, {size}": [path, *args] for size, args in sizes.items() for name, path in PROGRAMS.items()}
+    usage = interleaved(title, commands, rounds)
+    now, base = (usage[f"{name}, many"].wall / usage[f"{name}, few"].wall for name in PROGRAMS)
+    return now / base
+
+
 def regression(targets):
     """Each figure is one of the benchmark's ratios now, over the same ratio for the base."""
     if not (base := os.environ.get("PLACER_BASE")):
@@ -37,22 +49,18 @@ def regression(targets):
         usage = both(name, ["apply", *ML, path], rounds)
         targets.at_most(f"CPU on {name}, now / base", usage["now"].cpu / usage["base"].cpu, MOST)
 
-    def growth(title, small, large):
-        few, many = both(f"{title}, few", small, 5), both(f"{title}, many", large, 3)
-        ratios = {name: many[name].wall / few[name].wall for name in PROGRAMS}
-        targets.at_most(f"growth with the {title}, now / base", ratios["now"] / ratios["base"], MOST)
-
     for name, make in (
         ("documents", inputs.deployments),
         ("List items", inputs.one_list),
         ("JSON items", inputs.json_list),
     ):
-        growth(name, *(["apply", *ML, write(f"{count}.yaml", make(count))] for count in (1000, 10_000)))
+        runs = (["apply", *ML, write(f"{count}.yaml", make(count))] for count in (1000, 10_000))
+        targets.at_most(f"growth with the {name}, now / base", growth(name, 7, *runs), MOST)
     write("spread.yaml", inputs.spread_over_pools(2000, 20))
-    growth(
-        "nodes",
-        *(["check", "--nodes", write(f"{count}.json", inputs.nodes(count, 20)), "spread.yaml"] for count in (20, 5000)),
+    runs = (
+        ["check", "--nodes", write(f"{count}.json", inputs.nodes(count, 20)), "spread.yaml"] for count in (20, 5000)
     )
+    targets.at_most("growth with the nodes, now / base", growth("nodes", 25, *runs), MOST)
 
     with MockRegistry(latency=0.05) as registry:
         for number in range(100):

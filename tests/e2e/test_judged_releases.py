@@ -11,8 +11,11 @@ import pytest
 
 import placer
 from placer.inventory.cluster import read_cluster
+from tests.e2e import tools
 from tests.e2e.judge import Score, batches
-from tests.helpers import listed, write
+from tests.e2e.stand_ins import MERGE
+from tests.helpers import listed, pod, write
+from tests.simulating import nodes, resized, sized
 
 COUNT = int(os.environ.get("PLACER_RELEASES", "200"))
 FIRST = int(os.environ.get("PLACER_FIRST_SEED", "0"))
@@ -63,3 +66,17 @@ def test_a_real_clusters_own_workloads_run_when_applied_again(name, count, corpu
     assert [each for each in answer["workloads"] if each["verdict"] != "runs"] == []
     assert (result.code, answer["verdict"], len(answer["workloads"])) == (0, "runs", count)
     assert placer.simulate(own, list(snapshot))["verdict"] == "runs"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason", "fits"),
+    [("1", "1", None, True), ("3", "1", None, False), ("1", "3", "Deferred", False), ("1", "9", "Infeasible", True)],
+)
+def test_a_pod_that_is_being_resized_takes_what_the_scheduler_counts(old, new, reason, fits, cluster):
+    cluster.add_nodes(*nodes(1))
+    wanted = resized(old, new, reason)
+    path = f"/api/v1/{{ns}}/pods/{cluster.create_pod(wanted)['metadata']['name']}/status"
+    cluster.call("PATCH", path, {"status": wanted["status"]}, content_type=MERGE)
+    newcomer = pod(containers=sized("2"))
+    answer = placer.simulate([newcomer], json.loads(tools.placer("snapshot").stdout))
+    assert (cluster.schedule(newcomer) == ["n0"], answer["verdict"]) == (fits, "runs" if fits else "pending")

@@ -31,7 +31,7 @@ def root_of(folder: str) -> str:
 
 
 class Nearby:
-    """The YAML files under one folder, leaving out hidden folders and other repositories."""
+    """The YAML files under one folder, leaving out hidden folders, other repositories and Python's environments."""
 
     def __init__(self, root: str) -> None:
         self.root = root
@@ -42,7 +42,7 @@ class Nearby:
             if number == MOST_FOLDERS:
                 self.is_complete = False
                 break
-            if number and (".git" in folders or ".git" in names):
+            if number and (".git" in folders or ".git" in names or "pyvenv.cfg" in names):
                 folders.clear()
                 continue
             folders[:] = sorted(filter(files.is_searched, folders))

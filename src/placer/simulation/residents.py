@@ -13,10 +13,13 @@ from placer.kube.neighbours import HostPort, PodTerm
 from placer.kube.objects import Identity, controller, identify
 from placer.kube.paths import as_list, as_text, get, text_map
 from placer.kube.requests import requests
+from placer.kube.resizing import as_held
+from placer.records import NamedTuple
 from placer.simulation.cohorts import Cohort, Object, Resident, as_workload, footprint
 
 _FINISHED = ("Succeeded", "Failed")
 _SIZE_FIELDS = ("containers", "initContainers", "overhead", "resources", "hostNetwork")
+_RESIZE_FIELDS = ("containerStatuses", "initContainerStatuses", "conditions")
 
 
 def read_residents(snapshot: Snapshot) -> list[Cohort]:
@@ -28,13 +31,14 @@ def read_residents(snapshot: Snapshot) -> list[Cohort]:
             continue
         owners, node = metadata.get("ownerReferences"), spec.get("nodeName") or ""
         # A snapshot holds the equal parts of its pods as one object.
-        key = (
-            as_text(metadata.get("namespace")),
-            id(owners) if reader.controller(pod) else id(pod),
-            id(metadata.get("labels")),
-            *[id(value) for name, value in spec.items() if name != "nodeName"],
-        )
         try:
+            key = (
+                as_text(metadata.get("namespace")),
+                id(owners) if reader.controller(pod) else id(pod),
+                id(metadata.get("labels")),
+                id(reader.size(pod)),
+                *[id(value) for name, value in spec.items() if name != "nodeName"],
+            )
             if key not in cohorts:
                 cohorts[key] = reader.cohort(pod)
         except FieldError as error:
@@ -45,23 +49,28 @@ def read_residents(snapshot: Snapshot) -> list[Cohort]:
     return list(cohorts.values())
 
 
+class _Size(NamedTuple):
+    takes: dict[str, int]
+    ports: tuple[HostPort, ...]
+
+
 class _Reader:
     def __init__(self) -> None:
-        self._sizes: dict[Hashable, tuple[dict[str, int], tuple[HostPort, ...]]] = {}
+        self._sizes: dict[Hashable, _Size] = {}
+        self._distinct: dict[Hashable, _Size] = {}
         self._terms: dict[int, tuple[PodTerm, ...]] = {}
         self._owners: dict[Hashable, Identity | None] = {}
 
     def cohort(self, pod: Object) -> Cohort:
-        spec, owner = pod["spec"], self._owner(pod)
+        spec, size = pod["spec"], self.size(pod)
         labels = text_map(pod["metadata"].get("labels"))
-        takes, ports = self._size(pod, owner)
         priority = spec.get("priority")
         volumes = as_list(spec.get("volumes"))
         return Cohort(
-            owner=owner,
+            owner=self._owner(pod),
             labels=labels,
-            takes=takes,
-            ports=ports,
+            takes=size.takes,
+            ports=size.ports,
             anti_affinity=self._anti_affinity(spec.get("affinity"), labels),
             claims=neighbours.claims(spec) if volumes else (),
             disks=disks(volumes),
@@ -81,12 +90,13 @@ class _Reader:
         owner = self.controller(pod) or identify(pod)
         return owner if owner.namespace else owner._replace(namespace="default")
 
-    def _size(self, pod: Object, owner: Identity) -> tuple[dict[str, int], tuple[HostPort, ...]]:
-        spec = pod["spec"]
-        key = tuple([id(spec.get(name)) for name in _SIZE_FIELDS])
+    def size(self, pod: Object) -> _Size:
+        """Return what a pod takes from its node. Equal sizes are one object."""
+        key = (*map(id, map(pod["spec"].get, _SIZE_FIELDS)), *map(id, map(pod["status"].get, _RESIZE_FIELDS)))
         if key not in self._sizes:
-            workload = as_workload(pod, owner)
-            self._sizes[key] = footprint(requests(workload)), neighbours.host_ports(workload)
+            workload = as_workload(as_held(pod), self._owner(pod))
+            size = _Size(footprint(requests(workload)), neighbours.host_ports(workload))
+            self._sizes[key] = self._distinct.setdefault((frozenset(size.takes.items()), size.ports), size)
         return self._sizes[key]
 
     def _anti_affinity(self, affinity: Any, labels: dict[str, str]) -> tuple[PodTerm, ...]:
