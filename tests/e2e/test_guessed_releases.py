@@ -105,3 +105,17 @@ def test_parameters_beside_the_chart_are_named(cli):
     write("charts/studio/.argocd-source-shop.yaml", "helm: {parameters: [{name: tag, value: '2'}]}")
     write("r.yaml", argo(where="repoURL: https://git.example/shop.git\npath: charts/studio\n"))
     cli("apply", "--strict", "r.yaml").refused(1, ".argocd-source-shop.yaml")
+
+
+@pytest.mark.parametrize("form", ["upper", "trunc 6", "substr 1 7", "b32enc"])
+@pytest.mark.parametrize(("content", "target"), [("token: hunter2", ""), ("hunter2", ", targetPath: token")])
+def test_no_form_of_a_secret_is_shown_when_a_render_fails(form, content, target, cli):
+    studio("charts/studio", f'{{{{ fail (printf "refused %s" ({form} .Values.token)) }}}}')
+    write(
+        "open.yaml",
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "open"}, "stringData": {"values.yaml": content}},
+    )
+    write("r.yaml", flux(f"valuesFrom: [{{kind: Secret, name: open{target}}}]\n"))
+    result = cli("apply", "--strict", *AT_HAND)
+    result.refused(1, "it fails at studio/templates/1.yaml:1", "run `helm template` by hand")
+    assert "refused" not in result.err

@@ -22,7 +22,8 @@ DEFAULT_SECONDS = 60.0
 UNKNOWN_NAME = "release-name"
 UNKNOWN_NAMESPACE = "release-namespace"
 """These two stand in for what the user has not said."""
-_TEMPLATE_POSITION = re.compile(r"((?<![\w./-])[\w./-]+/templates/[\w./-]+(?::\d+)*|<\.Values[\w.]*>)")
+_TEMPLATE_LINE = re.compile(r"(?<![\w./-])[\w./-]+/templates/[\w./-]+(?::\d+)*")
+_TEMPLATE_POSITION = re.compile(rf"({_TEMPLATE_LINE.pattern}|<\.Values[\w.]*>)")
 _EXCERPT = re.compile(r"(?s)(?<=`)[^`]{7}(?=\.\.\.`)|(?<=unknown anchor ')[^']*|(?<=invalid map key: ).*")
 """The parts of a value that Helm's YAML parser quotes."""
 _SHORTEST_SECRET = 4
@@ -64,7 +65,9 @@ def program() -> str:
     )
 
 
-def template(chart: Chart, values: Values, install: Install, *, validate: bool = False) -> bytes:
+def template(
+    chart: Chart, values: Values, install: Install, *, validate: bool = False, has_secret: bool = False
+) -> bytes:
     """Return what `helm template` prints. Only `validate` a chart that `can_validate`."""
     chart.require_dependencies()
     flags = install.flags() if validate else [*install.flags(), "--skip-schema-validation"]
@@ -72,7 +75,7 @@ def template(chart: Chart, values: Values, install: Install, *, validate: bool =
     arguments = ["template", *flags, "--values=-", "--", install.name, os.path.abspath(chart.path)]
     done = _run(arguments, f"render {chart.name}", encode(FlowStyle(quote=True).value(values)), _offline_environment())
     if done.returncode:
-        raise HelmFailed(f"helm cannot render {chart.name}: {_complaint(done, values)}")
+        raise HelmFailed(f"helm cannot render {chart.name}: {_complaint(done, values, has_secret=has_secret)}")
     return done.stdout
 
 
@@ -118,7 +121,7 @@ def _seconds() -> float:
     return float(setting)
 
 
-def _complaint(done: subprocess.CompletedProcess[bytes], values: Values) -> str:
+def _complaint(done: subprocess.CompletedProcess[bytes], values: Values, *, has_secret: bool = False) -> str:
     """Return Helm's error without its warnings, and without any of the values, which it may quote."""
     text = done.stderr.decode(errors="replace")
     if "unknown flag: --skip-schema-validation" in text:
@@ -126,6 +129,11 @@ def _complaint(done: subprocess.CompletedProcess[bytes], values: Values) -> str:
     error = re.search(r"(?ms)^Error: (.*?)(?:^Use --debug|\Z)", text)
     if error is None:
         return f"it ended with status {done.returncode}; run it by hand to see why"
+    if has_secret:
+        # A template can print a value in any form, so no search would find them all.
+        position = _TEMPLATE_LINE.search(error[1])
+        failure = f"it fails at {position[0]}" if position else "it fails"
+        return f"{failure}, and its message may quote the Secret in valuesFrom; run `helm template` by hand to see it"
     secrets = sorted({each for each in _spellings(values) if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
     parts = _TEMPLATE_POSITION.split(_EXCERPT.sub("***", error[1]))
     for secret in secrets:

@@ -67,6 +67,8 @@ class Layers:
     below: Values = field(default_factory=dict)
     own: Values = field(default_factory=dict)
     above: Values = field(default_factory=dict)
+    has_secret: bool = False
+    """Whether any of them came from a Secret."""
 
     @property
     def given(self) -> Values:

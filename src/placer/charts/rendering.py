@@ -41,9 +41,10 @@ PostRenderer = Callable[[Objects], Objects]
 class Renderer:
     """Renders one chart for one install, and never the same values twice."""
 
-    def __init__(self, chart: Chart, install: Install) -> None:
+    def __init__(self, chart: Chart, install: Install, *, has_secret: bool = False) -> None:
         self.chart = chart
         self.install = install
+        self._has_secret = has_secret
         self._done: dict[tuple[str, bool], Objects] = {}
         self._read: dict[str, list[Found]] = {}
 
@@ -51,7 +52,7 @@ class Renderer:
         """Return the objects. Those that two renders print alike are the very same in both."""
         request = repr(values), validate
         if afresh or request not in self._done:
-            output = helm.template(self.chart, values, self.install, validate=validate)
+            output = helm.template(self.chart, values, self.install, validate=validate, has_secret=self._has_secret)
             rendered = self._objects(Source(self.chart.name, output))
             if afresh:
                 return rendered

@@ -24,11 +24,13 @@ def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tupl
     below: Values = {}
     above: Values = {}
     doubts = []
+    has_secret = False
     for index in range(len(typed_at(obj, ("spec", "valuesFrom"), list))):
         route = ("spec", "valuesFrom", index)
         reference = typed_at(obj, route, dict)
         text, target = _text(reference, namespace, around), as_text(reference.get("targetPath"))
         kind, name = as_text(reference.get("kind")), as_text(reference.get("name"))
+        has_secret |= kind == "Secret" and text is not None
         if text is not None and (overlay := around.amender(kind, name)):
             problem = f"{overlay} changes its values in {kind} {name}, which placer does not follow"
             doubts.append(Doubt(problem, "patch the release's own values in that overlay instead"))
@@ -41,7 +43,7 @@ def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tupl
             above = parameters.with_parameter(above, overlaid(below, own), target, value)
         else:
             below = overlaid(below, values_in_text(text, route))
-    return Layers(below=below, own=own, above=above), doubts
+    return Layers(below=below, own=own, above=above, has_secret=has_secret), doubts
 
 
 def _unread(reference: dict[str, Any]) -> Doubt:

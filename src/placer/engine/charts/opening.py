@@ -95,7 +95,7 @@ class Opener:
         chart = self._shelves.open(release.chart, held)
         rendered = Rendered(
             release=release,
-            renderer=Renderer(chart, release.install),
+            renderer=Renderer(chart, release.install, has_secret=release.layers.has_secret),
             layers=release.layers_for(chart),
             holder=holder,
             around=around,
