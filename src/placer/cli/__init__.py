@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
-import os
 import signal
 import sys
-from contextlib import suppress
+
+from placer.cli import tuning
 
 INTERRUPTED = 130
 
@@ -25,10 +24,7 @@ def _run() -> int:
 
 def main() -> None:
     """Run the command in `sys.argv`, and exit."""
-    # A run makes millions of objects and next to no cycles. `serve` turns the collector back on.
-    gc.disable()
-    # Once glibc has freed a block this large, it reuses the memory of smaller ones and does not map each afresh.
-    bytes(3 << 20)
+    tuning.start()
     sys.setrecursionlimit(4000)
     # These then unwind as Ctrl-C does, and so remove temporary files. `nohup` is respected.
     for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
@@ -38,8 +34,4 @@ def main() -> None:
         code = _run()
     except KeyboardInterrupt:
         code = INTERRUPTED
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError):
-            stream.flush()
-    # Nothing is left to write, and tearing the interpreter down costs a tenth of a small run.
-    os._exit(code)
+    tuning.exit_at_once(code)
