@@ -15,9 +15,9 @@ from placer.charts.differences import edits_between
 from placer.charts.layers import Layers, overlaid, without_nulls
 from placer.edits import applied
 from tests.charts import POOLS, argo, flux, studio
-from tests.helpers import ROOT, write
+from tests.helpers import ROOT, load, write
 
-IN_GIT = "repoURL: https://git.example/shop.git\npath: %s\nhelm: {}\n"
+IN_GIT = "repoURL: https://git.example/shop.git\npath: %s\nhelm: {releaseName: shop}\n"
 FOLDER = "repoURL: https://git.example/shop.git\npath: %s\n"
 BY_REFERENCE = """\
 apiVersion: helm.toolkit.fluxcd.io/v2
@@ -73,12 +73,18 @@ def test_releases_unseen(cli):
         (argo(where=IN_GIT % "../elsewhere"), "leads out of the repository"),
         (argo(where=IN_GIT % "link"), "leads out of the repository"),
         (argo(where=IN_GIT % "absent"), "it is not in this repository"),
-        (argo(where=(IN_GIT % "charts/studio").replace("{}", "{valueFiles: [../../../x]}")), "leads out of"),
+        (
+            argo(where=(IN_GIT % "charts/studio").replace("{releaseName: shop}", "{valueFiles: [../../../x]}")),
+            "leads out of",
+        ),
         (argo("helm: {valueFiles: ['https://values.example/v.yaml']}\n"), "is a URL"),
         (argo("helm: {valueFiles: [$values/v.yaml]}\n"), "$values/v.yaml is not in this repository"),
         (argo("helm: {valueFiles: [prod.yaml]}\n"), "prod.yaml is not in the chart"),
         (argo(where=FOLDER % "absent"), "its folder, absent, is not in this repository"),
-        (argo(where=FOLDER.replace("https", "oci") % "." + "directory: {}\n"), "its folder, ., is not in this"),
+        (
+            argo(where=FOLDER.replace("https", "oci") % "." + "directory: {recurse: true}\n"),
+            "its folder, ., is not in this",
+        ),
         (argo(where=FOLDER % "charts/studio" + "plugin: {}\n"), "a plugin or Jsonnet makes its objects"),
         (argo(where=FOLDER % "generated"), "a plugin or Jsonnet makes its objects"),
         (argo().replace("chart:", "chrat:"), "its source names no chart or path"),
@@ -87,7 +93,11 @@ def test_releases_unseen(cli):
         (argo("helm: {valueFiles: [late.yaml]}\n"), "Helm 3 and 4 read differently"),
         (argo("helm: {valueFiles: [sealed.yaml]}\n"), "sealed.yaml is encrypted with SOPS"),
         (
-            argo(where=(IN_GIT % "far/studio").replace("{}", "{valueFiles: [../v], ignoreMissingValueFiles: true}")),
+            argo(
+                where=(IN_GIT % "far/studio").replace(
+                    "{releaseName: shop}", "{valueFiles: [../v], ignoreMissingValueFiles: true}"
+                )
+            ),
             "../v is in another repository",
         ),
         (flux(version="${VERSION}").replace("chart: studio", "chart: other"), "so pull it yourself"),
@@ -225,3 +235,65 @@ def test_a_setting_gives_the_chart_exactly_the_value():
         default, own, wanted = ({"k": {"a": random_value(rng), rng.choice("bc"): "x"}} for _ in range(3))
         layers = Layers(own=own).setting(("k",), wanted["k"], default)
         assert without_nulls(overlaid(default, layers.own)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "is_chart"),
+    [
+        ({}, "", True),
+        ({}, "kustomize: {}\ndirectory: {recurse: false}\n", True),
+        ({}, "plugin: {}\n", False),
+        ({}, "directory: {include: '*.yaml'}\n", False),
+        ({"kustomization.yaml": "{}"}, "", False),
+        ({"Kustomization": "{}"}, "helm: {}\n", False),
+        ({"kustomization.yml": "{}"}, "helm: {releaseName: shop}\n", True),
+        ({".argocd-source.yaml": "plugin: {name: vault}"}, "", False),
+    ],
+)
+def test_a_folder_is_a_chart_only_if_argo_cd_builds_it_with_helm(files, settings, is_chart, listed, cli):
+    for name, text in files.items():
+        write(f"{studio()}/{name}", text)
+    write("r.yaml", argo(settings, where=FOLDER % studio()))
+    assert len(listed("r.yaml")) == is_chart
+    assert cli("values", "--pool", "spot", "--at", "web", "r.yaml").code == (0 if is_chart else 2)
+
+
+def test_a_charts_own_values_get_no_null_over_themselves(cli):
+    own = write(f"{studio()}/values.yaml", "nodeSelector: {old: a}\n")
+    write("placer.yaml", POOLS + "  old: {labels: {old: a}}\nonConflict: replace\n")
+    result = cli("values", "--pool", "spot", "--at", ".", "--defaults", own, own)
+    assert load(result.out)["nodeSelector"] == {"pool": "spot"}
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:hunter2@charts.example:8443/a",
+        "https://hunter2@charts.example:8443/a/",
+        "https://me:hunter/2@charts.example:8443/a",
+        "https://charts.example:8443/a?token=hunter2",
+        "https://charts.example:8443/a/#hunter2",
+    ],
+)
+def test_no_token_in_a_url_is_printed(url, listed, cli):
+    write("flux.yaml", flux(url=url))
+    write("argo.yaml", argo(where=f"repoURL: '{url}'\npath: .\nhelm: {{releaseName: shop}}\n"))
+    assert [each["url"] for each in listed(".")] == ["https://charts.example:8443/a"] * 2
+    for command in (("charts",), ("charts", "-o", "json"), ("check",)):
+        assert "hunter" not in str(cli(*command, "."))
+
+
+def test_folders_of_a_chart_that_link_to_each_other_are_refused(cli):
+    for here, there in ("xy", "yx"):
+        Path(studio(), here).mkdir()
+        for name in "ab":
+            Path(studio(), here, name).symlink_to(f"../{there}")
+    cli("values", "--chart", studio()).refused(2, "is a link to a folder that holds it")
+
+
+def test_links_that_multiply_without_a_loop_are_refused(cli):
+    for depth in range(30):
+        Path(studio(), f"d{depth}").mkdir()
+        for name in "ab":
+            Path(studio(), f"d{depth}", name).symlink_to(f"../d{depth + 1}")
+    cli("values", "--chart", studio()).refused(2, "its links repeat more than 2,000")

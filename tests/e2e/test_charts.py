@@ -300,3 +300,35 @@ def test_a_slow_render_is_stopped(cli, monkeypatch):
     monkeypatch.setenv("PLACER_HELM_TIMEOUT", "0.5")
     path = studio("c", "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}")
     cli("values", "--chart", path).refused(2, "did not render studio within 0.5 s", "PLACER_HELM_TIMEOUT")
+
+
+@both_helms
+@pytest.mark.parametrize("more", [(), ("-f", "wrapper/values.yaml"), ("-f", "values-prod.yaml")])
+def test_a_charts_own_values_get_no_null(more, helm, fault, cli):
+    fault("damage/null-in-own-values")
+    result = cli(
+        "values", "--strict", "--on-conflict", "replace", "--chart", "wrapper", *more, "-i", "wrapper/values.yaml"
+    )
+    assert result.code == 0, result.err
+    assert load(Path("wrapper/values.yaml").read_text())["web"]["nodeSelector"] == {"example.com/group": "new"}
+    rendered = load(run(helm, "template", "shop", "wrapper", "-f", "values-prod.yaml").stdout)
+    assert spec_of(rendered)["nodeSelector"] == {"example.com/group": "new"}
+
+
+def test_a_charts_own_values_keep_its_default_toleration(cli):
+    assert cli("values", "--strict", "--chart", studio(), "-i", "charts/studio/values.yaml").code == 0
+    assert pods(run("helm4", "template", "charts/studio").stdout)["web"]["tolerations"] == [OWN, SPOT]
+
+
+def test_a_subcharts_values_are_not_taken_for_its_parents(fault, cli):
+    fault("damage/null-in-own-values")
+    cli("values", "--chart", "wrapper", "-i", "wrapper/charts/web/values.yaml").refused(2, "pass that as --chart")
+
+
+@both_helms
+def test_a_null_that_would_reach_the_pod_is_not_written(helm, cli):
+    write("placer.yaml", POOLS + "  old: {labels: {old: a}}\nonConflict: replace\nrules: [{pool: spot}]\n")
+    lower, own = write("lower.yaml", "web: {nodeSelector: {old: a}}"), write("own.yaml", "replicas: 1\n")
+    result = cli("values", "--strict", "--chart", studio(), "-f", lower, "-i", own)
+    selector = spec_of(load(run(helm, "template", "charts/studio", "-f", lower, "-f", own).stdout))["nodeSelector"]
+    assert (result.code, selector) in [(0, {"pool": "spot"}), (1, {"old": "a"})]

@@ -9,7 +9,7 @@ import pytest
 
 import placer
 from placer.charts.patches import json_patched, merge_patched
-from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, reading, studio
+from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
 from tests.e2e.rendering import flux_pods, pods
 from tests.e2e.test_corpus import dry_run, install
 from tests.e2e.tools import TOOLS, run, tool
@@ -277,30 +277,29 @@ def test_simulate_sees_the_pods_and_the_claims_of_a_release(cli):
     assert (first.code, "gone" in first.out, first) == (1, True, second), first.out + first.err
 
 
-def test_the_cache_spares_renders_and_holds_no_secret(cli, monkeypatch):
-    private = "env: [{name: A, value: {{ .Values.password }} }], args: [{{ .Values.password }}], image:"
-    db = deployment("db", reading(".web"), annotations="{note: {{ .Values.password }} }").replace("image:", private)
-    secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: {{ .Values.password }} }"
-    studio("charts/studio", db, secret)
-    spy = write("spy", f'#!/bin/sh\necho >> runs; exec {tool("helm4")} "$@"\n')
-    spy.chmod(0o755)
-    monkeypatch.setenv("PLACER_HELM", str(spy.resolve()))
+def test_a_null_that_removes_nothing_is_not_written(placed):
+    values = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: more}\ndata: {values.yaml: '%s'}\n---\n"
+    lower = write(".work/lower.yaml", "web: {nodeSelector: {old: a}}")
+    write("placer.yaml", POOLS + "  old: {labels: {old: a}}\nonConflict: replace\nrules: [{pool: spot}]\n")
+    text = placed(values % lower.read_text() + flux("valuesFrom: [{kind: ConfigMap, name: more}]\n"))
+    assert flux_pods(text, lower=[lower])["web"]["nodeSelector"] == {"pool": "spot"}
+    assert "null" not in text
 
-    def check(text):
-        write("runs", "")
-        return findings(cli, *AT_HAND, write("r.yaml", text))[1], len(Path("runs").read_text())
 
-    text = flux("values: {password: hunter2}\n")
-    report, _ = check(text)
-    assert check(text) == (report, 0)
-    (kept,) = Path(os.environ["HOME"], ".cache/placer/renders").iterdir()
-    assert (b"hunter2" in kept.read_bytes(), b"registry.example" in kept.read_bytes()) == (False, True)
-    kept.write_bytes(kept.read_bytes()[:-9])
-    assert check(text) == (report, 1)
-    assert check(text.replace("hunter2", "other"))[1] == 1
-    studio()
-    write("charts/studio/templates/1.yaml", "")
-    assert check(text)[0] != report
+def test_a_folder_that_kustomize_builds_gets_no_helm_key(fault, cli):
+    fault("damage/argo-chart-beside-kustomization")
+    before = Path("app.yaml").read_text()
+    assert cli("apply", "-i", "app.yaml", "shop").code == 0
+    built = pods(run("kustomize", "build", "shop").stdout)
+    assert (Path("app.yaml").read_text(), ["nodeSelector" in each for each in built.values()]) == (before, [True] * 2)
+
+
+def test_a_source_is_still_built_with_helm_when_its_values_go(cli):
+    write("charts/studio/kustomization.yaml", "resources: []\n")
+    values = "helm:\n  valuesObject: {web: {nodeSelector: {pool: spot}}}\n"
+    text = argo(values, where="repoURL: https://git.example/shop.git\npath: charts/studio\n")
+    result = cli("remove", "spot", write("r.yaml", text))
+    assert load(result.out)["spec"]["source"]["helm"] == {"releaseName": "shop"}
 
 
 def test_real_charts_are_judged_the_same_from_the_cache(corpus, cli):

@@ -24,6 +24,8 @@ from placer.yamltext.source import Source
 
 MOST_BYTES = 100 << 20
 """Helm's own limit on a chart once it is unpacked."""
+_MOST_REPEATS = 2000
+"""Links can lead to a few folders by countless ways without any loop."""
 _VALUE_IN_TEMPLATE = re.compile(rb"\.Values((?:\.\w+)+)")
 _REMOTE_REFERENCE = re.compile(
     rb'"\$(?:ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(?:draft|schema))'
@@ -33,14 +35,20 @@ _REMOTE_REFERENCE = re.compile(
 class Chart:
     """The files of a chart, by their paths from its top."""
 
-    def __init__(self, path: str, files: Mapping[str, bytes]) -> None:
+    def __init__(self, path: str, files: Mapping[str, bytes], *, is_changed: bool = False) -> None:
         if "Chart.yaml" not in files:
             raise PlacerError("is not a chart, as it has no Chart.yaml; name a chart's folder or .tgz", Location(path))
         self.path = path
         self.files = files
+        self.is_changed = is_changed
+        """Whether its files differ from those at its path."""
         self._metadata = self._spelled("Chart.yaml")
         self.name = as_text(self._metadata.get("name"))
         self.version = as_text(self._metadata.get("version"))
+
+    def with_values_file(self, content: bytes) -> Chart:
+        """Return the chart as it would be with another values.yaml."""
+        return Chart(self.path, {**self.files, "values.yaml": content}, is_changed=True)
 
     def _spelled(self, name: str) -> dict[str, Any]:
         """Read a file with its numbers as text, so that version 1.10 is not 1.1."""
@@ -170,6 +178,12 @@ def is_chart_folder(path: str) -> bool:
     return os.path.isfile(os.path.join(path, "Chart.yaml"))
 
 
+def chart_of_defaults(path: str) -> str | None:
+    """Return the folder of the chart whose own values.yaml a file is, if it is one."""
+    folder, name = os.path.split(path)
+    return (folder or os.curdir) if name == "values.yaml" and is_chart_folder(folder) else None
+
+
 def _too_large(path: str) -> PlacerError:
     return PlacerError(f"the chart holds more than Helm's limit of {MOST_BYTES >> 20} MiB", Location(path))
 
@@ -192,22 +206,39 @@ def _ignored(top: str) -> Callable[[str], bool]:
 
 
 def _read_folder(top: str, within: str | None) -> dict[str, bytes]:
-    files, room, is_ignored = {}, MOST_BYTES, _ignored(top)
+    files, room = {}, MOST_BYTES
+    for path in filter(os.path.isfile, _paths_in(top, within)):
+        if (room := room - os.path.getsize(path)) < 0:
+            raise _too_large(top)
+        with open(path, "rb") as stream:
+            files[os.path.relpath(path, top).replace(os.sep, "/")] = stream.read()
+    return files
+
+
+def _paths_in(top: str, within: str | None) -> Iterator[str]:
+    """Yield what Helm would load from a chart's folder. It follows links, so they must lead to an end."""
+    is_ignored = _ignored(top)
+    trails: dict[str, list[str]] = {top: [top]}
+    visited: set[str] = set()
+    repeats = 0
     for folder, folders, names in os.walk(top, followlinks=True):
+        trail = trails.pop(folder)
+        if (real := os.path.realpath(folder)) in visited:
+            repeats += 1 + len(names)
+        if repeats > _MOST_REPEATS:
+            message = f"its links repeat more than {_MOST_REPEATS:,} files and folders; remove some"
+            raise PlacerError(message, Location(top))
+        visited.add(real)
         folders[:] = [name for name in folders if not is_ignored(os.path.join(folder, name))]
+        trails.update((path, [*trail, path]) for path in (os.path.join(folder, name) for name in folders))
         for path in (os.path.join(folder, name) for name in (*folders, *names)):
             if is_ignored(path):
                 continue
             if os.path.islink(path) and within and not is_inside(path, within):
                 raise PlacerError("is a link out of the repository, which placer does not follow", Location(path))
-            if os.path.islink(path) and is_inside(folder, path):
+            if os.path.islink(path) and any(is_inside(each, path) for each in trail):
                 raise PlacerError("is a link to a folder that holds it; remove it", Location(path))
-            if os.path.isfile(path):
-                if (room := room - os.path.getsize(path)) < 0:
-                    raise _too_large(top)
-                with open(path, "rb") as stream:
-                    files[os.path.relpath(path, top).replace(os.sep, "/")] = stream.read()
-    return files
+            yield path
 
 
 def _unpack(path: str, archive: bytes, *, is_glance: bool = False) -> Chart:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from placer.charts.chart import Chart
@@ -26,6 +31,8 @@ _TEMPLATE_LINE = re.compile(r"(?<![\w./-])[\w./-]+/templates/[\w./-]+(?::\d+)*")
 _TEMPLATE_POSITION = re.compile(rf"({_TEMPLATE_LINE.pattern}|<\.Values[\w.]*>)")
 _EXCERPT = re.compile(r"(?s)(?<=`)[^`]{7}(?=\.\.\.`)|(?<=unknown anchor ')[^']*|(?<=invalid map key: ).*")
 """The parts of a value that Helm's YAML parser quotes."""
+_QUERY = re.compile(r'\?[^\s"]+')
+"""The part of a URL that may hold a token or a signature."""
 _SHORTEST_SECRET = 4
 _LONGEST_MESSAGE = 600
 
@@ -71,19 +78,66 @@ def template(
     """Return what `helm template` prints. Only `validate` a chart that `can_validate`."""
     chart.require_dependencies()
     flags = install.flags() if validate else [*install.flags(), "--skip-schema-validation"]
-    # Helm would look a relative path that does not exist up in its repositories.
-    arguments = ["template", *flags, "--values=-", "--", install.name, os.path.abspath(chart.path)]
-    done = _run(arguments, f"render {chart.name}", encode(FlowStyle(quote=True).value(values)), _offline_environment())
+    with _on_disk(chart) as path:
+        arguments = ["template", *flags, "--values=-", "--", install.name, path]
+        done = _run(arguments, f"render {chart.name}", as_file(values), _offline_environment())
     if done.returncode:
         raise HelmFailed(f"helm cannot render {chart.name}: {_complaint(done, values, has_secret=has_secret)}")
+    if not done.stdout.strip() and not version():
+        raise HelmFailed(f"{program()} prints neither manifests nor its version; set PLACER_HELM to the real Helm")
     return done.stdout
+
+
+def as_file(values: Values) -> bytes:
+    """Return the text of a values file."""
+    return encode(FlowStyle(quote=True).value(values))
+
+
+@contextmanager
+def _on_disk(chart: Chart) -> Iterator[str]:
+    """Give the path of a chart, or of a temporary copy if its files are not those on disk."""
+    if not chart.is_changed:
+        # Helm would look a relative path that does not exist up in its repositories.
+        yield os.path.abspath(chart.path)
+        return
+    with tempfile.TemporaryDirectory(prefix="placer-") as folder:
+        for name, content in chart.files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        yield folder
+
+
+def fingerprint(chart: Chart, values: Values, install: Install) -> str | None:
+    """Return a hash of all that `template` gives Helm, and of which Helm it is; None if that does not say."""
+    if not (known := version()):
+        return None
+    described = repr((_installed(), known, chart.digest, install.name, install.flags(), as_file(values)))
+    return hashlib.sha256(described.encode()).hexdigest()
+
+
+def _installed() -> tuple[str, int, int]:
+    path = os.path.realpath(program())
+    status = os.stat(path)
+    return path, status.st_size, status.st_mtime_ns
+
+
+def version() -> str:
+    """Return Helm's version, such as `v4.0.1+g12500dd`; empty if it gives none."""
+    # A version manager's shim runs another Helm in another folder.
+    return _version(_installed(), os.getcwd())
+
+
+@cache
+def _version(*_: object) -> str:
+    done = _run(["version", "--short"], "give its version", b"", _offline_environment())
+    found = re.match(rb"v?\d{1,3}\.[!-~]*", done.stdout)
+    return found[0].decode() if found else ""
 
 
 def merges_documents() -> bool:
     """Whether Helm reads every document of a values file, as it does from version 4 on."""
-    done = _run(["version", "--short"], "give its version", b"", _offline_environment())
-    if major := re.match(rb"v?(\d{1,3})\.", done.stdout):
-        return int(major[1]) >= 4
+    if known := version():
+        return int(known.lstrip("v").partition(".")[0]) >= 4
     raise PlacerError("helm does not give its version, so merge the documents of each values file into one")
 
 
@@ -96,7 +150,7 @@ def pull(arguments: Sequence[str], name: str) -> None:
     """Run `helm pull` with the user's own logins and settings."""
     done = _run(["pull", *arguments], f"fetch {name}", b"", {**os.environ, "KUBECONFIG": os.devnull})
     if done.returncode:
-        raise HelmFailed(f"helm cannot fetch {name}: {_complaint(done, {})}")
+        raise HelmFailed(f"helm cannot fetch {name}: {_QUERY.sub('', _complaint(done, {}))}")
 
 
 def _run(arguments: list[str], task: str, stdin: bytes, env: dict[str, str]) -> subprocess.CompletedProcess[bytes]:

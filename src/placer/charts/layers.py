@@ -69,6 +69,8 @@ class Layers:
     above: Values = field(default_factory=dict)
     has_secret: bool = False
     """Whether any of them came from a Secret."""
+    is_defaults: bool = False
+    """Whether `own` is the chart's own values.yaml, so that no earlier text of it lies underneath."""
 
     @property
     def given(self) -> Values:
@@ -78,7 +80,10 @@ class Layers:
     def setting(self, route: Route, value: Any, defaults: Values) -> Layers:
         """Return the layers with the least in `own` that makes a chart with `defaults` see a value."""
         lower = get(overlaid(defaults, self.below), route)
-        return replace(self, own=_put(self.own, route, _least(get(self.own, route), value, lower)))
+        least = _least(get(self.own, route), value, lower)
+        if least is _ABSENT and self.is_defaults and value in _EMPTY and get(self.own, route) is not None:
+            least = value  # The chart's templates count on the maps above it.
+        return replace(self, own=_put(self.own, route, least))
 
     def taking(self, route: Route, other: Layers) -> Layers:
         """Return the layers with one value as another's `own` has it."""

@@ -29,7 +29,7 @@ class Outcome:
 
 def place(renderer: Renderer, layers: Layers, post: PostRenderers | None, wanted: Objects) -> Outcome:
     """Return settings under which the release installs the wanted objects, and the others as before."""
-    first = renderer.render(layers.given)
+    first = renderer.render(layers)
     # An object that placer has patched before goes on being placed that way.
     patched = [key for key, obj in wanted.items() if post and post.has_own(obj)]
     search = Search(renderer, layers, post)
@@ -37,8 +37,8 @@ def place(renderer: Renderer, layers: Layers, post: PostRenderers | None, wanted
     new = _without_stand_ins(solution.layers, layers, search, renderer)
     misses = {**dict.fromkeys(patched, Miss(Obstacle.NO_VALUE, ())), **solution.misses}
     if post is not None and misses:
-        rendered = aligned(renderer.render(new.given), first)
-        before, again = post(first), renderer.render(layers.given, afresh=True)
+        rendered = aligned(renderer.render(new), first)
+        before, again = post(first), renderer.render(layers, afresh=True)
         # A patch finds its object by name, so that must be the same on every render.
         for key in [key for key in misses if key in again]:
             if changed := post.giving(key, rendered, before[key], wanted[key]):

@@ -18,7 +18,8 @@ from placer.diagnostics.words import cause
 from placer.records import NamedTuple, cached_property, dataclass
 
 _NAME = re.compile(r"\w[\w./-]*")
-_LOGIN = re.compile(r"(?<=://)[^/]*@")
+_LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
+"""A user, or a user and a password, which may hold a slash."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +47,19 @@ class Wanted:
         return "${" in str(self)
 
     @property
-    def public_url(self) -> str:
-        """The URL without any login in it."""
+    def pull_url(self) -> str:
+        """The URL for `helm pull`, which uses its own logins."""
         return _LOGIN.sub("", self.url).rstrip("/")
+
+    @property
+    def public_url(self) -> str:
+        """The URL as it may be shown."""
+        return public(self.url)
+
+
+def public(url: str) -> str:
+    """Return a URL without its login, query and fragment, any of which may hold a token."""
+    return re.split("[?#]", _LOGIN.sub("", url))[0].rstrip("/")
 
 
 class Origin(Enum):
@@ -80,7 +91,7 @@ def _hashed(text: str) -> str:
 
 
 def _cached_path(wanted: Wanted) -> str:
-    return os.path.join(cache_folder("charts"), _hashed(str(wanted)), f"{_hashed(wanted.public_url)}.tgz")
+    return os.path.join(cache_folder("charts"), _hashed(str(wanted)), f"{_hashed(wanted.pull_url)}.tgz")
 
 
 class Shelves:
@@ -146,7 +157,7 @@ def _from_cache(wanted: Wanted) -> Held | None:
 
 def can_fetch(wanted: Wanted) -> bool:
     """Whether `helm pull` can be asked for a chart."""
-    is_known = not wanted.has_variable and "${" not in wanted.public_url
+    is_known = not wanted.has_variable and "${" not in wanted.pull_url
     return is_known and not wanted.is_in_git and wanted.url.startswith(("https://", "http://", "oci://"))
 
 
@@ -161,7 +172,7 @@ def fetch(wanted: Wanted) -> None:
         flags += ["--plain-http"] if wanted.is_plain_http else []
     else:
         reference = wanted.name
-        flags.append(f"--repo={wanted.public_url}")
+        flags.append(f"--repo={wanted.pull_url}")
     target = _cached_path(wanted)
     try:
         os.makedirs(cache_folder("charts"), mode=0o700, exist_ok=True)

@@ -66,9 +66,11 @@ class Search:
     def __init__(self, renderer: Renderer, layers: Layers, post: PostRenderer | None = None) -> None:
         self._renderer = renderer
         self._chart = renderer.chart
+        self._defaults = (self._chart.with_values_file(b"") if layers.is_defaults else self._chart).defaults
         self._start = layers
         self._post = post or (lambda objects: objects)
-        self._before = self._goal = self._post(renderer.render(layers.given))
+        self._first = renderer.render(layers)
+        self._before = self._goal = self._post(self._first)
         self._misses: dict[Key, Miss] = {}
         self._banned: dict[Knob, _Ban] = {}
         self._volatile: set[Slot] | None = None
@@ -95,8 +97,8 @@ class Search:
         return not self._real(self._verified(layers), self._goal)
 
     def _render(self, layers: Layers, *, afresh: bool = False, validate: bool = False) -> Objects:
-        rendered = self._renderer.render(layers.given, afresh=afresh, validate=validate)
-        return self._post(aligned(rendered, self._renderer.render(self._start.given)))
+        rendered = self._renderer.render(layers, afresh=afresh, validate=validate)
+        return self._post(aligned(rendered, self._first))
 
     def _attempt(self, goal: Objects) -> Layers | None:
         """Probe, set and render. Return None after giving up an object or banning a knob, to be called again."""
@@ -106,7 +108,7 @@ class Search:
         for _ in range(_PASSES):
             if not wrong:
                 break
-            prober = Prober(self._render, layers, self._chart.defaults, self._affinities)
+            prober = Prober(self._render, layers, self._defaults, self._affinities)
             reaches = self._probe(prober, wrong)
             usable = {knob: reach for knob, reach in reaches.items() if knob not in self._banned}
             settings = Chooser(usable, now, goal).choose()
@@ -119,7 +121,7 @@ class Search:
                 return None
             for knob in sorted(settings.values, key=lambda each: list(Field).index(each.field)):
                 value = prober.spelled(knob, settings.values[knob])
-                layers = layers.setting(knob.route, value, self._chart.defaults)
+                layers = layers.setting(knob.route, value, self._defaults)
                 used[knob] = reaches[knob]
                 if not minus(settings.values[knob], reaches[knob].value):
                     shrunk.append(knob)

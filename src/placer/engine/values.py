@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from placer.charts import advice, embedded
+from placer.charts.chart import chart_of_defaults
 from placer.charts.layers import Values, overlaid, read_values
 from placer.charts.releases.writing import setting
 from placer.diagnostics.errors import FieldError, PlacerError
@@ -54,7 +55,8 @@ class PlanningValues(Stage):
         self._profile = profile
         self._options = options
         self._defaults = defaults
-        self._lower = defaults or {}
+        # A chart's own values.yaml is its defaults, so nothing lies underneath it.
+        self._lower = {} if chart_of_defaults(file.source.name) else defaults or {}
         self._run = run
         self.changes: list[Change] = []
 

@@ -25,16 +25,18 @@ from placer.charts.releases.model import (
     values_in_text,
 )
 from placer.charts.repository import Repository
-from placer.charts.shelves import Wanted
+from placer.charts.shelves import Wanted, public
 from placer.diagnostics.locations import Route
+from placer.inventory.files import KUSTOMIZATIONS
 from placer.kube.objects import Identity
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.yamltext.read import documents
 
 _LONGEST_NAME = 53
 _PLACE_IT = "correct its path, or run `placer values --chart` on it where it is kept"
 _MOVE_IT = "move that setting in with the other values"
 _SKIP_IT = "annotate this with placer/skip"
-_OTHER_TOOLS = ("kustomize", "directory", "plugin")
+_TOOLS = ("kustomize", "directory", "plugin", "helm")
 
 
 def releases(obj: dict[str, Any], identity: Identity, around: Surroundings) -> Iterator[Release]:
@@ -52,7 +54,7 @@ def _sources(obj: dict[str, Any]) -> Iterator[tuple[Route, dict[str, Any]]]:
 def charts_of(obj: dict[str, Any], around: Surroundings) -> Iterator[tuple[Route, Wanted]]:
     """Yield the sources that are charts, each with its route."""
     for route, source in _sources(obj):
-        if chart := _chart(source, around.repository):
+        if chart := chart_of(source, around.repository):
             yield route, chart
 
 
@@ -63,7 +65,7 @@ def unseen(obj: dict[str, Any], around: Surroundings) -> Iterator[Unreadable]:
         yield Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")
         return
     for _, source in _sources(obj):
-        if _chart(source, repository):
+        if chart_of(source, repository):
             continue
         if source.get("path") is None:
             if not source.get("ref"):
@@ -75,7 +77,7 @@ def unseen(obj: dict[str, Any], around: Surroundings) -> Iterator[Unreadable]:
         if url.startswith("oci://") or repository.is_other(url) or not os.path.isdir(path):
             problem = f"its folder, {written}, is not in this repository"
             yield Unreadable(problem, f"run placer where that is kept, and {_SKIP_IT}")
-        elif source.get("plugin") is not None or _has_jsonnet(path, source):
+        elif tool_of(source, path) == "plugin" or _has_jsonnet(path, source):
             problem = f"a plugin or Jsonnet makes its objects from {written}"
             yield Unreadable(problem, f"pipe those through placer or use its webhook, and {_SKIP_IT}")
 
@@ -86,22 +88,50 @@ def _has_jsonnet(folder: str, source: dict[str, Any]) -> bool:
     return any(name.endswith(".jsonnet") for _, _, names in levels for name in names)
 
 
-def _chart(source: dict[str, Any], repository: Repository) -> Wanted | None:
+def _named_tool(source: dict[str, Any]) -> str | None:
+    """Return the tool that a source names. Argo CD drops a key with no settings, but for `plugin`."""
+    named = (tool for tool in _TOOLS if _has_settings(source.get(tool)) or (tool, source.get(tool)) == ("plugin", {}))
+    return next(named, None)
+
+
+def _has_settings(value: Any) -> bool:
+    return any(map(_has_settings, value.values())) if isinstance(value, dict) else bool(value)
+
+
+def _found_tool(folder: str) -> str:
+    """Return the tool that Argo CD builds a folder with when its source names none."""
+    for path in sorted(glob.glob(os.path.join(glob.escape(folder), ".argocd-source*.yaml"))):
+        overrides = documents(disk.read_file(path)) if os.path.isfile(path) else ()
+        if (tool := next((_named_tool(as_map(each.data)) for each in overrides), None)) not in (None, "helm"):
+            return tool
+    if any(os.path.isfile(os.path.join(folder, name)) for name in KUSTOMIZATIONS):
+        return "kustomize"
+    return "helm" if is_chart_folder(folder) else "directory"
+
+
+def tool_of(source: dict[str, Any], folder: str) -> str:
+    """Return what builds a source from a folder: `helm`, `kustomize`, `directory` or `plugin`."""
+    return _named_tool(source) or _found_tool(folder)
+
+
+def chart_of(source: dict[str, Any], repository: Repository) -> Wanted | None:
+    """Return the chart of a source that Argo CD is known to build with Helm."""
     url, version = as_text(source.get("repoURL")), as_text(source.get("targetRevision"))
     if name := as_text(source.get("chart")):
         # A registry is written without a scheme.
         return Wanted(name=name, version=version, url=url if "://" in url or not url else f"oci://{url}")
-    if source.get("path") is None or any(source.get(key) is not None for key in _OTHER_TOOLS):
+    tool = _named_tool(source)
+    if source.get("path") is None or tool not in (None, "helm"):
         return None
     if url.startswith("oci://"):
-        registry, _, name = url.rstrip("/").rpartition("/")
+        registry, _, name = public(url).rpartition("/")
         return Wanted(name=name, version=version, url=registry)
     written = as_text(source["path"])
     path = path_in(repository, written)
-    if not (is_chart_folder(path) or "helm" in source):
+    if tool_of(source, path) != "helm":
         return None
     is_here = is_chart_folder(path) and not repository.is_other(url)
-    name = os.path.basename(os.path.normpath(written)).strip(".") or os.path.basename(url).removesuffix(".git")
+    name = os.path.basename(os.path.normpath(written)).strip(".") or os.path.basename(public(url)).removesuffix(".git")
     return Wanted(name=name, url=url, path=path if is_here else "", root=repository.root, is_in_git=True)
 
 
@@ -145,7 +175,13 @@ class _Source:
             chart_files=tuple(chart_files),
             ignores_missing_files=helm.get("ignoreMissingValueFiles") is True,
             doubts=tuple(self._doubts),
+            name_route=(*self._route, "releaseName") if self._is_helm_by_its_values(chart) else None,
         )
+
+    def _is_helm_by_its_values(self, chart: Wanted) -> bool:
+        """Whether Argo CD might build the source with another tool once its values are gone."""
+        others = {key: value for key, value in self._helm.items() if key not in ("values", "valuesObject")}
+        return chart.is_in_git and not _has_settings(others) and not (chart.path and _found_tool(chart.path) == "helm")
 
     def _expanded(self, text: str) -> str:
         known = {"NAME": self._name, "NAMESPACE": self._namespace}

@@ -13,7 +13,7 @@ from placer.charts.postrender import PostRenderers
 from placer.charts.releases import variables
 from placer.charts.releases.model import Release, Surroundings, Unreadable, path_in, typed_at
 from placer.charts.releases.values_from import PASS_IT, layers_of
-from placer.charts.shelves import Wanted
+from placer.charts.shelves import Wanted, public
 from placer.kube.objects import Identity
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.yamltext.source import encode
@@ -78,7 +78,7 @@ def chart_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple
         return _from_template(spec, as_text(reference.get("namespace")) or namespace, around)
     if source["kind"] != "OCIRepository":
         raise Unreadable(f"its chart comes from {named}, which exists only in the cluster", _BY_HAND)
-    url, _, name = as_text(spec.get("url")).rstrip("/").rpartition("/")
+    url, _, name = public(as_text(spec.get("url"))).rpartition("/")
     version = next(filter(None, (as_text(get(spec, ("ref", key))) for key in ("digest", "semver", "tag"))), "latest")
     return Wanted(name=name, version=version, url=url, is_plain_http=spec.get("insecure") is True), []
 

@@ -46,6 +46,10 @@ class Surroundings(Protocol):
     def repository(self) -> Repository:
         """The repository that it is in."""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the release, and all that has been found for it, came from plain files in the repository."""
+
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object that it refers to."""
 
@@ -62,6 +66,8 @@ class Release:
     layers: Layers
     values_route: Route
     """Where `layers.own` is, or would be, in the object. It may be a string there."""
+    name_route: Route | None = None
+    """Where to write the release's name if its values all go, so that it is still built with Helm."""
     chart_files: tuple[str, ...] = ()
     """More values files, by their paths from the chart's top. They come before `layers`."""
     replaces_defaults: bool = False

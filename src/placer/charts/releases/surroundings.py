@@ -35,11 +35,20 @@ class Around:
     def __init__(self, inventory: Inventory, file: str) -> None:
         self._inventory = inventory
         self._file = file
+        self._read = {file}
 
     @cached_property
     def repository(self) -> Repository:
         """The repository that the file is in."""
         return Repository.around(self._file)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the release, and all that has been found for it, came from plain files in the repository."""
+        root = self.repository.root
+        # A file elsewhere, like a pipe, may be what a program has just decrypted.
+        is_own = disk.is_repository(root) or root == os.getcwd()
+        return is_own and all(os.path.isfile(each) and disk.is_inside(each, root) for each in self._read)
 
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object. A repository may hold several of one name, and then the nearest counts."""
@@ -54,6 +63,7 @@ class Around:
             if identity.name == name and (identity.namespace in ("", namespace) or not namespace):
                 rank = _Rank(self._nearness(given.source.name), given in inputs, identity.namespace == namespace)
                 ranked.append((rank, each.found.data))
+                self._read.add(given.source.name)
         for path, data in self._generated(kind, name):
             ranked.append((_Rank(self._nearness(path), is_in_input=True, names_namespace=False), data))
         if not ranked:

@@ -13,7 +13,7 @@ from placer.charts.rendering import aligned
 from placer.charts.solver import Miss, Obstacle
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import dotted
-from placer.edits import Edit, Remove, applied, under
+from placer.edits import Add, Edit, Remove, applied, under
 from placer.engine.charts.rendered import Rendered, RenderedTask
 from placer.engine.pipeline import Run, Unit
 from placer.engine.sparing import give_up
@@ -47,7 +47,7 @@ def _has_changes(task: RenderedTask) -> bool:
 
 def _place(rendered: Rendered, siblings: list[RenderedTask]) -> Outcome:
     tasks = list(filter(_has_changes, siblings))
-    # The plans may be for objects from the cache, which are cut down and may have had other random names.
+    # The plans may be for objects from the cache, which may have had other random names.
     objects = rendered.objects()
     planned = {task.key: task.entry.found.data for task in siblings}
     keys = dict(zip(aligned(objects, planned), objects, strict=True))
@@ -78,6 +78,10 @@ def _way_out(task: RenderedTask, miss: Miss) -> str:
 def _edits(rendered: Rendered, outcome: Outcome) -> Iterator[Edit]:
     release, obj = rendered.release, rendered.holder.found.data
     if outcome.layers.own != rendered.layers.own:
+        if release.name_route and not outcome.layers.own:
+            naming = [Add(release.name_route, release.install.name)]
+            obj = applied(obj, naming)
+            yield from naming
         yield from setting(obj, release.values_route, outcome.layers.own)
     if outcome.post_renderers and outcome.post_renderers is not release.post_renderers:
         yield from setting(obj, ("spec", "postRenderers"), outcome.post_renderers.listed)

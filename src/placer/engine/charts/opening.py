@@ -14,7 +14,6 @@ from placer.charts.rendering import Renderer
 from placer.charts.shelves import Shelves, Wanted, can_fetch
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.notes import Note
-from placer.engine.charts.caching import Renders
 from placer.engine.charts.doubts import doubts_about
 from placer.engine.charts.rendered import Rendered, is_skipped
 from placer.engine.pipeline import Run, Task
@@ -29,6 +28,13 @@ from placer.profile.choosing import IGNORE, finding_ids
 from placer.profile.model import Profile
 
 _FINDING = "chart-missing"
+_CONTEXT = frozenset(
+    [
+        *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "PriorityClass", "RuntimeClass"),
+        *("PodDisruptionBudget", "HorizontalPodAutoscaler", "LimitRange", "ResourceQuota"),
+    ]
+)
+"""The kinds without pods on which the scheduling of pods depends."""
 
 
 def shelves_of(inventory: Inventory) -> Shelves:
@@ -47,7 +53,7 @@ def missing(chart: Wanted) -> Unreadable:
     problem = f"its chart, {chart}, is not at hand"
     if can_fetch(chart):
         return Unreadable(problem, "run `placer charts --fetch` on this file, or pass --charts DIR")
-    if chart.has_variable or "${" in chart.public_url:
+    if chart.has_variable or "${" in chart.pull_url:
         return Unreadable(problem, "Flux fills in a variable to find it, so pull it yourself, and pass --charts DIR")
     if chart.is_in_git:
         return Unreadable(problem, "it is not in this repository; pass --charts with a folder that holds it")
@@ -62,7 +68,6 @@ class Opener:
         self._run = run
         self._shelves = shelves_of(inventory)
         self._finder = Finder(inventory, profile.kinds)
-        self._renders = Renders(profile, self._finder, inventory.cluster)
 
     def tasks(self, piece: Piece, found: Found) -> list[Task]:
         """Return a task for each rendered object with pods, and one for each release that cannot be rendered."""
@@ -95,15 +100,15 @@ class Opener:
         chart = self._shelves.open(release.chart, held)
         rendered = Rendered(
             release=release,
-            renderer=Renderer(chart, release.install, has_secret=release.layers.has_secret),
+            renderer=Renderer(chart, release.install),
             layers=release.layers_for(chart),
             holder=holder,
             around=around,
             where=holder.locate(release.values_route),
         )
-        objects = self._renders.objects(rendered)
+        objects = rendered.cached_objects()
         self._run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
-        for obj in filter(self._renders.is_context, objects.values()):
+        for obj in (each for key, each in objects.items() if key.kind in _CONTEXT):
             self._inventory.add_rendered(obj, rendered.identity(obj).namespace)
         tasks = list(rendered.tasks(objects, self._finder, self._run))
         return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from placer.charts.helm import UNKNOWN_NAMESPACE
+from placer.charts.helm import UNKNOWN_NAMESPACE, HelmFailed
 from placer.charts.layers import Layers, overlaid
 from placer.charts.releases import charts_of, unseen
 from placer.charts.releases.model import Release, Surroundings, Unreadable
@@ -53,8 +54,16 @@ class Rendered:
 
     def objects(self) -> Objects:
         """Return what it installs."""
-        rendered, post = self.renderer.render(self.layers.given), self.release.post_renderers
+        rendered, post = self.renderer.render(self.layers), self.release.post_renderers
         return post(rendered) if post else rendered
+
+    def cached_objects(self) -> Objects:
+        """Return what it installs, perhaps less the data of Secrets. Values that may be secret are never cached."""
+        if self.around and self.around.is_plain and not self.layers.has_secret:
+            rendered, post = self.renderer.render_cached(self.layers), self.release.post_renderers
+            with suppress(HelmFailed):  # A patch may need a Secret's data.
+                return post(rendered) if post else rendered
+        return self.objects()
 
     def identity(self, obj: dict[str, Any]) -> Identity:
         """Say which of its objects one is, with the namespace that it goes into, if that is known."""

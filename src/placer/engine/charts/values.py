@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from functools import partial
 
 from placer.charts import helm
-from placer.charts.chart import Chart
+from placer.charts.chart import Chart, chart_of_defaults
 from placer.charts.helm import Install
 from placer.charts.layers import Layers, Values, overlaid, read_documents
 from placer.charts.releases.model import Release, is_encrypted
@@ -40,7 +41,15 @@ class ChartValues:
             raise PlacerError(f"this is a release, not a values file; {advice}", piece.document.locate(()))
         self.values = file.values
         above = file.above if file.above and helm.merges_documents() else {}
-        layers = Layers(below=overlaid(*map(_as_helm_reads, others)), own=file.values, above=above)
+        # What FILE holds now will be gone, so it is no layer of its own even if -f names it too.
+        given = overlaid(*(_as_helm_reads(each) for each in others if not _is_same_file(each.name, source.name)))
+        if _is_same_file(source.name, os.path.join(chart.path, "values.yaml")):
+            layers = Layers(own=file.values, above=overlaid(above, given), is_defaults=True)
+        elif folder := chart_of_defaults(source.name):
+            message = f"these are the defaults of the chart in {folder}; pass that as --chart, or name another file"
+            raise PlacerError(message, Location(source.name))
+        else:
+            layers = Layers(below=given, own=file.values, above=above)
         found = Found((), file.values, Identity("", ""))
         self._rendered = Rendered(
             release=Release(chart=Wanted(name=chart.name), install=install, layers=layers, values_route=()),
@@ -69,6 +78,10 @@ class ChartValues:
         drive(Inventory([self._file]), stages, run)
         run.raise_errors()
         return run
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.isfile(first) and os.path.isfile(second) and os.path.samefile(first, second)
 
 
 def _as_helm_reads(source: Source) -> Values:

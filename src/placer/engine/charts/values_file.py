@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from placer.charts.layers import Values, overlaid, starts_empty
+from placer.charts.releases import argo
 from placer.charts.releases.model import Unreadable, is_encrypted, typed_at, values_in_text
+from placer.charts.repository import Repository
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route, dotted
 from placer.diagnostics.notes import Note
@@ -54,6 +56,9 @@ def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
         if is_encrypted(data):
             raise FieldError("it is encrypted with SOPS, so any edit would spoil it; write to a second values file")
         root = _root(data, places)
+        if root[-2:-1] == ("helm",) and not argo.chart_of(as_map(get(data, root[:-2])), Repository.around(source.name)):
+            problem = "this source is not known to be a chart, and values would make Argo CD build it with Helm"
+            raise FieldError(f"{problem}; if it is a chart, set its helm.releaseName first", root[:-2])
         text = get(data, root)
         values = values_in_text(text, root) if isinstance(text, str) else typed_at(data, root, dict)
     except FieldError as error:
