@@ -13,7 +13,7 @@ from placer.diagnostics.errors import PlacerError
 if TYPE_CHECKING:
     from placer.api import apply, load_profile, place, simulate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["PlacerError", "apply", "load_profile", "place", "simulate"]
 
 

@@ -48,7 +48,7 @@ def command(
     \b
     Examples:
       placer serve -p placer.yaml --cert tls.crt --key tls.key
-      placer serve -p placer.yaml --print-manifests --image registry.example/placer:0.1.0
+      placer serve -p placer.yaml --print-manifests --image registry.example/placer:0.2.0
     """
     profiles = profiles or ([] if taints or labels else opt.default_profiles())
 
