@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from placer.diagnose.model import History, Obstacle, PodName, Speaker
+from placer.diagnose.model import History, Obstacle, PodName, Speaker, Statement
 from placer.records import NamedTuple
+from placer.scheduler.causes import Cause
+
+_SHOW_NO_PROGRESS = (Cause.VOLUME_UNBOUND, Cause.NO_NODES, Cause.QUEUE, Cause.OTHER)
 
 
 class Histories:
@@ -79,8 +82,31 @@ def state(history: History) -> State:
         on_node = [each for statement in statements for each in statement.obstacles if each.speaker is Speaker.KUBELET]
         return State(_distinct(on_node), [], node, False)
     current = _distinct(each for said in latest.values() for each in said)
+    if over := _overtaken(current, statements):
+        current = [each for each in current if each not in over]
+        told = {each.text for each in earlier}
+        earlier += (each for each in over if each.text not in told)
     known = set(current)
     return State(current, [each for each in _distinct(reversed(earlier)) if each not in known], None, is_scaling_up)
+
+
+def _overtaken(current: Sequence[Obstacle], statements: Sequence[Statement]) -> list[Obstacle]:
+    """Return what an autoscaler said of the pod's claims, if the scheduler has got past them to the nodes.
+
+    An autoscaler need not speak again once a claim is bound, and its place in the input says nothing of its age.
+    """
+    verdict = next(
+        (each for each in reversed(statements) if each.speaker is Speaker.SCHEDULER and each.is_complete), None
+    )
+    if verdict is None or any(each.cause in _SHOW_NO_PROGRESS for each in verdict.obstacles):
+        return []
+    since = {
+        obstacle
+        for each in statements
+        if each.time is not None and verdict.time is not None and each.time > verdict.time
+        for obstacle in each.obstacles
+    }
+    return [each for each in current if each.speaker.adds_nodes and each.is_before_nodes and each not in since]
 
 
 def _distinct(obstacles: Iterable[Obstacle]) -> list[Obstacle]:

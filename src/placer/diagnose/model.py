@@ -50,6 +50,8 @@ class Obstacle:
     """What to do, where the cause's usual remedy would be wrong."""
     in_own_pool: bool = False
     """Whether the pod had already passed the taints and labels, though the cause does not show that."""
+    is_before_nodes: bool = False
+    """Whether the scheduler tests this before it looks at any node."""
     restates: tuple[Cause, ...] = ()
     """It adds nothing when another obstacle has one of these causes."""
 

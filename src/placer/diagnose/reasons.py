@@ -108,5 +108,6 @@ def _obstacle(phrase: Phrase, parts: re.Match[str], speaker: Speaker) -> Obstacl
         resource=resource,
         remedy=phrase.remedy,
         in_own_pool=phrase.in_own_pool,
+        is_before_nodes=phrase.is_before_nodes,
         restates=phrase.restates,
     )

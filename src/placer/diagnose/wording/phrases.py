@@ -20,6 +20,7 @@ class Phrase:
     text: str = ""
     remedy: str = ""
     in_own_pool: bool = False
+    is_before_nodes: bool = False
     restates: tuple[Cause, ...] = ()
 
 
@@ -30,10 +31,19 @@ def phrase(
     remedy: str = "",
     *,
     in_own_pool: bool = False,
+    is_before_nodes: bool = False,
     restates: tuple[Cause, ...] = (),
 ) -> Phrase:
     """Return a row of a table."""
-    return Phrase(cause=cause, pattern=pattern, text=text, remedy=remedy, in_own_pool=in_own_pool, restates=restates)
+    return Phrase(
+        cause=cause,
+        pattern=pattern,
+        text=text,
+        remedy=remedy,
+        in_own_pool=in_own_pool,
+        is_before_nodes=is_before_nodes,
+        restates=restates,
+    )
 
 
 NAME = r"[a-z0-9](?:[\w.-]{0,251}[a-z0-9])?"
