@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from placer import disk
 from placer.diagnostics.errors import FieldError, PlacerError
 from placer.diagnostics.locations import Location
+from placer.diagnostics.notes import Note
 from placer.diagnostics.spelling import nearest, suggest
 from placer.kube import labels as label_rules
 from placer.kube.objects import identify
@@ -165,6 +166,16 @@ def _is_foreign(document: Document) -> bool:
     if isinstance(data, list):
         return True
     return isinstance(data, dict) and not is_config(data) and bool({"apiVersion", "kind", "nodegroup"} & data.keys())
+
+
+def warnings(profile: Profile) -> list[Note]:
+    """Return what to say of a profile that opens, but seems not to mean what it says."""
+    sized = [pool for pool in profile.pools.values() if pool.supply.instance_types and pool.supply.capacities]
+    if not sized:
+        return []
+    from placer.profile.sizes import mismatch
+
+    return list(filter(None, map(mismatch, sized)))
 
 
 def _checked(profile: Profile) -> Profile:

@@ -116,7 +116,11 @@ def find_profile(
             raise PlacerError("--taint and --label describe a pool in place of a profile; drop them or -p")
         return loading.from_flags(taints or (), labels or ())
     references = ["/dev/stdin" if each == "-" else each for each in profiles or default_profiles()]
-    return loading.load(references) if references else None
+    if not references:
+        return None
+    profile = loading.load(references)
+    tell(loading.warnings(profile), quiet=True)
+    return profile
 
 
 def need_profile(

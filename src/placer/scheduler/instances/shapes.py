@@ -16,6 +16,7 @@ from placer.scheduler.instances.table import Cloud, InstanceType
 from placer.scheduler.supply import Amounts, Supply
 from placer.scheduler.targets import Caveat, Shape, Values
 
+_GPU = "nvidia.com/gpu"
 _NO_KNOWN_TYPE = Caveat(Fit.UNKNOWN, "no instance type that placer knows meets the pool's description")
 
 
@@ -94,6 +95,8 @@ class Shaper:
             if machine.name not in self._names:
                 return None
             del own[key]  # Of a type that it names itself, the pool's own word holds.
+        if overstated(machine, capacity):
+            capacity = {}  # It describes another machine.
         amounts = reserved.allocatable(
             machine,
             is_openshift=self._is_openshift,
@@ -131,6 +134,15 @@ class Shaper:
             text = f"the pool's limits leave {resource} {left}, too little for {shape.instance_type or 'a node'}"
             return replace(shape, caveat=Caveat(Fit.BLOCKED, text))
         return shape
+
+
+def overstated(machine: InstanceType, capacity: Amounts) -> str:
+    """Return a resource of which a capacity gives more than a type can have, or ""."""
+    most = {"cpu": machine.cpus * UNIT, "memory": machine.memory * reserved.MIB} if machine.is_listed else {}
+    # A GPU can be shared out as several, and only AWS's table is sure to list every type that has one.
+    if most and machine.cloud is Cloud.AWS and _GPU not in machine.devices:
+        most[_GPU] = 0
+    return next((resource for resource, amount in most.items() if capacity.get(resource, 0) > amount), "")
 
 
 def whole_size(shape: Shape) -> Amounts:
