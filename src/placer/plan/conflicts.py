@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from placer.diagnostics.errors import Conflict, FieldError
 from placer.diagnostics.locations import Route
@@ -17,6 +17,7 @@ from placer.kube.workloads import workloads
 from placer.plan import tolerations
 from placer.plan.affinity import EXPRESSIONS
 from placer.plan.draft import PodDraft
+from placer.plan.remarks import Level
 from placer.profile.choosing import Choice
 from placer.profile.model import REPLACE, Pool, Profile
 from placer.scheduler.filters import Filter, Verdict, key_fit, label_reasons, term_fit
@@ -58,7 +59,7 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
     """Clear the way to the first pool that allows it, if the policy is to. Else raise."""
     constraints, draft = Constraints.of(pod.workload), pod.draft
     for pool in choice.pools:
-        mark = draft.mark()
+        mark, said = draft.mark(), len(pod.remarks)
         try:
             _clear(pod, pool, choice, profile)
             cleared = bool(open_pools(Constraints.of(pod.workload), [pool], profile))
@@ -70,6 +71,7 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
         if cleared and choice.on_conflict == REPLACE:
             return
         draft.undo(mark)
+        del pod.remarks[said:]
         if cleared:
             advice = f"Change the pod, move it with --on-conflict replace, {KEEP_ADVICE}"
             break
@@ -104,6 +106,7 @@ def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
 
 def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     """Remove what contradicts a pool, and the rest of what the pools that the pod is leaving wrote."""
+    from placer.plan.carrying import Carrying
     from placer.plan.usage import confining, marks, selected_pools
 
     before, nodes = Constraints.of(pod.workload), profile.nodes[pool.name]
@@ -119,7 +122,11 @@ def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     old = {label for other in leaving for label in marks(other).items()} - pool.labels.items()
     stale = {Requirement(key, "In", (value,)) for key, value in old}
     reason = f"make way for pool {pool.name}"
-    for each in before.selector:
+    carrying = Carrying(pod, nodes, stale)
+    carrying.demands()
+    carrying.exclusions()
+    carrying.preferences()
+    for each in Constraints.of(pod.workload).selector:
         is_unwanted = each in stale or key_fit([each], nodes) is Fit.BLOCKED
         if is_unwanted and each.key not in PLATFORM_KEYS and each.key in pod.own_selector():
             route = (*pod.writable(SELECTOR), each.key)
@@ -132,6 +139,25 @@ def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
         _clear_terms(pod, now, stale, nodes, reason)
     for other in leaving:
         _drop_traces(pod, other, pool, choice, profile)
+    _name_dropped(pod, before, carrying.carried, old, pool)
+
+
+def _name_dropped(
+    pod: PodDraft,
+    before: Constraints,
+    carried: Mapping[Requirement, Requirement],
+    old: set[tuple[str, str]],
+    pool: Pool,
+) -> None:
+    """Warn of each constraint that is gone, unless all that it did was to choose another pool."""
+    left = {each for term in Constraints.of(pod.workload).alternatives() for each in term}
+    for each in dict.fromkeys(each for term in before.alternatives() for each in term):
+        is_pool_key = each.key in labels.POOL_NAME_KEYS or (each.key in pool.labels and labels.is_custom(each.key))
+        chose_a_pool = each.operator == "In" and (is_pool_key or any((each.key, value) in old for value in each.values))
+        if not chose_a_pool and carried.get(each, each) not in left:
+            pod.remark(
+                f"it no longer requires {each}, which was dropped to make way for pool {pool.name}", Level.WARNING
+            )
 
 
 def _drop_traces(pod: PodDraft, old: Pool, new: Pool, choice: Choice, profile: Profile) -> None:

@@ -62,6 +62,7 @@ def plan_entry(
         mode=entry.mode or model.REQUIRE,
         on_conflict=options.on_conflict or entry.on_conflict or profile.on_conflict or model.FAIL,
     )
+    may_drop_own = choice.on_conflict == model.REPLACE
     try:
         if choice.on_conflict == model.FAIL:
             # Values exist to override defaults, so only the user's own entries can be in conflict.
@@ -76,7 +77,9 @@ def plan_entry(
     for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):
         if own := [change for change in changes if change.route[: len(route)] == route[: len(change.route)]]:
             _project(draft, route, get(pod.draft.obj, route), get(defaults, route), own)
-    return Status.PLACED if len(draft.changes) > before else Status.UNCHANGED, _warnings(pod, defaults, choice, profile)
+    warnings = [each.text for each in pod.remarks if each.is_warning and may_drop_own]
+    warnings += _warnings(pod, defaults, choice, profile)
+    return Status.PLACED if len(draft.changes) > before else Status.UNCHANGED, warnings
 
 
 def _project(draft: Draft, route: Route, wanted: Any, default: Any, changes: Sequence[Change]) -> None:
