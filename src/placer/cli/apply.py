@@ -79,7 +79,7 @@ def command(
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Looking up images") as bar:
-        planner = images.planner(opened.inventory, profile, options, settings, bar.update)
+        planner = images.planner(opened.inventory, profile, options, settings, bar.update, nodes=existing.nodes)
     return edit(
         opened, planner, destination, verb=summary.PLACE, strict=strict, quiet=quiet, verbose=verbose, wrap=wrap
     )

@@ -10,6 +10,7 @@ from placer.cli.editing import edit
 from placer.cli.output import Destination
 from placer.cli.reading import open_input
 from placer.engine import images
+from placer.engine.planning import real_cluster
 from placer.plan.moving import Mover
 from placer.report import summary
 
@@ -56,6 +57,7 @@ def command(
         only_manifests=only_manifests,
     )
     options = opt.choices(namespace, None, on_conflict)
-    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new)
+    real = real_cluster(opened.inventory, profile, existing.nodes)
+    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new, cluster=real)
     opened.notes.extend(mover.reminders())
     return edit(opened, mover, destination, verb=summary.MOVE, strict=strict, quiet=quiet, verbose=verbose)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
 from placer.diagnostics.errors import Failures, FieldError, PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
+from placer.engine.planning import options_for, real_cluster
 from placer.engine.select import survey
 from placer.inventory.entries import Entry
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Why
+from placer.kube.nodes import Node
 from placer.kube.sites import Layer
 from placer.oci.model import Image, LookupFailed, Settings
 from placer.plan.planner import Planner
@@ -81,10 +83,13 @@ def planner(
     options: Options,
     settings: Settings,
     progress: Callable[[int, int], None] | None = None,
+    *,
+    nodes: Sequence[Node] = (),
 ) -> Planner:
     """Return a planner that knows every image that a rule with `architectures` applies to."""
     locked = locked_facts(profile)
-    base = Planner(profile, options, locked, inventory)
+    options, cluster = options_for(inventory, profile, options), real_cluster(inventory, profile, nodes)
+    base = Planner(profile, options, locked, inventory, cluster)
     if not profile.uses_images:
         return base
     needed: dict[str, Location] = {}
@@ -104,7 +109,7 @@ def planner(
         errors = [failure(image, failures[image], where) for image, where in needed.items() if image in failures]
         raise Failures([*errors, PlacerError("to leave such pods' architecture alone, pass --on-unknown-image skip")])
     found = {image: each.platforms for image, each in answers.items() if isinstance(each, Image)}
-    return Planner(profile, options, lambda image: found.get(image) or locked(image), inventory)
+    return Planner(profile, options, lambda image: found.get(image) or locked(image), inventory, cluster)
 
 
 def _look_up(

@@ -10,7 +10,7 @@ from placer.diagnostics.errors import PlacerError
 from placer.engine import images, overlays
 from placer.engine.judging import Judging, Review
 from placer.engine.pipeline import Progress, Stage, drive
-from placer.engine.planning import Planning
+from placer.engine.planning import Planning, options_for, real_cluster
 from placer.engine.select import selection, survey
 from placer.inventory.entries import Entry
 from placer.inventory.objects import Inventory
@@ -45,7 +45,8 @@ def review(
     targets = _targets(inventory, profile, nodes, facts)
     result = Review(Scene(inventory=inventory, profile=profile, targets=targets, nodes=nodes, facts=facts))
     result.run.errors += unread
-    planner = Planner(profile, options, facts, inventory)
+    options = options_for(inventory, profile, options)
+    planner = Planner(profile, options, facts, inventory, real_cluster(inventory, profile, nodes))
 
     def stages(review: Review) -> list[Stage]:
         planning = [*overlays.deciding(inventory, planner), Planning(planner)] if profile.pools or profile.rules else []

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Route
@@ -16,6 +17,7 @@ from placer.kube.paths import as_text, get
 from placer.kube.sites import TOLERATIONS, Layer
 from placer.kube.workloads import Workload
 from placer.plan import conflicts, leftovers, queue, tolerations
+from placer.plan.carrying import Carrying
 from placer.plan.draft import Draft, PodDraft
 from placer.plan.leaving import Leaving
 from placer.plan.planner import Placement, Plan, Planner, Status
@@ -28,14 +30,25 @@ from placer.profile.choosing import HARDWARE_PROFILE, POOL, SKIP, By, Choice, Ch
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile
 from placer.scheduler.platforms import ImageFacts
 
+if TYPE_CHECKING:
+    from placer.plan.schedulability import Schedulability
+
 
 class Mover(Planner):
     """Takes workloads out of one pool, and into another if there is one."""
 
     def __init__(
-        self, profile: Profile, options: Options, facts: ImageFacts, context: Context, *, old: str, new: str | None
+        self,
+        profile: Profile,
+        options: Options,
+        facts: ImageFacts,
+        context: Context,
+        *,
+        old: str,
+        new: str | None,
+        cluster: Schedulability | None = None,
     ) -> None:
-        super().__init__(profile, options, facts, context)
+        super().__init__(profile, options, facts, context, cluster)
         self.old = _one_pool(profile, old)
         self.new = None if new is None else _one_pool(profile, new)
         if self.new:
@@ -128,6 +141,11 @@ class Mover(Planner):
         is_ruled_out = not conflicts.open_pools(Constraints.of(workload), [new], self.profile)
         if (choice.mode == REQUIRE and is_ruled_out) or (used.selects and not self.old.labels):
             schedule(pod, choice, self.profile)
+        if choice.mode == REQUIRE and not is_ruled_out:
+            carrying = Carrying(pod, self.profile.nodes[new.name])
+            carrying.exclusions()
+            if not used.others:
+                carrying.preferences()
         if workload.layer is not Layer.DEFAULTS or workload.field_route(TOLERATIONS):
             tolerations.tolerate(pod, [new])
         if used.selects and not used.others:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from placer.diagnostics.errors import Conflict, FieldError, PlacerError
 from placer.diagnostics.locations import Location, Route
@@ -25,6 +25,11 @@ from placer.profile.choosing import Choice, Options
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
 from placer.records import NamedTuple, dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
+
+if TYPE_CHECKING:
+    from placer.plan.schedulability import Schedulability
+
+_NAMES_NONE = "left alone, as it names no hardware profile and others in the input do"
 
 
 class Status(Enum):
@@ -76,7 +81,12 @@ class Planner:
     """Plans objects under one profile."""
 
     def __init__(
-        self, profile: Profile, options: Options, facts: ImageFacts = no_facts, context: Context = NO_CONTEXT
+        self,
+        profile: Profile,
+        options: Options,
+        facts: ImageFacts = no_facts,
+        context: Context = NO_CONTEXT,
+        cluster: Schedulability | None = None,
     ) -> None:
         if options.pool:
             try:
@@ -88,6 +98,7 @@ class Planner:
         self.options = options
         self.facts = facts
         self.context = context
+        self._cluster = cluster
         self._precedents = Precedents()
         self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
@@ -161,7 +172,8 @@ class Planner:
         if choice.skip:
             return placement(status=Status.SKIPPED)
         if not (choice.pools or choice.architectures or choice.resources):
-            return placement(status=Status.UNMATCHED)
+            remarks = [] if self.options.has_default else [Remark(_NAMES_NONE, Level.NOTE)]
+            return placement(status=Status.UNMATCHED, remarks=remarks)
         if _is_bound(workload):
             return placement(status=Status.LEFT, remarks=[Remark("left alone, as nodeName fixes its node", Level.NOTE)])
         if obstacle := obstacle or workload.obstacle:
@@ -186,6 +198,8 @@ class Planner:
             change(pod)
             changed = pod.workload
             self._admissibility.require(workload, changed, choice)
+            if self._cluster:
+                self._cluster.require(workload, pod, choice)
         except Unsupported as missing:
             draft.undo(mark)
             text = f"not placed: it needs {missing}, and {workload.path} has no such field"

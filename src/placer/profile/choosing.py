@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -32,6 +33,8 @@ class Options(NamedTuple):
     namespace: str = ""
     pool: str = ""
     on_conflict: str = ""
+    has_default: bool = True
+    """Whether a workload for which nothing chooses gets the profile's only pool."""
 
 
 class By(Enum):
@@ -120,7 +123,7 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         if decider.skip:
             return Choice(source=Chooser(By.RULE, rule=decider), skip=decider.skip, rules=(decider,), misses=misses)
         pools, source = profile.named(decider.pools), Chooser(By.RULE, rule=decider)
-    elif not pools and not any(rule.pools for rule in profile.rules):
+    elif not pools and options.has_default and not any(rule.pools for rule in profile.rules):
         pools, source = _lone_pool(profile), Chooser(By.DEFAULT)
 
     # A rule whose pool lost to an earlier one may still give architectures, but nothing else.
@@ -162,9 +165,7 @@ def _named_pools(
         return profile.named((options.pool,)), Chooser(By.FLAG)
     for key in (POOL, *HARDWARE_PROFILE):
         name = annotations.get(key, "").strip()
-        if name and (
-            key == POOL or any(each.is_hardware_profile or each.name == name for each in profile.pools.values())
-        ):
+        if name and (key == POOL or _is_heeded(name, profile)):
             namespace = annotations.get(_HARDWARE_NAMESPACE.get(key, ""), "").strip()
             if pool := _in_namespace(name, namespace, workload, profile, key):
                 return (pool,), Chooser(By.ANNOTATION, key)
@@ -174,6 +175,16 @@ def _named_pools(
                 message = f"the annotation {key} names an {error.message} (--pool overrides it)"
                 raise FieldError(message, ("metadata", "annotations", key)) from None
     return (), None
+
+
+def _is_heeded(hardware_profile: str, profile: Profile) -> bool:
+    return any(each.is_hardware_profile or each.name == hardware_profile for each in profile.pools.values())
+
+
+def names_hardware_profile(annotations: Mapping[str, str], profile: Profile) -> bool:
+    """Whether some annotations choose among a profile's pools by naming a hardware profile."""
+    names = (annotations.get(key, "").strip() for key in HARDWARE_PROFILE)
+    return any(name and _is_heeded(name, profile) for name in names)
 
 
 def _in_namespace(name: str, annotated: str, workload: Workload, profile: Profile, key: str) -> Pool | None:
