@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 import os
+import posixpath
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import PurePath
 from typing import IO, Any
 
 from placer.diagnostics.errors import PlacerError
@@ -17,7 +19,11 @@ from placer.records import NamedTuple
 STDIN = "<stdin>"
 _HEAD = 512
 _SUFFIXES = (".json", ".yaml", ".yml")
-_UNWANTED = frozenset(("secrets", "logs", ".git", "__MACOSX"))
+_COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
+_ARCHIVES = (".tar", ".tgz", ".txz", ".tbz2", ".zip")
+_UNWANTED = frozenset((".git", "__MACOSX"))
+_BUNDLE_LOGS = "/cluster-resources/pods/logs/"
+_BROKEN_LINK = "this link leads to nothing that was saved; put what it stands for in its place, or remove it"
 
 
 class DamagedError(PlacerError):
@@ -33,15 +39,24 @@ class Member(NamedTuple):
     name: str
     parts: tuple[str, ...]
     stream: io.BufferedReader
+    is_compressed: bool
 
 
-def members(path: str) -> Iterator[Member]:
+class Unopened(NamedTuple):
+    """Something in a folder or archive that may hold objects. With no `problem`, it is an archive on disk."""
+
+    name: str
+    parts: tuple[str, ...]
+    problem: str = ""
+
+
+def members(path: str) -> Iterator[Member | Unopened]:
     """Yield each file that may hold objects. One can be read only until the next is asked for."""
     if path == "-":
         with _reading(STDIN):
             yield from _unpacked(STDIN, (), sys.stdin.buffer)
     elif os.path.isdir(path):
-        yield from _folder(path)
+        yield from _folder(path, (os.path.basename(os.path.abspath(path)),), (), set())
     else:
         with _reading(path), open(path, "rb") as stream:
             yield from _unpacked(path, (), stream)
@@ -85,7 +100,7 @@ class _Replayed(io.RawIOBase):
         return len(block)
 
 
-def _unpacked(name: str, parts: tuple[str, ...], source: IO[bytes]) -> Iterator[Member]:
+def _unpacked(name: str, parts: tuple[str, ...], source: IO[bytes]) -> Iterator[Member | Unopened]:
     raw = _Replayed(name, source)
     if raw.head.startswith(b"PK\x03\x04"):
         yield from _zip(name, source if source.seekable() else io.BytesIO(raw.readall()))
@@ -94,9 +109,9 @@ def _unpacked(name: str, parts: tuple[str, ...], source: IO[bytes]) -> Iterator[
         raw = _Replayed(name, decompressed)
     stream: io.BufferedReader = io.BufferedReader(raw)
     if raw.head.startswith(b"ustar", 257):
-        yield from _tar(name, stream)
+        yield from _tar(name, stream, is_compressed=bool(decompressed))
     else:
-        yield Member(name, parts, stream)
+        yield Member(name, parts, stream, bool(decompressed))
 
 
 def _decompressed(name: str, raw: _Replayed) -> io.BufferedIOBase | None:
@@ -115,37 +130,68 @@ def _decompressed(name: str, raw: _Replayed) -> io.BufferedIOBase | None:
     return None
 
 
-def _is_wanted(parts: tuple[str, ...]) -> bool:
-    name = parts[-1].lower()
-    for suffix in (".gz", ".xz", ".bz2"):
-        name = name.removesuffix(suffix)
-    # A namespace may be called `logs`, and its own folder must still be read.
-    folders = {part for above, part in zip(("", *parts), parts[:-1], strict=False) if above != "namespaces"}
-    return name.endswith(_SUFFIXES) and not name.startswith("._") and folders.isdisjoint(_UNWANTED)
+def _is_searched(parts: tuple[str, ...]) -> bool:
+    return not parts[-1].startswith("._") and _UNWANTED.isdisjoint(parts) and _BUNDLE_LOGS not in "/".join(("", *parts))
 
 
-def _folder(top: str) -> Iterator[Member]:
-    def refuse(error: OSError) -> None:
-        raise PlacerError(f"cannot be read: {cause(error)}", Location(error.filename))
-
-    for folder, folders, names in os.walk(top, onerror=refuse):
-        folders.sort()
-        inside = (os.path.basename(os.path.abspath(top)), *os.path.relpath(folder, top).split(os.sep))
-        for name in sorted(names):
-            path, parts = os.path.join(folder, name), (*(part for part in inside if part != "."), name)
-            if _is_wanted(parts[1:]):
-                with _reading(path), open(path, "rb") as stream:
-                    yield from _unpacked(path, parts, stream)
+def _stem(name: str) -> str:
+    stem, suffix = posixpath.splitext(name.lower())
+    return stem if suffix in _COMPRESSED else name.lower()
 
 
-def _tar(name: str, stream: IO[bytes]) -> Iterator[Member]:
+def _is_data(name: str) -> bool:
+    return _stem(name).endswith(_SUFFIXES)
+
+
+def _is_archive(name: str) -> bool:
+    """`cluster.gz` may hold anything, but `audit.log.gz` says what it is."""
+    return _stem(name).endswith(_ARCHIVES) or (name.lower().endswith(_COMPRESSED) and "." not in _stem(name))
+
+
+def _folder(folder: str, parts: tuple[str, ...], above: tuple[str, ...], seen: set[str]) -> Iterator[Member | Unopened]:
+    """Follow links, and go into each folder once. `above` has the real path of each folder on the way here."""
+    real = os.path.realpath(folder)
+    if any(PurePath(each).is_relative_to(real) for each in above):
+        raise PlacerError("this leads back to a folder that holds it; remove the link", Location(folder))
+    if real in seen:
+        return
+    seen.add(real)
+    with _reading(folder), os.scandir(folder) as entries:
+        listed = sorted((os.path.isdir(each), each.name) for each in entries)
+    for is_folder, name in listed:
+        path, inner = os.path.join(folder, name), (*parts, name)
+        if not _is_searched(inner):
+            continue
+        if is_folder:
+            with _reading(path):
+                yield from _folder(path, inner, (*above, real), seen)
+        elif os.path.islink(path) and not os.path.exists(path):
+            yield Unopened(path, inner, _BROKEN_LINK)
+        elif not (_is_data(name) or _is_archive(name)):
+            continue
+        elif os.path.exists(path) and not os.path.isfile(path):
+            # Opening a pipe could wait for ever.
+            yield Unopened(path, inner, "is not a regular file; remove it, or name it with a --cluster of its own")
+        elif _is_archive(name):
+            yield Unopened(path, inner)
+        else:
+            with _reading(path), open(path, "rb") as stream:
+                yield from _unpacked(path, inner, stream)
+
+
+def _tar(name: str, stream: IO[bytes], *, is_compressed: bool) -> Iterator[Member | Unopened]:
     import tarfile
 
+    held: set[PurePath] = set()
+    links: dict[tuple[str, ...], PurePath] = {}
     with tarfile.open(fileobj=stream, mode="r|") as archive:
         for entry in archive:
-            parts = tuple(entry.name.removeprefix("./").split("/"))
-            if entry.isfile() and _is_wanted(parts) and (inner := archive.extractfile(entry)):
-                yield _inside(name, parts, inner)
+            parts, path = tuple(entry.name.removeprefix("./").split("/")), PurePath(entry.name)
+            held.update((path, *path.parents))
+            if entry.issym() and _is_searched(parts):
+                links[parts] = PurePath(posixpath.normpath(path.parent / entry.linkname))
+            elif entry.isfile() and _is_wanted(parts) and (inner := archive.extractfile(entry)):
+                yield _inside(name, parts, inner, is_compressed=is_compressed)
         # tarfile takes a missing or broken header for the end. A whole archive ends with two empty
         # blocks, of which it has read the first.
         if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -153,21 +199,30 @@ def _tar(name: str, stream: IO[bytes]) -> Iterator[Member]:
     # A compressed stream is checked only at its end.
     while stream.read(1 << 20):
         pass
+    for parts, target in links.items():
+        if target not in held:
+            yield Unopened("/".join((name, *parts)), parts, _BROKEN_LINK)
 
 
-def _zip(name: str, stream: IO[bytes]) -> Iterator[Member]:
+def _zip(name: str, stream: IO[bytes]) -> Iterator[Member | Unopened]:
     import zipfile
 
     with zipfile.ZipFile(stream) as archive:
         for entry in archive.namelist():
             if _is_wanted(parts := tuple(entry.split("/"))):
                 with archive.open(entry) as inner:
-                    yield _inside(name, parts, inner)
+                    yield _inside(name, parts, inner, is_compressed=True)
 
 
-def _inside(archive: str, parts: tuple[str, ...], stream: IO[bytes]) -> Member:
+def _is_wanted(parts: tuple[str, ...]) -> bool:
+    return _is_searched(parts) and (_is_data(parts[-1]) or _is_archive(parts[-1]))
+
+
+def _inside(archive: str, parts: tuple[str, ...], stream: IO[bytes], *, is_compressed: bool) -> Member | Unopened:
     name = "/".join((archive, *parts))
+    if _is_archive(parts[-1]):
+        return Unopened(name, parts, "is an archive inside an archive; unpack the outer one")
     raw = _Replayed(archive, stream)
     if decompressed := _decompressed(name, raw):
         raw = _Replayed(name, decompressed)
-    return Member(name, parts, io.BufferedReader(raw))
+    return Member(name, parts, io.BufferedReader(raw), is_compressed or bool(decompressed))

@@ -15,13 +15,16 @@ from placer.diagnostics.locations import Location, Route
 from placer.diagnostics.notes import Note
 from placer.inventory import documents
 from placer.inventory.cluster import SAVE, Gap, Snapshot
-from placer.inventory.cluster_files import STDIN, DamagedError, Member, members
+from placer.inventory.cluster_files import STDIN, DamagedError, Member, Unopened, members
 from placer.inventory.cluster_kinds import Resource, filed_as
 from placer.inventory.json_stream import JsonStream, Value
 from placer.kube.paths import as_map, as_text
+from placer.yamltext import limits
 from placer.yamltext.source import Source
 
 _BLOCK = 1 << 20
+_BYTES_FOR_AN_OBJECT = 512
+"""A JSON file may hold one object for each so many bytes of the limit on a stream."""
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[)')
 _BUNDLE, _MUST_GATHER = "cluster-resources", "cluster-scoped-resources"
 _RESOURCE_FOLDERS = (_BUNDLE, _MUST_GATHER, "namespaces")
@@ -29,28 +32,53 @@ _RESOURCE_FOLDERS = (_BUNDLE, _MUST_GATHER, "namespaces")
 
 def read_into(snapshot: Snapshot, path: str) -> None:
     """Add everything at one path."""
-    files, layouts = 0, set()
-    failures: list[tuple[tuple[str, ...], PlacerError]] = []
     with _collector_paused():
-        for member in members(path):
+        if not _read_files(snapshot, path):
+            raise PlacerError(f"holds no JSON or YAML files; {SAVE}", Location(STDIN if path == "-" else path))
+
+
+def _read_files(snapshot: Snapshot, path: str) -> int:
+    """Return how many files there were."""
+    files, is_must_gather = 0, False
+    bundles: set[tuple[str, ...]] = set()
+    archives: list[Unopened] = []
+    failures: list[tuple[tuple[str, ...], PlacerError]] = []
+    for member in members(path):
+        bundles.update(_bundles_around(member.parts))
+        is_must_gather |= _MUST_GATHER in member.parts
+        if isinstance(member, Member):
             files += 1
-            layouts.update({_BUNDLE, _MUST_GATHER}.intersection(member.parts))
             try:
                 _File(snapshot, member).read()
             except DamagedError:
                 raise
             except PlacerError as error:
-                failures.append((member.parts, error))
-    if failures and not layouts:
-        raise failures[0][1]
+                failures.append((member.parts, error.with_traceback(None)))
+        elif member.problem:
+            failures.append((member.parts, PlacerError(member.problem, Location(member.name))))
+        else:
+            archives.append(member)
+
+    def is_bundled(parts: tuple[str, ...]) -> bool:
+        return any(parts[:depth] in bundles for depth in range(len(parts)))
+
     for parts, failure in failures:
+        if not is_bundled(parts):
+            raise failure
         _record_failure(snapshot, parts, failure)
-    where = Location(STDIN if path == "-" else path)
-    if not files:
-        raise PlacerError(f"holds no JSON or YAML files; {SAVE}", where)
-    if _MUST_GATHER in layouts:
+    if is_must_gather:
         message = "a must-gather holds only the namespaces that it gathered, so the pods of others are not counted"
-        snapshot.notes.append(Note(message, where, warning=True))
+        snapshot.notes.append(Note(message, Location(STDIN if path == "-" else path), warning=True))
+    # A bundle's own archives hold logs, databases and older copies of its objects.
+    return files + sum(_read_files(snapshot, each.name) for each in archives if not is_bundled(each.parts))
+
+
+def _bundles_around(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Yield the top folder of any bundle that a path shows. A must-gather's has a folder for each image in it."""
+    if _BUNDLE in parts:
+        yield parts[: parts.index(_BUNDLE)]
+    if _MUST_GATHER in parts:
+        yield parts[: parts.index(_MUST_GATHER)][:-1]
 
 
 @contextmanager
@@ -108,13 +136,26 @@ class _File:
         head = member.stream.peek(1)
         encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
         if _JSON_START.match(head.decode(encoding, "replace")):
-            blocks = codecs.iterdecode(iter(lambda: member.stream.read(_BLOCK), b""), encoding, "replace")
+            blocks = codecs.iterdecode(self._blocks(), encoding, "replace")
             self._read_json(JsonStream(member.name, blocks))
         else:
             self._read_yaml(disk.read_stream(member.name, member.stream))
         # A bundle writes `null` or `[]` for a namespace with none of a kind.
         if self._is_empty and not (self._filed and head.strip() in (b"null", b"[]")):
             raise _Empty(f"holds no Kubernetes objects; {SAVE}", Location(member.name))
+
+    def _blocks(self) -> Iterator[bytes]:
+        """A small file can unpack to any size, so only plain JSON is read without a limit."""
+        size, most = 0, limits.stream_bytes()
+        while block := self._member.stream.read(_BLOCK):
+            size += len(block)
+            if self._member.is_compressed and size > most:
+                raise self._too_large(f"unpacks to more than the limit of {most >> 20} MiB; unpack it first", 1)
+            yield block
+
+    def _too_large(self, problem: str, line: int) -> PlacerError:
+        setting = f"{limits.STREAM_VARIABLE}={4 * limits.stream_bytes() >> 20}"
+        return PlacerError(f"{problem}, or raise the limit with {setting}", Location(self._member.name, line))
 
     def _read_errors(self) -> None:
         """A support bundle keeps what it was refused in a file beside what it listed."""
@@ -124,7 +165,10 @@ class _File:
 
     def _read_json(self, stream: JsonStream) -> None:
         waiting: list[Value] = []
-        for value in stream:
+        most = limits.stream_bytes() // _BYTES_FOR_AN_OBJECT
+        for number, value in enumerate(stream):
+            if number > most:
+                raise self._too_large(f"holds more than the limit of {most:,} objects; split it", value.line)
             if value.within is None:
                 self._add_items(waiting)
                 self._add_document(value.data, self._at(value.line))
@@ -135,7 +179,7 @@ class _File:
                     self._add_items(waiting)
         self._add_items(waiting)
         if rest := stream.rest():
-            self._read_yaml(Source.of_text(self._member.name, rest))
+            self._read_yaml(Source(self._member.name, rest))
 
     def _add_items(self, items: list[Value]) -> None:
         for data, line, within in items:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from io import BytesIO
 from typing import Any
 
 from placer.diagnostics.errors import PlacerError
@@ -44,10 +45,18 @@ class JsonStream:
             else:
                 yield from self._map()
 
-    def rest(self) -> str:
-        """Return any YAML that follows the last value, after enough blank lines to keep its line numbers."""
-        rest = self._text[self._at :] + "".join(self._blocks)
-        return rest and "\n" * (self._line_at(self._at) - 1) + rest
+    def rest(self) -> bytes:
+        """Return any YAML that follows the last value, after enough blank lines to keep its line numbers.
+
+        It ends just past the limit on a stream, if it is longer.
+        """
+        if not self._peek():
+            return b""
+        rest, most = BytesIO(), limits.stream_bytes()
+        rest.write(b"\n" * min(self._line_at(self._at) - 1, most) + self._text[self._at :].encode())
+        while rest.tell() <= most and (block := next(self._blocks, None)) is not None:
+            rest.write(block.encode())
+        return rest.getvalue()
 
     def _map(self) -> Iterator[Value]:
         line = self._line_at(self._at)
