@@ -72,7 +72,8 @@ def test_each_check_has_a_failing_and_a_mended_example(check, cli):
         elif check.id == "unknown-kind":
             own, text = text, stream(custom("example.com/v1", "Trainer", workload()["spec"]))
         elif not text.startswith("apiVersion"):
-            text = POD_TEXT.partition("  containers")[0] + textwrap.indent(text, "  ")
+            head = POD_TEXT.partition("  containers")[0] if "containers:" in text else POD_TEXT
+            text = head + textwrap.indent(text, "  ")
         write("placer.yaml", own)
         if check.id == "overlay-overrides":
             write("pod.yaml", cli("apply", "--pool", "gpu", stdin=POD_TEXT).out)

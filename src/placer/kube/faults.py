@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from placer.kube.container_validation import container_faults
 from placer.kube.paths import get
 from placer.kube.resource_validation import resource_faults
 from placer.kube.validation import FIELD_CHECKS, Faults, Flaw
@@ -9,7 +10,8 @@ from placer.kube.workloads import Workload
 
 
 def faults(workload: Workload) -> Faults:
-    """Yield every fault in a workload's own scheduling fields and resources."""
+    """Yield every fault in a workload's own containers, scheduling fields and resources."""
+    yield from container_faults(workload)
     for field, validate in FIELD_CHECKS.items():
         if (route := workload.field_route(field)) is not None:
             yield from validate(get(workload.obj, route), route)

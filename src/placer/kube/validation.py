@@ -23,6 +23,8 @@ class Flaw(Enum):
     """The value is a parameter that a later step may fill in."""
     NO_LIMIT = auto()
     """A request needs a limit, which a runtime may supply."""
+    NO_CONTAINERS = auto()
+    """A patch need not list any."""
 
 
 class Mend(NamedTuple):

@@ -10,6 +10,7 @@ from placer.diagnostics.locations import dotted
 from placer.edits import Replace, applied
 from placer.kube import neighbours
 from placer.kube.admission import Admission, Flavored
+from placer.kube.container_validation import container_faults
 from placer.kube.disks import disks
 from placer.kube.faults import faults
 from placer.kube.needs import Needs
@@ -172,6 +173,10 @@ def _value(value: object) -> int:
     return int(value) if isinstance(value, int | float) else 0
 
 
+def _is_left_to_operator(workload: Workload) -> bool:
+    return workload.is_supplied or not (workload.containers() or any(container_faults(workload)))
+
+
 def not_modelled(workload: Workload, pod: Pod) -> list[Reason]:
     """Return what could turn the answer either way."""
     found = []
@@ -181,7 +186,7 @@ def not_modelled(workload: Workload, pod: Pod) -> list[Reason]:
         found.append(
             Reason(Cause.OTHER, "another object, such as a runtime, may add selectors, tolerations or requests")
         )
-    elif workload.is_supplied and not pod.needs.requests:
+    elif not pod.needs.requests and _is_left_to_operator(workload):
         message = "its operator chooses how much its pods request"
         found.append(Reason(Cause.OTHER, message, "set its resources in the manifest"))
     return found

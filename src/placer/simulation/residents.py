@@ -6,8 +6,10 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from placer.diagnostics.errors import FieldError
+from placer.diagnostics.locations import dotted
 from placer.inventory.cluster import Snapshot
 from placer.kube import neighbours
+from placer.kube.container_validation import unreadable
 from placer.kube.disks import disks
 from placer.kube.neighbours import HostPort, PodTerm
 from placer.kube.objects import Identity, controller, identify
@@ -94,6 +96,8 @@ class _Reader:
         """Return what a pod takes from its node. Equal sizes are one object."""
         key = (*map(id, map(pod["spec"].get, _SIZE_FIELDS)), *map(id, map(pod["status"].get, _RESIZE_FIELDS)))
         if key not in self._sizes:
+            if fault := next(unreadable(as_workload(pod, identify(pod))), None):
+                raise FieldError(f"{dotted(fault.route)} {fault.problem}; {fault.fix}", fault.route)
             workload = as_workload(as_held(pod), self._owner(pod))
             size = _Size(footprint(requests(workload)), neighbours.host_ports(workload))
             self._sizes[key] = self._distinct.setdefault((frozenset(size.takes.items()), size.ports), size)
