@@ -63,6 +63,7 @@ class Kubectl:
         """Yield a kind's objects from all namespaces, fetching a page at a time."""
         path = f"/{'apis' if resource.group else 'api'}/{resource.api_version}/{resource.plural}"
         query = {"limit": str(PAGE), **({"fieldSelector": field_selector} if field_selector else {})}
+        tokens: set[str] = set()
         while True:
             page = self._get(f"{path}?{urlencode(query)}")
             for item in as_list(page.get("items")):
@@ -70,6 +71,10 @@ class Kubectl:
             query["continue"] = as_text(get(page, ("metadata", "continue")))
             if not query["continue"]:
                 return
+            if query["continue"] in tokens:
+                problem = f"the list of {resource.plural} never ends, as its `continue` token repeats"
+                raise PlacerError(f"{problem}; check any proxy in front of the API server")
+            tokens.add(query["continue"])
 
     def _get(self, path: str, *, stderr: int | None = subprocess.PIPE) -> dict[str, Any]:
         command, shown = [*self._command, "get", "--raw", path], f"`kubectl get --raw {path.partition('?')[0]}`"

@@ -10,6 +10,7 @@ from typing import Any
 
 from placer.diagnostics.errors import PlacerError
 from placer.integrations.kubectl import Kubectl, Refused
+from placer.integrations.statuses import without_free_text
 from placer.inventory.cluster import Gap
 from placer.inventory.cluster_kinds import ADD_ONS, RECORD_KIND, RECORD_VERSION, RESOURCES, Resource
 from placer.inventory.redact import redacted
@@ -63,7 +64,7 @@ class Taken:
         selectors = [f"reason={reason}" for reason in _EVENT_REASONS] if resource is _EVENTS else [""]
         items = (item for selector in selectors for item in self._kubectl.items(resource, selector))
         try:
-            lines = [_line(redacted(item)) for item in items if not _is_history(item)]
+            lines = [_line(without_free_text(redacted(item))) for item in items if not _is_history(item)]
         except Refused as refusal:
             if refusal.status != "NotFound":
                 self.gaps.append(Gap(resource.group, resource.kind, refusal.message))

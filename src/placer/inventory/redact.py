@@ -43,6 +43,7 @@ _KEPT: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
     ("v1", "Event"): dict.fromkeys(_EVENT + _EVENT_TIMES, ()),
     ("v1", "Service"): {"spec": ("selector",)},
     ("v1", "Node"): {"spec": (), "status": ("allocatable", "capacity", "conditions", "nodeInfo")},
+    ("scheduling.k8s.io/v1", "PriorityClass"): dict.fromkeys(("value", "globalDefault", "preemptionPolicy"), ()),
 }
 """For kinds of which little is needed: the keys to keep, each with its own keys to keep, or () for all."""
 
@@ -51,7 +52,11 @@ def redacted(data: dict[str, Any]) -> dict[str, Any]:
     """Return an object as a snapshot holds it. Redacting it again changes nothing."""
     api_version, kind = as_text(data.get("apiVersion")), as_text(data.get("kind"))
     if (api_version, kind) == ("v1", "Pod"):
-        return PodSlimmer().slim({**data, **{key: as_map(data.get(key)) for key in ("metadata", "spec")}})
+        pod = PodSlimmer().slim({**data, **{key: as_map(data.get(key)) for key in ("metadata", "spec")}})
+        # The template of an ephemeral volume's claim has annotations of its own.
+        if volumes := pod["spec"].get("volumes"):
+            pod["spec"] = {**pod["spec"], "volumes": _without_private(volumes, (), {})}
+        return pod
     body = {key: value for key, value in data.items() if key != "metadata"}
     if kept := _KEPT.get((api_version, kind)):
         body = {key: picked(data[key], keys) if keys else data[key] for key, keys in kept.items() if key in data}
