@@ -81,6 +81,12 @@ def test_a_pipe_in_a_folder_is_passed_over(cli):
     assert "Would place 1 of 1" in result.err
 
 
+def test_a_name_in_sarif_is_neither_a_link_nor_a_placeholder(cli):
+    text = POD_TEXT.replace("name: app", r"name: '\[a](https://a.example){0}'", 1) + "  nodeSelector: 1\n"
+    (result,) = json.loads(cli("check", "-o", "sarif", stdin=text).out)["runs"][0]["results"]
+    assert r"Pod \\\[a\](https://a.example){{0}}: " in result["message"]["text"]
+
+
 def test_every_sarif_result_has_a_location(cli):
     nodes = write("nodes.json", listed(node("n", {"pool": "ml"}, ["other=x:NoSchedule"])))
     log = json.loads(cli("check", *ML, "--nodes", nodes, "-o", "sarif", write("pod.yaml", POD_TEXT)).out)

@@ -17,6 +17,8 @@ from placer.records import NamedTuple
 from placer.report.findings import full_message
 
 _COMMAND_LINE = Location("<command-line>")
+# Even in plain text, SARIF takes `[text](target)` for a link and `{0}` for a placeholder.
+_ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
 class Rule(NamedTuple):
@@ -36,12 +38,16 @@ def _uri(name: str) -> str:
     return quote(os.fsencode(relative.replace(os.sep, "/")))
 
 
+def _message(text: str) -> dict[str, str]:
+    return {"text": text.translate(_ESCAPES)}
+
+
 def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": finding.id,
         "ruleIndex": indexes[finding.id],
         "level": finding.severity.value,
-        "message": {"text": full_message(finding)},
+        "message": _message(full_message(finding)),
     }
     # GitHub refuses a whole log in which one result has no location.
     where = finding.where if finding.where.file else fallback
@@ -60,7 +66,7 @@ def log(rules: Sequence[Rule], findings: Iterable[Finding], fallback: Location =
     """Return a log of findings, each of which has one of the rules. One about no file is put at `fallback`."""
     indexes = {rule.id: index for index, rule in enumerate(rules)}
     described = [
-        {"id": rule.id, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": rule.severity}}
+        {"id": rule.id, "shortDescription": _message(rule.summary), "defaultConfiguration": {"level": rule.severity}}
         for rule in rules
     ]
     return {
