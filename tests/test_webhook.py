@@ -162,6 +162,15 @@ def test_it_does_not_start_without_what_it_needs(cli):
     cli("serve", *ML, "--print-manifests").refused(2, "--image")
 
 
+@pytest.mark.parametrize("key", ["match", "exclude"])
+def test_a_rule_on_the_path_is_refused(key, cli):
+    write("placer.yaml", f"{ML_PROFILE}rules:\n  - {{{key}: {{path: 'ml/*'}}, pool: ml}}\n")
+    printing = ("serve", "-p", "placer.yaml", "--print-manifests", "--image", "a.io/placer:1")
+    cli(*printing).refused(2, "placer.yaml:3", "rule 1 depends on `path`")
+    cli("serve", "-p", "placer.yaml", "--cert", "a", "--key", "a").refused(2, "rule 1 depends on `path`")
+    assert cli(*printing, "--pool", "ml").code == 0
+
+
 def test_the_printed_manifests_carry_the_whole_profile(cli):
     write("base/pools.yaml", "# pools\n" + ML_PROFILE)
     write("site/placer.yaml", "extends: [../base/pools.yaml]")

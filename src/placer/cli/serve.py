@@ -12,9 +12,19 @@ from placer.engine import images
 from placer.kube.labels import is_dns_name
 from placer.loading import is_file
 from placer.plan.planner import Planner
+from placer.profile.model import Profile
 from placer.report import streams
 
 _LOOKUP_SECONDS = 15
+
+
+def _refuse_paths(profile: Profile, pool: str | None) -> None:
+    """A pod at admission is from no file, so a rule that asks for its path would leave it unplaced."""
+    for rule in profile.rules:
+        is_overridden = pool and (rule.pools or rule.skip) and not rule.architectures
+        if not is_overridden and any(match and match.conditions("path") for match in (rule.match, rule.exclude)):
+            problem = f"rule {rule.number} depends on `path`, and a pod at admission is from no file"
+            raise PlacerError(f"{problem}; match on namespace or labels, or serve a profile without it", rule.where)
 
 
 def command(
@@ -54,6 +64,7 @@ def command(
 
     def load() -> Planner:
         profile = opt.need_profile(profiles, taints, labels)
+        _refuse_paths(profile, pool)
         planner = Planner(profile, opt.choices(None, pool, on_conflict), images.locked_facts(profile))
         planner.require_work()
         return planner
