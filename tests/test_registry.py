@@ -183,6 +183,27 @@ def test_credentials_never_follow_a_redirect(registry, other, look_up):
     assert not any("Authorization" in each.headers or each.body for each in other.requests)
 
 
+@pytest.mark.parametrize("entry", [{"auth": AUTH}, {"identitytoken": PASSWORD}])
+def test_a_challenge_may_name_its_own_scope_and_gets_only_pull(entry, registry, look_up):
+    registry.images.index("db", BOTH, "1")
+    log_in({"auths": {registry.host: entry}})
+    asked = []
+
+    def intercept(handler, request):
+        if request.path.startswith("/token"):
+            scopes = " ".join(parse_qs(request.body.decode() or request.path.partition("?")[2])["scope"]).split()
+            asked.append(scopes)
+            return handler.reply(200, json.dumps({"token": scopes[0]}).encode())
+        kept_as = f"repository:mirror/{request.path.split('/')[2]}"
+        scope = f"{kept_as}:pull,push,delete registry:catalog:* repository:*:*"
+        challenge = {"WWW-Authenticate": f'Bearer realm="http://{registry.host}/token",scope="{scope}"'}
+        return request.headers.get("Authorization") != f"Bearer {kept_as}:pull" and handler.reply(401, b"", challenge)
+
+    registry.intercept = intercept
+    assert platforms(look_up("app:1", "db:1")) == BOTH
+    assert sorted(asked) == [[f"repository:mirror/{name}:pull", f"repository:{name}:pull"] for name in ("app", "db")]
+
+
 def give_anonymous_tokens(mirror, scope):
     """Make a registry keep `app` as `mirror/app`, behind a token that anyone may have."""
     mirror.images.single("mirror/app", "linux/arm64", "1")
@@ -209,7 +230,7 @@ def redirect(registry, target):
     )
 
 
-@pytest.mark.parametrize("scope", ["", ',scope="repository:mirror/app:pull"'])
+@pytest.mark.parametrize("scope", ["", ',scope="repository:mirror/app:pull"', ',scope="repository:mirror/app:push"'])
 @pytest.mark.parametrize("entry", [{"auth": AUTH}, {"identitytoken": PASSWORD}])
 def test_a_redirect_may_lead_to_a_host_that_wants_an_anonymous_token(entry, scope, registry, other, look_up):
     require_token(registry, f"http://{registry.host}/token")

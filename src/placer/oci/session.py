@@ -54,7 +54,9 @@ class Session:
             request = replace(request, authorization=self._authorization(reference, known, renew=False))
         reply = self._send(reference, request)
         if not reply.is_redirected and (offered := _challenge(reply)):
-            self._challenges[reference.registry] = offered
+            # Where a registry keeps images under other names, one image's challenge says nothing of the next.
+            if set(offered.repositories) <= {reference.repository}:
+                self._challenges[reference.registry] = replace(offered, repositories=())
             authorization = self._authorization(reference, offered, renew=known is not None)
             reply = self._send(reference, replace(request, authorization=authorization))
         return reply
@@ -68,10 +70,10 @@ class Session:
                 break
             # The other host may keep the image under another name.
             named = re.fullmatch(r"/v2/(.+)/(?:manifests|blobs)/[^/]+", urlsplit(reply.url).path)
-            scope = challenge.scope or _pull_scope(named[1] if named else reference.repository)
+            names = challenge.repositories or (named[1] if named else reference.repository,)
             try:
                 token = self._guest_tokens.authorization(
-                    reply.url, replace(challenge, scope=scope), lambda: None, renew=reply.url in tried
+                    reply.url, replace(challenge, repositories=names), lambda: None, renew=reply.url in tried
                 )
             except Refused:
                 break
@@ -118,13 +120,10 @@ class Session:
         if challenge.scheme is Scheme.BASIC:
             credential = login()
             return credential.basic if credential else ""
-        challenge = replace(challenge, scope=_pull_scope(reference.repository))
+        names = dict.fromkeys((*challenge.repositories, reference.repository))
+        challenge = replace(challenge, repositories=tuple(names))
         return self._tokens.authorization(self._base(reference), challenge, login, renew=renew)
 
 
 def _challenge(reply: Reply) -> Challenge | None:
     return read_challenge(reply.headers.get("WWW-Authenticate", "")) if reply.status == 401 else None
-
-
-def _pull_scope(repository: str) -> str:
-    return f"repository:{repository}:pull"

@@ -23,6 +23,7 @@ _SHARE_OF_LIFE_USED = 0.8
 _MOST_TOKENS = 1024
 # Without the `\b`, a long word is scanned again from each of its letters.
 _PARAMETER = r'\b(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]*))'
+_REPOSITORY = r"(?<![^\s,])repository:([\w./-]+(?::\d+/[\w./-]+)?):"
 
 
 class Scheme(Enum):
@@ -40,7 +41,8 @@ class Challenge:
     realm: str
     """The token service's URL."""
     service: str
-    scope: str
+    repositories: tuple[str, ...]
+    """Those that its scope names. A token is only ever asked to pull from them."""
 
 
 def read_challenge(header: str) -> Challenge | None:
@@ -54,7 +56,7 @@ def read_challenge(header: str) -> Challenge | None:
                 scheme=scheme,
                 realm=given.get("realm", ""),
                 service=given.get("service", ""),
-                scope=given.get("scope", ""),
+                repositories=tuple(re.findall(_REPOSITORY, given.get("scope", ""))),
             )
     return None
 
@@ -97,14 +99,14 @@ class Tokens:
 
 
 def _token_request(challenge: Challenge, credential: Credential | None) -> Request:
-    realm, query = challenge.realm, {"scope": challenge.scope}
-    if challenge.service:
-        query["service"] = challenge.service
+    scopes = [f"repository:{each}:pull" for each in dict.fromkeys(challenge.repositories)]
+    realm, query = challenge.realm, {"service": challenge.service} if challenge.service else {}
     if credential and credential.identity_token:
+        query["scope"] = " ".join(scopes)
         query |= {"grant_type": "refresh_token", "refresh_token": credential.identity_token, "client_id": "placer"}
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         return Request(method="POST", url=realm, headers=headers, body=urlencode(query).encode())
-    url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
+    url = f"{realm}{'&' if '?' in realm else '?'}{urlencode({'scope': scopes, **query}, doseq=True)}"
     return Request(url=url, authorization=credential.basic if credential else "")
 
 
