@@ -72,9 +72,9 @@ def signalled(name, function, number, handler="SIG_DFL"):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGALRM", "SIGXCPU"])
-def test_any_signal_cleans_up_and_says_what_was_replaced(name, folder, new):
-    assert signalled(name, "replace", 2) == (130, "Interrupted. Already replaced: a.yaml, b.yaml\n")
-    assert (contents(), sorted(os.listdir())) == ([new, new, POD_TEXT], NAMES)
+def test_any_signal_waits_for_the_renames(name, folder, new):
+    assert signalled(name, "replace", 2) == (130, "Interrupted. Already replaced: a.yaml, b.yaml, c.yaml\n")
+    assert (contents(), sorted(os.listdir())) == ([new] * 3, NAMES)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ SYSTEM = {"key": "CriticalAddonsOnly", "operator": "Equal", "value": "true", "ef
 OWN = {"key": "x", "operator": "Exists"}
 TOLERATIONS = "/spec/template/spec/tolerations"
 REPLACING = [{"op": "add", "path": TOLERATIONS, "value": [OWN]}]
+ELSEWHERE = {"targetNamespace": "elsewhere", "destination": {"namespace": "elsewhere"}}
 
 
 @pytest.fixture(autouse=True)
@@ -405,3 +406,77 @@ def test_a_python_environment_is_not_searched_for_overlays(cli):
     assert findings(cli, "base") == [("overlay-overrides", "error", "venv/share/kustomization.yaml")]
     write("venv/pyvenv.cfg", "")
     assert findings(cli, "base") == []
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "spec"),
+    [
+        ("kustomize.toolkit.fluxcd.io/v1", "Kustomization", {"sourceRef": {"kind": "GitRepository", "name": "all"}}),
+        ("kustomize.toolkit.fluxcd.io/v1", "Kustomization", {"interval": "1m"}),
+        ("argoproj.io/v1alpha1", "Application", {"source": {"path": ".", "directory": {"recurse": True}}}),
+    ],
+)
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_patch_neither_deploys_nor_is_deployed(api_version, kind, spec, is_listed, cli):
+    only_base()
+    overlay(patches=[{"path": "../patches/image.yaml"}])
+    write("patches/image.yaml", merge(containers=[{"name": "web", "image": "web:2"}]))
+    write("common/defaults.yaml", {"apiVersion": api_version, "kind": kind, "metadata": {"name": "any"}, "spec": spec})
+    if is_listed:
+        write(
+            "cluster/kustomization.yaml", {"patches": [{"path": "../common/defaults.yaml", "target": {"kind": kind}}]}
+        )
+        # A deployer of the whole repository would take this in, and its namespace would change the pool.
+        write("common/defaults.yaml", {**read("common/defaults.yaml"), "spec": {**spec, **ELSEWHERE}})
+        write("loose/web.yaml", workload())
+        rules = "- {match: {namespace: elsewhere}, pool: spot}\n  - pool: system"
+        write("placer.yaml", Path("placer.yaml").read_text().replace("- pool: system", rules))
+    before = files()
+    assert cli("apply", "-i", "-n", "shop", *(["--strict"] if is_listed else []), ".").code == 0
+    assert files()["patches/image.yaml"] == before["patches/image.yaml"]
+    for path in ("base/deploy.yaml", *(["loose/web.yaml"] if is_listed else [])):
+        assert spec_of(read(path))["nodeSelector"] == {"pool": "system"}
+
+
+def reading(kind, path, name="web"):
+    source = {"kind": "Deployment", "name": name}
+    if kind == "vars":
+        return {"vars": [{"name": "POOL", "objref": source, "fieldref": {"fieldpath": path}}]}
+    target = {"select": {"kind": "ConfigMap"}, "fieldPaths": ["data.pool"]}
+    return {"replacements": [{"source": {**source, "fieldPath": path}, "targets": [target]}]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [
+        ("replacements", "nodeSelector.pool"),
+        ("replacements", "nodeSelector.[pool]"),
+        ("replacements", "tolerations.0.key"),
+        ("replacements", "tolerations.[effect=NoSchedule].key"),
+        ("vars", "nodeSelector.pool"),
+        ("vars", "tolerations[0].key"),
+    ],
+)
+def test_a_field_that_the_build_reads_is_not_removed_nor_changed_unsaid(kind, path, cli):
+    only_base()
+    assert cli("apply", "-i", ".").code == 0
+    fields = reading(kind, f"spec.template.spec.{path}")
+    overlay(namePrefix="one-", **fields)
+    before = files()
+    cli("remove", "system", "-i", ".").refused(1, "one/kustomization.yaml:", "one would not build")
+    cli("move", "system", "spot", "--strict", "-i", ".").refused(1, "its copies change too")
+    assert files() == before
+    overlay(metadata={"annotations": {"placer/ignore": "overlay-overrides"}}, **fields)
+    assert cli("move", "system", "spot", "--strict", "-i", ".").code == 0
+    cli("remove", "spot", "-i", ".").refused(1, "would not build")
+    overlay(metadata={"annotations": {"placer/skip": "by hand"}}, **fields)
+    cli("remove", "spot", "-i", ".").refused(1, "would not build")
+
+
+def test_apply_warns_only_where_it_changes_what_is_read(cli):
+    only_base()
+    overlay("name", **reading("replacements", "metadata.name"))
+    overlay("other", **reading("replacements", "spec.template.spec", name="other"))
+    assert "warning" not in cli("apply", "--diff", ".").err
+    overlay(**reading("replacements", "spec.template.spec"))
+    cli("apply", "--strict", "-i", ".").refused(1, "reads spec.template.spec, which the edit changes")

@@ -47,10 +47,15 @@ def expect(cli, command, overlays):
     return {each: None if result.code else meaning(load_all(result.out)) for each, result in results.items()}
 
 
+@pytest.mark.parametrize("is_generated", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_overlays_build_to_what_the_command_makes_of_their_output(seed, cli):
+def test_random_overlays_build_to_what_the_command_makes_of_their_output(seed, is_generated, cli):
     rng = random.Random(seed)
     overlays = random_overlays.generate(rng, can_build)
+    bases = [each for each in Path("base").iterdir() if is_generated and each.name != "kustomization.yaml"]
+    generated = {each: b"# Generated. DO NOT EDIT.\n" + each.read_bytes() for each in bases}
+    for path, content in generated.items():
+        path.write_bytes(content)
     policy = ("--on-conflict", rng.choice(["replace", "replace", "keep", "fail"]))
     for verb in COMMANDS:
         command = (*verb, "--strict", "-n", "shop", *(policy if verb[0] != "remove" else ()))
@@ -64,6 +69,7 @@ def test_random_overlays_build_to_what_the_command_makes_of_their_output(seed, c
             return
         assert {each: meaning(load_all(build(each))) for each in overlays} == expected
         after = files()
+        assert generated.items() <= after.items()
         assert (cli(*command, "-i", ".").code, files()) == (0, after)
         if verb == ("apply",):
             findings = json.loads(cli("check", "-n", "shop", *policy, "-o", "json", ".").out)["findings"]

@@ -48,7 +48,7 @@ def command(
     """
     paths = paths or []
     destination = Destination(in_place, diff, check, output)
-    destination.validate(paths if kustomization is None else [kustomization])
+    destination.prepare(paths if kustomization is None else [kustomization])
     reads_stdin = kustomization is None and paths in ([], ["-"])
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")

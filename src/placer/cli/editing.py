@@ -9,6 +9,7 @@ from placer.cli.output import Destination
 from placer.cli.reading import Opened
 from placer.engine.pipeline import Run
 from placer.engine.rewrite import rewrite
+from placer.kustomize.gathering import Purpose
 from placer.plan.planner import Planner
 from placer.report import manifests, streams, summary
 from placer.report.progress import Bar
@@ -31,7 +32,14 @@ def edit(
     """Edit, report, and return the exit code."""
     with Bar("Placing", opened.inventory.size) as bar:
         keep_plans = verbose or wrap is not None or destination.format is not None
-        run = rewrite(opened.inventory, planner, strict=strict, keep_plans=keep_plans, progress=bar.advance)
+        run = rewrite(
+            opened.inventory,
+            planner,
+            strict=strict,
+            keep_plans=keep_plans,
+            edits_files=destination.purpose is Purpose.FILES,
+            progress=bar.advance,
+        )
     closing = summary.summary(run, is_dry=destination.is_dry, verb=verb)
     result: Iterable[bytes | memoryview] = ()
     if destination.format:
@@ -43,7 +51,8 @@ def edit(
     streams.say(summary.details(run) if verbose else ())
     streams.say(summary.unused_rules(run) if verbose and verb is summary.PLACE else ())
     streams.emit_pieces(result)
-    code = destination.deliver(run.changed, quiet=quiet)
+    has_overlays = any(each.is_arranged for each in opened.inventory.inputs)
+    code = destination.deliver(run.changed, quiet=quiet, belong_together=has_overlays)
     streams.say([] if quiet else [closing])
     return code
 

@@ -38,7 +38,7 @@ def command(
       placer remove spot -i k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    destination.validate((paths or []) if kustomization is None else [kustomization])
+    destination.prepare((paths or []) if kustomization is None else [kustomization])
     profile = opt.need_profile(profiles)
     existing = read_existing(cluster)
     opened = open_input(

@@ -75,7 +75,7 @@ def command(
       helm show values ./chart | placer values --defaults - -i values.yaml
     """
     destination = Destination(in_place, diff, check, output)
-    destination.validate([path] if path else [])
+    destination.prepare([path] if path else [])
     if path is None and (diff or check):
         raise PlacerError("--diff and --check compare a file; name one, or - for stdin")
     if chart is not None and (at or defaults):

@@ -71,12 +71,20 @@ class Replacement(NamedTuple):
     new: bytes
 
 
-def replace_files(replacements: Sequence[Replacement]) -> list[Note]:
+def replace_files(replacements: Sequence[Replacement], *, belong_together: bool = False) -> list[Note]:
     """Write every new file beside the old one first, and only then rename them into place.
 
     Return a warning for whatever a file had that its replacement lacks. A failure, and the
-    `Interrupted` that a signal gives, say which files were already replaced.
+    `Interrupted` that a signal gives, say which files were already replaced. Files that
+    `belong_together` are recorded, so that `finish_replacing` can do the rest.
     """
     from placer.disk.replace import replace_all
 
-    return replace_all(replacements)
+    return replace_all(replacements, belong_together=belong_together)
+
+
+def finish_replacing(roots: Sequence[str]) -> list[str]:
+    """Do the renames that an interrupted run left undone under some folders, and return the files' names."""
+    from placer.disk.replace import finish_all
+
+    return finish_all(roots)

@@ -7,69 +7,110 @@ import stat
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
 from placer.diagnostics.words import cause
-from placer.disk import Replacement, signals
+from placer.disk import Replacement, journal, signals
 from placer.disk.attributes import carry_over
+from placer.disk.journal import Rename
 
 _LOCK_POLL_SECONDS = 0.01
 
 
-def replace_all(replacements: Sequence[Replacement]) -> list[Note]:
+def replace_all(replacements: Sequence[Replacement], *, belong_together: bool) -> list[Note]:
     """Stage and rename the files, and return the warnings."""
-    with signals.deferred() as arrived:
-        batch = _Batch(arrived)
+    with _batch() as batch:
+        # A new file goes first, since another may come to list it.
+        batch.run(sorted(replacements, key=lambda each: each.old is not None), belong_together=belong_together)
+    return batch.warnings()
+
+
+def finish_all(roots: Sequence[str]) -> list[str]:
+    """Finish each recorded batch that has a file under some folders, and return the files replaced."""
+    done = []
+    for record, renames in journal.under(roots):
+        with _batch() as batch:
+            batch.resume(record, renames)
+        done += batch.done
+    return done
+
+
+@contextmanager
+def _batch() -> Iterator[_Batch]:
+    with signals.deferred() as arrived, ExitStack() as held:
+        batch = _Batch(arrived, held)
         try:
-            batch.run(replacements)
+            yield batch
         except (OSError, PlacerError) as error:
             problem = f"cannot be written: {cause(error)}" if isinstance(error, OSError) else error.message
-            raise PlacerError(f"{problem}. {batch.state()}", Location(batch.current)) from None
+            where = error.where if isinstance(error, PlacerError) and error.where.file else Location(batch.current)
+            raise PlacerError(f"{problem}. {batch.state()}", where) from None
         except MemoryError:
             raise PlacerError(f"placer ran out of memory. {batch.state()}", Location(batch.current)) from None
         finally:
             batch.clean_up()
     batch.stop_if_signalled()
-    return batch.warnings()
 
 
 class _Batch:
-    def __init__(self, arrived: list[int]) -> None:
+    def __init__(self, arrived: list[int], held: ExitStack) -> None:
         self.current = ""
+        self.done: list[str] = []
         self._arrived = arrived
+        self._held = held
         self._staged: list[str] = []
         self._lost: dict[str, list[str]] = {}
-        self._done: list[str] = []
+        self._record = ""
+        self._is_resumable = False
+        """Whether the job is half done, and its record and staged files must stay."""
 
-    def run(self, replacements: Sequence[Replacement]) -> None:
+    def run(self, replacements: Sequence[Replacement], *, belong_together: bool) -> None:
+        renames = []
         for each in replacements:
             self.stop_if_signalled()
             self.current = each.path
-            self._stage(each)
-        for each, temporary in zip(replacements, self._staged, strict=True):
+            renames.append(self._stage(each))
+        for each, rename in zip(replacements, renames, strict=True):
             self.current = each.path
-            self._commit(each, temporary)
+            _require_unchanged(rename)
+        if belong_together and len(renames) > 1:
+            self._keep_record(renames, replacements[0].path)
+        for each, rename in zip(replacements, renames, strict=True):
+            self._commit(each.path, rename)
+        self._is_resumable = False
+
+    def resume(self, record: str, renames: Sequence[Rename]) -> None:
+        self.current = record
+        # A run that is still at work holds the lock, and then removes its record.
+        with suppress(FileNotFoundError):
+            self._held.enter_context(self._locked(record))
+        if os.path.exists(record):
+            self._record, self._staged, self._is_resumable = record, [each.staged for each in renames], True
+            for each in journal.outstanding(record, renames):
+                self._commit(os.path.relpath(each.path), each)
+            self._is_resumable = False
 
     def warnings(self) -> list[Note]:
-        return [Note(lost, Location(path), warning=True) for path in self._done for lost in self._lost.get(path, ())]
+        return [Note(lost, Location(path), warning=True) for path in self.done for lost in self._lost.get(path, ())]
 
     def state(self) -> str:
-        done = f"Already replaced: {', '.join(self._done)}" if self._done else "No file was changed"
-        return ". ".join([done, *map(str, self.warnings())])
+        done = f"Already replaced: {', '.join(self.done)}" if self.done else "No file was changed"
+        advice = ["Run the same command again to finish"] if self._is_resumable and self.done else []
+        return ". ".join([done, *map(str, self.warnings()), *advice])
 
     def stop_if_signalled(self) -> None:
         if self._arrived:
             raise signals.Interrupted(Location().describe(f"Interrupted. {self.state()}"))
 
     def clean_up(self) -> None:
-        for temporary in self._staged[len(self._done) :]:
+        for path in () if self._is_resumable else filter(None, [self._record, *self._staged]):
             with suppress(OSError):
-                os.unlink(temporary)
+                os.unlink(path)
 
-    def _stage(self, replacement: Replacement) -> None:
+    def _stage(self, replacement: Replacement) -> Rename:
         target, exists = os.path.realpath(replacement.path), replacement.old is not None
         if exists and not stat.S_ISREG(os.stat(replacement.path).st_mode):
             raise PlacerError("is not a regular file, so it cannot be edited in place")
@@ -85,29 +126,39 @@ class _Batch:
             if exists:
                 self._lost[replacement.path] = carry_over(target, temporary)
             os.fsync(stream.fileno())
+        old, new = journal.checksum(replacement.old), journal.checksum(replacement.new)
+        return Rename(os.path.abspath(replacement.path), target, temporary, old, new)
 
-    def _commit(self, replacement: Replacement, temporary: str) -> None:
-        target = os.path.realpath(replacement.path)
-        with self._locked(os.path.dirname(target)):
-            try:
-                with open(target, "rb") as stream:
-                    present = stream.read()
-            except FileNotFoundError:
-                present = None
-            # Another run may have made the very same edit.
-            if present not in (replacement.old, replacement.new):
-                raise PlacerError("changed since placer read it, so it was left as it is; run placer again")
-            self.stop_if_signalled()
-            os.replace(temporary, target)
-            self._done.append(replacement.path)
+    def _keep_record(self, renames: Sequence[Rename], first: str) -> None:
+        try:
+            with journal.create() as record:
+                self._record = record.name
+                self._held.enter_context(self._locked(record.name))
+                journal.write(record, renames)
+        except OSError as error:
+            self._record = ""
+            self._lost.setdefault(first, []).append(
+                f"an interrupted run could not be finished, as {journal.folder()} cannot be written: {cause(error)}; "
+                "set XDG_STATE_HOME to a folder that can"
+            )
+
+    def _commit(self, name: str, rename: Rename) -> None:
+        self.current = name
+        with self._locked(os.path.dirname(rename.target)):
+            _require_unchanged(rename)
+            if not self.done:
+                self.stop_if_signalled()
+            os.replace(rename.staged, rename.target)
+            self.done.append(name)
+            self._is_resumable = bool(self._record)
 
     @contextmanager
-    def _locked(self, folder: str) -> Iterator[None]:
-        """Keep other placer runs from replacing files in a folder. This leaves no lock file behind."""
+    def _locked(self, path: str) -> Iterator[None]:
+        """Keep other placer runs out of a folder or a record. This leaves no lock file behind."""
         if sys.platform == "win32":
             yield
             return
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             while _is_held_elsewhere(descriptor):
                 self.stop_if_signalled()
@@ -115,6 +166,12 @@ class _Batch:
             yield
         finally:
             os.close(descriptor)
+
+
+def _require_unchanged(rename: Rename) -> None:
+    # Another run may have made the very same edit.
+    if journal.checksum_of(rename.target) not in (rename.old, rename.new):
+        raise PlacerError("changed since placer read it, so it was left as it is; run placer again")
 
 
 def _is_held_elsewhere(descriptor: int) -> bool:

@@ -37,6 +37,8 @@ class Homing(Stage):
                 task.entry = _traced_back(task.entry, unit, given)
             if len(given.homes) == 1:
                 task.entry = _at_home(task.entry, unit, given.homes[0], self._inventory)
+            if given.is_patched and not task.entry.omission:
+                task.entry = replace(task.entry, omission=Omission(Why.GENERATED))
 
 
 def _traced_back(entry: Entry, unit: Unit, given: Arranged) -> Entry:

@@ -10,19 +10,22 @@ from placer.engine.pipeline import Progress, Run, Stage, drive
 from placer.engine.planning import Planning
 from placer.engine.releases import ReleaseEditing
 from placer.engine.select import selection
-from placer.engine.sparing import SparingEncrypted
+from placer.engine.sparing import SparingEncrypted, SparingGenerated
 from placer.engine.splicing import Splicing
 from placer.inventory.objects import Inventory
 from placer.plan.planner import Planner
 
 
-def _planning(inventory: Inventory, planner: Planner, run: Run, *, strict: bool, keep_plans: bool) -> list[Stage]:
+def _planning(
+    inventory: Inventory, planner: Planner, run: Run, *, strict: bool, keep_plans: bool, edits_files: bool = False
+) -> list[Stage]:
     planner.require_work()
     return [
         *selection(inventory, planner.profile, run),
         *overlays.deciding(inventory, planner),
         Planning(planner),
         SparingEncrypted(),
+        *([SparingGenerated()] if edits_files else []),
         ReleaseEditing(run),
         Accounting(planner.profile, run, strict=strict, keep_plans=keep_plans),
         UnrenderedCharts(inventory, run, strict=strict),
@@ -35,11 +38,15 @@ def rewrite(
     *,
     strict: bool = False,
     keep_plans: bool = False,
+    edits_files: bool = False,
     progress: Progress | None = None,
 ) -> Run:
     """Plan and splice every input, or raise with everything that is wrong."""
     run = Run()
-    stages = [*_planning(inventory, planner, run, strict=strict, keep_plans=keep_plans), Splicing(run)]
+    stages = [
+        *_planning(inventory, planner, run, strict=strict, keep_plans=keep_plans, edits_files=edits_files),
+        Splicing(run),
+    ]
     again = partial(_planning, inventory, planner, strict=strict, keep_plans=False)
     stages += overlays.keeping(inventory, planner.profile, run, again, strict=strict)
     drive(inventory, stages, run, progress)

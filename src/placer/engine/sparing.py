@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from placer.engine.pipeline import Stage, Task, Unit
+from placer.inventory import generated
 from placer.kube.paths import get
 from placer.plan.planner import Plan, Status
 from placer.plan.remarks import Level, Remark
@@ -31,3 +32,13 @@ class SparingEncrypted(Stage):
             unit.edits.clear()
             for task in unit.tasks:
                 give_up(task, _ENCRYPTED)
+
+
+class SparingGenerated(Stage):
+    """Drop the edits to a generated file that no kustomization can patch. It goes right after planning."""
+
+    def take(self, unit: Unit) -> None:
+        if unit.tasks and generated.is_generated(unit.piece.given.source):
+            unit.edits.clear()
+            for task in unit.tasks:
+                give_up(task, f"{generated.WHY}; list it in a kustomization, or pipe its generator through placer")

@@ -30,6 +30,12 @@ def root_of(folder: str) -> str:
     return os.getcwd() if os.getcwd() in above else above[0]
 
 
+def roots_of(paths: Sequence[str]) -> list[str]:
+    """Return the root of each of some files and folders, once."""
+    folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) for path in paths)
+    return list(dict.fromkeys(map(root_of, folders)))
+
+
 class Nearby:
     """The YAML files under one folder, leaving out hidden folders, other repositories and Python's environments."""
 
@@ -93,8 +99,7 @@ class Nearby:
 
 def searches_around(paths: Sequence[str], notes: list[Note]) -> list[Nearby]:
     """Search the repository of each of some files and folders. Add any warnings to `notes`."""
-    folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) for path in paths)
-    searches = [Nearby(root) for root in dict.fromkeys(map(root_of, folders))]
+    searches = [Nearby(root) for root in roots_of(paths)]
     for each in searches:
         if not each.is_complete:
             message = f"the search for overlays stopped after {MOST_FOLDERS:,} folders; name each overlay too"

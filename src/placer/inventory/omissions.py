@@ -14,6 +14,8 @@ class Why(Enum):
     CHART_MISSING = auto()
     """A release could not be turned into its workloads. The detail says why."""
     CHART_TEMPLATE = auto()
+    GENERATED = auto()
+    """Its file must not be edited, so it is placed and judged in the kustomizations that build it."""
     GUESSED = auto()
     """A release was rendered without something that only the cluster has. The detail says what."""
     NO_API_VERSION = auto()

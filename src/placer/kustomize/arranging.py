@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from placer.diagnostics.errors import PlacerError
 from placer.diagnostics.locations import Location
 from placer.diagnostics.notes import Note
-from placer.inventory import files, nearby
+from placer.inventory import files, generated, nearby
 from placer.inventory.inputs import Home, Input, Use
 from placer.kustomize import output
 from placer.kustomize.inputs import Arranged
@@ -39,9 +39,18 @@ def arranged(
                 homes=homes,
                 tree=tree,
                 reaches_out=reaches_out,
+                is_patched=reaches_out and generated.is_generated(each.source) and _can_patch(tree, real[each]),
             )
         )
     return result
+
+
+def _can_patch(tree: Tree, file: str) -> bool:
+    """Whether every build of a file starts in a kustomization that placer may edit."""
+    layers = [each.layer for each in tree.builds_of(file) if each.parent is None]
+    return bool(layers) and not any(
+        each.is_deployer or generated.is_generated(each.spot.piece.given.source) for each in layers
+    )
 
 
 def unbuilt(inputs: Sequence[Input]) -> list[Note]:

@@ -30,10 +30,12 @@ _IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
 class Deployers:
     """Reads those of one repository."""
 
-    def __init__(self, nearby: Nearby, library: Library, layers: dict[str, Layer]) -> None:
+    def __init__(self, nearby: Nearby, library: Library, layers: dict[str, Layer], patches: set[str]) -> None:
         self._nearby = nearby
         self._library = library
         self._layers = layers
+        self._patches = patches
+        """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
         self._repository = Repository(nearby.root)
 
     def read(self, spot: Spot, data: Data) -> Iterator[Layer]:
@@ -127,7 +129,7 @@ class Deployers:
         extends = self._layers.get(folder)
         return _named(spot, data)(
             extends=extends,
-            resources=[] if extends else list(listed),
+            resources=[] if extends else [each for each in listed if each not in self._patches],
             components=list(reader.local(at.at("components"), fields.get("components"))),
             patches=list(reader.early(at, fields)),
             later=[*reader.late(at, fields), *last],

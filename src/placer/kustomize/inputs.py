@@ -26,6 +26,8 @@ class Arranged(Input):
     """For a file, the kustomizations around it."""
     reaches_out: bool = True
     """Whether the overlays of it that are not in the input count too."""
+    is_patched: bool = False
+    """Whether it is a generated file, which its kustomizations are to patch."""
     output: Output | None = None
     """For what `kustomize build` printed, where that came from."""
     case: Case | None = None

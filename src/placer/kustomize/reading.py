@@ -15,6 +15,7 @@ from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kustomize import steps
 from placer.kustomize.layers import Layer, Library, Unseen, is_skipped, is_trusted, kustomization_in
+from placer.kustomize.sources import Read
 from placer.kustomize.steps import Data, End, Opaque, Patch, Scale, Step
 from placer.kustomize.texts import PatchText, Spot, pieces_of
 from placer.loading import is_config
@@ -125,6 +126,9 @@ class Reader:
             yield from self._replacements(spot.at("replacements", index).where, as_map(entry))
         for index, name in enumerate(as_list(data.get("transformers"))):
             yield from self._transformers(spot.at("transformers", index), as_text(name))
+        for index, entry in enumerate(map(_lowered, as_list(data.get("vars")))):
+            path = as_text(_lowered(entry.get("fieldref")).get("fieldpath")) or "metadata.name"
+            yield Read(where=spot.at("vars", index).where, source=as_map(entry.get("objref")), path=path, is_var=True)
         if get(data, ("openapi", "path")):
             why = "`openapi` changes how patches merge the lists of a custom kind"
             yield Opaque(where=spot.at("openapi").where, why=why, target={"group": r".+\..+"})
@@ -149,7 +153,7 @@ class Reader:
             text = PatchText.of_string(entry, spot.at(index), file) if is_inline else self._text(entry)
             yield Patch(text=text, where=spot.at(index).where)
 
-    def _replacements(self, where: Location, entry: Data) -> Iterator[Opaque]:
+    def _replacements(self, where: Location, entry: Data) -> Iterator[Step]:
         try:
             listed = [entry]
             if path := as_text(entry.get("path")):
@@ -158,6 +162,8 @@ class Reader:
         except PlacerError:
             yield Opaque(where=where, why="these replacements cannot be read")
             return
+        for source in filter(None, (as_map(get(each, ("source",))) for each in listed)):
+            yield Read(where=where, source=source, path=as_text(source.get("fieldPath")) or "metadata.name")
         for target in (as_map(each) for entry in listed for each in as_list(get(entry, ("targets",)))):
             spared = [as_map(each) for each in as_list(target.get("reject"))]
             step = partial(Opaque, where=where, target=as_map(target.get("select")), spared=spared)
@@ -203,6 +209,11 @@ class Reader:
             yield steps.marking(key, text_map(data.get(key)), reaches_pods=f"spec/template/metadata/{key}" in paths)
         else:
             yield Opaque(where=spot.where, why=f"placer does not run the transformer {identity}")
+
+
+def _lowered(data: Any) -> Data:
+    """kustomize takes the keys of a var in any case, and its own examples mix them."""
+    return {str(key).lower(): value for key, value in as_map(data).items()}
 
 
 def _plain_paths(transformer: Data) -> list[str]:

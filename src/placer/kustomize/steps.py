@@ -11,6 +11,7 @@ from placer.diagnostics.locations import Location, Route
 from placer.inventory.inputs import Home
 from placer.kube.objects import Identity, identify
 from placer.kube.paths import as_map, as_text, get
+from placer.kustomize.sources import Read
 from placer.kustomize.texts import PatchText
 from placer.records import NamedTuple, dataclass
 
@@ -74,7 +75,7 @@ class Scale(NamedTuple):
         return with_value(obj, ("spec", "replicas"), self.replicas) if is_meant else obj
 
 
-Step = Change | Scale | Home | Patch | Opaque | End
+Step = Change | Scale | Home | Patch | Opaque | Read | End
 
 
 def with_value(data: Any, route: Route, value: Any) -> Data:

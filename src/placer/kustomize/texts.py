@@ -9,6 +9,7 @@ from typing import Any
 from placer.charts.differences import edits_between
 from placer.diagnostics.locations import Location, Route
 from placer.edits import Edit, Replace
+from placer.inventory import generated
 from placer.inventory.inputs import Input, Piece
 from placer.kube.paths import get
 from placer.records import NamedTuple, cached_property
@@ -75,7 +76,9 @@ class PatchText:
 
     @property
     def is_editable(self) -> bool:
-        """False too if SOPS has encrypted it, since its checksum covers every value."""
+        """False too if SOPS has encrypted it, since its checksum covers every value, or if it is generated."""
+        if generated.is_generated(self.holder.piece.given.source if self.holder else self.source):
+            return False
         around = [self.holder.piece.document.data] if self.holder else []
         return bool(self.file) and not any(get(each, ("sops",)) for each in [*self.patches, *around])
 

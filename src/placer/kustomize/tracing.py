@@ -13,6 +13,7 @@ from placer.inventory.inputs import Home
 from placer.kube.objects import Identity, identify
 from placer.kube.paths import as_map, get
 from placer.kustomize import steps
+from placer.kustomize.sources import Read
 from placer.kustomize.steps import Change, Data, End, Opaque, Patch, Scale, Step
 from placer.kustomize.texts import PatchText
 from placer.records import NamedTuple, dataclass
@@ -80,6 +81,8 @@ class Trace(NamedTuple):
     obstacle: Obstacle | None = None
     blind: Sequence[Opaque] = ()
     """The steps that may have changed it further."""
+    reads: Sequence[tuple[Read, Any]] = ()
+    """The steps that read a field of it, each with the value."""
 
 
 def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Trace:
@@ -87,6 +90,7 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Trac
     names = [identify(obj)]
     hits: list[Hit] = []
     blind = []
+    reads = []
     for step in _expanded(build, drafts):
         hit = None
         try:
@@ -100,6 +104,8 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Trac
                     obj = after
             elif isinstance(step, Opaque):
                 blind += [step] if _may_change(step, obj, names) else []
+            elif isinstance(step, Read):
+                reads += [(step, obj)] if step.picks(names) else []
             else:
                 obj = _changed(obj, step, names)
         except PlacerError as error:
@@ -108,10 +114,11 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Trac
             return Trace(None, hits, Obstacle(step.where, f"this patch cannot be applied: {problem}", hit))
         if not isinstance(step, Opaque) and (identity := identify(obj)) != names[-1]:
             names.append(identity)
-    return Trace(obj, hits, blind=blind)
+    values = [(step, step.value_in(obj if step.is_var else seen)) for step, seen in reads]
+    return Trace(obj, hits, blind=blind, reads=values)
 
 
-def _expanded(build: Sequence[Step], drafts: Drafts) -> Iterator[Change | Scale | Home | Patch | Opaque]:
+def _expanded(build: Sequence[Step], drafts: Drafts) -> Iterator[Change | Scale | Home | Patch | Opaque | Read]:
     for step in build:
         if isinstance(step, End):
             yield from drafts.added.get(step, ())

@@ -131,9 +131,14 @@ class Tree:
             self._by_file[build.file].append(build)
 
     def _deployers(self, nearby: Nearby) -> Iterator[Layer]:
-        reader = deployers.Deployers(nearby, self.library, self._layers)
+        # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
+        listed = {path for layer in self._layers.values() for path in layer.resources}
+        patches = {path for layer in self.layers for path in layer.files} - listed
+        reader = deployers.Deployers(nearby, self.library, self._layers, patches)
         for piece, found in (each for group, kind in DEPLOYERS for each in nearby.held(group, kind)):
-            builds = filter(self.is_deployed, self.builds_of(os.path.realpath(piece.given.source.name)))
+            if (file := os.path.realpath(piece.given.source.name)) in patches:
+                continue
+            builds = filter(self.is_deployed, self.builds_of(file))
             variants: dict[str, Data] = {}
             for built in [trace(found.data, each.steps).obj for each in builds] or [found.data]:
                 variants.setdefault(repr((built or found.data).get("spec")), built or found.data)

@@ -24,6 +24,7 @@ _OMISSIONS = {
     Why.CHART_MISSING: "{}",
     Why.CHART_TEMPLATE: "it is a chart's template",
     Why.GUESSED: "{}",
+    Why.GENERATED: "its file is generated, so it is taken only as its kustomizations build it",
     Why.NO_API_VERSION: "it has no apiVersion",
     Why.NO_TEMPLATE: "it holds no pod template",
     Why.OVERLAID: "its overlays' namespaces ({}) decide differently, and each overlay is taken on its own",

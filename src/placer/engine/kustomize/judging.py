@@ -69,7 +69,7 @@ class OverlayJudging(Walk):
 
     def _judge(self, case: Case) -> None:
         base, review = case.base, self._review
-        is_given = base.place.file in self.given
+        is_given = base.place.file in self.given and base.place.file not in self.patched
         if base not in self._said and is_given:
             own = self._seen(self.unit_of_base(base))
             self._said[base].update((each.id, each.message) for each in own.findings)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from placer.diagnostics.errors import Conflict, PlacerError, Shortfall
 from placer.diagnostics.locations import Location, Route, dotted
@@ -16,11 +16,13 @@ from placer.diagnostics.notes import Note
 from placer.edits import applied
 from placer.engine.kustomize.walking import Walk, has_own_patches, is_release, through
 from placer.engine.pipeline import Rewrite, Run, Stage, Unit
+from placer.inventory.generated import is_generated
 from placer.inventory.objects import Inventory
 from placer.inventory.omissions import Why
 from placer.kustomize.amending import gaps
-from placer.kustomize.cases import Base, Case
+from placer.kustomize.cases import Base, Case, Place
 from placer.kustomize.mending import Mender
+from placer.kustomize.sources import Read
 from placer.kustomize.steps import Data
 from placer.kustomize.texts import in_order
 from placer.kustomize.writing import splices_for
@@ -38,6 +40,7 @@ class Outcome(NamedTuple):
     warnings: list[Note]
     undecided: str
     """Its namespaces, if they would decide differently."""
+    tally: Mapping[Status, int] = {}
 
 
 class Keeping(Walk):
@@ -59,6 +62,15 @@ class Keeping(Walk):
         self._stages = planning(self._scratch)
         self._outcomes: dict[Case | Base, Outcome] = {}
         self._said: set[tuple[Base, str]] = set()
+        self._spared: set[Place] = set()
+        """The documents of generated files that have been reported as not placed."""
+
+    def take(self, unit: Unit) -> None:
+        super().take(unit)
+        source = unit.piece.given.source
+        statuses = (each.status for task in unit.tasks if task.plan for each in task.plan.placements)
+        if Status.UNPLACEABLE in statuses and is_generated(source):
+            self._spared.add(Place(os.path.realpath(source.name), unit.piece.chunk.offset))
 
     def finish(self) -> None:
         run = self._run
@@ -77,6 +89,8 @@ class Keeping(Walk):
         for case in kept:
             if not self._is_right(case, mender):
                 self._fail(case.base, _conflict(case, mender, self._wanted(case)))
+        for case in dict.fromkeys([*cases, *self._reading()]):
+            self._guard_reads(case, mender)
         self._forget_followed_patches()
         if not run.errors:
             try:
@@ -91,7 +105,32 @@ class Keeping(Walk):
                 return False
             mender.mend(case)
             self._run.tally[Status.PLACED] += 1
+        elif case.build.file in self.patched and case.build.parent is None:
+            self._run.tally.update(self._of_case(case).tally)
         return True
+
+    def _reading(self) -> list[Case]:
+        """Return the cases that may read an edited file. An overlay that is left out must still build."""
+        builds = (build for file in sorted(self.given) if self.reaches_out for build in self.tree.builds_of(file))
+        reading = (build for build in builds if any(isinstance(each, Read) for each in build.steps))
+        return [case for build in reading for case in self.cases.of(build) if self.may_hold_pods(case.base)]
+
+    def _guard_reads(self, case: Case, mender: Mender) -> None:
+        """Stop an edit that takes away what a replacement or a var reads, and warn of one that changes it."""
+        for step, new in case.now(mender.drafts).reads if case.before.reads else ():
+            old = dict(case.before.reads).get(step)
+            if old is None or old == new or not self._is_news(case.base, f"{step.where} {step.path}"):
+                continue
+            reads = f"this {'var' if step.is_var else 'replacement'} reads {step.path}"
+            where = step.where._replace(subject=case.base.locate().subject)
+            if new is None:
+                problem = f"conflict: {reads}, which the edit takes out, so {case.build.layer.name} would not build"
+                error = Conflict(problem, "Give it another source, or annotate the workload with placer/skip", ())
+                error.where = where
+                self._run.errors.append(error)
+            elif not any(each.is_trusted or each.is_skipped for each in case.build.parts):
+                advice = "if that is meant, annotate the kustomization with `placer/ignore: overlay-overrides`"
+                self._shortfall(f"{reads}, which the edit changes, so its copies change too; {advice}", where)
 
     def _report_doubts(self, cases: Sequence[Case]) -> None:
         for doubt in self.doubts(cases):
@@ -115,6 +154,7 @@ class Keeping(Walk):
         scratch = self._scratch
         scratch.errors.clear()
         scratch.messages.clear()
+        scratch.tally.clear()
         through(self._stages, unit)
         omissions = {each.why: each.detail for task in unit.tasks if (each := task.entry.omission)}
         is_known = not scratch.errors and omissions.keys().isdisjoint((Why.OVERLAID, Why.CHART_MISSING))
@@ -123,6 +163,7 @@ class Keeping(Walk):
             list(scratch.errors),
             [each for each in scratch.messages if isinstance(each, Note) and each.warning],
             omissions.get(Why.OVERLAID, ""),
+            dict(scratch.tally),
         )
 
     def _of_case(self, case: Case) -> Outcome:
@@ -169,6 +210,8 @@ class Keeping(Walk):
 
     def _may_mend(self, case: Case) -> bool:
         base, layer = case.base, case.build.layer
+        if base.place in self._spared:
+            return False
         if self._of_base(base).undecided:
             self._ask_for_namespace(base)
         elif not self._is_ready(base):

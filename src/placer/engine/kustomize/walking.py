@@ -53,6 +53,8 @@ class Walk(Stage):
         self.reaches_out = inputs[0].reaches_out
         self._files = {each: os.path.realpath(each.source.name) for each in inventory.inputs}
         self.given = set(self._files.values())
+        self.patched = {self._files[each] for each in inputs if each.is_patched}
+        """The generated files, which are placed and judged only as they are built."""
         self.profile = profile
         self._other_kinds = set(releases.KINDS)
         matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
@@ -87,6 +89,7 @@ class Walk(Stage):
         self._followed.update(
             hit.step.text.file for case in cases if not case.before.obstacle for hit in case.before.hits
         )
+        self._followed.update(self.patched.intersection(case.build.file for case in cases if case.before.obj))
         return cases
 
     def _concerns(self, build: Build) -> bool:
@@ -109,6 +112,8 @@ class Walk(Stage):
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
         homes, built = self.homes_of_base(case.base), case.before.obj
         if "path" in self._keys or built is None or case.build.file not in self.given:
+            return False
+        if case.build.file in self.patched:
             return False
         # A patch may pick the object by a label that placer writes.
         if case.before.hits or case.now(AS_WRITTEN).hits:
@@ -166,8 +171,8 @@ class Walk(Stage):
         return [each for each in self.cases.unread if os.path.realpath(each.where.file) not in self.given]
 
     def is_followed(self, message: object) -> bool:
-        """Whether a message says that a patch was left alone, though it has been dealt with in its builds."""
-        if not (isinstance(message, Omitted) and message.omission.why is Why.PATCH):
+        """Whether a message says that something was left alone, though it has been dealt with in its builds."""
+        if not (isinstance(message, Omitted) and message.omission.why in (Why.PATCH, Why.GENERATED)):
             return False
         return os.path.realpath(message.where.file) in self._followed
 
