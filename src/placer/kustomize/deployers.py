@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from placer import disk
+from placer.charts.releases.argo import tool_of
 from placer.charts.repository import Repository
 from placer.disk import is_inside
 from placer.inventory import files
@@ -98,7 +99,7 @@ class Deployers:
         if not source.get("path") or self._repository.is_other(as_text(source.get("repoURL"))):
             return
         folder = self._folder(spot, as_text(source["path"]))
-        if folder is None or os.path.isfile(os.path.join(folder, "Chart.yaml")):
+        if folder is None or tool_of(source, folder) == "helm":
             return
         own = dict(as_map(source.get("kustomize")))
         own["images"] = [_image(as_text(each)) for each in as_list(own.get("images"))]
