@@ -1,4 +1,4 @@
-"""Rebuild the tables of instance types in src/placer/scheduler/instances from public data.
+"""Rebuild the tables of instance types in src/placer/pools/instances from public data.
 
     python scripts/instance_types.py --aws instance-types.md --gcp machinetypes.csv --azure azure_instance_types.go
 
@@ -16,7 +16,7 @@ from pathlib import Path
 Row = dict[str, str]
 
 ROOT = Path(__file__).parent.parent
-TABLES = ROOT / "src" / "placer" / "scheduler" / "instances"
+TABLES = ROOT / "src" / "placer" / "pools" / "instances"
 ALLOCATABLE = ROOT / "tests" / "data" / "karpenter-allocatable.csv"
 CREDITS = {
     "aws": "website/content/en/docs/reference/instance-types.md in github.com/aws/karpenter-provider-aws",

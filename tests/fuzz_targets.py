@@ -5,21 +5,21 @@ import random
 from contextlib import suppress
 from unittest import mock
 
-from placer import loading
+from placer import loader
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
 from placer.diagnose import advice as diagnosis
 from placer.diagnose import events
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
-from placer.engine.review import review
-from placer.engine.rewrite import rewrite
-from placer.inventory import documents as pieces
+from placer.inventory import inputs as pieces
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.kube.objects import objects
 from placer.oci import references
-from placer.oci.model import LookupFailed
+from placer.oci.images import LookupFailed
+from placer.pipeline.review import review
+from placer.pipeline.rewrite import rewrite
 from placer.plan.planner import Planner
-from placer.profile.choosing import Options
+from placer.profile.choice import Options
 from placer.report import diagnosis as diagnosis_report
 from placer.report import diff, findings
 from placer.yamltext import jsonspans
@@ -38,7 +38,7 @@ onConflict: replace
 rules: [{match: {name: second}, pool: [ml, web], architectures: [arm64, amd64]}, {pool: ml}]
 """
 PLANNER = Planner(
-    loading.load_source(Source("profile", PROFILE)), Options("shop"), lambda _: ["linux/amd64", "linux/arm64"]
+    loader.load_source(Source("profile", PROFILE)), Options("shop"), lambda _: ["linux/amd64", "linux/arm64"]
 )
 
 
@@ -126,7 +126,7 @@ def profile(data):
     if b"extends" in data.replace(b"\0", b"") or b"\\" in data:
         return  # It could name any file on this machine.
     with suppress(PlacerError):
-        loaded = loading.load_source(Source("profile", data))
+        loaded = loader.load_source(Source("profile", data))
         placed(POD_TEXT.encode(), Planner(loaded, Options("shop")))
 
 
@@ -138,7 +138,7 @@ def diagnose(data):
         return
     diagnosis_report.text(advice).encode()
     if pools := diagnosis.pools_to_open(advice):
-        assert len(loading.load_source(Source.of_text("fix", diagnosis_report.profile(pools, advice))).pools) == len(
+        assert len(loader.load_source(Source.of_text("fix", diagnosis_report.profile(pools, advice))).pools) == len(
             pools
         )
 

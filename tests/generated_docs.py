@@ -6,12 +6,12 @@ import re
 import subprocess
 
 from placer.kube import kinds
-from placer.kube.sites import Layer, Role
+from placer.kube.pod_spec_paths import FieldScope, Role
 from tests.helpers import PLACER, ROOT, SAMPLES
 
 KINDS = ROOT / "docs" / "kinds.md"
 KINDS_MARKER = "<!-- `make docs` writes the rest of this page from src/placer/kube/kinds/. -->\n"
-MARKS = {Role.HELPER: "helper", Role.SHARED: "shared", Layer.DEFAULTS: "defaults", Layer.OVERRIDE: "override"}
+MARKS = {Role.HELPER: "helper", Role.SHARED: "shared", FieldScope.DEFAULTS: "defaults", FieldScope.OVERRIDE: "override"}
 
 
 def kinds_page():

@@ -2,7 +2,7 @@
 
 import re
 
-from placer.edits import Insert, Remove
+from placer.core.edits import Insert, Remove
 
 SHARING = r"(?:!!merge )?<<: (?:\*a\d+|\[\*a\d+ \])|\*a\d+"
 

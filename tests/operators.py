@@ -2,7 +2,7 @@
 
 import shutil
 
-from placer.inventory.cluster import Snapshot
+from placer.cluster.snapshot import Snapshot
 from placer.kube import kinds
 from placer.kube.objects import identify
 from placer.kube.workloads import workloads

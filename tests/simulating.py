@@ -3,7 +3,7 @@
 import copy
 
 import placer
-from placer.inventory.cluster_kinds import RECORD_KIND, RECORD_VERSION, RESOURCES
+from placer.cluster.resources import RECORD_KIND, RECORD_VERSION, RESOURCES
 from tests.helpers import REQUIRED, container, node, pod, workload
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from placer.diagnostics.spelling import is_typo
+from placer.core.words import is_typo
 from tests.helpers import (
     ARCH,
     INPUTS,

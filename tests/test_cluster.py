@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from placer import PlacerError
-from placer.inventory.cluster import Snapshot, read_cluster
-from placer.inventory.json_stream import JsonStream
+from placer.cluster.snapshot import Snapshot, read_cluster
+from placer.yamltext.json_stream import JsonStream
 from placer.yamltext.render import dump
 from tests.helpers import container, listed, node, pod, stream, workload, write
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from placer import PlacerError
-from placer.inventory.cluster import read_cluster
+from placer.cluster.snapshot import read_cluster
 from tests.helpers import listed, node, pod, write
 
 

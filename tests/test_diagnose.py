@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from placer.diagnose.model import Speaker
+from placer.diagnose.obstacles import Speaker
 from placer.scheduler.causes import Cause
 from tests.helpers import ML_PROFILE, ML_TOLERATION, POD_TEXT, ROOT, SAMPLES, listed, load, node, stream, write
 

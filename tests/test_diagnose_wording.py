@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from placer.diagnose import reasons, statements, transcript
+from placer.diagnose import statements, transcript
+from placer.diagnose.statements import TABLES
 from placer.diagnose.wording import scheduler
 from tests.diagnosing import found
 
@@ -228,6 +229,6 @@ def test_prose_is_no_cause(text):
 
 
 def test_every_repeat_in_a_pattern_is_bounded():
-    rows = [*scheduler.SHORTENED, *statements.OPENINGS, *(each for table in reasons.TABLES.values() for each in table)]
+    rows = [*scheduler.SHORTENED, *statements.OPENINGS, *(each for table in TABLES.values() for each in table)]
     for pattern in (*transcript.SUBJECTS, *(each.pattern for each in rows)):
         assert not re.search(r"[*+]|,\}", re.sub(r"\[(?:\\.|[^\]\\])+\]|\\.", "x", pattern)), pattern

@@ -7,10 +7,11 @@ import textwrap
 
 import pytest
 
-from placer import loading
+from placer import loader
 from placer.checks.catalogue import CHECKS
 from placer.cli.app import COMMANDS
-from placer.profile import conditions, reading
+from placer.profile import conditions
+from placer.profile.reader import POOL_KEYS, PROFILE_KEYS, RULE_KEYS
 from tests.console import blocks, readme_session, run_session
 from tests.generated_docs import GENERATED
 from tests.helpers import POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
@@ -51,7 +52,7 @@ def test_python_examples(block):
 def test_yaml_examples_parse_and_profiles_load(block):
     data = load(block)
     assert isinstance(data, dict)
-    if data.keys() & set(reading.PROFILE_KEYS) or loading.is_config(data):
+    if data.keys() & set(PROFILE_KEYS) or loader.is_config(data):
         loaded = profile(block)
         assert loaded.pools or loaded.rules or loaded.own_kinds
 
@@ -92,7 +93,7 @@ def test_generated_docs_are_current(path):
 
 def test_every_command_key_and_bundled_profile_is_documented():
     text = PAGES[ROOT / "docs" / "profiles.md"]
-    names = (*reading.POOL_KEYS, *reading.RULE_KEYS, *conditions.CONDITIONS, *loading.bundled())
+    names = (*POOL_KEYS, *RULE_KEYS, *conditions.CONDITIONS, *loader.bundled())
     assert [name for name in names if f"`{name}`" not in text] == []
     headings = " ".join(re.findall("^## .*", PAGES[ROOT / "docs" / "commands.md"], re.MULTILINE))
     assert [name for name in COMMANDS if name not in headings] == []

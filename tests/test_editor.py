@@ -2,8 +2,8 @@
 
 import pytest
 
-from placer.diagnostics.locations import Location
-from placer.edits import Add, Insert, Remove, Replace
+from placer.core.edits import Add, Insert, Remove, Replace
+from placer.core.locations import Location
 from placer.yamltext.edit import edit
 from placer.yamltext.edit.splice import apply_cuts
 from placer.yamltext.read import read

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from placer.inventory.generated import is_generated
+from placer.inventory.files import is_generated
 from placer.yamltext.source import Source
 from tests.helpers import ML, ML_TOLERATION, POD_TEXT, custom, load, spec_of, workload, write
 

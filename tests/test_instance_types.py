@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from placer.kube.needs import Constraints, Needs
 from placer.kube.nodes import read_node
+from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.quantities import MILLI, UNIT, parse
 from placer.kube.taints import Fit
+from placer.pools.instances import reserved, table
 from placer.scheduler.filters import judge
-from placer.scheduler.instances import reserved, table
 from tests.helpers import ARCH, POD_TEXT, ROOT, profile, write
 from tests.pooling import GPU, TYPE, asking, verdicts
 
@@ -25,10 +25,13 @@ def test_karpenters_published_allocatable_is_never_contradicted():
     targets = profile({"pools": {name: {"instanceTypes": [name]} for name in published}}).nodes
     for name, amounts in published.items():
         whole = tuple((resource, amount) for resource, amount in amounts.items() if amount)
-        assert judge(Needs(Constraints(), requests=whole), targets[name]).fit is Fit.FITS, name
+        assert judge(NodeRequirements(Constraints(), requests=whole), targets[name]).fit is Fit.FITS, name
         for resource, amount in amounts.items():
             more = ((resource, amount + (MILLI if resource == "cpu" else UNIT)),)
-            assert judge(Needs(Constraints(), requests=more), targets[name]).fit is not Fit.FITS, (name, resource)
+            assert judge(NodeRequirements(Constraints(), requests=more), targets[name]).fit is not Fit.FITS, (
+                name,
+                resource,
+            )
 
 
 def test_real_openshift_nodes_are_within_the_margin(corpus):
@@ -52,7 +55,7 @@ def test_real_openshift_nodes_are_within_the_margin(corpus):
 )
 def test_the_pod_limit_moves_the_reservation(name, pods, resource, amount, usually, then):
     pools = {"usual": {"instanceTypes": [name]}, "set": {"instanceTypes": [name], "capacity": {"pods": pods}}}
-    needs = Needs(Constraints(), requests=((resource, parse(amount)),))
+    needs = NodeRequirements(Constraints(), requests=((resource, parse(amount)),))
     assert [judge(needs, each).fit for each in profile({"pools": pools}).nodes.values()] == [usually, then]
 
 
@@ -117,7 +120,7 @@ def test_a_table_is_read_only_when_a_pool_needs_it():
 import sys
 from placer.cli.app import run
 assert run(["apply", "-q", "-p", sys.argv[1], "pod.yaml"]) == 0
-table = sys.modules.get("placer.scheduler.instances.table")
+table = sys.modules.get("placer.pools.instances.table")
 sys.exit(table.listed.cache_info().currsize if table else 0)
 """
     write("pod.yaml", POD_TEXT)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from placer.inventory import documents
+from placer.inventory import inputs
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.yamltext.source import Source
@@ -45,8 +45,8 @@ def test_an_object_is_found_however_it_is_written(text):
 def test_owners_of_many_kinds_cost_one_more_reading(cli, monkeypatch):
     owners = [custom("example.com/v1", f"Kind{number}", {}) for number in range(40)]
     pods = [owned(f"pod-{number}", f"Kind{number}", "app") for number in range(40)]
-    readings, read = [], documents.read_chunk
-    monkeypatch.setattr(documents, "read_chunk", lambda *args: readings.append(1) or read(*args))
+    readings, read = [], inputs.read_chunk
+    monkeypatch.setattr(inputs, "read_chunk", lambda *args: readings.append(1) or read(*args))
     result = cli("apply", *ML, stdin=json.dumps(listed(*owners, *pods, owned("orphan", "Kind0", "gone"))))
     assert "Placed 1 of 41 workloads: 40 left alone." in result.err
     assert len(readings) == 2

@@ -3,7 +3,7 @@
 import pytest
 
 import placer
-from placer.kube import kinds, sites
+from placer.kube import kinds, pod_spec_paths
 from placer.kube.paths import steps
 from tests.helpers import (
     ML,
@@ -61,7 +61,10 @@ def test_every_site_is_placed(group, kind, site):
     spec = dig(placer.place(obj, profile(ML_PROFILE + "rules: [{pool: ml, mode: require}]")), site.path)
     assert dig(spec, site.fields.tolerations) == [ML_TOLERATION]
     if site.fields.selector:
-        assert dig(spec, site.fields.selector) == {**(site.fields.defaults or {}).get(sites.SELECTOR, {}), "pool": "ml"}
+        assert dig(spec, site.fields.selector) == {
+            **(site.fields.defaults or {}).get(pod_spec_paths.SELECTOR, {}),
+            "pool": "ml",
+        }
     else:
         assert dig(spec, site.fields.affinity)["nodeAffinity"] == BY_AFFINITY["affinity"]["nodeAffinity"]
 

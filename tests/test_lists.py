@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 import placer
-from placer.inventory import documents
+from placer.inventory import inputs
 from placer.yamltext import jsonspans, limits
 from placer.yamltext.source import Source
 from tests.helpers import ML, POD_TEXT, listed, load, pod, write
@@ -65,7 +65,7 @@ def both(monkeypatch):
     def run(action):
         with monkeypatch.context() as patch:
             whole = action()
-            patch.setattr(documents, "LARGE_LIST", 0)
+            patch.setattr(inputs, "LARGE_LIST", 0)
             patch.setattr(jsonspans, "WINDOW", 50)
             return whole, action()
 
@@ -78,7 +78,7 @@ def test_a_split_list_gives_the_same_bytes_and_lines(text, pieces, both, cli):
     whole, split = both(lambda: cli("apply", *ML, "-v", path))
     assert (split, whole.code) == (whole, 0)
     assert "pool" in whole.out
-    assert both(lambda: len(list(documents.chunks(Source("", text.encode())))))[1] == pieces
+    assert both(lambda: len(list(inputs.chunks(Source("", text.encode())))))[1] == pieces
 
 
 @pytest.mark.parametrize("seed", range(2))

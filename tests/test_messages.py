@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from placer.diagnostics.errors import Failures, PlacerError
-from placer.diagnostics.locations import Location
+from placer.core.errors import Failures, PlacerError
+from placer.core.locations import Location
 from tests.helpers import ML, PLACER, POD_TEXT, listed, node, pod, stream, workload, write
 
 FORGED = "a\x1b[31m\n::error::x ::warning file=a::y ##[error]z ##vso[task.complete]"

@@ -6,10 +6,10 @@ import copy
 import pytest
 
 import placer
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 from placer.kube import gangs
 from placer.kube.accelerators import accelerators
-from placer.kube.pods import Pod
+from placer.kube.pod_info import PodInfo
 from tests.helpers import container, custom, profile
 from tests.operators import EXAMPLES, found
 
@@ -104,6 +104,6 @@ def test_no_shape_gives_a_traceback(objects):
             with contextlib.suppress(PlacerError):
                 workloads = found(*changed)
                 gangs.minimum(workloads)
-                read += len([(hash(Pod.of(each)), accelerators(each), each.replicas) for each in workloads])
+                read += len([(hash(PodInfo.of(each)), accelerators(each), each.replicas) for each in workloads])
                 placer.place({"apiVersion": "v1", "kind": "List", "items": changed}, pools)
     assert read

@@ -197,7 +197,7 @@ def test_ctrl_c_is_quiet():
 
 def test_a_bug_shows_no_traceback_and_no_data(cli, monkeypatch):
     monkeypatch.delenv("PLACER_DEBUG")
-    monkeypatch.setattr("placer.engine.splicing.edit", lambda *_: {}["hunter2"])
+    monkeypatch.setattr("placer.pipeline.stages.edit", lambda *_: {}["hunter2"])
     result = cli("apply", *ML, stdin=POD_TEXT)
     result.refused(2, "placer hit a bug (KeyError)")
     assert "hunter2" not in result.err

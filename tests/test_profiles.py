@@ -8,10 +8,19 @@ import jsonschema
 import pytest
 
 import placer
-from placer import loading
+from placer import loader
 from placer.kube.requests import SIDES
-from placer.profile import conditions, reading
-from placer.profile.supply import REQUIREMENT_KEYS
+from placer.profile import conditions
+from placer.profile.reader import (
+    POOL_KEYS,
+    PROFILE_KEYS,
+    REQUIREMENT_KEYS,
+    RULE_KEYS,
+    SITE_KEYS,
+    TAINT_KEYS,
+    TOLERATION_KEYS,
+    VALUES_KEYS,
+)
 from tests.helpers import ML, ML_PROFILE, POD_TEXT, ROOT, SAMPLES, load, pod, profile, write
 
 BUNDLED = sorted(path.stem for path in (ROOT / "profiles").glob("*.yaml"))
@@ -154,7 +163,7 @@ def test_flags_that_describe_a_pool(cli):
 def test_bundled_profiles_load_and_print(name, cli):
     loaded = placer.load_profile(name)
     assert loaded.pools or loaded.rules
-    assert cli("profiles", name).raw == Path(loading.bundled()[name]).read_bytes()
+    assert cli("profiles", name).raw == Path(loader.bundled()[name]).read_bytes()
     assert f"\n{name} " in "\n" + cli("profiles").out
 
 
@@ -174,25 +183,25 @@ def test_the_schema_has_the_loaders_keys(cli):
     schema = json.loads(cli("profiles", "--schema").out)
     jsonschema.Draft202012Validator.check_schema(schema)
     keys = {name: set(each["properties"]) for name, each in schema["$defs"].items() if "properties" in each}
-    assert set(schema["properties"]) == set(reading.PROFILE_KEYS)
+    assert set(schema["properties"]) == set(PROFILE_KEYS)
     assert keys == {
         "allPools": {"labels", "taints"},
         "requirement": set(REQUIREMENT_KEYS),
-        "pool": set(reading.POOL_KEYS),
-        "taint": set(reading.TAINT_KEYS),
-        "toleration": set(reading.TOLERATION_KEYS),
+        "pool": set(POOL_KEYS),
+        "taint": set(TAINT_KEYS),
+        "toleration": set(TOLERATION_KEYS),
         "resources": set(SIDES),
-        "rule": set(reading.RULE_KEYS),
+        "rule": set(RULE_KEYS),
         "match": set(conditions.CONDITIONS),
-        "values": set(reading.VALUES_KEYS),
-        "site": set(reading.SITE_KEYS),
+        "values": set(VALUES_KEYS),
+        "site": set(SITE_KEYS),
     }
     assert all(f"{key}:" in EVERYTHING for each in keys.values() for key in each)
 
 
 def test_the_schema_and_the_loader_agree(cli):
     validator = jsonschema.Draft202012Validator(json.loads(cli("profiles", "--schema").out))
-    for path in [write("all.yaml", EVERYTHING), *SAMPLES.rglob("placer.yaml"), *map(Path, loading.bundled().values())]:
+    for path in [write("all.yaml", EVERYTHING), *SAMPLES.rglob("placer.yaml"), *map(Path, loader.bundled().values())]:
         placer.load_profile(path)
         validator.validate(load(path.read_text()))
     for word in ("keep", "exists", "require", "arm64", "NO_EXECUTE", "Equal", "container", "capacity"):

@@ -7,8 +7,8 @@ import jsonpatch
 import pytest
 
 import placer
-from placer.diagnostics.locations import Location
-from placer.edits import Add, Insert, Remove, Replace, json_patch
+from placer.core.edits import Add, Insert, Remove, Replace, json_patch
+from placer.core.locations import Location
 from placer.yamltext.edit import edit
 from placer.yamltext.edit.splice import apply_cuts
 from placer.yamltext.read import read, read_part

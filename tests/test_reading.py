@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from placer.diagnostics.locations import Location
+from placer.core.locations import Location
 from placer.yamltext import limits
 from placer.yamltext.read import read
 from tests.helpers import ML, POD_TEXT, ROOT, listed, load, load_all, pod, stream, workload, write

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from placer.inventory.redact import DIGEST, redacted
+from placer.cluster.redaction import DIGEST, redacted
 from tests.helpers import container, custom, pod, workload
 
 SECRET = "hunter2"

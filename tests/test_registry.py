@@ -14,7 +14,7 @@ import pytest
 
 from placer.oci import cache, references, transport
 from placer.oci.credentials import Keychain
-from placer.oci.model import LookupFailed
+from placer.oci.images import LookupFailed
 from placer.oci.origins import Origin, Trust
 from tests.helpers import PLACER, container, pod, stream, write
 from tests.mock_registry import MockRegistry

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from placer.oci.origins import Origin
-from placer.oci.tokens import read_challenge
+from placer.oci.session import read_challenge
 from tests.helpers import container, pod, stream, write
 from tests.mock_registry import MockRegistry
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from placer.charts import chart as charts
-from placer.charts import parameters, versions
-from placer.charts.differences import edits_between
-from placer.charts.layers import Layers, overlaid, without_nulls
-from placer.edits import applied
+from placer.core.edits import applied
+from placer.sources.helm import chart as charts
+from placer.sources.helm import versions
+from placer.sources.helm.differences import edits_between
+from placer.sources.helm.values import ValueLayers, overlaid, typed, with_parameter, without_nulls
 from tests.charts import POOLS, argo, flux, studio
 from tests.helpers import ROOT, load, write
 
@@ -211,8 +211,8 @@ def test_version_ranges(wanted, taken, refused):
 
 def test_parameters_are_read_as_set_reads_them():
     lower = {"list": [{"a": 1}]}
-    assert parameters.with_parameter({}, lower, "list[0].b", parameters.typed("2")) == {"list": [{"a": 1, "b": 2}]}
-    assert parameters.with_parameter({}, lower, r"s.x\.io/p", parameters.typed("007")) == {"s": {"x.io/p": "007"}}
+    assert with_parameter({}, lower, "list[0].b", typed("2")) == {"list": [{"a": 1, "b": 2}]}
+    assert with_parameter({}, lower, r"s.x\.io/p", typed("007")) == {"s": {"x.io/p": "007"}}
 
 
 def random_value(rng, depth=3):
@@ -233,7 +233,7 @@ def test_a_setting_gives_the_chart_exactly_the_value():
     rng = random.Random(2)
     for _ in range(2000):
         default, own, wanted = ({"k": {"a": random_value(rng), rng.choice("bc"): "x"}} for _ in range(3))
-        layers = Layers(own=own).setting(("k",), wanted["k"], default)
+        layers = ValueLayers(own=own).setting(("k",), wanted["k"], default)
         assert without_nulls(overlaid(default, layers.own)) == wanted
 
 

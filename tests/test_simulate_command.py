@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 import placer
-from placer.inventory.cluster import Snapshot, read_cluster
-from placer.simulation.stuck import Explainer
+from placer.cluster.snapshot import Snapshot, read_cluster
+from placer.simulation.pending_pods import Explainer
 from tests.helpers import ROOT, custom, listed, stream, write
 from tests.simulating import (
     ZONE,

@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from placer.simulation import verdicts
-from placer.simulation.choosing import Luck
+from placer.scheduler.scores import TieBreaker
+from placer.simulation import proofs as verdicts
 from placer.simulation.trials import Script, Trial
 from tests.simulating import HOST, ZONE, apart, app, near, nodes, on_port, priority, quota, running, simulate, spread
 
@@ -47,7 +47,9 @@ def proved(monkeypatch):
         proofs = prove(ledger, tasks, failed)
         for seed in range(TRIALS if proofs.short or proofs.clash else 0):
             rng = Random(seed)
-            script = Script(rng.sample(tasks, len(tasks)), rng.choice([1, 8]), Luck(rng, ANY_NODE), is_erratic=True)
+            script = Script(
+                rng.sample(tasks, len(tasks)), rng.choice([1, 8]), TieBreaker(rng, ANY_NODE), is_erratic=True
+            )
             with ledger.scheduler.state.trying():
                 trial = Trial(ledger.scheduler, ledger.quotas, script)
                 assert all(map(trial.short, proofs.short))

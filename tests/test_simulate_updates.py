@@ -3,7 +3,7 @@
 import pytest
 
 import placer
-from placer.inventory.redact import redacted
+from placer.cluster.redaction import redacted
 from tests.helpers import container
 from tests.simulating import (
     apart,

@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from placer.diagnostics.exits import Severity
-from placer.diagnostics.locations import Location
-from placer.kube.objects import Identity
+from placer.core.findings import Severity
+from placer.core.locations import Location
+from placer.kube.objects import ResourceId
 from placer.kube.quantities import parse
 from placer.report.simulation_annotations import github, sarif_log
 from placer.report.simulation_markdown import markdown
 from placer.report.simulation_text import summary, text
 from placer.scheduler.causes import Cause
-from placer.simulation.results import Outcome, PoolUse, Reason, Remark, Result, Use, Verdict
+from placer.scheduler.results import Outcome, PoolUse, Reason, Remark, ResourceUse, Result, Verdict
 
 
 def outcome(name, verdict, *reasons, file="shop.yaml", line=3):
-    identity = Identity("apps/v1", "Deployment", name)
+    identity = ResourceId("apps/v1", "Deployment", name)
     where = Location(file, line, str(identity))
     return Outcome(where=where, identity=identity, path="", replicas=5, scheduled=3, verdict=verdict, reasons=reasons)
 
 
 def pool(name="general", **uses):
-    before = {key: Use(parse(each[0]), parse(each[1])) for key, each in uses.items()}
-    after = {key: Use(parse(each[2]), parse(each[3])) for key, each in uses.items()}
+    before = {key: ResourceUse(parse(each[0]), parse(each[1])) for key, each in uses.items()}
+    after = {key: ResourceUse(parse(each[2]), parse(each[3])) for key, each in uses.items()}
     return PoolUse(name=name, nodes=2, added=1, removed=0, before=before, after=after)
 
 

@@ -5,12 +5,12 @@ import random
 import pytest
 
 import placer
-from placer.importers import cluster
 from placer.kube.affinity import ANY_OTHER, OPERATORS, Requirement, is_satisfiable, passing
-from placer.kube.needs import Constraints, Needs
 from placer.kube.nodes import read_node
+from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.quantities import UNIT
 from placer.kube.taints import Fit
+from placer.scheduler import cluster_pools
 from placer.scheduler.filters import judge, labels_fit
 from tests.helpers import ARCH, POD_TEXT, expression, listed, node, pod, profile, required, spec_of, workload, write
 from tests.pooling import FAMILY, GPU, NODE_POOL, TYPE, ZONE, asking, node_pool, report, verdicts
@@ -225,8 +225,8 @@ def test_growth_offers_the_smallest_node_in_each_zone_until_the_limits_are_used(
     requirements = [expression(FAMILY, "m5"), expression(ZONE, "a", "b"), expression("team", operator="Exists")]
     objects = [node_pool("k", *requirements, spec={"limits": {"cpu": 20}})]
     member = read_node(node("n", {NODE_POOL: "k", TYPE: "m5.xlarge"}))
-    (growth,) = cluster.growths(profile({"pools": {}}), [member], objects)
-    needs = Needs(Constraints((Requirement("team", "In", ("x",)),)), requests=(("cpu", 4 * UNIT),))
+    (growth,) = cluster_pools.growths(profile({"pools": {}}), [member], objects)
+    needs = NodeRequirements(Constraints((Requirement("team", "In", ("x",)),)), requests=(("cpu", 4 * UNIT),))
     first, second, *_ = growth.candidates(needs)
     assert [(each.instance_type, each.labels[ZONE], each.labels["team"]) for each in (first, second)] == [
         ("m5.2xlarge", zone, "x") for zone in "ab"
@@ -236,7 +236,10 @@ def test_growth_offers_the_smallest_node_in_each_zone_until_the_limits_are_used(
     trial.add(second)
     assert (trial.candidates(needs), growth.candidates(needs)[0]) == ([], first)
     trial.release(member)
-    assert (trial.candidates(needs), trial.any_node().instance_type) == ([], "m5.large")
+    assert (trial.candidates(needs), trial.candidates(NodeRequirements(Constraints()))[0].instance_type) == (
+        [],
+        "m5.large",
+    )
 
 
 def random_requirement(rng, values):
@@ -273,7 +276,9 @@ def test_a_pool_of_many_types_is_as_good_as_the_best_of_them():
         ]
         constraints = Constraints(terms[0][: rng.randint(0, 1)], tuple(terms[1:]))
         asks = {"cpu": rng.choice([1, 3, 30]), "memory": rng.choice([1, 7, 60]) << 30, GPU: rng.choice([0, 0, 1])}
-        needs = Needs(constraints, requests=tuple((name, amount * UNIT) for name, amount in asks.items() if amount))
+        needs = NodeRequirements(
+            constraints, requests=tuple((name, amount * UNIT) for name, amount in asks.items() if amount)
+        )
         best = max(judge(needs, targets[name]).fit for name in names)
         assert judge(needs, targets["all"]).fit is best, needs
         assert labels_fit(constraints, targets["all"]) is max(labels_fit(constraints, targets[name]) for name in names)

@@ -3,8 +3,8 @@
 import pytest
 
 from placer import PlacerError
-from placer.diagnostics.locations import Location
-from placer.edits import Add, Remove
+from placer.core.edits import Add, Remove
+from placer.core.locations import Location
 from placer.yamltext import edit
 from placer.yamltext.edit.splice import Cut
 from placer.yamltext.read import read

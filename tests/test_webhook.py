@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import placer
-from placer.integrations.webhook import admission
 from placer.plan.planner import Planner
-from placer.profile.choosing import Options
+from placer.profile.choice import Options
+from placer.webhook import admission
 from tests.helpers import ML, ML_PROFILE, ML_TOLERATION, container, load_all, pod, preferences, write, write_lock
 from tests.mock_registry import MockRegistry
 from tests.webhook import Webhook, eventually, review

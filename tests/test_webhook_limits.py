@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import placer
-from placer.integrations.webhook.expressions import can_outgrow_the_pod
+from placer.webhook.reviewer import can_outgrow_the_pod
 from tests.helpers import ML, ML_PROFILE, ML_TOLERATION, container, pod, write
 from tests.webhook import Webhook, eventually, review, with_limits
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 
 if TYPE_CHECKING:
     from placer.api import apply, load_profile, place, simulate

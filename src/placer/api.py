@@ -7,16 +7,16 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from placer import loading
-from placer.diagnostics.errors import PlacerError
-from placer.edits import applied, under
-from placer.engine import images
-from placer.engine.pipeline import Run
-from placer.engine.rewrite import plan_only, rewrite
+from placer import loader
+from placer.core.edits import applied, under
+from placer.core.errors import PlacerError
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
+from placer.pipeline import images
+from placer.pipeline.driver import Run
+from placer.pipeline.rewrite import plan_only, rewrite
 from placer.plan.planner import Planner
-from placer.profile.choosing import Options
+from placer.profile.choice import Options
 from placer.profile.model import Profile
 from placer.report.phrases import as_notes, because
 from placer.yamltext import limits
@@ -30,8 +30,8 @@ _log = logging.getLogger("placer")
 def load_profile(path_or_name: str | os.PathLike[str]) -> Profile:
     """Load a profile from a file, or a bundled one by name. A string with `/` or `.` is a file."""
     if isinstance(path_or_name, str):
-        return loading.load([path_or_name])
-    return loading.load([os.path.join(os.curdir, path_or_name)])
+        return loader.load([path_or_name])
+    return loader.load([os.path.join(os.curdir, path_or_name)])
 
 
 def apply(text: str, profile: ProfileLike, *, namespace: str | None = None, pool: str | None = None) -> str:
@@ -61,10 +61,10 @@ def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> 
 
     `objects` and `cluster` are each an object, a List, or a list of those. With no cluster, pass None and a profile.
     """
-    from placer.engine.simulate import simulate as run
-    from placer.inventory.cluster import Snapshot
+    from placer.cluster.snapshot import Snapshot
+    from placer.pipeline.simulate import simulate as run
     from placer.report import simulation_json
-    from placer.simulation.questions import WhatIf
+    from placer.simulation.what_if import WhatIf
 
     if profile is not None and not isinstance(profile, Profile):
         profile = load_profile(profile)
@@ -108,7 +108,7 @@ def _run(command: Callable[[Inventory, Planner], Run], given: Input, profile: Pr
     if not isinstance(profile, Profile):
         profile = load_profile(profile)
     inventory = Inventory([given], namespace=options.namespace)
-    run = command(inventory, images.planner(inventory, profile, options, images.Settings()))
+    run = command(inventory, images.planner(inventory, profile, options, images.RegistrySettings()))
     for note in as_notes(run.messages):
         _log.log(logging.WARNING if note.warning else logging.INFO, "%s", note)
     return run

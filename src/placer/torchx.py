@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, TypeVar
 
 from placer import api
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 
 __all__ = ["place"]
 

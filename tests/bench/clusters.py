@@ -4,7 +4,7 @@ import json
 import random
 import uuid
 
-from placer.inventory.redact import redacted
+from placer.cluster.redaction import redacted
 from tests.e2e.judge import all_listed
 from tests.e2e.random_clusters import GPU, HOST, made
 from tests.e2e.stand_ins import ZONE

@@ -14,8 +14,8 @@ from collections import Counter
 from pathlib import Path
 
 import placer
-from placer.inventory.cluster_kinds import RECORD_KIND, RECORD_VERSION, RESOURCES
-from placer.inventory.redact import redacted
+from placer.cluster.redaction import redacted
+from placer.cluster.resources import RECORD_KIND, RECORD_VERSION, RESOURCES
 from tests.e2e.trials import run_trials
 from tests.helpers import listed, write
 

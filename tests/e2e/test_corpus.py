@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from placer.kube import kinds, paths
-from placer.kube.sites import FIELDS
+from placer.kube.pod_spec_paths import FIELDS
 from tests.e2e.tools import placer, run
 from tests.helpers import ML, ML_TOLERATION, POD_TEXT, SAMPLES, load, node, stream, write
 from tests.operators import EXAMPLES

@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from placer.inventory.cluster import read_cluster
+from placer.cluster.snapshot import read_cluster
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.stand_ins import StandIns
 from tests.e2e.test_snapshot import changed_config, take

@@ -10,7 +10,7 @@ import re
 import pytest
 
 import placer
-from placer.inventory.cluster import read_cluster
+from placer.cluster.snapshot import read_cluster
 from tests.e2e import tools
 from tests.e2e.judge import Score, batches
 from tests.e2e.stand_ins import MERGE

@@ -11,7 +11,7 @@ import shutil
 import jsonpatch
 import pytest
 
-from placer.inventory.documents import read_all
+from placer.inventory.inputs import read_all
 from placer.kube.objects import objects
 from placer.yamltext.source import Source
 from tests import odd_yaml

@@ -8,7 +8,7 @@ import jsonpatch
 import pytest
 
 import placer
-from placer.charts.patches import json_patched, merge_patched
+from placer.sources.kustomize.patches import json_patched, merge_patched
 from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
 from tests.e2e.rendering import flux_pods, pods
 from tests.e2e.test_corpus import dry_run, install

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from placer.charts.releases.surroundings import Around
+from placer.sources.helm.references import Around
 from tests.charts import POOLS, chart, deployment, flux, reading, studio
 from tests.e2e.random_releases import random_case
 from tests.e2e.tools import run, tool

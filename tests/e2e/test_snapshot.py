@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from placer.integrations import kubectl
-from placer.inventory.cluster import read_cluster
-from placer.inventory.redact import redacted
+from placer.cluster import kubectl
+from placer.cluster.redaction import redacted
+from placer.cluster.snapshot import read_cluster
 from tests.e2e.random_clusters import made
 from tests.e2e.tools import placer, search_path
 from tests.helpers import container, node, pod, workload, write

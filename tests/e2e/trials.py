@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from placer.inventory.cluster_kinds import RESOURCES
+from placer.cluster.resources import RESOURCES
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.random_clusters import SHARED, made
 from tests.e2e.random_releases import KINDS, random_case

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from placer.diagnostics.errors import FieldError
-from placer.diagnostics.locations import Route, dotted
-from placer.edits import Edit
+from placer.core.edits import Edit
+from placer.core.errors import FieldError
+from placer.core.locations import Route, dotted
 from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, equalities
 from placer.kube.paths import as_list, as_map, get
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint
 from placer.kube.workloads import Workload
 from placer.plan.draft import Draft, PodDraft, Unsupported, edits_of

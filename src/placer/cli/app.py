@@ -11,11 +11,10 @@ import typer
 
 from placer import __version__
 from placer.cli.groups import COMMANDS, GroupedByTask
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.exits import Exit
-from placer.diagnostics.locations import Location
-from placer.diagnostics.spelling import nearest
-from placer.diagnostics.words import cause, printable
+from placer.core.errors import PlacerError
+from placer.core.findings import Exit
+from placer.core.locations import Location
+from placer.core.words import cause, nearest, printable
 from placer.integrations import helm
 from placer.inventory import files
 from placer.report import streams

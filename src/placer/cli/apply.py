@@ -1,14 +1,12 @@
 """`placer apply`."""
 
 from placer.cli import options as opt
-from placer.cli.cluster import read_existing
-from placer.cli.editing import Wrap, edit
-from placer.cli.output import Destination
-from placer.cli.reading import Opened, open_input
-from placer.diagnostics.exits import Exit
-from placer.engine import images
+from placer.cli.inputs import Opened, open_input, read_existing
+from placer.cli.output import Destination, Wrap, edit
+from placer.core.findings import Exit
 from placer.integrations import helm
 from placer.inventory.files import NoInput, has_piped_stdin
+from placer.pipeline import images
 from placer.profile.model import Profile
 from placer.report import summary
 from placer.report.progress import Bar
@@ -19,7 +17,7 @@ def command(
     kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     cluster: opt.Cluster = None,
     charts: opt.Charts = None,
     pool: opt.PoolName = None,
@@ -27,7 +25,7 @@ def command(
     on_conflict: opt.OnConflict = None,
     in_place: opt.InPlace = False,
     diff: opt.Diff = False,
-    check: opt.Check = False,
+    check: opt.CheckOnly = False,
     output: opt.Patches = None,
     strict: opt.StrictEdit = False,
     only_manifests: opt.OnlyManifests = False,

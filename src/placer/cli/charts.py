@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.diagnostics.errors import Failures
-from placer.engine.charts.listing import list_releases
+from placer.core.errors import Failures
 from placer.inventory import files
 from placer.inventory.objects import Inventory
 from placer.report import charts as report
 from placer.report import patches, streams
+from placer.sources.helm.chart_list import list_releases
 
 
 def command(

@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.cluster import read_existing
-from placer.cli.reading import open_input
-from placer.diagnostics.errors import Failures, PlacerError
-from placer.diagnostics.exits import Severity, exit_code
-from placer.engine.review import review
+from placer.cli.inputs import open_input, read_existing
+from placer.core.errors import Failures, PlacerError
+from placer.core.findings import Severity, exit_code
+from placer.pipeline.review import review
 from placer.profile.model import Profile
 from placer.report import findings, patches, review_json, sarif, streams
 from placer.report.progress import Bar
@@ -20,7 +19,7 @@ def command(
     kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
     cluster: opt.Cluster = None,
     charts: opt.Charts = None,

@@ -6,16 +6,16 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from placer.cli import options as opt
-from placer.cli.cluster import Existing, read_existing
+from placer.cli.inputs import Existing, read_existing
+from placer.cluster.snapshot import Snapshot
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location
 from placer.diagnose import events
 from placer.diagnose.advice import diagnose, pools_to_open
-from placer.diagnose.model import History
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
-from placer.diagnostics.notes import Note
+from placer.diagnose.obstacles import History
 from placer.importers.nodes import pools_of
 from placer.inventory import files
-from placer.inventory.cluster import Snapshot
 from placer.kube.nodes import Node
 from placer.profile.model import Profile
 from placer.report import diagnosis, patches, streams
@@ -36,7 +36,7 @@ def command(
     nodes: opt.Nodes = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     output: Annotated[
         Literal["text", "json", "profile"],
         Option("--output", "-o", case_sensitive=False, help="`profile` prints the fix for `apply -p`."),
@@ -83,7 +83,7 @@ def _pasted(path: str | None) -> list[History]:
 def _histories(path: str | None, existing: Existing, profile: Profile | None) -> list[History]:
     if not isinstance(existing.objects, Snapshot):
         return _pasted(path)
-    from placer.diagnose.snapshot import Examiner
+    from placer.diagnose.examiner import Examiner
 
     examiner = Examiner(existing.objects, profile)
     histories = examiner.waiting() if path is None else examiner.about(_pasted(path))

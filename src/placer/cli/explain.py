@@ -5,17 +5,17 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.cluster import read_existing
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.notes import Note
-from placer.engine.review import review
+from placer.cli.inputs import read_existing
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
 from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
-from placer.kustomize.gathering import gather
+from placer.pipeline.review import review
 from placer.profile.model import Profile
 from placer.report import explain, streams
+from placer.sources.kustomize.inputs import gather
 
 
 def command(
@@ -23,7 +23,7 @@ def command(
     kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
     cluster: opt.Cluster = None,
     charts: opt.Charts = None,

@@ -5,20 +5,20 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.diagnostics.errors import Failures, PlacerError
-from placer.diagnostics.notes import Note
-from placer.diagnostics.words import count
-from placer.engine import images
+from placer.core.errors import Failures, PlacerError
+from placer.core.findings import Note
+from placer.core.words import count
 from placer.inventory.objects import Inventory
-from placer.kustomize.gathering import gather
 from placer.oci import references
+from placer.oci.images import Image, LookupFailed
 from placer.oci.lock import Lock
-from placer.oci.model import Image, LookupFailed
 from placer.oci.resolver import Resolver
+from placer.pipeline import images
 from placer.profile.model import Profile
 from placer.report import images as report
 from placer.report import patches, streams
 from placer.report.progress import Bar
+from placer.sources.kustomize.inputs import gather
 
 
 def command(

@@ -5,18 +5,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from placer import importers, loading
+from placer import importers, loader
 from placer.cli import options as opt
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.words import count
-from placer.importers import sources
-from placer.profile import writing
+from placer.core.errors import PlacerError
+from placer.core.words import count
+from placer.importers import discovery
+from placer.profile import writer
 from placer.report import streams
 from placer.yamltext.render import inline
 from placer.yamltext.source import Source
 
 
-class Limits(str, Enum):
+class LimitsFrom(str, Enum):
     """Which of a HardwareProfile's counts become limits."""
 
     MAX = "max"
@@ -29,12 +29,12 @@ def command(
         Argument(metavar="[PATH]...", help="Files or folders. The default is stdin.", show_default=False),
     ] = None,
     limits: Annotated[
-        Limits,
+        LimitsFrom,
         Option(
             "--limits",
             help="Take a HardwareProfile's limits from its maxCount, or like newer OpenShift AI from its defaultCount.",
         ),
-    ] = Limits.MAX,
+    ] = LimitsFrom.MAX,
     quiet: opt.Quiet = False,
 ) -> None:
     """Turn a description of nodes, or a CRD, into a profile.
@@ -47,9 +47,9 @@ def command(
     Example:
       kubectl get nodes -o json | placer import > placer.yaml
     """
-    inputs, notes = sources.gather(paths)
+    inputs, notes = discovery.gather(paths)
     streams.say(note for note in notes if note.warning or not quiet)
-    imported = importers.import_all(inputs, limits_at_default=limits is Limits.DEFAULT)
+    imported = importers.import_all(inputs, limits_at_default=limits is LimitsFrom.DEFAULT)
     streams.say(note for note in imported.notes if note.warning or not quiet)
     pools, ending = list(imported.pools.values()), []
     if not (pools or imported.kinds):
@@ -65,9 +65,9 @@ def command(
             f"#   - pool: {inline(plain.name)}",
         ]
     title = f"Imported from {' and '.join(imported.origins)}."
-    text = writing.write(title, pools, imported.kinds, imported.comments, ending)
+    text = writer.write(title, pools, imported.kinds, imported.comments, ending)
     # What is printed must load, whatever the input held.
-    loading.load_source(Source.of_text("<imported profile>", text))
+    loader.load_source(Source.of_text("<imported profile>", text))
     streams.emit(text)
     made = [count(len(each), noun) for each, noun in ((pools, "pool"), (imported.kinds, "kind")) if each]
     streams.say([] if quiet else [f"Imported {' and '.join(made)}."])

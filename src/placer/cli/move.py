@@ -5,13 +5,11 @@ from typing import Annotated
 from typer import Argument
 
 from placer.cli import options as opt
-from placer.cli.cluster import read_existing
-from placer.cli.editing import edit
-from placer.cli.output import Destination
-from placer.cli.reading import open_input
-from placer.engine import images
-from placer.engine.planning import real_cluster
-from placer.plan.moving import Mover
+from placer.cli.inputs import open_input, read_existing
+from placer.cli.output import Destination, edit
+from placer.pipeline import images
+from placer.pipeline.stages import real_cluster
+from placer.plan.move import Mover
 from placer.report import summary
 
 
@@ -27,7 +25,7 @@ def command(
     on_conflict: opt.OnConflict = None,
     in_place: opt.InPlace = False,
     diff: opt.Diff = False,
-    check: opt.Check = False,
+    check: opt.CheckOnly = False,
     output: opt.Patches = None,
     strict: opt.StrictEdit = False,
     only_manifests: opt.OnlyManifests = False,

@@ -8,19 +8,19 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from placer import loading
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.notes import Note
-from placer.inventory.omissions import Omitted
-from placer.oci.model import Settings
-from placer.profile.choosing import Options
+from placer import loader
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
+from placer.inventory.skips import Skipped
+from placer.oci.images import RegistrySettings
+from placer.profile.choice import Options
 from placer.profile.model import Profile
 from placer.report import streams
 from placer.report.phrases import as_notes
 
 
 def _bundled_names() -> list[str]:
-    return list(loading.bundled())
+    return list(loader.bundled())
 
 
 Paths = Annotated[
@@ -41,7 +41,9 @@ Taints = Annotated[
     list[str] | None,
     Option("--taint", metavar="KEY=VALUE:EFFECT", help="A taint of one pool, in place of a profile; repeatable."),
 ]
-Labels = Annotated[list[str] | None, Option("--label", metavar="KEY=VALUE", help="A label of that pool; repeatable.")]
+LabelFlags = Annotated[
+    list[str] | None, Option("--label", metavar="KEY=VALUE", help="A label of that pool; repeatable.")
+]
 Namespace = Annotated[
     str | None,
     Option("--namespace", "-n", envvar="PLACER_NAMESPACE", metavar="NAME", help="For objects that have none."),
@@ -88,7 +90,7 @@ Kustomization = Annotated[
 ]
 InPlace = Annotated[bool, Option("--in-place", "-i", help="Change the files.")]
 Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` takes.")]
-Check = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]
+CheckOnly = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]
 Offline = Annotated[bool, Option("--offline", help="Know images from placer.lock alone.")]
 OnUnknownImage = Annotated[
     Literal["fail", "skip"],
@@ -103,7 +105,7 @@ Insecure = Annotated[
 
 def default_profiles() -> list[str]:
     """Return the profile that the environment or the working folder gives, if any."""
-    reference = os.environ.get("PLACER_PROFILE", "").strip() or loading.discover()
+    reference = os.environ.get("PLACER_PROFILE", "").strip() or loader.discover()
     return [reference] if reference else []
 
 
@@ -114,12 +116,12 @@ def find_profile(
     if taints or labels:
         if profiles:
             raise PlacerError("--taint and --label describe a pool in place of a profile; drop them or -p")
-        return loading.from_flags(taints or (), labels or ())
+        return loader.from_flags(taints or (), labels or ())
     references = ["/dev/stdin" if each == "-" else each for each in profiles or default_profiles()]
     if not references:
         return None
-    profile = loading.load(references)
-    tell(loading.warnings(profile), quiet=True)
+    profile = loader.load(references)
+    tell(loader.warnings(profile), quiet=True)
     return profile
 
 
@@ -145,9 +147,9 @@ def choices(namespace: str | None, pool: str | None, on_conflict: str | None) ->
 
 def registries(
     offline: bool, on_unknown_image: str, ca_file: str | None, insecure: Sequence[str] | None, timeout: float
-) -> Settings:
+) -> RegistrySettings:
     """Bundle how to reach registries."""
-    return Settings(
+    return RegistrySettings(
         offline=offline,
         skip_unknown=on_unknown_image == "skip",
         ca_file=ca_file or "",
@@ -156,6 +158,6 @@ def registries(
     )
 
 
-def tell(messages: Iterable[Note | Omitted], *, quiet: bool) -> None:
+def tell(messages: Iterable[Note | Skipped], *, quiet: bool) -> None:
     """Print each note once."""
     streams.say(note for note in dict.fromkeys(as_notes(messages)) if note.warning or not quiet)

@@ -1,19 +1,30 @@
-"""Where edited text goes: `apply` and `values` take the same flags."""
+"""Where edited text goes. `apply`, `move`, `remove` and `values` all end here."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from placer import disk
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.exits import Severity, exit_code
-from placer.diagnostics.locations import Location
-from placer.engine.pipeline import Rewrite
-from placer.inventory import generated
-from placer.kustomize.gathering import Purpose
+from placer.cli import options as opt
+from placer.cli.inputs import Opened
+from placer.core.errors import PlacerError
+from placer.core.findings import Severity, exit_code
+from placer.core.locations import Location
+from placer.inventory.files import WHY, is_generated
+from placer.pipeline.driver import Rewrite, Run
+from placer.pipeline.rewrite import rewrite
+from placer.plan.planner import Planner
 from placer.records import NamedTuple
-from placer.report import streams
+from placer.report import manifests, streams, summary
+from placer.report.progress import Bar
+from placer.sources.kustomize.inputs import Purpose
+
+Wrap = Callable[[bytes, Run, str], bytes]
+"""Takes the edited stream, the run and its summary, and gives what to print."""
+
+
+# Where edited text goes: `apply` and `values` take the same flags.
 
 
 class Destination(NamedTuple):
@@ -48,7 +59,7 @@ class Destination(NamedTuple):
         if self.format and (self.in_place or self.diff):
             raise PlacerError(f"-o {self.format} cannot be used with -i or --diff; drop one")
         if self.in_place:
-            from placer.inventory.nearby import roots_of
+            from placer.inventory.repository import roots_of
 
             finished = disk.finish_replacing(roots_of(paths))
             streams.say(Location(each).describe("changed, to finish an interrupted run") for each in finished)
@@ -56,8 +67,8 @@ class Destination(NamedTuple):
     def deliver(self, changed: Sequence[Rewrite], *, quiet: bool, belong_together: bool = False) -> int:
         """Write the files or the diff, and return the exit code."""
         for each in changed if self.purpose is Purpose.FILES else ():
-            if generated.is_generated(each.source):
-                message = f"it needs an edit, but {generated.WHY}; change what it is generated from"
+            if is_generated(each.source):
+                message = f"it needs an edit, but {WHY}; change what it is generated from"
                 raise PlacerError(message, Location(each.source.name))
         diffs = []
         if self.diff:
@@ -84,3 +95,55 @@ def _replacement(rewrite: Rewrite) -> disk.Replacement:
     source = rewrite.source
     is_new = not source.raw and not os.path.exists(source.name)
     return disk.Replacement(source.name, None if is_new else source.raw, source.saved(rewrite.splices))
+
+
+# Run a planner over the input and deliver the result. `apply`, `move` and `remove` all end here.
+
+
+def edit(
+    opened: Opened,
+    planner: Planner,
+    destination: Destination,
+    *,
+    verb: summary.Verb,
+    strict: bool,
+    quiet: bool,
+    verbose: bool,
+    wrap: Wrap | None = None,
+) -> int:
+    """Edit, report, and return the exit code."""
+    with Bar("Placing", opened.inventory.size) as bar:
+        keep_plans = verbose or wrap is not None or destination.format is not None
+        run = rewrite(
+            opened.inventory,
+            planner,
+            strict=strict,
+            keep_plans=keep_plans,
+            edits_files=destination.purpose is Purpose.FILES,
+            progress=bar.advance,
+        )
+    closing = summary.summary(run, is_dry=destination.is_dry, verb=verb)
+    result: Iterable[bytes | memoryview] = ()
+    if destination.format:
+        result = [_patches(run, destination.format).encode(errors="backslashreplace")]
+    elif destination.is_stream:
+        stream = manifests.stream(run.rewrites)
+        result = [wrap(b"".join(stream), run, closing)] if wrap else stream
+    opt.tell([*opened.notes, *run.messages], quiet=quiet)
+    streams.say(summary.details(run) if verbose else ())
+    streams.say(summary.unused_rules(run) if verbose and verb is summary.PLACE else ())
+    streams.emit_pieces(result)
+    has_overlays = any(each.is_arranged for each in opened.inventory.inputs)
+    code = destination.deliver(run.changed, quiet=quiet, belong_together=has_overlays)
+    streams.say([] if quiet else [closing])
+    return code
+
+
+def _patches(run: Run, output: str) -> str:
+    from placer.report import patches
+
+    if output == "jsonpatch":
+        return patches.jsonpatch(run.written_plans)
+    commands, notes = patches.kubectl(run.written_plans)
+    run.messages += notes
+    return commands

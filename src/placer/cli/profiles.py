@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from placer import loading
+from placer import loader
 from placer.cli import options as opt
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 from placer.profile.schema import schema as profile_schema
 from placer.report import patches, streams
 
@@ -26,8 +26,8 @@ def command(
     if schema:
         streams.emit(patches.as_json(profile_schema()))
     elif name:
-        streams.emit(loading.bundled_source(name).raw)
+        streams.emit(loader.bundled_source(name).raw)
     else:
-        titles = {each: loading.bundled_source(each).text.partition("\n")[0] for each in loading.bundled()}
+        titles = {each: loader.bundled_source(each).text.partition("\n")[0] for each in loader.bundled()}
         width = max(map(len, titles))
         streams.emit("".join(f"{each:{width}}  {title.lstrip('# ')}\n" for each, title in titles.items()))

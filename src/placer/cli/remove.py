@@ -5,12 +5,10 @@ from typing import Annotated
 from typer import Argument
 
 from placer.cli import options as opt
-from placer.cli.cluster import read_existing
-from placer.cli.editing import edit
-from placer.cli.output import Destination
-from placer.cli.reading import open_input
-from placer.engine import images
-from placer.plan.moving import Mover
+from placer.cli.inputs import open_input, read_existing
+from placer.cli.output import Destination, edit
+from placer.pipeline import images
+from placer.plan.move import Mover
 from placer.report import summary
 
 
@@ -24,7 +22,7 @@ def command(
     namespace: opt.Namespace = None,
     in_place: opt.InPlace = False,
     diff: opt.Diff = False,
-    check: opt.Check = False,
+    check: opt.CheckOnly = False,
     output: opt.Patches = None,
     strict: opt.StrictEdit = False,
     only_manifests: opt.OnlyManifests = False,

@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
-from placer.diagnostics.errors import PlacerError
-from placer.engine import images
+from placer.core.errors import PlacerError
 from placer.kube.labels import is_dns_name
-from placer.loading import is_file
+from placer.loader import is_file
+from placer.pipeline import images
 from placer.plan.planner import Planner
 from placer.profile.model import Profile
 from placer.report import streams
@@ -30,7 +30,7 @@ def _refuse_paths(profile: Profile, pool: str | None) -> None:
 def command(
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     pool: opt.PoolName = None,
     on_conflict: opt.OnConflict = None,
     cert: Annotated[str | None, Option("--cert", metavar="FILE", help="The TLS certificate, in PEM.")] = None,
@@ -70,7 +70,7 @@ def command(
         return planner
 
     if print_manifests:
-        from placer.integrations.webhook import manifests
+        from placer.webhook import manifests
 
         if not image:
             raise PlacerError("--print-manifests needs --image, built from samples/Containerfile")
@@ -99,7 +99,7 @@ def command(
         raise PlacerError("serve needs Linux or macOS; run it in a container built from samples/Containerfile")
     if not (cert and key):
         raise PlacerError("the API server calls webhooks over TLS only; pass --cert FILE and --key FILE")
-    from placer.integrations.webhook import lookups, server
+    from placer.webhook import lookups, server
 
     settings = opt.registries(False, "fail", ca_file, insecure, _LOOKUP_SECONDS)
     server.serve(load, lookups.Lookups(allowed or (), settings), host=host, port=port, cert=cert, key=key, deny=deny)

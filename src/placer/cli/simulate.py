@@ -6,22 +6,21 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.cluster import Existing
-from placer.cli.reading import Opened, open_input
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.exits import exit_code
-from placer.engine.simulate import simulate
-from placer.inventory.cluster import Snapshot, read_cluster
+from placer.cli.inputs import Existing, Opened, open_input
+from placer.cluster.snapshot import Snapshot, read_cluster
+from placer.core.errors import PlacerError
+from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
-from placer.kustomize.gathering import Purpose
+from placer.pipeline.simulate import simulate
 from placer.profile.model import Profile
 from placer.report import patches, simulation_annotations, simulation_json, simulation_text, streams
 from placer.report.phrases import because
 from placer.report.progress import Bar
 from placer.report.simulation_markdown import markdown
 from placer.report.unexamined import unexamined
-from placer.simulation.questions import WhatIf
-from placer.simulation.results import Result
+from placer.scheduler.results import Result
+from placer.simulation.what_if import WhatIf
+from placer.sources.kustomize.inputs import Purpose
 
 Format = Literal["text", "json", "sarif", "github", "markdown"]
 
@@ -31,7 +30,7 @@ def command(
     kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
     cluster: opt.Cluster = None,
     charts: opt.Charts = None,

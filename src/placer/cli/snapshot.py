@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
-from placer.diagnostics.notes import Note
-from placer.diagnostics.words import count
-from placer.integrations.kubectl import Kubectl
+from placer.cluster.kubectl import Kubectl
+from placer.core.findings import Note
+from placer.core.words import count
 from placer.integrations.snapshot import Taken
 from placer.report import streams
 from placer.report.progress import Bar

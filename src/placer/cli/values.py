@@ -4,19 +4,19 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from placer.charts.chart import open_chart
-from placer.charts.helm import UNKNOWN_NAME, Install
 from placer.cli import options as opt
 from placer.cli.output import Destination
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location, dotted
-from placer.engine import images
-from placer.engine.charts.values import ChartValues
-from placer.engine.values import write_values
+from placer.core.errors import PlacerError
+from placer.core.locations import Location, dotted
 from placer.inventory import files
 from placer.kube import paths
+from placer.pipeline import images
 from placer.profile.model import Profile, ValuesEntry
 from placer.report import manifests, patches, streams, summary
+from placer.sources.helm.chart import open_chart
+from placer.sources.helm.chart_values import ChartValues
+from placer.sources.helm.given_paths import write_values
+from placer.sources.helm.helm_cli import UNKNOWN_NAME, Install
 from placer.yamltext.source import Source
 
 _LONGEST_SHOWN = 80
@@ -41,7 +41,7 @@ def command(
     strict: Annotated[bool, Option("--strict", help="With --chart, fail if any pod is left unplaced.")] = False,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
-    labels: opt.Labels = None,
+    labels: opt.LabelFlags = None,
     pool: opt.PoolName = None,
     at: Annotated[
         list[str] | None,
@@ -53,7 +53,7 @@ def command(
     on_conflict: opt.OnConflict = None,
     in_place: opt.InPlace = False,
     diff: opt.Diff = False,
-    check: opt.Check = False,
+    check: opt.CheckOnly = False,
     output: Annotated[
         Literal["jsonpatch"] | None,
         Option("--output", "-o", case_sensitive=False, help="Print a patch in place of values."),

@@ -7,11 +7,12 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
-from placer.diagnose import paste, reasons, statements, transcript
+from placer.core.errors import PlacerError
+from placer.diagnose import paste, statements, transcript
 from placer.diagnose.histories import Histories
-from placer.diagnose.model import History, PodName, Speaker, Statement
-from placer.diagnostics.errors import PlacerError
-from placer.inventory.documents import read_all
+from placer.diagnose.obstacles import History, PodName, Speaker, Statement
+from placer.diagnose.statements import unknown
+from placer.inventory.inputs import read_all
 from placer.kube.objects import controller, identify, objects
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.yamltext.source import Source
@@ -97,7 +98,7 @@ def _statements(text: str, *, is_failure: bool = False) -> list[Statement]:
     text = paste.plain(text.replace("`", ""))
     said = statements.read(text, is_event=True)
     if is_failure and text and not said:
-        return [Statement(speaker=Speaker.SCHEDULER, obstacles=(reasons.unknown(text, Speaker.SCHEDULER),))]
+        return [Statement(speaker=Speaker.SCHEDULER, obstacles=(unknown(text, Speaker.SCHEDULER),))]
     return said
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from placer.diagnose.model import History, Obstacle, PodName, Speaker, Statement
+from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker, Statement
 from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
@@ -49,7 +49,7 @@ class Histories:
         return known
 
 
-class State(NamedTuple):
+class PodState(NamedTuple):
     """Where a pod stands after all that was said."""
 
     current: list[Obstacle]
@@ -58,7 +58,7 @@ class State(NamedTuple):
     is_scaling_up: bool
 
 
-def state(history: History) -> State:
+def state(history: History) -> PodState:
     """Replay a history. Each complete statement outdates what its speaker said before."""
     statements = history.statements
     if all(each.time is not None for each in statements):
@@ -80,14 +80,14 @@ def state(history: History) -> State:
         latest.setdefault(each.speaker, []).extend(each.obstacles)
     if (node := history.node or node) is not None:
         on_node = [each for statement in statements for each in statement.obstacles if each.speaker is Speaker.KUBELET]
-        return State(_distinct(on_node), [], node, False)
+        return PodState(_distinct(on_node), [], node, False)
     current = _distinct(each for said in latest.values() for each in said)
     if over := _overtaken(current, statements):
         current = [each for each in current if each not in over]
         told = {each.text for each in earlier}
         earlier += (each for each in over if each.text not in told)
     known = set(current)
-    return State(current, [each for each in _distinct(reversed(earlier)) if each not in known], None, is_scaling_up)
+    return PodState(current, [each for each in _distinct(reversed(earlier)) if each not in known], None, is_scaling_up)
 
 
 def _overtaken(current: Sequence[Obstacle], statements: Sequence[Statement]) -> list[Obstacle]:

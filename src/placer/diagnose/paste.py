@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
-from placer.diagnose import reasons, statements
+from placer.diagnose import statements
+from placer.diagnose.statements import TABLES
 from placer.records import NamedTuple
 
 EVENT_ROW = r"(?<![\w-])(?:Warning|Normal)[\s|]{1,80}(?P<reason>[A-Z][\w./-]{2,60})"
@@ -41,7 +42,7 @@ class _Line(NamedTuple):
 
 @cache
 def _words() -> frozenset[str]:
-    patterns = [each.pattern for table in reasons.TABLES.values() for each in table]
+    patterns = [each.pattern for table in TABLES.values() for each in table]
     patterns += (each.pattern for each in statements.OPENINGS)
     literal = re.sub(r"\\\w|\(\?P<\w{1,9}>|\[[^\]]{1,40}\]", " ", " ".join(patterns))
     return frozenset(re.findall("[a-z]{2,}", f"{literal} {_MORE_WORDS} didn doesn couldn".lower()))

@@ -8,10 +8,115 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache
 
-from placer.diagnose import reasons, remedies
-from placer.diagnose.model import Obstacle, Speaker, Statement
-from placer.diagnose.wording.phrases import DEVICE, KEY, NAME
+from placer.diagnose import remedies
+from placer.diagnose.obstacles import Obstacle, Speaker, Statement
+from placer.diagnose.wording import autoscalers, nodes, queues, scheduler
+from placer.diagnose.wording.phrases import DEVICE, KEY, NAME, Phrase
+from placer.kube import labels
+from placer.kube.taints import CORDON, Taint, parse_effect
+from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
+
+TABLES = {
+    Speaker.KUBELET: nodes.KUBELET,
+    Speaker.CONTROLLERS: nodes.CONTROLLERS,
+    Speaker.KARPENTER: autoscalers.KARPENTER,
+    Speaker.AUTOSCALER: autoscalers.AUTOSCALER,
+    Speaker.VOLCANO: queues.VOLCANO,
+    Speaker.KUEUE: queues.KUEUE,
+    Speaker.API_SERVER: queues.API_SERVER,
+    Speaker.SCHEDULER: scheduler.PHRASES,
+}
+"""Of two phrases that match at one place, the first wins."""
+_ROWS = [(speaker, each) for speaker, table in TABLES.items() for each in table]
+_LONGEST_TEXT = 300
+
+
+# Find the known phrases in a piece of a message.
+
+
+class PhraseMatch(NamedTuple):
+    """An obstacle, and where its words are."""
+
+    obstacle: Obstacle
+    start: int
+    end: int
+
+
+def loose(pattern: str) -> str:
+    """Make each space optional, since one may have been lost where a line was wrapped."""
+    return re.sub(r"(\[(?:\\.|[^\]\\]){1,40}\]|\\.)| ", lambda found: found[1] or " ?", pattern)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(loose(pattern), re.IGNORECASE | re.ASCII)
+
+
+@cache
+def _any_phrase() -> re.Pattern[str]:
+    # The empty group after each phrase tells which one matched.
+    plain = (re.sub(r"\(\?P<\w{1,9}>", "(?:", each.pattern) for _, each in _ROWS)
+    return _compiled(r"(?<![a-z])(?=[a-z])(?:" + "|".join(f"(?:{each})()" for each in plain) + ")")
+
+
+def known(text: str, speaker: Speaker | None) -> Iterator[PhraseMatch]:
+    """Yield each phrase in a text. `speaker` is the one whose message this is, who may repeat the scheduler's words."""
+    for found in _any_phrase().finditer(text):
+        owner, phrase = _ROWS[(found.lastindex or 0) - 1]
+        if parts := _compiled(phrase.pattern).match(text, found.start()):
+            is_repeated = speaker is not None and owner is Speaker.SCHEDULER
+            yield PhraseMatch(_obstacle(phrase, parts, speaker if speaker and is_repeated else owner), *found.span())
+
+
+def shortened(item: str, speaker: Speaker) -> Obstacle:
+    """Return what an item of a list means, when it holds no known phrase."""
+    for phrase in scheduler.SHORTENED:
+        if parts := _compiled(phrase.pattern).search(item):
+            return _obstacle(phrase, parts, speaker)
+    return unknown(item, speaker)
+
+
+def unknown(text: str, speaker: Speaker) -> Obstacle:
+    """Return a reason that placer can only repeat."""
+    return Obstacle(cause=Cause.OTHER, speaker=speaker, text=_cut(text))
+
+
+def of_taint(taint: Taint, speaker: Speaker, pool: str = "") -> Obstacle:
+    """Return the obstacle that a taint is. Some only stand for the state of a node."""
+    cause = Cause.CORDON if taint.key == CORDON.key else Cause.NODE_NOT_READY if taint.is_transient else Cause.TAINT
+    spelled = taint._replace(value=taint.value or None)
+    return Obstacle(cause=cause, speaker=speaker, text=f"the taint {spelled} is not tolerated", taint=taint, pool=pool)
+
+
+def _cut(text: str) -> str:
+    text = text.strip(" ,")
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+
+
+def _obstacle(phrase: Phrase, parts: re.Match[str], speaker: Speaker) -> Obstacle:
+    groups = {name: text or "" for name, text in parts.groupdict().items()}
+    if key := groups.get("key"):
+        if labels.key_problem(key) or labels.value_problem(groups["value"]):
+            return Obstacle(cause=Cause.TAINT, speaker=speaker, text=scheduler.UNNAMED_TAINT)
+        effect = parse_effect(groups["effect"]) if groups.get("effect") else None
+        # A taint with neither value nor effect was shortened by hand, so its value is not known.
+        value = groups["value"] if effect else parts["value"]
+        return of_taint(Taint(key, value, effect), speaker, groups.get("pool", ""))
+    resource = groups.get("resource", "")
+    if resource.lower() in ("cpu", "cpus", "memory"):
+        resource = resource.lower().removesuffix("s")
+    return Obstacle(
+        cause=phrase.cause,
+        speaker=speaker,
+        text=phrase.text.format(resource=resource) or _cut(parts[0]),
+        pool=groups.get("pool", ""),
+        resource=resource,
+        remedy=phrase.remedy,
+        in_own_pool=phrase.in_own_pool,
+        is_before_nodes=phrase.is_before_nodes,
+        restates=phrase.restates,
+    )
 
 
 class Form(Enum):
@@ -86,7 +191,7 @@ _NO_GROUP = Obstacle(
 @cache
 def _any_opening() -> re.Pattern[str]:
     plain = (re.sub(r"\(\?P<\w{1,9}>", "(?:", each.pattern) for each in OPENINGS)
-    return re.compile(reasons.loose("|".join(f"(?:{each})()" for each in plain)), re.IGNORECASE | re.ASCII)
+    return re.compile(loose("|".join(f"(?:{each})()" for each in plain)), re.IGNORECASE | re.ASCII)
 
 
 def read(text: str, *, is_event: bool) -> list[Statement]:
@@ -96,7 +201,7 @@ def read(text: str, *, is_event: bool) -> list[Statement]:
     statements = _bare(text[: ends[0]], is_event=is_event and not openings)
     for found, end in zip(openings, ends[1:], strict=True):
         opening = OPENINGS[(found.lastindex or 0) - 1]
-        parts = re.compile(reasons.loose(opening.pattern), found.re.flags).match(text, found.start())
+        parts = re.compile(loose(opening.pattern), found.re.flags).match(text, found.start())
         statements += _opened(opening, parts.groupdict("") if parts else {}, text[found.end() : end].strip())
     return statements
 
@@ -142,12 +247,12 @@ def _unphrased(body: str, speaker: Speaker) -> list[Obstacle]:
     if not any(map(str.isalpha, body)):
         return []
     # Old autoscalers log the name of the scheduler's predicate.
-    return [reasons.shortened(body, speaker) if speaker is Speaker.AUTOSCALER else reasons.unknown(body, speaker)]
+    return [shortened(body, speaker) if speaker is Speaker.AUTOSCALER else unknown(body, speaker)]
 
 
 def _phrases(text: str, speaker: Speaker | None) -> Iterator[Obstacle]:
     """Yield the known phrases, each with the count that stands before it."""
-    for obstacle, start, _ in reasons.known(text, speaker):
+    for obstacle, start, _ in known(text, speaker):
         counted = _COUNT_BEFORE.search(text, max(start - 40, 0), start)
         yield replace(obstacle, nodes=int(counted[1])) if counted else obstacle
 
@@ -159,7 +264,7 @@ def _counted(body: str, speaker: Speaker, total: int) -> Iterator[Obstacle]:
         if not parts or not any(map(str.isalpha, parts[2])):
             continue
         count = int(parts[1] or parts[3] or 0)
-        found = list(_phrases(parts[2], speaker)) or [reasons.shortened(parts[2], speaker)]
+        found = list(_phrases(parts[2], speaker)) or [shortened(parts[2], speaker)]
         # What follows a list that has no full stop is no part of it.
         if found[0].cause is Cause.OTHER and not count and (index or speaker is Speaker.AUTOSCALER):
             continue
@@ -173,7 +278,7 @@ def _clauses(text: str, speaker: Speaker | None, pool: str = "") -> Iterator[Obs
         named = _POOL.search(clause)
         found = list(_phrases(clause, speaker))
         if named and not found:
-            found = [reasons.unknown(clause[named.end() :].lstrip('", '), Speaker.KARPENTER)]
+            found = [unknown(clause[named.end() :].lstrip('", '), Speaker.KARPENTER)]
         elif not found and speaker is Speaker.KARPENTER and clause.startswith("incompatible with"):
             found = [replace(_CUT_SHORT, speaker=speaker)]
         # The DaemonSets' overhead comes before the pod's requests, and seldom holds a device.

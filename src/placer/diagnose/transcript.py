@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from placer.diagnose import paste, reasons, statements
+from placer.diagnose import paste, statements
 from placer.diagnose.histories import Histories
-from placer.diagnose.model import History, PodName, Speaker, Statement
+from placer.diagnose.obstacles import History, PodName, Speaker, Statement
+from placer.diagnose.statements import unknown
 
 _DNS = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"
 _NAME = rf"(?P<name>{_DNS})"
@@ -97,7 +98,7 @@ def _statements(record: str) -> list[Statement]:
     row = re.search(paste.EVENT_ROW, record)
     said = statements.read(record, is_event=row is not None)
     if not said and row and (unread := _UNREAD.search(record)):
-        obstacle = reasons.unknown(unread[1], Speaker.SCHEDULER)
+        obstacle = unknown(unread[1], Speaker.SCHEDULER)
         said = [Statement(speaker=Speaker.SCHEDULER, obstacles=(obstacle,))]
     if said and (age := _AGES.search(record)):
         seconds = sum(int(number) * _SECONDS[unit] for number, unit in re.findall(r"(\d{1,4})(\w)", age[1] or age[2]))

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
-from placer.diagnostics.notes import Note
-from placer.diagnostics.words import cause
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location
+from placer.core.words import cause
 from placer.records import NamedTuple
 from placer.yamltext import limits
 from placer.yamltext.source import Source

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TextIO
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
 from placer.records import NamedTuple
 
 

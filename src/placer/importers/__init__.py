@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.diagnostics.errors import PlacerError
-from placer.importers import (
-    clouds,
-    crds,
-    eksctl,
-    hardware,
-    karpenter,
-    machine_sets,
-    nodes,
-    operators,
-    sources,
-    terraform,
-)
-from placer.importers.model import Imported, Importer, records
+from placer.core.errors import PlacerError
+from placer.importers import clouds, crds, discovery, eksctl, hardware, karpenter, kueue, machine_sets, nodes, terraform
+from placer.importers.imported import Imported, Importer, records
 from placer.inventory.inputs import Input
-from placer.profile.fields import Field
+from placer.profile.fields import ProfileField
 from placer.profile.model import Profile
 from placer.yamltext.tree import Document
 
@@ -31,15 +20,15 @@ IMPORTERS: tuple[Importer, ...] = (
     karpenter.IMPORTER,
     eksctl.IMPORTER,
     machine_sets.IMPORTER,
-    *operators.IMPORTERS,
+    *kueue.IMPORTERS,
     *clouds.IMPORTERS,
     terraform.IMPORTER,
     _CRDS,
 )
 
 
-def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[Field]]:
-    found: dict[Importer, list[Field]] = {}
+def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[ProfileField]]:
+    found: dict[Importer, list[ProfileField]] = {}
     for document in parsed:
         for kind, item in records(document):
             if importer := next((each for each in IMPORTERS if each.recognises(kind, item)), None):
@@ -49,7 +38,7 @@ def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[Field]]:
 
 def import_all(inputs: Sequence[Input], *, limits_at_default: bool = False) -> Imported:
     """Import all that some inputs describe. Nodes come last, to fill in the pools that they belong to."""
-    found, notes = sources.recognised(inputs, IMPORTERS)
+    found, notes = discovery.recognised(inputs, IMPORTERS)
     result = Imported(limits_at_default=limits_at_default)
     if _CRDS in found and len(found) > 1:
         # Someone who imports a folder of pools has not asked for the CRDs that lie beside them.

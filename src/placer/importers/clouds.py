@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from placer.importers import node_groups
-from placer.importers.model import Imported, Importer, each
+from placer.importers.imported import Imported, Importer, each
 from placer.importers.node_groups import Bounds, GkeGroup, Group, first, instance_types
-from placer.profile.fields import Field
-from placer.profile.reading import read_taints
-from placer.profile.supply import read_count
+from placer.profile.fields import ProfileField
+from placer.profile.reader import read_count, read_taints
 
 
-def _aks(item: Field, result: Imported) -> None:
+def _aks(item: ProfileField, result: Imported) -> None:
     is_autoscaled = item["enableAutoScaling"].flag()
     # A pool of the type VirtualMachines can mix sizes.
     mixed = [each["size"].label_value() for each in item["virtualMachinesProfile"]["scale"]["manual"].items()]
@@ -36,7 +35,7 @@ def _aks(item: Field, result: Imported) -> None:
     )
 
 
-def _gke_bounds(scaling: Field, zones: Sequence[str]) -> Bounds:
+def _gke_bounds(scaling: ProfileField, zones: Sequence[str]) -> Bounds:
     """Without autoscaling there are none: the output has only the size that the pool began with."""
     if not scaling["enabled"].flag():
         return Bounds()
@@ -44,7 +43,7 @@ def _gke_bounds(scaling: Field, zones: Sequence[str]) -> Bounds:
     return node_groups.gke_bounds(totals, (scaling["minNodeCount"], scaling["maxNodeCount"]), zones)
 
 
-def _gke_group(item: Field) -> GkeGroup:
+def _gke_group(item: ProfileField) -> GkeGroup:
     config, zones = item["config"], tuple(zone.label_value() for zone in item["locations"].items())
     accelerator = first(config["accelerators"])
     group = Group(
@@ -72,11 +71,11 @@ def _gke_group(item: Field) -> GkeGroup:
     )
 
 
-def _gke(items: Sequence[Field], result: Imported) -> None:
+def _gke(items: Sequence[ProfileField], result: Imported) -> None:
     node_groups.add_gke(list(map(_gke_group, items)), result)
 
 
-def _eks(item: Field, result: Imported) -> None:
+def _eks(item: ProfileField, result: Imported) -> None:
     found = item["nodegroup"] or item
     types, scaling = instance_types(found["instanceTypes"]), found["scalingConfig"]
     is_hidden = found["launchTemplate"] and not types
@@ -92,7 +91,7 @@ def _eks(item: Field, result: Imported) -> None:
     node_groups.add_eks(group, result, image=found["amiType"].text(), capacity_type=found["capacityType"].label_value())
 
 
-def _has(item: Field, *keys: str) -> bool:
+def _has(item: ProfileField, *keys: str) -> bool:
     return any(key in item for key in keys)
 
 

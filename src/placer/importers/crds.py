@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.importers.model import Imported
+from placer.importers.imported import Imported
 from placer.kube import kinds, schemas
-from placer.profile.fields import Field
+from placer.profile.fields import ProfileField
 
 
-def recognises(kind: str, _: Field) -> bool:
+def recognises(kind: str, _: ProfileField) -> bool:
     """Whether an object is a CRD."""
     return kind == "apiextensions.k8s.io/CustomResourceDefinition"
 
 
-def read(items: Sequence[Field], result: Imported) -> None:
+def read(items: Sequence[ProfileField], result: Imported) -> None:
     """Add an entry for each CRD that has scheduling fields. At least one must."""
     for item in items:
         spec = item["spec"]

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.diagnostics.notes import Note
+from placer.core.findings import Note
 from placer.importers import node_groups
-from placer.importers.model import Imported, Importer, each, of_kind
+from placer.importers.imported import Imported, Importer, each, of_kind
 from placer.importers.node_groups import Bounds, Group, instance_types
 from placer.kube import labels
 from placer.kube.taints import Taint, make_taint
-from placer.profile.fields import Field
-from placer.profile.reading import read_taints
-from placer.profile.supply import read_count
+from placer.profile.fields import ProfileField
+from placer.profile.reader import read_count, read_taints
 
 _DEFAULT_TYPE = "m5.large"
 _DEFAULT_COUNT = 2
 
 
-def _read(item: Field, result: Imported) -> None:
+def _read(item: ProfileField, result: Imported) -> None:
     for entry in item["nodeGroups"].items():
         with entry.blamed():
             node_groups.add(_group(entry), labels.EKSCTL_POOL, result)
@@ -35,7 +34,7 @@ def _read(item: Field, result: Imported) -> None:
         result.notes.append(Note(message, item["autoModeConfig"].where, warning=True))
 
 
-def _group(entry: Field) -> Group:
+def _group(entry: ProfileField) -> Group:
     name = entry["name"].word()
     group = Group(
         name=name,
@@ -54,7 +53,7 @@ def _group(entry: Field) -> Group:
     return replace(group, instance_types=(_DEFAULT_TYPE,))
 
 
-def _bounds(entry: Field) -> Bounds:
+def _bounds(entry: ProfileField) -> Bounds:
     """A bound that is not given is the desired size, which in turn is the least size or else two."""
     least, most = Bounds.read(entry["minSize"], entry["maxSize"])
     desired = next(each for each in (read_count(entry["desiredCapacity"]), least, _DEFAULT_COUNT) if each is not None)
@@ -63,7 +62,7 @@ def _bounds(entry: Field) -> Bounds:
     return Bounds(min(desired, most) if least is None else least, most)
 
 
-def _taints(field: Field) -> tuple[Taint, ...]:
+def _taints(field: ProfileField) -> tuple[Taint, ...]:
     if not isinstance(field.value, dict):
         return read_taints(field)
     taints = []

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.importers.model import Imported, Importer, each, of_kind
+from placer.importers.imported import Imported, Importer, each, of_kind
 from placer.kube import quantities
-from placer.profile.fields import Field
+from placer.profile.fields import ProfileField
 from placer.profile.model import Pool, Resources
-from placer.profile.reading import read_amount, read_toleration
+from placer.profile.reader import read_amount, read_toleration
 
 _QUEUE, _PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
 
 
-def _pool(item: Field, node: Field, resources: Resources) -> Pool:
+def _pool(item: ProfileField, node: ProfileField, resources: Resources) -> Pool:
     return Pool(
         name=item["metadata"]["name"].word(),
         labels=node["nodeSelector"].labels(),
@@ -26,18 +26,18 @@ def _pool(item: Field, node: Field, resources: Resources) -> Pool:
     )
 
 
-def _disabled(item: Field) -> str:
+def _disabled(item: ProfileField) -> str:
     is_off = (
         item["metadata"]["annotations"]["opendatahub.io/disabled"].flag() or item["spec"]["enabled"].flag() is False
     )
     return "This profile is disabled in Open Data Hub." if is_off else ""
 
 
-def _bound(name: str, field: Field) -> int | None:
+def _bound(name: str, field: ProfileField) -> int | None:
     return read_amount(name, field) if field else None
 
 
-def _hardware_profile(item: Field, result: Imported) -> None:
+def _hardware_profile(item: ProfileField, result: Imported) -> None:
     spec = item["spec"]
     requests, limits, bounds = {}, {}, {}
     for identifier in spec["identifiers"].items():
@@ -66,14 +66,14 @@ def _hardware_profile(item: Field, result: Imported) -> None:
     result.add(replace(pool, bounds=bounds), "Kueue chooses the nodes." if is_queue else "", _disabled(item))
 
 
-def _accelerator_profile(item: Field, result: Imported) -> None:
+def _accelerator_profile(item: ProfileField, result: Imported) -> None:
     identifier = item["spec"]["identifier"]
     one = {identifier.label_key(identifier.word()): "1"}
     pool = _pool(item, item["spec"], {"requests": one, "limits": one})
     result.add(pool, "It gives no count, so workloads that ask for none get one.", _disabled(item))
 
 
-def _instance_type(item: Field, result: Imported) -> None:
+def _instance_type(item: ProfileField, result: Imported) -> None:
     resources = {
         side: {
             name: value.text()

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from placer.importers.model import Imported, Importer, each, exact, known
+from placer.importers.imported import Imported, Importer, each, exact, known
 from placer.kube import labels
 from placer.kube.affinity import Requirement, Term, allowed_values
 from placer.kube.paths import as_text, get
 from placer.kube.quantities import UNIT
-from placer.profile.fields import Field
+from placer.pools.instances import table as type_labels
+from placer.pools.supply import Supply
+from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.profile.reading import read_taints
-from placer.profile.supply import read_amounts, read_count, read_requirements
-from placer.scheduler.instances import labels as type_labels
-from placer.scheduler.supply import Supply
+from placer.profile.reader import read_amounts, read_count, read_requirements, read_taints
 
 GROUP, KINDS = "karpenter.sh", ("NodePool", "Provisioner")
 
@@ -23,7 +22,7 @@ _PREFIX_BY_CLASS = {
 }
 
 
-def read(item: Field, result: Imported) -> None:
+def read(item: ProfileField, result: Imported) -> None:
     """Add the pool of one NodePool or Provisioner."""
     name, spec = item["metadata"]["name"].word(), item["spec"]
     is_provisioner = item["kind"].text() == "Provisioner"
@@ -55,7 +54,7 @@ def read(item: Field, result: Imported) -> None:
         result.leave_out(name, taint, "it goes away once a node has started, and must not be tolerated")
 
 
-def _of_provider(node_class: Field, requirements: Term) -> Term:
+def _of_provider(node_class: ProfileField, requirements: Term) -> Term:
     """Return a requirement that every node meets and that says which cloud it is on, unless one says so already."""
     group = node_class["group"].text() or node_class["apiVersion"].text()
     prefix = (
@@ -73,7 +72,7 @@ def _is_sized(requirements: Term) -> bool:
     return bool(type_labels.prefix_among(keys) or allowed_values(requirements, labels.INSTANCE_TYPE_KEYS))
 
 
-def _recognises(kind: str, item: Field) -> bool:
+def _recognises(kind: str, item: ProfileField) -> bool:
     """A NodePool with a slip in its kind counts, or its pool would go missing."""
     is_own = as_text(get(item.value, ("apiVersion",))).startswith(f"{GROUP}/")
     return kind in (f"{GROUP}/{each}" for each in KINDS) or (

@@ -6,15 +6,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from placer.importers import node_groups
-from placer.importers.merging import Identity
-from placer.importers.model import Imported, Importer, exact, of_kind
+from placer.importers.imported import Imported, Importer, PoolKey, exact, of_kind
 from placer.importers.node_groups import Bounds, Group, first, instance_types
 from placer.kube import labels
 from placer.kube.paths import as_text, get
-from placer.profile.fields import Field
+from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.profile.reading import read_taints
-from placer.profile.supply import read_count
+from placer.profile.reader import read_count, read_taints
 
 _MACHINE = "machine.openshift.io/machine"
 _SIZE_ANNOTATION = "machine.openshift.io/cluster-api-autoscaler-node-group-{}-size"
@@ -22,13 +20,13 @@ _WORKER = {"node-role.kubernetes.io/worker": ""}
 _SYSTEMS = ("rhcos", "rhel", "scos", "fedora")
 
 
-def identity_of(node: Field) -> Identity:
+def identity_of(node: ProfileField) -> PoolKey:
     """Return what ties a Node to its MachineSet: a machine's name is the set's with a suffix."""
     machine = as_text(get(node.value, ("metadata", "annotations", _MACHINE)))
     return _MACHINE, machine.rpartition("/")[2].rpartition("-")[0]
 
 
-def _read(items: Sequence[Field], result: Imported) -> None:
+def _read(items: Sequence[ProfileField], result: Imported) -> None:
     """Make one pool of the sets that differ only in their zone."""
     scalers = {
         item["spec"]["scaleTargetRef"]["name"].text(): Bounds.read(
@@ -46,7 +44,7 @@ def _read(items: Sequence[Field], result: Imported) -> None:
         _add(members, result)
 
 
-def _group(item: Field) -> Group:
+def _group(item: ProfileField) -> Group:
     spec, annotations = item["spec"]["template"]["spec"], item["metadata"]["annotations"]
     provider = spec["providerSpec"]["value"]
     least, most = (annotations[_SIZE_ANNOTATION.format(side)] for side in ("min", "max"))

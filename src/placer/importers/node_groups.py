@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from placer.diagnostics.locations import Location
-from placer.importers.model import Imported, exact, known
+from placer.core.locations import Location
+from placer.importers.imported import Imported, exact, known
 from placer.kube import labels
 from placer.kube.quantities import UNIT
 from placer.kube.taints import NO_SCHEDULE, Taint
-from placer.profile.fields import Field
+from placer.pools.instances import table
+from placer.pools.supply import Supply
+from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.profile.supply import read_count
+from placer.profile.reader import read_count
 from placer.records import NamedTuple
-from placer.scheduler.instances import table
-from placer.scheduler.supply import Supply
 
 GPU = "nvidia.com/gpu"
 
@@ -31,7 +31,7 @@ class Bounds(NamedTuple):
     most: int | None = None
 
     @classmethod
-    def read(cls, least: Field, most: Field) -> Bounds:
+    def read(cls, least: ProfileField, most: ProfileField) -> Bounds:
         """Read the two counts."""
         bounds = cls(read_count(least), read_count(most))
         if bounds.most is not None and (bounds.least or 0) > bounds.most:
@@ -69,12 +69,12 @@ class Group:
         )
 
 
-def first(listed: Field) -> Field:
+def first(listed: ProfileField) -> ProfileField:
     """Return a list's first item, or something absent if it has none."""
     return next(iter(listed.items()), listed)
 
 
-def instance_types(given: Field) -> tuple[str, ...]:
+def instance_types(given: ProfileField) -> tuple[str, ...]:
     """Read one type or a list of them."""
     return tuple(dict.fromkeys(filter(None, (item.label_value() for item in given.items()))))
 
@@ -168,7 +168,9 @@ class GkeGroup:
         return bool(self.accelerator) or any(table.lookup(name).devices.get(GPU) for name in self.group.instance_types)
 
 
-def gke_bounds(totals: tuple[Field, Field], in_each_zone: tuple[Field, Field], zones: Sequence[str]) -> Bounds:
+def gke_bounds(
+    totals: tuple[ProfileField, ProfileField], in_each_zone: tuple[ProfileField, ProfileField], zones: Sequence[str]
+) -> Bounds:
     """Read an autoscaled pool's bounds, which GKE takes either in all or for each zone. It leaves out a zero."""
     if read_count(totals[1]):
         least, most = Bounds.read(*totals)
@@ -177,7 +179,7 @@ def gke_bounds(totals: tuple[Field, Field], in_each_zone: tuple[Field, Field], z
     return Bounds((least or 0) * max(len(zones), 1), most * len(zones) if most and zones else None)
 
 
-def gke_gpus(count: Field, partition: Field, sharers: Field) -> int | None:
+def gke_gpus(count: ProfileField, partition: ProfileField, sharers: ProfileField) -> int | None:
     """Return how many GPUs a node offers, counting each slice and each share as one."""
     number = read_count(count)
     slices = _MIG_SLICES.get(partition.text().partition(".")[0], 1)

@@ -2,38 +2,161 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import combinations
+from operator import and_
 
-from placer.diagnostics.errors import FieldError, PlacerError
-from placer.diagnostics.locations import Location
-from placer.diagnostics.words import count
-from placer.importers import machine_sets, node_shapes
-from placer.importers.merging import Identity
-from placer.importers.model import Imported, records
-from placer.importers.selectors import Selectors
-from placer.inventory.documents import read_all
+from placer.core.errors import FieldError, PlacerError
+from placer.core.locations import Location
+from placer.core.words import count
+from placer.importers import machine_sets
+from placer.importers.imported import Imported, PoolKey, records
+from placer.inventory.inputs import read_all
 from placer.kube import labels
 from placer.kube.nodes import Node, read_node
 from placer.kube.paths import get
 from placer.kube.taints import Taint
-from placer.profile.fields import Field
+from placer.pools.instances import table
+from placer.pools.instances.table import depends_on_type
+from placer.pools.supply import Capacity, Supply
+from placer.pools.targets import LabelValues, label_values
+from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.scheduler.instances.labels import depends_on_type
-from placer.scheduler.targets import Values, label_values
 from placer.yamltext.source import Source
 
+_PER_NODE = re.compile(r"(?:.*/)?(?:hostname|node|node-?name|instance-id)|topology\..*")
+_ROLE_WORDS = re.compile("pool|group|role|purpose|dedicated")
+_MOST_CANDIDATES = 24
+_MOST_LABELS = 3
 _MOST_VALUES = 10
 
 
-def recognises(kind: str, item: Field) -> bool:
+# The shapes of real nodes, as a pool lists them.
+
+
+def of_nodes(nodes: Sequence[Node]) -> Supply:
+    """Return each real shape that no other contains, with its instance type if placer knows them all."""
+    by_type = _by_type(nodes)
+    if not all(table.lookup(name).is_listed for name in by_type):
+        return Supply(capacities=_largest(nodes))
+    return _paired({name: _of_type(name, members) for name, members in by_type.items()})
+
+
+def added_to(supply: Supply, nodes: Sequence[Node]) -> Supply:
+    """Return what a pool's definition says that it supplies, with the real sizes of the types that it runs now."""
+    if supply.requirements is not None:
+        return supply
+    if not supply.instance_types:
+        real = of_nodes(nodes)
+        return replace(supply, instance_types=real.instance_types, capacities=real.capacities or supply.capacities)
+    declared = supply.capacities[0] if supply.capacities else {}
+    shapes: dict[str, tuple[Capacity, ...]] = dict.fromkeys(supply.instance_types, (declared,))
+    spelled = {name.lower(): name for name in shapes}
+    for name, members in _by_type(nodes).items():
+        # Nodes that do not say what they are can only be of a pool's one type.
+        own = name or (supply.instance_types[0] if len(spelled) == 1 else "")
+        if own and any(node.capacity for node in members):
+            shapes[spelled.get(own.lower(), own)] = _of_type(own, members)
+    real = _paired(shapes)
+    return replace(supply, instance_types=real.instance_types, capacities=real.capacities)
+
+
+def _by_type(nodes: Sequence[Node]) -> dict[str, list[Node]]:
+    found: dict[str, list[Node]] = {}
+    for node in nodes:
+        found.setdefault(node.labels.get(labels.INSTANCE_TYPE, ""), []).append(node)
+    return found
+
+
+def _of_type(name: str, nodes: Sequence[Node]) -> tuple[Capacity, ...]:
+    """A device that the type has and the nodes do not offer, as no plugin runs, is written as zero."""
+    unoffered = {resource: 0 for resource, number in table.lookup(name).devices.items() if number and "gpu" in resource}
+    return tuple(
+        {**capacity, **{key: 0 for key in unoffered if key not in capacity}} for capacity in _largest(nodes)
+    ) or ({},)
+
+
+def _paired(shapes: dict[str, tuple[Capacity, ...]]) -> Supply:
+    capacities = tuple(capacity for own in shapes.values() for capacity in own)
+    names = tuple(name for name, own in shapes.items() for _ in own)
+    return Supply(instance_types=names, capacities=capacities if any(capacities) else ())
+
+
+def _largest(nodes: Sequence[Node]) -> tuple[Capacity, ...]:
+    """Return the nodes' capacities, less those that another has as much of in every resource."""
+    distinct = {
+        tuple(
+            sorted(
+                (name, amount)
+                for name, amount in node.capacity.items()
+                if amount and not name.startswith("attachable-")
+            )
+        )
+        for node in nodes
+    }
+    kept: list[Capacity] = []
+    # One that contains another has the greater total, so it comes first.
+    for shape in sorted(filter(None, distinct), key=lambda shape: (-sum(amount for _, amount in shape), shape)):
+        if not any(all(other.get(name, 0) >= amount for name, amount in shape) for other in kept):
+            kept.append(dict(shape))
+    return tuple(kept)
+
+
+# Find the fewest labels that tell some nodes from all others.
+
+
+class LabelIndex:
+    """Knows which nodes have each label. A set of nodes is an integer with one bit for each."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.telling = set(filter(_is_telling, {key for node in nodes for key in node.labels}))
+        """The labels that say what a node is for, and not which node it is or where."""
+        self._all = (1 << len(nodes)) - 1
+        self._holders: dict[tuple[str, str], int] = {}
+        for index, node in enumerate(nodes):
+            for label in node.labels.items():
+                if self._may_select(label[0]):
+                    self._holders[label] = self._holders.get(label, 0) | 1 << index
+
+    def _may_select(self, key: str) -> bool:
+        return key in self.telling or key in labels.POOL_NAME_KEYS
+
+    def identifying(self, common: Mapping[str, str], size: int) -> tuple[dict[str, str], bool]:
+        """Return the fewest labels that select `size` nodes, of those they share, and whether that is exact."""
+        holders = {key: self._holders[key, value] for key, value in common.items() if self._may_select(key)}
+        for key in labels.POOL_NAME_KEYS:
+            if common.get(key) and holders[key].bit_count() == size:
+                return {key: common[key]}, True
+        keys = sorted(holders, key=lambda key: (key in labels.PLATFORM_KEYS, not _ROLE_WORDS.search(key), key))
+        if size == self._all.bit_length():
+            # Nodes may join later, so even a lone pool is selected if it has a label of its own.
+            return {key: common[key] for key in keys[:1] if key not in labels.PLATFORM_KEYS}, True
+
+        def selected(option: Sequence[str]) -> int:
+            return reduce(and_, [holders[key] for key in option], self._all)
+
+        useful = [key for key in keys if holders[key] != self._all]
+        fewest = selected(useful)
+        options = (each for count in range(_MOST_LABELS + 1) for each in combinations(useful[:_MOST_CANDIDATES], count))
+        best = next((option for option in options if selected(option) == fewest), useful)
+        return {key: common[key] for key in best}, fewest.bit_count() == size
+
+
+def _is_telling(key: str) -> bool:
+    return key in (labels.OS, labels.ARCH) or (labels.is_distinctive(key) and not _PER_NODE.fullmatch(key))
+
+
+def recognises(kind: str, item: ProfileField) -> bool:
     """Whether an object is a Node. One with a slip in its kind counts, or its pool would go missing."""
     is_core, name = kind.startswith("/"), kind[1:].strip().lower()
     return is_core and (name == "node" or get(item.value, ("status", "allocatable")) is not None)
 
 
-def _read(items: Sequence[Field]) -> list[tuple[Node, Field]]:
+def _read(items: Sequence[ProfileField]) -> list[tuple[Node, ProfileField]]:
     nodes = {}
     for item in items:
         try:
@@ -53,7 +176,7 @@ def read_nodes(source: Source) -> list[Node]:
     return nodes
 
 
-def read(items: Sequence[Field], result: Imported) -> None:
+def read(items: Sequence[ProfileField], result: Imported) -> None:
     """Add what nodes show to the pools that are defined already, and a pool for each group of the rest."""
     found = _read(items)
     members: dict[str, list[Node]] = {}
@@ -66,21 +189,21 @@ def read(items: Sequence[Field], result: Imported) -> None:
             rest.append(node)
     for name, own in members.items():
         _fill_in(result.pools[name], own, result)
-    _add_pools(rest, Selectors([node for node, _ in found]), result)
+    _add_pools(rest, LabelIndex([node for node, _ in found]), result)
 
 
 def pools_of(nodes: Sequence[Node]) -> list[Pool]:
     """Return the pools that `import` would make of some nodes."""
     result = Imported()
-    _add_pools(nodes, Selectors(nodes), result)
+    _add_pools(nodes, LabelIndex(nodes), result)
     return list(result.pools.values())
 
 
-def _identities(node: Node) -> list[Identity]:
+def _identities(node: Node) -> list[PoolKey]:
     return [(key, node.labels[key]) for key in labels.POOL_NAME_KEYS if node.labels.get(key)]
 
 
-def _add_pools(nodes: Sequence[Node], selectors: Selectors, result: Imported) -> None:
+def _add_pools(nodes: Sequence[Node], selectors: LabelIndex, result: Imported) -> None:
     """Group nodes by their cloud's pool label, or else by their taints and labels."""
     groups: dict[Hashable, list[Node]] = {}
     for node in nodes:
@@ -97,7 +220,7 @@ def _add_pools(nodes: Sequence[Node], selectors: Selectors, result: Imported) ->
             labels=selector,
             taints=taints,
             other_labels=_worth_listing(members),
-            supply=node_shapes.of_nodes(members),
+            supply=of_nodes(members),
         )
         name = result.add(
             pool,
@@ -109,7 +232,7 @@ def _add_pools(nodes: Sequence[Node], selectors: Selectors, result: Imported) ->
 
 def _fill_in(pool: Pool, members: Sequence[Node], result: Imported) -> None:
     """Add what today's nodes show, but nothing that would narrow what the pool can supply."""
-    supply, said = node_shapes.added_to(pool.supply, members), pool.label_keys()
+    supply, said = added_to(pool.supply, members), pool.label_keys()
 
     def holds_for_new_nodes(key: str) -> bool:
         if supply.requirements is not None:
@@ -131,7 +254,7 @@ def _sample(members: Sequence[Node]) -> str:
     return f"{count(len(members), 'node')}, such as {members[0].name}."
 
 
-def _worth_listing(members: Sequence[Node]) -> dict[str, Values]:
+def _worth_listing(members: Sequence[Node]) -> dict[str, LabelValues]:
     return {
         key: values
         for key, values in sorted(label_values(members).items())

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from placer.diagnostics.notes import Note
+from placer.core.findings import Note
 from placer.importers import node_groups
-from placer.importers.model import Imported, Importer, each
+from placer.importers.imported import Imported, Importer, each
 from placer.importers.node_groups import Bounds, GkeGroup, Group, first, instance_types
 from placer.kube.paths import get
 from placer.kube.taints import NO_SCHEDULE, Taint
-from placer.profile.fields import Field
-from placer.profile.reading import read_taints
-from placer.profile.supply import read_count
+from placer.profile.fields import ProfileField
+from placer.profile.reader import read_count, read_taints
 from placer.records import NamedTuple
 
 ADVICE = (
@@ -32,7 +31,7 @@ _GCP_ZONE = re.compile(r"[a-z]+-[a-z]+[0-9]+-[a-z]")
 class _Block(NamedTuple):
     """A resource or a block of one."""
 
-    values: Field
+    values: ProfileField
     unknown: Any
     """The same shape, with true for what a plan does not know yet."""
     label: str
@@ -48,7 +47,7 @@ class _Block(NamedTuple):
         return next(iter(self.blocks(key)), _Block(self.values[key], None, self.label))
 
 
-def _read(item: Field, result: Imported) -> None:
+def _read(item: ProfileField, result: Imported) -> None:
     unknown = {
         each["address"].text(): each["change"]["after_unknown"].value for each in item["resource_changes"].items()
     }
@@ -74,14 +73,14 @@ def _read(item: Field, result: Imported) -> None:
             break
 
 
-def _resources(root: Field) -> Iterator[Field]:
+def _resources(root: ProfileField) -> Iterator[ProfileField]:
     modules = [root]
     for module in modules:
         yield from (each for each in module["resources"].items() if each["mode"].text() != "data")
         modules += module["child_modules"].items()
 
 
-def _label(resource: Field) -> str:
+def _label(resource: ProfileField) -> str:
     """Return the key of a `for_each`, if the resource or its module has one, and else the resource's name."""
     keys = re.findall(r'\["([^"\[]{1,200})"\]', resource["address"].text())
     return keys[-1] if keys else resource["name"].word()
@@ -205,7 +204,7 @@ def _gke_bounds(block: _Block, zones: Sequence[str]) -> Bounds:
     return Bounds() if fixed is None or not zones else Bounds(fixed * len(zones), fixed * len(zones))
 
 
-def is_raw_state(item: Field) -> bool:
+def is_raw_state(item: ProfileField) -> bool:
     """Whether a record is a state file itself, whose layout Terraform does not promise to keep."""
     return "terraform_version" in item and "lineage" in item
 

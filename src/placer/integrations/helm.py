@@ -7,9 +7,9 @@ import shutil
 import sys
 
 from placer import __version__, disk
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
-from placer.diagnostics.words import cause
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
+from placer.core.words import cause
 from placer.report import streams
 from placer.yamltext.render import dump
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from placer import loading
-from placer.diagnostics.locations import Location, Route, dotted
-from placer.diagnostics.notes import Note
-from placer.edits import Add, Replace
-from placer.engine.pipeline import Run
-from placer.inventory.documents import read_all
-from placer.kube.objects import Identity
+from placer import loader
+from placer.core.edits import Add, Replace
+from placer.core.findings import Note
+from placer.core.locations import Location, Route, dotted
+from placer.inventory.inputs import read_all
+from placer.kube.objects import ResourceId
 from placer.kube.paths import as_list, as_map, get
-from placer.profile.fields import Field
+from placer.pipeline.driver import Run
+from placer.profile.fields import ProfileField
 from placer.profile.model import Profile
 from placer.report.phrases import as_notes
 from placer.yamltext.edit import edit, in_source
@@ -37,12 +37,12 @@ def resource_list(source: Source) -> Document | None:
 
 def embedded_profile(document: Document) -> Profile | None:
     """Return the profile in a function's configuration, unless its `spec` is empty."""
-    config = Field(document.data, document.locate)["functionConfig"]
-    if not loading.is_config(config.value):
+    config = ProfileField(document.data, document.locate)["functionConfig"]
+    if not loader.is_config(config.value):
         return None
     # Keys put beside `spec` by mistake would otherwise be ignored.
     spec = config.only(("apiVersion", "kind", "metadata", "spec"))["spec"]
-    return loading.load_embedded(spec) if spec else None
+    return loader.load_embedded(spec) if spec else None
 
 
 def respelled(document: Document) -> Iterator[Note]:
@@ -59,7 +59,7 @@ def respelled(document: Document) -> Iterator[Note]:
     return numbers(get(document.data, ("functionConfig", "spec")), ("spec",))
 
 
-def _reference(identity: Identity) -> dict[str, str]:
+def _reference(identity: ResourceId) -> dict[str, str]:
     fields = zip(("apiVersion", "kind", "name", "namespace"), identity, strict=True)
     return {key: value for key, value in fields if value}
 

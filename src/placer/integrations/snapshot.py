@@ -6,18 +6,55 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
-from placer.diagnostics.errors import PlacerError
-from placer.integrations.kubectl import Kubectl, Refused
-from placer.integrations.statuses import without_free_text
-from placer.inventory.cluster import Gap
-from placer.inventory.cluster_kinds import ADD_ONS, RECORD_KIND, RECORD_VERSION, RESOURCES, Resource
-from placer.inventory.redact import redacted
-from placer.kube.paths import get
+from placer.cluster.kubectl import ApiError, Kubectl
+from placer.cluster.redaction import redacted
+from placer.cluster.resources import ADD_ONS, RECORD_KIND, RECORD_VERSION, RESOURCES, Resource
+from placer.cluster.snapshot import Gap
+from placer.core.errors import PlacerError
+from placer.diagnose import events
+from placer.diagnose.statements import known
+from placer.kube.paths import as_text, get
+from placer.scheduler.causes import Cause
 
 _EVENTS = Resource("v1", "Event", "events")
 _EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp")
+
+
+# Leave out of an object's status the free text that `diagnose` does not read, as it may quote anything.
+
+
+def without_free_text(item: dict[str, Any]) -> dict[str, Any]:
+    """Return an object whose status has only the messages that say why a pod waits."""
+    return {**item, "status": _cleared(item["status"], "status")} if "status" in item else item
+
+
+def _cleared(value: Any, name: str) -> Any:
+    if isinstance(value, list):
+        return [_cleared(each, name) for each in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: _cleared(each, key) for key, each in value.items() if key != "message"}
+    if message := as_text(value.get("message")):
+        if name == "waiting":
+            message = _platform_phrase(message)
+        elif value.get("type") != "PodScheduled" and not (name in ("status", "conditions") and _is_read(message)):
+            message = ""
+    return {**kept, "message": message} if message else kept
+
+
+@lru_cache(1024)
+def _platform_phrase(message: str) -> str:
+    """A runtime quotes the command that it could not start, so only its own few words are kept."""
+    found = (each for each in known(message, None) if each.obstacle.cause is Cause.IMAGE_PLATFORM)
+    return next((message[each.start : each.end] for each in found), "")
+
+
+@lru_cache(1024)
+def _is_read(message: str) -> bool:
+    return bool(events.of_objects([{"kind": "Event", "message": message}]))
 
 
 class Taken:
@@ -55,7 +92,7 @@ class Taken:
                     if resource.kind in kinds:
                         kinds.remove(resource.kind)
                         yield resource
-        except Refused as refusal:
+        except ApiError as refusal:
             self.gaps += (Gap(group, kind, refusal.message) for kind in kinds)
         else:
             self._listed += ((group, kind) for kind in kinds)
@@ -65,7 +102,7 @@ class Taken:
         items = (item for selector in selectors for item in self._kubectl.items(resource, selector))
         try:
             lines = [_line(without_free_text(redacted(item))) for item in items if not _is_history(item)]
-        except Refused as refusal:
+        except ApiError as refusal:
             if refusal.status != "NotFound":
                 self.gaps.append(Gap(resource.group, resource.kind, refusal.message))
                 return

@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from placer import disk
-from placer.diagnostics.errors import Failures, PlacerError
-from placer.diagnostics.locations import Location
-from placer.diagnostics.notes import Note
-from placer.diagnostics.words import cause
-from placer.inventory.documents import read_all
-from placer.inventory.inputs import Input, Use
+from placer.core.errors import Failures, PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location
+from placer.core.words import cause
+from placer.inventory.inputs import FileRole, Input, read_all
 from placer.kube.paths import as_list, as_map, as_text
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
@@ -23,6 +22,13 @@ STDIN = "<stdin>"
 SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 DEPLOYERS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
+WHY = "its header says that the file is generated and must not be edited"
+_HEADER = rb"(?:\xef\xbb\xbf|---|\s|#[^\r\n]*)*"
+_FORBIDS = (
+    rb"\b(?:do[\s#]+not|don(?:'|\xe2\x80\x99)?t|never|not[\s#]+(?:to[\s#]+)?be)[\s#]+"
+    rb"(?:\w+ly[\s#]+|hand[ -])?(?:edit|modif|change)"
+)
+_MOST_BYTES = 8192
 
 
 class NoInput(PlacerError):
@@ -69,7 +75,7 @@ def gather(
     inputs: list[Input] = []
     errors: list[PlacerError] = []
     notes: list[Note] = []
-    surroundings, seen = Surroundings(), set()
+    surroundings, seen = FileRoles(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
         for path in _walk(given, notes, errors) if is_folder else [given]:
@@ -78,7 +84,9 @@ def gather(
             seen.add(real)
             try:
                 source = read_one(path)
-                use = Use.MANIFEST if path == "-" else _use(source, surroundings, notes, is_folder or only_manifests)
+                use = (
+                    FileRole.MANIFEST if path == "-" else _use(source, surroundings, notes, is_folder or only_manifests)
+                )
                 inputs.append(Input(source=source, use=use, is_found=is_folder))
             except PlacerError as error:
                 errors.append(error)
@@ -89,13 +97,13 @@ def gather(
     return inputs, notes
 
 
-def _use(source: Source, surroundings: Surroundings, notes: list[Note], may_be_foreign: bool) -> Use:
+def _use(source: Source, surroundings: FileRoles, notes: list[Note], may_be_foreign: bool) -> FileRole:
     use = surroundings.use_of(source.name)
-    if use is Use.CHART_TEMPLATE:
+    if use is FileRole.CHART_TEMPLATE:
         message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
         notes.append(Note(message, Location(source.name)))
     elif may_be_foreign and _is_foreign(source, notes):
-        return Use.OTHER
+        return FileRole.OTHER
     return use
 
 
@@ -159,7 +167,7 @@ def kustomizations_above(folder: str) -> Iterator[str]:
         below = os.path.basename(each)
 
 
-class Surroundings:
+class FileRoles:
     """What the folders above a file say about it."""
 
     def __init__(self) -> None:
@@ -167,13 +175,13 @@ class Surroundings:
         self._patches_in = cache(self._patches_above)
         self._listed_by = cache(_listed_patches)
 
-    def use_of(self, path: str) -> Use:
+    def use_of(self, path: str) -> FileRole:
         """Return what a file is for, whatever it holds."""
         folder = os.path.dirname(path)
         if self._holds_templates(folder):
-            return Use.CHART_TEMPLATE
+            return FileRole.CHART_TEMPLATE
         patches = self._patches_in(folder)
-        return Use.PATCH if patches and os.path.realpath(path) in patches else Use.MANIFEST
+        return FileRole.PATCH if patches and os.path.realpath(path) in patches else FileRole.MANIFEST
 
     def _patches_above(self, folder: str) -> set[str]:
         return {patch for path in kustomizations_above(folder) for patch in self._listed_by(path)}
@@ -195,3 +203,15 @@ def _listed_patches(kustomization: str) -> set[str]:
                 if listed.isprintable():
                     patches.add(os.path.realpath(os.path.join(os.path.dirname(kustomization), listed)))
     return patches
+
+
+# Files that another program writes afresh, so that an edit to them would not last.
+
+
+def is_generated(source: Source) -> bool:
+    """Whether the comments at the top of a file say both that it is generated and that it must not be edited."""
+    head = source.content[:_MOST_BYTES].lower()
+    if source.name == STDIN or b"generated" not in head:
+        return False
+    header = re.match(_HEADER, head)
+    return bool(header and b"generated" in header[0] and re.search(_FORBIDS, header[0]))

@@ -2,23 +2,138 @@
 
 from __future__ import annotations
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
 
-from placer.diagnostics.locations import Location, Route
-from placer.inventory import documents
-from placer.kube.objects import Found, Identity, objects
+from placer.core.locations import Location, Route
+from placer.kube.objects import KubeObject, ResourceId, objects
 from placer.kube.paths import as_text, get
 from placer.records import NamedTuple, cached_property, dataclass
-from placer.yamltext.read import skim
-from placer.yamltext.source import Chunk, Source
+from placer.yamltext import limits
+from placer.yamltext.read import read, skim
+from placer.yamltext.source import Chunk, Source, Span
 from placer.yamltext.tree import Document, Leaf
 
+if TYPE_CHECKING:
+    from placer.yamltext.parts import Parts
+
+_HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"
+_APPLICATION = b"=== APPLICATION ==="
+_REQUEST = rb"(?m)^=== SCHEDULER REQUEST ===[ \t]*\r?\n"
+_HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
+_JSON_OBJECT = rb"\s*\{"
+_ITEMS_OR_OTHER_KIND = rb"\n(?:items:|kind: \w+(?<!List)\r?\n)"
+_LISTS: WeakKeyDictionary[Source, dict[Span, Parts | None]] = WeakKeyDictionary()
+"""A source may be gone through several times, and is split only once."""
+LARGE_LIST = 64 << 10
+"""A smaller List is read faster whole."""
 _HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
 
 
-class Use(Enum):
+# Text that other programs print in front of their manifests.
+
+
+class Preamble(NamedTuple):
+    """Where it is in the source's content, and what it is."""
+
+    start: int
+    end: int
+    what: str
+
+
+def find(source: Source) -> Preamble | None:
+    """Return the preamble that a source starts with, if any."""
+    content = source.content
+    start = len(BOM_UTF8) if content.startswith(BOM_UTF8) else 0
+    head = content[start : start + 4096]
+    if head.lstrip().startswith(b"Pulled: ") and (found := re.match(_HELM, head)):
+        return Preamble(start, start + found.end(), "Helm's `Pulled:` and `Digest:` lines")
+    if b"\n" + _APPLICATION in b"\n" + head and (found := re.search(_REQUEST, content)):
+        return Preamble(start, found.end(), "TorchX's text before the scheduler request")
+    return None
+
+
+# Cut a source into pieces that can be read one at a time, and find the objects in each.
+
+
+def chunks(source: Source) -> Iterator[Chunk]:
+    """Yield the pieces of a source, after any preamble.
+
+    A large List comes as that List without its items, and then as a List of one for each item.
+    """
+    skipped = find(source)
+    start = skipped.end if skipped else 0
+    if len(source.content) > limits.DOCUMENT_BYTES:
+        # What is too large is refused before any time goes into the documents ahead of it.
+        for span in source.spans(start):
+            if span.size > limits.DOCUMENT_BYTES and not _parts(source, span):
+                source.check_size(span)
+    for span in source.spans(start):
+        if span.size > LARGE_LIST and (parts := _parts(source, span)):
+            yield parts.rest
+            comment = _HELM_3_TEMPLATE.match(parts.rest.text)
+            fields = {key: as_text(parts.data.get(key)) for key in ("apiVersion", "kind")}
+            yield from parts.chunks(source, fields, f"# Source: {comment[1].splitlines()[0]}\n" if comment else "")
+        else:
+            yield source.chunk(span)
+
+
+def _parts(source: Source, span: Span) -> Parts | None:
+    """Return the items of a document that is a List and can be read an item at a time."""
+    known = _LISTS.setdefault(source, {})
+    if span not in known:
+        known[span] = _split(source, span) if _may_be_list(source.content, span) else None
+    return known[span]
+
+
+def _may_be_list(content: bytes, span: Span) -> bool:
+    """Tell most large documents, such as CRDs, from a List at a glance."""
+    if content.startswith(b"items:", span.start) or re.compile(_JSON_OBJECT).match(content, *span):
+        return True
+    first = re.compile(_ITEMS_OR_OTHER_KIND).search(content, *span)
+    return first is not None and first[0] == b"\nitems:"
+
+
+def _split(source: Source, span: Span) -> Parts | None:
+    from placer.yamltext.parts import split
+
+    parts = split(source, span, "items")
+    if parts is None or not as_text(parts.data.get("kind")).endswith("List"):
+        return None
+    for item in parts.spans:
+        source.check_size(item, "this item of a List", "make it smaller")
+    return parts
+
+
+def read_all(source: Source, *, spelled: bool = False) -> Iterator[Document]:
+    """Read each piece that is not empty."""
+    for chunk in chunks(source):
+        document = read_chunk(chunk, source, spelled=spelled)
+        if document.data is not None:
+            yield document
+
+
+def read_chunk(chunk: Chunk, source: Source, *, spelled: bool = False) -> Document:
+    """Read one piece. With `spelled`, numbers and booleans stay the text that was written."""
+    comment = _HELM_3_TEMPLATE.match(chunk.text)
+    where = Location(source.name, chunk.line, template=comment[1].strip() if comment else "")
+    return read(chunk.text, where, spelled=spelled)
+
+
+def sole_kind(chunk: Chunk) -> ResourceId | None:
+    """Return the apiVersion and kind of a piece that is surely one object, without reading it."""
+    keys = skim.top_level(chunk.text) or {}
+    api_version, kind = keys.get("apiVersion"), keys.get("kind")
+    if not (api_version and kind) or kind.endswith(("List", "Template")) or "items" in keys:
+        return None
+    return ResourceId(api_version, kind)
+
+
+class FileRole(Enum):
     """What a file is for, going by its surroundings."""
 
     MANIFEST = auto()
@@ -29,7 +144,7 @@ class Use(Enum):
     """It is no manifest, so it need not even be valid YAML."""
 
 
-class Home(NamedTuple):
+class TargetNamespace(NamedTuple):
     """A namespace that objects get from what deploys them."""
 
     namespace: str = ""
@@ -46,7 +161,7 @@ class Input:
     """A source, and what its surroundings say about it."""
 
     source: Source
-    use: Use = Use.MANIFEST
+    use: FileRole = FileRole.MANIFEST
     is_found: bool = False
     """It came from searching a folder, and was not asked for by name."""
     namespace: str = ""
@@ -69,19 +184,19 @@ class Input:
     @property
     def is_opaque(self) -> bool:
         """Whether it is not to be parsed."""
-        return self.use in (Use.CHART_TEMPLATE, Use.OTHER)
+        return self.use in (FileRole.CHART_TEMPLATE, FileRole.OTHER)
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[InputDocument]:
         """Yield its documents, none of them read yet."""
         if self.data is not None:
             document = Document("", Location(self.source.name))
             document.root = Leaf(0, 0, self.data, "", None)
-            yield Piece(self, Chunk("", 0, 0), document)
+            yield InputDocument(self, Chunk("", 0, 0), document)
         elif not self.is_opaque:
-            yield from (Piece(self, chunk) for chunk in documents.chunks(self.source))
+            yield from (InputDocument(self, chunk) for chunk in chunks(self.source))
 
 
-class Piece:
+class InputDocument:
     """One document of an input. It is read when it is first needed."""
 
     def __init__(self, given: Input, chunk: Chunk, document: Document | None = None) -> None:
@@ -93,13 +208,13 @@ class Piece:
     def document(self) -> Document:
         """Its data and spans."""
         if self._document is None:
-            self._document = documents.read_chunk(self.chunk, self.given.source)
+            self._document = read_chunk(self.chunk, self.given.source)
         return self._document
 
     @cached_property
-    def sole_kind(self) -> Identity | None:
+    def sole_kind(self) -> ResourceId | None:
         """Its apiVersion and kind, if a glance shows that it is one object."""
-        return documents.sole_kind(self.chunk)
+        return sole_kind(self.chunk)
 
     @property
     def is_sound(self) -> bool:
@@ -114,15 +229,15 @@ class Piece:
             return (self.sole_kind.group, self.sole_kind.kind) in kinds
         return any(group in self.chunk.text and kind in self.chunk.text for group, kind in kinds)
 
-    def objects(self) -> Iterator[Found]:
+    def objects(self) -> Iterator[KubeObject]:
         """Yield the Kubernetes objects in it."""
         return objects(self.document.data)
 
-    def locate(self, found: Found, route: Route = ()) -> Location:
+    def locate(self, found: KubeObject, route: Route = ()) -> Location:
         """Return where a route in one of its objects is, with the object's name and chart template."""
         where = self.document.locate(found.route + route)
         return Location(where.file, where.line, str(found.identity), self.template(found))
 
-    def template(self, found: Found) -> str:
+    def template(self, found: KubeObject) -> str:
         """Return the chart template that one of its objects came from, if Helm says."""
         return as_text(get(found.data, _HELM_4_TEMPLATE)) or self.document.where.template

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
-from placer.inventory.inputs import Input, Piece, Use
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
+from placer.inventory.inputs import FileRole, Input, InputDocument
 from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.objects import Found, Identity, controller, identify
+from placer.kube.objects import KubeObject, ResourceId, controller, identify
 from placer.kube.paths import as_map
 from placer.records import NamedTuple, cached_property
 
@@ -39,18 +39,18 @@ _CLUSTER_WIDE = frozenset(
 """Of the kinds that placer looks up, those that have no namespace."""
 
 
-class Record(NamedTuple):
+class ObjectPosition(NamedTuple):
     """Which object stands where."""
 
-    identity: Identity
+    identity: ResourceId
     where: Location
 
 
-class Held(NamedTuple):
+class StoredObject(NamedTuple):
     """An object with its data, and the piece of the input that holds it."""
 
-    piece: Piece
-    found: Found
+    piece: InputDocument
+    found: KubeObject
 
 
 class Inventory:
@@ -70,7 +70,7 @@ class Inventory:
         self.cluster = cluster
         self.charts = charts
         """The folders that hold the charts of releases."""
-        self._held: dict[tuple[str, str], list[Held]] = {}
+        self._held: dict[tuple[str, str], list[StoredObject]] = {}
         self._named: dict[tuple[str, str], dict[tuple[str, str], dict[str, Any]]] = {}
 
     @property
@@ -79,22 +79,25 @@ class Inventory:
         return sum(len(each.source.content) for each in self.inputs)
 
     @cached_property
-    def records(self) -> list[Record]:
+    def records(self) -> list[ObjectPosition]:
         """Every object in the inputs."""
-        return [Record(found.identity, piece.locate(found)) for piece, found in _objects(_pieces(self.inputs))]
+        return [ObjectPosition(found.identity, piece.locate(found)) for piece, found in _objects(_pieces(self.inputs))]
 
     @cached_property
-    def _by_name(self) -> dict[tuple[str, str, str, str], Record]:
-        return {(each.group, each.kind, each.namespace, each.name): Record(each, where) for each, where in self.records}
+    def _by_name(self) -> dict[tuple[str, str, str, str], ObjectPosition]:
+        return {
+            (each.group, each.kind, each.namespace, each.name): ObjectPosition(each, where)
+            for each, where in self.records
+        }
 
-    def owner_of(self, data: dict[str, Any]) -> Record | None:
+    def owner_of(self, data: dict[str, Any]) -> ObjectPosition | None:
         """Return the controller of an object, if that is in the inputs too."""
         if (owner := controller(data)) is None:
             return None
         keys = ((owner.group, owner.kind, namespace, owner.name) for namespace in (owner.namespace, ""))
         return next(filter(None, map(self._by_name.get, keys)), None)
 
-    def held(self, group: str, kind: str) -> Sequence[Held]:
+    def held(self, group: str, kind: str) -> Sequence[StoredObject]:
         """Return the objects of a kind in the inputs. Patches are not objects."""
         if (group, kind) not in self._held:
             self._held[group, kind] = [
@@ -140,11 +143,11 @@ class Inventory:
                 named[namespace, identity.name] = data
         return self._named[group, kind]
 
-    def _pieces_with(self, kind: str) -> Iterator[Piece]:
+    def _pieces_with(self, kind: str) -> Iterator[InputDocument]:
         """Yield the pieces that may hold a kind, going by a search for its name as a whole scalar."""
         name = kind.encode(errors="replace")
         for given in self.inputs:
-            if given.use is not Use.MANIFEST:
+            if given.use is not FileRole.MANIFEST:
                 continue
             if given.data is None and not _mentions(given.source.content, name):
                 continue
@@ -168,13 +171,13 @@ def _mentions(content: bytes, name: bytes) -> bool:
     return False
 
 
-def _pieces(inputs: Iterable[Input]) -> Iterator[Piece]:
+def _pieces(inputs: Iterable[Input]) -> Iterator[InputDocument]:
     for given in inputs:
         with suppress(PlacerError):
             yield from given.pieces()
 
 
-def _objects(pieces: Iterable[Piece]) -> Iterator[Held]:
+def _objects(pieces: Iterable[InputDocument]) -> Iterator[StoredObject]:
     for piece in pieces:
         with suppress(PlacerError):
-            yield from (Held(piece, found) for found in piece.objects())
+            yield from (StoredObject(piece, found) for found in piece.objects())

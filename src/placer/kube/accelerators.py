@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from placer.kube.glance import plainly_has_none
 from placer.kube.quantities import is_extended
 from placer.kube.requests import requested_names
 from placer.kube.workloads import Workload
@@ -37,7 +36,5 @@ def is_claim(name: str) -> bool:
 
 def accelerators(workload: Workload) -> tuple[str, ...]:
     """Return what a pod asks for: resource names, and `claim NAME` for each device that it claims."""
-    if plainly_has_none(workload):
-        return ()
     resources = requested_names(workload, is_accelerator)
     return (*resources, *[f"{_CLAIM}{name}" for name in workload.device_claims()])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.kube.formulas import count, holds
+from placer.kube.expressions import count, holds
 from placer.kube.workloads import Workload
 from placer.records import NamedTuple
 

@@ -11,6 +11,7 @@ OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 OS_KEYS = (OS, "beta.kubernetes.io/os")
 ARCH_KEYS = (ARCH, "beta.kubernetes.io/arch")
 PLATFORM_KEYS = (*OS_KEYS, *ARCH_KEYS)
+ARCHITECTURES = ("amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64", "mips64le")
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 INSTANCE_TYPE_KEYS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from placer.diagnostics.errors import FieldError
-from placer.diagnostics.locations import Route, dotted
+from placer.core.errors import FieldError
+from placer.core.locations import Route, dotted
 from placer.kube import quantities
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_map, as_text, find, get, wrong_type

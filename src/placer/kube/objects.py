@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from placer.diagnostics.locations import Route
+from placer.core.locations import Route
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.records import NamedTuple
 
 
-class Identity(NamedTuple):
+class ResourceId(NamedTuple):
     """Which object this is. An empty namespace is not known."""
 
     api_version: str
@@ -32,18 +32,18 @@ class Identity(NamedTuple):
         return f"{self.kind} {self.name}".strip()
 
 
-class Found(NamedTuple):
+class KubeObject(NamedTuple):
     """An object, and the route to it in its document."""
 
     route: Route
     data: dict[str, Any]
-    identity: Identity
+    identity: ResourceId
 
 
-def identify(data: dict[str, Any], api_version: str = "", kind: str = "") -> Identity:
+def identify(data: dict[str, Any], api_version: str = "", kind: str = "") -> ResourceId:
     """Return an object's identity. The arguments stand in for what it leaves out."""
     metadata = as_map(data.get("metadata"))
-    return Identity(
+    return ResourceId(
         as_text(data.get("apiVersion")) or api_version,
         as_text(data.get("kind")) or kind,
         as_text(metadata.get("name") or metadata.get("generateName")),
@@ -51,7 +51,7 @@ def identify(data: dict[str, Any], api_version: str = "", kind: str = "") -> Ide
     )
 
 
-def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "") -> Iterator[Found]:
+def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "") -> Iterator[KubeObject]:
     """Yield a document's objects, opening Lists and OpenShift Templates.
 
     An object may lack its apiVersion; a map without a kind is not one.
@@ -64,22 +64,22 @@ def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "")
     elif identity.kind and isinstance(data.get("items"), list):
         # kubectl takes anything that has `items` for a List, though other programs go by its kind.
         if not identity.kind.endswith("List"):
-            yield Found(route, data, identity)
+            yield KubeObject(route, data, identity)
         # The items of a PodList, as the API server returns it, carry no kind of their own.
         item_kind = identity.kind.removesuffix("List")
         key, inherited = "items", (identity.api_version if item_kind else "", item_kind)
     else:
         if identity.kind:
-            yield Found(route, data, identity)
+            yield KubeObject(route, data, identity)
         return
     for index, item in enumerate(as_list(data.get(key))):
         yield from objects(item, (*route, key, index), *inherited)
 
 
-def controller(data: dict[str, Any]) -> Identity | None:
+def controller(data: dict[str, Any]) -> ResourceId | None:
     """Return the object that manages this one and would undo an edit to it."""
     for owner in as_list(get(data, ("metadata", "ownerReferences"))):
         if as_map(owner).get("controller") is True:
             api_version, kind, name = map(as_text, map(owner.get, ("apiVersion", "kind", "name")))
-            return Identity(api_version, kind, name, as_text(data["metadata"].get("namespace")))
+            return ResourceId(api_version, kind, name, as_text(data["metadata"].get("namespace")))
     return None

@@ -6,8 +6,8 @@ import re
 from functools import cache
 from typing import Any
 
-from placer.diagnostics.errors import FieldError
-from placer.diagnostics.locations import Route, dotted
+from placer.core.errors import FieldError
+from placer.core.locations import Route, dotted
 
 EACH_ITEM, EACH_VALUE = "[*]", "*"
 _PATH = r"(?:[^.\[\]\s]+(?:\[\*\])*)(?:\.[^.\[\]\s]+(?:\[\*\])*)*"

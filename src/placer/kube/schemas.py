@@ -7,7 +7,7 @@ from typing import Any
 
 from placer.kube import paths
 from placer.kube.paths import as_list, as_map, get
-from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, Site, described
+from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, PodSpecPath, described
 from placer.records import NamedTuple
 
 _NOT_PODS = ("status", "metadata", "containers", "initContainers", "ephemeralContainers", "volumes", TOLERATIONS)
@@ -23,7 +23,7 @@ class Outline(NamedTuple):
     """Where each of `FIELDS` is; None for one that the kind lacks."""
     has_containers: bool = True
 
-    def site(self) -> Site:
+    def site(self) -> PodSpecPath:
         """Return the site that a profile with its `entry` would describe."""
         fields = dict(zip(FIELDS, self.fields, strict=True))
         return described(self.path, fields=fields, containers=None if self.has_containers else ())

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any
 
-from placer.diagnostics.errors import FieldError
-from placer.diagnostics.spelling import suggest
+from placer.core.errors import FieldError
+from placer.core.words import suggest
 from placer.kube import labels
 from placer.kube.paths import as_map
 from placer.records import NamedTuple

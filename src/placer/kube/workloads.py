@@ -7,21 +7,68 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from placer.diagnostics.locations import Route
-from placer.kube import components, inheritance, storage
+from placer.core.locations import Route
 from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.formulas import count, holds
-from placer.kube.objects import Identity
-from placer.kube.paths import as_text, find, get, steps, wrong_type
-from placer.kube.positions import Item, through
-from placer.kube.sites import FIELDS, TOLERATIONS, Contents, Layer, Pods, Role, Site
-from placer.kube.templates import NOWHERE, Container, Origin, Template
+from placer.kube.expressions import Item, count, holds, through
+from placer.kube.objects import ResourceId
+from placer.kube.paths import as_list, as_map, as_text, find, get, steps, wrong_type
+from placer.kube.pod_spec_paths import FIELDS, SELECTOR, TOLERATIONS, Contents, FieldScope, Pods, PodSpecPath, Role
+from placer.kube.pod_templates import NOWHERE, Container, ObjectOrigin, PodTemplate, own_labels
 from placer.records import NamedTuple, dataclass
 
-__all__ = ["Container", "Origin", "Runtime", "Workload", "admitted_pod", "workloads"]
-
+_CLAIMS = frozenset(
+    [
+        "persistentVolumeClaim",
+        "volumeClaim",
+        "volumeClaimName",
+        "volumeClaimTemplate",
+        "volumeClaimTemplates",
+        "volumeClaimPolicies",
+        "dataVolume",
+    ]
+)
+_SHARED_STORAGE = _CLAIMS | {"volumes", "workspaces"}
+__all__ = ["Container", "ObjectOrigin", "Runtime", "Workload", "admitted_pod", "workloads"]
 _CLAIM_NAMES = ("resourceClaimName", "resourceClaimTemplateName", "name")
 _AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
+
+
+# Lay a pod's own fields over those that it inherits.
+
+
+def overlaid(lower: Any, upper: Any) -> Any:
+    """Merge maps key by key, at any depth. Anything else in the upper one replaces the lower."""
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return {**lower, **{key: overlaid(lower.get(key), value) for key, value in upper.items()}}
+    return lower if upper is None else upper
+
+
+def merged(field: str, inherited: Any, own: Any) -> Any:
+    """Return a field to which both levels add. Its own tolerations come first, so that they keep their indexes."""
+    if field == SELECTOR:
+        return {**as_map(inherited), **as_map(own)}
+    return [*as_list(own), *as_list(inherited)] if field == TOLERATIONS else overlaid(inherited, own)
+
+
+# Notice that a pod keeps data on a persistent volume, however its kind spells that.
+
+
+def uses_a_claim(obj: dict[str, Any], route: Route) -> bool:
+    """Whether the pod spec at a route, or a level above it, names a claim or a claim template."""
+    levels = (as_map(get(obj, route[:depth])) for depth in range(len(route)))
+    around = [{key: level[key]} for level in levels for key in _SHARED_STORAGE & level.keys()]
+    return _has_claim([get(obj, route), around])
+
+
+def _has_claim(value: Any) -> bool:
+    if isinstance(value, dict):
+        return (
+            any(value[key] for key in _CLAIMS & value.keys())
+            or value.get("type") == "persistent-claim"
+            or as_text(value.get("storageUri")).startswith("pvc://")
+            or any(map(_has_claim, value.values()))
+        )
+    return any(map(_has_claim, as_list(value)))
 
 
 class Runtime(NamedTuple):
@@ -35,7 +82,7 @@ class Runtime(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Workload(Template):
+class Workload(PodTemplate):
     """A template with all that it inherits. The object must not change under it; see `within`."""
 
     runtime: Runtime | None = None
@@ -66,13 +113,8 @@ class Workload(Template):
         if not (self.site.inheritance.sources or self.runtime):
             return own
         if self.merges(field):
-            return inheritance.merged(field, self.inherited(field), own)
+            return merged(field, self.inherited(field), own)
         return own or self.inherited(field) or own
-
-    @property
-    def is_blank(self) -> bool:
-        """Whether it is an ordinary pod spec that has none of `sites.FIELDS`, and can get none from elsewhere."""
-        return self.site.is_ordinary and not self.runtime and bool(self.spec) and self.spec.keys().isdisjoint(FIELDS)
 
     def merges(self, field: str) -> bool:
         """Whether its own entries in a field add to the inherited ones, and do not hide them."""
@@ -84,7 +126,9 @@ class Workload(Template):
 
     def stands_alone(self, siblings: Sequence[Workload]) -> bool:
         """Whether it is a pod, and not just fields that the pods among its siblings inherit."""
-        return self.layer is Layer.POD or not any(each.inherits and each.layer is Layer.POD for each in siblings)
+        return self.layer is FieldScope.POD or not any(
+            each.inherits and each.layer is FieldScope.POD for each in siblings
+        )
 
     def within(self, obj: dict[str, Any]) -> Workload:
         """Return the same template in an edited copy of its object."""
@@ -92,7 +136,7 @@ class Workload(Template):
         route = through(obj, self.root, site.path, site.items) if site.items else self.route
         return Workload(obj, self.identity, site, route, self.origin, self.root, self.runtime)
 
-    def as_site(self, site: Site, runtime: Runtime | None = None) -> Workload:
+    def as_site(self, site: PodSpecPath, runtime: Runtime | None = None) -> Workload:
         """Return it under a description that is more exact."""
         return replace(self, site=site, runtime=runtime).within(self.obj)
 
@@ -104,7 +148,7 @@ class Workload(Template):
         return [(route[:-1], item) for route, item in items if get(self.obj, route) is None]
 
     @property
-    def layer(self) -> Layer:
+    def layer(self) -> FieldScope:
         """Whether its fields are a pod's own, or serve other pods of the object."""
         return self.site.inheritance.layer
 
@@ -126,7 +170,7 @@ class Workload(Template):
     @property
     def hides_outer_tolerations(self) -> bool:
         """Whether tolerations written here take the place of those from another object."""
-        is_own = self.site.role is Role.MAIN and self.layer is Layer.POD
+        is_own = self.site.role is Role.MAIN and self.layer is FieldScope.POD
         return self.is_partial and is_own and not self.merges(TOLERATIONS)
 
     @property
@@ -149,7 +193,7 @@ class Workload(Template):
     @property
     def pod_labels(self) -> dict[str, str]:
         """The labels that its pods get: the template's, and the well-known ones of its controller."""
-        own, given = components.own_labels(self.site, self.position), self.site.pods.given_labels
+        own, given = own_labels(self.site, self.position), self.site.pods.given_labels
         if not given:
             return own
         names = {"name": as_text(self.position.get("/metadata.name")), "component": self.components[0]}
@@ -184,15 +228,15 @@ class Workload(Template):
     @property
     def has_storage(self) -> bool:
         """Whether it uses a persistent volume claim or a claim template."""
-        return self.site.pods.stateful or storage.uses_a_claim(self.obj, self.route)
+        return self.site.pods.stateful or uses_a_claim(self.obj, self.route)
 
 
 def workloads(
     obj: dict[str, Any],
-    identity: Identity,
-    kind: Sequence[Site],
+    identity: ResourceId,
+    kind: Sequence[PodSpecPath],
     *,
-    origin: Origin = NOWHERE,
+    origin: ObjectOrigin = NOWHERE,
     context: Context = NO_CONTEXT,
 ) -> Iterator[Workload]:
     """Yield an object's pod templates. An optional component that is absent yields none."""
@@ -210,7 +254,7 @@ def workloads(
 
 
 def admitted_pod(
-    pod: dict[str, Any], owner: Identity, kind: Sequence[Site], *, component: str | None, is_kserve: bool
+    pod: dict[str, Any], owner: ResourceId, kind: Sequence[PodSpecPath], *, component: str | None, is_kserve: bool
 ) -> Workload:
     """Return a Pod as a workload of its owner, whose sites are `kind`."""
     main = ("kserve-container",) if is_kserve else tuple(name for site in kind for name in site.contents.main)
@@ -222,5 +266,7 @@ def admitted_pod(
 
 
 @cache
-def _pod_site(main: tuple[str, ...], *, is_daemon: bool) -> Site:
-    return Site("spec", contents=Contents(main=main), pods=Pods(count=1, daemon=is_daemon, labels="/metadata.labels"))
+def _pod_site(main: tuple[str, ...], *, is_daemon: bool) -> PodSpecPath:
+    return PodSpecPath(
+        "spec", contents=Contents(main=main), pods=Pods(count=1, daemon=is_daemon, labels="/metadata.labels")
+    )

@@ -8,7 +8,7 @@ import os
 import time
 from contextlib import suppress
 
-from placer.oci.model import Image
+from placer.oci.images import Image
 from placer.oci.references import Reference
 
 TAG_SECONDS = 3600

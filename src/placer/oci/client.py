@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.oci import deadline
-from placer.oci.model import DIGEST, PLATFORM, Image, LookupFailed, Settings
+from placer.oci.connections import Expired, within
+from placer.oci.images import DIGEST, PLATFORM, Image, LookupFailed, RegistrySettings
 from placer.oci.references import Reference
 from placer.oci.session import Session
 
@@ -37,15 +37,15 @@ _CHECK = "check that the name is that of a container image"
 class Client:
     """Asks registries. Safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RegistrySettings) -> None:
         self._session = Session(settings)
         self._timeout = settings.timeout
 
     def look_up(self, reference: Reference, known: Image | None = None) -> Image:
         """Return an image. If its tag has not moved since `known`, no manifest is pulled."""
         try:
-            return deadline.within(self._timeout, lambda: self._look_up(reference, known))
-        except deadline.Expired:
+            return within(self._timeout, lambda: self._look_up(reference, known))
+        except Expired:
             cause = f"{reference.registry} timed out, with no whole answer in {self._timeout:g} s"
             raise LookupFailed(cause, "check the network and try again, or use a placer.lock") from None
 

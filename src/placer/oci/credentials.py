@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from placer.diagnostics.words import cause
+from placer.core.words import cause
 from placer.kube.paths import as_map, as_text
-from placer.oci.model import LookupFailed
+from placer.oci.images import LookupFailed
 from placer.oci.references import DOCKER_HUB, Reference, registry_name
 
 _HUB_KEY = "https://index.docker.io/v1/"

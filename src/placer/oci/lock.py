@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from placer import disk
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location, Route
+from placer.core.errors import PlacerError
+from placer.core.locations import Location, Route
 from placer.kube.paths import as_list, as_map, as_text
 from placer.oci import references
-from placer.oci.model import DIGEST, PLATFORM, Image, LookupFailed
+from placer.oci.images import DIGEST, PLATFORM, Image, LookupFailed
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 

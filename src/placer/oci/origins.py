@@ -6,7 +6,7 @@ import ipaddress
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from placer.oci.model import LookupFailed
+from placer.oci.images import LookupFailed
 from placer.oci.references import registry_name
 from placer.records import NamedTuple
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from placer.oci.model import DIGEST, LookupFailed
+from placer.oci.images import DIGEST, LookupFailed
 from placer.records import NamedTuple
 
 DOCKER_HUB = "docker.io"

@@ -8,29 +8,31 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TYPE_CHECKING
 
 from placer.oci import cache, references
+from placer.oci.images import Image, LookupFailed, RegistrySettings
 from placer.oci.lock import Lock
-from placer.oci.model import Image, LookupFailed, Settings
 from placer.oci.references import Reference
 
 if TYPE_CHECKING:
     from placer.oci.client import Client
 
-Answer = Image | LookupFailed
+LookupResult = Image | LookupFailed
 WORKERS = 24
 
 
 class Resolver:
     """Looks images up. urllib3 is imported only if a registry has to be asked."""
 
-    def __init__(self, lock: Lock, settings: Settings) -> None:
+    def __init__(self, lock: Lock, settings: RegistrySettings) -> None:
         self.lock = lock
         self._settings = settings
         self._client: Client | None = None
         self._starting = threading.Lock()
 
-    def resolve(self, images: Iterable[str], progress: Callable[[int, int], None] | None = None) -> dict[str, Answer]:
+    def resolve(
+        self, images: Iterable[str], progress: Callable[[int, int], None] | None = None
+    ) -> dict[str, LookupResult]:
         """Answer for each image as it is spelled, asking once for each distinct one."""
-        answers: dict[str, Answer] = {}
+        answers: dict[str, LookupResult] = {}
         wanted: dict[Reference, list[str]] = {}
         for image in dict.fromkeys(images):
             try:
@@ -53,7 +55,7 @@ class Resolver:
             pool.shutdown(wait=False, cancel_futures=True)
         return answers
 
-    def ask(self, reference: Reference) -> Answer:
+    def ask(self, reference: Reference) -> LookupResult:
         """Answer for one image that the lock lacks."""
         if self._settings.offline:
             cause = f"it is not in {self.lock.path}, and --offline forbids the network"

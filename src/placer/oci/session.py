@@ -2,26 +2,140 @@
 
 from __future__ import annotations
 
+import json
 import re
-from dataclasses import replace
-from urllib.parse import urlsplit
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum
+from urllib.parse import urlencode, urlsplit
 
-from placer.oci import deadline
+from placer.kube.paths import as_map, as_text
+from placer.oci.connections import current
 from placer.oci.credentials import Credential, Keychain
-from placer.oci.model import LookupFailed, Settings
+from placer.oci.images import LookupFailed, RegistrySettings
 from placer.oci.origins import Origin
 from placer.oci.references import Reference
-from placer.oci.tokens import Challenge, Refused, Scheme, Tokens, read_challenge
 from placer.oci.transport import NoTls, Reply, Request, Transport
+from placer.records import NamedTuple
 
+_USUAL_SECONDS = 60
+_LONGEST_SECONDS = 3600
+_SHARE_OF_LIFE_USED = 0.8
+_MOST_TOKENS = 1024
+# Without the `\b`, a long word is scanned again from each of its letters.
+_PARAMETER = r'\b(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]*))'
+_REPOSITORY = r"(?<![^\s,])repository:([\w./-]+(?::\d+/[\w./-]+)?):"
 _MOST_GUEST_TOKENS = 3
 """For one request: a mirror may redirect to another mirror."""
+
+
+# Read a registry's challenge, and get a token from the service that it names.
+
+
+class Scheme(Enum):
+    """The ways to authenticate, best first."""
+
+    BEARER = "bearer"
+    BASIC = "basic"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Challenge:
+    """How a host wants to be authenticated to."""
+
+    scheme: Scheme
+    realm: str
+    """The token service's URL."""
+    service: str
+    repositories: tuple[str, ...]
+    """Those that its scope names. A token is only ever asked to pull from them."""
+
+
+def read_challenge(header: str) -> Challenge | None:
+    """Return the best challenge in a `WWW-Authenticate` header."""
+    for scheme in Scheme:
+        if found := re.search(rf"(?i)(?:^|,)\s*{scheme.value}\b(.*)", header):
+            given: dict[str, str] = {}
+            for key, quoted, bare in re.findall(_PARAMETER, found[1]):
+                given.setdefault(key.lower(), quoted or bare)
+            return Challenge(
+                scheme=scheme,
+                realm=given.get("realm", ""),
+                service=given.get("service", ""),
+                repositories=tuple(re.findall(_REPOSITORY, given.get("scope", ""))),
+            )
+    return None
+
+
+class TokenRefused(Exception):
+    """The token service will not give a token to this caller."""
+
+
+class _Token(NamedTuple):
+    authorization: str
+    good_until: float
+
+
+class Tokens:
+    """Keeps each token while it lasts."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._kept: dict[tuple[Origin, Challenge], _Token] = {}
+
+    def authorization(
+        self, url: str, challenge: Challenge, login: Callable[[], Credential | None], *, renew: bool
+    ) -> str:
+        """Return the `Authorization` header that meets the challenge made at a URL.
+
+        `login` is called only for a new token, as it may run a slow credential helper.
+        """
+        key = Origin.of(url), challenge
+        token = self._kept.get(key)
+        if renew or token is None or token.good_until <= time.monotonic():
+            credential = login()
+            if credential and credential.registry_token:
+                return f"Bearer {credential.registry_token}"
+            self._transport.trust.check_referral(url, challenge.realm, "token service")
+            token = _read_token(self._transport.send(_token_request(challenge, credential)), Origin.of(url))
+            if len(self._kept) > _MOST_TOKENS:
+                self._kept.clear()
+            self._kept[key] = token
+        return token.authorization
+
+
+def _token_request(challenge: Challenge, credential: Credential | None) -> Request:
+    scopes = [f"repository:{each}:pull" for each in dict.fromkeys(challenge.repositories)]
+    realm, query = challenge.realm, {"service": challenge.service} if challenge.service else {}
+    if credential and credential.identity_token:
+        query["scope"] = " ".join(scopes)
+        query |= {"grant_type": "refresh_token", "refresh_token": credential.identity_token, "client_id": "placer"}
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        return Request(method="POST", url=realm, headers=headers, body=urlencode(query).encode())
+    url = f"{realm}{'&' if '?' in realm else '?'}{urlencode({'scope': scopes, **query}, doseq=True)}"
+    return Request(url=url, authorization=credential.basic if credential else "")
+
+
+def _read_token(reply: Reply, registry: Origin) -> _Token:
+    if reply.status in (400, 401, 403):
+        raise TokenRefused
+    try:
+        answer = as_map(json.loads(reply.body)) if reply.status == 200 else {}
+    except (ValueError, RecursionError):
+        answer = {}
+    token = as_text(answer.get("token") or answer.get("access_token"))
+    if not re.fullmatch(r"[!-~]+", token):
+        raise LookupFailed(f"the token service of {registry.place} gave no token", "try again")
+    stated = answer.get("expires_in")
+    seconds = max(0, min(stated, _LONGEST_SECONDS)) if isinstance(stated, int) else _USUAL_SECONDS
+    return _Token(f"Bearer {token}", time.monotonic() + seconds * _SHARE_OF_LIFE_USED)
 
 
 class Session:
     """Remembers how each registry wants to be spoken to. Safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RegistrySettings) -> None:
         self._transport = Transport(settings)
         self._tokens = Tokens(self._transport)
         self._guest_tokens = Tokens(self._transport)
@@ -36,7 +150,7 @@ class Session:
         request = Request(method=method, url=f"/v2/{reference.repository}/{path}", headers={"Accept": accept})
         try:
             reply = self._as_user(reference, request)
-        except Refused:
+        except TokenRefused:
             raise self._denied(reference) from None
         if reply.is_redirected:
             reply = self._as_guest(reference, request, reply)
@@ -75,7 +189,7 @@ class Session:
                 token = self._guest_tokens.authorization(
                     reply.url, replace(challenge, repositories=names), lambda: None, renew=reply.url in tried
                 )
-            except Refused:
+            except TokenRefused:
                 break
             tried.add(reply.url)
             reply = self._transport.send(replace(request, url=reply.url, authorization=token))
@@ -102,7 +216,7 @@ class Session:
 
     def _credential(self, reference: Reference) -> Credential | None:
         # A helper that hangs must leave time to go on without it, or to say that it hung.
-        return self._keychain.find(reference, seconds=deadline.current().seconds_left / 2)
+        return self._keychain.find(reference, seconds=current().seconds_left / 2)
 
     def _denied(self, reference: Reference) -> LookupFailed:
         cause = "wants credentials" if self._credential(reference) is None else "refused the stored credentials"

@@ -14,10 +14,9 @@ from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError, SSLErr
 from urllib3.exceptions import TimeoutError as HTTPTimeout
 
 from placer import __version__
-from placer.oci import deadline
-from placer.oci.model import LookupFailed, Settings
+from placer.oci.connections import Pools, current
+from placer.oci.images import LookupFailed, RegistrySettings
 from placer.oci.origins import Origin, Trust
-from placer.oci.pools import Pools
 
 LARGEST_BODY = 4 << 20
 _ATTEMPTS = 4
@@ -63,7 +62,7 @@ class _Passing(LookupFailed):
 class Transport:
     """Sends requests, from any thread that `deadline.within` started."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RegistrySettings) -> None:
         self.trust = Trust(settings.insecure)
         self._pools = Pools(settings.ca_file)
         # Shorter than the whole look-up, so that a silent connection leaves time for another try.
@@ -102,8 +101,8 @@ class Transport:
                 pause = max(pause, _retry_after(reply.headers.get("Retry-After", "")))
                 failure = _overloaded(origin, reply.status)
             finally:
-                deadline.current().release()
-            if attempt + 1 == _ATTEMPTS or pause >= deadline.current().seconds_left:
+                current().release()
+            if attempt + 1 == _ATTEMPTS or pause >= current().seconds_left:
                 break
             time.sleep(pause)
         raise failure

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.diagnostics.errors import Conflict
+from placer.core.errors import Conflict
 from placer.kube.affinity import TERMS, Requirement, Term, allowed_values, passing
 from placer.kube.labels import ARCH, ARCH_KEYS
-from placer.kube.needs import Constraints
-from placer.kube.sites import AFFINITY
-from placer.plan.affinity import EXPRESSIONS, prefer
+from placer.kube.pod_info import Constraints
+from placer.kube.pod_spec_paths import AFFINITY
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import PodDraft
-from placer.plan.remarks import Level
-from placer.profile.choosing import Choice
+from placer.plan.draft import Level, PodDraft
+from placer.plan.node_fields import EXPRESSIONS, prefer
+from placer.pools.targets import Target
+from placer.profile.choice import Choice
 from placer.profile.model import ANY_ARCHITECTURE
 from placer.scheduler import platforms
 from placer.scheduler.platforms import ImageFacts
-from placer.scheduler.targets import Target
 
 
 def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[Target]) -> None:

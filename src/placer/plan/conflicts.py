@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from placer.diagnostics.errors import Conflict, FieldError
-from placer.diagnostics.locations import Route
+from placer.core.errors import Conflict, FieldError
+from placer.core.locations import Route
 from placer.kube import labels
 from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, by_key, equalities
 from placer.kube.labels import PLATFORM_KEYS
-from placer.kube.needs import Constraints
 from placer.kube.paths import as_list, get
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Layer
+from placer.kube.pod_info import Constraints
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS, FieldScope
 from placer.kube.taints import Fit
 from placer.kube.workloads import workloads
-from placer.plan import tolerations
-from placer.plan.affinity import EXPRESSIONS
-from placer.plan.draft import PodDraft
-from placer.plan.remarks import Level
-from placer.profile.choosing import Choice
+from placer.plan.draft import Level, PodDraft
+from placer.plan.node_fields import EXPRESSIONS, tolerate
+from placer.pools.targets import Target
+from placer.profile.choice import Choice
 from placer.profile.model import REPLACE, Pool, Profile
-from placer.scheduler.filters import Filter, Verdict, key_fit, label_reasons, term_fit
-from placer.scheduler.targets import Target
+from placer.scheduler.filters import Filter, FilterResult, key_fit, label_reasons, term_fit
 
 KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
 
@@ -82,7 +80,7 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
         )
     sides, field = [], AFFINITY
     for pool in choice.pools:
-        reasons = Verdict(tuple(label_reasons(constraints, profile.nodes[pool.name]))).deciding
+        reasons = FilterResult(tuple(label_reasons(constraints, profile.nodes[pool.name]))).deciding
         blocking = [each for each in reasons if each.fit is Fit.BLOCKED]
         rivals = {each.name for term in constraints.alternatives() for each in _rivals(term, pool, profile)}
         why = [each.text for each in blocking] or [f"it selects pool {name}" for name in sorted(rivals)]
@@ -106,7 +104,7 @@ def _contradicting(requirements: Term, nodes: Target) -> set[Requirement]:
 
 def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     """Remove what contradicts a pool, and the rest of what the pools that the pod is leaving wrote."""
-    from placer.plan.carrying import Carrying
+    from placer.plan.constraints import ConstraintTransfer
     from placer.plan.usage import confining, marks, selected_pools
 
     before, nodes = Constraints.of(pod.workload), profile.nodes[pool.name]
@@ -122,7 +120,7 @@ def _clear(pod: PodDraft, pool: Pool, choice: Choice, profile: Profile) -> None:
     old = {label for other in leaving for label in marks(other).items()} - pool.labels.items()
     stale = {Requirement(key, "In", (value,)) for key, value in old}
     reason = f"make way for pool {pool.name}"
-    carrying = Carrying(pod, nodes, stale)
+    carrying = ConstraintTransfer(pod, nodes, stale)
     carrying.demands()
     carrying.exclusions()
     carrying.preferences()
@@ -161,22 +159,21 @@ def _name_dropped(
 
 
 def _drop_traces(pod: PodDraft, old: Pool, new: Pool, choice: Choice, profile: Profile) -> None:
-    from placer.plan.leaving import Leaving
-    from placer.plan.pruning import prune_emptied
+    from placer.plan.remove import PoolRemoval, prune_emptied
 
     def drop(each: PodDraft) -> None:
-        traces = Leaving(each, old, profile, staying=choice.pools)
+        traces = PoolRemoval(each, old, profile, staying=choice.pools)
         traces.preferences()
         traces.workload_labels()
         if each.workload.inherited(TOLERATIONS) not in (None, each.workload.field(TOLERATIONS)):
             # An emptied list would give way to the inherited one.
-            tolerations.tolerate(each, [new])
+            tolerate(each, [new])
         traces.tolerations()
 
     drop(pod)
     # The pods under some defaults will find no conflict left, so what they have of the old pool goes now.
     workload = pod.workload
-    if workload.layer is Layer.DEFAULTS and not workload.root:
+    if workload.layer is FieldScope.DEFAULTS and not workload.root:
         for heir in list(workloads(workload.obj, workload.identity, profile.sites_of(workload.identity))):
             if heir.inherits and open_pools(Constraints.of(heir), choice.pools, profile):
                 drop(under := PodDraft(pod.draft, heir))

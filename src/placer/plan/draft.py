@@ -4,17 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from typing import Any
 
-from placer.diagnostics.errors import Conflict, FieldError
-from placer.diagnostics.locations import Route, dotted
-from placer.edits import Add, Edit, Insert, Remove, Replace, applied
-from placer.kube import sites, validation
+from placer.core.edits import Add, Edit, Insert, Remove, Replace, applied
+from placer.core.errors import Conflict, FieldError
+from placer.core.locations import Route, dotted
+from placer.kube import pod_spec_paths, validation
 from placer.kube.paths import as_list, as_map, get, wrong_type
 from placer.kube.validation import Faults
 from placer.kube.workloads import Workload
-from placer.plan.remarks import Level, Remark
 from placer.records import NamedTuple
+
+# What the planner has to say of one workload.
+
+
+class Level(Enum):
+    """Who needs to hear a remark."""
+
+    DETAIL = auto()
+    """Only a user who asks for reasons."""
+    NOTE = auto()
+    WARNING = auto()
+    SHORTFALL = auto()
+    """A warning that some pod is not rightly placed. It fails `--strict`."""
+
+
+class Remark(NamedTuple):
+    """Something to tell the user."""
+
+    text: str
+    level: Level
+    finding: str = ""
+    """The ID under which `check` reports the same, if it has one of its own."""
+
+    @property
+    def is_warning(self) -> bool:
+        """Whether even a quiet run shows it."""
+        return self.level in (Level.WARNING, Level.SHORTFALL)
 
 
 class Change(NamedTuple):
@@ -61,11 +88,6 @@ class Draft:
         """Make one edit."""
         self.obj = applied(self.obj, [edit])
         self.changes.append(Change(edit, reason))
-
-    def make_all(self, changes: Sequence[Change]) -> None:
-        """Make several, with one copy of the containers on their way."""
-        self.obj = applied(self.obj, edits_of(changes))
-        self.changes += changes
 
     def put(self, route: Route, value: Any, reason: str) -> None:
         """Set a value, creating any maps above it that are missing or null."""
@@ -130,7 +152,7 @@ def refuse(faults: Faults) -> None:
             raise FieldError(f"{dotted(fault.route)} {fault.problem}; {fault.fix}", fault.route)
 
 
-_CHECKS = {**validation.FIELD_CHECKS, sites.AFFINITY: validation.node_affinity_faults}
+_CHECKS = {**validation.FIELD_CHECKS, pod_spec_paths.AFFINITY: validation.node_affinity_faults}
 
 
 class PodDraft:
@@ -141,7 +163,7 @@ class PodDraft:
         self.remarks: list[Remark] = []
         if runtime := workload.runtime:
             # An edit here overrides a runtime's selector and affinity, so those are no conflict. See `hazards`.
-            workload = replace(workload, runtime=runtime._replace(fields=(sites.TOLERATIONS,)))
+            workload = replace(workload, runtime=runtime._replace(fields=(pod_spec_paths.TOLERATIONS,)))
         self._workload = workload
         self._checked: set[str] = set()
 
@@ -198,8 +220,8 @@ class PodDraft:
     def own_selector(self) -> dict[str, Any]:
         """Return the entries of the nodeSelector that an edit here can remove."""
         workload = self.workload
-        route = workload.field_route(sites.SELECTOR)
+        route = workload.field_route(pod_spec_paths.SELECTOR)
         if route is None:
             return {}
-        merges = workload.merges(sites.SELECTOR)
-        return as_map(get(workload.obj, route) if merges else workload.field(sites.SELECTOR))
+        merges = workload.merges(pod_spec_paths.SELECTOR)
+        return as_map(get(workload.obj, route) if merges else workload.field(pod_spec_paths.SELECTOR))

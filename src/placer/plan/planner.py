@@ -7,29 +7,61 @@ from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from placer.diagnostics.errors import Conflict, FieldError, PlacerError
-from placer.diagnostics.locations import Location, Route
+from placer.core.errors import Conflict, FieldError, PlacerError
+from placer.core.locations import Location, Route
 from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.parameters import has_parameters
 from placer.kube.paths import as_text
-from placer.kube.sites import Layer
+from placer.kube.pod_spec_paths import FieldScope
+from placer.kube.policies import has_namespace_policies, names_a_policy
+from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
-from placer.plan import hazards, suitability
-from placer.plan.admissibility import Admissibility
+from placer.plan import warnings
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import Change, Draft, PodDraft, Unsupported
+from placer.plan.draft import Change, Draft, Level, PodDraft, Remark, Unsupported
 from placer.plan.pod import place
-from placer.plan.precedents import Precedents
-from placer.plan.remarks import Level, Remark
-from placer.profile.choosing import Choice, Options
+from placer.plan.warnings import warn
+from placer.profile.choice import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
-from placer.records import NamedTuple, dataclass
+from placer.records import NamedTuple, cached_property, dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
 
 if TYPE_CHECKING:
+    from placer.kube.admission import Admission
     from placer.plan.schedulability import Schedulability
 
 _NAMES_NONE = "left alone, as it names no hardware profile and others in the input do"
+
+
+# Refuse an edit that the objects beside a workload would make the cluster refuse.
+
+
+class Admissibility:
+    """Compares what admission refuses before an edit and after it."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @cached_property
+    def _has_policies(self) -> bool:
+        return has_namespace_policies(self._context)
+
+    @cached_property
+    def _admission(self) -> Admission:
+        from placer.kube.admission import Admission
+
+        return Admission(self._context)
+
+    def require(self, before: Workload, after: Workload, choice: Choice) -> None:
+        """Raise a conflict for the first refusal that is new."""
+        if after.obj is before.obj or not (names_a_policy(after) or self._has_policies):
+            return
+        refusals = self._admission.admit(after).refusals if self._admission.affects(after) else ()
+        known = {each.problem for each in self._admission.admit(before).refusals} if refusals else set()
+        for refusal in refusals:
+            if refusal.problem not in known:
+                chosen = f" with pool {' or '.join(choice.names)}, chosen by {choice.source}" if choice.pools else ""
+                advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
+                raise Conflict(f"conflict{chosen}: once placed, {refusal.problem}", advice, refusal.route)
 
 
 class Status(Enum):
@@ -99,7 +131,6 @@ class Planner:
         self.facts = facts
         self.context = context
         self._cluster = cluster
-        self._precedents = Precedents()
         self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
         self._rules_see_edits = any(
@@ -116,7 +147,7 @@ class Planner:
 
     def choose(self, workload: Workload) -> Choice:
         """Return what a workload is to get."""
-        return self._precedents.choose(workload, self.profile, self.options)
+        return choose(workload, self.profile, self.options)
 
     def wanted_images(self, workloads: Sequence[Workload]) -> Iterator[tuple[str, Route]]:
         """Yield the images that planning these workloads will ask about, with where each is named."""
@@ -132,18 +163,18 @@ class Planner:
         return plan
 
     def _plan(self, workloads: Sequence[Workload]) -> Plan:
-        if len(workloads) == 1 and (only := workloads[0]).layer is Layer.POD:
+        if len(workloads) == 1 and (only := workloads[0]).layer is FieldScope.POD:
             draft = Draft(only.obj)
             placement = self.carry_out(draft, only, self.choose(only))
             return Plan(draft.obj, [placement])
         chosen = [(workload, self.choose(workload)) for workload in workloads]
-        if all(workload.layer is Layer.POD for workload in workloads):
+        if all(workload.layer is FieldScope.POD for workload in workloads):
             return self._each(chosen)
         # Defaults serve every pod under them, so they are used only if all are to get the same.
-        pods = [choice for each, choice in chosen if each.inherits and each.layer is Layer.POD]
+        pods = [choice for each, choice in chosen if each.inherits and each.layer is FieldScope.POD]
         common = pods[0] if pods else chosen[0][1]
         if not pods or (len({choice.outcome for choice in pods}) == 1 and not common.architectures):
-            plan = self._each([(each, own if each.layer is Layer.POD else common) for each, own in chosen])
+            plan = self._each([(each, own if each.layer is FieldScope.POD else common) for each, own in chosen])
             kept = next((each for each in plan.placements if each.status is Status.KEPT), None)
             if kept is None:
                 return plan
@@ -152,7 +183,7 @@ class Planner:
         advice = "the object's templates get different placements, so no default can serve the pods that rely on this"
         separate = []
         for workload, choice in chosen:
-            if workload.layer is Layer.POD:
+            if workload.layer is FieldScope.POD:
                 separate.append((workload, choice))
             elif workload.serves_unlisted:
                 separate.append((workload, common))
@@ -161,7 +192,7 @@ class Planner:
     def _each(self, chosen: Sequence[tuple[Workload, Choice]], layer_obstacle: str = "") -> Plan:
         draft = Draft(chosen[0][0].obj)
         placements = [
-            self.carry_out(draft, workload, choice, "" if workload.layer is Layer.POD else layer_obstacle)
+            self.carry_out(draft, workload, choice, "" if workload.layer is FieldScope.POD else layer_obstacle)
             for workload, choice in chosen
         ]
         return Plan(draft.obj, placements)
@@ -186,7 +217,7 @@ class Planner:
             if pool.is_retired:
                 problem = f"conflict: pool {pool.name}, chosen by {choice.source}, is retired"
                 raise Conflict(problem, f"Choose another pool, {KEEP_ADVICE}", pod.workload.route)
-        place(pod, choice, self._profile_for(choice), self.facts, self._precedents)
+        place(pod, choice, self._profile_for(choice), self.facts)
 
     def attempt(
         self, draft: Draft, workload: Workload, choice: Choice, change: Callable[[PodDraft], None]
@@ -209,9 +240,9 @@ class Planner:
             conflict = _unrendered(found) if has_parameters(workload) else found
             return placement(status=Status.KEPT if choice.on_conflict == KEEP else Status.CONFLICT, conflict=conflict)
         if workload.runtime or changed.site.hazards:
-            hazards.warn(pod, workload, choice, self.profile)
+            warn(pod, workload, choice, self.profile)
         changes = draft.changes[mark.changes :]
-        pod.remarks += suitability.remarks(changed, choice, self._profile_for(choice), self.context)
+        pod.remarks += warnings.remarks(changed, choice, self._profile_for(choice), self.context)
         if changes and workload.caution:
             pod.remark(workload.caution, Level.NOTE)
         return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)
@@ -227,7 +258,7 @@ class Planner:
     def _refuse_unstable(self, plan: Plan) -> None:
         """Refuse an edit after which the rules would decide otherwise."""
         for first in plan.placements:
-            if first.workload.layer is not Layer.POD or first.status is Status.CONFLICT:
+            if first.workload.layer is not FieldScope.POD or first.status is Status.CONFLICT:
                 continue
             placed = first.workload.within(plan.obj)
             choice = self.choose(placed)

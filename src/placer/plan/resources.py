@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from placer.diagnostics.errors import FieldError
-from placer.diagnostics.locations import Route
-from placer.diagnostics.spelling import suggest
+from placer.core.errors import FieldError
+from placer.core.locations import Route
+from placer.core.words import suggest
 from placer.kube import quantities
 from placer.kube.paths import as_map, as_text, get
+from placer.kube.pod_spec_paths import FieldScope, Role
 from placer.kube.requests import SIDES
-from placer.kube.resource_validation import resource_faults
-from placer.kube.sites import Layer, Role
-from placer.kube.validation import typed
+from placer.kube.validation import resource_faults, typed
 from placer.kube.workloads import Container, Workload
-from placer.plan.draft import PodDraft, refuse
-from placer.plan.remarks import Level
-from placer.profile.choosing import Choice
+from placer.plan.draft import Level, PodDraft, refuse
+from placer.profile.choice import Choice
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
@@ -27,7 +25,7 @@ def size(pod: PodDraft, choice: Choice) -> None:
     if not (of_pool or choice.resources):
         return
     workload = pod.workload
-    if workload.layer is Layer.OVERRIDE or not _is_meant(workload, choice):
+    if workload.layer is FieldScope.OVERRIDE or not _is_meant(workload, choice):
         return
     # A rule that names a resource speaks for both its request and its limit.
     own = {name for side in choice.resources.values() for name in side}
@@ -41,7 +39,7 @@ def size(pod: PodDraft, choice: Choice) -> None:
     route = _target(workload, choice.container) if workload.is_sized else None
     if route is None:
         # Defaults leave resources to the pods under them, if the kind takes any.
-        if workload.layer is Layer.POD or not workload.is_sized:
+        if workload.layer is FieldScope.POD or not workload.is_sized:
             pod.remark("it has no container or field that takes resources, so none were written", Level.WARNING)
         return
     block = get(workload.obj, route)
@@ -61,10 +59,10 @@ def size(pod: PodDraft, choice: Choice) -> None:
 
 def _is_meant(workload: Workload, choice: Choice) -> bool:
     """Whether resources are for this pod. Helpers and shared runtimes must be named by a rule."""
-    from placer.profile import matching
+    from placer.profile import conditions
 
     def named(key: str) -> bool:
-        return any(rule.match and matching.names(rule.match, key, workload) for rule in choice.rules)
+        return any(rule.match and conditions.names(rule.match, key, workload) for rule in choice.rules)
 
     if workload.role is Role.HELPER:
         return named("component")

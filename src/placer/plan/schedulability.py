@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.diagnostics.errors import Conflict
-from placer.importers import cluster
+from placer.core.errors import Conflict
 from placer.kube.admission import Admission
 from placer.kube.affinity import equalities
 from placer.kube.context import Context
-from placer.kube.needs import Constraints, Needs
 from placer.kube.nodes import Node
-from placer.kube.parameters import has_parameters
-from placer.kube.sites import Layer
+from placer.kube.pod_info import Constraints, NodeRequirements
+from placer.kube.pod_spec_paths import FieldScope
 from placer.kube.taints import Fit
+from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import PodDraft
-from placer.plan.remarks import Level
-from placer.profile.choosing import Choice
+from placer.plan.draft import Level, PodDraft
+from placer.pools.targets import Target, target_name
+from placer.profile.choice import Choice
 from placer.profile.model import REQUIRE, Profile
 from placer.records import cached_property
+from placer.scheduler import cluster_pools
 from placer.scheduler.filters import judge, labels_fit
-from placer.scheduler.targets import Target, target_name
 
 _MOST_GROUPS = 4
 
@@ -35,20 +34,25 @@ class Schedulability:
         self._nodes = nodes
         self._existing = existing
         self._admission = Admission(context)
-        self._known: dict[Needs, bool] = {}
+        self._known: dict[NodeRequirements, bool] = {}
 
     @cached_property
     def _singly(self) -> list[Target]:
         """A target for each node, since a node that some pod names is grouped with no other."""
-        return self._targets([Needs(Constraints(), node_name=node.name) for node in self._nodes])
+        return self._targets([NodeRequirements(Constraints(), node_name=node.name) for node in self._nodes])
 
-    def _targets(self, pods: Sequence[Needs]) -> list[Target]:
-        return cluster.targets(self._profile, self._nodes, self._existing, pods)
+    def _targets(self, pods: Sequence[NodeRequirements]) -> list[Target]:
+        return cluster_pools.targets(self._profile, self._nodes, self._existing, pods)
 
     def require(self, before: Workload, pod: PodDraft, choice: Choice) -> None:
         """Raise a conflict if the edit took the last node away."""
         after = pod.workload
-        if after.obj is before.obj or after.layer is not Layer.POD or self._may_run(after) or not self._may_run(before):
+        if (
+            after.obj is before.obj
+            or after.layer is not FieldScope.POD
+            or self._may_run(after)
+            or not self._may_run(before)
+        ):
             return
         needs = self._admission.admit(after).needs
         if after.is_daemon and not self._has_nodes(needs.constraints):
@@ -78,7 +82,7 @@ class Schedulability:
         possible = [each.needs for each in admitted.flavors] or [admitted.needs]
         return bool(admitted.doubts) or any(map(self._fits, possible))
 
-    def _fits(self, needs: Needs) -> bool:
+    def _fits(self, needs: NodeRequirements) -> bool:
         if needs not in self._known:
             targets = self._singly
             found = next((at for at, each in enumerate(targets) if judge(needs, each).fit is not Fit.BLOCKED), None)

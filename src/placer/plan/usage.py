@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from placer.kube import labels
 from placer.kube.affinity import PREFERRED, Term, allowed_values, read_term
-from placer.kube.needs import Constraints, own_tolerations
 from placer.kube.paths import as_list, get, text_map
-from placer.kube.sites import AFFINITY
+from placer.kube.pod_info import Constraints, own_tolerations
+from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.kube.workloads import Workload
 from placer.profile.model import Pool, Profile

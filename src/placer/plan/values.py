@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from placer.diagnostics.errors import Conflict, FieldError
-from placer.diagnostics.locations import Route
-from placer.kube import labels, sites
-from placer.kube.objects import Identity
+from placer.core.errors import Conflict, FieldError
+from placer.core.locations import Route
+from placer.kube import labels, pod_spec_paths
+from placer.kube.objects import ResourceId
 from placer.kube.paths import as_map, get
 from placer.kube.workloads import Workload
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.planner import Status
-from placer.plan.scheduling import schedule
+from placer.plan.pod import schedule
 from placer.profile import model
-from placer.profile.choosing import By, Choice, Chooser, Options
+from placer.profile.choice import By, Choice, ChosenBy, Options
 from placer.profile.model import Profile, ValuesEntry
 
 
@@ -30,12 +30,12 @@ def merged(defaults: Any, values: Any) -> Any:
 
 
 def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Profile) -> PodDraft:
-    site = sites.described(
-        ".", fields=dict(zip(sites.FIELDS, (entry.selector, entry.tolerations, entry.affinity), strict=True))
+    site = pod_spec_paths.described(
+        ".", fields=dict(zip(pod_spec_paths.FIELDS, (entry.selector, entry.tolerations, entry.affinity), strict=True))
     )
-    pod = PodDraft(Draft(view), Workload(view, Identity("", "values"), site, entry.at))
+    pod = PodDraft(Draft(view), Workload(view, ResourceId("", "values"), site, entry.at))
     # Charts write "nothing yet" as `{}`, `[]` or "" with no regard for the field's type.
-    for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):
+    for route in filter(None, map(pod.workload.field_route, pod_spec_paths.FIELDS)):
         if get(view, route) in ({}, [], ""):
             pod.draft.remove(route, "")
     pod.draft.changes.clear()
@@ -46,10 +46,10 @@ def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Pr
     return pod
 
 
-def _chooser(entry: ValuesEntry, options: Options) -> Chooser:
+def _chooser(entry: ValuesEntry, options: Options) -> ChosenBy:
     if options.pool:
-        return Chooser(By.FLAG)
-    return Chooser(By.VALUES, where=entry.where) if entry.where.file else Chooser(By.DEFAULT)
+        return ChosenBy(By.FLAG)
+    return ChosenBy(By.VALUES, where=entry.where) if entry.where.file else ChosenBy(By.DEFAULT)
 
 
 def plan_entry(
@@ -74,7 +74,7 @@ def plan_entry(
             return Status.KEPT, []
         raise
     before, changes = len(draft.changes), pod.draft.changes
-    for route in filter(None, map(pod.workload.field_route, sites.FIELDS)):
+    for route in filter(None, map(pod.workload.field_route, pod_spec_paths.FIELDS)):
         if own := [change for change in changes if change.route[: len(route)] == route[: len(change.route)]]:
             _project(draft, route, get(pod.draft.obj, route), get(defaults, route), own)
     warnings = [each.text for each in pod.remarks if each.is_warning and may_drop_own]
@@ -103,7 +103,7 @@ def _project(draft: Draft, route: Route, wanted: Any, default: Any, changes: Seq
 
 
 def _warnings(pod: PodDraft, defaults: dict[str, Any], choice: Choice, profile: Profile) -> list[str]:
-    route = pod.workload.field_route(sites.SELECTOR)
+    route = pod.workload.field_route(pod_spec_paths.SELECTOR)
     if route is None or choice.mode != model.REQUIRE:
         return []
     surviving = as_map(get(defaults, route)).keys() & as_map(get(pod.draft.obj, route)).keys()

@@ -11,9 +11,9 @@ from placer.kube.context import Context
 from placer.kube.paths import get, text_map
 from placer.kube.quantities import is_extended
 from placer.kube.requests import amounts
+from placer.pools.targets import Target
 from placer.profile.conditions import Flag, Globs
 from placer.profile.model import Pool, Profile, Rule
-from placer.scheduler.targets import Target
 
 _DEVICE = re.compile(r"/([^/]*gpu[^/]*|tpu|npu|ipu|fpga|neuron.*|gaudi|mig-.*)$")
 

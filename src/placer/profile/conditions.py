@@ -1,17 +1,27 @@
-"""The conditions of `match` and `exclude`, as data, and how each is read. `matching` evaluates them."""
+"""The conditions of `match` and `exclude`: how each is read, and whether a workload meets it."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from pathlib import PurePath
 from typing import Any
 
-from placer.diagnostics.locations import Location
+from placer.core.errors import FieldError
+from placer.core.locations import Location
+from placer.kube.accelerators import accelerators
 from placer.kube.affinity import Requirement, Term
-from placer.kube.resource_validation import name_fault
-from placer.profile.fields import Field
+from placer.kube.kinds import is_cluster_scoped
+from placer.kube.requests import requested_names
+from placer.kube.taints import Fit
+from placer.kube.validation import name_fault
+from placer.kube.workloads import Workload
+from placer.profile.fields import ProfileField
 from placer.records import NamedTuple
+
+# The conditions of `match` and `exclude`, as data, and how each is read. `matching` evaluates them.
 
 
 class Globs(NamedTuple):
@@ -20,7 +30,7 @@ class Globs(NamedTuple):
     patterns: tuple[str, ...]
 
 
-class Paths(NamedTuple):
+class PathGlobs(NamedTuple):
     """The workload's file, or a folder above it, fits one of the patterns."""
 
     patterns: tuple[str, ...]
@@ -28,7 +38,7 @@ class Paths(NamedTuple):
     """Where the patterns start from: the folder of the profile that has them."""
 
 
-class Selectors(NamedTuple):
+class LabelSelectors(NamedTuple):
     """The workload's labels or annotations pass one of the terms."""
 
     terms: tuple[Term, ...]
@@ -47,7 +57,7 @@ class Queries(NamedTuple):
     where: Location
 
 
-Test = Globs | Paths | Selectors | Flag | Queries
+Test = Globs | PathGlobs | LabelSelectors | Flag | Queries
 
 
 class Condition(NamedTuple):
@@ -72,7 +82,7 @@ class Match(NamedTuple):
         return [each for group in self.alternatives for each in group if each.key == key]
 
 
-def _globs(field: Field) -> Globs:
+def _globs(field: ProfileField) -> Globs:
     return Globs(field.words())
 
 
@@ -88,7 +98,7 @@ def _parts(selector: str) -> list[str]:
     return [*parts, selector[start:]]
 
 
-def _selector(item: Field) -> Term:
+def _selector(item: ProfileField) -> Term:
     """Read a kubectl selector such as `tier in (a, b), !canary, app!=web`."""
     requirements = []
     for part in (" ".join(each.split()) for each in _parts(item.word())):
@@ -107,7 +117,7 @@ def _selector(item: Field) -> Term:
     return tuple(requirements)
 
 
-def _selectors(field: Field) -> Selectors:
+def _selectors(field: ProfileField) -> LabelSelectors:
     terms = []
     for item in field.items():
         if isinstance(item.value, dict) and item:
@@ -118,28 +128,28 @@ def _selectors(field: Field) -> Selectors:
         for requirement in term:
             item.label_key(requirement.key)
         terms.append(term)
-    return Selectors(tuple(terms))
+    return LabelSelectors(tuple(terms))
 
 
-def _resource_names(field: Field) -> Globs:
+def _resource_names(field: ProfileField) -> Globs:
     for item in field.items():
         if "*" not in item.word():
             item.refuse(name_fault(item.word(), ()))
     return _globs(field)
 
 
-def _paths(field: Field) -> Paths:
-    return Paths(field.words(), os.path.dirname(field.where.file) if os.path.isfile(field.where.file) else "")
+def _paths(field: ProfileField) -> PathGlobs:
+    return PathGlobs(field.words(), os.path.dirname(field.where.file) if os.path.isfile(field.where.file) else "")
 
 
-def _flag(field: Field) -> Flag:
+def _flag(field: ProfileField) -> Flag:
     wanted = field.flag()
     if wanted is None:
         raise field.error("must be true or false")
     return Flag(wanted)
 
 
-def _queries(field: Field) -> Queries:
+def _queries(field: ProfileField) -> Queries:
     import jmespath
 
     compiled = []
@@ -152,7 +162,7 @@ def _queries(field: Field) -> Queries:
     return Queries(tuple(compiled), field.where)
 
 
-CONDITIONS: dict[str, Callable[[Field], Test]] = {
+CONDITIONS: dict[str, Callable[[ProfileField], Test]] = {
     "kind": _globs,
     "name": _globs,
     "namespace": _globs,
@@ -169,18 +179,149 @@ CONDITIONS: dict[str, Callable[[Field], Test]] = {
 }
 
 
-def _condition(key: str, field: Field) -> Condition:
+def _condition(key: str, field: ProfileField) -> Condition:
     if not field:
         raise field.error("is empty; give it a value, or remove the key")
     test = CONDITIONS[key](field)
-    if isinstance(test, Selectors):
+    if isinstance(test, LabelSelectors):
         return Condition(key, tuple(", ".join(map(str, term)) for term in test.terms), test)
     return Condition(key, field.words(), test)
 
 
-def read_match(field: Field) -> Match | None:
+def read_match(field: ProfileField) -> Match | None:
     """Read `match` or `exclude`: a map of conditions, or a list of such maps."""
     groups = [item.only(CONDITIONS) for item in field.items() if item]
     # Cheap keys go first whatever their order, so that `kind` shields an `expr` from other kinds.
     alternatives = [tuple(_condition(key, group[key]) for key in CONDITIONS if key in group) for group in groups]
     return Match(tuple(alternatives)) if alternatives else None
+
+
+# Evaluate a rule's conditions for a workload.
+
+
+class MatchResult(NamedTuple):
+    """Whether a match holds, and the first condition to fail in each alternative that does."""
+
+    fit: Fit
+    failed: tuple[Condition, ...]
+    undecided: tuple[Condition, ...] = ()
+    """The conditions about which the workload does not say."""
+
+
+def judge(match: Match, workload: Workload) -> MatchResult:
+    """Evaluate a whole `match` or `exclude`."""
+    best, failed, undecided = Fit.BLOCKED, [], []
+    for conditions in match.alternatives:
+        fit = Fit.FITS
+        for condition in conditions:
+            answer = _evaluate(condition, workload)
+            if answer is Fit.UNKNOWN:
+                undecided.append(condition)
+            fit = min(fit, answer)
+            if fit is Fit.BLOCKED:
+                failed.append(condition)
+                break
+        best = max(best, fit)
+    return MatchResult(best, tuple(failed), tuple(undecided))
+
+
+def names(match: Match, key: str, workload: Workload) -> bool:
+    """Whether a match picks a workload out by a key, such as its `component`."""
+    return any(_evaluate(each, workload) is Fit.FITS for each in match.conditions(key))
+
+
+def _evaluate(condition: Condition, workload: Workload) -> Fit:
+    key, test = condition.key, condition.test
+    if isinstance(test, Globs):
+        spellings = _NAMES[key](workload)
+        if spellings is None:
+            return Fit.FITS if "*" in test.patterns else Fit.UNKNOWN
+        holds = _fits_a_glob(test, spellings, folds_case=key in _ANY_CASE)
+    elif isinstance(test, PathGlobs):
+        if not os.path.isfile(workload.origin.path):
+            return Fit.UNKNOWN
+        holds = any(_is_under(test, path) for path in (workload.origin.path, *workload.origin.via))
+    elif isinstance(test, LabelSelectors):
+        holds = _passes_a_selector(test, workload.metadata(key))
+    elif isinstance(test, Flag):
+        holds = _FACTS[key](workload) == test.wanted
+    else:
+        holds = _passes_a_query(test, workload)
+    return Fit.FITS if holds else Fit.BLOCKED
+
+
+def _kind_names(workload: Workload) -> list[str]:
+    identity = workload.identity
+    return [prefix + identity.kind for prefix in ("", f"{identity.group or 'core'}/", f"{identity.api_version}/")]
+
+
+def _namespace(workload: Workload) -> list[str] | None:
+    if is_cluster_scoped(workload.identity):
+        return []
+    return [workload.identity.namespace] if workload.identity.namespace else None
+
+
+def _image_names(workload: Workload) -> Iterable[str]:
+    for image in workload.images():
+        tagged = image.partition("@")[0]
+        yield from (image, tagged, re.sub(r":[^:/]*$", "", tagged))
+
+
+_NAMES: dict[str, Callable[[Workload], Iterable[str] | None]] = {
+    "kind": _kind_names,
+    "name": lambda workload: [workload.identity.name],
+    "namespace": _namespace,
+    "component": lambda workload: workload.components,
+    "chart": lambda workload: (
+        [workload.origin.chart, *workload.origin.chart.split("/")] if workload.origin.chart else []
+    ),
+    "image": _image_names,
+    "requests": requested_names,
+}
+"""What each key's globs are compared with. None means that the workload does not say."""
+
+_ANY_CASE = ("kind", "component")
+
+_FACTS: dict[str, Callable[[Workload], bool]] = {
+    "accelerator": lambda workload: bool(accelerators(workload)),
+    "storage": lambda workload: workload.has_storage,
+}
+
+
+def _fits_a_glob(test: Globs, spellings: Iterable[str], *, folds_case: bool) -> bool:
+    fold = str.lower if folds_case else str
+    return any(fnmatchcase(fold(name), fold(pattern)) for name in spellings for pattern in test.patterns)
+
+
+def _is_under(test: PathGlobs, path: str) -> bool:
+    relative = PurePath(os.path.relpath(path, test.folder or os.curdir))
+    patterns = [each.removeprefix("./").rstrip("/") for each in test.patterns]
+    # As in .gitignore, `a/**/b` takes `a/b` too.
+    patterns += [each.replace("**/", "") for each in patterns]
+    return any(fnmatchcase(each.as_posix(), pattern) for each in (relative, *relative.parents) for pattern in patterns)
+
+
+def _passes_a_selector(test: LabelSelectors, levels: list[dict[str, str]]) -> bool:
+    def holds(each: Requirement) -> bool:
+        # A label counts on the object or on the template; its absence must hold on both.
+        values = [level.get(each.key) for level in levels if each.key in level] or [None]
+        combine = all if each.operator in ("NotIn", "DoesNotExist") else any
+        return combine(map(each.matches, values))
+
+    return any(all(map(holds, term)) for term in test.terms)
+
+
+def _passes_a_query(test: Queries, workload: Workload) -> bool:
+    failed = f"the expr at {test.where.file}:{test.where.line} failed"
+    try:
+        results = [each.search(workload.obj) for each in test.compiled]
+    except ArithmeticError:
+        raise FieldError(f"{failed}: a number in it is too large; use a smaller one") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        # The library's own message quotes the object's data.
+        function = getattr(error, "function_name", None)
+        problem = f"{function}() was given the wrong type" if function else str(error)
+        advice = "give a missing field a default, as in `contains(metadata.name || '', 'x')`"
+        raise FieldError(f"{failed}: {problem}; {advice}") from None
+    # JMESPath counts zero as true.
+    return any(each is not False and each not in (None, "", [], {}) for each in results)

@@ -6,16 +6,16 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from placer.diagnostics.errors import FieldError, PlacerError
-from placer.diagnostics.locations import Location, Route, dotted
-from placer.diagnostics.spelling import suggest
+from placer.core.errors import FieldError, PlacerError
+from placer.core.locations import Location, Route, dotted
+from placer.core.words import suggest
 from placer.kube import labels
 from placer.kube.paths import as_text, type_name
 from placer.kube.validation import Faults
 from placer.yamltext.scalars import WORDS
 
 
-class Field:
+class ProfileField:
     """A value with its place. An absent or empty one is false."""
 
     def __init__(self, value: Any, locate: Callable[[Route], Location], route: Route = ()) -> None:
@@ -26,8 +26,8 @@ class Field:
     def __bool__(self) -> bool:
         return self.value not in (None, "", [], {})
 
-    def __getitem__(self, key: str) -> Field:
-        return Field(self._map().get(key), self._locate, (*self.route, key))
+    def __getitem__(self, key: str) -> ProfileField:
+        return ProfileField(self._map().get(key), self._locate, (*self.route, key))
 
     def __contains__(self, key: str) -> bool:
         return key in self._map()
@@ -56,7 +56,7 @@ class Field:
     def refuse(self, faults: Faults) -> None:
         """Raise the first of some faults, whose routes start at this value."""
         for fault in faults:
-            raise Field(None, self._locate, self.route + fault.route).error(f"{fault.problem}; {fault.fix}")
+            raise ProfileField(None, self._locate, self.route + fault.route).error(f"{fault.problem}; {fault.fix}")
 
     def _map(self) -> dict[str, Any]:
         if isinstance(self.value, dict):
@@ -65,7 +65,7 @@ class Field:
             raise self.error(f"is {type_name(type(self.value))}; make it a map of `key: value` lines")
         return {}
 
-    def only(self, known: Collection[str]) -> Field:
+    def only(self, known: Collection[str]) -> ProfileField:
         """Refuse any other key."""
         for key in self._map():
             if key not in known:
@@ -73,15 +73,15 @@ class Field:
                 raise PlacerError(f"unknown key {key!r}{place}; {suggest(key, known)}", self[key].where)
         return self
 
-    def entries(self) -> Iterator[tuple[str, Field]]:
+    def entries(self) -> Iterator[tuple[str, ProfileField]]:
         """Yield a map's keys and values."""
         return ((key.strip(), self[key]) for key in self._map())
 
-    def items(self) -> list[Field]:
+    def items(self) -> list[ProfileField]:
         """Return a list's items. A lone value counts as a list of one."""
         if not isinstance(self.value, list):
             return [self] if self else []
-        return [Field(item, self._locate, (*self.route, i)) for i, item in enumerate(self.value)]
+        return [ProfileField(item, self._locate, (*self.route, i)) for i, item in enumerate(self.value)]
 
     def text(self) -> str:
         """Return a scalar as it was spelled, or "" if it is absent."""

@@ -2,31 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field, replace
 from typing import TYPE_CHECKING
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import NOWHERE, Location, Route
-from placer.diagnostics.spelling import suggest
-from placer.kube import kinds
-from placer.kube.objects import Identity
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Site
+from placer.core.errors import PlacerError
+from placer.core.locations import NOWHERE, Location, Route
+from placer.core.words import suggest
+from placer.kube import kinds, labels, quantities
+from placer.kube.objects import ResourceId
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS, PodSpecPath
 from placer.kube.taints import Taint, Toleration
+from placer.pools.supply import Supply
+from placer.pools.targets import Description, LabelValues
 from placer.records import NamedTuple, cached_property, dataclass
-from placer.scheduler.supply import Supply
 
 if TYPE_CHECKING:
+    from placer.pools.targets import NodeTemplate, PoolTemplates
     from placer.profile.conditions import Match
-    from placer.scheduler.targets import Offering, Shape, Values
 
 REQUIRE, PREFER, TOLERATE = MODES = ("require", "prefer", "tolerate")
 FAIL, KEEP, REPLACE = POLICIES = ("fail", "keep", "replace")
 ALL_POOLS = "*"
 ANY_ARCHITECTURE = ("any",)
-
 Resources = Mapping[str, Mapping[str, str]]
 """Quantities by `requests` or `limits`, then by resource."""
+
+
+# What each pool's description says of its nodes, given what the other pools declare.
+
+
+def descriptions(pools: Collection[Pool], adds_tolerations: bool | None) -> list[Description]:
+    """Describe each pool. If it is not said whether admission adds tolerations, the labels tell."""
+    keys = {key for pool in pools for key in pool.label_keys()}
+    absent = frozenset(filter(labels.is_distinctive, keys))
+    declared = {name for pool in pools for capacity in pool.supply.capacities for name in capacity}
+    extended = frozenset(filter(quantities.is_extended, declared))
+    return [
+        Description(
+            name=pool.name,
+            labels=_labels(pool),
+            taints=pool.taints,
+            supply=pool.supply,
+            presumed_absent=absent,
+            presumed_lacking=extended - _hinted_resources(pool),
+            adds_tolerations=labels.is_managed(keys) if adds_tolerations is None else adds_tolerations,
+        )
+        for pool in pools
+    ]
+
+
+def _labels(pool: Pool) -> dict[str, LabelValues]:
+    return {**pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}}
+
+
+def _hinted_resources(pool: Pool) -> set[str]:
+    """Return the resources that a pool is tainted for or gives out, and does not count on any shape."""
+    hinted = {each.key for each in pool.all_tolerations()}
+    hinted.update(name for amounts in pool.resources.values() for name in amounts)
+    return hinted.difference(*pool.supply.capacities)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +71,7 @@ class Pool:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     any_value: bool = False
-    other_labels: Mapping[str, Values] = field(default_factory=dict)
+    other_labels: Mapping[str, LabelValues] = field(default_factory=dict)
     supply: Supply = field(default_factory=Supply)
     tolerations: tuple[Toleration, ...] = ()
     resources: Resources = field(default_factory=dict)
@@ -188,15 +222,14 @@ class Profile:
         """The built-in kinds, and the profile's own."""
         return kinds.Table(self.own_kinds)
 
-    def sites_of(self, identity: Identity) -> Sequence[Site]:
+    def sites_of(self, identity: ResourceId) -> Sequence[PodSpecPath]:
         """Return where an object of some kind keeps its pods."""
         return self.kinds.get((identity.group, identity.kind), ())
 
     @cached_property
-    def nodes(self) -> dict[str, Shape | Offering]:
+    def nodes(self) -> dict[str, NodeTemplate | PoolTemplates]:
         """What each pool's description says of its nodes, given what the other pools declare."""
-        from placer.profile.describing import descriptions
-        from placer.scheduler.describing import target
+        from placer.pools.targets import target
 
         return {each.name: target(each) for each in descriptions(self.pools.values(), self.adds_tolerations)}
 

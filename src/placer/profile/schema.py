@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from placer.kube.labels import ARCHITECTURES
 from placer.kube.taints import EFFECTS
-from placer.profile import model, reading
-from placer.scheduler.platforms import ARCHITECTURES
-from placer.scheduler.supply import REQUIREMENT_OPERATORS
+from placer.pools.supply import REQUIREMENT_OPERATORS
+from placer.profile import model
+from placer.profile.reader import TOLERATE_BY, VERSION
 
 Schema = dict[str, Any]
 
@@ -74,7 +75,7 @@ def _definitions() -> dict[str, Schema]:
             labels=_about("Node labels that become the nodeSelector.", _map(_LABEL)),
             otherLabels=_about("Labels on the nodes that are not selected.", _map(_some(_LABEL))),
             taints=_about("key=value:Effect; each becomes a toleration.", taints),
-            tolerate=_about("The operator of those tolerations.", {"enum": list(reading.TOLERATE_BY)}),
+            tolerate=_about("The operator of those tolerations.", {"enum": list(TOLERATE_BY)}),
             instanceTypes=_about("Names or globs; each gives a node shape.", _some(_STRING)),
             capacity=_about(
                 "One node's allocatable resources, or a list with one entry for each shape.", _some(amounts)
@@ -139,7 +140,7 @@ def schema() -> Schema:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "placer profile",
         **_object(
-            version={"const": reading.VERSION},
+            version={"const": VERSION},
             extends=_about("Files, relative to this one, or bundled names.", _some(_STRING)),
             pools=_about("Facts about nodes.", _map({"anyOf": [_ref("pool"), {"type": "null"}]})),
             allPools=_about("Labels and taints to add to every pool.", _ref("allPools")),

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.diagnostics.notes import Note
+from placer.core.findings import Note
 from placer.kube import labels
 from placer.kube.quantities import UNIT, spell
+from placer.pools.instances import reserved, table
+from placer.pools.instances.table import InstanceType
+from placer.pools.instances.templates import overstated
+from placer.pools.supply import Capacity
 from placer.profile.model import Pool
-from placer.scheduler.instances import reserved, table
-from placer.scheduler.instances.shapes import overstated
-from placer.scheduler.instances.table import InstanceType
-from placer.scheduler.supply import Amounts
 
 _LEAST_SHARE = 0.8
 """Of what a type usually leaves for pods. The next size down has at most three quarters."""
@@ -31,12 +31,12 @@ def mismatch(pool: Pool) -> Note | None:
     return None
 
 
-def _capacities(pool: Pool) -> tuple[Amounts, ...]:
+def _capacities(pool: Pool) -> tuple[Capacity, ...]:
     own = pool.supply.capacities
     return own * len(pool.supply.instance_types) if len(own) == 1 else own
 
 
-def _complaints(pool: Pool, machine: InstanceType, capacity: Amounts) -> Iterator[str]:
+def _complaints(pool: Pool, machine: InstanceType, capacity: Capacity) -> Iterator[str]:
     if resource := overstated(machine, capacity):
         yield f"{resource} {spell(capacity[resource])}, more than {machine.name} has, so the type's own size is used"
     usual = reserved.allocatable(

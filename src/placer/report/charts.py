@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from placer.charts.shelves import Origin, can_fetch
-from placer.diagnostics.notes import Note
-from placer.diagnostics.words import count
-from placer.engine.charts.listing import Listed
+from placer.core.findings import Note
+from placer.core.words import count
+from placer.sources.helm.chart_list import Listed
+from placer.sources.helm.chart_store import ChartOrigin, can_fetch
 
 
 def _state(listed: Listed) -> str:
@@ -21,7 +21,7 @@ def _place(listed: Listed) -> str:
     held = listed.held
     if held is None:
         return "no"
-    place = "in the cache" if held.origin is Origin.CACHE else held.path
+    place = "in the cache" if held.origin is ChartOrigin.CACHE else held.path
     if not held.is_asked_for:
         return f"only {held.version}, {place}"
     return place if listed.chart and listed.chart.version in ("", held.version) else f"{held.version}, {place}"

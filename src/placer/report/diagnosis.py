@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from placer.diagnose.model import Advice, Diagnosis, Obstacle, PodName, Speaker, Standing
-from placer.diagnostics.words import count, printable
-from placer.profile import writing
+from placer.core.words import count, printable
+from placer.diagnose.obstacles import Advice, Diagnosis, Obstacle, PodName, Relevance, Speaker
+from placer.profile import writer
 from placer.profile.model import Pool
 from placer.scheduler.causes import Cause
 
 _MOST_NAMES = 5
 _HEADINGS = {
-    Standing.DECIDING: "What decides:",
-    Standing.BESIDE: "Also reported, perhaps of nodes that the pod was never meant for:",
-    Standing.EARLIER: "Only in earlier messages, so perhaps over:",
+    Relevance.DECIDING: "What decides:",
+    Relevance.BESIDE: "Also reported, perhaps of nodes that the pod was never meant for:",
+    Relevance.EARLIER: "Only in earlier messages, so perhaps over:",
 }
 _POOL_NOUNS = {Speaker.KARPENTER: "NodePool", Speaker.KUEUE: "flavor", Speaker.AUTOSCALER: "node group"}
 _TYPES = {
@@ -101,7 +101,7 @@ def _cause(pod: PodName, advice: Advice) -> dict[str, Any]:
         "placement": advice.is_placement,
         "fix": advice.fix,
         "id": obstacle.cause.value,
-        "deciding": advice.standing is Standing.DECIDING,
+        "deciding": advice.standing is Relevance.DECIDING,
         "source": obstacle.speaker.value,
         "pod": pod.name or None,
         "namespace": pod.namespace or None,
@@ -130,16 +130,16 @@ def profile(pools: Sequence[Pool], diagnoses: Sequence[Diagnosis]) -> str:
     """Return a profile that `apply` can use as it is."""
     ending = []
     if len(pools) > 1:
-        ending += writing.comment("This opens all of them. To pin workloads to one, pass --pool NAME.")
+        ending += writer.comment("This opens all of them. To pin workloads to one, pass --pool NAME.")
         ending += ("rules:", '  - {pool: "*", mode: tolerate}')
     remarks: list[str] = []
     for diagnosis in diagnoses:
         remarks += (
             f"Not mended: {each.obstacle.text}. {' '.join(each.fix.split())}"
             for each in diagnosis.advice
-            if each.standing is not Standing.EARLIER and not each.is_placement
+            if each.standing is not Relevance.EARLIER and not each.is_placement
         )
         remarks += diagnosis.notes
-    ending += (line for remark in dict.fromkeys(remarks) for line in writing.comment(remark))
+    ending += (line for remark in dict.fromkeys(remarks) for line in writer.comment(remark))
     bare = [Pool(name=pool.name, labels=pool.labels, taints=pool.taints, any_value=pool.any_value) for pool in pools]
-    return writing.write("The nodes that a taint keeps the pod off.", bare, {}, {}, ending)
+    return writer.write("The nodes that a taint keeps the pod off.", bare, {}, {}, ending)

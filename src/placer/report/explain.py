@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from placer.engine.judging import Judged, Review
-from placer.kube.sites import SELECTOR, TOLERATIONS
+from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
+from placer.pipeline.review import Judged, Review
+from placer.plan.draft import Level
 from placer.plan.planner import Placement
-from placer.plan.remarks import Level
-from placer.profile.choosing import By, Choice
+from placer.profile.choice import By, Choice
 from placer.profile.model import Pool
-from placer.profile.writing import comment
+from placer.profile.writer import comment
 from placer.report import summary, tables
 from placer.report.phrases import because
 from placer.yamltext.render import dump

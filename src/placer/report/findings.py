@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from placer.checks.model import Finding
-from placer.diagnostics.exits import Severity
-from placer.diagnostics.words import count, printable
-from placer.engine.judging import Review
+from placer.checks.framework import Finding
+from placer.core.findings import Severity
+from placer.core.words import count, printable
 from placer.kube.taints import Fit
+from placer.pipeline.review import Review
 from placer.report.phrases import because, in_general
 from placer.report.unexamined import unexamined
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from placer.engine.pipeline import Rewrite
+from placer.pipeline.driver import Rewrite
 from placer.yamltext.source import Source, encode
 
 

@@ -8,17 +8,17 @@ import string
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.notes import Note
-from placer.diagnostics.words import defused, printable
-from placer.edits import Add, Insert, json_patch, pointer
-from placer.inventory.entries import Entry
-from placer.kube.objects import Identity
+from placer.core.edits import Add, Insert, json_patch, pointer
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
+from placer.core.words import defused, printable
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube.objects import ResourceId
 from placer.kube.paths import as_text, get
 from placer.plan.draft import Change, edits_of
 from placer.plan.planner import Plan
 
-Plans = Sequence[tuple[Entry, Plan]]
+Plans = Sequence[tuple[WorkloadObject, Plan]]
 
 
 def as_json(data: Any) -> str:
@@ -32,7 +32,7 @@ def jsonpatch(plans: Plans) -> str:
     return as_json([record(entry.locate().file, entry.identity, entry.found.data, each) for entry, each in changed])
 
 
-def record(file: str, identity: Identity | None, data: Any, changes: Sequence[Change]) -> dict[str, Any]:
+def record(file: str, identity: ResourceId | None, data: Any, changes: Sequence[Change]) -> dict[str, Any]:
     """Describe the patch of one object, or of a values file, which has no identity."""
     return {
         "file": file,
@@ -74,7 +74,7 @@ def _quoted(word: str) -> str:
     return "$'" + "".join(chr(byte) if chr(byte) in plain else f"\\x{byte:02x}" for byte in content) + "'"
 
 
-def _guards(entry: Entry, plan: Plan) -> Iterator[dict[str, Any]]:
+def _guards(entry: WorkloadObject, plan: Plan) -> Iterator[dict[str, Any]]:
     """Make the patch fail if the object is no longer the one that was planned."""
     obj = entry.found.data
     if version := as_text(get(obj, ("metadata", "resourceVersion"))):
@@ -91,7 +91,7 @@ def _guards(entry: Entry, plan: Plan) -> Iterator[dict[str, Any]]:
         yield {"op": "test", "path": pointer(route), "value": get(obj, route)}
 
 
-def _what_else(entry: Entry, plan: Plan) -> str:
+def _what_else(entry: WorkloadObject, plan: Plan) -> str:
     obj = entry.found.data
     identity = entry.found.identity
     kind = identity.group, identity.kind

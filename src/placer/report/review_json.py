@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from placer.diagnostics.locations import Location
-from placer.engine.judging import Judged, Review
-from placer.kube.objects import Identity
+from placer.core.locations import Location
+from placer.kube.objects import ResourceId
 from placer.kube.taints import Fit
+from placer.pipeline.review import Judged, Review
 from placer.report.phrases import because
 
 
-def _place(where: Location, identity: Identity | None, path: str) -> dict[str, Any]:
+def _place(where: Location, identity: ResourceId | None, path: str) -> dict[str, Any]:
     return {
         "file": where.file or None,
         "line": where.line or None,

@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 from placer import __version__
 from placer.checks.catalogue import CHECKS
-from placer.checks.model import Finding
-from placer.diagnostics.locations import Location
-from placer.engine.judging import Review
+from placer.checks.framework import Finding
+from placer.core.locations import Location
+from placer.pipeline.review import Review
 from placer.records import NamedTuple
 from placer.report.findings import full_message
 
@@ -21,7 +21,7 @@ _COMMAND_LINE = Location("<command-line>")
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
-class Rule(NamedTuple):
+class SarifRule(NamedTuple):
     """What a result's ID means."""
 
     id: str
@@ -57,12 +57,12 @@ def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> di
 
 def document(review: Review) -> dict[str, Any]:
     """Return the log of a review."""
-    rules = [Rule(check.id, check.summary, check.severity.value) for check in CHECKS]
+    rules = [SarifRule(check.id, check.summary, check.severity.value) for check in CHECKS]
     files = (Location(each.source.name) for each in review.scene.inventory.inputs)
     return log(rules, review.findings, next(files, _COMMAND_LINE))
 
 
-def log(rules: Sequence[Rule], findings: Iterable[Finding], fallback: Location = _COMMAND_LINE) -> dict[str, Any]:
+def log(rules: Sequence[SarifRule], findings: Iterable[Finding], fallback: Location = _COMMAND_LINE) -> dict[str, Any]:
     """Return a log of findings, each of which has one of the rules. One about no file is put at `fallback`."""
     indexes = {rule.id: index for index, rule in enumerate(rules)}
     described = [

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from placer.checks.model import Finding
-from placer.diagnostics.exits import Severity
-from placer.diagnostics.locations import Location
+from placer.checks.framework import Finding
+from placer.core.findings import Severity
+from placer.core.locations import Location
 from placer.report import findings, sarif
 from placer.report import simulation_words as words
-from placer.simulation.results import Outcome, Result, Verdict
+from placer.scheduler.results import Outcome, Result, Verdict
 
 _UNCHECKED = "not-simulated"
 
@@ -29,7 +29,7 @@ def sarif_log(result: Result) -> dict[str, Any]:
         replace(each, where=each.where._replace(file=each.where.file or fallback, line=each.where.line or 1))
         for each in found
     ]
-    rules = {each.id: sarif.Rule(each.id, f"placer simulate: {each.id}", each.severity.value) for each in found}
+    rules = {each.id: sarif.SarifRule(each.id, f"placer simulate: {each.id}", each.severity.value) for each in found}
     return sarif.log(list(rules.values()), located)
 
 

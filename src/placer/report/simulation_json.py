@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from placer.diagnostics.locations import Location
+from placer.core.locations import Location
 from placer.kube import quantities
-from placer.kube.objects import Identity
-from placer.simulation.results import Outcome, PoolUse, Result, Use
+from placer.kube.objects import ResourceId
+from placer.scheduler.results import Outcome, PoolUse, ResourceUse, Result
 
 
 def document(result: Result) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def _answer(result: Result) -> dict[str, Any]:
     }
 
 
-def _place(where: Location, identity: Identity | None) -> dict[str, Any]:
+def _place(where: Location, identity: ResourceId | None) -> dict[str, Any]:
     return {
         "file": where.file or None,
         "line": where.line or None,
@@ -72,7 +72,7 @@ def _pool(pool: PoolUse) -> dict[str, Any]:
     }
 
 
-def _uses(uses: dict[str, Use]) -> dict[str, Any]:
+def _uses(uses: dict[str, ResourceUse]) -> dict[str, Any]:
     return {
         name: {"requested": _number(use.requested), "allocatable": _number(use.allocatable)}
         for name, use in uses.items()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from placer.diagnostics.locations import Location
-from placer.diagnostics.words import printable
+from placer.core.locations import Location
+from placer.core.words import printable
 from placer.report import simulation_words as words
-from placer.simulation.results import Result
+from placer.scheduler.results import Result
 
 # GitHub refuses a comment of more than 65,536 characters.
 _ROOM = 60_000

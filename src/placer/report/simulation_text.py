@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from placer.diagnostics.locations import Location
-from placer.diagnostics.words import printable
+from placer.core.locations import Location
+from placer.core.words import printable
 from placer.report import simulation_words as words
-from placer.simulation.results import Outcome, Remark, Result
+from placer.scheduler.results import Outcome, Remark, Result
 
 _RED, _YELLOW, _GREEN = "1;31", "1;33", "1;32"
 _COLOURS = {"pending": _RED, "error": _RED, "runs": _GREEN, "note": "1"}

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from placer.diagnostics.words import count
+from placer.core.words import count
 from placer.kube import quantities
 from placer.records import NamedTuple
-from placer.simulation.results import Outcome, PoolUse, Result, Use, Verdict
+from placer.scheduler.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 
 _CELLS = 10
 _MEANINGS = {
@@ -83,7 +83,7 @@ def use_rows(pools: tuple[PoolUse, ...]) -> Iterator[UseRow]:
                 name = nodes = ""
 
 
-def _bar(use: Use) -> str:
+def _bar(use: ResourceUse) -> str:
     if not use.allocatable:
         return "-"
     # Only a pool that is really full is drawn full, and only an unused one empty.

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.words import cause
+from placer.core.errors import PlacerError
+from placer.core.words import cause
 
 LOG = "PLACER_LOG"
 _BLOCK = 64 << 10

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.diagnostics.words import count, printable
-from placer.engine.pipeline import Run
+from placer.core.words import count, printable
+from placer.pipeline.driver import Run
+from placer.plan.draft import Level
 from placer.plan.planner import Placement, Status
-from placer.plan.remarks import Level
 from placer.profile.model import REQUIRE
 from placer.records import NamedTuple
 from placer.report.phrases import STATUSES

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from placer.diagnostics.words import printable
+from placer.core.words import printable
 from placer.report import streams
 
 _NARROWEST = 40

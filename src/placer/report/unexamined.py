@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from placer.diagnostics.words import printable
+from placer.core.words import printable
 
 _MOST_NAMED = 8
 

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, ARCH_KEYS, OS
-from placer.kube.needs import Constraints, Needs, operating_system
+from placer.kube.pod_info import Constraints, NodeRequirements, operating_system
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
+from placer.pools.targets import NodeTemplate, Target
 from placer.records import NamedTuple
 from placer.scheduler.filters import judge, labels_fit
-from placer.scheduler.targets import Shape, Target
-
-ARCHITECTURES = ("amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64", "mips64le")
 
 ImageFacts = Callable[[str], Iterable[str] | None]
 """Gives an image's platforms, such as `linux/arm/v7`, or None if they are not known."""
@@ -71,16 +69,16 @@ class Mismatch(NamedTuple):
         return f"it can land on {self.architecture} nodes{place}, but {self.image} has only {', '.join(self.has)}"
 
 
-ANYWHERE = Shape("", labels={}, taints=(), capacity={})
+ANYWHERE = NodeTemplate("", labels={}, taints=(), capacity={})
 
 
 def mismatches(
-    workload: Workload, facts: ImageFacts, places: Iterable[Target], needs: Needs | None = None
+    workload: Workload, facts: ImageFacts, places: Iterable[Target], needs: NodeRequirements | None = None
 ) -> Iterator[Mismatch]:
     """Yield what could go wrong on architectures that the nodes, or the pod itself, name."""
     if facts is no_facts or all(facts(image) is None for image in workload.images()):
         return
-    pod = needs or Needs.of(workload)
+    pod = needs or NodeRequirements.of(workload)
     for nodes in list(places) or [ANYWHERE]:
         if judge(pod, nodes).fit is Fit.BLOCKED:
             continue

@@ -7,20 +7,126 @@ and each that could help another is taken to be there. A shortfall is therefore 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from placer.kube.labels import HOSTNAME, ZONE
 from placer.records import NamedTuple
-from placer.simulation.cohorts import Cohort, Resident
+from placer.scheduler.autoscaler import Offer
+from placer.scheduler.cache import EACH_NODE, UNLIMITED, WHOLE_CLUSTER, Count
+from placer.scheduler.causes import Cause
+from placer.scheduler.cycle_state import CycleState, Skew
+from placer.scheduler.pod_sets import ExistingPod, PodSet
+from placer.scheduler.scheduler import Scheduler
 from placer.simulation.controllers import Ledger
-from placer.simulation.counts import Count
-from placer.simulation.headroom import Headroom, headroom
-from placer.simulation.rules import Rules, Skew
-from placer.simulation.state import UNLIMITED
-from placer.simulation.tasks import Slot, Task
-from placer.simulation.victims import possible_victims
+from placer.simulation.rollouts import PendingPods, Rollout
 
+_FEW_PREEMPTORS = 200
 _FEW_COHORTS = 200
 _MOST_HURDLES = 64
+
+
+# Every pod that could be preempted, in any order of events.
+
+
+def possible_victims(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[tuple[PodSet, int]]:
+    """Return cohorts with their nodes, and add the victims' successors, which may preempt in turn, to the arrivals."""
+    state, found = scheduler.state, dict[tuple[PodSet, int], None]()
+    while preempters := [each for each in arrivals if scheduler.can_preempt(each)]:
+        if len(arrivals) > _FEW_PREEMPTORS:
+            # With so many, it is not worth asking where each may go.
+            highest = max(each.priority for each in preempters)
+            pairs = [(each, node) for node, pods in enumerate(state.pods) for each in pods if each.priority < highest]
+        else:
+            demands = _demands(scheduler, arrivals)
+            pairs = [pair for each in preempters for pair in _in_the_way(scheduler.rules(each), demands)]
+        if not (new := [pair for pair in dict.fromkeys(pairs) if pair not in found]):
+            break
+        for cohort, node in new:
+            found[cohort, node] = None
+            if cohort.is_recreated:
+                arrivals[cohort] += state.pods[node][cohort]
+    return list(found)
+
+
+def _demands(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[Counter[str]]:
+    """Return how much the pods that may come could ask of each node."""
+    demands = [Counter[str]() for _ in scheduler.state.nodes]
+    for cohort, number in arrivals.items():
+        rules = scheduler.rules(cohort)
+        exclusive = [pods.domains for pods, _ in rules.barriers if cohort in pods.cohorts]
+        for node, standing in enumerate(rules.standings):
+            if not standing.blockers:
+                most = 1 if cohort.is_tied or any(each[node] is not None for each in exclusive) else number
+                for name, amount in cohort.takes.items():
+                    demands[node][name] += amount * most
+    return demands
+
+
+def _in_the_way(rules: CycleState, demands: list[Counter[str]]) -> Iterator[tuple[PodSet, int]]:
+    """Yield the lesser pods that a cohort's pod might evict. On a node with room for all, that is few of them."""
+    counted = (*(pods for pods, _ in rules.barriers), *(each.pods for each in rules.skews))
+    rivals = {cohort for each in counted for cohort in each.cohorts}
+    for node, pods in enumerate(rules.state.pods):
+        if rules.standings[node].blockers:
+            continue
+        is_tight = any(free[node] < demands[node][obstacle.key] for free, _, obstacle in rules.requests)
+        for cohort in pods:
+            shares_a_limit = rules.claims and (cohort.claims or cohort.claim_templates)
+            if cohort.priority < rules.cohort.priority and (is_tight or shares_a_limit or cohort in rivals):
+                yield cohort, node
+
+
+# The most that the nodes which pools can add could hold of one cohort.
+
+
+class Headroom(NamedTuple):
+    """An upper bound on pods, and the offers that could take any."""
+
+    pods: int
+    offers: Sequence[Offer]
+
+    def domains(self, key: str) -> set[str | None] | None:
+        """Return the values that new nodes can have for a topology key; None if there is no end to them."""
+        if key == WHOLE_CLUSTER:
+            return {""}
+        values = {each.node.labels.get(key) for each in self.offers}
+        return None if key in (HOSTNAME, EACH_NODE) or None in values else values
+
+
+def headroom(scheduler: Scheduler, cohort: PodSet) -> Headroom:
+    """Return what all pools together could add for a cohort."""
+    rules, scaler = scheduler.rules(cohort), scheduler.scaler
+    offers = [] if cohort.is_tied or cohort.pod.needs.node_name else scaler.offers(cohort.pod.needs, at_start=True)
+    rooms = {offer: room for offer in offers if (room := _room(scheduler, rules, offer))}
+    total = 0
+    for name, pool in scaler.at_start.items():
+        own = {offer: room for offer, room in rooms.items() if offer.pool == name}
+        if own:
+            by_count = UNLIMITED if pool.max_nodes is None else (pool.max_nodes - pool.count) * max(own.values())
+            by_limits = (
+                max(left * room // offer.node.size[resource] for offer, room in own.items())
+                for resource, left in pool.left.items()
+                if all(offer.node.size.get(resource) for offer in own)
+            )
+            total += min([by_count, *by_limits])
+    return Headroom(total, list(rooms))
+
+
+def _room(scheduler: Scheduler, rules: CycleState, offer: Offer) -> int:
+    """Return how many pods a new node could take, at its largest and with any label that is not known."""
+    with scheduler.state.trying():
+        place = scheduler.scaler.add(
+            offer._replace(node=replace(offer.node, capacity={"pods": UNLIMITED, **offer.node.ceiling}))
+        )
+        if room := rules.room(place):
+            return room
+        for obstacle in rules.obstacles(place):
+            if obstacle.cause in (Cause.SPREAD, Cause.POD_AFFINITY):
+                continue
+            if obstacle.cause is not Cause.VOLUME_ZONE or ZONE in offer.node.labels:
+                return 0
+        return min(free[place] // amount for free, amount, _ in rules.requests)
 
 
 class Cap(NamedTuple):
@@ -30,7 +136,7 @@ class Cap(NamedTuple):
     most: dict[str | None, int]
 
 
-class Reach(NamedTuple):
+class UpperBound(NamedTuple):
     """The most that a cohort can have."""
 
     rooms: dict[int, int]
@@ -51,18 +157,18 @@ def _by_domain(rooms: dict[int, int], domains: Sequence[str | None]) -> Counter[
 class BestCase:
     """Takes all pods that may leave off a scheduler's state. The caller rewinds it afterwards."""
 
-    def __init__(self, ledger: Ledger, tasks: Sequence[Task]) -> None:
+    def __init__(self, ledger: Ledger, tasks: Sequence[Rollout]) -> None:
         self.ledger, self.scheduler, self.state = ledger, ledger.scheduler, ledger.scheduler.state
-        self.arrivals = Counter[Cohort]()
+        self.arrivals = Counter[PodSet]()
         """How many pods of each cohort may be placed at some time."""
-        self.lifted: dict[Cohort, Counter[int]] = {}
+        self.lifted: dict[PodSet, Counter[int]] = {}
         """The pods that may leave, by node."""
         # A pod that is not known of could satisfy an affinity or even out a spread.
         is_vague = any(task.hopes or task.replicas is None for task in tasks)
         self._knows_all_pods = not is_vague and not self.state.world.snapshot.gap("", "Pod")
-        self._preemptible: set[tuple[Cohort, int]] = set()
-        self._rooms: dict[Cohort, dict[int, int]] = {}
-        self._headrooms: dict[Cohort, Headroom] = {}
+        self._preemptible: set[tuple[PodSet, int]] = set()
+        self._rooms: dict[PodSet, dict[int, int]] = {}
+        self._headrooms: dict[PodSet, Headroom] = {}
         for task in tasks:
             for cohort in task.cohorts():
                 self.arrivals[cohort] += sum(each.number for each in task.slots if each.cohort is cohort) or task.wanted
@@ -78,12 +184,12 @@ class BestCase:
             elif (pod.cohort, node) not in self._preemptible:
                 self._lift(pod.cohort, node, 1)
 
-    def _lift(self, cohort: Cohort, node: int, number: int) -> None:
+    def _lift(self, cohort: PodSet, node: int, number: int) -> None:
         self.state.add(cohort, node, -number)
         self.ledger.spend(self.ledger.quotas.charges(cohort), -number)
         self.lifted.setdefault(cohort, Counter())[node] += number
 
-    def most(self, task: Task) -> int:
+    def most(self, task: Rollout) -> int:
         """Return how many of the pods that a task needs can run at the most."""
         ways = [task.slots]
         if task.gang and task.gang.admissions:
@@ -93,8 +199,8 @@ class BestCase:
             ]
         return max(map(self._most, ways), default=0)
 
-    def _most(self, slots: Sequence[Slot]) -> int:
-        by_cohort: dict[Cohort, list[Slot]] = {}
+    def _most(self, slots: Sequence[PendingPods]) -> int:
+        by_cohort: dict[PodSet, list[PendingPods]] = {}
         for slot in slots:
             by_cohort.setdefault(slot.cohort, []).append(slot)
         total = 0
@@ -105,7 +211,7 @@ class BestCase:
             total += min(possible, reach.most, existing + self.ledger.allowed(cohort))
         return total
 
-    def is_deadlocked(self, task: Task) -> bool:
+    def is_deadlocked(self, task: Rollout) -> bool:
         """Whether some new pod cannot start while the old ones that wait for it are there."""
         for slot, staying in task.hurdles(_MOST_HURDLES):
             with self.state.trying():
@@ -121,7 +227,7 @@ class BestCase:
                 return True
         return False
 
-    def _put_back(self, pod: Resident) -> bool:
+    def _put_back(self, pod: ExistingPod) -> bool:
         node = self.state.index.get(pod.node)
         if node is None or (pod.cohort, node) in self._preemptible:
             return False
@@ -130,18 +236,18 @@ class BestCase:
         self.lifted[pod.cohort][node] -= 1
         return True
 
-    def _plain_rooms(self, cohort: Cohort) -> dict[int, int]:
+    def _plain_rooms(self, cohort: PodSet) -> dict[int, int]:
         if cohort not in self._rooms:
             room = self.scheduler.rules(cohort).room
             self._rooms[cohort] = {node: each for node in range(len(self.state.nodes)) if (each := room(node))}
         return self._rooms[cohort]
 
-    def _headroom(self, cohort: Cohort) -> Headroom:
+    def _headroom(self, cohort: PodSet) -> Headroom:
         if cohort not in self._headrooms:
             self._headrooms[cohort] = headroom(self.scheduler, cohort)
         return self._headrooms[cohort]
 
-    def reach(self, cohort: Cohort) -> Reach:
+    def reach(self, cohort: PodSet) -> UpperBound:
         """Return the most that a cohort can have, if it has the cluster to itself."""
         rules, extra = self.scheduler.rules(cohort), self._headroom(cohort)
         rooms, caps = self._plain_rooms(cohort), []
@@ -170,9 +276,9 @@ class BestCase:
             if cohort in count.cohorts and (values := extra.domains(count.topology.key)) is not None:
                 own = _by_domain(rooms, count.domains)
                 most = min(most, own.pop(None, 0) + len((own.keys() | values) - count.pods.keys()))
-        return Reach(rooms, caps, extra, most)
+        return UpperBound(rooms, caps, extra, most)
 
-    def _volumes(self, rules: Rules, rooms: dict[int, int]) -> int:
+    def _volumes(self, rules: CycleState, rooms: dict[int, int]) -> int:
         """Pods that each need a volume which exists cannot outnumber those; pods that share one must all reach it."""
         most, nodes = UNLIMITED, self.state.nodes
         for claim in rules.claims:
@@ -184,7 +290,7 @@ class BestCase:
             most = min(most, sum(map(bool, served)) if claim.is_per_pod else max(served, default=0))
         return most
 
-    def _helpers(self, count: Count, cohort: Cohort) -> Counter[str | None] | None:
+    def _helpers(self, count: Count, cohort: PodSet) -> Counter[str | None] | None:
         """Return how many of a count's pods each domain may have at some time, leaving out a cohort's own.
 
         None if that cannot be bounded.
@@ -203,7 +309,7 @@ class BestCase:
         del totals[None]
         return +totals
 
-    def _attracted(self, rules: Rules, rooms: dict[int, int]) -> tuple[dict[int, int], int]:
+    def _attracted(self, rules: CycleState, rooms: dict[int, int]) -> tuple[dict[int, int], int]:
         """Return the nodes on which a pod's affinity could be met, and the most pods that it allows."""
         counts = rules.attractions
         helpers = [self._helpers(count, rules.cohort) for count in counts]
@@ -220,7 +326,7 @@ class BestCase:
         alone = [total for domain, total in helped.items() if domain not in known[0]]
         return rooms, sum(helped.values()) - sum(alone) + max(alone, default=0)
 
-    def _spread(self, rules: Rules, skew: Skew, rooms: dict[int, int]) -> Cap | None:
+    def _spread(self, rules: CycleState, skew: Skew, rooms: dict[int, int]) -> Cap | None:
         count, cohort, rule = skew.pods, rules.cohort, skew.rule
         if (ever := self._helpers(count, cohort)) is None:
             return None
@@ -241,9 +347,9 @@ class BestCase:
         return Cap(count.domains, {domain: UNLIMITED if each >= skew.own else 0 for domain, each in left.items()})
 
 
-def cohorts_of(slots: Iterable[Slot]) -> Counter[Cohort]:
+def cohorts_of(slots: Iterable[PendingPods]) -> Counter[PodSet]:
     """Return how many pods of each cohort some slots hold in the end."""
-    totals = Counter[Cohort]()
+    totals = Counter[PodSet]()
     for slot in slots:
         totals[slot.cohort] += 0 if slot.is_passing else slot.number
     return +totals

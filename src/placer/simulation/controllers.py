@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from placer.records import NamedTuple
-from placer.simulation.cohorts import Cohort, Resident
+from placer.scheduler.cache import UNLIMITED
+from placer.scheduler.pod_sets import ExistingPod, PodSet
+from placer.scheduler.scheduler import Scheduler
 from placer.simulation.quotas import Allowance, Charge, Quotas
-from placer.simulation.scheduling import Scheduler
-from placer.simulation.state import UNLIMITED
-from placer.simulation.tasks import Rolling, Slot, Task
+from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 
 _RANKED_EACH_TIME = 64
 _PAUSE = 0.5
@@ -24,7 +24,7 @@ class Ledger:
 
     def __init__(self, scheduler: Scheduler, quotas: Quotas, *, is_erratic: bool = False) -> None:
         self.scheduler, self.quotas = scheduler, quotas
-        self.deleted: set[Cohort] = set()
+        self.deleted: set[PodSet] = set()
         """The cohorts of one pod whose pod has been deleted."""
         self._is_erratic = is_erratic
         self._spent: dict[Allowance, int] = {}
@@ -42,18 +42,18 @@ class Ledger:
         for allowance, amount in charges:
             self.scheduler.state.assign(self._spent, allowance, self._spent.get(allowance, 0) + amount * times)
 
-    def allowed(self, cohort: Cohort) -> int:
+    def allowed(self, cohort: PodSet) -> int:
         """Return how many more pods of a cohort the API server would create."""
         quotas = (self.left(each) // amount for each, amount in self.quotas.charges(cohort))
         return 0 if cohort.refusal else max(0, min(quotas, default=UNLIMITED))
 
-    def create(self, cohort: Cohort, number: int) -> int:
+    def create(self, cohort: PodSet, number: int) -> int:
         """Create up to a number of pods, and return how many the API server allows."""
         allowed = min(number, self.allowed(cohort))
         self.spend(self.quotas.charges(cohort), allowed)
         return allowed
 
-    def delete(self, pod: Resident) -> None:
+    def delete(self, pod: ExistingPod) -> None:
         """Delete a pod, which may have been preempted or never placed."""
         state = self.scheduler.state
         homes = state.homes(pod.cohort)
@@ -65,7 +65,7 @@ class Ledger:
         if len(pod.cohort.members) == 1:
             self.deleted.add(pod.cohort)
 
-    def by_dispensability(self, pods: Sequence[Resident], related: Iterable[Cohort]) -> list[Resident]:
+    def by_dispensability(self, pods: Sequence[ExistingPod], related: Iterable[PodSet]) -> list[ExistingPod]:
         """Sort pods so that the last is the one that a ReplicaSet deletes first."""
         state, crowds = self.scheduler.state, Counter[str]()
         for cohort in dict.fromkeys(related):
@@ -79,7 +79,7 @@ class Ledger:
 class Stall(NamedTuple):
     """Where a controller is stuck."""
 
-    slot: Slot
+    slot: PendingPods
     is_created: bool
     """False if it is the API server that refuses the pod."""
     old: int = 0
@@ -89,14 +89,14 @@ class Stall(NamedTuple):
 class Controller:
     """Works through a task's slots."""
 
-    def __init__(self, ledger: Ledger, task: Task, slots: Sequence[Slot] | None = None) -> None:
+    def __init__(self, ledger: Ledger, task: Rollout, slots: Sequence[PendingPods] | None = None) -> None:
         self.ledger, self.task = ledger, task
         self.missing = {slot: slot.number for slot in (task.slots if slots is None else slots)}
         self._uncreated = {slot: slot.number for slot in self.missing if not slot.exists}
-        self._replaced: set[Slot] = set()
+        self._replaced: set[PendingPods] = set()
         self._has_begun = False
 
-    def add(self, slot: Slot) -> None:
+    def add(self, slot: PendingPods) -> None:
         """Take on pods that exist already."""
         self.missing[slot] = slot.number
 
@@ -147,14 +147,14 @@ class Controller:
             self.ledger.delete(pod)
         return bool(going)
 
-    def _replace(self, slot: Slot, pod: Resident) -> bool:
+    def _replace(self, slot: PendingPods, pod: ExistingPod) -> bool:
         if slot in self._replaced:
             return False
         self._replaced.add(slot)
         self.ledger.delete(pod)
         return True
 
-    def _fill(self, slot: Slot, asked: int) -> int:
+    def _fill(self, slot: PendingPods, asked: int) -> int:
         scheduler, uncreated = self.ledger.scheduler, self._uncreated.get(slot, 0)
         waiting = self.missing[slot] - uncreated
         if waiting < asked:
@@ -172,7 +172,7 @@ class Controller:
 class RollingController(Controller):
     """Rolls a Deployment from its old pods to those of its one slot."""
 
-    def __init__(self, ledger: Ledger, task: Task, bounds: Rolling) -> None:
+    def __init__(self, ledger: Ledger, task: Rollout, bounds: Rolling) -> None:
         super().__init__(ledger, task)
         (self._slot,) = task.slots
         self._bounds, self._old, self._unborn = bounds, list(task.old), task.unborn
@@ -206,7 +206,7 @@ class RollingController(Controller):
         while self._unborn and len(self._old) < _MOST_OLD and self.ledger.create(cohort, 1):
             self._unborn -= 1
             is_placed = scheduler.place(cohort, 1)
-            self._old.append(Resident(cohort, state.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
+            self._old.append(ExistingPod(cohort, state.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
             if not is_placed:
                 break
         return len(self._old) > len(self.task.old)
@@ -230,6 +230,6 @@ class RollingController(Controller):
         return unborn + going > 0 and spare > 0
 
 
-def controller(ledger: Ledger, task: Task) -> Controller:
+def controller(ledger: Ledger, task: Rollout) -> Controller:
     """Return what carries a task out."""
     return RollingController(ledger, task, task.rolling) if task.rolling else Controller(ledger, task)

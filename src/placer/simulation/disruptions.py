@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from placer.diagnostics.exits import Severity
-from placer.diagnostics.locations import Location
-from placer.diagnostics.words import count
-from placer.kube.neighbours import Selector, selects
+from placer.core.findings import Severity
+from placer.core.locations import Location
+from placer.core.words import count
 from placer.kube.nodes import Node
-from placer.kube.objects import Identity
+from placer.kube.objects import ResourceId, identify
+from placer.kube.paths import as_map, get
+from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
 from placer.profile.model import Pool
-from placer.simulation.cohorts import Cohort, Resident
-from placer.simulation.results import Remark
-from placer.simulation.standings import Judge
-from placer.simulation.world import World
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.node_fit import NodeFilter
+from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
+from placer.scheduler.results import Remark
+from placer.simulation.updates import scaled
+
+BUDGETS = ("policy", "PodDisruptionBudget")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,33 +29,33 @@ class Disruption:
 
     nodes: Sequence[Node]
     removed: Sequence[Node] = ()
-    drained: Sequence[Resident] = ()
+    drained: Sequence[ExistingPod] = ()
     """The pods of the removed nodes, but for those that belong to their node."""
-    evicted: Sequence[Resident] = ()
+    evicted: Sequence[ExistingPod] = ()
     """By a NoExecute taint."""
-    stranded: Sequence[Resident] = ()
+    stranded: Sequence[ExistingPod] = ()
     """These stay under a NoSchedule taint, but cannot come back to their node."""
     remarks: Sequence[Remark] = ()
 
 
-def locate(world: World, identity: Identity, pod: Resident) -> Location:
+def locate(world: ClusterState, identity: ResourceId, pod: ExistingPod) -> Location:
     """Return where an owner is in the cluster's files, or else one of its pods."""
     return world.snapshot.where(world.live(identity) or pod.data)._replace(subject=str(identity))
 
 
-def disrupt(world: World, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
+def disrupt(world: ClusterState, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
     """Remove the nodes that any selector selects, and give those of some pools the pools' taints."""
     removed = {node.name: node for node in world.nodes if any(selects(each, node.labels) for each in without)}
     nodes = [_retainted(node, retaint) for node in world.nodes if node.name not in removed]
     drained = [pod for name in removed for pod in world.by_node.get(name, ()) if not pod.cohort.is_tied]
     before = {node.name: node.taints for node in world.nodes}
-    evicted: list[Resident] = []
-    stranded: list[Resident] = []
-    judges: dict[Cohort, Judge] = {}
+    evicted: list[ExistingPod] = []
+    stranded: list[ExistingPod] = []
+    judges: dict[PodSet, NodeFilter] = {}
     for node in (each for each in nodes if each.taints != before[each.name]):
         for pod in world.by_node.get(node.name, ()):
             if pod.cohort not in judges:
-                judges[pod.cohort] = Judge(pod.cohort.pod.needs, adds_tolerations=world.adds_tolerations)
+                judges[pod.cohort] = NodeFilter(pod.cohort.pod.needs, adds_tolerations=world.adds_tolerations)
             blockers = {each.taint for each in judges[pod.cohort].standing(node).blockers}
             new = [taint for taint in node.taints if taint not in before[node.name]]
             if pod.cohort.owner.kind == "Node":
@@ -81,29 +85,29 @@ def _retainted(node: Node, pools: Sequence[Pool]) -> Node:
     return node._replace(taints=tuple(taints))
 
 
-def _runs_out(pod: Resident, taint: Taint) -> bool:
+def _runs_out(pod: ExistingPod, taint: Taint) -> bool:
     """Whether a pod tolerates a taint only for a time."""
     own = (each for each in pod.cohort.pod.needs.tolerations if each.tolerates(taint) is Fit.FITS)
     first = next(own, None)
     return first is not None and first.seconds is not None
 
 
-def by_owner(world: World, pods: Sequence[Resident]) -> dict[Identity, list[Resident]]:
+def by_owner(world: ClusterState, pods: Sequence[ExistingPod]) -> dict[ResourceId, list[ExistingPod]]:
     """Group pods by the objects that users know them by."""
     owners = {cohort: world.top_owner(cohort) for cohort in dict.fromkeys(pod.cohort for pod in pods)}
-    groups: dict[Identity, list[Resident]] = {}
+    groups: dict[ResourceId, list[ExistingPod]] = {}
     for pod in pods:
         groups.setdefault(owners[pod.cohort], []).append(pod)
     return groups
 
 
-def named(pods: Sequence[Resident]) -> str:
+def named(pods: Sequence[ExistingPod]) -> str:
     """Name the first few of some pods."""
     names = ", ".join(pod.name for pod in pods[:3])
     return f"{names} and {len(pods) - 3:,} more" if len(pods) > 3 else names
 
 
-def _remarks(world: World, pods: Sequence[Resident], *, is_evicted: bool) -> Iterator[Remark]:
+def _remarks(world: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bool) -> Iterator[Remark]:
     for owner, own in by_owner(world, pods).items():
         which, is_tied = f"{count(len(own), 'pod')} ({named(own)})", own[0].cohort.is_tied
         if is_evicted:
@@ -118,3 +122,55 @@ def _remarks(world: World, pods: Sequence[Resident], *, is_evicted: bool) -> Ite
             message=f"{message}, which leaves those nodes without one" if is_tied else message,
             fix="if it belongs there, place it with `placer apply` before you taint the nodes",
         )
+
+
+# The disruption budgets that would hold up a drain for ever.
+
+
+def blocked_drains(world: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Remark]:
+    """Yield an error for each budget that lets none of its drained pods be evicted."""
+    namespaces = {pod.cohort.owner.namespace for pod in drained}
+    covered: dict[PodSet, str] = {}
+    for budget in world.all(*BUDGETS):
+        identity, spec = identify(budget), as_map(budget.get("spec"))
+        if identity.namespace not in namespaces:
+            continue
+        cohorts = dict.fromkeys(world.selected(identity.namespace, read_selector(spec.get("selector"))))
+        pods = [pod for pod in drained if pod.cohort in cohorts]
+        healthy = sum(pod.is_ready for cohort in cohorts for pod in cohort.members)
+        needed = _needed(world, spec, list(cohorts))
+        frees_unready = healthy >= needed or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+        held = [pod for pod in pods if healthy <= needed and (pod.is_ready or not frees_unready)]
+        why = f"it needs {count(needed, 'ready pod')} and has {healthy}"
+        fix = "allow one disruption, with maxUnavailable: 1, or run another replica"
+        if twice := [pod for pod in pods if pod.cohort in covered]:
+            held, why = (
+                twice,
+                f"PodDisruptionBudget {covered[twice[0].cohort]} covers the same pods, which eviction refuses",
+            )
+            fix = "let only one budget select these pods"
+        covered.update(dict.fromkeys(cohorts, identity.name))
+        if held:
+            yield Remark(
+                id="drain-blocked",
+                severity=Severity.ERROR,
+                where=world.snapshot.where(budget),
+                identity=identity,
+                message=f"a drain cannot evict {named(held)}: {why}",
+                fix=fix,
+            )
+
+
+def _needed(world: ClusterState, spec: Object, cohorts: Sequence[PodSet]) -> int:
+    """Return how many pods must stay ready. A percentage is of the replicas that their controllers want."""
+    sizes = {}
+    for cohort in cohorts:
+        owner = world.top_owner(cohort)
+        replicas = get(world.live(owner), ("spec", "replicas"))
+        sizes[owner] = (
+            replicas if isinstance(replicas, int) else sum(len(each.members) for each in world.owned_by(owner))
+        )
+    expected = sum(sizes.values())
+    if spec.get("maxUnavailable") is not None:
+        return max(0, expected - scaled(spec["maxUnavailable"], 0, expected, up=True))
+    return scaled(spec.get("minAvailable"), 0, expected, up=True)

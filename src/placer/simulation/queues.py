@@ -1,4 +1,4 @@
-"""The quotas of Kueue's ClusterQueues and of Volcano's Queues."""
+"""Kueue's and Volcano's queues, and the gangs of pods that start together."""
 
 from __future__ import annotations
 
@@ -7,30 +7,35 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 
-from placer.kube import quantities
+from placer.kube import gangs, quantities
 from placer.kube.admission import Flavored
 from placer.kube.admission.queues import GROUP as KUEUE
-from placer.kube.neighbours import PodTerm, read_selector
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get
+from placer.kube.pod_info import PodTerm, read_selector
 from placer.kube.policies import queue_name
 from placer.kube.requests import amounts
+from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.causes import Cause
-from placer.simulation.cohorts import PODS, Object, is_real
-from placer.simulation.creating import with_needs
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.pod_sets import PODS, Object, PodSet, is_real
+from placer.scheduler.results import Reason
+from placer.simulation.new_pods import with_needs
 from placer.simulation.quotas import Allowance, Charge
-from placer.simulation.results import Reason
-from placer.simulation.state import UNLIMITED
-from placer.simulation.tasks import Admission, Gang, Task
-from placer.simulation.world import World
+from placer.simulation.rollouts import Gang, QueueAdmission, Rollout
 
 VOLCANO = "scheduling.volcano.sh"
-
 _MOST_ADMISSIONS = 64
 _FLAVORS = ("spec", "resourceGroups", EACH_ITEM, "flavors", EACH_ITEM)
+_PLUGINS = "scheduling.x-k8s.io"
+_PLUGINS_LABEL = f"{_PLUGINS}/pod-group"
+_VOLCANO_ANNOTATIONS = ("scheduling.k8s.io/group-name", f"{VOLCANO}/group-name")
 
 
-def _demand(task: Task) -> dict[str, int]:
+# The quotas of Kueue's ClusterQueues and of Volcano's Queues.
+
+
+def _demand(task: Rollout) -> dict[str, int]:
     takes = task.cohort.takes if task.cohort else {}
     return {name: amount * task.wanted for name, amount in takes.items() if is_real(name)}
 
@@ -49,14 +54,14 @@ def _cohort_name(queue: Object) -> str:
 class Queues:
     """Gives gangs the ways in which their queues can admit them."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: ClusterState) -> None:
         self._world = world
         self._allowances: dict[tuple[str, str], Allowance] = {}
 
     def _allowance(self, quota: str, key: str, hard: int, used: int) -> Allowance:
         return self._allowances.setdefault((quota, key), Allowance(quota=quota, key=key, hard=hard, used=used))
 
-    def volcano(self, gang: Gang, tasks: Sequence[Task]) -> None:
+    def volcano(self, gang: Gang, tasks: Sequence[Rollout]) -> None:
         """Hold a gang to the capability of its Volcano Queue."""
         spec = get(tasks[0].cohort.workload.obj, ("spec",)) if tasks[0].cohort else None
         name = as_text(get(spec, ("queue",)) or get(spec, ("runPolicy", "schedulingPolicy", "queue"))) or "default"
@@ -72,9 +77,9 @@ class Queues:
             if demand[key]
         ]
         if charges:
-            gang.admissions = [Admission(charges=charges, tasks={task: task.slots for task in tasks})]
+            gang.admissions = [QueueAdmission(charges=charges, tasks={task: task.slots for task in tasks})]
 
-    def kueue(self, gang: Gang, tasks: Sequence[Task], flavors: Sequence[Sequence[Flavored]]) -> None:
+    def kueue(self, gang: Gang, tasks: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
         """Give a gang one admission for each choice of flavors, in the order that Kueue tries them."""
         name = next(filter(None, (queue_name(task.cohort.workload) for task in tasks if task.cohort)))
         local = self._world.find(KUEUE, "LocalQueue", tasks[0].identity.namespace, name)
@@ -94,7 +99,9 @@ class Queues:
                 for resource, amount in _demand(task).items():
                     totals.update(dict.fromkeys(self._kueue_allowances(queue, names, resource), amount))
             slots = {task: own for task, (_, own) in zip(tasks, choice, strict=True)}
-            admissions.append(Admission(charges=[Charge(*each) for each in totals.items() if each[1]], tasks=slots))
+            admissions.append(
+                QueueAdmission(charges=[Charge(*each) for each in totals.items() if each[1]], tasks=slots)
+            )
         gang.admissions = admissions
         namespace = tasks[0].identity.namespace
         takes = PodTerm("", (), (), read_selector(get(queue, ("spec", "namespaceSelector"))))
@@ -169,3 +176,59 @@ class Queues:
         if parent or (preempts and is_in_use):
             return [Reason(Cause.QUEUE, f"ClusterQueue {name} may preempt other jobs, or borrow from a wider cohort")]
         return []
+
+
+# Find the pods that start together: those of a Volcano Job, of a PodGroup, or of a job in a queue.
+
+
+def _pod_group(cohort: PodSet) -> tuple[str, str] | None:
+    """Return the API group and the name of the PodGroup that some pods name."""
+    if name := cohort.labels.get(_PLUGINS_LABEL):
+        return _PLUGINS, name
+    annotations = cohort.workload.merged("annotations") if cohort.pod.scheduler == "volcano" else {}
+    return next(((VOLCANO, annotations[key]) for key in _VOLCANO_ANNOTATIONS if key in annotations), None)
+
+
+class Gangs:
+    """Gives tasks their gangs."""
+
+    def __init__(self, world: ClusterState) -> None:
+        self._world, self._queues = world, Queues(world)
+        self._groups: dict[tuple[str, str, str], Gang] = {}
+
+    def add(self, tasks: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
+        """Take the tasks of one object, each with the flavors that its queue could give it."""
+        cohorts = [task.cohort for task in tasks if task.cohort]
+        # Pods that run have been admitted, and a gang that has started is not held back again.
+        if not any(task.slots for task in tasks) or any(task.kept or task.leaving() for task in tasks):
+            for task in tasks:
+                if task.slots and task.cohort and (queue := queue_name(task.cohort.workload)):
+                    doubt = Reason(Cause.QUEUE, f"placer does not model how queue {queue} admits an update")
+                    task.doubts.append(doubt)
+                    task.hopes.append(doubt)
+            return
+        gang = Gang(name=str(tasks[0].identity))
+        if minimum := gangs.minimum([each.workload for each in cohorts]):
+            gang.minimum = minimum.total or 0
+            gang.shares = {task: share for task, share in zip(tasks, minimum.shares, strict=True) if share}
+            self._queues.volcano(gang, tasks)
+        if any(flavors):
+            self._queues.kueue(gang, tasks, flavors)
+        for task, cohort in zip(tasks, cohorts, strict=True):
+            task.gang = gang if gang.minimum or gang.admissions else self._named(task, cohort)
+
+    def _named(self, task: Rollout, cohort: PodSet) -> Gang | None:
+        if (named := _pod_group(cohort)) is None:
+            return None
+        (group, name), namespace = named, task.identity.namespace
+        data = self._world.find(group, "PodGroup", namespace, name)
+        if data is None:
+            task.doubts.append(Reason(Cause.GANG, f"its PodGroup {name} is not in the input or --cluster", "add it"))
+            return None
+        if (group, namespace, name) not in self._groups:
+            written = as_text(get(data, ("spec", "minMember")))
+            residents = (each for each in self._world.in_namespace(namespace) if _pod_group(each) == named)
+            others = sum(len(each.members) for each in residents)
+            minimum = max(0, (int(written) if written.isdecimal() else 0) - others)
+            self._groups[group, namespace, name] = Gang(name=f"PodGroup {name}", minimum=minimum)
+        return self._groups[group, namespace, name]

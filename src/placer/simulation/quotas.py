@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.objects import Identity, identify
+from placer.kube.objects import ResourceId, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Container, Workload
 from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
-from placer.simulation.claims import Claims
-from placer.simulation.cohorts import Cohort, Object
-from placer.simulation.results import Reason
-from placer.simulation.world import World
+from placer.scheduler.claims import Claims
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.pod_sets import Object, PodSet
+from placer.scheduler.results import Reason
 
 _CLAIM = "PersistentVolumeClaim"
 _COMPUTE = ("cpu", "memory")
@@ -53,7 +53,7 @@ def _limits(workload: Workload) -> dict[str, int]:
     return {name: amount + overhead.get(name, 0) for name, amount in total.items() if amount}
 
 
-def _scope(cohort: Cohort, name: str) -> str | None:
+def _scope(cohort: PodSet, name: str) -> str | None:
     """Return a pod's value for a scope, or None if it is not in it."""
     pod, workload = cohort.pod, cohort.workload
     if name == "PriorityClass":
@@ -83,17 +83,17 @@ def _scopes(spec: Object) -> tuple[Requirement, ...]:
 class Quotas:
     """The quotas of each namespace, read when a pod of it is first charged."""
 
-    def __init__(self, world: World, claims: Claims) -> None:
+    def __init__(self, world: ClusterState, claims: Claims) -> None:
         self._world, self._claims = world, claims
         self._objects: dict[str, list[Object]] = {}
         for each in world.all("", "ResourceQuota"):
             self._objects.setdefault(identify(each).namespace, []).append(each)
         self._allowances: dict[str, list[Allowance]] = {}
-        self._charges: dict[Cohort, list[Charge]] = {}
-        self._refused_objects: dict[Identity, Allowance | None] = {}
+        self._charges: dict[PodSet, list[Charge]] = {}
+        self._refused_objects: dict[ResourceId, Allowance | None] = {}
         self._refused_claims: dict[tuple[str, str], Allowance] = {}
 
-    def charges(self, cohort: Cohort) -> list[Charge]:
+    def charges(self, cohort: PodSet) -> list[Charge]:
         """Return what creating one pod, with its own claims, takes."""
         if cohort not in self._charges:
             allowances = self._of(cohort.owner.namespace)
@@ -105,7 +105,7 @@ class Quotas:
             self._charges[cohort] = [Charge(each, usage[each.key]) for each in own]
         return self._charges[cohort]
 
-    def refusal(self, cohort: Cohort) -> Reason | None:
+    def refusal(self, cohort: PodSet) -> Reason | None:
         """Return why a quota refuses some pods, however much of it is left."""
         namespace = cohort.owner.namespace
         allowances = [each for each in self._of(namespace) if self._covers(each, cohort)]
@@ -128,7 +128,7 @@ class Quotas:
                     return Reason(Cause.QUOTA, message, f"set {field} in every container, or add a LimitRange")
         return None
 
-    def _charge_object(self, identity: Identity) -> Allowance | None:
+    def _charge_object(self, identity: ResourceId) -> Allowance | None:
         """Count a new object against the quotas on its kind, and return one that refuses it."""
         if identity not in self._refused_objects:
             key, world = f"count/{identity.kind.lower()}s.{identity.group}", self._world
@@ -140,10 +140,10 @@ class Quotas:
             self._refused_objects[identity] = next((each for each in own if each.used > each.hard), None)
         return self._refused_objects[identity]
 
-    def _covers(self, allowance: Allowance, cohort: Cohort) -> bool:
+    def _covers(self, allowance: Allowance, cohort: PodSet) -> bool:
         return all(each.matches(_scope(cohort, each.key)) for each in allowance.scopes)
 
-    def _pod_usage(self, cohort: Cohort) -> dict[str, int]:
+    def _pod_usage(self, cohort: PodSet) -> dict[str, int]:
         requests = dict(cohort.pod.needs.requests)
         return {
             **{name: amount for name, amount in requests.items() if not quantities.is_extended(name)},

@@ -2,36 +2,188 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from placer.inventory.entries import Entry
-from placer.kube import kinds
-from placer.kube.neighbours import Selector
-from placer.kube.objects import Identity, identify
+from placer.core.findings import Severity
+from placer.core.words import count
+from placer.importers.nodes import pools_of
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube import kinds, quantities
+from placer.kube.labels import POOL_NAME_KEYS
+from placer.kube.nodes import Node
+from placer.kube.objects import ResourceId, identify
 from placer.kube.paths import get
-from placer.kube.pods import DEFAULT_SCHEDULER
+from placer.kube.pod_info import DEFAULT_SCHEDULER, Selector
 from placer.kube.workloads import workloads
 from placer.profile.model import Pool
+from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.causes import Cause
-from placer.scheduler.growth import Growth
-from placer.simulation import budgets, remarks, updates, usage, verdicts
-from placer.simulation.claims import Claims
-from placer.simulation.cohorts import Cohort, Resident
+from placer.scheduler.claims import Claims
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.pod_sets import PODS, ExistingPod, PodSet
+from placer.scheduler.results import Outcome, PoolUse, Reason, Remark, ResourceUse, Result, Verdict
+from placer.scheduler.scalable_pools import ScalablePool
+from placer.scheduler.scheduler import NodeSet, Scheduler
+from placer.simulation import updates
 from placer.simulation.controllers import Ledger
-from placer.simulation.creating import Creator, not_modelled, unlisted, with_needs
-from placer.simulation.disruptions import Disruption, by_owner, disrupt, locate
-from placer.simulation.observing import Observations, Progress
-from placer.simulation.planning import Planner
+from placer.simulation.disruptions import BUDGETS, Disruption, blocked_drains, by_owner, disrupt, locate
+from placer.simulation.new_pods import Creator, not_modelled, unlisted, with_needs
+from placer.simulation.observations import Observations, TrialProgress
+from placer.simulation.proofs import outcome, prove
 from placer.simulation.quotas import Quotas
-from placer.simulation.results import Outcome, PoolUse, Reason, Remark, Result, Verdict
-from placer.simulation.scheduling import Ground, Scheduler
-from placer.simulation.tasks import Slot, Task
+from placer.simulation.rollout_builder import RolloutBuilder
+from placer.simulation.rollouts import PendingPods, Rollout
 from placer.simulation.trials import Trial
-from placer.simulation.world import World
+
+_UNNAMED = "other nodes"
+_MOST_NAMES = 5
 
 
-def _key(identity: Identity) -> tuple[str, ...]:
+# How full each pool is, before and after.
+
+
+def pool_names(nodes: Sequence[Node], pools: Sequence[Pool], growths: Sequence[ScalablePool]) -> dict[str, str]:
+    """Return each node's pool: the profile's, the one that its cloud names, or the one that `import` would make."""
+    names = {node.name: pool.name for pool in growths for node in pool.members}
+    labelled = [pool for pool in pools if pool.labels]
+    for node in nodes:
+        by_cloud = (node.labels[key] for key in POOL_NAME_KEYS if key in node.labels)
+        if name := names.get(node.name) or _closest(node, labelled) or next(by_cloud, ""):
+            names[node.name] = name
+    rest = [node for node in nodes if node.name not in names]
+    taken = {*names.values(), *(pool.name for pool in growths)}
+    guessed = [pool for pool in pools_of(rest) if pool.name not in taken] if rest else []
+    for node in rest:
+        keys = {taint.key for taint in node.taints}
+        tainted_alike = [pool for pool in guessed if all(taint.key in keys for taint in pool.taints)]
+        names[node.name] = _closest(node, tainted_alike) or _UNNAMED
+    return names
+
+
+def _closest(node: Node, pools: Sequence[Pool]) -> str:
+    own = [pool for pool in pools if pool.labels.items() <= node.labels.items()]
+    return max(own, key=lambda pool: (len(pool.labels), len(pool.taints))).name if own else ""
+
+
+def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, ...]:
+    """Return each pool's use, as the cluster has it and as the scheduler's state does."""
+    state, world, scaler = scheduler.state, scheduler.state.world, scheduler.scaler
+    before: dict[str, list[Node]] = {name: [] for name in scaler.at_start}
+    for node in world.nodes:
+        before.setdefault(names[node.name], []).append(node)
+    found = []
+    for name, nodes in before.items():
+        kept = [state.index[node.name] for node in nodes if node.name in state.index]
+        added = [place for place, offer in scaler.added.items() if offer.pool == name]
+        offered = (
+            each for node in (*nodes, *(state.nodes[place] for place in added)) for each in node.capacity.items()
+        )
+        extended = sorted({resource for resource, amount in offered if amount and quantities.is_extended(resource)})
+        resources = ("cpu", "memory", PODS, *extended)
+        found.append(
+            PoolUse(
+                name=name,
+                nodes=len(nodes),
+                added=len(added),
+                removed=len(nodes) - len(kept),
+                before={
+                    each: ResourceUse(
+                        sum(world.used(each)[node.name] for node in nodes),
+                        sum(node.capacity.get(each, 0) for node in nodes),
+                    )
+                    for each in resources
+                },
+                after={each: _after(scheduler, [*kept, *added], each) for each in resources},
+            )
+        )
+    return tuple(found)
+
+
+def _after(scheduler: Scheduler, places: list[int], resource: str) -> ResourceUse:
+    state = scheduler.state
+    sizes, free = [state.allocatable(place, resource) for place in places], state.free(resource)
+    return ResourceUse(
+        sum(sizes) - sum(free[place] for place in places), sum(size for size in sizes if size < UNLIMITED)
+    )
+
+
+# Findings about a simulation that are not one workload's verdict.
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def clash(tasks: Sequence[Rollout]) -> Remark:
+    """Return the error for workloads of which each might run, but not all."""
+    names = _listed(list(dict.fromkeys(str(task.identity) for task in tasks)))
+    return Remark(
+        id="cannot-run-together",
+        severity=Severity.ERROR,
+        where=tasks[-1].where,
+        identity=tasks[-1].identity,
+        message=f"{names} cannot all have their pods; which one falls short depends on the order",
+        fix="make the fix that is given for one of them",
+    )
+
+
+def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
+    """Yield a warning for each workload that evicts pods which were running."""
+    world = trial.scheduler.state.world
+    evictions = [each for each in trial.scheduler.preempted if each.victim.members]
+    homeless = {*trial.lost, *(slot.cohort for slot in trial.displaced.missing)}
+    for task in tasks if evictions else ():
+        own = set(task.cohorts())
+        victims = [each.victim for each in evictions if each.by in own]
+        if not victims or not task.is_reported:
+            continue
+        owners = Counter[ResourceId](map(world.top_owner, victims))
+        message = "to run, it preempts " + _listed(
+            [f"{count(number, 'pod')} of {each}" for each, number in owners.items()]
+        )
+        if stuck := list(dict.fromkeys(str(world.top_owner(each)) for each in victims if each in homeless)):
+            message += f"; {_listed(stuck)} would not get all back"
+        yield Remark(
+            id="preempts",
+            severity=Severity.WARNING,
+            where=task.where,
+            identity=task.identity,
+            message=message,
+            fix="if that is not meant, add nodes or lower its priority",
+        )
+
+
+def shared_volumes(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
+    """Yield a warning for each disk that pods on two nodes may want at once, which the scheduler does not prevent."""
+    scheduler = trial.scheduler
+    for task in tasks:
+        for cohort in task.cohorts() if task.is_reported else ():
+            overlaps = (
+                task.rolling
+                and task.rolling.surge
+                and any(set(cohort.claims) & set(pod.cohort.claims) for pod in task.old)
+            )
+            homes = scheduler.state.homes(cohort)
+            for claim in scheduler.storage.claims.of(cohort) if homes and (overlaps or len(homes) > 1) else ():
+                volume = scheduler.storage.volume(claim)
+                if claim.is_per_pod or claim.modes != ("ReadWriteOnce",) or not volume:
+                    continue
+                if sum(map(volume.reaches, scheduler.state.nodes)) > 1:
+                    yield Remark(
+                        id="shared-volume",
+                        severity=Severity.WARNING,
+                        where=task.where,
+                        identity=task.identity,
+                        message=f"claim {claim.name} is ReadWriteOnce, so a pod on a second node cannot start",
+                        fix="use the strategy Recreate and one replica, or a ReadWriteMany claim",
+                    )
+
+
+def _key(identity: ResourceId) -> tuple[str, ...]:
     return identity.group, identity.kind, identity.namespace, identity.name
 
 
@@ -39,14 +191,18 @@ class Simulator:
     """Holds what all scenarios of one question share."""
 
     def __init__(
-        self, world: World, entries: Sequence[Entry], pools: Sequence[Pool], growths: Sequence[Growth]
+        self,
+        world: ClusterState,
+        entries: Sequence[WorkloadObject],
+        pools: Sequence[Pool],
+        growths: Sequence[ScalablePool],
     ) -> None:
         self._world, self._entries, self._pools, self._growths = world, entries, pools, growths
-        self._pool_names = usage.pool_names(world.nodes, pools, growths)
+        self._pool_names = pool_names(world.nodes, pools, growths)
         claims = Claims(world)
         self._creator = Creator(world, claims, Quotas(world, claims))
 
-    def run(self, without: Sequence[Selector], *, retaint: bool, progress: Progress) -> Result:
+    def run(self, without: Sequence[Selector], *, retaint: bool, progress: TrialProgress) -> Result:
         """Apply the release, after taking some nodes away and perhaps tainting others."""
         world, quotas = self._world, self._creator.quotas
         disruption = disrupt(world, without, self._pools if retaint else ())
@@ -56,7 +212,7 @@ class Simulator:
             *disruption.evicted,
             *(pod for pod in disruption.stranded if pod.cohort.is_recreated),
         ]
-        released = Planner(self._creator, disruption.nodes, moving).plan(self._entries)
+        released = RolloutBuilder(self._creator, disruption.nodes, moving).plan(self._entries)
         own = {cohort for task in released for cohort in world.owned_by(task.identity)}
         others = [pod for pod in moving if pod.cohort not in own]
         tasks = [
@@ -69,31 +225,31 @@ class Simulator:
         for pod in moving:
             if pod.node in scheduler.state.index:
                 scheduler.state.add(pod.cohort, scheduler.state.index[pod.node], -1)
-        findings: list[Remark] = [*budgets.blocked_drains(world, disruption.drained), *disruption.remarks]
+        findings: list[Remark] = [*blocked_drains(world, disruption.drained), *disruption.remarks]
         use: list[PoolUse] = []
 
         def on_first(trial: Trial) -> None:
-            use.extend(usage.pool_use(scheduler, self._pool_names))
-            findings.extend([*remarks.preemptions(trial, tasks), *remarks.shared_volumes(trial, tasks)])
+            use.extend(pool_use(scheduler, self._pool_names))
+            findings.extend([*preemptions(trial, tasks), *shared_volumes(trial, tasks)])
 
         seen = Observations(scheduler, quotas, tasks)
         seen.gather(on_first, progress)
-        proofs = verdicts.prove(Ledger(scheduler, quotas), tasks, [task for task in tasks if task in seen.failures])
+        proofs = prove(Ledger(scheduler, quotas), tasks, [task for task in tasks if task in seen.failures])
         if len(proofs.clash) > 1:
-            findings.insert(0, remarks.clash(proofs.clash))
-        outcomes = [verdicts.outcome(task, seen, proofs) for task in tasks if task.is_reported]
+            findings.insert(0, clash(proofs.clash))
+        outcomes = [outcome(task, seen, proofs) for task in tasks if task.is_reported]
         outcomes += self._lost([pod for pod in others if not pod.cohort.is_recreated])
         is_certain = any(each.severity is Verdict.PENDING.severity for each in findings)
         verdict = Verdict.PENDING if is_certain else max((each.verdict for each in outcomes), default=Verdict.RUNS)
         return Result(verdict=verdict, workloads=tuple(outcomes), pools=tuple(use), findings=tuple(findings))
 
-    def _scheduler(self, disruption: Disruption, without: Sequence[Selector], tasks: Sequence[Task]) -> Scheduler:
+    def _scheduler(self, disruption: Disruption, without: Sequence[Selector], tasks: Sequence[Rollout]) -> Scheduler:
         growths, removed = [each.copy() for each in self._growths], {node.name for node in disruption.removed}
         for pool in growths:
             for node in pool.members:
                 if node.name in removed:
                     pool.release(node)
-        ground = Ground(
+        ground = NodeSet(
             nodes=disruption.nodes,
             pools=growths,
             daemons=list(self._daemons(tasks)) if growths else (),
@@ -104,7 +260,7 @@ class Simulator:
         newcomers += [task.cohort for task in tasks if task.cohort and task.is_daemon]
         return Scheduler(self._world, self._creator.claims, ground, newcomers)
 
-    def _daemons(self, tasks: Sequence[Task]) -> Iterator[Cohort]:
+    def _daemons(self, tasks: Sequence[Rollout]) -> Iterator[PodSet]:
         """Yield the pods that a new node gets: from the release, the cluster's DaemonSets, or else their pods."""
         known = set()
         for task in tasks:
@@ -121,33 +277,33 @@ class Simulator:
                 known.add(_key(cohort.owner))
                 yield untied(cohort)
 
-    def _waiting(self, released: set[Cohort]) -> Iterator[Task]:
+    def _waiting(self, released: set[PodSet]) -> Iterator[Rollout]:
         """Yield the cluster's Pending pods, which take any room that opens."""
         pods = (
             pod for cohort in self._world.residents if cohort not in released for pod in cohort.members if not pod.node
         )
         for slot in updates.waiting_slots(list(pods)):
             if slot.cohort.pod.scheduler == DEFAULT_SCHEDULER and not slot.cohort.workload.spec.get("schedulingGates"):
-                yield Task(identity=slot.cohort.owner, replicas=slot.number, slots=[slot], is_reported=False)
+                yield Rollout(identity=slot.cohort.owner, replicas=slot.number, slots=[slot], is_reported=False)
 
-    def _moved(self, pods: Sequence[Resident], disruption: Disruption) -> Iterator[Task]:
+    def _moved(self, pods: Sequence[ExistingPod], disruption: Disruption) -> Iterator[Rollout]:
         world, moving = self._world, {id(pod.data) for pod in pods}
         for owner, own in by_owner(world, pods).items():
             siblings = (pod for cohort in world.owned_by(owner) for pod in cohort.members)
             kept = [pod for pod in siblings if pod.node and id(pod.data) not in moving]
             doubts = self._creator.doubts(own[0].cohort)
             hopes = not_modelled(own[0].cohort.workload, own[0].cohort.pod)
-            yield Task(
+            yield Rollout(
                 identity=owner,
                 where=locate(world, owner, own[0]),
                 replicas=len(own) + len(kept),
                 slots=updates.waiting_slots(own),
                 kept=kept,
-                doubts=[*hopes, *doubts, *(unlisted(world, budgets.BUDGETS) if disruption.removed else ())],
+                doubts=[*hopes, *doubts, *(unlisted(world, BUDGETS) if disruption.removed else ())],
                 hopes=[*hopes, *self._creator.hopes()],
             )
 
-    def _lost(self, pods: Sequence[Resident]) -> Iterator[Outcome]:
+    def _lost(self, pods: Sequence[ExistingPod]) -> Iterator[Outcome]:
         """Yield the outcome of each pod that has no controller."""
         for pod in pods:
             verdict, message = Verdict.PENDING, "it has no controller, so nothing makes it again"
@@ -167,16 +323,16 @@ class Simulator:
             )
 
 
-def _until_replaced(task: Task) -> Iterator[Task]:
+def _until_replaced(task: Rollout) -> Iterator[Rollout]:
     """Yield a task for each Pending pod that may find a node before its controller replaces it."""
     passing = {slot.cohort for slot in task.slots if slot.is_passing}
     for pod in (slot.replaces for slot in task.slots if slot.replaces):
         if not pod.node and pod.cohort not in passing and len(pod.cohort.members) == 1:
-            slot = Slot(cohort=pod.cohort, exists=True, is_passing=True)
-            yield Task(identity=task.identity, replicas=1, slots=[slot], is_reported=False)
+            slot = PendingPods(cohort=pod.cohort, exists=True, is_passing=True)
+            yield Rollout(identity=task.identity, replicas=1, slots=[slot], is_reported=False)
 
 
-def untied(cohort: Cohort) -> Cohort:
+def untied(cohort: PodSet) -> PodSet:
     """Return the pods that a DaemonSet would make for any node, going by one that it has made."""
     needs = cohort.pod.needs
     terms = [tuple(each for each in term if not each.is_field) for term in needs.constraints.terms or ()]

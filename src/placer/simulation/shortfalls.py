@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from placer.diagnostics.words import count
+from placer.core.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME, ZONE
 from placer.kube.taints import Fit
+from placer.scheduler import fixes
+from placer.scheduler.autoscaler import MOST_NODES
 from placer.scheduler.causes import Cause
+from placer.scheduler.explanations import explain
 from placer.scheduler.filters import Filter, judge
-from placer.scheduler.reasons import Reason as NodeReason
-from placer.simulation import remedies
-from placer.simulation.cohorts import Cohort
+from placer.scheduler.filters import Reason as NodeReason
+from placer.scheduler.node_fit import cause_of
+from placer.scheduler.pod_sets import PodSet
+from placer.scheduler.results import Reason
+from placer.scheduler.scheduler import MOST_PODS, Scheduler
 from placer.simulation.controllers import Ledger, Stall
-from placer.simulation.obstacles import explain
 from placer.simulation.quotas import Charge
-from placer.simulation.results import Reason
-from placer.simulation.scaling import MOST_NODES
-from placer.simulation.scheduling import MOST_PODS, Scheduler
-from placer.simulation.standings import cause_of
-from placer.simulation.tasks import Task
+from placer.simulation.rollouts import Rollout
 from placer.simulation.trials import GangController, Trial
 
 
-def reasons(trial: Trial, task: Task) -> list[Reason]:
+def reasons(trial: Trial, task: Rollout) -> list[Reason]:
     """Return why a task lacks pods, the deciding reason first."""
     if task.gang and not (gang := trial.gangs[task.gang]).has_started:
         with trial.scheduler.state.trying():
@@ -47,7 +47,7 @@ def reasons(trial: Trial, task: Task) -> list[Reason]:
     return [first, *others]
 
 
-def _is_held_by_old_pods(trial: Trial, task: Task, stall: Stall) -> bool:
+def _is_held_by_old_pods(trial: Trial, task: Rollout, stall: Stall) -> bool:
     """Whether a surge pod would run if one old pod made way."""
     slot, state = stall.slot, trial.scheduler.state
     if not slot.surges and not (task.rolling and not task.rolling.unavailable):
@@ -62,7 +62,7 @@ def _is_held_by_old_pods(trial: Trial, task: Task, stall: Stall) -> bool:
     return False
 
 
-def _make_way(task: Task) -> str:
+def _make_way(task: Rollout) -> str:
     field = "updateStrategy" if task.is_daemon else "strategy"
     return f"let an old pod go first; set in spec.{field}:\n  rollingUpdate: {{maxSurge: 0, maxUnavailable: 1}}"
 
@@ -79,7 +79,7 @@ def _stalled(ledger: Ledger, stall: Stall, missing: int) -> list[Reason]:
     return found or [Reason(Cause.OTHER, "its pods found no room in time")]
 
 
-def unplaced(scheduler: Scheduler, cohort: Cohort, missing: int, only: int | None = None) -> list[Reason]:
+def unplaced(scheduler: Scheduler, cohort: PodSet, missing: int, only: int | None = None) -> list[Reason]:
     """Return why some pods fit on no node, and why no pool adds one. Empty if one would fit."""
     found = explain(scheduler.rules(cohort), missing, only)
     if not found or only is not None or found[0].cause is Cause.VOLUME_UNBOUND:
@@ -99,7 +99,7 @@ def unplaced(scheduler: Scheduler, cohort: Cohort, missing: int, only: int | Non
     return pool_reasons(scheduler, cohort)
 
 
-def pool_reasons(scheduler: Scheduler, cohort: Cohort) -> list[Reason]:
+def pool_reasons(scheduler: Scheduler, cohort: PodSet) -> list[Reason]:
     """Return what keeps a pod off the pool that is nearest to taking it."""
     judged = {
         name: judge(cohort.pod.needs, pool.target(name)).deciding for name, pool in scheduler.scaler.at_start.items()
@@ -113,7 +113,7 @@ def pool_reasons(scheduler: Scheduler, cohort: Cohort) -> list[Reason]:
         Reason(
             cause_of(each),
             f"on the nearest pool, {name}, {each.text}",
-            remedies.toleration(each.taint) if each.taint else "change the pod, or add a pool that suits it",
+            fixes.toleration(each.taint) if each.taint else "change the pod, or add a pool that suits it",
         )
         for each in judged[name]
     ]
@@ -153,7 +153,7 @@ def _gang(controller: GangController) -> list[Reason]:
     return [Reason(Cause.GANG, message, causes[0].fix), *causes]
 
 
-def vague(scheduler: Scheduler, cohort: Cohort) -> list[Reason]:
+def vague(scheduler: Scheduler, cohort: PodSet) -> list[Reason]:
     """Return what is not known about the nodes that pools could add for pods which fell short."""
     found, rules = [], scheduler.rules(cohort)
     if scheduler.steps >= MOST_PODS or len(scheduler.scaler.added) >= MOST_NODES:

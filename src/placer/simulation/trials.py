@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from placer.kube.objects import Identity
+from placer.kube.objects import ResourceId
 from placer.records import NamedTuple
-from placer.simulation.choosing import Luck
-from placer.simulation.cohorts import Cohort
+from placer.scheduler.cache import UNLIMITED
+from placer.scheduler.pod_sets import PodSet
+from placer.scheduler.scheduler import Scheduler
+from placer.scheduler.scores import TieBreaker
 from placer.simulation.controllers import Controller, Ledger, Stall, controller
 from placer.simulation.quotas import Quotas
-from placer.simulation.scheduling import Scheduler
-from placer.simulation.state import UNLIMITED
-from placer.simulation.tasks import Admission, Gang, Slot, Task
+from placer.simulation.rollouts import Gang, PendingPods, QueueAdmission, Rollout
 
 _EARLY_RETRY = 0.5
 
@@ -21,11 +21,11 @@ _EARLY_RETRY = 0.5
 class Script(NamedTuple):
     """How one trial goes."""
 
-    tasks: Sequence[Task]
+    tasks: Sequence[Rollout]
     """In the order in which they get their turns."""
     turns: int
     """In how many turns each places its pods."""
-    luck: Luck
+    luck: TieBreaker
     is_erratic: bool = False
     """Whether the order changes after each round, and others may get in between a pod's end and its successor."""
 
@@ -33,12 +33,12 @@ class Script(NamedTuple):
 class GangController:
     """Starts the tasks of a gang together, or not at all."""
 
-    def __init__(self, ledger: Ledger, gang: Gang, tasks: Sequence[Task]) -> None:
+    def __init__(self, ledger: Ledger, gang: Gang, tasks: Sequence[Rollout]) -> None:
         self.ledger, self.gang, self._tasks = ledger, gang, tasks
         self.members = [Controller(ledger, task) for task in tasks]
         self.has_started = False
 
-    def admission(self) -> Admission | None:
+    def admission(self) -> QueueAdmission | None:
         """Return the first way in which its queue has quota for it."""
         left = self.ledger.left
         return next((each for each in self.gang.admissions if all(left(a) >= n for a, n in each.charges)), None)
@@ -90,14 +90,14 @@ class Trial:
         if scheduler.ground.starts_empty:
             scheduler.scaler.fill_minimums()
         self._alone = {task: controller(self.ledger, task) for task in script.tasks if not task.gang}
-        gangs: dict[Gang, list[Task]] = {}
+        gangs: dict[Gang, list[Rollout]] = {}
         for task in script.tasks:
             if task.gang:
                 gangs.setdefault(task.gang, []).append(task)
         self.gangs = {gang: GangController(self.ledger, gang, tasks) for gang, tasks in gangs.items()}
-        self.displaced = Controller(self.ledger, Task(identity=Identity("", "")))
+        self.displaced = Controller(self.ledger, Rollout(identity=ResourceId("", "")))
         """Finds nodes for the successors of preempted pods."""
-        self.lost = Counter[Cohort]()
+        self.lost = Counter[PodSet]()
         """Preempted pods that have no successor."""
         self._handled = 0
         self._leaving = {each.cohort for task in script.tasks for each in task.leaving()}
@@ -133,28 +133,28 @@ class Trial:
                 self.lost[victim] += 1
             elif victim not in self._leaving:
                 self.displaced.add(
-                    Slot(cohort=victim, node=state.nodes[node].name if victim.is_tied else "", exists=True)
+                    PendingPods(cohort=victim, node=state.nodes[node].name if victim.is_tied else "", exists=True)
                 )
         self._handled = len(self.scheduler.preempted)
 
-    def controller(self, task: Task) -> Controller:
+    def controller(self, task: Rollout) -> Controller:
         """Return what carried a task out."""
         if task.gang is None:
             return self._alone[task]
         return next(each for each in self.gangs[task.gang].members if each.task is task)
 
-    def evicted(self, task: Task) -> list[Slot]:
+    def evicted(self, task: Rollout) -> list[PendingPods]:
         """Return a task's pods that were preempted and found no other node."""
         if not self.scheduler.preempted:
             return []
         own = {task.cohort, *task.cohorts(), *(each.cohort for each in task.kept)}
-        lost = (Slot(cohort=cohort, number=number, exists=True) for cohort, number in self.lost.items())
+        lost = (PendingPods(cohort=cohort, number=number, exists=True) for cohort, number in self.lost.items())
         return [slot for slot in (*self.displaced.missing, *lost) if slot.cohort in own]
 
-    def short(self, task: Task) -> int:
+    def short(self, task: Rollout) -> int:
         """Return how many of a task's pods do not run in the end."""
         return self.controller(task).short + sum(slot.number for slot in self.evicted(task))
 
-    def stall(self, task: Task) -> Stall:
+    def stall(self, task: Rollout) -> Stall:
         """Return the first pod that a task lacks."""
         return self.controller(task).stall() or Stall(self.evicted(task)[0], is_created=True)

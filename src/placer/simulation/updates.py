@@ -7,34 +7,104 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from placer.inventory.redact import redacted
+from placer.cluster.redaction import redacted
+from placer.core.locations import Route
+from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME
 from placer.kube.nodes import Node
-from placer.kube.objects import Identity, identify
+from placer.kube.objects import ResourceId, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.taints import NO_SCHEDULE
 from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
-from placer.simulation.cohorts import Cohort, Object, Resident
-from placer.simulation.results import Reason
-from placer.simulation.scheduling import MOST_PODS
-from placer.simulation.standings import Judge
-from placer.simulation.tasks import Rolling, Slot, Task
-from placer.simulation.world import World
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.node_fit import NodeFilter
+from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
+from placer.scheduler.results import Reason
+from placer.scheduler.scheduler import MOST_PODS
+from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 
+# What the API server fills in, wherever in a template the key stands.
+_DEFAULTS = {
+    "dnsPolicy": "ClusterFirst",
+    "restartPolicy": "Always",
+    "schedulerName": "default-scheduler",
+    "terminationGracePeriodSeconds": 30,
+    "terminationMessagePath": "/dev/termination-log",
+    "terminationMessagePolicy": "File",
+    "protocol": "TCP",
+    "defaultMode": 0o644,
+    "apiVersion": "v1",
+    "expirationSeconds": 3600,
+    "volumeMode": "Filesystem",
+    "divisor": "0",
+}
+# Labels that a Job's template is given, and flags that are left out when they are false.
+_GIVEN = frozenset(
+    (
+        *("controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"),
+        *("creationTimestamp", "pod-template-hash"),
+    )
+)
+_AMOUNTS = ("requests", "limits", "overhead")
 _REVISION = ("metadata", "annotations", "deployment.kubernetes.io/revision")
 
 
-class Change(NamedTuple):
+# Whether applying an object changes its pod template, and so replaces its pods.
+
+
+def has_changed(new: Object, live: Object, route: Route) -> bool:
+    """Whether two versions of an object differ in the pod template whose spec is at a route."""
+    holder = route[:-1] if route[-1:] == ("spec",) else route
+    return bool(_essence(get(redacted(new), holder), "") != _essence(get(redacted(live), holder), ""))
+
+
+def _essence(value: Any, name: str) -> Any:
+    """Return a part of a template without what is empty or a default, and with amounts as numbers."""
+    if isinstance(value, list):
+        return [_essence(each, name) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if name in _AMOUNTS:
+        return {key: quantities.parse(each) for key, each in value.items()}
+    pairs = ((key, _essence(each, key)) for key, each in _without_implied(value, name).items() if key not in _GIVEN)
+    return {key: each for key, each in pairs if each and each != _DEFAULTS.get(key)}
+
+
+def _without_implied(data: dict[str, Any], name: str) -> dict[str, Any]:
+    """Leave out the defaults that follow from another field."""
+    data = dict(data)
+    if account := data.pop("serviceAccount", None):
+        data.setdefault("serviceAccountName", account)
+    if "sizeLimit" in data:
+        data["sizeLimit"] = quantities.parse(data["sizeLimit"])
+    if isinstance(image := data.get("image"), str):
+        last = image.rpartition("/")[2]
+        is_latest = "@" not in last and (":" not in last or last.endswith(":latest"))
+        data.setdefault("imagePullPolicy", "Always" if is_latest else "IfNotPresent")
+    if name == "spec" and data.get("hostNetwork") is True:
+        data["containers"] = [_on_host(as_map(each)) for each in data.get("containers") or ()]
+    return data
+
+
+def _on_host(container: dict[str, Any]) -> dict[str, Any]:
+    ports = container.get("ports")
+    return {
+        **container,
+        "ports": [{**as_map(each), "hostPort": 0} for each in ports] if isinstance(ports, list) else ports,
+    }
+
+
+class Update(NamedTuple):
     """What a controller starts from."""
 
-    cohort: Cohort
-    current: list[Resident]
+    cohort: PodSet
+    current: list[ExistingPod]
     """Its pods that are made from the template as it will be."""
-    outdated: list[Resident]
+    outdated: list[ExistingPod]
     live: Object | None
     nodes: Sequence[Node]
-    world: World
+    world: ClusterState
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -53,19 +123,19 @@ def scaled(value: Any, default: int | str, total: int, *, up: bool) -> int:
     return -(-hundredths // 100) if up else hundredths // 100
 
 
-def current_revision(world: World, identity: Identity, pods: Sequence[Resident], key: str) -> str:
+def current_revision(world: ClusterState, identity: ResourceId, pods: Sequence[ExistingPod], key: str) -> str:
     """Return the value of the revision label on the pods of an object's template as the cluster has it."""
     if identity.kind == "StatefulSet" and (newest := get(world.live(identity), ("status", "updateRevision"))):
         return as_text(newest) if any(key in pod.cohort.labels for pod in pods) else ""
 
-    def age(pod: Resident) -> tuple[int, str]:
+    def age(pod: ExistingPod) -> tuple[int, str]:
         number = as_text(get(world.live(pod.cohort.owner), _REVISION))
         return int(number) if number.isdecimal() else 0, as_text(pod.data["metadata"].get("creationTimestamp"))
 
     return max(pods, key=age).cohort.labels.get(key, "")
 
 
-def built_in(task: Task, change: Change) -> None:
+def built_in(task: Rollout, change: Update) -> None:
     """Fill in the task of one of Kubernetes' own kinds."""
     kind, pods = task.identity.kind, [*change.current, *change.outdated]
     if kind == "DaemonSet":
@@ -81,7 +151,7 @@ def built_in(task: Task, change: Change) -> None:
         _resize(task, change.cohort, pods)
 
 
-def _resize(task: Task, cohort: Cohort, pods: list[Resident]) -> None:
+def _resize(task: Rollout, cohort: PodSet, pods: list[ExistingPod]) -> None:
     replicas = task.replicas or 0
     task.kept = [pod for pod in pods if pod.node]
     task.surplus = max(0, len(task.kept) - replicas)
@@ -90,18 +160,18 @@ def _resize(task: Task, cohort: Cohort, pods: list[Resident]) -> None:
     task.old += waiting[lacking:]
     task.slots = waiting_slots(waiting[:lacking])
     if lacking > len(waiting):
-        task.slots.append(Slot(cohort=cohort, number=lacking - len(waiting)))
+        task.slots.append(PendingPods(cohort=cohort, number=lacking - len(waiting)))
 
 
-def waiting_slots(pods: Sequence[Resident]) -> list[Slot]:
+def waiting_slots(pods: Sequence[ExistingPod]) -> list[PendingPods]:
     """Return the slots of pods that exist, or are made again as they are, and need a node."""
-    numbers: dict[Cohort, int] = {}
+    numbers: dict[PodSet, int] = {}
     for pod in pods:
         numbers[pod.cohort] = numbers.get(pod.cohort, 0) + 1
-    return [Slot(cohort=cohort, number=number, exists=True) for cohort, number in numbers.items()]
+    return [PendingPods(cohort=cohort, number=number, exists=True) for cohort, number in numbers.items()]
 
 
-def _run_once(task: Task, change: Change) -> None:
+def _run_once(task: Rollout, change: Update) -> None:
     """A Job's template and a Pod cannot be changed, so a new one takes the place of the old."""
     is_same = change.live is not None and (task.identity.kind == "Pod" or not change.outdated)
     pods = [*change.current, *change.outdated]
@@ -113,7 +183,7 @@ def _run_once(task: Task, change: Change) -> None:
     _resize(task, change.cohort, pods if is_same else [])
 
 
-def _deployment(task: Task, change: Change) -> None:
+def _deployment(task: Rollout, change: Update) -> None:
     replicas, strategy = task.replicas or 0, as_map(change.spec.get("strategy"))
     task.old = list(change.outdated)
     _resize(task, change.cohort, change.current)
@@ -125,10 +195,10 @@ def _deployment(task: Task, change: Change) -> None:
     task.rolling = Rolling(surge, unavailable if surge or unavailable else 1)
     # The pods of a rollout that is under way, and that wait already, are counted as not yet made.
     task.withdrawn = [pod for pod in change.current if not pod.node]
-    task.slots = [Slot(cohort=change.cohort, number=task.wanted)]
+    task.slots = [PendingPods(cohort=change.cohort, number=task.wanted)]
 
 
-def _stateful_set(task: Task, change: Change) -> None:
+def _stateful_set(task: Rollout, change: Update) -> None:
     spec, replicas = change.spec, task.replicas or 0
     start = scaled(get(spec, ("ordinals", "start")), 0, 0, up=False)
     partition = start + scaled(get(spec, ("updateStrategy", "rollingUpdate", "partition")), 0, 0, up=False)
@@ -143,17 +213,19 @@ def _stateful_set(task: Task, change: Change) -> None:
     following = start
     for ordinal in (*sorted({*pods, *claims.ordinals(start, start + replicas)}), start + replicas):
         if ordinal > following:
-            task.slots.append(Slot(cohort=claims.fresh, number=ordinal - following, waits=is_ordered))
+            task.slots.append(PendingPods(cohort=claims.fresh, number=ordinal - following, waits=is_ordered))
         following = ordinal + 1
         if (pod := pods.get(ordinal)) is None:
             if ordinal < start + replicas:
-                task.slots.append(Slot(cohort=claims.cohort(ordinal), waits=is_ordered))
+                task.slots.append(PendingPods(cohort=claims.cohort(ordinal), waits=is_ordered))
         elif not pod.node and (is_ordered or ordinal not in rolled):
             # The controller waits for this pod as it is, even if the new template would mend it.
-            task.slots.append(Slot(cohort=pod.cohort, exists=True, waits=is_ordered, is_passing=ordinal in rolled))
+            task.slots.append(
+                PendingPods(cohort=pod.cohort, exists=True, waits=is_ordered, is_passing=ordinal in rolled)
+            )
         elif ordinal not in rolled:
             task.kept.append(pod)
-    task.slots += [Slot(cohort=claims.cohort(each), replaces=pods[each], waits=True) for each in rolled]
+    task.slots += [PendingPods(cohort=claims.cohort(each), replaces=pods[each], waits=True) for each in rolled]
 
 
 def _ordinal(name: str) -> int:
@@ -164,7 +236,7 @@ def _ordinal(name: str) -> int:
 class _Claims:
     """A StatefulSet's pods differ in their claims, if those exist already."""
 
-    def __init__(self, identity: Identity, change: Change) -> None:
+    def __init__(self, identity: ResourceId, change: Update) -> None:
         self._namespace, self._base, self._world = identity.namespace, change.cohort, change.world
         templates = [as_map(each) for each in as_list(change.spec.get("volumeClaimTemplates"))]
         self._templates = {f"{identify(each).name}-{identity.name}-": each for each in templates}
@@ -178,7 +250,7 @@ class _Claims:
         found = (_ordinal(name) for name in names if name.rpartition("-")[0] + "-" in self._templates)
         return {each for each in found if start <= each < end}
 
-    def cohort(self, ordinal: int) -> Cohort:
+    def cohort(self, ordinal: int) -> PodSet:
         named = {f"{prefix}{ordinal}": each for prefix, each in self._templates.items()}
         existing = [name for name in named if self._world.find("", "PersistentVolumeClaim", self._namespace, name)]
         if not existing:
@@ -189,9 +261,9 @@ class _Claims:
         )
 
 
-def daemon_set(task: Task, change: Change) -> None:
+def daemon_set(task: Rollout, change: Update) -> None:
     """Fill in the task of a workload that has one pod on each node that it selects and tolerates."""
-    judge = Judge(change.cohort.pod.needs, adds_tolerations=change.world.adds_tolerations)
+    judge = NodeFilter(change.cohort.pod.needs, adds_tolerations=change.world.adds_tolerations)
     outdated = {_node_of(pod): pod for pod in change.outdated}
     pods = {**{_node_of(pod): pod for pod in change.current}, **outdated}
     strategy = as_map(change.spec.get("updateStrategy"))
@@ -204,10 +276,10 @@ def daemon_set(task: Task, change: Change) -> None:
             if pod and not all(each.taint and each.taint.effect == NO_SCHEDULE for each in blockers):
                 task.old.append(pod)
         elif pod is None:
-            task.slots.append(Slot(cohort=change.cohort, node=node.name))
+            task.slots.append(PendingPods(cohort=change.cohort, node=node.name))
         elif rolls and node.name in outdated:
             # An old pod that does not run is replaced at once.
-            slot = Slot(
+            slot = PendingPods(
                 cohort=change.cohort,
                 node=node.name,
                 replaces=pod,
@@ -218,13 +290,13 @@ def daemon_set(task: Task, change: Change) -> None:
         elif pod.node:
             task.kept.append(pod)
         else:
-            task.slots.append(Slot(cohort=pod.cohort, node=node.name, exists=True))
+            task.slots.append(PendingPods(cohort=pod.cohort, node=node.name, exists=True))
     task.slots += replacements
     task.replicas, task.is_daemon = len(task.kept) + len(task.slots), True
     task.window = max(1, scaled(bounds.get("maxSurge" if surges else "maxUnavailable"), 1, task.replicas, up=True))
 
 
-def _node_of(pod: Resident) -> str:
+def _node_of(pod: ExistingPod) -> str:
     """Return the node that a DaemonSet's pod is on, or is tied to while it waits."""
     if pod.node:
         return pod.node
@@ -232,7 +304,7 @@ def _node_of(pod: Resident) -> str:
     return next((value for each in tied for value in each.values), "")
 
 
-def operated(tasks: Sequence[Task], live: Object | None, pods: list[Resident]) -> None:
+def operated(tasks: Sequence[Rollout], live: Object | None, pods: list[ExistingPod]) -> None:
     """Fill in the tasks of an operator's object. How it replaces pods is not known."""
     first = tasks[0]
     if live and first.cohort and redacted(first.cohort.workload.obj).get("spec") == redacted(live).get("spec"):
@@ -251,7 +323,7 @@ def operated(tasks: Sequence[Task], live: Object | None, pods: list[Resident]) -
             first.old = pods
 
 
-def _is_like(resident: Cohort, new: Cohort) -> bool:
+def _is_like(resident: PodSet, new: PodSet) -> bool:
     return (
         resident.takes == new.takes
         and new.labels.items() <= resident.labels.items()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from placer.yamltext.tree import Branch, Leaf, Node
+from placer.yamltext.tree import Branch, Leaf, YamlNode
 
 _BLANKS_AND_COMMENTS = re.compile(r"(?:\s+|#[^\r\n]*)*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
@@ -114,7 +114,7 @@ class Layout:
             return self.first_entry(node)
         return self.next_token(node.entry(index - 1).end)
 
-    def chomping(self, node: Node) -> str | None:
+    def chomping(self, node: YamlNode) -> str | None:
         """Return `+`, `-` or "" if the node's text ends in a block scalar."""
         while isinstance(node, Branch) and not node.flow:
             node = node.last
@@ -123,21 +123,21 @@ class Layout:
         header = re.compile(_SCALAR_HEADER).search(self.text, node.start)
         return header[1] if header else ""
 
-    def content_end(self, node: Node) -> int:
+    def content_end(self, node: YamlNode) -> int:
         """Return the end of a node, less the line breaks after a block scalar that it can spare."""
         chomping = self.chomping(node)
         if chomping is None:
             return node.end
         return self.before_break(node.end) if chomping == "+" else self.back_over(node.end, "\r\n")
 
-    def entry_end(self, value: Node, column: int) -> int:
+    def entry_end(self, value: YamlNode, column: int) -> int:
         """Return the end of a block entry's last line, counting comments indented under it."""
         position = self.line_end(self.content_end(value))
         while (comment := _COMMENT_LINE.match(self.text, position)) and len(comment[1]) > column:
             position = comment.end()
         return position
 
-    def removal_end(self, value: Node, column: int) -> int:
+    def removal_end(self, value: YamlNode, column: int) -> int:
         """Return where the text that goes with a removed entry ends: past blank lines, if more is indented under it."""
         end = self.line_end(self.content_end(value))
         while (mark := self.over(end, " \t\r\n")) < len(self.text):
@@ -155,14 +155,14 @@ class Layout:
             position = leaf.end
         return found + re.compile(_COMMENT).findall(self.text, position, end)
 
-    def is_open_ended(self, node: Node) -> bool:
+    def is_open_ended(self, node: YamlNode) -> bool:
         """Whether the text stops inside a block scalar, which a line break would lengthen."""
         if self.text.endswith(("\n", "\r")):
             return False
         return node.end == len(self.text) and self.chomping(node) in ("", "+")
 
 
-def _leaves(node: Node) -> Iterator[Leaf]:
+def _leaves(node: YamlNode) -> Iterator[Leaf]:
     if isinstance(node, Leaf):
         yield node
     else:

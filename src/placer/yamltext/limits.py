@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 
 DOCUMENT_BYTES = 32 << 20
 STREAM_BYTES = 256 << 20

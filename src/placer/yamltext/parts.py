@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
 from placer.yamltext import limits
 from placer.yamltext.jsonspans import NotJson, Scanner
 from placer.yamltext.layout import has_odd_breaks

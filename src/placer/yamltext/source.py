@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
 from placer.records import NamedTuple
 from placer.yamltext import limits
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from placer.diagnostics.locations import Location, Route
+from placer.core.locations import Location, Route
 from placer.records import NamedTuple
 
 ALIAS = "*"
@@ -38,19 +38,19 @@ class Branch:
     anchor: str | None
     flow: bool
     is_map: bool
-    children: list[Node]
+    children: list[YamlNode]
 
     @property
-    def last(self) -> Node:
+    def last(self) -> YamlNode:
         """The last child, or one just like it."""
         return self.children[-1]
 
-    def pairs(self) -> Iterator[tuple[Node, Node]]:
+    def pairs(self) -> Iterator[tuple[YamlNode, YamlNode]]:
         """Yield a map's keys and values, duplicates and merge keys included."""
         children = iter(self.children)
         return zip(children, children, strict=True)
 
-    def entry(self, index: int) -> Node:
+    def entry(self, index: int) -> YamlNode:
         """Return the value of an entry."""
         return self.children[2 * index + 1 if self.is_map else index]
 
@@ -66,7 +66,7 @@ class Branch:
         return found
 
 
-Node = Leaf | Branch
+YamlNode = Leaf | Branch
 
 
 class Duplicate(NamedTuple):
@@ -83,7 +83,7 @@ class Document:
     def __init__(self, text: str, where: Location) -> None:
         self.text = text
         self.where = where
-        self.root: Node = Leaf(len(text), len(text), None, "", None)
+        self.root: YamlNode = Leaf(len(text), len(text), None, "", None)
         self.is_json = False
         self.shares = False
         """Whether an alias or a merge key lets one piece of text stand for several values."""

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from placer.kube.admission import limit_ranges, queues
-from placer.kube.admission.additions import Addition, Refusal
+from placer.kube.admission import namespaces, queues
+from placer.kube.admission.additions import Addition, Refusal, runtime_class
 from placer.kube.admission.namespaces import NamespacePolicy, namespace_policy
 from placer.kube.admission.queues import Flavored
-from placer.kube.admission.runtime_classes import runtime_class
 from placer.kube.context import Context
-from placer.kube.needs import Needs
 from placer.kube.paths import as_text
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.policies import names_a_policy
 from placer.kube.workloads import Workload
 
@@ -24,7 +23,7 @@ class Admitted:
 
     workload: Workload
     """With the defaults of any LimitRange written into its containers."""
-    needs: Needs
+    needs: NodeRequirements
     """With all that is added but a queue's flavor."""
     flavors: tuple[Flavored, ...] = ()
     """Each way in which its Kueue queue could admit it, in the order that Kueue tries them."""
@@ -60,11 +59,11 @@ class Admission:
 
     def _admitted(self, workload: Workload) -> Admitted:
         if not self.affects(workload):
-            return Admitted(workload=workload, needs=Needs.of(workload))
+            return Admitted(workload=workload, needs=NodeRequirements.of(workload))
         policy = self._policy(workload)
-        workload = limit_ranges.with_defaults(workload, policy.limit_ranges)
-        needs = Needs.of(workload)
-        refusals = list(limit_ranges.refusals(workload, policy.limit_ranges))
+        workload = namespaces.with_defaults(workload, policy.limit_ranges)
+        needs = NodeRequirements.of(workload)
+        refusals = list(namespaces.refusals(workload, policy.limit_ranges))
         doubts = list(policy.doubts)
         additions: list[Addition] = list(policy.additions)
         if name := as_text(workload.spec.get("runtimeClassName")):

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from placer.diagnostics.locations import Route
+from placer.core.locations import Route
+from placer.kube import quantities
 from placer.kube.affinity import equalities
-from placer.kube.needs import Needs
-from placer.kube.sites import SELECTOR
+from placer.kube.context import Context
+from placer.kube.paths import as_list, as_map, text_map
+from placer.kube.pod_info import NodeRequirements
+from placer.kube.pod_spec_paths import SELECTOR
+from placer.kube.requests import amounts
 from placer.kube.taints import Toleration
 from placer.kube.validation import Mend
 from placer.kube.workloads import Workload
@@ -32,12 +36,12 @@ class Addition(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
     overhead: Mapping[str, int] = {}
 
-    def clashes(self, needs: Needs) -> dict[str, str]:
+    def clashes(self, needs: NodeRequirements) -> dict[str, str]:
         """Return the entries of a pod's nodeSelector to which this gives another value."""
         selected = {each.key: each.values[0] for each in needs.constraints.selector}
         return {key: selected[key] for key, value in self.selector.items() if selected.get(key, value) != value}
 
-    def refusals(self, needs: Needs, workload: Workload) -> Iterator[Refusal]:
+    def refusals(self, needs: NodeRequirements, workload: Workload) -> Iterator[Refusal]:
         """Yield a refusal for each clash."""
         route = workload.field_route(SELECTOR) or workload.route
         for key, own in self.clashes(needs).items():
@@ -50,7 +54,7 @@ class Addition(NamedTuple):
                 Mend((*route, key), self.selector[key]),
             )
 
-    def added_to(self, needs: Needs) -> Needs:
+    def added_to(self, needs: NodeRequirements) -> NodeRequirements:
         """Return a pod's needs with this added."""
         selector = tuple(dict.fromkeys(needs.constraints.selector + equalities(self.selector)))
         requests = dict(needs.requests)
@@ -61,3 +65,22 @@ class Addition(NamedTuple):
             tolerations=needs.tolerations + self.tolerations,
             requests=tuple(sorted(requests.items())),
         )
+
+
+# What a RuntimeClass adds to the pods that name it.
+
+
+def runtime_class(context: Context, name: str, workload: Workload) -> Addition | None:
+    """Return what a class adds to a workload, or None if the class is not at hand."""
+    data = context.find("node.k8s.io", "RuntimeClass", "", name)
+    if data is None:
+        return None
+    scheduling = as_map(data.get("scheduling"))
+    # A pod from a cluster has been given its overhead already.
+    overhead = {} if workload.spec.get("overhead") else amounts(data.get("overhead"), "podFixed")
+    return Addition(
+        giver=f"RuntimeClass {name}",
+        selector=text_map(scheduling.get("nodeSelector")),
+        tolerations=tuple(map(Toleration.of, as_list(scheduling.get("tolerations")))),
+        overhead={key: quantities.as_scheduled(key, amount) for key, amount in overhead.items() if amount > 0},
+    )

@@ -5,14 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from placer.core.edits import Replace, applied
+from placer.core.locations import Route
 from placer.kube.admission.additions import Addition, Refusal
-from placer.kube.admission.limit_ranges import Limits, read_limits
 from placer.kube.context import Context
-from placer.kube.needs import own_tolerations
 from placer.kube.objects import identify
-from placer.kube.paths import as_text, get, text_map
-from placer.kube.sites import TOLERATIONS
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pod_info import own_tolerations
+from placer.kube.pod_spec_paths import TOLERATIONS
+from placer.kube.quantities import UNIT, is_exclusive, spell
+from placer.kube.requests import SIDES, Amounts, amounts, container_requests
 from placer.kube.taints import Toleration
 from placer.kube.validation import Mend
 from placer.kube.workloads import Workload
@@ -24,6 +28,112 @@ _ALLOWED_TOLERATIONS = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 _SO = "so the API server refuses the pod"
 
 
+# The defaults that a LimitRange gives to containers, and the bounds that it holds them to.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LimitRangeItem:
+    """One item of a LimitRange."""
+
+    name: str
+    is_for_pods: bool
+    """Whether it bounds the sum of a pod's containers, and not each of them."""
+    default_requests: Amounts
+    default_limits: Amounts
+    least: Amounts
+    most: Amounts
+    ratios: Amounts
+
+
+def read_limits(limit_range: dict[str, Any]) -> Iterator[LimitRangeItem]:
+    """Yield the items that are about pods, with the defaults that the API server fills in."""
+    for item in map(as_map, as_list(get(limit_range, ("spec", "limits")))):
+        if item.get("type") in ("Container", "Pod"):
+            least, most = amounts(item, "min"), amounts(item, "max")
+            limits = {**most, **amounts(item, "default")}
+            yield LimitRangeItem(
+                name=identify(limit_range).name,
+                is_for_pods=item["type"] == "Pod",
+                default_requests={**least, **limits, **amounts(item, "defaultRequest")},
+                default_limits=limits,
+                least=least,
+                most=most,
+                ratios=amounts(item, "maxLimitRequestRatio"),
+            )
+
+
+def _blocks(workload: Workload) -> list[Route]:
+    """Return where the resources are that will stand in the pod just as they are written."""
+    if workload.is_partial or not workload.is_sized:
+        return []
+    if workload.is_supplied:
+        route = workload.resources_route
+        return [route] if route and get(workload.obj, route) else []
+    return [(*container.route, "resources") for container in workload.containers()]
+
+
+def with_defaults(workload: Workload, ranges: Sequence[LimitRangeItem]) -> Workload:
+    """Return a workload with the requests and limits that it lacks filled in."""
+    ranges = [each for each in ranges if not each.is_for_pods]
+    edits = []
+    for route in _blocks(workload) if ranges else ():
+        block = as_map(get(workload.obj, route))
+        own_requests, own_limits = (as_map(block.get(side)) for side in SIDES)
+        # A container's own limit has become its request before any default is looked at.
+        requests, limits = {**own_limits, **own_requests}, dict(own_limits)
+        for each in ranges:
+            requests = {**{name: spell(amount) for name, amount in each.default_requests.items()}, **requests}
+            limits = {**{name: spell(amount) for name, amount in each.default_limits.items()}, **limits}
+        edits.append(Replace(route, {**block, "requests": requests, "limits": limits}))
+    return workload.within(applied(workload.obj, edits)) if edits else workload
+
+
+def refusals(workload: Workload, ranges: Sequence[LimitRangeItem]) -> Iterator[Refusal]:
+    """Yield what the ranges refuse in a workload that has its defaults."""
+    for each in ranges:
+        if not each.is_for_pods:
+            for route in _blocks(workload):
+                block = get(workload.obj, route)
+                yield from _breaches(each, amounts(block, "requests"), amounts(block, "limits"), route)
+        elif _blocks(workload) and not workload.is_supplied:
+            yield from _breaches(each, _total(workload, "requests"), _total(workload, "limits"), workload.route)
+
+
+def _total(workload: Workload, side: str) -> Amounts:
+    containers = workload.containers()
+    if side == "limits":
+        containers = [
+            each._replace(data={**each.data, "resources": {side: get(each.data, ("resources", side))}})
+            for each in containers
+        ]
+    whole = amounts(workload.spec.get("resources"), side)
+    return {**container_requests(containers), **whole}
+
+
+def _breaches(bounds: LimitRangeItem, requests: Amounts, limits: Amounts, route: Route) -> Iterator[Refusal]:
+    def refusal(name: str, problem: str, fix: str) -> Refusal:
+        subject = f"the pod's {name}" if bounds.is_for_pods else f"a container's {name}"
+        return Refusal(route, f"{subject} {problem} LimitRange {bounds.name}, so the API server refuses the pod", fix)
+
+    for name, limit in () if bounds.is_for_pods else bounds.default_limits.items():
+        request = requests.get(name, 0)
+        if limits.get(name) == limit and (request > limit or (request != limit and is_exclusive(name))):
+            problem = f"request of {spell(request)} does not suit the default limit of {spell(limit)} from"
+            yield refusal(name, problem, f"give it a {name} limit of {spell(request)} too")
+    for name, least in bounds.least.items():
+        if min(requests.get(name, -1), limits.get(name, least)) < least:
+            yield refusal(name, f"request is below the minimum of {spell(least)} in", f"ask for {spell(least)} or more")
+    for name, most in bounds.most.items():
+        if name not in limits or max(limits[name], requests.get(name, 0)) > most:
+            problem = f"is not held to the maximum of {spell(most)} in"
+            yield refusal(name, problem, f"set its request and limit to {spell(most)} or less")
+    for name, ratio in bounds.ratios.items():
+        request, limit = requests.get(name, 0), limits.get(name, 0)
+        if not (request and limit) or limit * UNIT > ratio * request:
+            problem = f"limit is not within {ratio / UNIT:g} times its request, as is demanded by"
+            yield refusal(name, problem, "set both, and bring them closer together")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NamespacePolicy:
     """All that applies to every pod of one namespace."""
@@ -32,7 +142,7 @@ class NamespacePolicy:
     additions: tuple[Addition, ...]
     allowed_tolerations: tuple[Toleration, ...]
     """If there are any, a pod may have no toleration beyond them."""
-    limit_ranges: tuple[Limits, ...]
+    limit_ranges: tuple[LimitRangeItem, ...]
     doubts: tuple[str, ...]
 
     @property

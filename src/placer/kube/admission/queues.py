@@ -8,8 +8,8 @@ from typing import Any
 
 from placer.kube.admission.additions import Addition, Refusal
 from placer.kube.context import Context
-from placer.kube.needs import Needs
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.policies import queue_name
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.workloads import Workload
@@ -23,7 +23,7 @@ class Flavored(NamedTuple):
     """A pod's needs under one flavor from each group of resources that it asks for."""
 
     names: tuple[str, ...]
-    needs: Needs
+    needs: NodeRequirements
 
 
 class Queued(NamedTuple):
@@ -38,7 +38,7 @@ def _absent(kind: str, name: str) -> Queued:
     return Queued(doubts=(f"Kueue's {kind} {name} is not in the input or --cluster",))
 
 
-def admit(context: Context, workload: Workload, needs: Needs) -> Queued:
+def admit(context: Context, workload: Workload, needs: NodeRequirements) -> Queued:
     """Return each way in which a workload's queue could admit it, whatever quota is left."""
     if not (name := queue_name(workload)) or needs.node_name:
         return Queued()
@@ -64,7 +64,7 @@ def admit(context: Context, workload: Workload, needs: Needs) -> Queued:
     return Queued(flavors=tuple(_combined(each, needs) for each in islice(product(*groups), _MOST_COMBINATIONS)))
 
 
-def _flavor_names(queue: dict[str, Any], needs: Needs) -> Iterator[list[str]]:
+def _flavor_names(queue: dict[str, Any], needs: NodeRequirements) -> Iterator[list[str]]:
     """Yield the flavors of each group of resources from which the pod asks for something."""
     asked = {"pods", *dict(needs.requests)}
     for group in map(as_map, as_list(get(queue, ("spec", "resourceGroups")))):
@@ -72,7 +72,7 @@ def _flavor_names(queue: dict[str, Any], needs: Needs) -> Iterator[list[str]]:
             yield [as_text(get(each, ("name",))) for each in as_list(group.get("flavors"))]
 
 
-def _suitable(name: str, flavor: dict[str, Any], needs: Needs) -> Addition | None:
+def _suitable(name: str, flavor: dict[str, Any], needs: NodeRequirements) -> Addition | None:
     spec = as_map(flavor.get("spec"))
     tolerations = tuple(map(Toleration.of, as_list(spec.get("tolerations"))))
     addition = Addition(name, text_map(spec.get("nodeLabels")), tolerations)
@@ -83,7 +83,7 @@ def _suitable(name: str, flavor: dict[str, Any], needs: Needs) -> Addition | Non
     return None if addition.clashes(needs) else addition
 
 
-def _combined(flavors: tuple[Addition, ...], needs: Needs) -> Flavored:
+def _combined(flavors: tuple[Addition, ...], needs: NodeRequirements) -> Flavored:
     for flavor in flavors:
         needs = flavor.added_to(needs)
     return Flavored(tuple(each.giver for each in flavors), needs)

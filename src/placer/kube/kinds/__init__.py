@@ -8,12 +8,12 @@ from importlib import import_module
 
 from placer.kube.kinds import kubernetes
 from placer.kube.kinds.parts import Listing, Sites
-from placer.kube.objects import Identity
+from placer.kube.objects import ResourceId
 
-Key = tuple[str, str]
+GroupKind = tuple[str, str]
 """A group and a kind."""
 
-Kinds = Mapping[Key, Sites]
+Kinds = Mapping[GroupKind, Sites]
 
 FILES = {
     "acid.zalan.do": "zalando",
@@ -89,12 +89,12 @@ class Table(Kinds):
     def __init__(self, own: Kinds | None = None) -> None:
         self._first = {**BUILT_IN, **(own or {})}
 
-    def __getitem__(self, key: Key) -> Sites:
+    def __getitem__(self, key: GroupKind) -> Sites:
         if key in self._first:
             return self._first[key]
         return _of_group("openshift.io" if key in _OLD_OPENSHIFT else key[0])[key]
 
-    def __iter__(self) -> Iterator[Key]:
+    def __iter__(self) -> Iterator[GroupKind]:
         return iter({**self._first, **{key: None for file in FILES.values() for key in _loaded(file)}})
 
     def __len__(self) -> int:
@@ -113,6 +113,6 @@ _CLUSTER_SCOPED = frozenset(
 )
 
 
-def is_cluster_scoped(identity: Identity) -> bool:
+def is_cluster_scoped(identity: ResourceId) -> bool:
     """Whether a workload kind is known to have no namespace."""
     return (identity.group, identity.kind) in _CLUSTER_SCOPED

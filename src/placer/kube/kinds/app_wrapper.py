@@ -6,24 +6,25 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from placer.diagnostics.errors import FieldError
-from placer.kube import kinds, signs
+from placer.core.errors import FieldError
+from placer.kube import kinds
 from placer.kube.context import Context
 from placer.kube.kinds.parts import Listing, Sites, out_of_reach
-from placer.kube.objects import Identity, identify
+from placer.kube.objects import ResourceId, identify
 from placer.kube.paths import as_text
-from placer.kube.sites import Site
+from placer.kube.pod_spec_paths import PodSpecPath
+from placer.kube.unknown_kinds import makes_pods
 from placer.kube.workloads import Workload, workloads
 
 
-def _sites_of(workload: Workload, wrapped: Identity) -> Sites | None:
+def _sites_of(workload: Workload, wrapped: ResourceId) -> Sites | None:
     """A kind that placer does not know may still declare where its pods are."""
     if (known := kinds.KNOWN.get((wrapped.group, wrapped.kind))) is not None:
         return known
     declared = [as_text(each) for each in workload.position.values("/spec.components[*].podSets[*].path")]
     # The paths start at the component, and may pick one item of a list.
     paths = dict.fromkeys(re.sub(r"\[[0-9]+\]", "[*]", each).removeprefix("template").lstrip(".") for each in declared)
-    return tuple(Site(f"{path}.spec".lstrip(".")) for path in paths) or None
+    return tuple(PodSpecPath(f"{path}.spec".lstrip(".")) for path in paths) or None
 
 
 def _wrapped(workload: Workload, context: Context) -> Iterator[Workload]:
@@ -31,7 +32,7 @@ def _wrapped(workload: Workload, context: Context) -> Iterator[Workload]:
     identity = identify(data)._replace(namespace=workload.identity.namespace)
     sites = _sites_of(workload, identity)
     if sites is None:
-        if signs.makes_pods(identity, data):
+        if makes_pods(identity, data):
             advice = f"placer does not know the kind {identity.kind}; declare the component's podSets"
             yield workload.as_site(out_of_reach(workload.site.path, identity.kind, when=True, advice=advice))
         return
@@ -46,4 +47,4 @@ def _wrapped(workload: Workload, context: Context) -> Iterator[Workload]:
         )
 
 
-KINDS: Listing = {"workload.codeflare.dev/AppWrapper": (Site("spec.components[*].template", link=_wrapped),)}
+KINDS: Listing = {"workload.codeflare.dev/AppWrapper": (PodSpecPath("spec.components[*].template", link=_wrapped),)}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from placer.diagnostics.locations import Route, dotted
+from placer.core.locations import Route, dotted
 from placer.kube.context import Context
-from placer.kube.formulas import Mentions, Not, Number, Test, both, has, present
+from placer.kube.expressions import Mentions, Not, Number, Position, Test, both, has, present
 from placer.kube.kinds.parts import (
     NONE,
     POD,
@@ -20,8 +20,7 @@ from placer.kube.kinds.parts import (
     under,
 )
 from placer.kube.paths import find, steps
-from placer.kube.positions import Position
-from placer.kube.sites import FIELDS, Contents, Inheritance, Layer, Pods, Site
+from placer.kube.pod_spec_paths import FIELDS, Contents, FieldScope, Inheritance, Pods, PodSpecPath
 from placer.kube.workloads import Workload
 
 _RUNS_A_POD = present("container", "script", "containerSet", "resource", "data")
@@ -84,17 +83,19 @@ def _workflow(spec: str, caution: str = "") -> Sites:
     calls_out = has(f"/{spec}.workflowTemplateRef", *(f"/{each}.{call}.templateRef" for call in _CALLS))
     step = Inheritance(sources=under(defaults, spec))
 
-    def override(path: str, calls_out: Test, *above: str) -> Site:
-        inheritance = Inheritance(layer=Layer.OVERRIDE, sources=under(*above), serves_unlisted=calls_out)
-        return Site(path, when=both(SETS_A_FIELD, Not(_RUNS_A_POD)), inheritance=inheritance, contents=no_containers())
+    def override(path: str, calls_out: Test, *above: str) -> PodSpecPath:
+        inheritance = Inheritance(layer=FieldScope.OVERRIDE, sources=under(*above), serves_unlisted=calls_out)
+        return PodSpecPath(
+            path, when=both(SETS_A_FIELD, Not(_RUNS_A_POD)), inheritance=inheritance, contents=no_containers()
+        )
 
-    whole = Inheritance(layer=Layer.DEFAULTS, serves_unlisted=calls_out, partial=True)
+    whole = Inheritance(layer=FieldScope.DEFAULTS, serves_unlisted=calls_out, partial=True)
     return (
-        Site(spec, inheritance=whole, contents=no_containers(), caution=caution),
+        PodSpecPath(spec, inheritance=whole, contents=no_containers(), caution=caution),
         override(defaults, calls_out, spec),
         override(each, has(*(f"{call}.templateRef" for call in _CALLS)), defaults, spec),
         *(
-            Site(
+            PodSpecPath(
                 path,
                 when=_RUNS_A_POD,
                 inheritance=step,
@@ -112,12 +113,14 @@ def _workflow(spec: str, caution: str = "") -> Sites:
     )
 
 
-def _bus(path: str, component: str) -> Site:
+def _bus(path: str, component: str) -> PodSpecPath:
     pods = Pods(count=Number("replicas", 3), labels="metadata.labels")
-    return Site(path, component=component, contents=no_containers(resources="containerTemplate.resources"), pods=pods)
+    return PodSpecPath(
+        path, component=component, contents=no_containers(resources="containerTemplate.resources"), pods=pods
+    )
 
 
-_EVENT_HANDLER = Site(
+_EVENT_HANDLER = PodSpecPath(
     "spec.template",
     requires="spec",
     contents=no_containers(resources="container.resources", images=("container.image",)),
@@ -125,7 +128,7 @@ _EVENT_HANDLER = Site(
 )
 
 KINDS: Listing = {
-    "argoproj.io/Rollout": (Site(POD, pods=REPLICAS),),
+    "argoproj.io/Rollout": (PodSpecPath(POD, pods=REPLICAS),),
     "argoproj.io/Workflow": _workflow("spec"),
     "argoproj.io/WorkflowTemplate ClusterWorkflowTemplate": tuple(
         replace(site, pods=NONE) for site in _workflow("spec", _CALLED)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from placer.kube.kinds.parts import Listing, no_containers
-from placer.kube.sites import Pods, Role, Site
+from placer.kube.pod_spec_paths import Pods, PodSpecPath, Role
 
 
-def _solver(key: str) -> Site:
+def _solver(key: str) -> PodSpecPath:
     solver = f"spec.acme.solvers[*].http01.{key}"
-    return Site(
+    return PodSpecPath(
         f"{solver}.podTemplate.spec",
         requires=solver,
         component="solver",

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number
+from placer.kube.expressions import Number
 from placer.kube.kinds.parts import POD, Listing, no_containers
-from placer.kube.sites import Contents, Fields, Pods, Site
+from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath
 
 _INSTANCES = Number("/spec.instances", 1)
 
 KINDS: Listing = {
     "postgresql.cnpg.io/Cluster": (
-        Site(
+        PodSpecPath(
             "spec",
             fields=Fields(selector="affinity.nodeSelector", tolerations="affinity.tolerations"),
             contents=no_containers(resources="resources", images=("imageName",)),
@@ -23,7 +23,7 @@ KINDS: Listing = {
         ),
     ),
     "postgresql.cnpg.io/Pooler": (
-        Site(
+        PodSpecPath(
             POD,
             requires="spec",
             fields=Fields(stub={"containers": []}),

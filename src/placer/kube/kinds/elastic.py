@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Number, lacks
+from placer.kube.expressions import NAME, Number, lacks
 from placer.kube.kinds.parts import Listing, Sites
-from placer.kube.positions import NAME
-from placer.kube.sites import AFFINITY, FIRST, RESOURCES, Contents, Fields, Hazard, Pods, Site
+from placer.kube.pod_spec_paths import AFFINITY, FIRST, RESOURCES, Contents, Fields, Hazard, Pods, PodSpecPath
 
 _ERASED_RESOURCES = Hazard(
     (RESOURCES,),
@@ -18,9 +17,11 @@ _ERASED_RESOURCES = Hazard(
 )
 
 
-def _component(path: str, main: str, pods: Pods, shorthand: str = "/spec.resources") -> Site:
+def _component(path: str, main: str, pods: Pods, shorthand: str = "/spec.resources") -> PodSpecPath:
     contents = Contents(main=(main,), supplied=True, images=("/spec.image",), also_read=(shorthand,))
-    return Site(f"{path}.podTemplate.spec", requires=path, contents=contents, pods=pods, hazards=(_ERASED_RESOURCES,))
+    return PodSpecPath(
+        f"{path}.podTemplate.spec", requires=path, contents=contents, pods=pods, hazards=(_ERASED_RESOURCES,)
+    )
 
 
 def _application(main: str) -> Sites:

@@ -5,11 +5,19 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from placer.kube.formulas import Extends, Not, Number, Test, both, either, has, lacks
+from placer.kube.expressions import Extends, Not, Number, Position, Test, both, either, has, lacks
 from placer.kube.kinds.parts import NONE, Listing, Sites, jvm_bytes, out_of_reach, under
 from placer.kube.paths import as_map, as_text
-from placer.kube.positions import Position
-from placer.kube.sites import AFFINITY, SELECTOR, TOLERATIONS, Contents, Inheritance, Layer, Pods, Site
+from placer.kube.pod_spec_paths import (
+    AFFINITY,
+    SELECTOR,
+    TOLERATIONS,
+    Contents,
+    FieldScope,
+    Inheritance,
+    Pods,
+    PodSpecPath,
+)
 
 _COMMON = "spec.podTemplate.spec"
 _ROLES = {"jobManager": 1, "taskManager": None}
@@ -45,7 +53,7 @@ def _blends(role: str) -> Test:
 
 def _role(role: str) -> Sites:
     count = Number(f"/spec.{role}.replicas", _ROLES[role])
-    site = Site(
+    site = PodSpecPath(
         f"spec.{role}.podTemplate.spec",
         requires="spec",
         when=Not(_blends(role)),
@@ -67,11 +75,11 @@ def _role(role: str) -> Sites:
     return site, out_of_reach("spec", role, when=_blends(role), advice=advice, count=count)
 
 
-_DEFAULTS = Site(
+_DEFAULTS = PodSpecPath(
     _COMMON,
     requires="spec",
     when=lacks(*(f"/spec.{role}.podTemplate.spec.{key}" for role in _ROLES for key in (TOLERATIONS, AFFINITY))),
-    inheritance=Inheritance(layer=Layer.DEFAULTS),
+    inheritance=Inheritance(layer=FieldScope.DEFAULTS),
     contents=Contents(supplied=True),
     pods=NONE,
 )

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number, absent
+from placer.kube.expressions import Number, absent
 from placer.kube.kinds.parts import POD, Listing
-from placer.kube.sites import Contents, Pods, Site
+from placer.kube.pod_spec_paths import Contents, Pods, PodSpecPath
 
 KINDS: Listing = {
     "grafana.integreatly.org/Grafana": (
-        Site(
+        PodSpecPath(
             f"spec.deployment.{POD}",
             requires=".",
             when=absent("/spec.external"),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number, times
+from placer.kube.expressions import Number, times
 from placer.kube.kinds.parts import JOB, Listing, job_size
-from placer.kube.sites import Pods, Site
+from placer.kube.pod_spec_paths import Pods, PodSpecPath
 
 _EACH = "spec.replicatedJobs[*]"
 _PODS = Pods(
@@ -12,4 +12,4 @@ _PODS = Pods(
     given_labels={"jobset.sigs.k8s.io/jobset-name": "{name}", "jobset.sigs.k8s.io/replicatedjob-name": "{component}"},
 )
 
-KINDS: Listing = {"jobset.x-k8s.io/JobSet": (Site(f"{_EACH}.{JOB}", pods=_PODS),)}
+KINDS: Listing = {"jobset.x-k8s.io/JobSet": (PodSpecPath(f"{_EACH}.{JOB}", pods=_PODS),)}

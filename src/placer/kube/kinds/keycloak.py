@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Not, Number, has
+from placer.kube.expressions import Not, Number, has
 from placer.kube.kinds.parts import Listing, no_containers, under
-from placer.kube.sites import FIELDS, FIRST, Contents, Fields, Inheritance, Pods, Site
+from placer.kube.pod_spec_paths import FIELDS, FIRST, Contents, Fields, Inheritance, Pods, PodSpecPath
 
 _TEMPLATE = "spec.unsupported.podTemplate.spec"
 _OVERRIDDEN = has(*(f"/{_TEMPLATE}.{field}" for field in FIELDS))
@@ -12,7 +12,7 @@ _INSTANCES = Number("/spec.instances", 1)
 
 KINDS: Listing = {
     "k8s.keycloak.org/Keycloak": (
-        Site(
+        PodSpecPath(
             "spec.scheduling",
             requires="spec",
             when=Not(_OVERRIDDEN),
@@ -23,7 +23,7 @@ KINDS: Listing = {
             caution="spec.scheduling needs the operator of Keycloak 26 or later",
         ),
         # Each field of this template hides that of spec.scheduling.
-        Site(
+        PodSpecPath(
             _TEMPLATE,
             when=_OVERRIDDEN,
             component="keycloak",

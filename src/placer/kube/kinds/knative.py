@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Count, Number, most
+from placer.kube.expressions import Count, Number, most
 from placer.kube.kinds.parts import POD, Listing
-from placer.kube.sites import Contents, Pods, Site
+from placer.kube.pod_spec_paths import Contents, Pods, PodSpecPath
 
 
 def _scale(name: str, default: Count) -> Count:
     return Number("/spec.template.metadata.annotations", default, key=f"autoscaling.knative.dev/{name}")
 
 
-_REVISION = Site(
+_REVISION = PodSpecPath(
     POD,
     contents=Contents(main=("user-container",)),
     pods=Pods(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from placer.kube.kinds.parts import POD, REPLICAS, Listing
-from placer.kube.sites import Pods, Site
+from placer.kube.pod_spec_paths import Pods, PodSpecPath
 
 KINDS: Listing = {
-    "apps.kruise.io/CloneSet StatefulSet": (Site(POD, pods=REPLICAS),),
-    "apps.kruise.io/DaemonSet": (Site(POD, pods=Pods(daemon=True)),),
+    "apps.kruise.io/CloneSet StatefulSet": (PodSpecPath(POD, pods=REPLICAS),),
+    "apps.kruise.io/DaemonSet": (PodSpecPath(POD, pods=Pods(daemon=True)),),
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from placer.kube.accelerators import accelerators
 from placer.kube.context import Context
-from placer.kube.formulas import Number, either, lacks, most, present
+from placer.kube.expressions import Number, Position, either, lacks, most, present
 from placer.kube.kinds.parts import (
     NONE,
     OVER_RUNTIME,
@@ -22,8 +22,7 @@ from placer.kube.kinds.parts import (
 )
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.kube.positions import Position
-from placer.kube.sites import FIRST, Contents, Pods, Role, Site
+from placer.kube.pod_spec_paths import FIRST, Contents, Pods, PodSpecPath, Role
 from placer.kube.workloads import Runtime, Workload
 
 _SERVERS = (
@@ -48,9 +47,9 @@ def _pods(component: str) -> Pods:
     return Pods(count=most(Number("minReplicas", 1), 1), labels="labels", given_labels=given)
 
 
-def _runtime(path: str, component: str, main: str) -> Site:
+def _runtime(path: str, component: str, main: str) -> PodSpecPath:
     contents = Contents(main=(main,))
-    return Site(path, component=component, role=Role.SHARED, inheritance=PARTIAL, contents=contents, pods=NONE)
+    return PodSpecPath(path, component=component, role=Role.SHARED, inheritance=PARTIAL, contents=contents, pods=NONE)
 
 
 _RUNTIME = (_runtime("spec", "runtime", "kserve-container"), _runtime("spec.workerSpec", "worker", "worker-container"))
@@ -107,7 +106,7 @@ def _with_a_gpu(workload: Workload) -> Workload:
 
 
 def _predictor(path: str) -> Sites:
-    site = Site("", inheritance=OVER_RUNTIME, link=_over_runtime)
+    site = PodSpecPath("", inheritance=OVER_RUNTIME, link=_over_runtime)
     server = Contents(containers=(*_SERVERS, "containers[*]"), main=_MAIN)
     worker = Contents(main=("worker-container",), supplied=True)
     return (
@@ -116,9 +115,9 @@ def _predictor(path: str) -> Sites:
     )
 
 
-def _helper(name: str) -> Site:
+def _helper(name: str) -> PodSpecPath:
     contents = Contents(containers=("art", "containers[*]"), main=("art", *_MAIN))
-    return Site(f"spec.{name}", role=Role.HELPER, contents=contents, pods=_pods(name))
+    return PodSpecPath(f"spec.{name}", role=Role.HELPER, contents=contents, pods=_pods(name))
 
 
 def _over_presets(workload: Workload, context: Context) -> Iterator[Workload]:
@@ -132,7 +131,7 @@ def _over_presets(workload: Workload, context: Context) -> Iterator[Workload]:
 
 def _llm(role: Role) -> Sites:
     """An LLM service, or with the shared role one of its presets."""
-    model = Site("", role=role, inheritance=OVER_RUNTIME, contents=Contents(main=("main",), supplied=True))
+    model = PodSpecPath("", role=role, inheritance=OVER_RUNTIME, contents=Contents(main=("main",), supplied=True))
     router = replace(model, role=Role.HELPER)
     scheduler = "spec.router.scheduler"
     sites = (
@@ -173,7 +172,7 @@ KINDS: Listing = {
     "serving.kserve.io/LLMInferenceService": _llm(Role.MAIN),
     "serving.kserve.io/LLMInferenceServiceConfig": _llm(Role.SHARED),
     "serving.kserve.io/InferenceGraph": (
-        Site(
+        PodSpecPath(
             "spec",
             component="router",
             role=Role.SHARED,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Count, Number, has
+from placer.kube.expressions import Count, Number, has
 from placer.kube.kinds.parts import ONE, POD, Listing, Sites
-from placer.kube.sites import Contents, Gang, Pods, Site
+from placer.kube.pod_spec_paths import Contents, GangSize, Pods, PodSpecPath
 
 _POLICY = "/spec.runPolicy.schedulingPolicy"
 
@@ -13,9 +13,9 @@ def _roles(key: str, *main: str, default: Count = 1) -> Sites:
     role = f"spec.{key}ReplicaSpecs.*"
     replicas = Number(f"/{role}.replicas", default)
     # Gang scheduling is a setting of the operator. A policy is the only sign of it in a job.
-    gang = Gang(has(_POLICY), total=Number(f"{_POLICY}.minAvailable"), share=replicas)
+    gang = GangSize(has(_POLICY), total=Number(f"{_POLICY}.minAvailable"), share=replicas)
     pods = Pods(count=replicas, gang=gang, given_labels={"training.kubeflow.org/job-name": "{name}"})
-    return (Site(f"{role}.template.spec", contents=Contents(main=main), pods=pods),)
+    return (PodSpecPath(f"{role}.template.spec", contents=Contents(main=main), pods=pods),)
 
 
 KINDS: Listing = {
@@ -26,5 +26,5 @@ KINDS: Listing = {
     "kubeflow.org/XGBoostJob": _roles("xgb", "xgboost"),
     "kubeflow.org/PaddleJob": _roles("paddle", "paddle"),
     "kubeflow.org/JAXJob": _roles("jax", "jax"),
-    "kubeflow.org/Notebook": (Site(POD, pods=ONE),),
+    "kubeflow.org/Notebook": (PodSpecPath(POD, pods=ONE),),
 }

@@ -8,13 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from placer.kube.context import Context
-from placer.kube.formulas import If, Is, Number, count, either, most, times
-from placer.kube.inheritance import overlaid
+from placer.kube.expressions import If, Is, Number, Position, count, either, most, times
 from placer.kube.kinds.parts import PARTIAL, POD, REPLICAS, Listing, no_containers
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.kube.positions import Position
-from placer.kube.sites import Pods, Site
-from placer.kube.workloads import Workload
+from placer.kube.pod_spec_paths import Pods, PodSpecPath
+from placer.kube.workloads import Workload, overlaid
 
 _TYPES = "instancetype.kubevirt.io"
 _VCPUS = times(*(most(Number(f"domain.cpu.{key}", 1), 1) for key in ("cores", "sockets", "threads")))
@@ -75,13 +73,13 @@ _HALTED = either(Is("/spec.running", ("false",)), Is("/spec.runStrategy", ("Halt
 
 KINDS: Listing = {
     "kubevirt.io/VirtualMachine": (
-        Site(POD, contents=_MACHINE, pods=Pods(count=If(_HALTED, 0, 1)), link=_with_instance_type),
+        PodSpecPath(POD, contents=_MACHINE, pods=Pods(count=If(_HALTED, 0, 1)), link=_with_instance_type),
     ),
     "kubevirt.io/VirtualMachineInstance": (
-        Site("spec", contents=_MACHINE, pods=Pods(count=1, labels="/metadata.labels")),
+        PodSpecPath("spec", contents=_MACHINE, pods=Pods(count=1, labels="/metadata.labels")),
     ),
-    "kubevirt.io/VirtualMachineInstanceReplicaSet": (Site(POD, contents=_MACHINE, pods=REPLICAS),),
+    "kubevirt.io/VirtualMachineInstanceReplicaSet": (PodSpecPath(POD, contents=_MACHINE, pods=REPLICAS),),
     "pool.kubevirt.io/VirtualMachinePool": (
-        Site(f"spec.virtualMachineTemplate.{POD}", contents=_MACHINE, pods=REPLICAS, link=_with_instance_type),
+        PodSpecPath(f"spec.virtualMachineTemplate.{POD}", contents=_MACHINE, pods=REPLICAS, link=_with_instance_type),
     ),
 }

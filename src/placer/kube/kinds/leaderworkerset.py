@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import If, Number, plus, present, times
+from placer.kube.expressions import If, Number, plus, present, times
 from placer.kube.kinds.parts import REPLICAS, Listing
-from placer.kube.sites import Pods, Site
+from placer.kube.pod_spec_paths import Pods, PodSpecPath
 
 _GROUP = "spec.leaderWorkerTemplate"
 _LABELS = {"leaderworkerset.sigs.k8s.io/name": "{name}"}
@@ -13,10 +13,10 @@ _WORKERS = plus(Number(f"/{_GROUP}.size", 1), If(present(f"/{_GROUP}.leaderTempl
 
 KINDS: Listing = {
     "leaderworkerset.x-k8s.io/LeaderWorkerSet": (
-        Site(
+        PodSpecPath(
             f"{_GROUP}.leaderTemplate.spec", component="leader", pods=Pods(count=REPLICAS.count, given_labels=_LABELS)
         ),
-        Site(
+        PodSpecPath(
             f"{_GROUP}.workerTemplate.spec",
             component="worker",
             pods=Pods(count=times(REPLICAS.count, _WORKERS), given_labels=_LABELS),

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number, plus
+from placer.kube.expressions import Number, plus
 from placer.kube.kinds.parts import POD, Listing
-from placer.kube.sites import Contents, Pods, Site
+from placer.kube.pod_spec_paths import Contents, Pods, PodSpecPath
 
 KINDS: Listing = {
     "mongodbcommunity.mongodb.com/MongoDBCommunity": (
-        Site(
+        PodSpecPath(
             f"spec.statefulSet.{POD}",
             requires="spec",
             component="mongod",

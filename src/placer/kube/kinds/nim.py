@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from placer.kube.formulas import Number, Test, has, times
+from placer.kube.expressions import Number, Position, Test, has, times
 from placer.kube.kinds.parts import Listing, Sites, no_containers
 from placer.kube.paths import as_map
-from placer.kube.positions import Position
-from placer.kube.sites import Contents, Fields, Pods, Site
+from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath
 
 _GPU = "nvidia.com/gpu"
 
@@ -30,14 +29,14 @@ def _service(path: str, when: Test = True) -> Sites:
         claims=("draResources[*]",),
     )
     count = times(Number("replicas", 1), Number("multiNode.parallelism.pipeline", 1))
-    return (Site(path, when=when, contents=contents, pods=Pods(count=count, labels="labels")),)
+    return (PodSpecPath(path, when=when, contents=contents, pods=Pods(count=count, labels="labels")),)
 
 
 def _cache_size(at: Position) -> dict[str, Any]:
     return {"requests": as_map(at.get("resources"))}
 
 
-_CACHE = Site(
+_CACHE = PodSpecPath(
     "spec",
     fields=Fields(affinity=None),
     contents=replace(no_containers(sized=False), reader=_cache_size),

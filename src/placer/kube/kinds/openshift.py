@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number, both, has
+from placer.kube.expressions import Number, both, has
 from placer.kube.kinds.parts import ONE, POD, REPLICAS, Listing, no_containers, out_of_reach
-from placer.kube.sites import SELECTOR, TOLERATIONS, Fields, Hazard, Pods, Site
+from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS, Fields, Hazard, Pods, PodSpecPath
 
 _HOOKS = has(
     *(
@@ -19,13 +19,13 @@ _HOOK_ADVICE = (
     "give the project default tolerations, or run the hook as a Job"
 )
 _DEPLOYMENT = (
-    Site(POD, pods=REPLICAS, hazards=(Hazard((SELECTOR, TOLERATIONS), _HOOK_ADVICE, when=_STRANDS_HOOKS),)),
+    PodSpecPath(POD, pods=REPLICAS, hazards=(Hazard((SELECTOR, TOLERATIONS), _HOOK_ADVICE, when=_STRANDS_HOOKS),)),
     out_of_reach("spec.strategy", "hook", when=_STRANDS_HOOKS, advice=_HOOK_ADVICE, count=0),
 )
-_BUILD = Site(
+_BUILD = PodSpecPath(
     "spec", fields=Fields(tolerations=None, affinity=None), contents=no_containers(resources="resources"), pods=ONE
 )
-_ROUTER = Site(
+_ROUTER = PodSpecPath(
     "spec",
     requires=".",
     component="router",

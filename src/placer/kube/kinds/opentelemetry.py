@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Not, Number, has
+from placer.kube.expressions import Not, Number, has
 from placer.kube.kinds.parts import OPERATED, Listing, in_mode
-from placer.kube.sites import Fields, Pods, Role, Site
+from placer.kube.pod_spec_paths import Fields, Pods, PodSpecPath, Role
 
 KINDS: Listing = {
     "opentelemetry.io/OpenTelemetryCollector": (
-        Site(
+        PodSpecPath(
             "spec",
             when=Not(in_mode("sidecar")),
             component="collector",
@@ -19,7 +19,7 @@ KINDS: Listing = {
             contents=replace(OPERATED, containers=("additionalContainers[*]",)),
             pods=Pods(count=Number("replicas", 1), daemon=in_mode("daemonset")),
         ),
-        Site(
+        PodSpecPath(
             "spec.targetAllocator",
             when=has("enabled"),
             role=Role.HELPER,

@@ -6,15 +6,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from placer.diagnostics.errors import FieldError
+from placer.core.errors import FieldError
 from placer.kube.context import Context
-from placer.kube.formulas import Count, Is, Number, Test, has, least
+from placer.kube.expressions import Count, Is, Number, Test, has, least
 from placer.kube.objects import identify
 from placer.kube.paths import as_text
-from placer.kube.sites import AFFINITY, FIELDS, SELECTOR, Contents, Fields, Inheritance, Pods, Site
+from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, Contents, Fields, Inheritance, Pods, PodSpecPath
 from placer.kube.workloads import Workload, workloads
 
-Sites = tuple[Site, ...]
+Sites = tuple[PodSpecPath, ...]
 Listing = Mapping[str, Sites]
 """Sites by `group/Kind`. Kinds of one group that are alike share a key, with spaces between them."""
 
@@ -55,9 +55,9 @@ def job_size(spec: str) -> Count:
     return least(parallelism, Number(f"/{spec}.completions", parallelism))
 
 
-def out_of_reach(path: str, component: str, *, when: Test, advice: str, count: Count = None) -> Site:
+def out_of_reach(path: str, component: str, *, when: Test, advice: str, count: Count = None) -> PodSpecPath:
     """Return a pod that cannot be placed from this object."""
-    return Site(
+    return PodSpecPath(
         path,
         when=when,
         component=component,
@@ -78,7 +78,7 @@ def referred(
     return context.find(identity.group, kind, namespace, as_text(name)) if as_text(name) else None
 
 
-def templates_of(data: dict[str, Any] | None, kind: Sequence[Site]) -> list[Workload]:
+def templates_of(data: dict[str, Any] | None, kind: Sequence[PodSpecPath]) -> list[Workload]:
     """Return the templates of an object that a workload refers to. A broken one is reported where it stands."""
     try:
         return list(workloads(data, identify(data), kind)) if data else []

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Count, Is, Not, Number, Test, both, has
+from placer.kube.expressions import Count, Is, Not, Number, Test, both, has
 from placer.kube.kinds.parts import NONE, Listing, Sites, no_containers
-from placer.kube.sites import AFFINITY, Contents, Fields, Hazard, Pods, Role, Site
+from placer.kube.pod_spec_paths import AFFINITY, Contents, Fields, Hazard, Pods, PodSpecPath, Role
 
 _SPREAD = Hazard(
     (AFFINITY,),
@@ -20,8 +20,8 @@ _ENABLED = has("enabled")
 
 def _server(
     path: str, *, when: Test = True, role: Role = Role.MAIN, stateful: bool = False, image: str = "image"
-) -> Site:
-    return Site(
+) -> PodSpecPath:
+    return PodSpecPath(
         path,
         when=when,
         role=role,
@@ -44,10 +44,10 @@ def _replica_set(path: str, when: Test = True) -> Sites:
     return (_server(path, when=when, stateful=True, image="/spec.image"), *extras)
 
 
-def _postgres(path: str, count: Count, *, when: Test = True, requires: str | None = None) -> Site:
+def _postgres(path: str, count: Count, *, when: Test = True, requires: str | None = None) -> PodSpecPath:
     contents = no_containers(resources="resources")
     pods = Pods(count=count, labels="metadata.labels")
-    return Site(
+    return PodSpecPath(
         path, requires=requires, when=when, role=Role.HELPER, fields=Fields(selector=None), contents=contents, pods=pods
     )
 
@@ -62,7 +62,7 @@ KINDS: Listing = {
         _server("spec.pxc", stateful=True),
         _server("spec.haproxy", when=_ENABLED, role=Role.HELPER),
         _server("spec.proxysql", when=_ENABLED, role=Role.HELPER),
-        Site(
+        PodSpecPath(
             "spec.backup.storages.*",
             component="backup",
             role=Role.HELPER,

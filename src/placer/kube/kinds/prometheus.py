@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number, Test, times
+from placer.kube.expressions import Number, Test, times
 from placer.kube.kinds.parts import OPERATED, Listing, Sites, in_mode
-from placer.kube.sites import Pods, Site
+from placer.kube.pod_spec_paths import Pods, PodSpecPath
 
 
 def _server(name: str, daemon: Test = False) -> Sites:
@@ -14,7 +14,7 @@ def _server(name: str, daemon: Test = False) -> Sites:
         labels="podMetadata.labels",
         given_labels={"app.kubernetes.io/name": name, "app.kubernetes.io/instance": "{name}"},
     )
-    return (Site("spec", contents=OPERATED, pods=pods),)
+    return (PodSpecPath("spec", contents=OPERATED, pods=pods),)
 
 
 KINDS: Listing = {

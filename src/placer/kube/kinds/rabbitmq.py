@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import If, has
+from placer.kube.expressions import If, has
 from placer.kube.kinds.parts import REPLICAS, SETS_A_FIELD, Listing, no_containers, under
-from placer.kube.sites import FIELDS, Contents, Fields, Inheritance, Layer, Pods, Site
+from placer.kube.pod_spec_paths import FIELDS, Contents, Fields, FieldScope, Inheritance, Pods, PodSpecPath
 
 _OVERRIDE = "spec.override.statefulSet.spec.template.spec"
 # The CRD defaults `resources` as a whole.
@@ -17,18 +17,18 @@ _UNLESS_OVERRIDDEN = If(has(*(f"/{_OVERRIDE}.{field}" for field in FIELDS)), 0, 
 
 KINDS: Listing = {
     "rabbitmq.com/RabbitmqCluster": (
-        Site(
+        PodSpecPath(
             "spec",
             requires=".",
             fields=Fields(selector=None),
-            inheritance=Inheritance(layer=Layer.DEFAULTS),
+            inheritance=Inheritance(layer=FieldScope.DEFAULTS),
             contents=replace(no_containers(resources="resources", images=("image",)), default_resources=_DEFAULT),
             pods=Pods(count=_UNLESS_OVERRIDDEN, stateful=True, given_labels=_LABELS),
         ),
-        Site(
+        PodSpecPath(
             _OVERRIDE,
             when=SETS_A_FIELD,
-            inheritance=Inheritance(layer=Layer.OVERRIDE, sources=under("spec")),
+            inheritance=Inheritance(layer=FieldScope.OVERRIDE, sources=under("spec")),
             contents=Contents(
                 main=("rabbitmq",), supplied=True, also_read=("/spec.resources",), default_resources=_DEFAULT
             ),

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import If, Is, Number, both, has, lacks, least, most, times
+from placer.kube.expressions import Copy, If, Is, Number, both, has, lacks, least, most, times
 from placer.kube.kinds.parts import ONE, Listing, Sites, out_of_reach
-from placer.kube.positions import Copy
-from placer.kube.sites import FIRST, Contents, Fields, Pods, Role, Site
+from placer.kube.pod_spec_paths import FIRST, Contents, Fields, Pods, PodSpecPath, Role
 
 _RAY = Contents(main=(FIRST,))
 _SUBMITTER_RESOURCES = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
@@ -23,8 +22,8 @@ def _cluster(spec: str) -> Sites:
         given_labels={"ray.io/node-type": "worker", "ray.io/group": "{component}"},
     )
     return (
-        Site(f"{spec}.headGroupSpec.template.spec", component="head", contents=_RAY, pods=head),
-        Site(f"{group}.template.spec", component="worker", contents=_RAY, pods=workers),
+        PodSpecPath(f"{spec}.headGroupSpec.template.spec", component="head", contents=_RAY, pods=head),
+        PodSpecPath(f"{group}.template.spec", component="worker", contents=_RAY, pods=workers),
     )
 
 
@@ -32,7 +31,7 @@ def _job(spec: str) -> Sites:
     """A cluster and the pod that submits to it."""
     by_default = both(lacks(f"/{spec}.submitterPodTemplate"), Is(f"/{spec}.submissionMode", ("", "K8sJobMode")))
     head_image = f"/{spec}.rayClusterSpec.headGroupSpec.template.spec.containers[*].image"
-    submitter = Site(
+    submitter = PodSpecPath(
         f"{spec}.submitterPodTemplate.spec", component="submitter", role=Role.HELPER, contents=_RAY, pods=ONE
     )
     # A template replaces the default pod as a whole, so a new one spells that pod out.

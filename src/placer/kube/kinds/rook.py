@@ -4,38 +4,38 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Count, Number, both, has, lacks, times
+from placer.kube.expressions import Count, Number, both, has, lacks, times
 from placer.kube.kinds.parts import Listing, no_containers, out_of_reach
-from placer.kube.sites import TOLERATIONS, Fields, Inheritance, Layer, Pods, Site
+from placer.kube.pod_spec_paths import TOLERATIONS, Fields, FieldScope, Inheritance, Pods, PodSpecPath
 
 _FIELDS = Fields(selector=None, affinity=".")
 _ALL = "spec.placement.all"
 _CEPH = no_containers(sized=False, images=("/spec.cephVersion.image",))
 _DEVICE_SET = "spec.storage.storageClassDeviceSets[*]"
 _ADDS_TOLERATIONS = Inheritance(
-    layer=Layer.OVERRIDE, sources={TOLERATIONS: (f"/{_ALL}.{TOLERATIONS}",)}, merged=(TOLERATIONS,)
+    layer=FieldScope.OVERRIDE, sources={TOLERATIONS: (f"/{_ALL}.{TOLERATIONS}",)}, merged=(TOLERATIONS,)
 )
 
 
-def _daemon(path: str, count: Count) -> Site:
+def _daemon(path: str, count: Count) -> PodSpecPath:
     contents = no_containers(resources="resources")
     fields = Fields(None, "placement.tolerations", "placement")
-    return Site(path, fields=fields, contents=contents, pods=Pods(count=count, labels="labels"))
+    return PodSpecPath(path, fields=fields, contents=contents, pods=Pods(count=count, labels="labels"))
 
 
 _CLUSTER = (
-    Site(
+    PodSpecPath(
         _ALL,
         requires="spec",
         when=lacks("/spec.external.enable"),
         fields=_FIELDS,
-        inheritance=Inheritance(layer=Layer.DEFAULTS),
+        inheritance=Inheritance(layer=FieldScope.DEFAULTS),
         contents=_CEPH,
         pods=Pods(stateful=True),
     ),
     # A daemon's tolerations add to those for all, but its nodeAffinity replaces theirs.
     *(
-        Site(
+        PodSpecPath(
             f"spec.placement.{key}",
             when=has("nodeAffinity"),
             fields=_FIELDS,
@@ -45,7 +45,7 @@ _CLUSTER = (
         )
         for key in ("mon", "mgr", "osd", "prepareosd", "cleanup", "cmdreporter")
     ),
-    Site(
+    PodSpecPath(
         f"{_DEVICE_SET}.placement",
         requires=_DEVICE_SET,
         when=has("/spec.storage.onlyApplyOSDPlacement"),

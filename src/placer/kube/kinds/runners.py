@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Number, lacks, most
+from placer.kube.expressions import Number, lacks, most
 from placer.kube.kinds.parts import ONE, OPERATED, POD, REPLICAS, Listing, out_of_reach
-from placer.kube.sites import Contents, Fields, Pods, Role, Site
+from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath, Role
 
 _RUNNER = replace(OPERATED, containers=("containers[*]", "sidecarContainers[*]"))
 
 KINDS: Listing = {
     "actions.github.com/AutoscalingRunnerSet": (
         # With no minimum, the first job still needs a runner.
-        Site(
+        PodSpecPath(
             POD,
             component="runner",
             contents=Contents(main=("runner",)),
             pods=Pods(count=most(Number("/spec.minRunners", 0), 1)),
         ),
-        Site(
+        PodSpecPath(
             "spec.listenerTemplate.spec",
             component="listener",
             role=Role.HELPER,
@@ -34,10 +34,10 @@ KINDS: Listing = {
             count=1,
         ),
     ),
-    "actions.summerwind.dev/RunnerDeployment RunnerReplicaSet": (Site(POD, contents=_RUNNER, pods=REPLICAS),),
-    "actions.summerwind.dev/Runner": (Site("spec", contents=_RUNNER, pods=ONE),),
+    "actions.summerwind.dev/RunnerDeployment RunnerReplicaSet": (PodSpecPath(POD, contents=_RUNNER, pods=REPLICAS),),
+    "actions.summerwind.dev/Runner": (PodSpecPath("spec", contents=_RUNNER, pods=ONE),),
     "actions.summerwind.dev/RunnerSet": (
-        Site(
+        PodSpecPath(
             POD,
             requires="spec.template",
             fields=Fields(stub={"containers": []}),

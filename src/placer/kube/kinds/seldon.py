@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from placer.kube.context import Context
-from placer.kube.formulas import Number, count, lacks
+from placer.kube.expressions import Number, count, lacks
 from placer.kube.kinds.parts import NONE, PARTIAL, REPLICAS, Listing, out_of_reach, referred, templates_of
-from placer.kube.sites import FIELDS, Contents, Inheritance, Pods, Role, Site
+from placer.kube.pod_spec_paths import FIELDS, Contents, Inheritance, Pods, PodSpecPath, Role
 from placer.kube.workloads import Runtime, Workload
 
 _PATCHED = Contents(supplied=True)
 # Core 2 merges a pod spec into that of a config, and appends to its lists.
 _OVER_CONFIG = Inheritance(merged=FIELDS, partial=True)
-_SERVER_CONFIG = Site("spec.podSpec", role=Role.SHARED, inheritance=PARTIAL, pods=NONE)
+_SERVER_CONFIG = PodSpecPath("spec.podSpec", role=Role.SHARED, inheritance=PARTIAL, pods=NONE)
 _COMPONENT = replace(_SERVER_CONFIG, path="spec.components[*].podSpec")
-_OVERRIDE = Site(
+_OVERRIDE = PodSpecPath(
     "spec.overrides[*].podSpec",
     requires="spec.overrides[*]",
     when=lacks("/spec.overrides[*].disable"),
@@ -56,7 +56,7 @@ _PREDICTORS = Number(f"/{_PREDICTOR}.replicas", REPLICAS.count)
 
 KINDS: Listing = {
     "mlops.seldon.io/Server": (
-        Site(
+        PodSpecPath(
             "spec.podSpec",
             requires="spec",
             inheritance=_OVER_CONFIG,
@@ -69,7 +69,7 @@ KINDS: Listing = {
     "mlops.seldon.io/SeldonRuntime": (_OVERRIDE, replace(_UNLISTED, link=_other_components)),
     "mlops.seldon.io/SeldonConfig": (_COMPONENT,),
     "machinelearning.seldon.io/SeldonDeployment": (
-        Site(
+        PodSpecPath(
             f"{_PREDICTOR}.componentSpecs[*].spec",
             pods=Pods(count=Number(f"/{_PREDICTOR}.componentSpecs[*].replicas", _PREDICTORS)),
         ),

@@ -7,11 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from placer.kube import quantities
-from placer.kube.formulas import Count, If, Not, Number, has, most
+from placer.kube.expressions import Count, If, Not, Number, Position, has, most
 from placer.kube.kinds.parts import NONE, Listing, Sites, jvm_bytes, no_containers, under
 from placer.kube.paths import as_map, as_text, get
-from placer.kube.positions import Position
-from placer.kube.sites import SELECTOR, TOLERATIONS, Contents, Fields, Inheritance, Layer, Pods, Site
+from placer.kube.pod_spec_paths import (
+    SELECTOR,
+    TOLERATIONS,
+    Contents,
+    Fields,
+    FieldScope,
+    Inheritance,
+    Pods,
+    PodSpecPath,
+)
 
 _MEBIBYTE = 2**20
 _LEAST_OVERHEAD = 384 * _MEBIBYTE
@@ -73,11 +81,11 @@ def _application(app: str) -> Sites:
     # The operator refuses a selector on a role together with one on the application.
     shared = has(f"/{app}.{SELECTOR}")
     sites = [
-        Site(
+        PodSpecPath(
             app,
             when=shared,
             fields=Fields(tolerations=None, affinity=None),
-            inheritance=Inheritance(layer=Layer.DEFAULTS),
+            inheritance=Inheritance(layer=FieldScope.DEFAULTS),
             contents=no_containers(),
             pods=NONE,
         )
@@ -85,7 +93,7 @@ def _application(app: str) -> Sites:
     for name, count in (("driver", 1), ("executor", _executors(app))):
         template = f"{app}.{name}.template.spec"
         sources = {**under(template), SELECTOR: (f"/{app}.{SELECTOR}", f"/{template}.{SELECTOR}")}
-        role = Site(
+        role = PodSpecPath(
             f"{app}.{name}",
             inheritance=Inheritance(sources=sources, merged=(SELECTOR, TOLERATIONS)),
             contents=Contents(

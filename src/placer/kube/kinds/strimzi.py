@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Count, Is, Not, Number, has, present
+from placer.kube.expressions import Count, Is, Not, Number, has, present
 from placer.kube.kinds.parts import Listing, no_containers, out_of_reach
-from placer.kube.sites import Contents, Fields, Pods, Role, Site
+from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath, Role
 
 _SERVER = no_containers(resources="resources", images=("image",))
 
 
 def _component(
     path: str, pod: str = "pod", *, count: Count = 1, role: Role = Role.MAIN, contents: Contents = _SERVER
-) -> Site:
+) -> PodSpecPath:
     template = f"template.{pod}"
-    return Site(
+    return PodSpecPath(
         path,
         role=role,
         fields=Fields(None, f"{template}.tolerations", f"{template}.affinity"),

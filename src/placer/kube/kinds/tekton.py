@@ -8,11 +8,11 @@ from typing import Any
 
 from placer.kube import quantities
 from placer.kube.context import Context
-from placer.kube.formulas import has
+from placer.kube.expressions import has
 from placer.kube.kinds.parts import PARTIAL, SETS_A_FIELD, Listing, Sites, no_containers, referred, under
 from placer.kube.paths import as_list, as_map, find, get, steps
+from placer.kube.pod_spec_paths import AFFINITY, FieldScope, Hazard, Inheritance, Pods, PodSpecPath
 from placer.kube.requests import SIDES
-from placer.kube.sites import AFFINITY, Hazard, Inheritance, Layer, Pods, Site
 from placer.kube.workloads import Workload
 
 # Its manual still says that other affinity is overwritten, but its controller merges the two.
@@ -53,9 +53,9 @@ def _with_devices(workload: Workload, context: Context) -> Iterator[Workload]:
 
 
 def _pipeline_run(version: str, run: str, task: str) -> Sites:
-    site = Site("", versions=(version,), contents=no_containers(sized=False))
-    defaults = Inheritance(layer=Layer.DEFAULTS, partial=True)
-    override = Inheritance(layer=Layer.OVERRIDE, sources=under(run), partial=True)
+    site = PodSpecPath("", versions=(version,), contents=no_containers(sized=False))
+    defaults = Inheritance(layer=FieldScope.DEFAULTS, partial=True)
+    override = Inheritance(layer=FieldScope.OVERRIDE, sources=under(run), partial=True)
     return (
         replace(
             site,
@@ -72,7 +72,7 @@ def _pipeline_run(version: str, run: str, task: str) -> Sites:
 
 KINDS: Listing = {
     "tekton.dev/TaskRun": (
-        Site(
+        PodSpecPath(
             "spec.podTemplate",
             requires="spec",
             inheritance=PARTIAL,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from placer.kube.context import Context
-from placer.kube.formulas import Number, count, holds, present
+from placer.kube.expressions import Number, count, holds, present
 from placer.kube.kinds.parts import (
     JOB,
     NONE,
@@ -20,7 +20,7 @@ from placer.kube.kinds.parts import (
     templates_of,
 )
 from placer.kube.paths import as_map, as_text, find, steps
-from placer.kube.sites import Contents, Fields, Pods, Role, Site
+from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath, Role
 from placer.kube.workloads import Runtime, Workload
 
 _CONTENTS = no_containers(resources="/spec.trainer.resourcesPerNode", images=("/spec.trainer.image",))
@@ -29,7 +29,7 @@ _TRAINER = "node"
 _PATCH = "spec.runtimePatches[*].trainingRuntimeSpec.template.spec.replicatedJobs[*]"
 _MANAGER = {"manager": "placer.local/placement"}
 
-_RUNTIME = Site(
+_RUNTIME = PodSpecPath(
     f"{POD}.replicatedJobs[*].{JOB}",
     role=Role.SHARED,
     inheritance=PARTIAL,
@@ -60,7 +60,7 @@ def _over_runtime(workload: Workload, context: Context) -> Iterator[Workload]:
     yield workload.as_site(site, Runtime(template) if template else None)
 
 
-_ENTRY = Site(
+_ENTRY = PodSpecPath(
     "",
     inheritance=OVER_RUNTIME,
     contents=_CONTENTS,

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from placer.kube.formulas import Number, has, most, times
+from placer.kube.expressions import Number, has, most, times
 from placer.kube.kinds.parts import OPERATED, Listing, Sites
-from placer.kube.sites import Pods, Role, Site
+from placer.kube.pod_spec_paths import Pods, PodSpecPath, Role
 
 _CONTENTS = replace(OPERATED, images=())
 _COUNT = times(Number("replicaCount", 1), most(Number("shardCount", 1), 1))
 _PODS = Pods(count=_COUNT, daemon=has("daemonSetMode", "k8sCollector.enabled"), labels="podMetadata.labels")
-_SINGLE = Site("spec", contents=_CONTENTS, pods=_PODS)
+_SINGLE = PodSpecPath("spec", contents=_CONTENTS, pods=_PODS)
 
 
 def _cluster(prefix: str) -> Sites:
     balancer = "spec.requestsLoadBalancer"
     return (
-        Site(f"spec.{prefix}storage", contents=_CONTENTS, pods=replace(_PODS, stateful=True)),
-        Site(f"spec.{prefix}select", contents=_CONTENTS, pods=_PODS),
-        Site(f"spec.{prefix}insert", contents=_CONTENTS, pods=_PODS),
+        PodSpecPath(f"spec.{prefix}storage", contents=_CONTENTS, pods=replace(_PODS, stateful=True)),
+        PodSpecPath(f"spec.{prefix}select", contents=_CONTENTS, pods=_PODS),
+        PodSpecPath(f"spec.{prefix}insert", contents=_CONTENTS, pods=_PODS),
         replace(
             _SINGLE,
             path=f"{balancer}.spec",

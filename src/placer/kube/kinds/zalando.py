@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.formulas import Number, has
+from placer.kube.expressions import Number, has
 from placer.kube.kinds.parts import Listing
-from placer.kube.sites import AFFINITY, Contents, Fields, Hazard, Pods, Site
+from placer.kube.pod_spec_paths import AFFINITY, Contents, Fields, Hazard, Pods, PodSpecPath
 
 # Its nodeAffinity stands in the spec itself. Its resources take only some names, and only as strings.
 _FIELDS = Fields(selector=None, affinity=".")
@@ -19,7 +19,7 @@ _BACKUPS = Hazard(
 
 KINDS: Listing = {
     "acid.zalan.do/postgresql": (
-        Site(
+        PodSpecPath(
             "spec",
             fields=_FIELDS,
             hazards=(_BACKUPS,),

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from placer.diagnostics.errors import PlacerError
-from placer.edits import Edit, applied
-from placer.yamltext.edit.reconcile import reconcile
+from placer.core.edits import Edit, applied
+from placer.core.errors import PlacerError
+from placer.yamltext.edit.reconcile import reconcile, trace_of
 from placer.yamltext.edit.splice import Cut, Splicer
-from placer.yamltext.edit.trace import trace_of
 from placer.yamltext.edit.verify import Expectation
 from placer.yamltext.source import Chunk, Splice, encode
 from placer.yamltext.tree import Document

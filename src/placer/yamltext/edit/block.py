@@ -6,12 +6,12 @@ import re
 from typing import Any
 
 from placer.yamltext.edit.splice import Entries, Splicer
-from placer.yamltext.tree import Branch, Node
+from placer.yamltext.tree import Branch, YamlNode
 
 _ANCHOR_AND_TAG = r"[&!]\S*(?:[ \t]+[&!]\S*)?"
 
 
-def rearrange(splicer: Splicer, node: Branch, entries: Entries, key: Node | None) -> None:
+def rearrange(splicer: Splicer, node: Branch, entries: Entries, key: YamlNode | None) -> None:
     """Make the cuts for a collection's entries. `key` is its key, if its parent is a map."""
     collection = _Collection(splicer, node, entries)
     if entries.dropped:
@@ -74,7 +74,7 @@ class _Collection:
         else:
             self._add_before(0, added)
 
-    def drop(self, key: Node | None) -> None:
+    def drop(self, key: YamlNode | None) -> None:
         splicer, layout, entries = self._splicer, self._layout, self._entries
         written = {index: self._stand_ins(index) for index in sorted(entries.dropped)}
         if entries.last_filled() < 0 and not self._mark_empty(key):
@@ -108,7 +108,7 @@ class _Collection:
     def _brackets(self) -> str:
         return "{}" if self._node.is_map else "[]"
 
-    def _mark_empty(self, key: Node | None) -> bool:
+    def _mark_empty(self, key: YamlNode | None) -> bool:
         """Write `{}` or `[]` after the collection's anchor or key. Return False if it has neither."""
         if properties := re.compile(_ANCHOR_AND_TAG).match(self._splicer.text, self._node.start, self._start(0)):
             position = properties.end()

@@ -2,18 +2,127 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
+from placer.core.edits import Edit, Insert, Remove
 from placer.yamltext.edit import block, flow, values
 from placer.yamltext.edit.splice import Cut, Entries, Splicer
-from placer.yamltext.edit.trace import Trace
 from placer.yamltext.scalars import MERGE, same
-from placer.yamltext.tree import ALIAS, Branch, Leaf, Node
+from placer.yamltext.tree import ALIAS, Branch, Leaf, YamlNode
 
+RouteStep = str | int
 _GONE = object()
 
 
-def reconcile(splicer: Splicer, trace: Trace, wanted: Any) -> list[Cut]:
+# Follow a sequence of edits back to the entries that the text holds.
+
+
+class EditTrace:
+    """What the edits did to one value of the old data.
+
+    An edit's route is into the data as the edits before it left it. Here an entry goes by the key
+    or index that it has in the text, and what happens inside a new value is of no interest.
+    """
+
+    __slots__ = ("inner", "is_replaced", "old", "origins", "removed")
+
+    def __init__(self, old: Any) -> None:
+        self.old = old
+        self.is_replaced = False
+        self.inner: dict[RouteStep, EditTrace] = {}
+        """The entries that an edit reached."""
+        self.removed: set[RouteStep] = set()
+        self.origins: list[int | None] = list(range(len(old))) if isinstance(old, list) else []
+        """For each item that a list has now, its old index, or None if it is new."""
+
+    @property
+    def is_emptied(self) -> bool:
+        """Whether this is a collection whose every old entry was removed."""
+        return bool(self.removed) and len(self.removed) == len(self.old)
+
+    def record(self, edit: Edit) -> None:
+        """Take note of an edit whose route starts at this value."""
+        trace = self
+        for depth, step in enumerate(edit.route, 1):
+            if trace.is_replaced:
+                return
+            is_last = depth == len(edit.route)
+            if is_last and isinstance(edit, Insert):
+                trace.origins.insert(int(step), None)
+                return
+            origin = trace._origin(step)
+            if is_last and isinstance(edit, Remove):
+                trace._remove(step, origin)
+                return
+            if origin is None:
+                return
+            if origin not in trace.inner:
+                trace.inner[origin] = EditTrace(trace.old[origin])
+            trace = trace.inner[origin]
+        if not isinstance(edit, Remove):
+            trace.replace(edit.value)
+
+    def replace(self, value: Any) -> None:
+        """Take note of a new value. Of a collection replaced by its like, only the entries that differ go."""
+        if self.is_replaced or not _are_alike(self.old, value):
+            self.is_replaced = True
+            return
+        self.inner, self.removed = {}, set()
+        if isinstance(value, list):
+            self.origins = _origins(self.old, value)
+            self.removed.update(set(range(len(self.old))).difference(self.origins))
+            return
+        for name, old in self.old.items():
+            if name in value and _are_alike(old, value[name]):
+                self.inner[name] = inner = EditTrace(old)
+                inner.replace(value[name])
+            elif name not in value or not same(old, value[name]):
+                self.removed.add(name)
+
+    def _origin(self, step: RouteStep) -> RouteStep | None:
+        """Return the old key or index of an entry, or None if the entry is new."""
+        if isinstance(step, int):
+            return self.origins[step]
+        return step if step in self.old and step not in self.removed else None
+
+    def _remove(self, step: RouteStep, origin: RouteStep | None) -> None:
+        if isinstance(step, int):
+            del self.origins[step]
+        if origin is not None:
+            self.removed.add(origin)
+
+
+def _are_alike(old: Any, new: Any) -> bool:
+    return bool(old) and isinstance(old, dict | list) and type(old) is type(new)
+
+
+def _origins(old: list[Any], new: list[Any]) -> list[int | None]:
+    """Match each new item with the next old one that equals it."""
+    places: dict[str, list[int]] = {}
+    for index in reversed(range(len(old))):
+        places.setdefault(repr(old[index]), []).append(index)
+    origins: list[int | None] = []
+    reached = -1
+    for item in new:
+        candidates = places.get(repr(item), [])
+        while candidates and candidates[-1] <= reached:
+            candidates.pop()
+        if candidates:
+            reached = candidates[-1]
+        origins.append(reached if candidates else None)
+    return origins
+
+
+def trace_of(data: Any, edits: Iterable[Edit]) -> EditTrace:
+    """Return what some edits do to the data."""
+    trace = EditTrace(data)
+    for edit in edits:
+        trace.record(edit)
+    return trace
+
+
+def reconcile(splicer: Splicer, trace: EditTrace, wanted: Any) -> list[Cut]:
     """Return the cuts, in order, for the traced edits. `wanted` is the data that they give."""
     _Walk(splicer).visit(splicer.document.root, trace, wanted, key=None)
     return splicer.finish()
@@ -34,7 +143,7 @@ class _Walk:
         self._anchors: dict[str | None, Any] = {}
         """What each anchor seen so far will hold after the edit."""
 
-    def visit(self, node: Node, trace: Trace | None, wanted: Any, *, key: Node | None) -> None:
+    def visit(self, node: YamlNode, trace: EditTrace | None, wanted: Any, *, key: YamlNode | None) -> None:
         """Edit a node. Without a trace no edit reached it, but an alias in it may yet have to go."""
         if trace and trace.is_replaced and same(node.value, wanted):
             trace = None
@@ -45,13 +154,13 @@ class _Walk:
                 values.replace(self.splicer, node, wanted, key)
             return
         self._anchors[node.anchor] = wanted
-        trace = trace or Trace(node.value)
+        trace = trace or EditTrace(node.value)
         if not trace.is_replaced and (isinstance(node, Leaf) or self._edit_entries(node, trace, wanted, key)):
             return
         self._forget(node)
         values.replace(self.splicer, node, wanted, key)
 
-    def _forget(self, node: Node) -> None:
+    def _forget(self, node: YamlNode) -> None:
         """Record that the anchors in a node go with it."""
         if isinstance(node, Branch):
             for child in node.children:
@@ -60,7 +169,7 @@ class _Walk:
             return
         self._anchors[node.anchor] = _GONE
 
-    def _edit_entries(self, node: Branch, trace: Trace, wanted: Any, key: Node | None) -> bool:
+    def _edit_entries(self, node: Branch, trace: EditTrace, wanted: Any, key: YamlNode | None) -> bool:
         """Edit a collection entry by entry. Return False if it has to be written anew."""
         splicer = self.splicer
         if not node.children:
@@ -81,7 +190,7 @@ class _Walk:
         splicer.ancestors.pop()
         return is_edited
 
-    def _list(self, node: Branch, trace: Trace, wanted: list[Any]) -> Entries:
+    def _list(self, node: Branch, trace: EditTrace, wanted: list[Any]) -> Entries:
         entries = Entries(len(node.children))
         kept, previous = {}, -1
         origins = [None] * len(wanted) if trace.is_emptied else trace.origins
@@ -100,7 +209,7 @@ class _Walk:
             entries.instead[0] = entries.after.pop(-1)
         return entries
 
-    def _map(self, node: Branch, trace: Trace, wanted: dict[str, Any]) -> Entries | None:
+    def _map(self, node: Branch, trace: EditTrace, wanted: dict[str, Any]) -> Entries | None:
         """Edit a map's values, and return what becomes of its entries, if anything may."""
         if self._is_one_to_one and not trace.removed:
             # Nearly every edit comes this way, which looks only at the entries on its route.
@@ -121,7 +230,7 @@ class _Walk:
             self._anchors = anchors
         return self._entries(node, trace, wanted, keep_merges=False)
 
-    def _entries(self, node: Branch, trace: Trace, wanted: dict[str, Any], *, keep_merges: bool) -> Entries | None:
+    def _entries(self, node: Branch, trace: EditTrace, wanted: dict[str, Any], *, keep_merges: bool) -> Entries | None:
         """Edit a map, keeping its merge keys or not. None: they would give something unwanted."""
         pairs = list(node.pairs())
         entries = Entries(len(pairs))
@@ -143,7 +252,7 @@ class _Walk:
                 inner = trace.inner.get(name)
                 if not wins or (name in trace.removed and not _was_emptied(inner, wanted[name])):
                     # The edits were not made to this text: another entry hid it, or they cancel out.
-                    inner = Trace(value.value)
+                    inner = EditTrace(value.value)
                     inner.replace(given[name])
                 self.visit(value, inner, given[name], key=key)
                 continue
@@ -164,7 +273,7 @@ class _Walk:
         entries.append({name: value for name, value in wanted.items() if name not in given})
         return entries
 
-    def _merge(self, node: Node, key: Node, given: dict[str, Any]) -> bool:
+    def _merge(self, node: YamlNode, key: YamlNode, given: dict[str, Any]) -> bool:
         """Add what a merge key will give after the edit. Return False if its anchor is gone."""
         is_list = isinstance(node, Branch) and not node.is_map
         parts = node.children if isinstance(node, Branch) and is_list else [node]
@@ -180,7 +289,7 @@ class _Walk:
         return True
 
 
-def _stays(trace: Trace, name: str, wanted: Any) -> bool:
+def _stays(trace: EditTrace, name: str, wanted: Any) -> bool:
     """Whether a key that is wanted keeps its old entry.
 
     One that was removed and added again does so only if nothing is lost by it: if it comes back
@@ -189,5 +298,5 @@ def _stays(trace: Trace, name: str, wanted: Any) -> bool:
     return name not in trace.removed or same(trace.old[name], wanted) or _was_emptied(trace.inner.get(name), wanted)
 
 
-def _was_emptied(trace: Trace | None, wanted: Any) -> bool:
+def _was_emptied(trace: EditTrace | None, wanted: Any) -> bool:
     return trace is not None and trace.is_emptied and not trace.is_replaced and type(trace.old) is type(wanted)

@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
+import re
+from difflib import SequenceMatcher
 from typing import Any
 
 from placer.yamltext import render
 from placer.yamltext.edit.splice import Splicer
 from placer.yamltext.scalars import write
-from placer.yamltext.tree import Branch, Leaf, Node
+from placer.yamltext.tree import Branch, Leaf, YamlNode
+
+_LINE = re.compile(r"(?:\r\n|\r|\n)([^\r\n]*)")
 
 
-def replace(splicer: Splicer, node: Node, value: Any, key: Node | None) -> None:
+# Change the lines of a `|` block, and leave its header and the other lines as they are.
+
+
+def rewrite(splicer: Splicer, node: Leaf, text: str) -> bool:
+    """Make the cuts that give a block new text. Return False if its header does not suit that text."""
+    old_body, new_body = node.value.rstrip("\n"), text.rstrip("\n")
+    if not (old_body.strip() and new_body.strip()) or node.value[len(old_body) :] != text[len(new_body) :]:
+        return False
+    old, new = old_body.split("\n"), new_body.split("\n")
+    header_end = splicer.layout.line_end(splicer.text.index("|", node.start))
+    written = list(_LINE.finditer(splicer.text, header_end, node.end))
+    if len(written) < len(old):
+        return False
+    margin = next(" " * (len(line[1]) - len(value)) for line, value in zip(written, old, strict=False) if value.strip())
+    ends = [header_end, *(line.end() for line in written)]
+    for tag, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
+        if tag != "equal":
+            newline = splicer.newline(ends[old_from])
+            lines = [newline + (line and margin + line) for line in new[new_from:new_to]]
+            splicer.cut(ends[old_from], ends[old_to], "".join(lines))
+    return True
+
+
+def replace(splicer: Splicer, node: YamlNode, value: Any, key: YamlNode | None) -> None:
     """Put `value` in place of a node. `key` is its key, if its parent is a map."""
     if splicer.literals and isinstance(node, Leaf) and node.style == "|" and _keeps_block(splicer, node, value):
         return
@@ -25,12 +52,11 @@ def replace(splicer: Splicer, node: Node, value: Any, key: Node | None) -> None:
 
 
 def _keeps_block(splicer: Splicer, node: Leaf, value: Any) -> bool:
-    from placer.yamltext.edit import literal
 
-    return isinstance(value, str) and isinstance(node.value, str) and literal.rewrite(splicer, node, value)
+    return isinstance(value, str) and isinstance(node.value, str) and rewrite(splicer, node, value)
 
 
-def _end(splicer: Splicer, node: Node) -> int:
+def _end(splicer: Splicer, node: YamlNode) -> int:
     """Return where a value ends. The comments on a block collection's last entry are part of it."""
     layout = splicer.layout
     if isinstance(node, Branch) and not node.flow:
@@ -38,7 +64,7 @@ def _end(splicer: Splicer, node: Node) -> int:
     return layout.content_end(node)
 
 
-def _root(splicer: Splicer, node: Node, value: Any) -> None:
+def _root(splicer: Splicer, node: YamlNode, value: Any) -> None:
     newline, text = splicer.newline(node.start), splicer.text
     if node.start == node.end:
         opening = newline if text and not text.endswith(("\n", "\r")) else ""
@@ -50,7 +76,7 @@ def _root(splicer: Splicer, node: Node, value: Any) -> None:
     splicer.cut(node.start, _end(splicer, node), new)
 
 
-def _in_flow(splicer: Splicer, node: Node, value: Any, key: Node | None) -> None:
+def _in_flow(splicer: Splicer, node: YamlNode, value: Any, key: YamlNode | None) -> None:
     style = splicer.flow_style(node.start)
     margin = splicer.layout.indentation((key or node).start) if style.indent is not None else ""
     new = style.value(value, margin)
@@ -61,14 +87,14 @@ def _in_flow(splicer: Splicer, node: Node, value: Any, key: Node | None) -> None
         splicer.cut(node.start, node.end, new)
 
 
-def _item(splicer: Splicer, node: Node, value: Any) -> None:
+def _item(splicer: Splicer, node: YamlNode, value: Any) -> None:
     gap = " " if node.start == node.end else ""
     column = splicer.layout.column(node.start) + len(gap)
     lines = [write(value)] if render.is_inline(value) else splicer.block_style().lines(value, column)
     splicer.cut(node.start, _end(splicer, node), gap + splicer.newline(node.start).join(lines).lstrip(" "))
 
 
-def _value(splicer: Splicer, node: Node, value: Any, key: Node) -> None:
+def _value(splicer: Splicer, node: YamlNode, value: Any, key: YamlNode) -> None:
     layout, end = splicer.layout, _end(splicer, node)
     is_text = render.is_literal(value) and splicer.may_end_in_block and not layout.starts_line(node.start)
     is_inline = render.is_inline(value) and not is_text

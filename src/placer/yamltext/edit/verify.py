@@ -6,7 +6,7 @@ import marshal
 from collections.abc import Sequence
 from typing import Any
 
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 from placer.yamltext.edit.splice import Cut, apply_cuts
 from placer.yamltext.read import read
 from placer.yamltext.scalars import same

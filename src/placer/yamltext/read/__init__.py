@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
 from placer.yamltext.read.plain import read_plain
 from placer.yamltext.source import Source
-from placer.yamltext.tree import Document, Node
+from placer.yamltext.tree import Document, YamlNode
 
 _JSON_START = re.compile(r"\s*[{\[]")
 
@@ -29,7 +29,7 @@ def read(text: str, where: Location, *, spelled: bool = False) -> Document:
     return parse(text, where, spelled=spelled)
 
 
-def read_part(text: str) -> Node | None:
+def read_part(text: str) -> YamlNode | None:
     """Read an entry for the short cut; None if it is unsound, or shares or repeats anything."""
     try:
         part = parse(text, Location())

@@ -11,11 +11,11 @@ from typing import Any
 
 from ruamel.yaml import events
 
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 from placer.records import NamedTuple
 from placer.yamltext import limits, scalars
 from placer.yamltext.scalars import MERGE
-from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, Node
+from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, YamlNode
 
 UNRENDERED = "this looks like an unrendered template; render it first, as in `helm template CHART | placer apply`"
 _WORDS = {**scalars.WORDS, "<<": MERGE}
@@ -41,7 +41,7 @@ class Builder:
     def __init__(self, document: Document, *, spelled: bool) -> None:
         self._document = document
         self._spelled = spelled
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._measures: dict[int, _Size] = {}
         self._expanded_nodes = self._expanded_bytes = 0
 
@@ -54,8 +54,8 @@ class Builder:
         words = _SPELLED_WORDS if self._spelled else _WORDS
         numeric = frozenset() if self._spelled else scalars.NUMBER_STARTS
         new, anchors = tuple.__new__, self._anchors
-        stack: list[tuple[Branch, list[Node], list[Any], bool]] = []
-        children: list[Node] = []
+        stack: list[tuple[Branch, list[YamlNode], list[Any], bool]] = []
+        children: list[YamlNode] = []
         values: list[Any] = []
         in_map = False
 

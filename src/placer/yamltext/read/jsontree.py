@@ -6,9 +6,9 @@ import json
 import re
 from typing import Any
 
-from placer.diagnostics.errors import PlacerError
+from placer.core.errors import PlacerError
 from placer.yamltext import limits
-from placer.yamltext.tree import Branch, Document, Duplicate, Leaf, Node
+from placer.yamltext.tree import Branch, Document, Duplicate, Leaf, YamlNode
 
 _GAP = re.compile(r"[ \t\r\n,:]*")
 
@@ -21,10 +21,10 @@ class _Container(Branch):
     decoder: json.JSONDecoder
     text: str
 
-    def __getattr__(self, name: str) -> list[Node]:
+    def __getattr__(self, name: str) -> list[YamlNode]:
         if name != "children":
             raise AttributeError(name)
-        children: list[Node] = []
+        children: list[YamlNode] = []
         position = _skip(self.text, self.inner)
         while position < self.end - 1:
             value, end = self.decoder.raw_decode(self.text, position)
@@ -39,7 +39,7 @@ def _skip(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _node(text: str, decoder: json.JSONDecoder, start: int, end: int, value: Any) -> Node:
+def _node(text: str, decoder: json.JSONDecoder, start: int, end: int, value: Any) -> YamlNode:
     if not isinstance(value, dict | list):
         return Leaf(start, end, value, '"' if text[start] == '"' else "", None)
     node = _Container()
@@ -99,7 +99,7 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def _duplicates(root: Node) -> list[Duplicate]:
+def _duplicates(root: YamlNode) -> list[Duplicate]:
     found: list[Duplicate] = []
     pending = [root]
     while pending:

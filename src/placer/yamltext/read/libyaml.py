@@ -10,11 +10,11 @@ from ruamel.yaml.cyaml import CParser
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import ScalarEvent
 
-from placer.diagnostics.errors import PlacerError
-from placer.diagnostics.locations import Location
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
 from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read.build import UNRENDERED, Builder
-from placer.yamltext.tree import Document, Leaf, Node
+from placer.yamltext.tree import Document, Leaf, YamlNode
 
 # Patterns for rare input are compiled when they are first needed.
 _PROPERTY = r"(?<![^\s,\[{])(?:![^\s]*|[&*][\w-]+:)"
@@ -66,7 +66,7 @@ def is_well_formed(content: bytes) -> bool:
     return True
 
 
-def _within(node: Node, size: int) -> Node:
+def _within(node: YamlNode, size: int) -> YamlNode:
     """Keep the nodes that end with the text from reaching into the line break that was added to it."""
     if node.end <= size:
         return node

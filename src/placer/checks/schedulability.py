@@ -1,0 +1,211 @@
+"""Checks that a workload's pods can be scheduled, and can run where they land."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from placer.checks import scheduling_fixes
+from placer.checks.fixes import Fix, Repair
+from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.core.findings import Severity
+from placer.core.words import count
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube import quantities
+from placer.kube.affinity import equalities
+from placer.kube.labels import ARCH, HOSTNAME, OS
+from placer.kube.paths import get, text_map
+from placer.kube.pod_info import Constraints, NodeRequirements, PodInfo
+from placer.kube.pod_spec_paths import TOLERATIONS
+from placer.kube.policies import queue_name
+from placer.kube.quantities import UNIT
+from placer.kube.requests import amounts
+from placer.kube.taints import Fit, Toleration, given_tolerations
+from placer.kube.validation import has_parameters
+from placer.kube.workloads import Workload
+from placer.pools.targets import NodeGroup, target_name
+from placer.scheduler import platforms
+from placer.scheduler.filters import Filter, Reason, judge
+from placer.scheduler.platforms import ImageFacts, Mismatch
+
+if TYPE_CHECKING:
+    from placer.simulation.empty_cluster import EmptyCluster
+
+_MOST_REASONS = 12
+_LABEL_FILTERS = (Filter.SELECTOR, Filter.AFFINITY)
+_NO_NODE = (*_LABEL_FILTERS, Filter.POOL)
+_PREFIX = "ml.azure.com/"
+_TOLERATIONS = (
+    *(Toleration(_PREFIX + name, "Equal", "true") for name in ("amlarc", "amlarc-workload")),
+    # Each of these is tolerated with the name of the workload's own, which an InstanceType does not give.
+    *(Toleration(_PREFIX + name, "Exists") for name in ("resource-group", "workspace", "compute")),
+    *given_tolerations((), daemon=False, host_network=False),
+)
+_clusters: WeakKeyDictionary[CheckContext, EmptyCluster] = WeakKeyDictionary()
+
+
+# A workload that every pool blocks.
+
+
+def check_unschedulable(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+    """Give each pool's reasons, and the fix for the pool that is nearest to what the pod asks for."""
+    workload = subject.workload
+    for refusal in scene.admission.admit(workload).refusals if scene.admission.affects(workload) else ():
+        if refusal.is_from_queue:
+            yield Problem(refusal.route, refusal.problem, refusal.fix)
+            return
+    if subject.verdicts.fit is not Fit.BLOCKED:
+        return
+    blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
+    ranked = scheduling_fixes.nearest_first(subject, scene)
+    lines = _reasons(blockers, scene, set(ranked[:_MOST_REASONS]))
+    first = blockers[ranked[0]][0].filter
+    route = workload.route
+    if first is Filter.TAINT or first in _LABEL_FILTERS:
+        route = subject.route_to(TOLERATIONS if first is Filter.TAINT else first.value)
+    if workload.is_daemon and all(any(each.filter in _NO_NODE for each in own) for own in blockers.values()):
+        message = "\n".join(["it selects no node, so it makes no pods until there is one", *lines])
+        fix = "nothing, if such nodes come later; if they should be here now, check their labels"
+        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=scheduling_fixes.renamed(subject, scene))
+        return
+    headline = "no node can run it" if scene.nodes else "no pool can run it, taking these pools for the whole cluster"
+    advice = scheduling_fixes.advice(subject, scene, ranked[0])
+    yield Problem(route, "\n".join([headline, *lines]), advice, fixes=scheduling_fixes.fixes(subject, scene, ranked))
+
+
+def _reasons(blockers: dict[str, list[Reason]], scene: CheckContext, shown: set[str]) -> list[str]:
+    lines = [
+        f"{target_name(scene.targets[name])}: {'; '.join(each.text for each in own)}"
+        for name, own in blockers.items()
+        if name in shown
+    ]
+    if hidden := len(blockers) - len(lines):
+        lines.append(f"and {count(hidden, 'more group')}; see -o json")
+    return lines
+
+
+# An AzureML InstanceType whose pods no node can run. AzureML makes the pods, so there is no manifest to judge.
+
+
+def check_instance_types(scene: CheckContext) -> Iterator[Problem]:
+    """Judge the pod that AzureML makes from each InstanceType in the input."""
+    for piece, found in scene.inventory.held("amlarc.azureml.com", "InstanceType") if scene.targets else ():
+        needs = _needs(found.data)
+        verdicts = {name: judge(needs, target) for name, target in scene.targets.items()}
+        if any(verdict.fit is not Fit.BLOCKED for verdict in verdicts.values()):
+            continue
+        lines = [f"{name}: {'; '.join(each.text for each in own.deciding)}" for name, own in verdicts.items()]
+        tainted = [name for name, own in verdicts.items() if all(each.taint for each in own.deciding)]
+        fix = "change its nodeSelector or resources to suit some nodes"
+        if tainted:
+            fix = (
+                f"an InstanceType takes no tolerations, so replace the taints of {tainted[0]} with "
+                f"{_PREFIX}amlarc-workload=true:NoSchedule, which AzureML tolerates"
+            )
+        message = "\n".join(["no node can run the pods that AzureML makes from it", *lines])
+        yield Problem(("spec",), message, fix, where=piece.locate(found, ("spec",)), identity=found.identity)
+
+
+def _needs(data: dict[str, Any]) -> NodeRequirements:
+    resources = get(data, ("spec", "resources"))
+    asked = {**amounts(resources, "limits"), **amounts(resources, "requests")}
+    return NodeRequirements(
+        Constraints(equalities(text_map(get(data, ("spec", "nodeSelector"))))),
+        _TOLERATIONS,
+        tuple(sorted((name, quantities.as_scheduled(name, amount)) for name, amount in asked.items() if amount > 0)),
+    )
+
+
+# A workload of which one pod fits, but not all of its replicas or its gang, even on the empty cluster.
+
+
+def check_cannot_all_run(entry: WorkloadObject, scene: CheckContext) -> Iterator[Problem]:
+    """Simulate an object alone, unless it plainly has room."""
+    if entry.omission or not (scene.groups or _has_bounds(scene)):
+        return
+    workloads = [each for each in entry.workloads if each.replicas and each.stands_alone(entry.workloads)]
+    pods = sum(each.replicas or 0 for each in workloads)
+    if all(_has_room(each, pods, scene) for each in workloads) or any(
+        _is_left_to_others(each, scene) for each in workloads
+    ):
+        return
+    said = set()
+    for workload, outcome in _empty_cluster(scene).shortfalls(entry):
+        first = outcome.reasons[0]
+        if first not in said:
+            said.add(first)
+            running = f"only {outcome.scheduled:,}" if outcome.scheduled else "none"
+            headline = f"{running} of its {outcome.replicas:,} pods can run, even on the empty cluster"
+            yield Problem(workload.route, "\n".join([headline, *(each.message for each in outcome.reasons)]), first.fix)
+
+
+def _has_bounds(scene: CheckContext) -> bool:
+    return any(pool.supply.max_nodes is not None or pool.supply.limits for pool in scene.profile.pools.values())
+
+
+def _has_room(workload: Workload, pods: int, scene: CheckContext) -> bool:
+    """Whether an object's pods can each have a node or all share one, and nothing asks for more than that."""
+    pod = PodInfo.of(workload)
+    if any(each.is_required for each in pod.spread) or queue_name(workload):
+        return False
+    if pods == 1:
+        return True
+    if any(each.topology_key != HOSTNAME for each in pod.anti_affinity):
+        return False
+    fitting = (scene.targets[name] for name in scene.judge.verdicts(workload).names(Fit.FITS))
+    groups = [each for each in fitting if isinstance(each, NodeGroup)]
+    if sum(len(each.members) for each in groups) >= pods:
+        return True
+    if pods != workload.replicas or pod.ports or pod.anti_affinity or scene.admission.affects(workload):
+        return False
+    together = [(name, amount * pods) for name, amount in (*pod.needs.requests, ("pods", UNIT))]
+    return any(
+        all(node.capacity.get(name, 0) >= amount for node in each.members for name, amount in together)
+        for each in groups
+    )
+
+
+def _is_left_to_others(workload: Workload, scene: CheckContext) -> bool:
+    """Whether not even one pod runs, which other checks report, or too little is known to tell."""
+    if has_parameters(workload) or workload.obstacle or scene.admission.admit(workload).refusals:
+        return True
+    return scene.judge.verdicts(workload).fit is Fit.BLOCKED
+
+
+def _empty_cluster(scene: CheckContext) -> EmptyCluster:
+    # The simulation is slow to import, and most runs never need it.
+    from placer.simulation.empty_cluster import EmptyCluster
+
+    if scene not in _clusters:
+        _clusters[scene] = EmptyCluster(scene.groups, scene.profile, scene.inventory, scene.inventory.namespace)
+    return _clusters[scene]
+
+
+# A pod that can land on an architecture or an operating system that its image lacks.
+
+
+def check_arch_mismatch(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+    """Report each image once, by what the lock says of it."""
+    workload = subject.workload
+    if scene.facts is platforms.no_facts:
+        return
+    needs = scene.admission.admit(workload).needs
+    found = list(platforms.mismatches(workload, scene.facts, scene.targets.values(), needs))
+    for image in dict.fromkeys(each.image for each in found):
+        message = str(next(each for each in found if each.image == image))
+        advice = "use images that share a platform with the nodes that it may use"
+        yield Problem(workload.image_route(image), message, advice, fixes=_fixes(workload, scene.facts, found))
+
+
+def _fixes(workload: Workload, facts: ImageFacts, found: Sequence[Mismatch]) -> Iterator[Fix]:
+    """Yield a selector for each platform that all the images have: only its OS, only its architecture, then both."""
+    known = [facts(image) for image in workload.images()]
+    built = [["/".join(each.split("/")[:2]) for each in own] for own in known if own is not None]
+    common = [each.split("/") for each in sorted(set(platforms.shared(built)))]
+    if any(not each.has for each in found):
+        yield from (Repair(workload).select({OS: system}).fix() for system in dict(common))
+    for _, architecture in common:
+        fix = Repair(workload).select({ARCH: architecture}).fix()
+        yield fix._replace(text=f"{fix.text}\nor give its rule `architectures: any` and run `placer apply`")
+    yield from (Repair(workload).select({OS: system, ARCH: architecture}).fix() for system, architecture in common)

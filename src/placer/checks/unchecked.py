@@ -1,0 +1,147 @@
+"""Findings for input whose pods placer cannot see."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from placer import disk
+from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.core.locations import Location
+from placer.core.words import nearest
+from placer.inventory.inputs import FileRole, Input
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import SkipReason
+from placer.inventory.workload_objects import Suspicion, WorkloadObject
+from placer.kube import kinds
+from placer.kube.objects import ResourceId
+from placer.kube.paths import as_map, is_path
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.unknown_kinds import Sign
+from placer.kube.validation import Flaw, faults
+from placer.records import NamedTuple
+
+CHART_ADVICE = "pipe `helm template` into placer, or use `placer values --chart`"
+_MAKES_PODS = rb"containers:|nodeSelector|tolerations|kind: *(?:Deployment|StatefulSet|DaemonSet|Job|CronJob|Pod)\b"
+
+
+# A release that placer cannot turn into its workloads.
+
+
+def check_chart_missing(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
+    """Say what is in the way."""
+    if entry.omission and entry.omission.why is SkipReason.CHART_MISSING:
+        yield Problem((), f"its pods are not checked, as {entry.omission.detail}", entry.omission.advice)
+    elif entry.omission and entry.omission.why is SkipReason.GUESSED:
+        yield Problem((), f"its pods are a guess, as {entry.omission.detail}", entry.omission.advice)
+
+
+# Input that is still a template, so that its pods cannot be judged.
+
+
+def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
+    """Say once that a file has placeholders where placement is decided."""
+    if subject.is_templated:
+        return
+    if fault := next((each for each in faults(subject.workload) if each.flaw is Flaw.PLACEHOLDER), None):
+        message = "this file has placeholders in its scheduling fields or resources, so those cannot be judged"
+        fix = "render it first, as in `envsubst < FILE | placer check`"
+        yield Problem(fault.route, message, fix, is_about_file=True)
+
+
+def check_charts(scene: CheckContext) -> Iterator[Problem]:
+    """Say once for each chart that its templates were not looked at."""
+    for where in unrendered_charts(scene.inventory, scene.rendered_charts):
+        yield Problem((), "this chart's templates make pods, and were not judged", CHART_ADVICE, where=where)
+
+
+def unrendered_charts(inventory: Inventory, rendered: Collection[str]) -> list[Location]:
+    """Return the first template that makes pods in each chart, apart from the `rendered` folders."""
+    charts: dict[str, Location] = {}
+    for given in inventory.inputs:
+        if given.use is FileRole.CHART_TEMPLATE and re.search(_MAKES_PODS, given.source.content):
+            folders = _charts_around(given)
+            if not any(folder in rendered for folder in folders):
+                charts.setdefault(folders[-1], Location(given.source.name, 1))
+    return list(charts.values())
+
+
+def _charts_around(template: Input) -> list[str]:
+    """Return the real path of a template's chart, and of each chart that has that one as a subchart."""
+    folder = os.path.dirname(template.source.name)
+    above = (each for each in disk.folders_up(folder) if os.path.isfile(os.path.join(each, "Chart.yaml")))
+    return [os.path.realpath(each) for each in above] or [folder]
+
+
+# A kind that placer does not know, and that seems to make pods.
+
+
+class _Advice(NamedTuple):
+    problem: str
+    action: str
+    line: str
+    """What to paste."""
+
+
+def check_unknown_kind(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
+    """Say how placer can learn the kind."""
+    if suspicion := entry.suspicion:
+        problem, action, line = _advise(entry.found.identity, suspicion)
+        path = next(iter(entry.unknown_paths), "spec")
+        yield Problem((), problem, f"{action}:\n  {line}", path=path)
+
+
+def one_line(entry: WorkloadObject) -> str:
+    """Say the same as `apply` does, on one line."""
+    problem, action, line = _advise(entry.found.identity, entry.suspicion or Suspicion())
+    return f"{problem}; {action}: {line}"
+
+
+def _advise(identity: ResourceId, suspicion: Suspicion) -> _Advice:
+    key = f"{identity.group or 'core'}/{identity.kind}"
+    problem = f"{key} seems to hold pods, but placer does not know the kind"
+    # Kubernetes' own groups take no custom kinds, so there it can only be a slip.
+    groups = {kind: group for group, kind in reversed(list(kinds.BUILT_IN))}
+    if identity.group in groups.values() and (meant := nearest(identity.kind, groups)):
+        version = f"{groups[meant]}/v1".lstrip("/")
+        return _Advice(problem, "you may mean", f"{{apiVersion: {version}, kind: {meant}}}")
+    pods = [each for each in suspicion.signs if each.is_pod_like]
+    entries = [_entry(each) for each in pods]
+    if entries and all(entries) and not suspicion.has_crd:
+        return _Advice(problem, "add to the profile", f"kinds: {{{key}: [{', '.join(map(_flow, entries))}]}}")
+    reason = f"{suspicion.signs[0].path} has {suspicion.signs[0].key}" if suspicion.signs else "its operator runs pods"
+    if suspicion.has_crd:
+        action = (
+            "its CRD shows no place for tolerations in what this object has; to pass the kind by, add to the profile"
+        )
+    else:
+        action = "give its CRD with --cluster or to `placer import`, or if it makes no pods, add to the profile"
+    return _Advice(f"{problem} ({reason})", action, f"kinds: {{{key}: []}}")
+
+
+def _entry(sign: Sign) -> Any:
+    """Return an entry that leads only to fields which the kind surely has, or None if too few are sure."""
+    if not is_path(sign.path):
+        return None
+    if sign.is_pod_spec:
+        return sign.path
+    data, entry = sign.data, dict[str, Any](path=sign.path)
+    selector = data.get(SELECTOR)
+    # Some kinds give the name to a label selector or to a list of terms.
+    if not (selector and isinstance(selector, dict) and all(isinstance(each, str) for each in selector.values())):
+        entry[SELECTOR] = None
+    if "nodeAffinity" not in as_map(data.get(AFFINITY)):
+        entry[AFFINITY] = "." if "nodeAffinity" in data else None
+    can_select = SELECTOR not in entry or entry.get(AFFINITY, ".") is not None
+    if not (can_select and isinstance(data.get(TOLERATIONS), list)):
+        return None
+    return entry if len(entry) > 1 else sign.path
+
+
+def _flow(entry: Any) -> str:
+    if isinstance(entry, str):
+        return json.dumps(entry)
+    return f"{{{', '.join(f'{key}: {json.dumps(value)}' for key, value in entry.items())}}}"

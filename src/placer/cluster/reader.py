@@ -1,0 +1,210 @@
+"""Fill a Snapshot from `placer snapshot` or `kubectl get` output, a must-gather or a support bundle."""
+
+from __future__ import annotations
+
+import codecs
+import gc
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from placer import disk
+from placer.cluster.files import STDIN, DamagedError, Member, Unopened, members
+from placer.cluster.resources import Resource, filed_as
+from placer.cluster.snapshot import SAVE, Gap, Snapshot
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location, Route
+from placer.inventory.inputs import chunks, read_chunk
+from placer.kube.paths import as_map, as_text
+from placer.yamltext import limits
+from placer.yamltext.json_stream import JsonItem, JsonStream
+from placer.yamltext.source import Source
+
+_BLOCK = 1 << 20
+_BYTES_FOR_AN_OBJECT = 512
+"""A JSON file may hold one object for each so many bytes of the limit on a stream."""
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[)')
+_BUNDLE, _MUST_GATHER = "cluster-resources", "cluster-scoped-resources"
+_RESOURCE_FOLDERS = (_BUNDLE, _MUST_GATHER, "namespaces")
+
+
+def read_into(snapshot: Snapshot, path: str) -> None:
+    """Add everything at one path."""
+    with _collector_paused():
+        if not _read_files(snapshot, path):
+            raise PlacerError(f"holds no JSON or YAML files; {SAVE}", Location(STDIN if path == "-" else path))
+
+
+def _read_files(snapshot: Snapshot, path: str) -> int:
+    """Return how many files there were."""
+    files, is_must_gather = 0, False
+    bundles: set[tuple[str, ...]] = set()
+    archives: list[Unopened] = []
+    failures: list[tuple[tuple[str, ...], PlacerError]] = []
+    for member in members(path):
+        bundles.update(_bundles_around(member.parts))
+        is_must_gather |= _MUST_GATHER in member.parts
+        if isinstance(member, Member):
+            files += 1
+            try:
+                _File(snapshot, member).read()
+            except DamagedError:
+                raise
+            except PlacerError as error:
+                failures.append((member.parts, error.with_traceback(None)))
+        elif member.problem:
+            failures.append((member.parts, PlacerError(member.problem, Location(member.name))))
+        else:
+            archives.append(member)
+
+    def is_bundled(parts: tuple[str, ...]) -> bool:
+        return any(parts[:depth] in bundles for depth in range(len(parts)))
+
+    for parts, failure in failures:
+        if not is_bundled(parts):
+            raise failure
+        _record_failure(snapshot, parts, failure)
+    if is_must_gather:
+        message = "a must-gather holds only the namespaces that it gathered, so the pods of others are not counted"
+        snapshot.notes.append(Note(message, Location(STDIN if path == "-" else path), warning=True))
+    # A bundle's own archives hold logs, databases and older copies of its objects.
+    return files + sum(_read_files(snapshot, each.name) for each in archives if not is_bundled(each.parts))
+
+
+def _bundles_around(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Yield the top folder of any bundle that a path shows. A must-gather's has a folder for each image in it."""
+    if _BUNDLE in parts:
+        yield parts[: parts.index(_BUNDLE)]
+    if _MUST_GATHER in parts:
+        yield parts[: parts.index(_MUST_GATHER)][:-1]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed data has no cycles, and looking for them again and again would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _record_failure(snapshot: Snapshot, parts: tuple[str, ...], failure: PlacerError) -> None:
+    """One broken file of a bundle leaves its kind unknown, and the rest usable."""
+    if resource := _filed_kind(parts):
+        snapshot.add_gap(Gap(resource.group, resource.kind, str(failure)))
+        snapshot.notes.append(Note(f"skipped: {failure.message}", failure.where, warning=True))
+    elif set(parts[1:]) & {"custom-resources", _MUST_GATHER, "namespaces"} and not isinstance(failure, _Empty):
+        snapshot.notes.append(Note(f"skipped: {failure.message}", failure.where))
+
+
+def _filed_kind(parts: tuple[str, ...]) -> Resource | None:
+    """Return the kind that a bundle keeps at a path."""
+    top = next((index for index, part in enumerate(parts) if part in _RESOURCE_FOLDERS), None)
+    if top is None:
+        return None
+    names = [part.partition(".")[0].removesuffix("-errors") for part in parts[top + 1 :]]
+    if parts[top] == _BUNDLE:
+        return filed_as(names[0])
+    # A must-gather has GROUP/KIND/NAME.yaml, NAMESPACE/GROUP/KIND.yaml and NAMESPACE/pods/NAME/NAME.yaml.
+    return next(filter(None, map(filed_as, names[1:3])), None)
+
+
+class _Empty(PlacerError):
+    """A file with nothing from a cluster in it."""
+
+
+class _File:
+    """One file on its way into a snapshot."""
+
+    def __init__(self, snapshot: Snapshot, member: Member) -> None:
+        self._snapshot, self._member = snapshot, member
+        self._filed = _filed_kind(member.parts)
+        # The objects of an older support bundle are in bare arrays, and only the file's name gives their kind.
+        self._implied = (self._filed.api_version, self._filed.kind) if self._filed else ("", "")
+        self._is_empty = True
+
+    def read(self) -> None:
+        member = self._member
+        if _BUNDLE in member.parts and member.parts[-1].endswith("-errors.json"):
+            self._read_errors()
+            return
+        head = member.stream.peek(1)
+        encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        if _JSON_START.match(head.decode(encoding, "replace")):
+            blocks = codecs.iterdecode(self._blocks(), encoding, "replace")
+            self._read_json(JsonStream(member.name, blocks))
+        else:
+            self._read_yaml(disk.read_stream(member.name, member.stream))
+        # A bundle writes `null` or `[]` for a namespace with none of a kind.
+        if self._is_empty and not (self._filed and head.strip() in (b"null", b"[]")):
+            raise _Empty(f"holds no Kubernetes objects; {SAVE}", Location(member.name))
+
+    def _blocks(self) -> Iterator[bytes]:
+        """A small file can unpack to any size, so only plain JSON is read without a limit."""
+        size, most = 0, limits.stream_bytes()
+        while block := self._member.stream.read(_BLOCK):
+            size += len(block)
+            if self._member.is_compressed and size > most:
+                raise self._too_large(f"unpacks to more than the limit of {most >> 20} MiB; unpack it first", 1)
+            yield block
+
+    def _too_large(self, problem: str, line: int) -> PlacerError:
+        setting = f"{limits.STREAM_VARIABLE}={4 * limits.stream_bytes() >> 20}"
+        return PlacerError(f"{problem}, or raise the limit with {setting}", Location(self._member.name, line))
+
+    def _read_errors(self) -> None:
+        """A support bundle keeps what it was refused in a file beside what it listed."""
+        if self._filed and self._member.stream.read(_BLOCK).strip() not in (b"", b"null", b"[]", b"{}"):
+            reason = f"the support bundle could not list them all; see {self._member.name}"
+            self._snapshot.add_gap(Gap(self._filed.group, self._filed.kind, reason))
+
+    def _read_json(self, stream: JsonStream) -> None:
+        waiting: list[JsonItem] = []
+        most = limits.stream_bytes() // _BYTES_FOR_AN_OBJECT
+        for number, value in enumerate(stream):
+            if number > most:
+                raise self._too_large(f"holds more than the limit of {most:,} objects; split it", value.line)
+            if value.within is None:
+                self._add_items(waiting)
+                self._add_document(value.data, self._at(value.line))
+            else:
+                waiting.append(value)
+                # With its keys sorted, a List names the kind of its items only after them.
+                if "kind" in value.within or "kind" in as_map(value.data):
+                    self._add_items(waiting)
+        self._add_items(waiting)
+        if rest := stream.rest():
+            self._read_yaml(Source(self._member.name, rest))
+
+    def _add_items(self, items: list[JsonItem]) -> None:
+        for data, line, within in items:
+            listed = as_text(within.get("kind")).removesuffix("List") if within else ""
+            implied = (as_text(as_map(within).get("apiVersion")), listed) if listed else self._implied
+            self._snapshot.add(data, self._at(line), implied)
+            self._is_empty = False
+        items.clear()
+
+    def _at(self, line: int) -> Callable[[Route], Location]:
+        return lambda _: Location(self._member.name, line)
+
+    def _read_yaml(self, source: Source) -> None:
+        for chunk in chunks(source):
+            document = read_chunk(chunk, source)
+            if isinstance(document.data, list):
+                lines = (document.locate((index,)).line for index in range(len(document.data)))
+                self._add_items([JsonItem(data, line, {}) for data, line in zip(document.data, lines, strict=True)])
+            elif isinstance(document.data, dict):
+                self._add_document(document.data, document.locate)
+
+    def _add_document(self, data: dict[str, Any], locate: Callable[[Route], Location]) -> None:
+        if data.keys().isdisjoint(("kind", "items", "apiVersion")):
+            return
+        self._is_empty = False
+        # A folder may also hold programs' settings, such as a kustomization, which have a kind and no name.
+        if not self._member.parts or self._filed or not data.keys().isdisjoint(("metadata", "items")):
+            self._snapshot.add(data, locate, self._implied)

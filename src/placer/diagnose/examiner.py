@@ -1,0 +1,113 @@
+"""Find the pods that wait in a snapshot, and measure what is in their way."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from placer.cluster.snapshot import Snapshot
+from placer.core.errors import PlacerError
+from placer.diagnose import events, histories
+from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker
+from placer.kube.objects import identify
+from placer.kube.paths import as_map, as_text, get
+from placer.profile.model import Profile
+from placer.records import cached_property
+from placer.scheduler.results import Reason
+from placer.simulation.pending_pods import Explainer
+
+Object = dict[str, Any]
+_SAVE = "save the cluster with `placer snapshot`"
+
+
+class Examiner:
+    """Adds what a snapshot shows to what was said of its pods."""
+
+    def __init__(self, snapshot: Snapshot, profile: Profile | None) -> None:
+        for kind in ("Pod", "Node"):
+            if gap := snapshot.gap("", kind):
+                raise PlacerError(f"--cluster has no {kind}s, which could not be listed: {gap.reason}")
+        self._snapshot, self._profile = snapshot, profile
+        self._measured: dict[Hashable, tuple[Obstacle, ...]] = {}
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._snapshot, self._profile)
+
+    def waiting(self) -> list[History]:
+        """Return the pods that wait or were refused, and the controllers and queues that hold some back."""
+        if not self._snapshot.listed("", "Pod"):
+            raise PlacerError(f"--cluster holds no Pods, so there is none to diagnose; {_SAVE}")
+        pods = {_name(each): each for each in self._snapshot.all("", "Pod") if _may_be_stuck(each)}
+        return [
+            self._examined(each, pods[each.pod]) if each.pod in pods else each
+            for each in events.of_objects([*map(_with_phase, pods.values()), *self._others(pods)])
+            if each.is_pending or histories.state(each).current
+        ]
+
+    def about(self, pasted: Sequence[History]) -> list[History]:
+        """Return the pods of a pasted text, with what the snapshot shows of those that it holds."""
+        by_name: dict[PodName, list[Object]] = {}
+        for pod in self._snapshot.all("", "Pod"):
+            for name in {_name(pod), PodName("", _name(pod).name)}:
+                by_name.setdefault(name, []).append(pod)
+        result = []
+        for history in pasted:
+            if len(namesakes := by_name.get(history.pod, [])) == 1:
+                history = replace(history, pod=_name(namesakes[0]))
+                events.note_pod(history, namesakes[0])
+                history = self._examined(history, namesakes[0])
+            result.append(history)
+        return result
+
+    def _others(self, pods: dict[PodName, Object]) -> Iterator[Object]:
+        """Yield the events of some pods, and each other object, whose status may say why pods were not made."""
+        for item in self._snapshot:
+            if item["kind"] == "Event":
+                about = as_map(item.get("involvedObject") or item.get("regarding"))
+                pod = pods.get(PodName(as_text(about.get("namespace")), as_text(about.get("name"))))
+                # An event outlives its pod, and a StatefulSet gives the next one the same name.
+                uids = {about.get("uid"), get(pod, ("metadata", "uid"))} - {None}
+                if pod and about.get("kind") == "Pod" and len(uids) < 2:
+                    yield item
+            elif item["kind"] != "Pod":
+                yield item
+
+    def _examined(self, history: History, pod: Object) -> History:
+        if history.node or _phase(pod) != "Pending" or not self._snapshot.listed("", "Node"):
+            return history
+        # A snapshot keeps equal parts of its pods as one object, so alike pods are measured once.
+        parts = (get(pod, ("metadata", "labels")), *as_map(pod.get("spec")).values())
+        key = (history.pod.namespace, *map(id, parts))
+        if key not in self._measured:
+            self._measured[key] = tuple(map(_obstacle, self._explainer.explain(pod)))
+        return replace(history, measured=self._measured[key], is_pending=True)
+
+
+def _name(pod: Object) -> PodName:
+    identity = identify(pod)
+    return PodName(identity.namespace, identity.name)
+
+
+def _phase(pod: Object) -> str:
+    return as_text(get(pod, ("status", "phase"))) or ("Running" if get(pod, ("spec", "nodeName")) else "Pending")
+
+
+def _with_phase(pod: Object) -> Object:
+    return {**pod, "status": {**as_map(pod.get("status")), "phase": _phase(pod)}}
+
+
+def _may_be_stuck(pod: Object) -> bool:
+    """A pod that its kubelet refused is Failed, and one that is being deleted needs no node."""
+    return _phase(pod) in ("Pending", "Failed") and not get(pod, ("metadata", "deletionTimestamp"))
+
+
+def _obstacle(reason: Reason) -> Obstacle:
+    return Obstacle(
+        cause=reason.cause,
+        speaker=Speaker.PLACER,
+        text=reason.message,
+        remedy=f"Fix: {reason.fix}" if reason.fix else "",
+        tolerable=reason.taints,
+    )

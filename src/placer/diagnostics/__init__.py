@@ -1,1 +1,0 @@
-"""Errors, notes, where in the user's files they point, and the words that they are made of."""

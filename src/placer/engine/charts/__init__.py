@@ -1,1 +1,0 @@
-"""Place the pods of a chart: those of a release, or those of `values --chart`."""

@@ -1,0 +1,190 @@
+"""Find the objects that hold pods, and read no more than that takes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from placer.core.errors import FieldError, PlacerError
+from placer.core.locations import Location, Route
+from placer.inventory.inputs import FileRole, InputDocument
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skip, SkipReason
+from placer.kube import kinds
+from placer.kube.kinds import Kinds
+from placer.kube.objects import KubeObject, ResourceId
+from placer.kube.paths import get
+from placer.kube.pod_spec_paths import PodSpecPath
+from placer.kube.unknown_kinds import Reputation, Sign, makes_pods, may_show, reputation, signs
+from placer.kube.workloads import ObjectOrigin, Workload, workloads
+from placer.records import NamedTuple, cached_property, dataclass
+
+_GROUP, _DEFINITION_KIND = "apiextensions.k8s.io", "CustomResourceDefinition"
+_KIND = re.compile(r"\nkind: (\w+)")
+_DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
+
+
+# Find the CustomResourceDefinition of a kind, without reading the others, which can be megabytes.
+
+
+class Definitions:
+    """The CRDs in the input, and then those that the cluster has."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+
+    def of(self, group: str, kind: str) -> dict[str, Any] | None:
+        """Return the CRD of a kind. One in the input is looked for only if it could describe a pod."""
+        named = re.compile(rf"""kind["']?\s*:\s*["']?{re.escape(kind)}\b""")
+        candidates: list[dict[str, Any]] = []
+        for piece in self._pieces:
+            if piece.given.data is not None or (group in piece.chunk.text and named.search(piece.chunk.text)):
+                with suppress(PlacerError):
+                    candidates += (each.data for each in piece.objects() if each.identity.kind == _DEFINITION_KIND)
+        for crd in (*candidates, *self._inventory.cluster.all(_GROUP, _DEFINITION_KIND)):
+            if (get(crd, ("spec", "group")), get(crd, ("spec", "names", "kind"))) == (group, kind):
+                return crd
+        return None
+
+    @cached_property
+    def _pieces(self) -> list[InputDocument]:
+        pieces: list[InputDocument] = []
+        for given in self._inventory.inputs:
+            if given.use is FileRole.MANIFEST and (
+                given.data is not None or _DEFINITION_KIND.encode() in given.source.content
+            ):
+                with suppress(PlacerError):
+                    pieces += (each for each in given.pieces() if given.data is not None or _may_serve(each.chunk.text))
+        return pieces
+
+
+def _may_serve(text: str) -> bool:
+    return _DEFINITION_KIND in text and any(word in text for word in ("tolerations", "nodeSelector", "emplate"))
+
+
+class Suspicion(NamedTuple):
+    """Why an object of a kind that is not known seems to make pods. With no signs, it is for its API group."""
+
+    signs: Sequence[Sign] = ()
+    has_crd: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WorkloadObject:
+    """An object that holds pods, or seems to."""
+
+    found: KubeObject
+    locator: Callable[[Route], Location]
+    workloads: Sequence[Workload] = ()
+    omission: Skip | None = None
+    """Why it is neither placed nor judged."""
+    suspicion: Suspicion | None = None
+    is_written: bool = True
+    """Whether it stands in the document, and is not rendered from something that does."""
+
+    @property
+    def identity(self) -> ResourceId:
+        """Which object it is, with the namespace that it will be created in."""
+        return self.workloads[0].identity if self.workloads else self.found.identity
+
+    @property
+    def unknown_paths(self) -> list[str]:
+        """For a kind that is not known, where its pods seem to be."""
+        return [each.path for each in self.suspicion.signs if each.is_pod_like] if self.suspicion else []
+
+    def locate(self, route: Route = ()) -> Location:
+        """Return where a route in the object is, with the object's name and chart template."""
+        return self.locator(route)
+
+    def located(self, error: FieldError) -> PlacerError:
+        """Give an error in this object its line."""
+        error.where = self.locate(error.route)
+        return error
+
+
+class WorkloadFinder:
+    """Tells which objects are entries."""
+
+    def __init__(self, inventory: Inventory, table: Kinds) -> None:
+        self._inventory = inventory
+        self._table = table
+        self._surely_read = {kind for _, kind in kinds.BUILT_IN}
+        self._definitions = Definitions(inventory)
+        self._derived: dict[tuple[str, str], Sequence[PodSpecPath] | None] = {}
+        self.unexamined: Counter[str] = Counter()
+        """How many objects there were of each custom `group/Kind` that is not known and shows no sign of pods."""
+
+    def bystander(self, piece: InputDocument) -> ResourceId | None:
+        """Return the kind of a piece that surely holds no pod, and is sound without being read."""
+        text = piece.chunk.text
+        # Most documents are settled by a glance, and a wrong guess here costs only a full reading.
+        if (glance := _KIND.search(text)) and glance[1] in self._surely_read:
+            return None
+        identity = piece.sole_kind
+        if identity is None or (identity.group, identity.kind) in self._table:
+            return None
+        if may_show(identity, text) or self._derived_sites(identity) or not piece.is_sound:
+            return None
+        self._pass_by(identity)
+        return identity
+
+    def entry(self, piece: InputDocument, found: KubeObject) -> WorkloadObject | None:
+        """Return the entry for an object, if it needs one."""
+        entry = partial(WorkloadObject, found=found, locator=partial(piece.locate, found))
+        identity, is_patch = found.identity, piece.given.use is FileRole.PATCH
+        if not identity.api_version:
+            has_pods = "metadata" in found.data and signs(identity, found.data)
+            return entry(omission=Skip(SkipReason.NO_API_VERSION)) if has_pods else None
+        known = self._table.get((identity.group, identity.kind))
+        if is_patch:
+            return None if known is None else entry(omission=Skip(SkipReason.PATCH))
+        sites = self._derived_sites(identity) if known is None else known
+        if not identity.namespace and (namespace := self._inventory.namespace_in(piece.given)):
+            identity = identity._replace(namespace=namespace)
+        origin = _origin(piece, found)
+        pods = list(workloads(found.data, identity, sites or (), origin=origin, context=self._inventory))
+        if pods and (owner := self._inventory.owner_of(found.data)):
+            return entry(workloads=pods, omission=Skip(SkipReason.OWNED, str(owner.identity)))
+        if pods:
+            return entry(workloads=pods)
+        if known is not None:
+            return (
+                entry(omission=Skip(SkipReason.NO_TEMPLATE))
+                if not all(each.pods.is_incidental for each in known)
+                else None
+            )
+        if not (sites or makes_pods(identity, found.data)):
+            self._pass_by(identity)
+            return None
+        suspicion = Suspicion(signs(identity, found.data), has_crd=sites is not None)
+        return entry(omission=Skip(SkipReason.UNKNOWN_KIND), suspicion=suspicion)
+
+    def _derived_sites(self, identity: ResourceId) -> Sequence[PodSpecPath] | None:
+        """Return the sites in the CRD of a kind that is not known, or None if there is no CRD to go by."""
+        key = (identity.group, identity.kind)
+        if key not in self._derived:
+            is_custom = reputation(identity) in (Reputation.PODS, Reputation.NONE)
+            crd = self._definitions.of(*key) if is_custom else None
+            self._derived[key] = None if crd is None else _sites_in(crd)
+        return self._derived[key]
+
+    def _pass_by(self, identity: ResourceId) -> None:
+        if reputation(identity) is Reputation.NONE:
+            self.unexamined[f"{identity.group}/{identity.kind}"] += 1
+
+
+def _sites_in(crd: dict[str, Any]) -> list[PodSpecPath]:
+    from placer.kube.schemas import outlines
+
+    return [replace(each.site(), caution=_DERIVED) for each in outlines(crd)]
+
+
+def _origin(piece: InputDocument, found: KubeObject) -> ObjectOrigin:
+    # Helm names a subchart's template parent/charts/child/templates/file.
+    chart = piece.template(found).partition("/templates/")[0].replace("/charts/", "/")
+    return ObjectOrigin(piece.given.source.name, chart)

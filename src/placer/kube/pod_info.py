@@ -1,0 +1,286 @@
+"""What the scheduler sees of a pod."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from placer.kube.affinity import REQUIRED, Requirement, Term, allowed_values, equalities, read_terms
+from placer.kube.labels import OS_KEYS
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
+from placer.kube.requests import requests
+from placer.kube.taints import Toleration, given_tolerations
+from placer.kube.workloads import Workload
+from placer.records import NamedTuple, dataclass
+
+LabelPairs = tuple[tuple[str, str], ...]
+"""Sorted keys and values."""
+Selector = Term | None
+"""A label selector. None selects nothing, and one without requirements selects everything."""
+ANY_ADDRESS = "0.0.0.0"
+_NAMES = {
+    "awsElasticBlockStore": ("volumeID",),
+    "gcePersistentDisk": ("pdName",),
+    "iscsi": ("iqn",),
+    "rbd": ("pool", "image"),
+}
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+# What a pod asks of one node, whatever else runs.
+
+
+class Constraints(NamedTuple):
+    """A pod's nodeSelector and required node affinity."""
+
+    selector: Term = ()
+    terms: tuple[Term, ...] | None = None
+
+    @classmethod
+    def of(cls, workload: Workload) -> Constraints:
+        """Read a workload's constraints."""
+        selector = workload.field(SELECTOR)
+        return cls(equalities(text_map(selector)) if selector else (), read_terms(workload.field(AFFINITY)))
+
+    def alternatives(self) -> list[Term]:
+        """Return each whole set of requirements under which a node passes."""
+        if self.terms is None:
+            return [self.selector]
+        return [self.selector + term for term in self.terms if term]
+
+    def implies(self, key: str, value: str) -> bool:
+        """Whether every node that passes has this label."""
+        if not self.selector and self.terms is None:
+            return False
+        allowed = [allowed_values(each, (key,)) for each in self.alternatives()]
+        return [value] in allowed and all(each in ([value], []) for each in allowed)
+
+    def allowed(self, keys: tuple[str, ...]) -> list[str] | None:
+        """Return the only values that a label can have on a node that passes, if there is a list."""
+        values: list[str] = []
+        for each in self.alternatives():
+            if (allowed := allowed_values(each, keys)) is None:
+                return None
+            values += allowed
+        return list(dict.fromkeys(values))
+
+
+class NodeRequirements(NamedTuple):
+    """What a pod needs of one node, whatever else runs. Equal needs get equal verdicts."""
+
+    constraints: Constraints
+    tolerations: tuple[Toleration, ...] = ()
+    requests: tuple[tuple[str, int], ...] = ()
+    node_name: str = ""
+
+    @classmethod
+    def of(cls, workload: Workload) -> NodeRequirements:
+        """Read a workload as the pod that it will become."""
+        spec, own = workload.spec, own_tolerations(workload)
+        given = given_tolerations(own, daemon=workload.is_daemon, host_network=spec.get("hostNetwork") is True)
+        return cls(
+            Constraints.of(workload),
+            (*own, *given),
+            tuple(sorted(requests(workload).items())),
+            as_text(spec.get("nodeName")),
+        )
+
+
+def own_tolerations(workload: Workload) -> list[Toleration]:
+    """Return the tolerations that the manifest lists."""
+    return [Toleration.of(each) for each in as_list(workload.field(TOLERATIONS))]
+
+
+def operating_system(workload: Workload) -> str | None:
+    """Return the OS that a pod asks for, if it asks for one."""
+    allowed = Constraints.of(workload).allowed(OS_KEYS) or []
+    return as_text(get(workload.spec, ("os", "name"))) or (allowed[0] if len(allowed) == 1 else None)
+
+
+# The parts of a pod that depend on other pods: ports, claims, pod affinity and spread.
+
+
+class HostPort(NamedTuple):
+    """A port of the node that a pod takes for itself."""
+
+    port: int
+    protocol: str = "TCP"
+    address: str = ANY_ADDRESS
+
+
+class PodTerm(NamedTuple):
+    """The pods that a pod must, or must not, share a topology domain with."""
+
+    topology_key: str
+    selector: Selector
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Selector = None
+    """With neither this nor `namespaces`, the term is about the pod's own namespace."""
+
+
+class Spread(NamedTuple):
+    """One of a pod's topologySpreadConstraints."""
+
+    topology_key: str
+    max_skew: int
+    selector: Selector
+    is_required: bool = True
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+
+def read_selector(data: Any) -> Selector:
+    """Read `matchLabels` and `matchExpressions`."""
+    if not isinstance(data, dict):
+        return None
+    expressions = tuple(map(Requirement.of, as_list(data.get("matchExpressions"))))
+    return equalities(text_map(data.get("matchLabels"))) + expressions
+
+
+def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    """Whether some labels pass a selector."""
+    return selector is not None and all(each.matches(labels.get(each.key)) for each in selector)
+
+
+def _selector_with_keys(item: dict[str, Any], labels: Mapping[str, str]) -> Selector:
+    """Add the requirements that `matchLabelKeys` and `mismatchLabelKeys` take from the pod's own labels."""
+    selector = read_selector(item.get("labelSelector"))
+    if selector is None:
+        return None
+    for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
+        keys = map(as_text, as_list(item.get(field)))
+        selector += tuple(Requirement(key, operator, (labels[key],)) for key in keys if key in labels)
+    return selector
+
+
+def _whole(value: Any, default: int) -> int:
+    return value if isinstance(value, int) and not isinstance(value, bool) else default
+
+
+def pod_term(item: dict[str, Any], labels: Mapping[str, str]) -> PodTerm:
+    """Read one term of a pod with these labels."""
+    return PodTerm(
+        topology_key=as_text(item.get("topologyKey")),
+        selector=_selector_with_keys(item, labels),
+        namespaces=tuple(map(as_text, as_list(item.get("namespaces")))),
+        namespace_selector=read_selector(item.get("namespaceSelector")),
+    )
+
+
+def required_terms(rules: Any, labels: Mapping[str, str]) -> tuple[PodTerm, ...]:
+    """Read the required terms of a `podAffinity` or `podAntiAffinity`, for a pod with these labels."""
+    return tuple(pod_term(as_map(item), labels) for item in as_list(as_map(rules).get(REQUIRED[1])))
+
+
+def spread(spec: dict[str, Any], labels: Mapping[str, str]) -> tuple[Spread, ...]:
+    """Read the spread constraints of a pod with these labels."""
+    return tuple(
+        Spread(
+            topology_key=as_text(item.get("topologyKey")),
+            max_skew=_whole(item.get("maxSkew"), 1),
+            selector=_selector_with_keys(item, labels),
+            is_required=item.get("whenUnsatisfiable") != "ScheduleAnyway",
+            min_domains=_whole(item.get("minDomains"), 1),
+            honours_affinity=item.get("nodeAffinityPolicy") != "Ignore",
+            honours_taints=item.get("nodeTaintsPolicy") == "Honor",
+        )
+        for item in map(as_map, as_list(spec.get("topologySpreadConstraints")))
+    )
+
+
+def host_ports(workload: Workload) -> tuple[HostPort, ...]:
+    """Return the ports that a pod holds while it runs. On the host's network, that is all of them."""
+    on_host = workload.spec.get("hostNetwork") is True
+    found = []
+    for container in workload.containers():
+        if container.is_init and container.data.get("restartPolicy") != "Always":
+            continue
+        for item in map(as_map, as_list(container.data.get("ports"))):
+            port = _whole(item.get("hostPort"), 0) or (_whole(item.get("containerPort"), 0) if on_host else 0)
+            if port > 0:
+                protocol, address = as_text(item.get("protocol")), as_text(item.get("hostIP"))
+                found.append(HostPort(port, protocol or "TCP", address or ANY_ADDRESS))
+    return tuple(found)
+
+
+def claims(spec: dict[str, Any]) -> tuple[str, ...]:
+    """Return the names of the claims that a pod mounts."""
+    names = (as_text(get(each, ("persistentVolumeClaim", "claimName"))) for each in as_list(spec.get("volumes")))
+    return tuple(filter(None, names))
+
+
+# Disks that a pod names in its own volumes, and that two pods on one node cannot both have.
+
+
+class Disk(NamedTuple):
+    """One disk, as one pod mounts it."""
+
+    kind: str
+    name: str
+    is_shareable: bool
+
+
+def disks(volumes: Iterable[Any]) -> tuple[Disk, ...]:
+    """Return the disks among some volumes. An EBS volume is never shared, and the others only for reading."""
+    sources = ((kind, as_map(source)) for each in volumes for kind, source in as_map(each).items() if kind in _NAMES)
+    return tuple(
+        Disk(
+            kind,
+            "/".join(as_text(source.get(key)) or kind for key in _NAMES[kind]),
+            source.get("readOnly") is True and kind != "awsElasticBlockStore",
+        )
+        for kind, source in sources
+    )
+
+
+def clash(own: Iterable[Disk], others: tuple[Disk, ...]) -> bool:
+    """Whether two pods' disks keep them off one node."""
+    return any(
+        (one.kind, one.name) == (other.kind, other.name) and not (one.is_shareable and other.is_shareable)
+        for one in own
+        for other in others
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodInfo:
+    """All that the scheduler reads of a pod."""
+
+    needs: NodeRequirements
+    namespace: str = ""
+    """Empty if it is not known."""
+    labels: LabelPairs = ()
+    ports: tuple[HostPort, ...] = ()
+    claims: tuple[str, ...] = ()
+    """The names of the PersistentVolumeClaims among its volumes."""
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    priority: int | None = None
+    """Set by the API server from the class, so a manifest seldom has it."""
+    priority_class: str = ""
+    runtime_class: str = ""
+    scheduler: str = DEFAULT_SCHEDULER
+
+    @classmethod
+    def of(cls, workload: Workload) -> PodInfo:
+        """Read a workload as the pod that it will become."""
+        spec, affinity = workload.spec, as_map(workload.field(AFFINITY))
+        labels = workload.pod_labels
+        priority = spec.get("priority")
+        return cls(
+            needs=NodeRequirements.of(workload),
+            namespace=workload.identity.namespace,
+            labels=tuple(sorted(labels.items())),
+            ports=host_ports(workload),
+            claims=claims(spec),
+            affinity=required_terms(affinity.get("podAffinity"), labels),
+            anti_affinity=required_terms(affinity.get("podAntiAffinity"), labels),
+            spread=spread(spec, labels),
+            priority=priority if isinstance(priority, int) else None,
+            priority_class=as_text(spec.get("priorityClassName")),
+            runtime_class=as_text(spec.get("runtimeClassName")),
+            scheduler=as_text(spec.get("schedulerName")) or DEFAULT_SCHEDULER,
+        )

@@ -1,0 +1,119 @@
+"""Pass each document of the input through some stages. Nothing here opens a file or prints."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from placer.core.edits import Edit
+from placer.core.errors import Failures, FieldError, PlacerError
+from placer.core.findings import Note
+from placer.inventory.inputs import Input, InputDocument
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skipped
+from placer.inventory.workload_objects import WorkloadObject
+from placer.plan.planner import Plan, Status
+from placer.profile.model import Rule
+from placer.records import NamedTuple
+from placer.yamltext.source import Source, Splice
+
+Progress = Callable[[int], None]
+"""Told how many more bytes have been dealt with."""
+
+
+class Task:
+    """An entry, and what planning made of it."""
+
+    def __init__(self, entry: WorkloadObject) -> None:
+        self.entry = entry
+        self.plan: Plan | None = None
+        self.failure: FieldError | None = None
+
+
+class DocumentState:
+    """One document on its way through the stages. It is dropped after the last."""
+
+    def __init__(self, piece: InputDocument) -> None:
+        self.piece = piece
+        self.tasks: list[Task] = []
+        self.edits: list[Edit] = []
+        """What is to change in the document."""
+
+
+class Rewrite(NamedTuple):
+    """A source, and the splices that change it."""
+
+    source: Source
+    splices: list[Splice]
+    is_wanted: bool = True
+    """False for a file from a folder that has nothing for a cluster."""
+
+
+class Run:
+    """What the stages leave behind."""
+
+    def __init__(self) -> None:
+        self.messages: list[Note | Skipped] = []
+        """What to tell the user, in order."""
+        self.errors: list[PlacerError] = []
+        """Collected, so that one run shows them all."""
+        self.manifests: set[Input] = set()
+        """The inputs that hold any object for a cluster."""
+        self.rendered_charts: set[str] = set()
+        """The real paths of the charts whose workloads have been rendered."""
+        self.unexamined: Counter[str] = Counter()
+        """The custom kinds that are not known and show no sign of pods, each with its number of objects."""
+        self.rewrites: list[Rewrite] = []
+        self.tally: Counter[Status] = Counter()
+        """How many workloads ended in each status."""
+        self.plans: list[tuple[WorkloadObject, Plan]] = []
+        """Kept only on request, since they hold every document in memory."""
+        self.carried: list[tuple[WorkloadObject, Plan]] = []
+        """The changes to releases that carry out the plans for what they render."""
+        self.unused_rules: list[Rule] = []
+
+    @property
+    def changed(self) -> list[Rewrite]:
+        """The sources that differ."""
+        return [each for each in self.rewrites if each.splices]
+
+    @property
+    def written_plans(self) -> list[tuple[WorkloadObject, Plan]]:
+        """The plans for the objects that stand in the input."""
+        return [*(each for each in self.plans if each[0].is_written), *self.carried]
+
+    def raise_errors(self) -> None:
+        """Fail with everything that went wrong, if anything did."""
+        if self.errors:
+            raise Failures(self.errors)
+
+
+class Stage:
+    """One step. A `PlacerError` from `take` ends the reading of that input."""
+
+    def begin(self, given: Input) -> None:
+        """Start on an input."""
+
+    def take(self, unit: DocumentState) -> None:
+        """Do this stage's work on one document."""
+
+    def finish(self) -> None:
+        """Do what needs the whole input to have passed."""
+
+
+def drive(inventory: Inventory, stages: Sequence[Stage], run: Run, progress: Progress | None = None) -> None:
+    """Take one document at a time through all the stages, and then let each finish."""
+    for given in inventory.inputs:
+        for stage in stages:
+            stage.begin(given)
+        try:
+            for piece in given.pieces():
+                if progress:
+                    progress(len(piece.chunk.text))
+                unit = DocumentState(piece)
+                for stage in stages:
+                    stage.take(unit)
+        except PlacerError as error:
+            run.errors.append(error)
+    for stage in stages:
+        stage.finish()

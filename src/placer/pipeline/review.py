@@ -1,0 +1,275 @@
+"""The stages of `check` and `explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from placer.checks.catalogue import CHECKS, working_fix
+from placer.checks.fixes import Fix
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Finding, Problem, doubts, possible_needs
+from placer.core.edits import json_patch
+from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location, dotted
+from placer.core.words import suggest
+from placer.inventory.inputs import FileRole, Input
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skip, Skipped, SkipReason
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube import kinds
+from placer.kube.admission import Admission
+from placer.kube.context import NO_CONTEXT
+from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.nodes import Node
+from placer.kube.objects import ResourceId
+from placer.kube.paths import as_text, get
+from placer.kube.pod_info import NodeRequirements
+from placer.kube.taints import Fit
+from placer.pipeline import images
+from placer.pipeline.driver import DocumentState, Progress, Run, Stage, Task, drive
+from placer.pipeline.selection import selection, survey
+from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster
+from placer.plan.planner import Plan, Planner
+from placer.pools.targets import Target
+from placer.profile.choice import IGNORE, Options, Undecided, finding_ids
+from placer.profile.model import Profile
+from placer.scheduler.filters import FilterResults
+from placer.scheduler.platforms import ImageFacts, no_facts
+from placer.sources.kustomize import stages as overlays
+
+_IDS = [check.id for check in CHECKS]
+_IGNORE_ROUTE = ("metadata", "annotations", IGNORE)
+
+
+# The stage that runs the checks.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, slots=True)
+class Judged:
+    """What is kept of a workload once its document is gone."""
+
+    where: Location
+    """Where its object starts."""
+    identity: ResourceId
+    path: str
+    part: str
+    """Which of its object's several pods it is; empty if there is only one."""
+    verdicts: FilterResults
+    doubts: tuple[str, ...]
+    """What stands in the way of a verdict, apart from a pool's size."""
+    subject: CheckedWorkload | None = None
+    """Kept, with the plan, only on request, since they hold the document in memory."""
+    plan: Plan | None = None
+
+
+class Review:
+    """Everything that checking some inputs gave."""
+
+    def __init__(self, scene: CheckContext) -> None:
+        self.scene = scene
+        self.run = Run()
+        self.run.rendered_charts = scene.rendered_charts
+        self.workloads: list[Judged] = []
+        self.findings: list[Finding] = []
+        self.unchecked: list[Skipped] = []
+        self.ignored = 0
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether something that makes pods has no verdict, for want of more than a pool's size."""
+        hiding = (SkipReason.UNKNOWN_KIND, SkipReason.NOT_RENDERED, SkipReason.CHART_MISSING, SkipReason.GUESSED)
+        unseen = any(each.omission.why in hiding for each in self.unchecked)
+        return unseen or any(each.doubts for each in self.workloads)
+
+    def needs_new_node(self, judged: Judged) -> bool:
+        """Whether a workload's best verdict holds only on nodes that a pool would have to add."""
+        best = judged.verdicts.fit
+        targets = [self.scene.targets[name] for name in judged.verdicts.names(best)]
+        return best is not Fit.BLOCKED and bool(targets) and all(each.scales_up for each in targets)
+
+
+class RunChecks(Stage):
+    """Judge each workload, and keep the findings that no annotation silences."""
+
+    def __init__(self, review: Review, planner: Planner, *, keep_subjects: bool, keep_patches: bool) -> None:
+        self._review = review
+        self._scene = review.scene
+        self._planner = planner
+        self._keep_subjects = keep_subjects
+        self._keep_patches = keep_patches
+        self._said: set[tuple[str, str]] = set()
+        """The problems about a whole file that have been reported, by file and ID."""
+
+    def begin(self, given: Input) -> None:
+        if given.use is FileRole.CHART_TEMPLATE:
+            self._review.unchecked.append(Skipped(Location(given.source.name), Skip(SkipReason.CHART_TEMPLATE)))
+
+    def take(self, unit: DocumentState) -> None:
+        review = self._review
+        for task in unit.tasks:
+            entry = task.entry
+            try:
+                findings = list(self._examine(task))
+            except FieldError as error:
+                review.run.errors.append(entry.located(error))
+                continue
+            if task is unit.tasks[0]:
+                for check in CHECKS:
+                    findings += self._findings(check, check.on_document(unit.piece.document, self._scene), entry)
+            distinct = dict.fromkeys(findings)
+            ignored = self._ignored(entry, as_text(get(entry.found.data, _IGNORE_ROUTE)))
+            kept = [each for each in distinct if each.id not in ignored]
+            review.ignored += len(distinct) - len(kept)
+            review.findings += sorted(kept, key=lambda finding: finding.where.line)
+
+    def finish(self) -> None:
+        unread = dict.fromkeys(error.where._replace(template="") for error in self._review.run.errors)
+        self._review.unchecked += (Skipped(where, Skip(SkipReason.UNREADABLE)) for where in unread)
+        for check in CHECKS:
+            self._review.findings += self._findings(check, check.on_run(self._scene), None)
+
+    def _ignored(self, entry: WorkloadObject, annotation: str) -> set[str]:
+        """Return the IDs that an annotation silences."""
+        ids = finding_ids(annotation)
+        for unknown in sorted(ids.difference(_IDS)):
+            message = f"{IGNORE} names the unknown finding {unknown!r}; {suggest(unknown, _IDS)}"
+            self._review.run.messages.append(Note(message, entry.locate(_IGNORE_ROUTE), warning=True))
+        return ids
+
+    def _examine(self, task: Task) -> Iterator[Finding]:
+        entry, review = task.entry, self._review
+        for check in CHECKS:
+            yield from self._findings(check, check.on_object(entry, self._scene), entry)
+        if entry.omission:
+            review.unchecked.append(Skipped(entry.locate(), entry.omission))
+            return
+        if task.failure and not isinstance(task.failure, Undecided):
+            # A fault in a field is left to `invalid-field`, but rules that cannot decide are an error.
+            for workload in entry.workloads:
+                self._planner.choose(workload)
+        for subject in self._subjects(task):
+            ignored = self._ignored(entry, subject.workload.merged("annotations").get(IGNORE, ""))
+            for check in CHECKS:
+                findings = self._findings(check, check.on_workload(subject, self._scene), entry, subject)
+                if check.id in ignored:
+                    review.ignored += len(findings)
+                else:
+                    yield from findings
+
+    def _subjects(self, task: Task) -> Iterator[CheckedWorkload]:
+        entry, identity = task.entry, task.entry.identity
+        is_templated = "objects" in entry.found.route or (identity.group, identity.kind) not in kinds.BUILT_IN
+        placements = task.plan.placements if task.plan else []
+        first_changed = next((each.workload for each in placements if each.changes), None)
+        for workload in entry.workloads:
+            is_pod, needs = workload.stands_alone(entry.workloads), NodeRequirements.of(workload)
+            subject = CheckedWorkload(
+                workload=workload,
+                needs=needs,
+                verdicts=self._scene.judge.verdicts(workload) if is_pod else FilterResults(),
+                placement=next((each for each in placements if each.workload is workload), None),
+                is_first_change=first_changed is workload,
+                is_templated=is_templated,
+            )
+            if is_pod:
+                self._review.workloads.append(self._judged(task, subject))
+            yield subject
+
+    def _judged(self, task: Task, subject: CheckedWorkload) -> Judged:
+        workload = subject.workload
+        return Judged(
+            where=task.entry.locate(),
+            identity=workload.identity,
+            path=workload.path,
+            part=workload.components[0] if len(task.entry.workloads) > 1 else "",
+            verdicts=subject.verdicts,
+            doubts=doubts(subject, self._scene),
+            subject=subject if self._keep_subjects else None,
+            plan=task.plan if self._keep_subjects else None,
+        )
+
+    def _findings(
+        self,
+        check: Check,
+        problems: Iterable[Problem],
+        entry: WorkloadObject | None,
+        subject: CheckedWorkload | None = None,
+    ) -> list[Finding]:
+        """Place some problems in the user's files, each with a fix that has been tried."""
+        findings = []
+        for problem in problems:
+            where = problem.where or (entry.locate(problem.route) if entry else Location())
+            if problem.is_about_file:
+                if (where.file, check.id) in self._said:
+                    continue
+                self._said.add((where.file, check.id))
+            fix = (
+                working_fix(check, problem, subject, self._scene, needs_edits=self._keep_patches)
+                if subject
+                else Fix(problem.fix)
+            )
+            has_patch = fix.edits and self._keep_patches and entry and entry.is_written
+            finding = Finding(
+                id=check.id,
+                severity=problem.severity or check.severity,
+                where=where._replace(subject=str(entry.identity)) if entry else where,
+                identity=entry.identity if entry else problem.identity,
+                path=problem.path or dotted(problem.route),
+                message=problem.message,
+                fix=fix.text,
+                patch=json_patch(subject.workload.obj, fix.edits) if subject and has_patch else None,
+            )
+            findings.append(finding)
+        return findings
+
+
+def review(
+    inventory: Inventory,
+    profile: Profile,
+    options: Options,
+    *,
+    nodes: Sequence[Node] = (),
+    keep_subjects: bool = False,
+    keep_patches: bool = False,
+    unread: Sequence[PlacerError] = (),
+    progress: Progress | None = None,
+) -> Review:
+    """Check against the real nodes if there are any, and otherwise against the profile's pools.
+
+    What could not be read or judged is in the run's errors, after those that `unread` gives.
+    """
+    facts = images.locked_facts(profile)
+    targets = _targets(inventory, profile, nodes, facts)
+    result = Review(CheckContext(inventory=inventory, profile=profile, targets=targets, nodes=nodes, facts=facts))
+    result.run.errors += unread
+    options = options_for(inventory, profile, options)
+    planner = Planner(profile, options, facts, inventory, real_cluster(inventory, profile, nodes))
+
+    def stages(review: Review) -> list[Stage]:
+        planning = (
+            [*overlays.deciding(inventory, planner), PlanWorkloads(planner)] if profile.pools or profile.rules else []
+        )
+        judging = RunChecks(review, planner, keep_subjects=keep_subjects, keep_patches=keep_patches)
+        return [*selection(inventory, profile, review.run), *planning, judging]
+
+    drive(inventory, [*stages(result), *overlays.judging(result, stages)], result.run, progress)
+    return result
+
+
+def _targets(inventory: Inventory, profile: Profile, nodes: Sequence[Node], facts: ImageFacts) -> Sequence[Target]:
+    if not nodes and inventory.cluster is NO_CONTEXT:
+        return list(profile.nodes.values())
+    from placer.scheduler import cluster_pools
+
+    # Which nodes are alike depends on what every pod asks, so that is read in a pass of its own.
+    asked: set[NodeRequirements] = set()
+    admission = Admission(inventory)
+
+    def note(entry: WorkloadObject) -> None:
+        if not entry.omission:
+            asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
+
+    if nodes:
+        survey(inventory, profile, note, with_overlays=True)
+    return cluster_pools.targets(profile, nodes, inventory.cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

@@ -1,0 +1,271 @@
+"""The stages that plan each object, count the results and edit the text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from placer.core.edits import under
+from placer.core.errors import FieldError, PlacerError, Shortfall
+from placer.core.findings import Note
+from placer.core.locations import Location
+from placer.inventory.files import WHY, is_generated
+from placer.inventory.inputs import Input, find
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skipped, SkipReason
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube.nodes import Node
+from placer.kube.paths import get, text_map
+from placer.kube.pod_spec_paths import FieldScope
+from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage, Task
+from placer.pipeline.selection import survey
+from placer.plan.draft import Level, Remark
+from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
+from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
+from placer.profile.model import Profile
+from placer.yamltext.edit import edit, in_source
+from placer.yamltext.source import Splice
+from placer.yamltext.tree import Document
+
+if TYPE_CHECKING:
+    from placer.plan.schedulability import Schedulability
+
+_ENCRYPTED = "it is encrypted with SOPS, so any edit would spoil it; move its secrets to a Secret, and decrypt the rest"
+
+
+# The stage that works out what each object should become.
+
+
+def options_for(inventory: Inventory, profile: Profile, options: Options) -> Options:
+    """Turn the default pool off if any object in the input names a hardware profile."""
+    if options.pool or any(rule.pools for rule in profile.rules):
+        return options
+    # This takes a pass of its own, which most runs can be spared.
+    if not (
+        any(pool.is_hardware_profile for pool in profile.pools.values()) or any(map(_may_name_one, inventory.inputs))
+    ):
+        return options
+    named: list[bool] = []
+
+    def note(entry: WorkloadObject) -> None:
+        own = text_map(get(entry.found.data, ("metadata", "annotations")))
+        levels = [own, *(each.merged("annotations") for each in entry.workloads)]
+        named.append(any(names_hardware_profile(each, profile) for each in levels))
+
+    survey(inventory, profile, note, with_overlays=True)
+    return options._replace(has_default=not any(named))
+
+
+def _may_name_one(given: Input) -> bool:
+    content = given.source.content if given.data is None else ascii(given.data).encode()
+    return any(key.encode() in content for key in HARDWARE_PROFILE)
+
+
+def real_cluster(inventory: Inventory, profile: Profile, nodes: Sequence[Node]) -> Schedulability | None:
+    """Return what tests edits against the real nodes, if there are any."""
+    if not nodes:
+        return None
+    from placer.plan.schedulability import Schedulability
+
+    return Schedulability(profile, nodes, inventory.cluster, inventory)
+
+
+class PlanWorkloads(Stage):
+    """Give each task its plan or its failure, and the unit the edits to its own text."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+
+    def take(self, unit: DocumentState) -> None:
+        for task in unit.tasks:
+            entry = task.entry
+            if entry.omission:
+                continue
+            try:
+                task.plan = self._planner.plan(entry.workloads)
+            except FieldError as error:
+                task.failure = error
+                continue
+            if entry.is_written:
+                unit.edits += (under(entry.found.route, change.edit) for change in task.plan.changes)
+
+
+# Take back the plans that cannot be carried out, such as those for a document that SOPS has encrypted.
+
+
+def give_up(task: Task, why: str) -> None:
+    """Leave a task's object as it is, and say why of each workload that was to change."""
+    if task.plan:
+        remarks = [Remark(f"not placed: {why}", Level.SHORTFALL)]
+        placements = [
+            replace(each, status=Status.UNPLACEABLE, changes=(), remarks=remarks) if each.changes else each
+            for each in task.plan.placements
+        ]
+        task.plan = Plan(task.entry.found.data, placements)
+
+
+class SkipEncrypted(Stage):
+    """Drop the edits to an encrypted document, whose checksum covers every value. It goes right after planning."""
+
+    def take(self, unit: DocumentState) -> None:
+        if unit.edits and get(unit.piece.document.data, ("sops", "mac")) is not None:
+            unit.edits.clear()
+            for task in unit.tasks:
+                give_up(task, _ENCRYPTED)
+
+
+class SkipGenerated(Stage):
+    """Drop the edits to a generated file that no kustomization can patch. It goes right after planning."""
+
+    def take(self, unit: DocumentState) -> None:
+        if unit.tasks and is_generated(unit.piece.given.source):
+            unit.edits.clear()
+            for task in unit.tasks:
+                give_up(task, f"{WHY}; list it in a kustomization, or pipe its generator through placer")
+
+
+# The stage that says what became of each workload.
+
+
+def duplicate_notes(document: Document) -> list[Note]:
+    """Return a warning for each key that a document gives twice."""
+    from placer.checks.fields import check_duplicate_key
+
+    return [
+        Note(f"{each.message}; {each.fix}", each.where or document.where, warning=True)
+        for each in check_duplicate_key(document)
+    ]
+
+
+class CountResults(Stage):
+    """Count the statuses, pass on the remarks, and turn conflicts into errors."""
+
+    def __init__(self, profile: Profile, run: Run, *, strict: bool, keep_plans: bool) -> None:
+        self._profile = profile
+        self._run = run
+        self._strict = strict
+        self._keep_plans = keep_plans
+        self._used: set[tuple[int, Location]] = set()
+        self._unselectable: set[str] = set()
+
+    def take(self, unit: DocumentState) -> None:
+        if unit.tasks and unit.piece.document.duplicates:
+            self._run.messages += duplicate_notes(unit.piece.document)
+        for task in unit.tasks:
+            self._account(task)
+
+    def finish(self) -> None:
+        for name in sorted(self._unselectable):
+            message = f"pool {name} has no labels, so its workloads get no selector and may run elsewhere"
+            self._run.messages.append(Note(message))
+        self._run.unused_rules = [rule for rule in self._profile.rules if rule.identity not in self._used]
+
+    def _account(self, task: Task) -> None:
+        run, entry = self._run, task.entry
+        if entry.omission and entry.omission.why is SkipReason.UNKNOWN_KIND:
+            from placer.checks.unchecked import one_line
+
+            self._shortfall(one_line(entry), entry.locate())
+        elif entry.omission and entry.omission.why is SkipReason.NO_API_VERSION and self._strict:
+            self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate())
+        elif entry.omission and entry.omission.why is SkipReason.CHART_MISSING:
+            run.tally[Status.UNPLACEABLE] += 1
+            self._shortfall(f"unchecked, as {entry.omission.detail}; {entry.omission.advice}", entry.locate())
+        elif entry.omission and entry.omission.why is SkipReason.GUESSED:
+            message = f"its pods are a guess, as {entry.omission.detail}; {entry.omission.advice}"
+            self._shortfall(message, entry.locate())
+        elif entry.omission:
+            run.tally[Status.LEFT] += len(entry.workloads) or 1
+            run.messages.append(Skipped(entry.locate(), entry.omission))
+        elif task.failure:
+            self._fail(entry, task.failure)
+        elif task.plan:
+            for placement in task.plan.placements:
+                self._record(entry, task.plan, placement)
+            if self._keep_plans:
+                run.plans.append((entry, task.plan))
+
+    def _fail(self, entry: WorkloadObject, error: FieldError) -> None:
+        errors = self._run.errors
+        if not (isinstance(error, Undecided) and any(isinstance(each, Undecided) for each in errors)):
+            errors.append(entry.located(error))
+
+    def _shortfall(self, message: str, where: Location) -> None:
+        """Report something that was left undone: a warning, or with `strict` a failure."""
+        if self._strict:
+            self._run.errors.append(Shortfall(message, where))
+        else:
+            self._run.messages.append(Note(message, where, warning=True))
+
+    def _record(self, entry: WorkloadObject, plan: Plan, placement: Placement) -> None:
+        workload, status = placement.workload, placement.status
+        self._used.update(rule.identity for rule in placement.choice.rules)
+        if status is Status.CONFLICT and placement.conflict:
+            self._run.errors.append(entry.located(placement.conflict))
+        elif status is Status.UNMATCHED and self._strict and not workload.obstacle:
+            advice = "no rule matches it, and --strict wants one; add a rule with a `pool` or `skip`"
+            self._shortfall(advice, entry.locate(workload.route))
+        elif placement.is_settled and (name := unselectable(placement.choice)):
+            self._unselectable.add(name)
+        for text, level, _ in placement.remarks:
+            if level is Level.SHORTFALL:
+                self._shortfall(text, entry.locate(workload.route))
+            elif level is not Level.DETAIL:
+                self._run.messages.append(Note(text, entry.locate(workload.route), level is Level.WARNING))
+        if workload.inherits and status is Status.UNCHANGED:
+            # It is placed through the defaults above it.
+            outer = plan.placements[0]
+            status = outer.status if outer.workload.layer is FieldScope.DEFAULTS and outer.changes else status
+        if workload.stands_alone(entry.workloads):
+            self._run.tally[status] += 1
+
+
+class UnrenderedCharts(Stage):
+    """With `strict`, fail for each chart whose templates are in the input and were passed over."""
+
+    def __init__(self, inventory: Inventory, run: Run, *, strict: bool) -> None:
+        self._inventory = inventory
+        self._run = run
+        self._strict = strict
+
+    def finish(self) -> None:
+        if self._strict:
+            from placer.checks.unchecked import CHART_ADVICE, unrendered_charts
+
+            message = f"this chart's templates make pods, and were not placed; {CHART_ADVICE}"
+            charts = unrendered_charts(self._inventory, self._run.rendered_charts)
+            self._run.errors += (Shortfall(message, where) for where in charts)
+
+
+# The stage that turns edits into verified changes to the text.
+
+
+class SpliceEdits(Stage):
+    """Give the run a rewrite for each input."""
+
+    def __init__(self, run: Run, *, drops_preamble: bool = True) -> None:
+        self._run = run
+        self._drops_preamble = drops_preamble
+        self._splices: dict[Input, list[Splice]] = {}
+
+    def begin(self, given: Input) -> None:
+        self._splices[given] = []
+        if self._drops_preamble and not given.is_opaque and (dropped := find(given.source)):
+            self._splices[given].append(Splice(dropped.start, dropped.end, b""))
+            self._run.messages.append(Note(f"dropped {dropped.what}", Location(given.source.name, 1)))
+
+    def take(self, unit: DocumentState) -> None:
+        # After an error nothing will be written, so the work would be wasted.
+        if not unit.edits or self._run.errors:
+            return
+        piece = unit.piece
+        try:
+            self._splices[piece.given] += in_source(piece.chunk, edit(piece.document, unit.edits))
+        except PlacerError as error:
+            self._run.errors.append(error)
+
+    def finish(self) -> None:
+        for given, splices in self._splices.items():
+            is_wanted = not given.is_found or given in self._run.manifests
+            self._run.rewrites.append(Rewrite(given.source, splices, is_wanted))

@@ -1,0 +1,113 @@
+"""Add nodes to pools for the pods that fit nowhere, as an autoscaler does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from placer.kube.labels import ZONE
+from placer.kube.pod_info import Constraints, NodeRequirements, Selector, selects
+from placer.kube.taints import Fit, Toleration
+from placer.records import NamedTuple
+from placer.scheduler.cache import UNLIMITED, SchedulerCache
+from placer.scheduler.causes import Cause
+from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.pod_sets import PodSet
+from placer.scheduler.scalable_pools import NewNode, ScalablePool
+
+MOST_NODES = 5000
+"""The most that Kubernetes supports, and so the most that are added."""
+
+_ANY_POD = NodeRequirements(Constraints(), (Toleration(operator="Exists"),))
+
+
+class Offer(NamedTuple):
+    """A node that a pool can add."""
+
+    pool: str
+    node: NewNode
+
+
+class Scaler:
+    """The pools that can grow, and the nodes that they have added."""
+
+    def __init__(
+        self,
+        state: SchedulerCache,
+        pools: Sequence[ScalablePool],
+        *,
+        daemons: Sequence[PodSet],
+        rules_of: Callable[[PodSet], CycleState],
+        excluded: Sequence[Selector] = (),
+    ) -> None:
+        self.at_start = {pool.name: pool for pool in pools}
+        self.pools = dict(self.at_start)
+        self.added: dict[int, Offer] = {}
+        self._state, self._daemons, self._rules_of, self._excluded = state, daemons, rules_of, excluded
+
+    def offers(self, needs: NodeRequirements, *, at_start: bool = False) -> list[Offer]:
+        """Return the nodes that could be added for a pod, each pool's smallest first."""
+        pools = (self.at_start if at_start else self.pools).values()
+        found = (Offer(pool.name, node) for pool in pools for node in pool.candidates(needs))
+        return [each for each in found if not any(selects(one, each.node.labels) for one in self._excluded)]
+
+    def fill_minimums(self) -> None:
+        """Give each pool the nodes that it never goes below."""
+        for name, pool in self.at_start.items():
+            for _ in range(min(pool.min_nodes - pool.count, MOST_NODES)):
+                own = [each for each in self.offers(_ANY_POD) if each.pool == name]
+                if alike := [each for each in own if each.node.capacity == own[0].node.capacity]:
+                    self.add(min(alike, key=self._crowding))
+
+    def _crowding(self, offer: Offer) -> int:
+        return self._state.topology(ZONE).sizes[offer.node.labels.get(ZONE, "")]
+
+    def add(self, offer: Offer) -> int:
+        """Add a node with the pods of the DaemonSets that belong on it, and return its place."""
+        state, pool = self._state, self.pools[offer.pool].copy()
+        pool.add(offer.node)
+        state.assign(self.pools, offer.pool, pool)
+        place = state.add_node(offer.node.node(f"{offer.pool} (new node {pool.count})"))
+        state.assign(self.added, place, offer)
+        for cohort in self._daemons:
+            if not self._rules_of(cohort).obstacle(place):
+                state.add(cohort, place)
+        return place
+
+    def grow(self, rules: CycleState, waiting: int) -> int | None:
+        """Add a node that takes one of some waiting pods, if any would."""
+        if len(self.added) >= MOST_NODES:
+            return None
+        if any(rules.cohort in count.cohorts for count, _ in rules.barriers):
+            waiting = 1
+        offers = self.offers(rules.cohort.pod.needs)
+        self._state.work += len(offers)
+        hopeless = set()
+        for offer in sorted(offers, key=lambda each: self._rank(each, rules.cohort, waiting)):
+            if (place_of_kind := (offer.pool, offer.node.labels.get(ZONE))) in hopeless:
+                continue
+            mark = self._state.mark()
+            place = self.add(offer)
+            if (obstacle := rules.obstacle(place)) is None:
+                return place
+            self._state.rewind(mark)
+            if obstacle.cause not in (Cause.CAPACITY, Cause.TOO_MANY_PODS):
+                hopeless.add(place_of_kind)
+        return None
+
+    def at_their_bounds(self, rules: CycleState) -> list[ScalablePool]:
+        """Return the pools that would add a node for a pod but for their maxNodes or limits."""
+        found = []
+        for name, pool in list(self.pools.items()):
+            unbounded = pool.copy()
+            unbounded.max_nodes, unbounded.left = None, {}
+            with self._state.trying():
+                self._state.assign(self.pools, name, unbounded)
+                if (place := self.grow(rules, 1)) is not None and self.added[place].pool == name:
+                    found.append(pool)
+        return found
+
+    def _rank(self, offer: Offer, cohort: PodSet, waiting: int) -> tuple[bool, int, int]:
+        """Prefer a sure node, then one that takes all of the pods, then the emptiest zone."""
+        capacity = offer.node.capacity
+        room = min([capacity.get(name, UNLIMITED) // amount for name, amount in cohort.takes.items()])
+        return offer.node.verdict.fit is not Fit.FITS, max(0, waiting - room), self._crowding(offer)

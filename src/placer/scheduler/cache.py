@@ -1,0 +1,255 @@
+"""Which pods are on which nodes. Every change can be taken back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from placer.kube import quantities
+from placer.kube.nodes import Node
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.pod_sets import PODS, PodSet
+
+T = TypeVar("T")
+EACH_NODE, WHOLE_CLUSTER = " node", " cluster"
+"""Topology keys that no label can have."""
+UNLIMITED = 10**40
+"""Stands for an amount that is not known, or has no bound."""
+_USUAL_PODS = 110 * quantities.UNIT
+
+
+# Values that are kept for each node, and counts of pods that are kept for each topology domain.
+
+
+class Column(Generic[T]):
+    """One value for each node, which follows as nodes are added and taken back."""
+
+    def __init__(self, value_of: Callable[[int], T], nodes: int) -> None:
+        self._value_of = value_of
+        self.values = list(map(value_of, range(nodes)))
+
+    def grow(self) -> None:
+        """Take in the newest node."""
+        self.values.append(self._value_of(len(self.values)))
+
+    def shrink(self) -> None:
+        """Forget the newest node."""
+        self.values.pop()
+
+
+class Topology(Column[str | None]):
+    """Each node's domain, or None for a node that is in none."""
+
+    def __init__(self, key: str, value_of: Callable[[int], str | None], nodes: int) -> None:
+        super().__init__(value_of, nodes)
+        self.key = key
+        self.sizes = Counter(value for value in self.values if value is not None)
+        """How many nodes each domain has."""
+
+    def grow(self) -> None:
+        super().grow()
+        if (value := self.values[-1]) is not None:
+            self.sizes[value] += 1
+
+    def shrink(self) -> None:
+        if (value := self.values.pop()) is not None:
+            self.sizes[value] -= 1
+            if not self.sizes[value]:
+                del self.sizes[value]
+
+    @property
+    def is_per_node(self) -> bool:
+        """Whether no two nodes share a domain."""
+        return max(self.sizes.values(), default=1) == 1
+
+
+class Count:
+    """How many pods of some cohorts each domain of a topology has."""
+
+    def __init__(self, topology: Topology, cohorts: Collection[PodSet]) -> None:
+        self.topology = topology
+        self.domains = topology.values
+        self.cohorts = cohorts
+        self.pods: dict[str | None, int] = {}
+        """A domain without any is left out."""
+        self._fewest: int | None = None
+
+    def add(self, node: int, number: int) -> None:
+        """Count more pods on a node, or fewer if the number is negative."""
+        if (domain := self.domains[node]) is None:
+            return
+        self._fewest = None
+        if total := self.pods.get(domain, 0) + number:
+            self.pods[domain] = total
+        else:
+            del self.pods[domain]
+
+    def at(self, node: int) -> int:
+        """Return how many are in a node's domain."""
+        return self.pods.get(self.domains[node], 0)
+
+    def fewest(self) -> int:
+        """Return how many the emptiest domain has."""
+        if len(self.pods) < len(self.topology.sizes):
+            return 0
+        if self._fewest is None:
+            self._fewest = min(self.pods.values(), default=0)
+        return self._fewest
+
+
+C = TypeVar("C", bound=Column[Any])
+
+
+class SchedulerCache:
+    """The cluster during a simulation. Nodes are known by their place in `nodes`."""
+
+    def __init__(self, world: ClusterState, nodes: Sequence[Node], newcomers: Iterable[PodSet]) -> None:
+        self.world = world
+        self.nodes = list(nodes)
+        self.real = len(nodes)
+        """How many of the nodes the cluster has. Those after them are added by pools."""
+        self.index = {node.name: place for place, node in enumerate(nodes)}
+        self.newcomers = list(dict.fromkeys(each for each in newcomers if each.template))
+        """The cohorts that the world does not have."""
+        self.pods = [dict(world.tenants.get(node.name, ())) for node in nodes]
+        self.stamps = [0] * len(nodes)
+        """For each node, a number that changes whenever its pods do."""
+        self.freed: list[int] = []
+        """The nodes that have lost a pod or been added, in order."""
+        self.generation = 0
+        """A number that changes whenever a node is taken back."""
+        self.work = 0
+        """Roughly how many times a pod has been tried on a node."""
+        self._homes: dict[PodSet, dict[int, int]] = {}
+        self._columns: dict[Hashable, Column[Any]] = {}
+        self._counts: dict[Hashable, Count] = {}
+        self._watchers: dict[PodSet, list[Count]] = {}
+        self._undo: list[Callable[[], object]] = []
+
+    def column(self, key: Hashable, make: Callable[[], C]) -> C:
+        """Return the column that is kept under a key, making it the first time."""
+        if key not in self._columns:
+            column = make()
+            self._columns[key] = column
+            self.work += len(self.nodes) // 4
+        found: C = self._columns[key]  # type: ignore[assignment]
+        return found
+
+    def allocatable(self, node: int, resource: str) -> int:
+        """Return how much of a resource a node has."""
+        capacity, name = self.nodes[node].capacity, resource.strip()
+        if name in capacity:
+            return quantities.as_scheduled(name, capacity[name])
+        if capacity and node < self.real:
+            return 0
+        return _USUAL_PODS if name == PODS else UNLIMITED
+
+    def free(self, resource: str) -> list[int]:
+        """Return how much of a resource is left on each node."""
+        column = self._columns.get(resource)
+        if column is None:
+            used = self.world.used(resource)
+
+            def left(node: int) -> int:
+                return self.allocatable(node, resource) - used.get(self.nodes[node].name, 0)
+
+            column = self.column(resource, lambda: Column(left, len(self.nodes)))
+        return column.values
+
+    def domain(self, node: int, key: str) -> str | None:
+        """Return a node's value for a topology key."""
+        if key == EACH_NODE:
+            return self.nodes[node].name
+        return "" if key == WHOLE_CLUSTER else self.nodes[node].labels.get(key)
+
+    def topology(self, key: str) -> Topology:
+        """Return all nodes' values for a topology key."""
+        return self.column((Topology, key), lambda: Topology(key, lambda node: self.domain(node, key), len(self.nodes)))
+
+    def count(self, topology: Topology, cohorts: Iterable[PodSet]) -> Count:
+        """Return a count of some cohorts' pods, which is kept up to date from now on."""
+        members = dict.fromkeys(cohorts)
+        key = (topology, frozenset(members))
+        if key not in self._counts:
+            count = self._counts[key] = Count(topology, members)
+            for cohort in members:
+                self._watchers.setdefault(cohort, []).append(count)
+                for node, number in self.homes(cohort).items():
+                    count.add(node, number)
+        return self._counts[key]
+
+    def homes(self, cohort: PodSet) -> dict[int, int]:
+        """Return how many of a cohort's pods each node has."""
+        if cohort not in self._homes:
+            nodes = (self.index.get(each.node) for each in cohort.members)
+            self._homes[cohort] = {node: self.pods[node][cohort] for node in nodes if node is not None}
+        return self._homes[cohort]
+
+    def add(self, cohort: PodSet, node: int, number: int = 1) -> None:
+        """Put pods on a node, or take them off if the number is negative."""
+        self._add(cohort, node, number)
+        self._undo.append(partial(self._add, cohort, node, -number))
+
+    def _add(self, cohort: PodSet, node: int, number: int) -> None:
+        homes = self.homes(cohort)
+        if total := homes.get(node, 0) + number:
+            homes[node] = self.pods[node][cohort] = total
+        else:
+            del homes[node], self.pods[node][cohort]
+        for resource, amount in cohort.takes.items():
+            self.free(resource)[node] -= amount * number
+        for count in self._watchers.get(cohort, ()):
+            count.add(node, number)
+        self.stamps[node] += 1
+        self.work += 1
+        if number < 0:
+            self.freed.append(node)
+
+    def add_node(self, node: Node) -> int:
+        """Add an empty node, and return its place."""
+        place = self.index[node.name] = len(self.nodes)
+        self.nodes.append(node)
+        self.pods.append({})
+        self.stamps.append(0)
+        # A column is made after those that it reads, so this order is safe.
+        for column in list(self._columns.values()):
+            column.grow()
+        self.freed.append(place)
+        self.work += len(self._columns)
+        self._undo.append(self._pop_node)
+        return place
+
+    def _pop_node(self) -> None:
+        del self.index[self.nodes.pop().name]
+        self.pods.pop()
+        self.stamps.pop()
+        self.generation += 1
+        for column in self._columns.values():
+            column.shrink()
+
+    def assign(self, mapping: dict[Any, Any], key: Hashable, value: Any) -> None:
+        """Set an entry of any map, so that `rewind` takes it back too."""
+        had = key in mapping
+        self._undo.append(partial(mapping.__setitem__, key, mapping[key]) if had else partial(mapping.pop, key))
+        mapping[key] = value
+
+    def mark(self) -> int:
+        """Return a point to rewind to."""
+        return len(self._undo)
+
+    def rewind(self, mark: int) -> None:
+        """Take back every change since a mark."""
+        while len(self._undo) > mark:
+            self._undo.pop()()
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """Take back every change that is made within."""
+        mark = self.mark()
+        try:
+            yield
+        finally:
+            self.rewind(mark)

@@ -1,0 +1,258 @@
+"""What each volume claim is bound to, or could be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from placer.kube import quantities
+from placer.kube.affinity import Requirement, Term, read_term
+from placer.kube.labels import ZONE
+from placer.kube.nodes import Node
+from placer.kube.objects import identify
+from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
+from placer.kube.pod_info import read_selector, selects
+from placer.records import cached_property
+from placer.scheduler.causes import Cause
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.pod_sets import Object, PodSet
+from placer.scheduler.results import Reason
+
+STORAGE = "storage.k8s.io"
+
+_BETA = "failure-domain.beta.kubernetes.io/"
+_ZONE_LABELS = (ZONE, "topology.kubernetes.io/region", _BETA + "zone", _BETA + "region")
+_DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+_NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_IN_TREE = {
+    "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+    "gcePersistentDisk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+    "azureDisk": ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
+    "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
+}
+"""For each built-in kind of disk, its provisioner and the driver that stands in for it. All are zonal."""
+_DRIVERS = dict(_IN_TREE.values())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Volume:
+    """A volume, and the nodes that can mount it."""
+
+    name: str
+    terms: tuple[Term, ...] | None = None
+    zones: tuple[Requirement, ...] = ()
+    """From its labels, which bind only nodes that have a zone or region."""
+    driver: str = ""
+
+    def reaches(self, node: Node) -> bool:
+        """Whether a node can mount it."""
+        labels = node.labels
+        if self.zones and any(key in labels for key in _ZONE_LABELS):
+            for each in self.zones:
+                current = each.key.replace(_BETA, "topology.kubernetes.io/")
+                if not each.matches(labels.get(each.key, labels.get(current))):
+                    return False
+        return self.terms is None or any(
+            term and all(each.matches(node.name if each.is_field else labels.get(each.key)) for each in term)
+            for term in self.terms
+        )
+
+    def __str__(self) -> str:
+        terms = [(*self.zones, *term) for term in self.terms or ((),)]
+        return " or ".join(" and ".join(map(str, term)) for term in terms)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Claim:
+    """A claim that pods mount. One with neither a volume, candidates nor supply never binds."""
+
+    name: str
+    volume: Volume | None = None
+    candidates: Sequence[Volume] = ()
+    """Unclaimed volumes that suit it, smallest first."""
+    supply: Volume | None = None
+    """Where its class can make a new volume."""
+    topology_keys: tuple[str, ...] = ()
+    """The labels in which the nodes that can mount a new volume agree."""
+    storage_class: str = ""
+    is_immediate: bool = False
+    """Whether it binds without regard to the pod."""
+    is_per_pod: bool = False
+    modes: tuple[str, ...] = ()
+    driver: str = ""
+    problem: Reason | None = None
+    doubt: Reason | None = None
+
+
+def _amount(value: object) -> int:
+    return quantities.parse(value) or 0
+
+
+def _volume(data: Object) -> Volume:
+    spec, labels = as_map(data.get("spec")), text_map(get(data, ("metadata", "labels")))
+    terms = get(spec, ("nodeAffinity", "required", "nodeSelectorTerms"))
+    built_in = next((driver for key, (_, driver) in _IN_TREE.items() if key in spec), "")
+    return Volume(
+        name=identify(data).name,
+        terms=None if terms is None else tuple(map(read_term, as_list(terms))),
+        zones=tuple(Requirement(key, "In", tuple(labels[key].split("__"))) for key in _ZONE_LABELS if labels.get(key)),
+        driver=as_text(get(spec, ("csi", "driver"))) or built_in,
+    )
+
+
+def _suits(volume: Object, claim: Object, storage_class: str) -> bool:
+    has, wants = as_map(volume.get("spec")), as_map(claim.get("spec"))
+    return (
+        as_text(has.get("storageClassName")) == storage_class
+        and _amount(get(has, ("capacity", "storage"))) >= _amount(get(wants, ("resources", "requests", "storage")))
+        and all(mode in as_list(has.get("accessModes")) for mode in as_list(wants.get("accessModes")))
+        and (has.get("volumeMode") or "Filesystem") == (wants.get("volumeMode") or "Filesystem")
+        and selects(read_selector(wants.get("selector")) or (), text_map(get(volume, ("metadata", "labels"))))
+    )
+
+
+class Claims:
+    """Looks up the claims of pods."""
+
+    def __init__(self, world: ClusterState) -> None:
+        self._world = world
+        self._named: dict[tuple[str, str], Claim] = {}
+        self._of: dict[PodSet, list[Claim]] = {}
+        self._limits: dict[str, dict[str, int]] = {}
+
+    def of(self, cohort: PodSet) -> list[Claim]:
+        """Return all that each of some pods mounts."""
+        if cohort not in self._of:
+            named = [self.named(cohort.owner.namespace, name) for name in dict.fromkeys(cohort.claims)]
+            self._of[cohort] = named + [replace(self._read(each), is_per_pod=True) for each in cohort.claim_templates]
+        return self._of[cohort]
+
+    def named(self, namespace: str, name: str) -> Claim:
+        """Return a claim by name. Applying one again does not unbind it."""
+        if (namespace, name) not in self._named:
+            key = ("", "PersistentVolumeClaim", namespace, name)
+            data = self._world.snapshot.find(*key) or self._world.find(*key)
+            self._named[namespace, name] = self._read(data) if data else self._lacking(name, "PersistentVolumeClaim")
+        return self._named[namespace, name]
+
+    def _lacking(self, name: str, kind: str, own_name: str = "") -> Claim:
+        what = f"{kind} {own_name}, of claim {name}," if own_name else f"{kind} {name}"
+        if self._world.listed(STORAGE if kind == "StorageClass" else "", kind):
+            fix = f"create the {kind}, or correct the name"
+            return Claim(name=name, problem=Reason(Cause.VOLUME_UNBOUND, f"{what} does not exist", fix))
+        doubt = Reason(Cause.VOLUME_UNBOUND, f"{what} is not in the input", f"add the cluster's {kind}s to --cluster")
+        return Claim(name=name, volume=Volume(name=""), doubt=doubt)
+
+    def _read(self, data: Object) -> Claim:
+        name, spec = identify(data).name, as_map(data.get("spec"))
+        modes = tuple(map(as_text, as_list(spec.get("accessModes"))))
+        if get(data, ("metadata", "deletionTimestamp")):
+            problem = Reason(Cause.VOLUME_UNBOUND, f"claim {name} is being deleted", "create it anew once it is gone")
+            return Claim(name=name, problem=problem)
+        if bound := as_text(spec.get("volumeName")):
+            if found := self._world.find("", "PersistentVolume", "", bound):
+                volume = _volume(found)
+                return Claim(name=name, volume=volume, modes=modes, driver=volume.driver)
+            return replace(self._lacking(name, "PersistentVolume", bound), modes=modes)
+        return replace(self._unbound(data), modes=modes)
+
+    def class_name(self, claim: Object) -> str | None:
+        """Return the name of a claim's class: empty for none, and None if the default is not known."""
+        name = get(claim, ("metadata", "annotations", _OLD_CLASS)) or get(claim, ("spec", "storageClassName"))
+        if name is not None:
+            return as_text(name)
+        defaults = [
+            each
+            for each in self._world.all(STORAGE, "StorageClass")
+            if any(get(each, ("metadata", "annotations", key)) == "true" for key in _DEFAULT_CLASS)
+        ]
+        if defaults:
+            return identify(max(defaults, key=lambda each: as_text(get(each, ("metadata", "creationTimestamp"))))).name
+        return "" if self._world.listed(STORAGE, "StorageClass") else None
+
+    def _unbound(self, data: Object) -> Claim:
+        identity, class_name = identify(data), self.class_name(data)
+        if class_name is None:
+            return self._lacking(identity.name, "StorageClass", "(the default)")
+        own = self._world.find(STORAGE, "StorageClass", "", class_name) or {}
+        suitable = [(each, volume) for each, volume in self._unclaimed if _suits(each, data, class_name)]
+        holders = [(get(each, ("spec", "claimRef")), volume) for each, volume in suitable]
+        for holder, volume in holders:
+            if holder and (get(holder, ("namespace",)), get(holder, ("name",))) == (identity.namespace, identity.name):
+                return Claim(name=identity.name, volume=volume, driver=volume.driver)
+        claim = Claim(
+            name=identity.name,
+            candidates=[volume for holder, volume in holders if not holder],
+            storage_class=class_name,
+            is_immediate=own.get("volumeBindingMode") != "WaitForFirstConsumer",
+        )
+        if own.get("provisioner") not in (None, _NO_PROVISIONER):
+            return self._supplied(claim, own)
+        if class_name and not own and not claim.candidates:
+            return self._lacking(claim.name, "StorageClass", class_name)
+        if not self._world.listed("", "PersistentVolume") and not claim.candidates:
+            return self._lacking(claim.name, "PersistentVolume", "(any that is free)")
+        return claim
+
+    def _supplied(self, claim: Claim, storage_class: Object) -> Claim:
+        provisioner = as_text(storage_class["provisioner"])
+        driver = _DRIVERS.get(provisioner, provisioner)
+        terms = tuple(
+            tuple(Requirement.of({**as_map(each), "operator": "In"}) for each in as_list(expressions))
+            for _, expressions in find(storage_class, ("allowedTopologies", EACH_ITEM, "matchLabelExpressions"))
+        )
+        keys = self._topology_keys(claim.storage_class, driver) or tuple(each.key for term in terms for each in term)
+        if not keys and (driver in _DRIVERS.values() or not claim.is_immediate):
+            keys = (ZONE,)
+        doubt = None
+        if get(self._world.find(STORAGE, "CSIDriver", "", driver), ("spec", "storageCapacity")) is True:
+            message = f"driver {driver} limits claim {claim.name} by its free storage, which placer does not model"
+            doubt = Reason(
+                Cause.VOLUME_UNBOUND, message, "compare the claim with `kubectl get csistoragecapacities -A`"
+            )
+        supply = Volume(name="", terms=terms or None, driver=driver)
+        return replace(claim, supply=supply, topology_keys=tuple(dict.fromkeys(keys)), driver=driver, doubt=doubt)
+
+    def _topology_keys(self, class_name: str, driver: str) -> tuple[str, ...]:
+        """Go by a volume that the class has made, or else by what the driver says of a node."""
+        if class_name in self._samples:
+            sample = _volume(self._samples[class_name])
+            return tuple(each.key for term in (sample.zones, *(sample.terms or ())[:1]) for each in term)
+        own = (each for _, each in self._drivers if each.get("name") == driver)
+        return tuple(map(as_text, as_list(next(own, {}).get("topologyKeys"))))
+
+    @cached_property
+    def _samples(self) -> dict[str, Object]:
+        volumes = self._world.all("", "PersistentVolume")
+        return {as_text(get(each, ("spec", "storageClassName"))): each for each in volumes}
+
+    @cached_property
+    def _drivers(self) -> list[tuple[str, Object]]:
+        nodes = self._world.all(STORAGE, "CSINode")
+        return [(identify(each).name, as_map(own)) for each in nodes for own in as_list(get(each, ("spec", "drivers")))]
+
+    @cached_property
+    def _unclaimed(self) -> list[tuple[Object, Volume]]:
+        claims = [*self._world.snapshot.all("", "PersistentVolumeClaim"), *self._world.all("", "PersistentVolumeClaim")]
+        named = {as_text(get(each, ("spec", "volumeName"))) for each in claims}
+        free = [
+            each
+            for each in self._world.all("", "PersistentVolume")
+            if identify(each).name not in named
+            and get(each, ("status", "phase")) in (None, "Available", "Pending")
+            and not get(each, ("metadata", "deletionTimestamp"))
+        ]
+        free.sort(key=lambda each: _amount(get(each, ("spec", "capacity", "storage"))))
+        return [(each, _volume(each)) for each in free]
+
+    def limits(self, driver: str) -> dict[str, int]:
+        """Return how many of a driver's volumes each node can attach, where it says."""
+        if driver not in self._limits:
+            own = (
+                (node, get(each, ("allocatable", "count")))
+                for node, each in self._drivers
+                if each.get("name") == driver
+            )
+            self._limits[driver] = {node: limit for node, limit in own if isinstance(limit, int)}
+        return self._limits[driver]

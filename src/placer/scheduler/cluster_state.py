@@ -1,0 +1,216 @@
+"""The cluster as it stands, with the release's objects laid over it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from placer.cluster.snapshot import Snapshot
+from placer.core.errors import FieldError
+from placer.kube import labels
+from placer.kube.context import NO_CONTEXT, Context
+from placer.kube.nodes import Node, read_node
+from placer.kube.objects import ResourceId, controller, identify
+from placer.kube.paths import as_map, get, text_map
+from placer.kube.pod_info import PodTerm, Selector, selects
+from placer.records import cached_property
+from placer.scheduler.existing_pods import read_residents
+from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
+
+DEFAULT_NAMESPACE = "default"
+TEMPLATE_HASH = "pod-template-hash"
+
+_CLUSTER_WIDE = frozenset(
+    (
+        *("Namespace", "Node", "PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "PriorityClass"),
+        *("RuntimeClass", "ClusterQueue", "ResourceFlavor", "Queue", "NodePool", "Cohort"),
+    )
+)
+_MOST_OWNERS = 8
+
+
+class ClusterState:
+    """What no simulation changes: objects, and the pods that are there at the start."""
+
+    def __init__(
+        self, snapshot: Snapshot, release: Context = NO_CONTEXT, namespace: str = "", nodes: Sequence[Node] = ()
+    ) -> None:
+        self.snapshot = snapshot
+        self.namespace = namespace or DEFAULT_NAMESPACE
+        """That of the release's objects which name none."""
+        self._release = release
+        self._released: dict[tuple[str, str], dict[tuple[str, str], Object]] = {}
+        self.nodes = nodes or [self._node(each) for each in snapshot.all("", "Node")]
+        self.adds_tolerations = labels.is_managed({key for node in self.nodes for key in node.labels})
+        """Whether the API server gives a pod a toleration for each extended resource that it requests."""
+        self.residents = read_residents(snapshot)
+        self.tenants: dict[str, dict[PodSet, int]] = {node.name: {} for node in self.nodes}
+        """The pods on each node."""
+        for cohort in self.residents:
+            for member in cohort.members:
+                if (pods := self.tenants.get(member.node)) is not None:
+                    pods[cohort] = pods.get(cohort, 0) + 1
+        self._by_namespace: dict[str, list[PodSet]] = {}
+        for cohort in self.residents:
+            self._by_namespace.setdefault(cohort.owner.namespace, []).append(cohort)
+        self._by_label: dict[tuple[str, str], dict[str | None, list[PodSet]]] = {}
+        self._repellers: dict[str, list[tuple[PodTerm, list[PodSet]]]] = {}
+        self._used: dict[str, dict[str, int]] = {}
+        self._namespace_labels: dict[str, dict[str, str]] = {}
+
+    def _node(self, data: Object) -> Node:
+        try:
+            return read_node(data)
+        except FieldError as error:
+            error.where = self.snapshot.where(data)
+            raise
+
+    def released(self, group: str, kind: str) -> dict[tuple[str, str], Object]:
+        """Return the release's objects of a kind, by namespace and name."""
+        if (group, kind) not in self._released:
+            found = self._released[group, kind] = {}
+            for data in self._release.all(group, kind):
+                identity = identify(data)
+                if self.snapshot.find(group, kind, identity.namespace, identity.name) is data:
+                    continue
+                namespace = "" if kind in _CLUSTER_WIDE else identity.namespace or self.namespace
+                metadata = {**as_map(data.get("metadata")), "namespace": namespace}
+                found[namespace, identity.name] = {**data, "metadata": metadata}
+        return self._released[group, kind]
+
+    def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
+        """Return an object as it is once the release is applied."""
+        own = self.released(group, kind).get((namespace, name))
+        return own or self.snapshot.find(group, kind, namespace, name)
+
+    def all(self, group: str, kind: str) -> list[Object]:
+        """Return every object of a kind, as it is once the release is applied."""
+        own = self.released(group, kind)
+        others = self.snapshot.all(group, kind)
+        if own:
+            others = [each for each in others if (identify(each).namespace, identify(each).name) not in own]
+        return [*others, *own.values()]
+
+    def listed(self, group: str, kind: str) -> bool:
+        """Whether an object of this kind that cannot be found does not exist."""
+        return self.snapshot.listed(group, kind)
+
+    def live(self, identity: ResourceId) -> Object | None:
+        """Return an object as the cluster has it now."""
+        return self.snapshot.find(identity.group, identity.kind, identity.namespace, identity.name)
+
+    def used(self, resource: str) -> dict[str, int]:
+        """Return how much of a resource the pods on each node take."""
+        if resource not in self._used:
+            self._used[resource] = {
+                name: sum([cohort.takes.get(resource, 0) * number for cohort, number in pods.items()])
+                for name, pods in self.tenants.items()
+            }
+        return self._used[resource]
+
+    def in_namespace(self, namespace: str) -> Sequence[PodSet]:
+        """Return the residents of one namespace."""
+        return self._by_namespace.get(namespace, ())
+
+    def selected(self, namespace: str, selector: Selector) -> list[PodSet]:
+        """Return the residents of a namespace whose labels pass a selector."""
+        candidates = self.in_namespace(namespace)
+        for each in selector or ():
+            if each.operator == "In":
+                by_value = self._with_label(namespace, each.key)
+                narrowed = [cohort for value in dict.fromkeys(each.values) for cohort in by_value.get(value, ())]
+                candidates = min(candidates, narrowed, key=len)
+        return [cohort for cohort in candidates if selects(selector, cohort.labels)]
+
+    def _with_label(self, namespace: str, key: str) -> dict[str | None, list[PodSet]]:
+        if (namespace, key) not in self._by_label:
+            by_value = self._by_label[namespace, key] = {}
+            for cohort in self.in_namespace(namespace):
+                by_value.setdefault(cohort.labels.get(key), []).append(cohort)
+        return self._by_label[namespace, key]
+
+    def reaches(self, term: PodTerm, home: str, namespace: str) -> bool:
+        """Whether a term of a pod in the namespace `home` is about the pods of `namespace`."""
+        if term.namespace_selector is None:
+            return namespace in (term.namespaces or (home,))
+        if namespace not in self._namespace_labels:
+            own = text_map(get(self.find("", "Namespace", "", namespace), ("metadata", "labels")))
+            self._namespace_labels[namespace] = {**own, "kubernetes.io/metadata.name": namespace}
+        return namespace in term.namespaces or selects(term.namespace_selector, self._namespace_labels[namespace])
+
+    def is_about(self, term: PodTerm, home: str, cohort: PodSet) -> bool:
+        """Whether a term of a pod in the namespace `home` selects some pods."""
+        return self.reaches(term, home, cohort.owner.namespace) and selects(term.selector, cohort.labels)
+
+    def about(self, term: PodTerm, home: str) -> list[PodSet]:
+        """Return the residents that a term of a pod in the namespace `home` selects."""
+        namespaces = (name for name in self._by_namespace if self.reaches(term, home, name))
+        return [cohort for name in namespaces for cohort in self.selected(name, term.selector)]
+
+    def repellers(self, namespace: str) -> list[tuple[PodTerm, list[PodSet]]]:
+        """Return each anti-affinity term that is about a namespace, with residents of one namespace that hold it."""
+        if namespace not in self._repellers:
+            held = self._held_terms.items()
+            self._repellers[namespace] = [
+                (term, own) for (term, home), own in held if self.reaches(term, home, namespace)
+            ]
+        return self._repellers[namespace]
+
+    @cached_property
+    def _held_terms(self) -> dict[tuple[PodTerm, str], list[PodSet]]:
+        found: dict[tuple[PodTerm, str], list[PodSet]] = {}
+        for cohort in self.residents:
+            for term in cohort.anti_affinity:
+                found.setdefault((term, cohort.owner.namespace), []).append(cohort)
+        return found
+
+    @cached_property
+    def by_node(self) -> dict[str, list[ExistingPod]]:
+        """The pods on each node; under "", those that wait for one."""
+        found: dict[str, list[ExistingPod]] = {}
+        for cohort in self.residents:
+            for pod in cohort.members:
+                found.setdefault(pod.node, []).append(pod)
+        return found
+
+    @cached_property
+    def port_holders(self) -> list[PodSet]:
+        """The residents that take a port of their node."""
+        return [cohort for cohort in self.residents if cohort.ports]
+
+    @cached_property
+    def lowest_priority(self) -> int:
+        """That of the resident which is easiest to preempt."""
+        return min((cohort.priority for cohort in self.residents), default=0)
+
+    def owners(self, cohort: PodSet) -> Iterator[ResourceId]:
+        """Yield the controller of some residents, then its controller, and so on."""
+        owner: ResourceId | None = cohort.owner
+        for _ in range(_MOST_OWNERS):
+            if owner is None:
+                return
+            yield owner
+            live = self.live(owner)
+            suffix = f"-{cohort.labels.get(TEMPLATE_HASH)}"
+            if live is None and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+                owner = owner._replace(kind="Deployment", name=owner.name.removesuffix(suffix))
+            else:
+                owner = controller(live) if live else None
+
+    def top_owner(self, cohort: PodSet) -> ResourceId:
+        """Return the object that users know some pods by."""
+        return cohort.owner if cohort.template else list(self.owners(cohort))[-1]
+
+    @cached_property
+    def _owned(self) -> dict[tuple[str, str, str, str], list[PodSet]]:
+        by_owner: dict[ResourceId, list[PodSet]] = {}
+        for cohort in self.residents:
+            by_owner.setdefault(cohort.owner, []).append(cohort)
+        found: dict[tuple[str, str, str, str], list[PodSet]] = {}
+        for cohorts in by_owner.values():
+            for each in self.owners(cohorts[0]):
+                found.setdefault((each.group, each.kind, each.namespace, each.name), []).extend(cohorts)
+        return found
+
+    def owned_by(self, identity: ResourceId) -> Sequence[PodSet]:
+        """Return the residents that an object made, by itself or through others."""
+        return self._owned.get((identity.group, identity.kind, identity.namespace, identity.name), ())

@@ -1,0 +1,200 @@
+"""The nodes that a pool can add, within its bounds."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from placer.kube import labels
+from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
+from placer.kube.nodes import Node
+from placer.kube.pod_info import NodeRequirements
+from placer.kube.quantities import UNIT
+from placer.kube.taints import NO_SCHEDULE, Fit, Taint
+from placer.pools.instances import table, templates
+from placer.pools.instances import table as type_labels
+from placer.pools.supply import Capacity
+from placer.pools.targets import Caveat, Description, LabelValues, NodeTemplate, PoolTemplates, label_values, target
+from placer.records import dataclass
+from placer.scheduler.filters import FilterResult, judge, term_fit
+
+_COMMON_ACCELERATORS = ("nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu")
+_GENERATED = "generated"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NewNode:
+    """One node that a pool could add for a pod."""
+
+    labels: Mapping[str, str]
+    """Those that are known, without a hostname."""
+    taints: tuple[Taint, ...]
+    capacity: Capacity
+    """What it is sure to have for pods. A resource that is missing is not known."""
+    ceiling: Capacity
+    """The most that it may have. A resource that is missing has no known bound."""
+    size: Capacity
+    """What it counts against the pool's limits."""
+    verdict: FilterResult
+    """For the pod that was asked about; never blocked."""
+    instance_type: str
+
+    def node(self, name: str) -> Node:
+        """Return it as a real node."""
+        return Node(name, {**self.labels, labels.HOSTNAME: name}, self.taints, self.capacity)
+
+
+class ScalablePool:
+    """One pool, and how much of its bounds its nodes have used."""
+
+    def __init__(self, pool: Description, members: Sequence[Node] = ()) -> None:
+        self.name = pool.name
+        self.members = members
+        self.min_nodes = pool.supply.min_nodes or 0
+        self.max_nodes = pool.supply.max_nodes
+        self.is_autoscaled = pool.supply.is_autoscaled
+        self.count = len(members)
+        """How many nodes it has now."""
+        self._pool = _like(members, pool)
+        self.left = dict(pool.supply.limits)
+        """What remains of each of its limits."""
+        for node in members if self.left else ():
+            self._take(_size(node), 1)
+        self._target = target(self._pool, scales_up=True)
+        self._zones = tuple(dict.fromkeys(node.labels[labels.ZONE] for node in members if labels.ZONE in node.labels))
+        self._offers: dict[NodeRequirements, list[NewNode]] = {}
+
+    def copy(self) -> ScalablePool:
+        """Return one that counts its nodes apart from this one."""
+        other = copy.copy(self)
+        other.left = dict(self.left)
+        return other
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it has as many nodes as it may."""
+        return self.max_nodes is not None and self.count >= self.max_nodes
+
+    def target(self, name: str) -> NodeTemplate | PoolTemplates:
+        """Return its next node, to judge pods against."""
+        pool = replace(self._pool, name=name, supply=replace(self._pool.supply, limits=dict(self.left)))
+        full = Caveat(Fit.BLOCKED, f"the pool is at its maxNodes, {self.max_nodes}") if self.is_full else None
+        return target(pool, scales_up=True, caveat=full)
+
+    def candidates(self, pod: NodeRequirements) -> list[NewNode]:
+        """Return the nodes that it could add now for a pod: the sure ones first, and then the smallest first."""
+        if self.is_full:
+            return []
+        if pod not in self._offers:
+            self._offers[pod] = sorted(_offers(pod, self._target, self._zones), key=_preference)
+        return [each for each in self._offers[pod] if not templates.beyond(each.size, self.left)]
+
+    def add(self, node: NewNode) -> None:
+        """Count a node against its bounds."""
+        self.count += 1
+        self._take(node.size, 1)
+
+    def release(self, node: Node) -> None:
+        """Stop counting a node that was taken away."""
+        self.count -= 1
+        self._take(_size(node), -1)
+
+    def _take(self, size: Capacity, times: int) -> None:
+        for resource in self.left:
+            self.left[resource] -= size.get(resource, 0) * times
+
+
+def _size(node: Node) -> Capacity:
+    return templates.counted(table.lookup(node.labels.get(labels.INSTANCE_TYPE, "")), node.capacity)
+
+
+def _like(members: Sequence[Node], pool: Description) -> Description:
+    """Fill a node group's description in from its nodes, as the cluster autoscaler does."""
+    supply = pool.supply
+    if not members or supply.requirements is not None:
+        return pool
+    is_sized = bool(supply.instance_types)
+    shared: dict[str, LabelValues] = {
+        key: values
+        for key, values in label_values(members).items()
+        if None not in values
+        and len(values) == 1
+        and key != labels.HOSTNAME
+        and not (is_sized and type_labels.depends_on_type(key))
+        # A group may span zones in which it has no node today.
+        and not labels.is_zone(key)
+    }
+    if not (is_sized or supply.capacities):
+        seen = {tuple(sorted(node.capacity.items())): node.capacity for node in members if node.capacity}
+        supply = replace(supply, capacities=tuple(seen.values()))
+    return replace(pool, labels={**shared, **pool.labels}, supply=supply)
+
+
+def _preference(node: NewNode) -> tuple[int, bool, int, int, str]:
+    has_accelerator = any(node.capacity.get(resource) for resource in _COMMON_ACCELERATORS)
+    # A CPU costs about as much as 8 GiB.
+    bulk = node.size.get("cpu", 0) * 8 + node.size.get("memory", 0) // 2**30
+    return -node.verdict.fit, has_accelerator, bulk, -node.capacity.get("pods", UNIT), node.instance_type
+
+
+def _offers(pod: NodeRequirements, pool: NodeTemplate | PoolTemplates, zones: Sequence[str]) -> Iterator[NewNode]:
+    """Yield a node for each zone and size that does not block a pod. `zones` serve if the pool names none."""
+    if judge(pod, pool).fit is Fit.BLOCKED:
+        return
+    terms = pod.constraints.alternatives()
+    groups = pool.alike([each for term in terms for each in term]) if isinstance(pool, PoolTemplates) else [[pool]]
+    seen: set[Hashable] = set()
+    for group in groups:
+        fits = [term_fit(term, group[0]) for term in terms]
+        best = max(fits)
+        usable = [term for term, fit in zip(terms, fits, strict=True) if fit is best]
+        for shape in group if best is not Fit.BLOCKED else ():
+            kind = (best, *shape.capacity.items(), shape.values(labels.ARCH), shape.caveat, shape.untested)
+            if kind not in seen:
+                seen.add(kind)
+                yield from _nodes(pod, shape, usable, zones)
+
+
+def _nodes(
+    pod: NodeRequirements, shape: NodeTemplate, terms: Sequence[Term], zones: Sequence[str]
+) -> Iterator[NewNode]:
+    verdict = judge(pod, shape)
+    if verdict.fit is Fit.BLOCKED:
+        return
+    resources = [*shape.capacity, *_COMMON_ACCELERATORS, *shape.presumed_lacking, *dict(pod.requests)]
+    capacity = {name: amount for name in resources if (amount := shape.allocatable(name)) is not None}
+    ceiling = {name: most for name, most in {**capacity, **shape.ceiling}.items() if most is not None}
+    taints = tuple(Taint(each.key, each.value or "", each.effect or NO_SCHEDULE) for each in shape.taints)
+    by_zone: dict[str | None, dict[str, str]] = {}
+    for term in terms:
+        asked = {key: own for (key, is_field), own in by_key(term).items() if not is_field}
+        chosen = {key: next(iter(_choices(key, asked.get(key, ()), shape)), None) for key in (*shape.labels, *asked)}
+        chosen.pop(labels.HOSTNAME, None)
+        if chosen.get(labels.OS) is None:
+            chosen[labels.OS] = "linux"
+        wanted = (*asked.get(labels.ZONE, ()), *shape.conditions.get(labels.ZONE, ()))
+        seen = passing(wanted, zones) if shape.values(labels.ZONE) is None else []
+        for zone in seen or _choices(labels.ZONE, asked.get(labels.ZONE, ()), shape) or [None]:
+            found = {**chosen, labels.ZONE: zone}
+            by_zone.setdefault(zone, {key: value for key, value in found.items() if value is not None})
+    for own in by_zone.values():
+        yield NewNode(
+            labels=own,
+            taints=taints,
+            capacity=capacity,
+            ceiling=ceiling,
+            size=templates.whole_size(shape),
+            verdict=verdict,
+            instance_type=shape.instance_type,
+        )
+
+
+def _choices(key: str, asked: Sequence[Requirement], shape: NodeTemplate) -> list[str | None]:
+    """Return the values that a new node could have for a label, given what the pod asks of it."""
+    if values := shape.values(key):
+        return passing(asked, values)
+    both = [*asked, *shape.conditions.get(key, ())]
+    if any(each.operator == "In" for each in asked):
+        return list(examples(both))
+    return [_GENERATED if value == ANY_OTHER else value for value in examples(both)][:1]

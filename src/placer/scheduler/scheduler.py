@@ -1,0 +1,132 @@
+"""Place pods as kube-scheduler does: filter, score, preempt, and then wait for a new node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from placer.kube.nodes import Node
+from placer.kube.pod_info import Selector
+from placer.records import NamedTuple
+from placer.scheduler.autoscaler import Scaler
+from placer.scheduler.cache import SchedulerCache
+from placer.scheduler.claims import Claims
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.pod_sets import PodSet
+from placer.scheduler.preemption import find_victims
+from placer.scheduler.scalable_pools import ScalablePool
+from placer.scheduler.scores import NodeRanker, Scorer, TieBreaker
+from placer.scheduler.volumes import Storage
+
+MOST_PODS = 150_000
+"""The most that Kubernetes supports, and so the most that one trial places one by one."""
+
+_PASSES = 4
+"""Very many alike pods are dealt out in about this many rounds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeSet:
+    """The nodes that pods can go to."""
+
+    nodes: Sequence[Node]
+    pools: Sequence[ScalablePool] = ()
+    """Those that can add nodes."""
+    daemons: Sequence[PodSet] = ()
+    """The pods that each added node gets, if they belong on it."""
+    excluded: Sequence[Selector] = ()
+    """The nodes that no pool may add."""
+    starts_empty: bool = False
+    """Whether pools get their minimum of nodes first."""
+
+
+class Preempted(NamedTuple):
+    """One pod that had to give way."""
+
+    victim: PodSet
+    node: int
+    by: PodSet
+
+
+class Scheduler:
+    """Places pods on one state."""
+
+    def __init__(self, world: ClusterState, claims: Claims, ground: NodeSet, newcomers: Sequence[PodSet]) -> None:
+        self.ground = ground
+        self.state = SchedulerCache(world, ground.nodes, (*newcomers, *ground.daemons))
+        self.storage = Storage(self.state, claims)
+        self.scaler = Scaler(
+            self.state, ground.pools, daemons=ground.daemons, rules_of=self.rules, excluded=ground.excluded
+        )
+        self._lowest_priority = min([world.lowest_priority, *(each.priority for each in self.state.newcomers)])
+        self._rules: dict[PodSet, CycleState] = {}
+        self._scorers: dict[PodSet, Scorer] = {}
+        self.begin(TieBreaker(Random(0), 0))
+
+    def begin(self, luck: TieBreaker) -> None:
+        """Start a trial."""
+        self.luck = luck
+        self.preempted: list[Preempted] = []
+        self.steps = 0
+        self.last_node = 0
+        """Where the latest pod went."""
+        self._choosers: dict[PodSet, NodeRanker] = {}
+        self.state.freed.clear()
+
+    def rules(self, cohort: PodSet) -> CycleState:
+        """Return a cohort's filters."""
+        if cohort not in self._rules:
+            self._rules[cohort] = CycleState(self.state, self.storage, cohort)
+        return self._rules[cohort]
+
+    def can_preempt(self, cohort: PodSet) -> bool:
+        """Whether any pod might have to give way to these."""
+        return cohort.preempts and cohort.priority > self._lowest_priority and not cohort.pod.needs.node_name
+
+    def place(self, cohort: PodSet, number: int, only: int | None = None) -> int:
+        """Place up to a number of pods, on one node if it is given, and return how many found room."""
+        rules, state = self.rules(cohort), self.state
+        left, is_full = number, False
+        while left and self.steps < MOST_PODS:
+            self.steps += 1
+            if rules.claims:
+                self.storage.bind_early(cohort, self.luck.random)
+            node = None if is_full else self._fitting(rules, only, left)
+            batch = left // (_PASSES * len(state.nodes) + 1)
+            if node is None and not is_full:
+                node, batch = self._preempt(rules, only), 1
+            if node is None and only is None and not cohort.pod.needs.node_name:
+                node, batch, is_full = self.scaler.grow(rules, left), left, rules.is_plain
+            if node is None:
+                break
+            # No cluster holds so many. Once their rules have let some onto every node, it is enough to fill the nodes.
+            is_flood = number > MOST_PODS and number - left > _PASSES * len(state.nodes)
+            batch = max(1, min(batch, rules.room(node))) if batch > 1 and (rules.is_plain or is_flood) else 1
+            state.add(cohort, node, batch)
+            if rules.claims:
+                self.storage.bind(cohort, node)
+            left, self.last_node = left - batch, node
+        return number - left
+
+    def _fitting(self, rules: CycleState, only: int | None, waiting: int) -> int | None:
+        if only is not None:
+            return None if rules.obstacle(only) else only
+        cohort = rules.cohort
+        if cohort not in self._choosers:
+            if cohort not in self._scorers:
+                self._scorers[cohort] = Scorer(rules)
+            self._choosers[cohort] = NodeRanker(rules, self._scorers[cohort], self.luck)
+        return self._choosers[cohort].best(waiting)
+
+    def _preempt(self, rules: CycleState, only: int | None) -> int | None:
+        if not self.can_preempt(rules.cohort):
+            return None
+        nodes = list(range(len(self.state.nodes))) if only is None else [only]
+        if (eviction := find_victims(rules, nodes, self.luck.random)) is None:
+            return None
+        for victim in eviction.victims:
+            self.state.add(victim, eviction.node, -1)
+            self.preempted.append(Preempted(victim, eviction.node, rules.cohort))
+        return eviction.node

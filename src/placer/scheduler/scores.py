@@ -1,0 +1,246 @@
+"""Rank nodes as kube-scheduler's default scoring does."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from math import gcd
+from random import Random
+
+from placer.kube.affinity import PREFERRED, read_term
+from placer.kube.labels import HOSTNAME, ZONE
+from placer.kube.paths import as_list, as_map
+from placer.kube.pod_info import PodTerm, pod_term, read_selector
+from placer.kube.pod_spec_paths import AFFINITY
+from placer.kube.taints import Fit, tolerated
+from placer.records import NamedTuple
+from placer.scheduler.cache import UNLIMITED, Column, Count
+from placer.scheduler.cycle_state import CycleState, selected_by
+from placer.scheduler.pod_sets import SCORED_CPU, SCORED_MEMORY
+
+_FULL = 100
+_TAINT_WEIGHT, _RULE_WEIGHT = 3, 2
+_DEFAULT_SKEWS = {HOSTNAME: 3, ZONE: 5}
+_SPREAD_BY_DEFAULT = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
+_LOSS_PER_NEIGHBOUR = 40
+"""About what the spread score takes off for each sibling on the node."""
+_FEW_NODES = 32
+_SMALLEST_SAMPLE, _NODES_PER_PICK = 100, 10
+
+
+def _weighted(rules: object) -> list[tuple[int, dict[str, object]]]:
+    items = map(as_map, as_list(as_map(rules).get(PREFERRED[1])))
+    return [(item["weight"], item) for item in items if isinstance(item.get("weight"), int)]
+
+
+class Scorer:
+    """Scores nodes for one cohort. Images on nodes, and other pods' preferences, are left out."""
+
+    def __init__(self, rules: CycleState) -> None:
+        state, cohort = rules.state, rules.cohort
+        self._state, self._tolerations = state, cohort.pod.needs.tolerations
+        affinity = as_map(cohort.workload.field(AFFINITY))
+        self._terms = [
+            (weight, read_term(item.get("preference"))) for weight, item in _weighted(affinity.get("nodeAffinity"))
+        ]
+        self._likes = state.column(
+            (Scorer, tuple(self._terms), self._tolerations), lambda: Column(self._liking, len(state.nodes))
+        ).values
+        self._resources = [
+            (state.free(name), self._sizes(name), cohort.takes.get(name, 0))
+            for name in (SCORED_CPU, SCORED_MEMORY, "cpu", "memory")
+        ]
+        self._is_balanced = "cpu" in cohort.takes or "memory" in cohort.takes
+        self._pulls: list[tuple[int, Count]] = []
+        for field, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
+            for weight, item in _weighted(affinity.get(field)):
+                term = pod_term(as_map(item.get("podAffinityTerm")), cohort.labels)
+                pods = selected_by(state, term, cohort.owner.namespace)
+                self._pulls.append((sign * weight, state.count(state.topology(term.topology_key), pods)))
+        soft = rules.spread([each for each in cohort.pod.spread if not each.is_required])
+        self._spread = [(each.pods, each.rule.max_skew) for each in soft]
+        self._needs_keys = bool(soft)
+        if not cohort.pod.spread and cohort.owner.kind in _SPREAD_BY_DEFAULT and cohort.labels:
+            selector = read_selector({"matchLabels": dict(cohort.labels)})
+            siblings = selected_by(state, PodTerm("", selector), cohort.owner.namespace)
+            self._spread = [(state.count(state.topology(key), siblings), skew) for key, skew in _DEFAULT_SKEWS.items()]
+        self.counts = [*(count for _, count in self._pulls), *(count for count, _ in self._spread)]
+        """All that the score depends on beyond a node's own use."""
+
+    def _sizes(self, resource: str) -> list[int]:
+        state = self._state
+        return state.column(
+            (Scorer, resource.strip()), lambda: Column(lambda node: state.allocatable(node, resource), len(state.nodes))
+        ).values
+
+    def _liking(self, place: int) -> tuple[int, int]:
+        """Return the weight of the preferences that a node meets, and how many taints would rather keep it off."""
+        node = self._state.nodes[place]
+        weight = sum(
+            weight
+            for weight, term in self._terms
+            if term and all(each.matches(node.name if each.is_field else node.labels.get(each.key)) for each in term)
+        )
+        return weight, sum(not each.blocks and tolerated(each, self._tolerations) < Fit.FITS for each in node.taints)
+
+    def _room_score(self, node: int) -> int:
+        """Favour the node that is left emptiest, and whose CPU and memory are used most evenly."""
+        left = [max(0, free[node] - amount) / (sizes[node] or 1) for free, sizes, amount in self._resources]
+        score = (int(left[0] * _FULL) + int(left[1] * _FULL)) // 2
+        return score + int((1 - abs(left[2] - left[3]) / 2) * _FULL) if self._is_balanced else score
+
+    def rough(self, node: int) -> int:
+        """Score a node without the others to compare with, for a shortlist among nodes of one zone."""
+        weight, taints = self._likes[node]
+        score = self._room_score(node) + _RULE_WEIGHT * min(weight, 1) * _FULL + weight - _TAINT_WEIGHT * _FULL * taints
+        for pull, count in self._pulls:
+            score += _RULE_WEIGHT * pull * count.at(node) if count.topology.key == HOSTNAME else 0
+        for count, _ in self._spread:
+            score -= _LOSS_PER_NEIGHBOUR * count.at(node) if count.topology.key == HOSTNAME else 0
+        return score
+
+    def best(self, nodes: Sequence[int], random: Random, noise: float) -> int:
+        """Return the best of some nodes that fit. Scores that are within `noise` count as a tie."""
+        if len(nodes) == 1:
+            return nodes[0]
+        self._state.work += len(nodes)
+        totals = [self._room_score(node) + random.random() * noise for node in nodes]
+        for weight, scores in self._relative_scores(nodes):
+            totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
+        return nodes[totals.index(max(totals))]
+
+    def _relative_scores(self, nodes: Sequence[int]) -> list[tuple[int, list[int]]]:
+        found = []
+        weights, taints = zip(*[self._likes[node] for node in nodes], strict=True)
+        for weight, values in ((_RULE_WEIGHT, weights), (-_TAINT_WEIGHT, taints)):
+            if most := max(values):
+                found.append((weight, [each * _FULL // most for each in values]))
+        if self._pulls:
+            pulls = [sum([weight * count.at(node) for weight, count in self._pulls]) for node in nodes]
+            least, span = min(pulls), max(pulls) - min(pulls)
+            found.append((_RULE_WEIGHT, [(each - least) * _FULL // (span or 1) for each in pulls]))
+        if self._spread:
+            found.append((_RULE_WEIGHT, self._spread_scores(nodes)))
+        return found
+
+    def _spread_scores(self, nodes: Sequence[int]) -> list[int]:
+        crowding = dict.fromkeys(nodes, 0.0)
+        if self._needs_keys:
+            crowding = {node: 0.0 for node in nodes if self._spread[0][0].domains[node] is not None}
+        for count, max_skew in self._spread:
+            weight = math.log(len({count.domains[node] for node in crowding}) + 2)
+            for node in crowding:
+                if count.domains[node] is not None:
+                    crowding[node] += count.at(node) * weight + max_skew - 1
+        least, most = round(min(crowding.values(), default=0)), round(max(crowding.values(), default=0))
+        scores = {
+            node: _FULL * (most + least - round(each)) // most if most else _FULL for node, each in crowding.items()
+        }
+        return [scores.get(node, 0) for node in nodes]
+
+
+# Find the best node for a pod without looking at every node each time.
+
+
+class TieBreaker(NamedTuple):
+    """What decides between nodes that score alike."""
+
+    random: Random
+    noise: float
+
+
+class _Entry(NamedTuple):
+    rank: float
+    node: int
+    stamp: int
+
+
+class NodeRanker:
+    """Chooses nodes for one cohort.
+
+    A few nodes are simply compared. Of many, a sample is taken, as the scheduler does. It is kept in
+    one heap for each set of domains that the pod's rules tell apart, and only the heaps' best are compared.
+    A node that has changed is ranked again when it comes to the top. All nodes are tried before a pod is given up.
+    """
+
+    def __init__(self, rules: CycleState, scorer: Scorer, luck: TieBreaker) -> None:
+        self._rules, self._scorer, self._luck = rules, scorer, luck
+        self._state = rules.state
+        counts = (*(pods for pods, _ in rules.barriers), *rules.attractions, *(each.pods for each in rules.skews))
+        shared = [each.topology for each in (*counts, *scorer.counts) if not each.topology.is_per_node]
+        self._topologies = {each.key: self._state.topology(each.key).values for each in shared}
+        self._heaps: dict[tuple[str | None, ...], list[_Entry]] = {}
+        self._ranked: dict[int, int] = {}
+        """The stamp of each node's newest entry."""
+        self._seen = self._picks_left = 0
+        self._generation = self._state.generation
+
+    def best(self, waiting: int) -> int | None:
+        """Return the node that the scheduler would choose for the first of some pods, or None if none fits."""
+        rules, state = self._rules, self._state
+        if len(state.nodes) <= _FEW_NODES:
+            nodes = [node for node in range(len(state.nodes)) if not rules.obstacle(node)]
+        else:
+            nodes = self._shortlist() if self._picks_left > 0 and self._generation == state.generation else []
+            for size in (max(_SMALLEST_SAMPLE, waiting * _NODES_PER_PICK), len(state.nodes)):
+                if not nodes:
+                    is_whole = self._rebuild(size)
+                    nodes = self._shortlist()
+                    if is_whole:
+                        break
+            self._picks_left -= 1
+        return self._scorer.best(nodes, *self._luck) if nodes else None
+
+    def _rebuild(self, size: int) -> bool:
+        """Rank a number of nodes that have room, and return whether that took all of the nodes."""
+        self._heaps, self._ranked = {}, {}
+        self._seen, self._generation = len(self._state.freed), self._state.generation
+        total, found = len(self._state.nodes), 0
+        start = self._luck.random.randrange(total)
+        # A step with no factor in common with the total visits every node, and not only neighbours in a list.
+        step = next(each for each in itertools.count(total * 5 // 8) if gcd(each, total) == 1)
+        for index in range(total):
+            if found == size:
+                self._picks_left = size // _NODES_PER_PICK
+                return False
+            found += self._rank((start + index * step) % total)
+        self._picks_left = UNLIMITED
+        return True
+
+    def _rank(self, node: int) -> bool:
+        stamp = self._state.stamps[node]
+        if self._rules.standings[node].blockers or self._ranked.get(node) == stamp:
+            return False
+        self._ranked[node] = stamp
+        self._state.work += 1
+        for free, amount, _ in self._rules.requests:
+            if free[node] < amount:
+                return False
+        rank = -self._scorer.rough(node) - self._luck.random.random() * self._luck.noise
+        heap = self._heaps.setdefault(tuple([each[node] for each in self._topologies.values()]), [])
+        heappush(heap, _Entry(rank, node, stamp))
+        return True
+
+    def _shortlist(self) -> list[int]:
+        freed = self._state.freed
+        for node in freed[self._seen :]:
+            self._rank(node)
+        self._seen = len(freed)
+        tops = [self._top(heap) for heap in list(self._heaps.values())]
+        return [node for node in tops if node is not None]
+
+    def _top(self, heap: list[_Entry]) -> int | None:
+        while heap:
+            _, node, stamp = heap[0]
+            if stamp != self._state.stamps[node]:
+                heappop(heap)
+                self._rank(node)
+            elif (obstacle := self._rules.obstacle(node)) is None:
+                return node
+            elif obstacle.key in self._topologies:
+                return None
+            else:
+                heappop(heap)
+        return None

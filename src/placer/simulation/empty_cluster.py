@@ -1,0 +1,105 @@
+"""Whether one object's pods could all run if they had the cluster to themselves."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from placer.cluster.snapshot import Snapshot
+from placer.core.edits import Remove, applied
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube.context import Context
+from placer.kube.labels import HOSTNAME
+from placer.kube.nodes import Node
+from placer.kube.paths import get
+from placer.kube.pod_spec_paths import AFFINITY
+from placer.kube.workloads import Workload
+from placer.pools.targets import NodeGroup
+from placer.profile.model import Profile
+from placer.scheduler.claims import Claims
+from placer.scheduler.cluster_pools import growths
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.pod_sets import Object
+from placer.scheduler.results import Outcome
+from placer.scheduler.scheduler import NodeSet, Scheduler
+from placer.simulation.controllers import Ledger
+from placer.simulation.new_pods import Creator
+from placer.simulation.observations import Observations
+from placer.simulation.proofs import outcome, prove
+from placer.simulation.quotas import Quotas
+from placer.simulation.rollout_builder import RolloutBuilder
+
+_ABOUT_OTHER_PODS = (
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "StorageClass",
+    "CSINode",
+    "ResourceQuota",
+    "PodGroup",
+)
+
+
+class _Unshared:
+    """Hides the objects whose effect depends on what else runs."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def all(self, group: str, kind: str) -> Sequence[Object]:
+        return () if kind in _ABOUT_OTHER_PODS else self._context.all(group, kind)
+
+    def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
+        return None if kind in _ABOUT_OTHER_PODS else self._context.find(group, kind, namespace, name)
+
+
+def _unattracted(workload: Workload) -> Workload:
+    """Drop a pod's affinity, since the pods that it wants to be near are not on an empty cluster."""
+    route = (*(workload.field_route(AFFINITY) or ()), "podAffinity")
+    return workload.within(applied(workload.obj, [Remove(route)])) if get(workload.obj, route) else workload
+
+
+class EmptyCluster:
+    """Some nodes, or a profile's pools, with no pod on them."""
+
+    def __init__(self, groups: Sequence[NodeGroup], profile: Profile, context: Context, namespace: str) -> None:
+        self._groups = groups
+        self._nodes = [node for group in groups for node in group.members]
+        self._world = ClusterState(Snapshot(), _Unshared(context), namespace, self._nodes)
+        if profile.adds_tolerations is not None:
+            self._world.adds_tolerations = profile.adds_tolerations
+        self._pools = growths(profile, self._nodes, context.all("karpenter.sh", "NodePool"))
+        self._samples: dict[tuple[frozenset[str], int], list[Node]] = {}
+
+    def shortfalls(self, entry: WorkloadObject) -> list[tuple[Workload, Outcome]]:
+        """Return the workloads of an object that are certain to lack pods."""
+        claims = Claims(self._world)
+        creator = Creator(self._world, claims, Quotas(self._world, claims))
+        tasks = RolloutBuilder(creator, ()).plan([replace(entry, workloads=list(map(_unattracted, entry.workloads)))])
+        cohorts = [cohort for task in tasks for cohort in task.cohorts()]
+        keys = frozenset(rule.topology_key for each in cohorts for rule in each.pod.spread)
+        keys |= {term.topology_key for each in cohorts for term in each.anti_affinity}
+        # Most objects fit on a few nodes of each kind, which is much quicker to find out.
+        for nodes in (self._sample(keys - {HOSTNAME}, sum(task.wanted for task in tasks)), self._nodes):
+            scheduler = Scheduler(self._world, claims, NodeSet(nodes=nodes, pools=self._pools), cohorts)
+            seen = Observations(scheduler, creator.quotas, tasks)
+            seen.gather(most=1)
+            if not seen.failures:
+                return []
+        proofs = prove(Ledger(scheduler, creator.quotas), tasks, list(seen.failures))
+        certain = [task for task in seen.failures if task in proofs.short or task in proofs.clash]
+        by_path = {each.path: each for each in entry.workloads}
+        return [(by_path[task.path], outcome(task, seen, proofs)) for task in certain]
+
+    def _sample(self, keys: frozenset[str], pods: int) -> list[Node]:
+        """Return a node for each pod, and one more, from each group and each set of topology domains."""
+        if (keys, pods) not in self._samples:
+            taken = Counter[tuple[str | None, ...]]()
+            sample = self._samples[keys, pods] = []
+            for group in self._groups:
+                for node in group.members:
+                    likeness = (group.name, *map(node.labels.get, keys))
+                    taken[likeness] += 1
+                    if taken[likeness] <= pods + 1:
+                        sample.append(node)
+        return self._samples[keys, pods]

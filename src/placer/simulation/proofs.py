@@ -1,0 +1,227 @@
+"""Decide how sure each answer is: `pending` needs a proof, and `runs` needs every trial to agree."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from placer.records import NamedTuple
+from placer.scheduler.cache import UNLIMITED
+from placer.scheduler.causes import Cause
+from placer.scheduler.pod_sets import PodSet, is_real
+from placer.scheduler.results import Outcome, Reason, Verdict
+from placer.simulation.bounds import BestCase, UpperBound, cohorts_of
+from placer.simulation.controllers import Ledger
+from placer.simulation.observations import Observations
+from placer.simulation.quotas import Allowance
+from placer.simulation.rollouts import Gang, Rollout
+
+_MOST_PLACES = 200
+"""Pairs of a cohort and a node. With more, no packing is tried."""
+_MOST_WORK = 60_000
+_FEW_TASKS = 12
+
+
+# Prove that some workloads cannot all run together, by adding up what they need and by trying every packing.
+
+
+class _Demand(NamedTuple):
+    cohort: PodSet
+    number: int
+    reach: UpperBound
+    nodes: tuple[int, ...] = ()
+    """The nodes that must each have one, if it is a DaemonSet's."""
+
+
+class _GaveUp(Exception):
+    """The search has used up its share of work."""
+
+
+class Packer:
+    """Tells whether tasks clash in the best case."""
+
+    def __init__(self, best: BestCase) -> None:
+        self._best, self._state = best, best.state
+        self._reaches: dict[PodSet, UpperBound] = {}
+        self._deadline = 0
+
+    def clash(self, tasks: Sequence[Rollout]) -> bool:
+        """Whether it is certain that some tasks cannot all be carried out."""
+        if self._exceed_a_quota(tasks):
+            return True
+        demands = [each for task in tasks for each in self._demands(task)]
+        if self._exceed_their_nodes(demands):
+            return True
+        fixed = [each for each in demands if not each.reach.headroom.pods]
+        if sum(len(each.reach.rooms) for each in fixed) > _MOST_PLACES:
+            return False
+        self._deadline = self._state.work + _MOST_WORK
+        try:
+            with self._state.trying():
+                return not self._fit(fixed)
+        except _GaveUp:
+            return False
+
+    def _demands(self, task: Rollout) -> Iterator[_Demand]:
+        if task.gang and len(task.gang.admissions) > 1:
+            return
+        for cohort, number in cohorts_of(task.slots).items():
+            if cohort not in self._reaches:
+                self._reaches[cohort] = self._best.reach(cohort)
+            nodes = tuple(self._state.index[each.node] for each in task.slots if each.node and each.cohort is cohort)
+            yield _Demand(cohort, number, self._reaches[cohort], nodes)
+
+    def _exceed_a_quota(self, tasks: Sequence[Rollout]) -> bool:
+        ledger, totals = self._best.ledger, Counter[Allowance]()
+        for slot in (slot for task in tasks for slot in task.slots if not slot.exists):
+            totals.update({each: amount * slot.number for each, amount in ledger.quotas.charges(slot.cohort)})
+        for gang in dict.fromkeys(task.gang for task in tasks if task.gang and task.gang.admissions):
+            ways = [dict(each.charges) for each in gang.admissions]
+            totals.update({each: min(way.get(each, 0) for way in ways) for each in ways[0]})
+        return any(total > max(0, ledger.left(each)) for each, total in totals.items())
+
+    def _exceed_their_nodes(self, demands: Sequence[_Demand]) -> bool:
+        """Whether the pods that can only go to some set of nodes ask for more than those have."""
+        places = [
+            (frozenset(each.reach.rooms), frozenset(o.pool for o in each.reach.headroom.offers)) for each in demands
+        ]
+        everywhere = (
+            frozenset[int]().union(*(each[0] for each in places)),
+            frozenset[str]().union(*(each[1] for each in places)),
+        )
+        for nodes, pools in dict.fromkeys([*places, everywhere]):
+            within = [each for each, own in zip(demands, places, strict=True) if own[0] <= nodes and own[1] <= pools]
+            for resource in filter(is_real, dict.fromkeys(name for each in within for name in each.cohort.takes)):
+                asking = [each for each in within if resource in each.cohort.takes]
+                free = self._state.free(resource)
+                supply = sum([max(0, free[node]) for node in nodes]) + self._addable(asking, resource)
+                if sum(each.cohort.takes[resource] * each.number for each in asking) > supply:
+                    return True
+        return False
+
+    def _addable(self, demands: Sequence[_Demand], resource: str) -> int:
+        largest: dict[str, int] = {}
+        for offer in (offer for each in demands for offer in each.reach.headroom.offers):
+            largest[offer.pool] = max(largest.get(offer.pool, 0), offer.node.ceiling.get(resource, UNLIMITED))
+        total = 0
+        for name, size in largest.items():
+            pool = self._best.scheduler.scaler.at_start[name]
+            nodes = UNLIMITED if pool.max_nodes is None else pool.max_nodes - pool.count
+            total += min(nodes * size, pool.left.get(resource, UNLIMITED))
+        return total
+
+    def _rooms(self, demand: _Demand) -> dict[int, int]:
+        room, most = self._best.scheduler.rules(demand.cohort).room, 1 if demand.nodes else demand.number
+        nodes = [node for node in demand.nodes or demand.reach.rooms if node in demand.reach.rooms]
+        return {node: each for node in nodes if (each := min(room(node), demand.reach.rooms[node], most))}
+
+    def _fit(self, demands: Sequence[_Demand]) -> bool:
+        """Whether some packing holds all of the demands. The one with least to spare goes first."""
+        if not demands:
+            return True
+        rooms = [self._rooms(each) for each in demands]
+        spare = [sum(own.values()) / each.number for each, own in zip(demands, rooms, strict=True)]
+        if min(spare) < 1:
+            return False
+        first = spare.index(min(spare))
+        rest = [each for index, each in enumerate(demands) if index != first]
+        return self._deal(demands[first], demands[first].number, list(rooms[first].items()), rest)
+
+    def _deal(self, demand: _Demand, left: int, rooms: list[tuple[int, int]], rest: Sequence[_Demand]) -> bool:
+        """Try each way of dealing the pods that are left out to some nodes."""
+        state, cohort = self._state, demand.cohort
+        if state.work > self._deadline:
+            raise _GaveUp
+        if not left:
+            return self._fit(rest)
+        if sum([room for _, room in rooms]) < left:
+            return False
+        (node, room), others = rooms[0], rooms[1:]
+        room = min(room, left, self._best.scheduler.rules(cohort).room(node))
+        for cap in demand.reach.caps:
+            domain = cap.domains[node]
+            there = sum([n for each, n in state.homes(cohort).items() if cap.domains[each] == domain])
+            room = min(room, cap.most[domain] - (0 if cohort.members else there))
+        for number in range(max(room, 0), -1, -1):
+            with state.trying():
+                if number:
+                    state.add(cohort, node, number)
+                if self._deal(demand, left - number, others, rest):
+                    return True
+            if number and sum([room for _, room in others]) <= left - number:
+                break
+        return False
+
+
+class Proofs(NamedTuple):
+    """What is certain, whatever the order and however ties fall."""
+
+    short: set[Rollout]
+    """Each of these lacks a pod."""
+    clash: Sequence[Rollout] = ()
+    """At least one of these does."""
+
+
+def prove(ledger: Ledger, tasks: Sequence[Rollout], failed: Sequence[Rollout]) -> Proofs:
+    """Find out which of the tasks that fell short in some trial fall short in all."""
+    failed = [task for task in failed if not task.hopes]
+    if not failed:
+        return Proofs(set())
+    with ledger.scheduler.state.trying():
+        best = BestCase(ledger, tasks)
+        packer, most = Packer(best), {task: best.most(task) for task in failed}
+        short = {task for task in failed if most[task] < task.wanted or best.is_deadlocked(task)}
+        short.update(task for task in failed if task not in short and len(task.slots) > 1 and packer.clash([task]))
+        for gang in dict.fromkeys(task.gang for task in failed if task.gang):
+            members = [task for task in tasks if task.gang is gang]
+            if all(task in most for task in members) and _never_starts(gang, members, most, packer):
+                short.update(members)
+        certain = [task for task in tasks if task.is_reported and task.slots and not task.hopes]
+        return Proofs(short, () if short else _clash(packer, failed, certain))
+
+
+def _never_starts(gang: Gang, members: list[Rollout], most: dict[Rollout, int], packer: Packer) -> bool:
+    if sum(most[task] for task in members) < gang.minimum or any(most[each] < n for each, n in gang.shares.items()):
+        return True
+    return gang.minimum >= sum(task.wanted for task in members) and packer.clash(members)
+
+
+def _clash(packer: Packer, failed: Sequence[Rollout], tasks: Sequence[Rollout]) -> list[Rollout]:
+    """Return a few tasks that cannot all be carried out, if there are any."""
+    found = next((list(each) for each in (failed, tasks) if packer.clash(each)), [])
+    for task in found[:] if len(found) <= _FEW_TASKS else ():
+        if packer.clash(rest := [each for each in found if each is not task]):
+            found = rest
+    return found
+
+
+def outcome(task: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
+    """Return the answer for one workload."""
+    verdict, reasons = _verdict(task, seen, proofs)
+    replicas, running = seen.tallies[task]
+    return Outcome(
+        where=task.where,
+        identity=task.identity,
+        path=task.path,
+        replicas=replicas,
+        scheduled=running,
+        verdict=verdict,
+        reasons=tuple(dict.fromkeys(reasons)),
+    )
+
+
+def _verdict(task: Rollout, seen: Observations, proofs: Proofs) -> tuple[Verdict, list[Reason]]:
+    doubts, failure = [*task.doubts, *seen.doubts[task]], seen.failures.get(task)
+    if failure is None and task in seen.crowded and not doubts:
+        message = "other workloads fill its nodes too, and those could have no room left if its pods came last"
+        return Verdict.AT_RISK, [Reason(Cause.CAPACITY, message, "add nodes, or give it a higher priority class")]
+    if failure is None:
+        return Verdict.UNKNOWN if doubts else Verdict.RUNS, doubts
+    if task in proofs.short or list(proofs.clash) == [task]:
+        return Verdict.PENDING, failure.reasons
+    if open_ended := [*task.hopes, *failure.vague, *doubts]:
+        return Verdict.UNKNOWN, [*open_ended, *failure.reasons]
+    first, *others = failure.reasons
+    if failure.tally != seen.tallies[task]:
+        first = first._replace(message=f"in another order only {failure.tally.running:,} would run: {first.message}")
+    return Verdict.AT_RISK, [first, *others]

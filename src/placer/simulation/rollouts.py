@@ -1,0 +1,125 @@
+"""What a controller has to do for one workload."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from placer.core.locations import Location
+from placer.kube.objects import ResourceId
+from placer.records import NamedTuple
+from placer.scheduler.pod_sets import ExistingPod, PodSet
+from placer.scheduler.results import Reason
+from placer.simulation.quotas import Charge
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PendingPods:
+    """Some alike pods that need a node."""
+
+    cohort: PodSet
+    number: int = 1
+    node: str = ""
+    """The only one that will do, if there is one."""
+    exists: bool = False
+    """Whether they have been created, so that quotas count them already."""
+    replaces: ExistingPod | None = None
+    surges: bool = False
+    """Whether the pod that it replaces stays until this one runs."""
+    waits: bool = False
+    """Whether it is held back while too many earlier slots are stuck."""
+    is_passing: bool = False
+    """Whether a later slot replaces it."""
+
+
+class Rolling(NamedTuple):
+    """The bounds of a Deployment's rolling update, in pods."""
+
+    surge: int
+    unavailable: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class QueueAdmission:
+    """One way in which a queue can admit a gang."""
+
+    charges: Sequence[Charge]
+    tasks: Mapping[Rollout, Sequence[PendingPods]]
+
+
+@dataclass(kw_only=True, eq=False)
+class Gang:
+    """Pods of one or more workloads, none of which starts unless enough can."""
+
+    name: str
+    minimum: int = 0
+    shares: dict[Rollout, int] = field(default_factory=dict)
+    """How many pods it must have of each workload."""
+    admissions: Sequence[QueueAdmission] = ()
+    """Empty unless a queue must admit it."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Rollout:
+    """One workload's way from the pods that it has to those that it should have."""
+
+    identity: ResourceId
+    where: Location = field(default_factory=Location)
+    path: str = ""
+    replicas: int | None = 0
+    cohort: PodSet | None = None
+    """The pods of its template."""
+    slots: list[PendingPods] = field(default_factory=list)
+    kept: list[ExistingPod] = field(default_factory=list)
+    """Its running pods that are up to date."""
+    surplus: int = 0
+    """How many of those go, because it shrinks."""
+    old: list[ExistingPod] = field(default_factory=list)
+    """Pods that go: one by one if it is `rolling`, and otherwise at once."""
+    withdrawn: list[ExistingPod] = field(default_factory=list)
+    """Pods that wait, and that its slots count as not yet made."""
+    rolling: Rolling | None = None
+    window: int = 1
+    """How many slots may be stuck before those that wait are held back."""
+    gang: Gang | None = None
+    doubts: list[Reason] = field(default_factory=list)
+    """What is not known, and could keep its pods from running."""
+    hopes: list[Reason] = field(default_factory=list)
+    """What is not known, and could let its pods run where they seem not to."""
+    is_daemon: bool = False
+    is_reported: bool = True
+
+    @property
+    def wanted(self) -> int:
+        """How many pods need a node."""
+        return sum(slot.number for slot in self.slots)
+
+    def cohorts(self) -> Iterator[PodSet]:
+        """Yield each cohort of which it may place pods."""
+        admitted = (slot for each in (self.gang.admissions if self.gang else ()) for slot in each.tasks[self])
+        yield from dict.fromkeys(slot.cohort for slot in (*self.slots, *admitted))
+
+    def leaving(self) -> list[ExistingPod]:
+        """Return the pods that may go."""
+        replaced = (slot.replaces for slot in self.slots if slot.replaces)
+        return [*self.old, *replaced, *(self.kept if self.surplus else ())]
+
+    @property
+    def unborn(self) -> int:
+        """How many more pods of the old template are made, since a Deployment is scaled before it is rolled."""
+        return max(0, (self.replicas or 0) - len(self.kept) - len(self.old)) if self.rolling else 0
+
+    def hurdles(self, most: int) -> Iterator[tuple[PendingPods, list[ExistingPod]]]:
+        """Yield some slots, each with the old pods that stay until one of its pods runs."""
+        if self.rolling:
+            if not self.rolling.unavailable and len(self.old) <= self.wanted:
+                yield self.slots[0], self.old
+            return
+        replacing = [slot for slot in self.slots if slot.replaces]
+        for slot in self.slots[:most] if replacing else ():
+            if self.is_daemon:
+                staying = [slot] if slot.surges else []
+            else:
+                staying = replacing[replacing.index(slot) + 1 :] if slot.replaces else replacing
+            if staying:
+                yield slot, [each.replaces for each in staying if each.replaces]

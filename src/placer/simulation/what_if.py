@@ -1,0 +1,131 @@
+"""The entry point: will this release run on this cluster, and what if some nodes were gone or tainted?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from placer.core.errors import PlacerError
+from placer.core.findings import Severity
+from placer.core.locations import Location
+from placer.core.words import suggest
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube.affinity import Requirement, Term
+from placer.kube.pod_info import selects
+from placer.kube.selectors import parse_selector
+from placer.profile.model import Profile
+from placer.scheduler.cluster_pools import growths
+from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.results import Remark, Result, Verdict
+from placer.simulation.observations import TrialProgress
+from placer.simulation.rollout_builder import scaled_up
+from placer.simulation.scenarios import Simulator
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhatIf:
+    """What happens to the cluster first."""
+
+    without: Sequence[str] = ()
+    """Label selectors of nodes that are taken away."""
+    without_each: str = ""
+    """A label. The nodes with each of its values are taken away in turn."""
+    retaint: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.without or self.without_each or self.retaint)
+
+
+def answer(
+    world: ClusterState, entries: Sequence[WorkloadObject], profile: Profile, what_if: WhatIf, progress: TrialProgress
+) -> Result:
+    """Simulate the workloads of some entries."""
+    _require_nodes(world, profile, what_if)
+    if profile.adds_tolerations is not None:
+        world.adds_tolerations = profile.adds_tolerations
+    pools = growths(profile, world.nodes, world.snapshot)
+    simulator = Simulator(world, [*entries, *scaled_up(world, entries)], list(profile.pools.values()), pools)
+    without = [_selector(world, text) for text in what_if.without]
+
+    def scenario(more: Term, progress: TrialProgress) -> Result:
+        result = simulator.run([*without, more] if more else without, retaint=what_if.retaint, progress=progress)
+        result = replace(result, without=" or ".join([*what_if.without, *map(str, more)]))
+        return _with_limits(result, world, what_if)
+
+    if not what_if.without_each:
+        return scenario((), progress)
+    values = _values(world, what_if.without_each)
+    scenarios = tuple(
+        scenario((Requirement(what_if.without_each, "In", (value,)),), partial(_part, progress, index, len(values)))
+        for index, value in enumerate(values)
+    )
+    return replace(max(scenarios, key=lambda each: each.verdict), scenarios=scenarios)
+
+
+def _part(progress: TrialProgress, index: int, parts: int, done: int, total: int) -> None:
+    progress(index * total + done, parts * total)
+
+
+def _require_nodes(world: ClusterState, profile: Profile, what_if: WhatIf) -> None:
+    if what_if.retaint and not any(pool.labels and pool.taints for pool in profile.pools.values()):
+        raise PlacerError("--retaint needs a profile with a pool that has labels and taints; pass one with -p")
+    if world.nodes:
+        return
+    if gap := world.snapshot.gap("", "Node"):
+        raise PlacerError(
+            f"the cluster's Nodes could not be listed ({gap.reason}); take the snapshot with an account that may"
+        )
+    if what_if or world.residents:
+        raise PlacerError("there are no Nodes; save the cluster with `placer snapshot` and pass it with --cluster")
+    if not growths(profile, (), world.snapshot):
+        raise PlacerError(
+            "there are no nodes to simulate on; pass --cluster with a `placer snapshot`, or -p with a profile's pools"
+        )
+
+
+def _values(world: ClusterState, key: str) -> list[str]:
+    if values := sorted({node.labels[key] for node in world.nodes if key in node.labels}):
+        return values
+    keys = sorted({each for node in world.nodes for each in node.labels})
+    raise PlacerError(f"no node has the label {key!r}; {suggest(key, keys)}")
+
+
+def _selector(world: ClusterState, text: str) -> Term:
+    selector = parse_selector(text)
+    if not any(selects(selector, node.labels) for node in world.nodes):
+        first = selector[0]
+        values = _values(world, first.key)
+        hint = f"; {suggest(first.values[0], values)}" if first.values and first.values[0] not in values else ""
+        raise PlacerError(f"--without {text!r} selects no node{hint}")
+    return selector
+
+
+def _with_limits(result: Result, world: ClusterState, what_if: WhatIf) -> Result:
+    """Say what the cluster's files leave out."""
+    found = list(_omissions(world, what_if))
+    verdict = (
+        max(result.verdict, Verdict.UNKNOWN)
+        if any(each.severity is Severity.WARNING for each in found)
+        else result.verdict
+    )
+    return replace(result, verdict=verdict, findings=(*result.findings, *found))
+
+
+def _omissions(world: ClusterState, what_if: WhatIf) -> Iterator[Remark]:
+    snapshot = world.snapshot
+    remark = partial(
+        Remark,
+        id="partial-cluster",
+        where=Location(),
+        identity=None,
+        fix="save the whole cluster with `placer snapshot`",
+    )
+    if world.nodes and not snapshot.listed("", "Pod"):
+        if what_if:
+            yield remark(
+                severity=Severity.WARNING,
+                message="the cluster's Pods are not all known, so neither is which would move",
+            )
+        elif not snapshot.gap("", "Pod"):
+            yield remark(severity=Severity.NOTE, message="--cluster holds no Pods, so its nodes are taken to be empty")

@@ -1,0 +1,1 @@
+"""What turns into workloads only once it is built: kustomizations, and releases of charts."""

@@ -1,0 +1,78 @@
+"""The stage of `placer charts`: list each release, and fetch the charts that are missing."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from placer.core.errors import FieldError, PlacerError
+from placer.core.locations import Location
+from placer.inventory.objects import Inventory
+from placer.pipeline.driver import DocumentState, Run, Stage, drive
+from placer.records import dataclass
+from placer.sources.helm import chart_store, versions
+from placer.sources.helm.chart_store import ChartOrigin, ChartRef, StoredChart
+from placer.sources.helm.expansion import is_skipped, missing, shelves_of, surroundings_of
+from placer.sources.helm.release import Unreadable
+from placer.sources.helm.releases import charts_of
+from placer.sources.helm.stages import releases_in
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed:
+    """One release, and its chart."""
+
+    where: Location
+    chart: ChartRef | None = None
+    held: StoredChart | None = None
+    why: Unreadable | None = None
+    """Why the chart is not known, or not at hand."""
+
+
+class _Listing(Stage):
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self.listed: list[Listed] = []
+
+    def take(self, unit: DocumentState) -> None:
+        for found in releases_in(unit.piece):
+            if is_skipped(found):
+                continue
+            where = unit.piece.locate(found)
+            try:
+                charts = charts_of(found.data, *surroundings_of(self._inventory, unit.piece, found))
+            except Unreadable as why:
+                self.listed.append(Listed(where=where, why=why))
+            except FieldError as error:
+                error.where = unit.piece.locate(found, error.route)
+                raise
+            else:
+                self.listed += (Listed(where=where, chart=chart) for chart in charts)
+
+
+def list_releases(inventory: Inventory, *, fetch: bool) -> tuple[list[Listed], list[PlacerError]]:
+    """Return the releases, and each fetch that failed."""
+    run, listing, at_hand = Run(), _Listing(inventory), shelves_of(inventory)
+    drive(inventory, [listing], run)
+    run.raise_errors()
+    failures = []
+    first_users = {each.chart: each.where for each in reversed(listing.listed) if each.chart}
+    for chart, where in reversed(first_users.items()) if fetch else ():
+        if chart_store.can_fetch(chart) and _is_due(chart, at_hand.find(chart)):
+            try:
+                chart_store.fetch(chart)
+            except PlacerError as error:
+                failures.append(PlacerError(error.message, where))
+    listed = []
+    for each in listing.listed:
+        held = at_hand.find(each.chart) if each.chart else None
+        listed.append(replace(each, held=held, why=missing(each.chart) if each.chart and not held else each.why))
+    return listed, failures
+
+
+def _is_due(chart: ChartRef, held: StoredChart | None) -> bool:
+    """Whether to fetch a chart. What a range or a tag stands for may have changed since the last time."""
+    if held is None or not held.is_asked_for:
+        return True
+    return held.origin is ChartOrigin.CACHE and not (
+        versions.is_exact(chart.version) or chart.version.startswith("sha256:")
+    )

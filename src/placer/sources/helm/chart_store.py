@@ -1,0 +1,188 @@
+"""Where charts come from: the repository, the folders of `--charts`, and the cache that `--fetch` fills."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from enum import Enum
+
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
+from placer.core.words import cause
+from placer.records import NamedTuple, cached_property, dataclass
+from placer.sources.helm import helm_cli, versions
+from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
+
+_NAME = re.compile(r"\w[\w./-]*")
+_LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
+"""A user, or a user and a password, which may hold a slash."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChartRef:
+    """The chart that a release asks for."""
+
+    name: str
+    version: str = ""
+    """A version, a range, a tag or a digest."""
+    url: str = ""
+    """The chart repository that it is in; for `oci://`, its address without its name."""
+    is_plain_http: bool = False
+    path: str = ""
+    """Where it is in the release's own repository, if it is there."""
+    root: str = ""
+    """The top of that repository."""
+    is_in_git: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+    @property
+    def has_variable(self) -> bool:
+        """Whether its name or version is one that Flux fills in."""
+        return "${" in str(self)
+
+    @property
+    def pull_url(self) -> str:
+        """The URL for `helm pull`, which uses its own logins."""
+        return _LOGIN.sub("", self.url).rstrip("/")
+
+    @property
+    def public_url(self) -> str:
+        """The URL as it may be shown."""
+        return public(self.url)
+
+
+def public(url: str) -> str:
+    """Return a URL without its login, query and fragment, any of which may hold a token."""
+    return re.split("[?#]", _LOGIN.sub("", url))[0].rstrip("/")
+
+
+class ChartOrigin(Enum):
+    """Where a chart was found."""
+
+    REPOSITORY = "repository"
+    FOLDER = "folder"
+    CACHE = "cache"
+
+
+class StoredChart(NamedTuple):
+    """A chart that is at hand."""
+
+    path: str
+    version: str
+    origin: ChartOrigin
+    is_asked_for: bool = True
+    """False for another version, or one that cannot be told to be the right one."""
+
+
+def cache_folder(name: str) -> str:
+    """Return the path of one of placer's caches."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
+    return os.path.join(os.environ.get("PLACER_CACHE_DIR") or os.path.join(home, "placer"), name)
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:24]
+
+
+def _cached_path(wanted: ChartRef) -> str:
+    return os.path.join(cache_folder("charts"), _hashed(str(wanted)), f"{_hashed(wanted.pull_url)}.tgz")
+
+
+class ChartStore:
+    """Finds charts, and reads each once."""
+
+    def __init__(self, folders: Sequence[str] = ()) -> None:
+        for folder in folders:
+            if not os.path.exists(folder):
+                raise PlacerError("--charts names a folder of charts, and there is none here", Location(folder))
+        self._folders = folders
+        self._open: dict[str, Chart] = {}
+
+    @cached_property
+    def _shelved(self) -> list[tuple[str, StoredChart]]:
+        paths = (path for folder in self._folders for path in _chart_paths(folder))
+        named = ((path, name_and_version(path)) for path in paths)
+        return [(found[0], StoredChart(path, found[1], ChartOrigin.FOLDER)) for path, found in named if found]
+
+    def find(self, wanted: ChartRef) -> StoredChart | None:
+        """Return the chart that is asked for, or failing that the newest of its name in the folders."""
+        if wanted.path:
+            return StoredChart(wanted.path, (name_and_version(wanted.path) or ("", ""))[1], ChartOrigin.REPOSITORY)
+        named = [held for name, held in self._shelved if name == wanted.name.rpartition("/")[2]]
+        named.sort(key=lambda held: versions.parse(held.version) or (), reverse=True)
+        if not wanted.is_in_git:
+            for held in named:
+                if versions.satisfies(held.version, wanted.version):
+                    return held
+            if cached := _from_cache(wanted):
+                return cached
+        return named[0]._replace(is_asked_for=False) if named else None
+
+    def open(self, wanted: ChartRef, held: StoredChart) -> Chart:
+        """Read a chart that was found."""
+        if held.path not in self._open:
+            self._open[held.path] = open_chart(held.path, within=wanted.root if wanted.path else None)
+        return self._open[held.path]
+
+
+def _chart_paths(top: str) -> Iterator[str]:
+    if os.path.isfile(top):
+        yield top
+    for folder, folders, names in os.walk(top):
+        if is_chart_folder(folder):
+            folders.clear()
+            yield folder
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = [os.path.join(folder, name) for name in (*folders, *sorted(names))]
+        yield from (path for path in paths if os.path.islink(path) and is_chart_folder(path))
+        yield from (path for path in paths if path.endswith((".tgz", ".tar.gz")) and os.path.isfile(path))
+
+
+def _from_cache(wanted: ChartRef) -> StoredChart | None:
+    path = _cached_path(wanted)
+    if not wanted.url:
+        # The source is not in the input, so the name and version must be enough to tell.
+        alike = glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "*.tgz"))
+        path = alike[0] if len(alike) == 1 else path
+    found = name_and_version(path)
+    return StoredChart(path, found[1], ChartOrigin.CACHE) if found else None
+
+
+def can_fetch(wanted: ChartRef) -> bool:
+    """Whether `helm pull` can be asked for a chart."""
+    is_known = not wanted.has_variable and "${" not in wanted.pull_url
+    return is_known and not wanted.is_in_git and wanted.url.startswith(("https://", "http://", "oci://"))
+
+
+def fetch(wanted: ChartRef) -> None:
+    """Put a chart into the cache. A parallel run sees all of it or none."""
+    if not _NAME.fullmatch(wanted.name):
+        raise PlacerError(f"{wanted.name!r} is not the name of a chart")
+    is_digest = wanted.version.startswith("sha256:")
+    flags = [f"--version={wanted.version}"] if wanted.version and not is_digest else []
+    if wanted.url.startswith("oci://"):
+        reference = f"{wanted.public_url}/{wanted.name}" + (f"@{wanted.version}" if is_digest else "")
+        flags += ["--plain-http"] if wanted.is_plain_http else []
+    else:
+        reference = wanted.name
+        flags.append(f"--repo={wanted.pull_url}")
+    target = _cached_path(wanted)
+    try:
+        os.makedirs(cache_folder("charts"), mode=0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache_folder("charts")) as folder:
+            helm_cli.pull([*flags, f"--destination={folder}", "--", reference], str(wanted))
+            saved = [os.path.join(folder, name) for name in os.listdir(folder)]
+            if len(saved) != 1 or not name_and_version(saved[0]):
+                raise PlacerError(f"what helm fetched for {wanted} is not a chart; check the source's URL")
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(saved[0], target)
+    except OSError as error:
+        advice = "set PLACER_CACHE_DIR to a folder that can be written"
+        raise PlacerError(f"the cache cannot be written: {cause(error)}; {advice}") from None

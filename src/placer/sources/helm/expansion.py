@@ -1,0 +1,286 @@
+"""Find a release's chart and render it, or say why that cannot be done."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location, Route, dotted
+from placer.inventory.inputs import Input, InputDocument
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skip, SkipReason
+from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
+from placer.kube.objects import KubeObject, ResourceId, identify
+from placer.kube.paths import as_text, get, text_map
+from placer.kube.pod_spec_paths import FIELDS
+from placer.kube.workloads import ObjectOrigin, Workload
+from placer.pipeline.driver import Run, Task
+from placer.plan.planner import Status
+from placer.profile.choice import IGNORE, SKIP, finding_ids
+from placer.profile.model import Profile
+from placer.records import dataclass
+from placer.sources.helm import variables
+from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
+from placer.sources.helm.helm_cli import UNKNOWN_NAMESPACE, HelmFailed
+from placer.sources.helm.references import Around
+from placer.sources.helm.release import Doubt, Release, Surroundings, Unreadable
+from placer.sources.helm.releases import charts_of, releases, unseen
+from placer.sources.helm.renderer import RenderedId, RenderedObjects, Renderer
+from placer.sources.helm.stages import KINDS
+from placer.sources.helm.values import ValueLayers, overlaid
+
+_OWN_ANNOTATIONS = "placer/"
+_INNER_RELEASE = Skip(
+    SkipReason.CHART_MISSING,
+    "it is a release that another chart renders, so what it deploys is decided in that chart's templates",
+    "place that by itself, with `placer values --chart` if it is a chart, and annotate this with placer/skip",
+)
+_WRITE_IT = "write the value out"
+_MOST_NAMED = 3
+_FINDING = "chart-missing"
+_CONTEXT = frozenset(
+    [
+        *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "PriorityClass", "RuntimeClass"),
+        *("PodDisruptionBudget", "HorizontalPodAutoscaler", "LimitRange", "ResourceQuota"),
+    ]
+)
+"""The kinds without pods on which the scheduling of pods depends."""
+
+
+# A release with its chart at hand, and the tasks for what it renders.
+
+
+def is_skipped(found: KubeObject) -> bool:
+    """Whether a release is annotated to be left out, chart and all."""
+    return text_map(get(found.data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rendered:
+    """All that it takes to render a release again."""
+
+    release: Release
+    renderer: Renderer
+    layers: ValueLayers
+    holder: WorkloadObject
+    """The object, or the values file, in which its values are."""
+    where: Location
+    """Where its pods are said to be."""
+    around: Surroundings | None = None
+    """None for a chart that no release in a repository installs."""
+
+    def objects(self) -> RenderedObjects:
+        """Return what it installs."""
+        rendered, post = self.renderer.render(self.layers), self.release.post_renderers
+        return post(rendered) if post else rendered
+
+    def cached_objects(self) -> RenderedObjects:
+        """Return what it installs, perhaps less the data of Secrets. Values that may be secret are never cached."""
+        if self.around and self.around.is_plain and not self.layers.has_secret:
+            rendered, post = self.renderer.render_cached(self.layers), self.release.post_renderers
+            with suppress(HelmFailed):  # A patch may need a Secret's data.
+                return post(rendered) if post else rendered
+        return self.objects()
+
+    def identity(self, obj: dict[str, Any]) -> ResourceId:
+        """Say which of its objects one is, with the namespace that it goes into, if that is known."""
+        identity = identify(obj)
+        is_unstated = identity.namespace in ("", UNKNOWN_NAMESPACE)
+        return identity._replace(namespace=self.release.install.namespace) if is_unstated else identity
+
+    def entry(self, key: RenderedId, obj: dict[str, Any], finder: WorkloadFinder) -> WorkloadObject | None:
+        """Return the entry for one of its objects, if that needs one."""
+        # `placer/pool` and the like count on a release as on each of its objects.
+        marks = text_map(get(self.holder.found.data, ("metadata", "annotations")))
+        if own := {name: text for name, text in marks.items() if name.startswith(_OWN_ANNOTATIONS)}:
+            obj = overlaid(
+                obj, {"metadata": {"annotations": {**own, **text_map(get(obj, ("metadata", "annotations")))}}}
+            )
+        found = KubeObject((), obj, self.identity(obj))
+        entry = finder.entry(next(Input.of_data(obj).pieces()), found)
+        if not (entry and entry.workloads) and self._hides_pods(found):
+            entry = WorkloadObject(found=found, locator=self.locator(key), omission=_INNER_RELEASE)
+        if entry is None:
+            return None
+        charts = "/".join(key.template.partition("/templates/")[0].split("/charts/"))
+        origin = ObjectOrigin(path=self.where.file, chart=charts)
+        workloads = [replace(each, origin=origin) for each in entry.workloads]
+        return replace(entry, locator=self.locator(key), workloads=workloads, is_written=False)
+
+    def _hides_pods(self, found: KubeObject) -> bool:
+        """Whether one of its objects is a release in turn, as in an app of apps, and not just a folder of manifests."""
+        identity = found.identity
+        if (identity.group, identity.kind) not in KINDS or is_skipped(found):
+            return False
+        if identity.kind != "Application" or self.around is None:
+            return True
+        try:
+            return bool(charts_of(found.data, identity, self.around) or unseen(found.data, identity, self.around))
+        except Unreadable:
+            return True
+
+    def locator(self, key: RenderedId) -> Callable[[Route], Location]:
+        """Return what locates one of its objects. No part of that has a line of its own."""
+        where = self.where._replace(subject=str(key), template=key.template)
+        return lambda _: where
+
+    def tasks(self, objects: RenderedObjects, finder: WorkloadFinder, run: Run) -> Iterator[RenderedTask]:
+        """Yield a task for each of some of its objects that holds pods."""
+        for key, obj in objects.items():
+            try:
+                if entry := self.entry(key, obj, finder):
+                    yield RenderedTask(entry, self, key)
+            except FieldError as error:
+                error.where = self.locator(key)(())
+                run.errors.append(error)
+
+
+class RenderedTask(Task):
+    """A task for an object that a chart renders."""
+
+    def __init__(self, entry: WorkloadObject, rendered: Rendered, key: RenderedId) -> None:
+        super().__init__(entry)
+        self.rendered = rendered
+        self.key = key
+
+
+# The reasons for which a cluster may make other pods of a release than placer has rendered.
+
+
+def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> Iterator[Doubt]:
+    """Yield all of them, for a release that was rendered with the `held` chart and gave the `tasks`."""
+    yield from release.doubts
+    if not held.is_asked_for:
+        yield _stand_in(release.chart, held)
+    if release.has_variables and (where := _where_variables_count(release, tasks)):
+        yield Doubt(f"Flux fills in a variable in {where}", _WRITE_IT)
+
+
+def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
+    """Say where, but not what is written there: a variable's default may be a secret."""
+    routes = dict.fromkeys(variables.deciding(release.layers.given))
+    if places := [dotted(route) or "the top level" for route in routes]:
+        more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
+        return f"its values, at {', '.join(places[:_MOST_NAMED])}{more}"
+    if release.post_renderers and variables.has_variable(repr(release.post_renderers.listed)):
+        return "its postRenderers"
+    for task in tasks:
+        if any(map(_shows_variable, task.entry.workloads)):
+            return f"the name, namespace, labels, image or placement of {task.entry.identity}"
+    return ""
+
+
+def _stand_in(chart: ChartRef, held: StoredChart) -> Doubt:
+    if chart.has_variable:
+        problem = f"Flux fills in a variable in its chart, {chart}, so it was rendered with version {held.version}"
+        return Doubt(problem, _WRITE_IT)
+    if chart.is_in_git:
+        problem = f"its chart is in another repository, so it was rendered with {held.path}"
+        return Doubt(problem, "keep that copy up to date", is_guess=False)
+    problem = f"it asks for {chart}, but was rendered with version {held.version}, from {held.path}"
+    return Doubt(problem, "their pods may differ, so get the right one", is_guess=False)
+
+
+def _shows_variable(workload: Workload) -> bool:
+    """Whether a variable has ended up in something that rules match on, or that the scheduler reads."""
+    placement = [workload.field(name) for name in FIELDS]
+    return variables.has_variable(repr((workload.identity, workload.merged("labels"), workload.images(), placement)))
+
+
+def shelves_of(inventory: Inventory) -> ChartStore:
+    """Return the charts of `--charts`, or else of PLACER_CHARTS."""
+    return ChartStore(
+        inventory.charts or [each for each in os.environ.get("PLACER_CHARTS", "").split(os.pathsep) if each]
+    )
+
+
+def surroundings_of(inventory: Inventory, piece: InputDocument, found: KubeObject) -> tuple[ResourceId, Around]:
+    """Return a release's identity, with the namespace that it will be created in, and what lies around it."""
+    identity = found.identity._replace(namespace=found.identity.namespace or inventory.namespace_in(piece.given))
+    return identity, Around(inventory, piece.given.source.name)
+
+
+def missing(chart: ChartRef) -> Unreadable:
+    """Say that a chart is not at hand, and how to get it."""
+    problem = f"its chart, {chart}, is not at hand"
+    if can_fetch(chart):
+        return Unreadable(problem, "run `placer charts --fetch` on this file, or pass --charts DIR")
+    if chart.has_variable or "${" in chart.pull_url:
+        return Unreadable(problem, "Flux fills in a variable to find it, so pull it yourself, and pass --charts DIR")
+    if chart.is_in_git:
+        return Unreadable(problem, "it is not in this repository; pass --charts with a folder that holds it")
+    return Unreadable(problem, "no source with a URL was found for it; pass its source's file too, or --charts DIR")
+
+
+class Opener:
+    """Turns releases into tasks."""
+
+    def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
+        self._inventory = inventory
+        self._run = run
+        self._shelves = shelves_of(inventory)
+        self._finder = WorkloadFinder(inventory, profile.kinds)
+
+    def tasks(self, piece: InputDocument, found: KubeObject) -> list[Task]:
+        """Return a task for each rendered object with pods, and one for each release that cannot be rendered."""
+        holder = WorkloadObject(found=found, locator=partial(piece.locate, found))
+        if is_skipped(found):
+            self._run.tally[Status.SKIPPED] += 1
+            return []
+        identity, around = surroundings_of(self._inventory, piece, found)
+        try:
+            listed = releases(found.data, identity, around)
+            tasks = [_omitted(holder, why) for why in unseen(found.data, identity, around)]
+        except Unreadable as why:
+            return [_omitted(holder, why)]
+        except PlacerError as error:
+            self._run.errors.append(holder.located(error) if isinstance(error, FieldError) else error)
+            return []
+        for release in listed:
+            try:
+                tasks += self._render(release, holder, around)
+            except Unreadable as why:
+                tasks.append(_omitted(holder, why))
+            except PlacerError as error:
+                tasks.append(_omitted(holder, Unreadable("its chart could not be rendered", str(error))))
+        return tasks
+
+    def _render(self, release: Release, holder: WorkloadObject, around: Around) -> list[Task]:
+        held = self._shelves.find(release.chart)
+        if held is None:
+            raise missing(release.chart)
+        chart = self._shelves.open(release.chart, held)
+        rendered = Rendered(
+            release=release,
+            renderer=Renderer(chart, release.install),
+            layers=release.layers_for(chart),
+            holder=holder,
+            around=around,
+            where=holder.locate(release.values_route),
+        )
+        objects = rendered.cached_objects()
+        self._run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
+        for obj in (each for key, each in objects.items() if key.kind in _CONTEXT):
+            self._inventory.add_rendered(obj, rendered.identity(obj).namespace)
+        tasks = list(rendered.tasks(objects, self._finder, self._run))
+        return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]
+
+    def _doubted(self, holder: WorkloadObject, doubts: Iterable[Doubt]) -> Iterator[Task]:
+        """Yield a task for each guess that the release's annotation does not vouch for, and warn of other doubts."""
+        is_vouched_for = _FINDING in finding_ids(as_text(get(holder.found.data, ("metadata", "annotations", IGNORE))))
+        for problem, advice, is_guess in doubts:
+            if not is_guess:
+                self._run.messages.append(Note(f"{problem}; {advice}", holder.locate(), warning=True))
+            elif not is_vouched_for:
+                way_out = f"{advice}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
+                yield Task(replace(holder, omission=Skip(SkipReason.GUESSED, problem, way_out)))
+
+
+def _omitted(holder: WorkloadObject, why: Unreadable) -> Task:
+    return Task(replace(holder, omission=Skip(SkipReason.CHART_MISSING, why.problem, why.advice)))

@@ -1,0 +1,246 @@
+"""The stages of `values` without a chart, which writes at the paths that the user gives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from placer.core.edits import Remove, Replace, applied, under
+from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location, Route, dotted
+from placer.core.words import nearest
+from placer.inventory.objects import Inventory
+from placer.kube.paths import as_map, get, steps
+from placer.pipeline.driver import DocumentState, Run, Stage, drive
+from placer.pipeline.stages import SpliceEdits, duplicate_notes
+from placer.plan.draft import Change, Draft
+from placer.plan.values import merged, plan_entry
+from placer.profile.choice import Options
+from placer.profile.model import Profile, ValuesEntry
+from placer.sources.helm import embedded, value_paths
+from placer.sources.helm.chart import chart_of_defaults
+from placer.sources.helm.release import setting
+from placer.sources.helm.value_paths import SCHEDULING
+from placer.sources.helm.values import Values, overlaid, read_values
+from placer.sources.helm.values_file import ValuesFile, open_values
+from placer.yamltext import limits
+from placer.yamltext.source import Source, encode
+
+_PRESETS = ("podAntiAffinityPreset", "podAffinityPreset", "podAntiAffinity", "antiAffinity")
+_MOST_NAMED = 12
+_BETTER = "or pass --chart, which needs no paths"
+_DEEPEST = limits.DEPTH // 2
+"""Leaves room for what is written there."""
+_LONGEST_KEY = 1000
+"""YAML allows a key 1,024 characters, with its quotes."""
+
+
+# What a chart's defaults say about the paths that a user has chosen, when the chart itself is not at hand.
+
+
+def _named(route: Route) -> str:
+    return dotted(route) or "the top level"
+
+
+def unknown_path(defaults: Values, at: Route, fields: Sequence[Route]) -> Iterator[str]:
+    """Warn of a place of whose fields the defaults have none."""
+    if any(route[-1] in as_map(get(defaults, route[:-1])) for route in fields):
+        return
+    depth = next((depth for depth, key in enumerate(at) if key not in as_map(get(defaults, at[:depth]))), len(at))
+    present = get(defaults, at[:depth])
+    if depth and not present:
+        return  # An empty map is a chart's way of taking anything.
+    if depth == len(at):
+        yield f"the chart's defaults have no nodeSelector, tolerations or affinity here; check the path, {_BETTER}"
+        return
+    meant = nearest(str(at[depth]), as_map(present))
+    advice = f"did you mean {dotted((*at[:depth], meant))}?" if meant else f"check it if it is no subchart, {_BETTER}"
+    yield f"the chart's defaults have no {dotted(at[: depth + 1])}, so it may ignore these values; {advice}"
+
+
+def left_out(defaults: Values, values: Values, fields: Sequence[Route]) -> Iterator[str]:
+    """Name the components that have scheduling fields in the defaults, and get nothing."""
+    written = {route[:-1] for route in fields}
+    routes = [route for route in value_paths.declared(defaults) if value_paths.field_named(route[-1]) in SCHEDULING]
+    placed = {route[:-1] for route in routes if get(values, route)}
+    places = [
+        _named(place)
+        for place in dict.fromkeys(route[:-1] for route in routes)
+        if place not in written | placed and not _is_off(defaults, values, place)
+    ]
+    if places:
+        more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
+        yield (
+            f"the chart's defaults also have these fields at {', '.join(places[:_MOST_NAMED])}{more}, "
+            f"which stay unplaced; add each path, {_BETTER}"
+        )
+
+
+def _is_off(defaults: Values, values: Values, place: Route) -> bool:
+    for depth in range(1, len(place) + 1):
+        route = (*place[:depth], "enabled")
+        if (get(defaults, route) if get(values, route) is None else get(values, route)) is False:
+            return True
+    return False
+
+
+def lost_presets(effective: Values, affinity: Route) -> Iterator[str]:
+    """Warn of the presets beside an affinity that was empty, which charts use only while it is."""
+    for name in _PRESETS:
+        preset = get(effective, (*affinity[:-1], name))
+        if preset in ("soft", "hard"):
+            yield (
+                f"setting {affinity[-1]} turns off {name} (now: {preset}) in most charts, so the pods may no longer "
+                "be spread; pass --chart, which keeps the preset"
+            )
+
+
+def _fields(entry: ValuesEntry) -> list[Route]:
+    return [entry.at + steps(path) for path in (entry.selector, entry.tolerations, entry.affinity) if path]
+
+
+class PlanValues(Stage):
+    """Give a unit the edits that put placement at each of some places in its values."""
+
+    def __init__(
+        self,
+        file: ValuesFile,
+        entries: Sequence[ValuesEntry],
+        *,
+        profile: Profile,
+        options: Options,
+        defaults: Values | None,
+        run: Run,
+    ) -> None:
+        self._file = file
+        self._entries = entries
+        self._profile = profile
+        self._options = options
+        self._defaults = defaults
+        # A chart's own values.yaml is its defaults, so nothing lies underneath it.
+        self._lower = {} if chart_of_defaults(file.source.name) else defaults or {}
+        self._run = run
+        self.changes: list[Change] = []
+
+    def take(self, unit: DocumentState) -> None:
+        run, document, root = self._run, unit.piece.document, self._file.root
+        run.messages += duplicate_notes(document)
+        texts = self._texts()
+        draft, lower = Draft(self._file.values), self._lower
+        for route, text in texts.items():
+            # A string replaces the default whole, so it is planned as if it were all the user's own.
+            draft.put(route, embedded.read_templated(text), "")
+            lower = lower if get(lower, route) is None else applied(lower, [Remove(route)])
+        start = draft.obj
+        draft.changes.clear()
+        for entry in self._entries:
+            subject = dotted(root + entry.at) or "the top level"
+            try:
+                status, warnings = plan_entry(draft, lower, entry, self._profile, self._options)
+            except FieldError as error:
+                error.where = document.locate(root + error.route)._replace(subject=subject)
+                run.errors.append(error)
+                continue
+            run.tally[status] += 1
+            where = document.locate(root + entry.at)._replace(subject=subject)
+            warnings += self._doubts(entry, draft.obj)
+            run.messages += (Note(each, where, warning=True) for each in warnings)
+        if self._defaults is not None:
+            fields = [route for entry in self._entries for route in _fields(entry)]
+            left = left_out(self._defaults, overlaid(draft.obj, self._file.above), fields)
+            run.messages += (Note(each, Location(self._file.source.name), warning=True) for each in left)
+        if not draft.changes:
+            return
+        if texts or not isinstance(get(document.data, root), dict):
+            edits = setting(document.data, root, self._respelled(texts, start, draft.obj))
+            reasons = "; ".join(dict.fromkeys(change.reason for change in draft.changes))
+            self.changes = [Change(edit, reasons) for edit in edits]
+        else:
+            self.changes = [Change(under(root, change.edit), change.reason) for change in draft.changes]
+        unit.edits += (change.edit for change in self.changes)
+
+    def _texts(self) -> dict[Route, str]:
+        """Return the fields that the chart takes as strings of YAML, each with the string that it gets now."""
+        texts = {}
+        for route in (route for entry in self._entries for route in _fields(entry)):
+            own, default = get(self._file.values, route), get(self._lower, route)
+            text = own or default
+            if own is not None and not own and isinstance(default, str):
+                text = ""  # The user has emptied it.
+            if isinstance(text, str) and self._holds_yaml(route, text):
+                texts[route] = text
+        return texts
+
+    def _holds_yaml(self, route: Route, text: str) -> bool:
+        """Whether a string can be edited as YAML. Of any other, planning says that it is of the wrong type."""
+        try:
+            Draft(self._file.values).put(route, None, "")  # This fails if something above it is no map.
+            return isinstance(embedded.read_templated(text), dict | list | None)
+        except PlacerError:
+            return False
+
+    def _respelled(self, texts: dict[Route, str], start: Values, planned: Values) -> Values:
+        """Return the user's values with the planned changes, and with text where the chart takes text."""
+        for route, text in texts.items():
+            if get(planned, route) == get(start, route):
+                planned = _restored(planned, route, self._file.values)
+            else:
+                draft = Draft(planned)
+                draft.put(route, embedded.write_templated(text, get(planned, route)), "")
+                planned = draft.obj
+        return planned
+
+    def _doubts(self, entry: ValuesEntry, planned: Values) -> list[str]:
+        if self._defaults is None:
+            return []
+        doubts = list(unknown_path(self._defaults, entry.at, _fields(entry)))
+        before = merged(self._lower, self._file.values)
+        if entry.affinity and get(planned, route := entry.at + steps(entry.affinity)) and not get(before, route):
+            doubts += lost_presets(before, route)
+        return doubts
+
+
+def _restored(planned: Values, route: Route, own: Values) -> Any:
+    """Return values with one field as the user had it. If they had none, the maps that were made for it go too."""
+    if route[-1] in as_map(get(own, route[:-1])):
+        return applied(planned, [Replace(route, get(own, route))])
+    planned = applied(planned, [Remove(route)])
+    for holder in (route[:depth] for depth in reversed(range(1, len(route)))):
+        if get(planned, holder) or get(own, holder) is not None:
+            break
+        planned = applied(planned, [Remove(holder)])
+    return planned
+
+
+def write_values(
+    source: Source, entries: Sequence[ValuesEntry], profile: Profile, options: Options, defaults: Source | None
+) -> tuple[Run, list[Change], Values]:
+    """Return the edit to a values file, the changes that it stands for, and the document before them."""
+    for entry in entries:
+        if max(map(len, [entry.at, *_fields(entry)])) > _DEEPEST:
+            raise PlacerError(f"a path in the values is deeper than the limit of {_DEEPEST} levels", entry.where)
+        if any(len(encode(str(key))) > _LONGEST_KEY for route in (entry.at, *_fields(entry)) for key in route):
+            message = f"a key in a path in the values is longer than the limit of {_LONGEST_KEY} bytes; check the path"
+            raise PlacerError(message, entry.where)
+    file = open_values(source, [entry.at for entry in entries])
+    root = file.root
+    # In a release, a path may start at the top of the object or at the top of its values.
+    entries = [replace(each, at=each.at[len(root) :]) if each.at[: len(root)] == root else each for each in entries]
+    for route in (route for entry in entries for route in _fields(entry)):
+        if get(file.above, route) is not None:
+            message = f"a later document sets {dotted(route)}, which Helm 3 ignores and Helm 4 prefers"
+            raise PlacerError(f"{message}; move it into the first", Location(source.name))
+    chart = None if defaults is None else read_values(defaults)
+    if root and isinstance(inner := get(chart, root), dict):
+        chart = inner
+    run = Run()
+    run.messages += file.notes()
+    planning = PlanValues(file, entries, profile=profile, options=options, defaults=chart, run=run)
+    drive(Inventory([file]), [planning, SpliceEdits(run, drops_preamble=False)], run)
+    run.raise_errors()
+    if defaults is None:
+        message = "the chart's defaults still apply; to plan around them, pass `helm show values` to --defaults"
+        run.messages.append(Note(message))
+    return run, planning.changes, next(file.pieces()).document.data or {}

@@ -1,0 +1,164 @@
+"""A Flux release's `postRenderers`: apply them, and write one for a pod that no value reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from placer.core.edits import Insert, Remove, Replace, applied, pointer
+from placer.core.errors import PlacerError
+from placer.core.locations import Route
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get
+from placer.sources.helm.differences import differing, edits_between
+from placer.sources.helm.helm_cli import HelmFailed
+from placer.sources.helm.renderer import RenderedId, RenderedObjects
+from placer.sources.helm.value_paths import field_named
+from placer.sources.helm.values import overlaid
+from placer.sources.kustomize import patches
+from placer.sources.kustomize.patches import PatchFails
+from placer.yamltext.read import documents
+from placer.yamltext.render import dump
+from placer.yamltext.source import Source
+
+SIGNATURE = "# placer keeps this patch, as the chart's values cannot place this pod.\n"
+_PATCHES = ("kustomize", "patches")
+
+
+def is_hook(obj: dict[str, Any]) -> bool:
+    """Whether Helm runs an object as a hook, apart from the release's other objects."""
+    return get(obj, ("metadata", "annotations", "helm.sh/hook")) is not None
+
+
+class PostRenderers:
+    """The list in a HelmRelease."""
+
+    def __init__(self, listed: list[Any], *, sees_hooks: bool, metadata: dict[str, Any]) -> None:
+        self.listed = listed
+        self.metadata = metadata
+        """The release's `commonMetadata`, which Flux adds last."""
+        self.sees_hooks = sees_hooks
+        """Whether Flux is sure to pass them hooks. Unless a release says, that depends on its version."""
+
+    def __call__(self, objects: RenderedObjects) -> RenderedObjects:
+        """Return the objects as Flux would install them."""
+        for number, renderer in enumerate(self.listed):
+            try:
+                for target, patch in _patches(as_map(get(renderer, ("kustomize",)))):
+                    objects = dict(self._patched(objects, target, patch))
+            except PlacerError as error:
+                raise HelmFailed(f"a patch in postRenderers[{number}] cannot be applied: {error.message}") from None
+            if images := as_list(get(renderer, ("kustomize", "images"))):
+                objects = {
+                    key: patches.with_images(obj, images) if self.sees(obj) else obj for key, obj in objects.items()
+                }
+        if self.metadata:
+            marks = {"metadata": self.metadata}
+            objects = {key: overlaid(obj, marks) if self.sees(obj) else obj for key, obj in objects.items()}
+        return objects
+
+    def sees(self, obj: dict[str, Any]) -> bool:
+        """Whether a patch can change an object."""
+        return self.sees_hooks or not is_hook(obj)
+
+    def _patched(
+        self, objects: RenderedObjects, target: Any, patch: Any
+    ) -> Iterator[tuple[RenderedId, dict[str, Any]]]:
+        if not target:
+            if not isinstance(patch, dict):
+                raise PatchFails("a JSON patch needs a target")
+            named = identify(patch)
+            target = {"kind": named.kind, "name": named.name}
+        for key, obj in objects.items():
+            if not (self.sees(obj) and patches.selects(as_map(target), obj)):
+                yield key, obj
+            elif isinstance(patch, list):
+                yield key, patches.json_patched(obj, patch)
+            elif merged := patches.merge_patched(obj, as_map(patch)):
+                yield key, merged
+
+    def _own(self, obj: dict[str, Any]) -> Route | None:
+        """Return where in the list placer's own patch for an object is."""
+        for number, renderer in enumerate(self.listed):
+            for index, entry in enumerate(as_list(get(renderer, _PATCHES))):
+                if as_text(get(entry, ("patch",))).startswith(SIGNATURE) and entry.get("target") == _target(obj):
+                    return (number, *_PATCHES, index)
+        return None
+
+    def has_own(self, obj: dict[str, Any]) -> bool:
+        """Whether placer has written a patch for an object."""
+        return self._own(obj) is not None
+
+    def _with(self, listed: list[Any]) -> PostRenderers:
+        return PostRenderers(listed, sees_hooks=self.sees_hooks, metadata=self.metadata)
+
+    def _without(self, obj: dict[str, Any]) -> PostRenderers:
+        route = self._own(obj)
+        if route is None:
+            return self
+        while len(route) > 1 and len(get(self.listed, route[:-1])) == 1:
+            route = route[:-1]
+        return self._with(applied(self.listed, [Remove(route)]))
+
+    def giving(
+        self, key: RenderedId, rendered: RenderedObjects, before: dict[str, Any], after: dict[str, Any]
+    ) -> PostRenderers | None:
+        """Return post-renderers that change one of the chart's objects from `before` to `after`; None if none can."""
+        if not self.sees(after):
+            return None
+        # Its checksums may have moved since `before` was rendered, and the patch must not hold them still.
+        wanted = applied(self(rendered)[key], edits_between(before, after))
+        others = self._without(wanted)
+        operations = list(_operations(others(rendered)[key], wanted))
+        entry = {"target": _target(wanted), "patch": SIGNATURE + dump(operations)}
+        attempts = [others._appending(entry) if operations else others]
+        if operations and (route := self._own(wanted)):
+            attempts.insert(0, self._with(applied(self.listed, [Replace(route, entry)])))
+        expected = {**self(rendered), key: wanted}
+        return next((each for each in attempts if each._gives(rendered, expected)), None)
+
+    def _appending(self, entry: dict[str, Any]) -> PostRenderers:
+        last = (len(self.listed) - 1, *_PATCHES)
+        if present := as_list(get(self.listed, last)):
+            return self._with(applied(self.listed, [Insert((*last, len(present)), entry)]))
+        return self._with([*self.listed, {"kustomize": {"patches": [entry]}}])
+
+    def _gives(self, rendered: RenderedObjects, expected: RenderedObjects) -> bool:
+        try:
+            result = self(rendered)
+        except HelmFailed:
+            return False
+        return all(not list(differing(result.get(key), obj)) for key, obj in expected.items())
+
+
+def _patches(kustomize: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    """Yield each patch with its target. The last two keys are those of Flux's beta versions."""
+    for entry in map(as_map, as_list(kustomize.get("patches"))):
+        for document in documents(Source.of_text("", as_text(entry.get("patch")))):
+            yield entry.get("target"), document.data
+    for patch in as_list(kustomize.get("patchesStrategicMerge")):
+        yield None, patch
+    for entry in map(as_map, as_list(kustomize.get("patchesJson6902"))):
+        yield entry.get("target"), as_list(entry.get("patch"))
+
+
+def _target(obj: dict[str, Any]) -> dict[str, str]:
+    identity = identify(obj)
+    return {"kind": identity.kind, "name": identity.name}
+
+
+def _operations(old: dict[str, Any], new: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield a JSON Patch that sets each differing field whole, and single labels, which charts keep changing."""
+    routes = []
+    for route in differing(old, new):
+        ends = (
+            depth
+            for depth in range(1, len(route))
+            if (field_named(route[depth - 1]) and route[depth - 1] != "labels") or get(old, route[:depth]) is None
+        )
+        routes.append(route[: next(ends, len(route))])
+    for route in dict.fromkeys(routes):
+        if (value := get(new, route)) is None:
+            yield {"op": "remove", "path": pointer(route)}
+        else:
+            yield {"op": "replace" if isinstance(route[-1], int) else "add", "path": pointer(route), "value": value}

@@ -1,0 +1,405 @@
+"""Find the values with which a chart renders the wanted objects, and prove it by rendering them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any
+
+from placer.core.errors import PlacerError
+from placer.core.locations import Route, dotted
+from placer.kube.paths import get
+from placer.records import NamedTuple, dataclass
+from placer.sources.helm import value_paths
+from placer.sources.helm.differences import NotThere, carried, differing, is_checksum, minus, plus, settled
+from placer.sources.helm.helm_cli import UNKNOWN_NAME, UNKNOWN_NAMESPACE, HelmFailed
+from placer.sources.helm.post_renderers import PostRenderers
+from placer.sources.helm.prober import PodField, Prober, ValueMap
+from placer.sources.helm.renderer import PostRenderer, RenderedId, RenderedObjects, Renderer, aligned
+from placer.sources.helm.value_paths import PREFERRED, REQUIRED, SCHEDULING, SchedulingField, ValuePath
+from placer.sources.helm.values import ValueLayers
+
+_IMPOSSIBLE: Any = object()
+_PASSES = 2
+"""Setting one value can uncover another, such as a `global` list, which a second pass then sets."""
+
+
+# Choose the fewest knobs that give every field what is wanted, and change no other.
+
+
+class ChosenValues(NamedTuple):
+    """The outcome of choosing."""
+
+    values: dict[ValuePath, Any]
+    unmet: set[PodField]
+    """The fields that those values leave wrong."""
+
+
+class ValueChooser:
+    """Goes from the widest knob to the narrowest, and sets each if that saves setting others."""
+
+    def __init__(self, reaches: Mapping[ValuePath, ValueMap], now: RenderedObjects, wanted: RenderedObjects) -> None:
+        self._reaches = reaches
+        self._now = now
+        self._wanted = wanted
+        self._order = sorted(reaches, key=lambda knob: (-knob.scope, -len(reaches[knob].slots), _is_plain(knob)))
+
+    def choose(self) -> ChosenValues:
+        """Return the value for each knob that has to change."""
+        slots = {slot for reach in self._reaches.values() for slot in reach.slots}
+        wrong = {slot for slot in slots if any(differing(*self._sides(slot), slot.route))}
+        values: dict[ValuePath, Any] = {}
+        for position, knob in enumerate(self._order):
+            later = self._order[position + 1 :]
+            needs = {slot: self._value(knob, slot) for slot in self._reaches[knob].slots}
+            best = self._cost(wrong & needs.keys(), knob, later, self._reaches[knob].value)
+            spoilt = None
+            for value in [need for slot, need in needs.items() if slot in wrong and need is not _IMPOSSIBLE]:
+                others = {slot for slot, need in needs.items() if need is _IMPOSSIBLE or not _same(need, value, knob)}
+                stuck, count = self._cost(others, knob, later, value)
+                # On a tie the narrower knob is left to do it, unless this one holds the old placement.
+                cost = (stuck, count + (0.5 if self._reaches[knob].value else 1))
+                if not stuck and cost < best:
+                    best, values[knob], spoilt = cost, value, others
+            if spoilt is not None:
+                wrong = (wrong - needs.keys()) | spoilt
+        return ChosenValues(values, wrong)
+
+    def _sides(self, slot: PodField) -> tuple[Any, Any]:
+        return get(self._now[slot.key], slot.route), get(self._wanted.get(slot.key), slot.route)
+
+    def _value(self, knob: ValuePath, slot: PodField) -> Any:
+        """Return what a knob must hold for a slot to be as wanted."""
+        reach, (now, wanted) = self._reaches[knob], self._sides(slot)
+        try:
+            whole = carried(plus(reach.slots[slot].hidden, knob.as_field(reach.value)), now, wanted)
+        except NotThere:
+            return _IMPOSSIBLE
+        value = get(whole, knob.inner)
+        return value if settled(knob.as_field(value)) == settled(whole) else _IMPOSSIBLE
+
+    def _cost(self, slots: set[PodField], wide: ValuePath, later: list[ValuePath], value: Any) -> tuple[int, float]:
+        """With `wide` at a value, return how many slots nothing can mend, and how many knobs the rest need."""
+        menders = [next((knob for knob in later if self._mends(knob, slot, wide, value)), None) for slot in slots]
+        return menders.count(None), len(set(filter(None, menders)))
+
+    def _mends(self, knob: ValuePath, slot: PodField, wide: ValuePath, wide_value: Any) -> bool:
+        touch = self._reaches[knob].slots.get(slot)
+        if touch is None or (value := self._value(knob, slot)) is _IMPOSSIBLE:
+            return False
+        if wide in touch.beside:
+            return _same(wide_value, self._reaches[wide].value, wide)
+        # An empty value hides nothing.
+        return bool(value) or not wide_value
+
+
+def _same(left: Any, right: Any, knob: ValuePath) -> bool:
+    return bool(settled(left, knob.field.value) == settled(right, knob.field.value))
+
+
+def _is_plain(knob: ValuePath) -> bool:
+    """Whether it has its field's own name. Such a knob goes last, and so wins a tie."""
+    return knob.route[-1] == knob.field.value
+
+
+class MissReason(Enum):
+    """Why values cannot give an object what is wanted."""
+
+    NO_VALUE = auto()
+    SHARED = auto()
+    """The value also reaches an object that needs something else."""
+    FIXED = auto()
+    """What has to go does not come from the value."""
+    SIDE_EFFECT = auto()
+    """Setting the value changes something else, or does not give what is wanted."""
+    OVERRIDDEN = auto()
+    """A layer above placer's sets the value."""
+    REFUSED = auto()
+    """The chart, or its schema, refuses the value."""
+
+
+class ValueMiss(NamedTuple):
+    """An object that is left as it was."""
+
+    obstacle: MissReason
+    route: Route
+    """The field of the object that cannot be set."""
+    knob: ValuePath | None = None
+    other: RenderedId | None = None
+
+
+class Solution(NamedTuple):
+    """New values. Each wanted object is wholly as wanted under them, or unchanged and in `misses`."""
+
+    layers: ValueLayers
+    misses: dict[RenderedId, ValueMiss]
+
+
+class _Ban(NamedTuple):
+    obstacle: MissReason
+    other: RenderedId | None = None
+
+
+class Search:
+    """Looks for values for one release."""
+
+    def __init__(self, renderer: Renderer, layers: ValueLayers, post: PostRenderer | None = None) -> None:
+        self._renderer = renderer
+        self._chart = renderer.chart
+        self._defaults = (self._chart.with_values_file(b"") if layers.is_defaults else self._chart).defaults
+        self._start = layers
+        self._post = post or (lambda objects: objects)
+        self._first = renderer.render(layers)
+        self._before = self._goal = self._post(self._first)
+        self._misses: dict[RenderedId, ValueMiss] = {}
+        self._banned: dict[ValuePath, _Ban] = {}
+        self._volatile: set[PodField] | None = None
+        """What differs on every render; None until that has to be known."""
+        self._fields: set[SchedulingField] = set()
+        self._affinities: set[str] = set()
+        """These two say what the wanted changes touch, so that only that is probed."""
+
+    def run(self, wanted: RenderedObjects) -> Solution:
+        """Return values that turn some of the rendered objects into `wanted`, and change nothing else."""
+        for slot in _differences(self._before, {**self._before, **wanted}):
+            named = [found for step in slot.route if (found := value_paths.field_named(step))]
+            self._fields.update(named[:1] or SCHEDULING)
+            self._affinities.update(part for part in (REQUIRED, PREFERRED) if part in slot.route)
+        self._affinities = self._affinities or {PREFERRED}
+        # Each failed attempt gives up an object or bans a knob, so this ends.
+        while True:
+            self._goal = {**self._before, **{key: obj for key, obj in wanted.items() if key not in self._misses}}
+            if layers := self._attempt(self._goal):
+                return Solution(layers, self._misses)
+
+    def holds(self, layers: ValueLayers) -> bool:
+        """Whether other values render the same as the solution."""
+        return not self._real(self._verified(layers), self._goal)
+
+    def _render(self, layers: ValueLayers, *, afresh: bool = False, validate: bool = False) -> RenderedObjects:
+        rendered = self._renderer.render(layers, afresh=afresh, validate=validate)
+        return self._post(aligned(rendered, self._first))
+
+    def _attempt(self, goal: RenderedObjects) -> ValueLayers | None:
+        """Probe, set and render. Return None after giving up an object or banning a knob, to be called again."""
+        layers, now, wrong = self._start, self._before, list(_differences(self._before, goal))
+        used: dict[ValuePath, ValueMap] = {}
+        shrunk: list[ValuePath] = []
+        for _ in range(_PASSES):
+            if not wrong:
+                break
+            prober = Prober(self._render, layers, self._defaults, self._affinities)
+            reaches = self._probe(prober, wrong)
+            usable = {knob: reach for knob, reach in reaches.items() if knob not in self._banned}
+            settings = ValueChooser(usable, now, goal).choose()
+            met = {slot for reach in usable.values() for slot in reach.slots} - settings.unmet
+            if unmet := [slot for slot in wrong if not _is_within(slot, met)]:
+                if used:
+                    break
+                for slot in unmet:
+                    self._misses.setdefault(slot.key, self._miss(slot, reaches))
+                return None
+            for knob in sorted(settings.values, key=lambda each: list(SchedulingField).index(each.field)):
+                value = prober.spelled(knob, settings.values[knob])
+                layers = layers.setting(knob.route, value, self._defaults)
+                used[knob] = reaches[knob]
+                if not minus(settings.values[knob], reaches[knob].value):
+                    shrunk.append(knob)
+            try:
+                now = self._verified(layers)
+            except HelmFailed:
+                self._ban_refused(used, layers)
+                return None
+            wrong = self._real(now, goal)
+        if wrong:
+            self._blame(wrong, used)
+            return None
+        return self._tidied(layers, shrunk)
+
+    def _tidied(self, layers: ValueLayers, shrunk: list[ValuePath]) -> ValueLayers:
+        """Drop each value of which a removal left only a copy of what the chart gives anyway."""
+        for knob in shrunk:
+            if get(layers.own, knob.route):
+                shorter = layers.taking(knob.route, ValueLayers())
+                with suppress(HelmFailed):
+                    if self.holds(shorter):
+                        layers = shorter
+        return layers
+
+    def _probe(self, prober: Prober, wrong: list[PodField]) -> dict[ValuePath, ValueMap]:
+        candidates = [knob for knob in value_paths.likely(self._chart, prober.values) if knob.field in self._fields]
+        reaches = prober.probe(candidates)
+        for knob in reaches:
+            if isinstance(get(self._start.above, knob.route), list | str):
+                self._banned[knob] = _Ban(MissReason.OVERRIDDEN)
+        slots = {slot for reach in reaches.values() for slot in reach.slots}
+        if all(_is_within(slot, slots) for slot in wrong):
+            return reaches
+        # Try what the chart does not name, and as data what seemed to be text but showed no sign of it.
+        retried = [knob.other_form() for knob in candidates if knob.is_text and not prober.value(knob)]
+        routes = {knob.route for knob in candidates}
+        guesses = [knob for knob in value_paths.guessed(self._chart, prober.values) if knob.route not in routes]
+        more = [knob for knob in retried if knob.other_form() not in reaches]
+        more += (knob for knob in guesses if knob.field in self._fields)
+        return {**reaches, **prober.probe([*reaches, *more])} if more else reaches
+
+    def _verified(self, layers: ValueLayers) -> RenderedObjects:
+        """Render new values, against the chart's schema unless the old ones fail it too."""
+        if not self._chart.can_validate:
+            return self._render(layers)
+        try:
+            return self._render(layers, validate=True)
+        except HelmFailed:
+            try:
+                self._render(self._start, validate=True)
+            except HelmFailed:
+                return self._render(layers)
+            raise
+
+    def _real(self, now: RenderedObjects, goal: RenderedObjects) -> list[PodField]:
+        """Return the differences that are neither checksums nor different on every render."""
+        wrong = [
+            slot
+            for slot in _differences(now, goal)
+            if not is_checksum(slot.route, now.get(slot.key), goal.get(slot.key))
+        ]
+        if wrong and self._volatile is None:
+            self._volatile = set(_differences(self._render(self._start, afresh=True), self._before))
+        return [slot for slot in wrong if slot not in (self._volatile or ())]
+
+    def _ban_refused(self, used: Mapping[ValuePath, ValueMap], layers: ValueLayers) -> None:
+        """Ban the knobs that the chart refuses on their own, or else all of them."""
+        refused = [knob for knob in used if self._is_refused(self._start.taking(knob.route, layers))]
+        self._banned.update(dict.fromkeys(refused or used, _Ban(MissReason.REFUSED)))
+
+    def _is_refused(self, layers: ValueLayers) -> bool:
+        try:
+            self._verified(layers)
+        except HelmFailed:
+            return True
+        return False
+
+    def _blame(self, wrong: list[PodField], used: Mapping[ValuePath, ValueMap]) -> None:
+        """Ban the knobs that are the likeliest cause of the first difference."""
+        slot = wrong[0]
+        suspects = (
+            [knob for knob, reach in used.items() if _is_within(slot, set(reach.slots))]
+            or [knob for knob, reach in used.items() if slot.key in reach.strays]
+            or [knob for knob, reach in used.items() if any(each.key == slot.key for each in reach.slots)]
+            or list(used)
+        )
+        for knob in suspects:
+            is_overridden = get(self._start.above, knob.route) is not None
+            self._banned[knob] = _Ban(MissReason.OVERRIDDEN if is_overridden else MissReason.SIDE_EFFECT, slot.key)
+        if not suspects:
+            self._misses[slot.key] = ValueMiss(MissReason.NO_VALUE, slot.route)
+
+    def _miss(self, slot: PodField, reaches: Mapping[ValuePath, ValueMap]) -> ValueMiss:
+        """Say why a field cannot be set, going by the narrowest knob that reaches it."""
+        near = [knob for knob, reach in reaches.items() if _is_within(slot, set(reach.slots))]
+        if not near:
+            return ValueMiss(MissReason.NO_VALUE, slot.route)
+        knob = min(near, key=lambda each: len(reaches[each].slots))
+        if ban := self._banned.get(knob):
+            return ValueMiss(ban.obstacle, slot.route, knob, ban.other)
+        other = next((each.key for each in reaches[knob].slots if not _is_within(slot, {each})), None)
+        return ValueMiss(MissReason.SHARED if other else MissReason.FIXED, slot.route, knob, other)
+
+
+def _differences(left: RenderedObjects, right: RenderedObjects) -> Iterator[PodField]:
+    for key in {**left, **right}:
+        yield from (PodField(key, route) for route in differing(left.get(key), right.get(key)))
+
+
+def _is_within(slot: PodField, fields: set[PodField]) -> bool:
+    return any(PodField(slot.key, slot.route[:depth]) in fields for depth in range(1, len(slot.route) + 1))
+
+
+# Give a release's pods what is wanted: by its values, and on Flux by a patch where no value reaches.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseSettings:
+    """A release's new settings."""
+
+    layers: ValueLayers
+    post_renderers: PostRenderers | None
+    misses: dict[RenderedId, ValueMiss]
+    """The objects that stay as they were."""
+
+
+def place(
+    renderer: Renderer, layers: ValueLayers, post: PostRenderers | None, wanted: RenderedObjects
+) -> ReleaseSettings:
+    """Return settings under which the release installs the wanted objects, and the others as before."""
+    first = renderer.render(layers)
+    # An object that placer has patched before goes on being placed that way.
+    patched = [key for key, obj in wanted.items() if post and post.has_own(obj)]
+    search = Search(renderer, layers, post)
+    solution = search.run({key: obj for key, obj in wanted.items() if key not in patched})
+    new = _without_stand_ins(solution.layers, layers, search, renderer)
+    misses = {**dict.fromkeys(patched, ValueMiss(MissReason.NO_VALUE, ())), **solution.misses}
+    if post is not None and misses:
+        rendered = aligned(renderer.render(new), first)
+        before, again = post(first), renderer.render(layers, afresh=True)
+        # A patch finds its object by name, so that must be the same on every render.
+        for key in [key for key in misses if key in again]:
+            if changed := post.giving(key, rendered, before[key], wanted[key]):
+                post = changed
+                del misses[key]
+    return ReleaseSettings(layers=new, post_renderers=post, misses=misses)
+
+
+def _without_stand_ins(new: ValueLayers, old: ValueLayers, search: Search, renderer: Renderer) -> ValueLayers:
+    """A preset that is copied into the values may name the release, so a made-up name must not go with it."""
+    install = renderer.install
+    unknown = [(UNKNOWN_NAME, "Name", "--release-name")] if install.name == UNKNOWN_NAME else []
+    unknown += [] if install.namespace else [(UNKNOWN_NAMESPACE, "Namespace", "--namespace")]
+    for word, attribute, flag in unknown:
+        added = minus(new.own, old.own)
+        if word not in repr(added):
+            continue
+        new = replace(new, own=_respelled(new.own, old.own, word, f"{{{{ .Release.{attribute} }}}}"))
+        try:
+            is_right = search.holds(new)
+        except HelmFailed:
+            is_right = False
+        if not is_right:
+            raise PlacerError(
+                f"the values must repeat a default of the chart that holds the release's {attribute.lower()}; "
+                f"pass {flag} with the one that you install it under"
+            )
+    return new
+
+
+def _respelled(value: Any, old: Any, word: str, action: str) -> Any:
+    if value == old:
+        return value
+    if isinstance(value, dict):
+        before = old if isinstance(old, dict) else {}
+        return {key: _respelled(each, before.get(key), word, action) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_respelled(each, None, word, action) for each in value]
+    return value.replace(word, action) if isinstance(value, str) else value
+
+
+def cause(miss: ValueMiss, key: RenderedId) -> str:
+    """Say why values cannot place an object."""
+    depth = next((depth for depth, step in enumerate(miss.route, 1) if value_paths.field_named(step)), 0)
+    field = str(miss.route[depth - 1]) if depth else dotted(miss.route) or "placement"
+    if miss.obstacle is MissReason.SHARED:
+        other = "another part of it" if miss.other == key else miss.other
+        return f"it shares the value {miss.knob} with {other}, which needs something else"
+    if miss.obstacle is MissReason.FIXED:
+        return f"the value {miss.knob} cannot take out what the chart itself puts in its {field}"
+    if miss.obstacle is MissReason.REFUSED:
+        return f"the chart, or its schema, refuses what {miss.knob} would have to hold"
+    if miss.obstacle is MissReason.OVERRIDDEN:
+        return f"a parameter, a targetPath or a later document overrides the value {miss.knob}"
+    if miss.obstacle is MissReason.SIDE_EFFECT and miss.other != key:
+        return f"setting the value {miss.knob} would also change {miss.other}"
+    if miss.obstacle is MissReason.SIDE_EFFECT:
+        return f"setting the value {miss.knob} changes it in other ways than are wanted"
+    return f"no value of the chart sets its {field}"

@@ -1,0 +1,123 @@
+"""Find the values in the file that `placer values` is given: the whole of it, or a part of a release."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location, Route, dotted
+from placer.inventory.inputs import Input, InputDocument
+from placer.inventory.repository import Repository
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, get
+from placer.records import dataclass
+from placer.sources.helm import argocd
+from placer.sources.helm.release import Unreadable, is_encrypted, typed_at, values_in_text
+from placer.sources.helm.stages import KINDS
+from placer.sources.helm.values import Values, overlaid, starts_empty
+from placer.yamltext.source import Chunk, Source
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ValuesFile(Input):
+    """An input of which one document is edited. That of a file with only comments, or nothing, is empty."""
+
+    chunk: Chunk
+    root: Route
+    """Where the values are in that document; they may be a string there."""
+    values: Values
+    above: Values
+    """The values in the documents after it. Helm 4 merges them over it, and Helm 3 ignores them."""
+
+    def pieces(self) -> Iterator[InputDocument]:
+        yield InputDocument(self, self.chunk)
+
+    def notes(self) -> list[Note]:
+        """Return what the user should know of the file."""
+        message = "Helm 3 reads only the first document of a values file, so placer edits that one"
+        return [Note(message, Location(self.source.name, self.chunk.line))] if self.above else []
+
+
+def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
+    """Choose the document to edit. Among Kubernetes objects, that is the one which has the `places`."""
+    whole = Input(source=source)
+    pieces = list(whole.pieces()) or [InputDocument(whole, Chunk("", len(source.content), 1))]
+    filled = [piece for piece in pieces if piece.document.data is not None]
+    for piece in filled:
+        if not isinstance(piece.document.data, dict):
+            raise PlacerError("a values file is a map of `key: value` lines", piece.document.locate(()))
+    if len(filled) > 1 and all(map(_is_object, filled)):
+        filled = [_holder(filled, places)]
+    piece, *later = filled or pieces[-1:]
+    data = piece.document.data or {}
+    try:
+        if is_encrypted(data):
+            raise FieldError("it is encrypted with SOPS, so any edit would spoil it; write to a second values file")
+        root = _root(data, places)
+        if root[-2:-1] == ("helm",) and not argocd.chart_of(
+            as_map(get(data, root[:-2])), Repository.around(source.name)
+        ):
+            problem = "this source is not known to be a chart, and values would make Argo CD build it with Helm"
+            raise FieldError(f"{problem}; if it is a chart, set its helm.releaseName first", root[:-2])
+        text = get(data, root)
+        values = values_in_text(text, root) if isinstance(text, str) else typed_at(data, root, dict)
+    except FieldError as error:
+        error.where = piece.document.locate(error.route)
+        raise
+    except Unreadable as why:
+        raise PlacerError(f"{why.problem}; {why.advice}", piece.document.locate(root)) from None
+    if starts_empty(source) and not (filled and _is_object(piece)):
+        message = "its first document is empty, and Helm 3 reads no other; remove the first `---`"
+        raise PlacerError(message, Location(source.name, 1))
+    above = overlaid(*(each.document.data for each in later))
+    return ValuesFile(source=source, chunk=piece.chunk, root=root, values=values, above=above)
+
+
+def _is_object(piece: InputDocument) -> bool:
+    identity = identify(piece.document.data)
+    return bool(identity.api_version and identity.kind)
+
+
+def _holder(pieces: list[InputDocument], places: Sequence[Route]) -> InputDocument:
+    having = [piece for piece in pieces if any(at and get(piece.document.data, at) is not None for at in places)]
+    found = having or [piece for piece in pieces if _roots(piece.document.data)]
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        problem = "none of the objects in this file is a release, or has the path to write at; check the path"
+        raise PlacerError(problem, pieces[0].document.locate(()))
+    lines = " and ".join(str(piece.document.locate(()).line) for piece in found[:2])
+    advice = "use `placer apply`, which places each release by its own chart"
+    raise PlacerError(f"the objects on lines {lines} both hold values; {advice}", found[1].document.locate(()))
+
+
+def _roots(data: dict[str, Any]) -> list[Route]:
+    """Return the places in an object that hold a chart's values, or would."""
+    identity = identify(data)
+    if (identity.group, identity.kind) not in KINDS:
+        return []
+    if identity.kind == "HelmRelease":
+        return [("spec", "values")]
+    spec: Route = ("spec", "template", "spec") if identity.kind == "ApplicationSet" else ("spec",)
+    several = [(*spec, "sources", index) for index in range(len(as_list(get(data, (*spec, "sources")))))]
+    roots = []
+    for route in several or [(*spec, "source")]:
+        source = as_map(get(data, route))
+        if not several or "chart" in source or "helm" in source:
+            is_text = get(source, ("helm", "valuesObject")) is None and get(source, ("helm", "values"))
+            roots.append((*route, "helm", "values" if is_text else "valuesObject"))
+    return roots
+
+
+def _root(data: dict[str, Any], places: Sequence[Route]) -> Route:
+    roots = _roots(data)
+    if len(roots) > 1:
+        raise FieldError("it has several charts; use `placer apply`, which places each by its own", roots[1])
+    for at in places if roots else ():
+        if at[:1] == ("spec",) and at[: len(roots[0])] != roots[0]:
+            if identify(data).kind == "HelmRelease" or "helm" not in at:
+                return ()
+            raise FieldError(f"its values are at {dotted(roots[0])}, not {dotted(at)}; write there", roots[0])
+    return roots[0] if roots else ()

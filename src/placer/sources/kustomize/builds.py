@@ -1,0 +1,310 @@
+"""Every kustomization around the input, and the ways that each file takes through them."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from placer.core.errors import PlacerError
+from placer.core.locations import Location, Route
+from placer.inventory.files import DEPLOYERS
+from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
+from placer.inventory.repository import Nearby
+from placer.kube.objects import KubeObject, ResourceId, identify
+from placer.kube.paths import as_map, get
+from placer.records import NamedTuple, cached_property, dataclass
+from placer.sources.kustomize import gitops
+from placer.sources.kustomize.kustomization import Kustomization, Library, kustomization_in, read_layer
+from placer.sources.kustomize.patch_files import SourcePosition
+from placer.sources.kustomize.traces import BuildTrace, Drafts, trace
+from placer.sources.kustomize.transformers import Data, End, Patch, Step
+
+_BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
+"""These hold no pods, and most of the bytes."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Build:
+    """One file as one layer builds it."""
+
+    file: str
+    layer: Kustomization
+    parent: Build | None
+    """The build that it takes in. None if the layer lists the file itself."""
+    steps: tuple[Step, ...]
+    """All of them, from the file on."""
+    parts: tuple[Kustomization, ...]
+    """The layer, and its components."""
+
+    @property
+    def lineage(self) -> list[Build]:
+        """The builds that lead to it, from the file's own to itself."""
+        return [*(self.parent.lineage if self.parent else ()), self]
+
+    @cached_property
+    def _inherited(self) -> set[int]:
+        return set(map(id, self.parent.steps if self.parent else ()))
+
+    def owns(self, step: Step) -> bool:
+        """Whether a step is one that its parent lacks."""
+        return id(step) not in self._inherited
+
+    @property
+    def via(self) -> tuple[str, ...]:
+        """The kustomizations on its way."""
+        return tuple(each.layer.file for each in self.lineage if not each.layer.is_deployer)
+
+    @cached_property
+    def home(self) -> TargetNamespace:
+        """The namespace that it gives."""
+        return home_after(self.steps)
+
+
+def home_after(steps: Iterable[Step]) -> TargetNamespace:
+    """Return the namespace that some steps give. One with a variable in it is filled in later, and so is not known."""
+    home = TargetNamespace()
+    for step in steps:
+        if isinstance(step, TargetNamespace) and (step.is_forced or not home.namespace):
+            home = step
+    return TargetNamespace("", home.is_forced) if "$" in home.namespace or "{{" in home.namespace else home
+
+
+class _Included(NamedTuple):
+    path: str
+
+
+class Tree:
+    """The layers in some repositories."""
+
+    def __init__(self, searches: Sequence[Nearby], folders: Iterable[str], library: Library) -> None:
+        self.library = library
+        self.roots = [each.root for each in searches]
+        self._layers: dict[str, Kustomization] = {}
+        self._builds: dict[Kustomization, list[Build]] = {}
+        paths = (path for each in searches for path in each.kustomizations)
+        for folder in (*map(os.path.dirname, paths), *folders):
+            self.layer_in(os.path.realpath(folder))
+        self._index([])
+        # One Flux Kustomization often deploys others, and may patch them on the way.
+        for _ in range(2):
+            self._index([layer for each in searches for layer in self._deployers(each)])
+
+    def layer_in(self, folder: str) -> Kustomization | None:
+        """Return the kustomization in a folder, having read it and those that it lists."""
+        waiting = [folder]
+        while waiting:
+            if (each := waiting.pop()) not in self._layers and (path := kustomization_in(each)):
+                layer = self._layers[each] = read_layer(path, self.library)
+                waiting += (*layer.resources, *layer.components)
+        return self._layers.get(folder)
+
+    def builds_by(self, layer: Kustomization) -> list[Build]:
+        """Return a build for each file that a layer takes in."""
+        if layer not in self._builds:
+            self._builds[layer] = []  # kustomize refuses a cycle.
+            self._builds[layer] = list(self._assemble(layer))
+        return self._builds[layer]
+
+    def builds_of(self, file: str) -> Sequence[Build]:
+        """Return the builds of a file, each after its parent."""
+        return self._by_file.get(file, ())
+
+    @property
+    def files(self) -> Iterable[str]:
+        """The real path of each file that something builds."""
+        return self._by_file
+
+    def is_deployed(self, build: Build) -> bool:
+        """Whether a build seems to be used as it is. One that lists a file and is taken in by others is a base."""
+        is_overlay = build.parent is not None and build.home.is_forced and build not in self._extended
+        return is_overlay or build not in self._parents
+
+    def homes_of(self, builds: Iterable[Build]) -> list[TargetNamespace]:
+        """Return the namespaces of those of some builds that are deployed."""
+        return list(dict.fromkeys(each.home for each in builds if self.is_deployed(each) and not each.layer.is_skipped))
+
+    def _index(self, deploying: Sequence[Kustomization]) -> None:
+        for layer in deploying:
+            for folder in (*layer.resources, *layer.components):
+                self.layer_in(folder)
+        self.layers = [*self._layers.values(), *deploying]
+        builds = [build for layer in self.layers if not layer.is_component for build in self.builds_by(layer)]
+        self._parents = {each.parent for each in builds}
+        self._extended = {each.parent for each in builds if each.layer.extends}
+        self._by_file: dict[str, list[Build]] = defaultdict(list)
+        for build in sorted(builds, key=lambda each: len(each.lineage)):
+            self._by_file[build.file].append(build)
+
+    def _deployers(self, nearby: Nearby) -> Iterator[Kustomization]:
+        # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
+        listed = {path for layer in self._layers.values() for path in layer.resources}
+        patches = {path for layer in self.layers for path in layer.files} - listed
+        reader = gitops.GitOpsReader(nearby, self.library, self._layers, patches)
+        for piece, found in (each for group, kind in DEPLOYERS for each in nearby.held(group, kind)):
+            if (file := os.path.realpath(piece.given.source.name)) in patches:
+                continue
+            builds = filter(self.is_deployed, self.builds_of(file))
+            variants: dict[str, Data] = {}
+            for built in [trace(found.data, each.steps).obj for each in builds] or [found.data]:
+                variants.setdefault(repr((built or found.data).get("spec")), built or found.data)
+            for data in variants.values():
+                yield from reader.read(SourcePosition(piece, found.route), data)
+
+    def _assemble(self, layer: Kustomization) -> Iterator[Build]:
+        parts: list[Kustomization] = []
+        program = list(self._program(layer, parts))
+        extended = {(each.file, each.parent): each for each in self.builds_by(layer.extends)} if layer.extends else {}
+        following: tuple[Step, ...] = ()
+        found = []
+        for item in reversed(program):
+            if not isinstance(item, _Included):
+                following = (item, *following)
+                continue
+            inner = self._layers.get(item.path)
+            for taken in reversed(self.builds_by(inner)) if inner else [None]:
+                file, steps = (taken.file, taken.steps + following) if taken else (item.path, following)
+                parent = extended.get((file, taken), taken)
+                found.append(Build(file=file, layer=layer, parent=parent, steps=steps, parts=tuple(parts)))
+        return reversed(found)
+
+    def _program(
+        self, layer: Kustomization, parts: list[Kustomization], above: tuple[Kustomization, ...] = ()
+    ) -> Iterator[_Included | Step]:
+        """Yield what a layer takes in and does, in order, with each component's own in its place."""
+        together = [layer.extends, layer] if layer.extends else [layer]
+        parts += together
+        yield from (_Included(path) for each in together for path in each.resources)
+        for path in (path for each in together for path in each.components):
+            if (component := self._layers.get(path)) and component not in (*above, layer):
+                yield from self._program(component, parts, (*above, layer))
+        yield from (step for each in together for step in each.patches)
+        yield from (step for each in together for step in each.later)
+
+
+# Each object of a file, in each build of that file.
+
+
+class DocumentId(NamedTuple):
+    """Where a document is."""
+
+    file: str
+    """The real path."""
+    offset: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BaseResource:
+    """An object as its file has it."""
+
+    place: DocumentId
+    piece: InputDocument
+    found: KubeObject
+    edited: Data
+    """What it is about to become."""
+
+    def locate(self, route: Route = ()) -> Location:
+        """Return where a route in it is."""
+        return self.piece.locate(self.found, route)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BuiltResource:
+    """One object in one build."""
+
+    base: BaseResource
+    build: Build
+
+    @cached_property
+    def before(self) -> BuildTrace:
+        """What the build gives with the files as they are."""
+        return trace(self.base.found.data, self.build.steps)
+
+    def locate(self, route: Route = ()) -> Location:
+        """Return where a route in the built object is written: in the last patch that sets it, or in the base."""
+        hit = next((each for each in reversed(self.before.hits) if route and each.writes(route)), None)
+        return hit.locate(route) if hit else self.base.locate(route)
+
+    def now(self, drafts: Drafts) -> BuildTrace:
+        """Return what it gives once the base is edited and the patches are as drafted."""
+        return trace(self.base.edited, self.build.steps, drafts) if self._meets(drafts) else self._as_written
+
+    @cached_property
+    def _as_written(self) -> BuildTrace:
+        is_edited = self.base.edited != self.base.found.data
+        return trace(self.base.edited, self.build.steps) if is_edited else self.before
+
+    def _meets(self, drafts: Drafts) -> bool:
+        steps = self.build.steps if drafts.changed or drafts.added else ()
+        return any(
+            (isinstance(each, Patch) and each.text in drafts.changed)
+            or (isinstance(each, End) and each in drafts.added)
+            for each in steps
+        )
+
+
+class BuiltResources:
+    """Makes each case once."""
+
+    def __init__(self, tree: Tree, edited: Mapping[DocumentId, Any]) -> None:
+        self.tree = tree
+        self._edited = edited
+        self._bases: dict[str, list[BaseResource]] = {}
+        self._cases: dict[Build, list[BuiltResource]] = {}
+        self._unseen: dict[Kustomization, bool] = {}
+        self.unread: list[PlacerError] = []
+
+    def bases_in(self, file: str) -> Sequence[BaseResource]:
+        """Return the objects in a file."""
+        if file not in self._bases:
+            bases = self._bases[file] = []
+            try:
+                bases += self._read(file)
+            except PlacerError as error:
+                self.unread.append(error)
+        return self._bases[file]
+
+    def of(self, build: Build) -> Sequence[BuiltResource]:
+        """Return a case for each object in a build's file, in the order of `bases_in`."""
+        if build not in self._cases:
+            self._cases[build] = [BuiltResource(base=base, build=build) for base in self.bases_in(build.file)]
+        return self._cases[build]
+
+    def has_unseen(self, layer: Kustomization) -> bool:
+        """Whether a layer builds objects that are in no file here."""
+        if layer not in self._unseen:
+            self._unseen[layer] = False
+            inner = (self.tree.layer_in(path) for path in (*layer.resources, *layer.components))
+            self._unseen[layer] = bool(layer.unseen) or any(map(self.has_unseen, filter(None, [layer.extends, *inner])))
+        return self._unseen[layer]
+
+    def strays(
+        self, layer: Kustomization, is_wanted: Callable[[ResourceId], bool]
+    ) -> Iterator[tuple[Location, ResourceId]]:
+        """Yield a layer's patches that name a wanted object, and meet none. kustomize would refuse them."""
+        builds = self.tree.builds_by(layer)
+        steps = dict.fromkeys(
+            step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)
+        )
+        for step in (each for each in steps if each.target is None and not self.has_unseen(layer)):
+            with suppress(PlacerError):  # Each trace reports it.
+                for number, identity in enumerate(identify(as_map(each)) for each in step.text.patches):
+                    if is_wanted(identity) and not self._meets(builds, step, number, identity.kind):
+                        yield step.text.locate(number), identity
+
+    def _meets(self, builds: Sequence[Build], step: Patch, number: int, kind: str) -> bool:
+        traces = (case.before for build in builds for case in self.of(build) if case.base.found.identity.kind == kind)
+        return any(
+            each.obstacle or any(hit.step is step and hit.number == number for hit in each.hits) for each in traces
+        )
+
+    def _read(self, file: str) -> Iterator[BaseResource]:
+        for piece in Input(source=self.tree.library.source(file)).pieces():
+            if (sole := sole_kind(piece.chunk)) and sole.kind in _BULKY:
+                continue
+            place = DocumentId(file, piece.chunk.offset)
+            document = self._edited.get(place, piece.document.data)
+            for found in piece.objects():
+                yield BaseResource(place=place, piece=piece, found=found, edited=get(document, found.route))

@@ -1,0 +1,182 @@
+"""The objects that have Flux or Argo CD build a folder, each read as one more overlay."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+from placer import disk
+from placer.disk import is_inside
+from placer.inventory import files
+from placer.inventory.inputs import TargetNamespace
+from placer.inventory.objects import StoredObject
+from placer.inventory.repository import Nearby, Repository
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.sources.helm.argocd import tool_of
+from placer.sources.kustomize.kustomization import (
+    Kustomization,
+    KustomizationReader,
+    Library,
+    Unseen,
+    is_skipped,
+    is_trusted,
+    kustomization_in,
+)
+from placer.sources.kustomize.patch_files import SourcePosition
+from placer.sources.kustomize.transformers import Data, Step, marking
+
+_IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
+
+
+class GitOpsReader:
+    """Reads those of one repository."""
+
+    def __init__(self, nearby: Nearby, library: Library, layers: dict[str, Kustomization], patches: set[str]) -> None:
+        self._nearby = nearby
+        self._library = library
+        self._layers = layers
+        self._patches = patches
+        """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
+        self._repository = Repository(nearby.root)
+
+    def read(self, spot: SourcePosition, data: Data) -> Iterator[Kustomization]:
+        """Yield a layer for each folder here that an object deploys. `data` is the object once it is built itself."""
+        spec = as_map(data.get("spec"))
+        if identify(data).kind == "Kustomization":
+            yield from self._flux(spot, data, spec)
+            return
+        sources = [(spot.at("spec", "sources", index), each) for index, each in enumerate(as_list(spec.get("sources")))]
+        for at, source in sources or [(spot.at("spec", "source"), spec.get("source"))]:
+            yield from self._argo(spot, data, at, as_map(source))
+
+    def _flux(self, spot: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
+        folder = self._source_folder(spot, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
+        if folder is None:
+            unseen = [Unseen(spot.at("spec", "path").where, "what it deploys is not in this repository")]
+            yield _named(spot, data)(unseen=unseen)
+            return
+        own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}
+        own["namespace"] = spec.get("targetNamespace")
+        common = ((key, text_map(get(spec, ("commonMetadata", key)))) for key in ("labels", "annotations"))
+        last = [marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
+        listed = _listed(folder, is_deep=True, builds_folders=True)
+        yield self._layer(data, spot, folder, listed, (spot.at("spec"), own), last)
+
+    def _source_folder(self, spot: SourcePosition, source: Data, path: str) -> str | None:
+        """Return the folder here that a path in one of Flux's sources stands for."""
+        kind, name = source.get("kind"), source.get("name")
+        if kind == "ExternalArtifact":
+            origins = self._copied(spot, as_text(name), PurePosixPath(path))
+            return next(filter(None, (self._source_folder(spot, *each) for each in origins)), None)
+        folder = self._folder(spot, path)
+        if kind != "GitRepository":
+            # The top of an artifact is some folder, but seldom the top of this repository.
+            return None if folder == self._root else folder
+        held = self._nearby.held("source.toolkit.fluxcd.io", kind)
+        urls = [as_text(get(each.found.data, ("spec", "url"))) for each in held if each.found.identity.name == name]
+        return None if urls and all(map(self._repository.is_other, urls)) else folder
+
+    def _copied(self, spot: SourcePosition, artifact: str, path: PurePosixPath) -> Iterator[tuple[Data, str]]:
+        """Yield each source and path that an ArtifactGenerator copies to a path, the nearest generator's first."""
+
+        def nearness(held: StoredObject) -> int:
+            return len(
+                os.path.commonpath([os.path.abspath(held.piece.given.source.name), os.path.abspath(spot.where.file)])
+            )
+
+        generators = self._nearby.held("source.extensions.fluxcd.io", "ArtifactGenerator")
+        for spec in (as_map(each.found.data.get("spec")) for each in sorted(generators, key=nearness, reverse=True)):
+            listed = map(as_map, as_list(spec.get("sources")))
+            sources = {as_text(each.get("alias")): each for each in listed if each.get("kind") != "ExternalArtifact"}
+            artifacts = (each for each in as_list(spec.get("artifacts")) if get(each, ("name",)) == artifact)
+            for copy in (text_map(each) for found in artifacts for each in as_list(found.get("copy"))):
+                origin = re.fullmatch(r"@([^/]+)/([^*]*)\*\*", copy.get("from", ""))
+                target = copy.get("to", "").removeprefix("@artifact").strip("/")
+                if origin and origin[1] in sources and path.is_relative_to(target):
+                    yield sources[origin[1]], str(origin[2] / path.relative_to(target))
+
+    def _argo(self, spot: SourcePosition, data: Data, at: SourcePosition, source: Data) -> Iterator[Kustomization]:
+        if not source.get("path") or self._repository.is_other(as_text(source.get("repoURL"))):
+            return
+        folder = self._folder(spot, as_text(source["path"]))
+        if folder is None or tool_of(source, folder) == "helm":
+            return
+        own = dict(as_map(source.get("kustomize")))
+        own["images"] = [_image(as_text(each)) for each in as_list(own.get("images"))]
+        namespace = as_text(get(data, ("spec", "destination", "namespace")))
+        listed = _listed(folder, is_deep=get(source, ("directory", "recurse")) is True, builds_folders=False)
+        yield self._layer(
+            data, spot, folder, listed, (at.at("kustomize"), own), [TargetNamespace(namespace)] if namespace else []
+        )
+
+    @property
+    def _root(self) -> str:
+        return os.path.realpath(self._nearby.root)
+
+    def _folder(self, spot: SourcePosition, path: str) -> str | None:
+        """Return the folder that a path names. In a download without `.git`, any folder above may be the top."""
+        if not path.isprintable():
+            return None
+        tops = [self._root]
+        if not disk.is_repository(self._root) and path.strip("./"):
+            tops += disk.folders_up(os.path.dirname(spot.where.file))
+        folders = (os.path.realpath(os.path.join(top, path.lstrip("/"))) for top in tops)
+        return next((each for each in folders if os.path.isdir(each) and is_inside(each, self._root)), None)
+
+    def _layer(
+        self,
+        data: Data,
+        spot: SourcePosition,
+        folder: str,
+        listed: Iterator[str],
+        own: tuple[SourcePosition, Data],
+        last: Sequence[Step],
+    ) -> Kustomization:
+        file = os.path.realpath(spot.where.file)
+        reader = KustomizationReader(self._library, folder, file)
+        at, fields = own
+        extends = self._layers.get(folder)
+        return _named(spot, data)(
+            extends=extends,
+            resources=[] if extends else [each for each in listed if each not in self._patches],
+            components=list(reader.local(at.at("components"), fields.get("components"))),
+            patches=list(reader.early(at, fields)),
+            later=[*reader.late(at, fields), *last],
+            files=reader.files,
+        )
+
+
+def _named(spot: SourcePosition, data: Data) -> partial[Kustomization]:
+    return partial(
+        Kustomization,
+        name=str(identify(data)),
+        file=os.path.realpath(spot.where.file),
+        spot=spot,
+        is_deployer=True,
+        is_skipped=is_skipped(data),
+        is_trusted=is_trusted(data),
+    )
+
+
+def _listed(folder: str, *, is_deep: bool, builds_folders: bool) -> Iterator[str]:
+    """Yield what is deployed from a folder that has no kustomization."""
+    for parent, folders, names in os.walk(folder):
+        if builds_folders and kustomization_in(parent):
+            folders.clear()
+            yield parent
+            continue
+        folders[:] = sorted(filter(files.is_searched, folders)) if is_deep else []
+        paths = (os.path.join(parent, name) for name in sorted(names) if name.endswith(files.SUFFIXES))
+        yield from filter(os.path.isfile, map(os.path.realpath, paths))
+
+
+def _image(text: str) -> dict[str, Any]:
+    """Read Argo CD's `old=new:tag`."""
+    found = _IMAGE.fullmatch(text)
+    old, new, tag, digest = found.groups() if found else (None,) * 4
+    return {"name": old or new, "newName": new, "newTag": tag, "digest": digest}

@@ -1,0 +1,312 @@
+"""A kustomization: what it takes in, and the steps that it runs in kustomize's order."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import field
+from functools import partial
+from typing import Any
+
+from placer import disk
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
+from placer.inventory.files import KUSTOMIZATIONS
+from placer.inventory.inputs import TargetNamespace
+from placer.kube.objects import identify
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.loader import is_config
+from placer.profile.choice import IGNORE, SKIP, finding_ids
+from placer.records import NamedTuple, dataclass
+from placer.sources.kustomize.patch_files import PatchText, SourcePosition, pieces_of
+from placer.sources.kustomize.transformers import (
+    Data,
+    End,
+    Opaque,
+    Patch,
+    Read,
+    Scale,
+    Step,
+    marking,
+    renaming,
+    retagging,
+)
+from placer.yamltext.source import Source
+
+_REMOTE = re.compile(r"\w+://|git@|git::|[\w-]+(\.[\w-]+)+[:/].*(\.git\b|//|\?)|github\.com[:/]")
+_BEARS_ON_PLACEMENT = re.compile(
+    r"(?i)toleration|nodeSelector|affinity|nodeName|placer/|\bresources\b"
+    r"|(^|\.)(spec|template|values|valuesObject|containers)(\.(\d+|\*|\[[^\]]*\]))?$"
+)
+_SEEN_BY = {
+    "namespace": r"^metadata\.namespace$",
+    "name": r"^metadata\.name$",
+    "labels": r"\blabels\b",
+    "annotations": r"\bannotations\b",
+    "image": "image",
+}
+
+
+# A kustomization as placer keeps it, and the files that it lists.
+
+
+class Unseen(NamedTuple):
+    """Something that gives a build objects which are in no file here."""
+
+    where: Location
+    what: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Kustomization:
+    """A kustomization, or an object that has Flux or Argo CD build a folder."""
+
+    name: str
+    """What to call it in a message."""
+    file: str
+    """The real path of the file that it is written in."""
+    spot: SourcePosition
+    resources: Sequence[str] = ()
+    """Real paths of files, and of folders that have a kustomization."""
+    components: Sequence[str] = ()
+    patches: Sequence[Step] = ()
+    later: Sequence[Step] = ()
+    """The steps that kustomize runs after `patches`."""
+    unseen: Sequence[Unseen] = ()
+    extends: Kustomization | None = None
+    """The kustomization to which Flux or Argo CD adds these parts before it builds."""
+    is_component: bool = False
+    is_deployer: bool = False
+    is_skipped: bool = False
+    """Whether it is annotated to be left out, or runs placer as a function."""
+    is_trusted: bool = False
+    """Whether it is annotated to need no warning of what placer cannot follow in it."""
+    files: set[str] = field(default_factory=set)
+    """The real paths of its patches and transformers."""
+
+
+def kustomization_in(folder: str) -> str | None:
+    """Return the path of a folder's kustomization, if it has one."""
+    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in KUSTOMIZATIONS)), None)
+
+
+def is_skipped(data: Any) -> bool:
+    """Whether an object is annotated to be left out."""
+    return text_map(get(data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
+
+
+def is_trusted(data: Any) -> bool:
+    """Whether an object is annotated to silence the warnings of what placer cannot follow."""
+    ignored = finding_ids(as_text(get(data, ("metadata", "annotations", IGNORE))))
+    return "overlay-overrides" in ignored or "needs-rendering" in ignored
+
+
+class Library:
+    """Reads each file once, so that a patch which several kustomizations list is one text."""
+
+    def __init__(self, sources: dict[str, Source]) -> None:
+        self._sources = dict(sources)
+        self._texts: dict[str, PatchText] = {}
+
+    def source(self, real: str) -> Source:
+        """Return a file by its real path."""
+        if real not in self._sources:
+            if os.path.exists(real) and not os.path.isfile(real):
+                raise PlacerError("is not a regular file", Location(os.path.relpath(real)))
+            self._sources[real] = disk.read_file(os.path.relpath(real))
+        return self._sources[real]
+
+    def text(self, real: str) -> PatchText:
+        """Return the patches in a file."""
+        return self._texts.setdefault(real, PatchText(partial(self.source, real), file=real))
+
+
+# Read one kustomization into what it takes in and the steps that it runs, in kustomize's order.
+
+
+def read_layer(path: str, library: Library) -> Kustomization:
+    """Read a kustomization. One that is not valid YAML is taken to build the folders that it mentions."""
+    file, folder = os.path.realpath(path), os.path.realpath(os.path.dirname(path))
+    layer = partial(Kustomization, name=os.path.relpath(folder), file=file)
+    reader = KustomizationReader(library, folder, file)
+    blank = SourcePosition(pieces_of(Source.of_text(os.path.relpath(file), "{}"))[0])
+    text = ""
+    try:
+        text = library.source(file).text
+        spot = next(map(SourcePosition, pieces_of(library.source(file))), blank)
+    except PlacerError as error:
+        mentioned = (reader.path(each) for each in re.findall(r"\.\./[\w./-]*", text))
+        step = Opaque(where=error.where, why="this kustomization cannot be read")
+        return layer(spot=blank, resources=list(filter(kustomization_in, mentioned)), later=[step])
+    data = as_map(spot.value)
+    return layer(
+        spot=spot,
+        resources=[each for key in ("resources", "bases") for each in reader.local(spot.at(key), data.get(key))],
+        components=list(reader.local(spot.at("components"), data.get("components"))),
+        patches=list(reader.early(spot, data)),
+        later=[*reader.late(spot, data), End(file=file)],
+        unseen=[*reader.unseen, *_generated(spot, data)],
+        is_component=data.get("kind") == "Component",
+        is_skipped=is_skipped(data) or reader.runs_placer,
+        is_trusted=is_trusted(data),
+        files=reader.files,
+    )
+
+
+def _generated(spot: SourcePosition, data: Data) -> Iterator[Unseen]:
+    for key in filter(data.get, ("helmCharts", "helmChartInflationGenerator", "generators")):
+        # ksops is the usual generator, and makes only Secrets.
+        if key != "generators" or not all(re.search("secret|sops", as_text(each)) for each in as_list(data[key])):
+            yield Unseen(spot.at(key).where, f"`{key}` makes its objects only in a build")
+
+
+class KustomizationReader:
+    """Turns the fields of a kustomization into steps. Each method takes data with the spot where it is written."""
+
+    def __init__(self, library: Library, folder: str, file: str) -> None:
+        self._library = library
+        self._folder = folder
+        self._file = file
+        self.unseen: list[Unseen] = []
+        self.files: set[str] = set()
+        self.runs_placer = False
+
+    def path(self, listed: str) -> str:
+        """Return the real path of something that it lists."""
+        return os.path.realpath(os.path.join(self._folder, listed if listed.isprintable() else "?"))
+
+    def local(self, spot: SourcePosition, listed: Any) -> Iterator[str]:
+        """Yield the paths in a list that are here, and note the others."""
+        for index, name in enumerate(map(as_text, as_list(listed))):
+            path = self.path(name)
+            if name and (os.path.isfile(path) or kustomization_in(path)):
+                yield path
+            else:
+                # An address may hold a token.
+                what = "this resource is remote" if _REMOTE.match(name) else "this is no file or kustomization here"
+                self.unseen.append(Unseen(spot.at(index).where, what))
+
+    def early(self, spot: SourcePosition, data: Data) -> Iterator[Step]:
+        """Yield the patches that run before anything is renamed."""
+        yield from self._merges(spot.at("patchesStrategicMerge"), data.get("patchesStrategicMerge"), self._file)
+        for index, entry in enumerate(as_list(data.get("patches"))):
+            yield self._patch(spot.at("patches", index), as_map(entry), self._file)
+
+    def late(self, spot: SourcePosition, data: Data) -> Iterator[Step]:
+        """Yield the steps after those."""
+        if namespace := as_text(data.get("namespace")):
+            yield TargetNamespace(namespace, is_forced=True)
+        if data.get("namePrefix") or data.get("nameSuffix"):
+            yield renaming(as_text(data.get("namePrefix")), as_text(data.get("nameSuffix")))
+        for entry in map(as_map, as_list(data.get("labels"))):
+            reaches_pods = bool(entry.get("includeSelectors") or entry.get("includeTemplates"))
+            yield marking("labels", text_map(entry.get("pairs")), reaches_pods=reaches_pods)
+        for key, name in (("labels", "commonLabels"), ("annotations", "commonAnnotations")):
+            if pairs := text_map(data.get(name)):
+                yield marking(key, pairs, reaches_pods=True)
+        for index, entry in enumerate(as_list(data.get("patchesJson6902"))):
+            yield self._patch(spot.at("patchesJson6902", index), as_map(entry), self._file)
+        yield from (
+            Scale(as_text(get(each, ("name",))), get(each, ("count",))) for each in as_list(data.get("replicas"))
+        )
+        if images := as_list(data.get("images")) + as_list(data.get("imageTags")):
+            yield retagging(images)
+        for index, entry in enumerate(as_list(data.get("replacements"))):
+            yield from self._replacements(spot.at("replacements", index).where, as_map(entry))
+        for index, name in enumerate(as_list(data.get("transformers"))):
+            yield from self._transformers(spot.at("transformers", index), as_text(name))
+        for index, entry in enumerate(map(_lowered, as_list(data.get("vars")))):
+            path = as_text(_lowered(entry.get("fieldref")).get("fieldpath")) or "metadata.name"
+            yield Read(where=spot.at("vars", index).where, source=as_map(entry.get("objref")), path=path, is_var=True)
+        if get(data, ("openapi", "path")):
+            why = "`openapi` changes how patches merge the lists of a custom kind"
+            yield Opaque(where=spot.at("openapi").where, why=why, target={"group": r".+\..+"})
+
+    def _patch(self, spot: SourcePosition, entry: Data, file: str) -> Patch:
+        if path := as_text(entry.get("path")):
+            text = self._text(path)
+        else:
+            key = "jsonOp" if "jsonOp" in entry else "patch"
+            text = PatchText.of_string(as_text(entry.get(key)), spot.at(key), file)
+        target = None if entry.get("target") is None else as_map(entry["target"])
+        renames = get(entry, ("options", "allowNameChange")) is True
+        return Patch(text=text, where=spot.where, target=target, renames=renames)
+
+    def _text(self, name: str) -> PatchText:
+        self.files.add(path := self.path(name))
+        return self._library.text(path)
+
+    def _merges(self, spot: SourcePosition, listed: Any, file: str) -> Iterator[Patch]:
+        for index, entry in enumerate(map(as_text, as_list(listed))):
+            is_inline = "\n" in entry or entry.lstrip().startswith("{")
+            text = PatchText.of_string(entry, spot.at(index), file) if is_inline else self._text(entry)
+            yield Patch(text=text, where=spot.at(index).where)
+
+    def _replacements(self, where: Location, entry: Data) -> Iterator[Step]:
+        try:
+            listed = [entry]
+            if path := as_text(entry.get("path")):
+                documents = [piece.document.data for piece in pieces_of(self._library.source(self.path(path)))]
+                listed = [each for data in documents for each in (data if isinstance(data, list) else [data])]
+        except PlacerError:
+            yield Opaque(where=where, why="these replacements cannot be read")
+            return
+        for source in filter(None, (as_map(get(each, ("source",))) for each in listed)):
+            yield Read(where=where, source=source, path=as_text(source.get("fieldPath")) or "metadata.name")
+        for target in (as_map(each) for entry in listed for each in as_list(get(entry, ("targets",)))):
+            spared = [as_map(each) for each in as_list(target.get("reject"))]
+            step = partial(Opaque, where=where, target=as_map(target.get("select")), spared=spared)
+            for path in map(as_text, as_list(target.get("fieldPaths")) or ["metadata.name"]):
+                seen_by = ("expr", *(key for key, pattern in _SEEN_BY.items() if re.search(pattern, path)))
+                yield step(
+                    why=f"a replacement sets {path}", seen_by=() if _BEARS_ON_PLACEMENT.search(path) else seen_by
+                )
+
+    def _transformers(self, spot: SourcePosition, name: str) -> Iterator[Step]:
+        is_inline = "\n" in name
+        file = "" if is_inline else self.path(name)
+        try:
+            pieces = pieces_of(Source.of_text(spot.where.file, name) if is_inline else self._library.source(file))
+        except PlacerError:
+            yield Opaque(where=spot.where, why="placer reads transformers only from a file of valid YAML")
+            return
+        self.files.add(file)
+        for piece in pieces:
+            yield from self._transformer(SourcePosition(piece), as_map(piece.document.data), file)
+
+    def _transformer(self, spot: SourcePosition, data: Data, file: str) -> Iterator[Step]:
+        identity = identify(data)
+        kind = identity.kind if identity.api_version == "builtin" else ""
+        if is_config(data):
+            self.runs_placer = True
+        elif kind in ("PatchTransformer", "PatchJson6902Transformer"):
+            yield self._patch(spot, data, file)
+        elif kind == "PatchStrategicMergeTransformer":
+            yield from self._merges(spot.at("paths"), data.get("paths"), file)
+            yield Patch(
+                text=PatchText.of_string(as_text(data.get("patches")), spot.at("patches"), file), where=spot.where
+            )
+        elif kind == "NamespaceTransformer":
+            yield TargetNamespace(identity.namespace, is_forced=not data.get("unsetOnly"))
+        elif kind == "ImageTagTransformer":
+            yield retagging([data.get("imageTag")])
+        elif kind == "ReplacementTransformer":
+            for entry in as_list(data.get("replacements")):
+                yield from self._replacements(spot.where, as_map(entry))
+        elif kind in ("LabelTransformer", "AnnotationsTransformer") and (paths := _plain_paths(data)):
+            key = "labels" if kind == "LabelTransformer" else "annotations"
+            yield marking(key, text_map(data.get(key)), reaches_pods=f"spec/template/metadata/{key}" in paths)
+        else:
+            yield Opaque(where=spot.where, why=f"placer does not run the transformer {identity}")
+
+
+def _lowered(data: Any) -> Data:
+    """kustomize takes the keys of a var in any case, and its own examples mix them."""
+    return {str(key).lower(): value for key, value in as_map(data).items()}
+
+
+def _plain_paths(transformer: Data) -> list[str]:
+    """Return the paths that a transformer writes to, unless one of them bears on placement."""
+    paths = [as_text(get(each, ("path",))) for each in as_list(transformer.get("fieldSpecs"))]
+    return [] if any(map(_BEARS_ON_PLACEMENT.search, paths)) else paths

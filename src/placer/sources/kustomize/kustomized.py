@@ -1,0 +1,121 @@
+"""An input that kustomizations build, or have built."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from placer.core.errors import PlacerError
+from placer.core.findings import Note
+from placer.core.locations import Location
+from placer.inventory import files
+from placer.inventory.files import is_generated
+from placer.inventory.inputs import FileRole, Input, TargetNamespace
+from placer.inventory.repository import Nearby, searches_around
+from placer.records import dataclass
+from placer.sources.kustomize import build_output
+from placer.sources.kustomize.builds import Tree, home_after
+from placer.sources.kustomize.kustomization import Library, kustomization_in
+
+if TYPE_CHECKING:
+    from placer.sources.kustomize.build_output import BuildOutput
+    from placer.sources.kustomize.builds import BuiltResource
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KustomizedInput(Input):
+    """An input, with what the kustomizations around it say."""
+
+    is_arranged: ClassVar[bool] = True
+
+    homes: Sequence[TargetNamespace] = ()
+    """Each namespace that some build gives it."""
+    tree: Tree | None = None
+    """For a file, the kustomizations around it."""
+    reaches_out: bool = True
+    """Whether the overlays of it that are not in the input count too."""
+    is_patched: bool = False
+    """Whether it is a generated file, which its kustomizations are to patch."""
+    output: BuildOutput | None = None
+    """For what `kustomize build` printed, where that came from."""
+    case: BuiltResource | None = None
+    """For one object that placer has built itself, where that came from."""
+
+    def namespace_of(self, own: str) -> str:
+        """Return the namespace that one of its objects goes into; empty if its builds do not agree."""
+        namespaces = {home.of(own) for home in self.homes} or {own}
+        return namespaces.pop() if len(namespaces) == 1 else ""
+
+
+# Give each input its place among the kustomizations.
+
+
+def arranged(
+    inputs: Sequence[Input], searches: Sequence[Nearby], above: Sequence[str], *, reaches_out: bool
+) -> list[Input]:
+    """Return the inputs with their namespaces. `above` has the folders of the kustomizations above them."""
+    real = {each: os.path.realpath(each.source.name) for each in inputs if each.source.name != files.STDIN}
+    library = Library({path: each.source for each, path in real.items()})
+    tree = Tree(searches, above, library)
+    patches = {path for layer in tree.layers for path in layer.files}.difference(tree.files)
+    result: list[Input] = []
+    for each in inputs:
+        if each not in real or not tree.layers:
+            result.append(each)
+            continue
+        homes = tree.homes_of(tree.builds_of(real[each]))
+        result.append(
+            KustomizedInput(
+                source=each.source,
+                use=FileRole.PATCH if each.use is FileRole.MANIFEST and real[each] in patches else each.use,
+                is_found=each.is_found,
+                namespace=_only(homes),
+                homes=homes,
+                tree=tree,
+                reaches_out=reaches_out,
+                is_patched=reaches_out and is_generated(each.source) and _can_patch(tree, real[each]),
+            )
+        )
+    return result
+
+
+def _can_patch(tree: Tree, file: str) -> bool:
+    """Whether every build of a file starts in a kustomization that placer may edit."""
+    layers = [each.layer for each in tree.builds_of(file) if each.parent is None]
+    return bool(layers) and not any(each.is_deployer or is_generated(each.spot.piece.given.source) for each in layers)
+
+
+def unbuilt(inputs: Sequence[Input]) -> list[Note]:
+    """Warn of each kustomization in the input that would change its files' objects."""
+    tree = next((each.tree for each in inputs if isinstance(each, KustomizedInput)), None)
+    given = {os.path.realpath(each.source.name) for each in inputs}
+    layers = [each for each in (tree.layers if tree else ()) if each.file in given and not each.is_deployer]
+    return [
+        Note(
+            f"the files are read as they are, and not built; for this build, pass `-k {each.name}`",
+            each.spot.where,
+            True,
+        )
+        for each in layers
+        if not each.is_component and (each.unseen or each.patches or each.components or len(each.later) > 1)
+    ]
+
+
+def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Note]]:
+    """Build a kustomization."""
+    if not folder.isprintable() or not folder or not kustomization_in(folder):
+        raise PlacerError("holds no kustomization.yaml; -k takes the folder of one", Location(folder or "-k ''"))
+    source = build_output.build(folder)
+    notes: list[Note] = []
+    tree = Tree(searches_around([folder], notes), [folder], Library({}))
+    layer = tree.layer_in(os.path.realpath(folder))
+    assert layer
+    # The build has done what the kustomization says, and only Flux or Argo CD can add to that.
+    homes = list(dict.fromkeys(home_after(each.later) for each in tree.layers if each.extends is layer))
+    origin = build_output.BuildOutput(tree=tree, layer=layer, is_patched=is_patched)
+    return KustomizedInput(source=source, namespace=_only(homes), homes=homes, output=origin), notes
+
+
+def _only(homes: Sequence[TargetNamespace]) -> str:
+    return homes[0].namespace if len({each.namespace for each in homes}) == 1 else ""

@@ -1,0 +1,141 @@
+"""The stages that give each workload the namespace that its kustomization, Flux or Argo CD gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from placer.core.errors import FieldError
+from placer.core.locations import Location, Route
+from placer.inventory.inputs import TargetNamespace
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skip, SkipReason
+from placer.inventory.workload_objects import WorkloadObject
+from placer.kube.paths import get
+from placer.pipeline.driver import DocumentState, Stage, Task
+from placer.plan.planner import Planner, Status
+from placer.records import NamedTuple
+from placer.sources.kustomize.kustomized import KustomizedInput
+
+if TYPE_CHECKING:
+    from placer.sources.kustomize.builds import BuiltResource
+
+
+class ResolveNamespace(Stage):
+    """Where all builds agree, give the tasks that namespace. Point a built object back at its files."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+
+    def take(self, unit: DocumentState) -> None:
+        given = unit.piece.given
+        if not (unit.tasks and isinstance(given, KustomizedInput)):
+            return
+        for task in unit.tasks:
+            if given.case or given.output:
+                task.entry = _traced_back(task.entry, unit, given)
+            if len(given.homes) == 1:
+                task.entry = _at_home(task.entry, unit, given.homes[0], self._inventory)
+            if given.is_patched and not task.entry.omission:
+                task.entry = replace(task.entry, omission=Skip(SkipReason.GENERATED))
+
+
+def _traced_back(entry: WorkloadObject, unit: DocumentState, given: KustomizedInput) -> WorkloadObject:
+    case = given.case
+    if given.output:
+        holder = entry.found if entry.is_written else next(unit.piece.objects())
+        case = given.output.case_of(holder.identity)
+        if case is None:
+            where = given.output.layer.spot.where
+            return _from(entry, lambda _: where, where.file, ())
+    assert case
+    return _from(entry, _locator(case, is_named=given.output is None), case.base.locate().file, case.build.via)
+
+
+def _locator(case: BuiltResource, *, is_named: bool) -> Callable[[Route], Location]:
+    return lambda route: case.locate(route)._replace(template=case.build.layer.name if is_named else "")
+
+
+def _from(
+    entry: WorkloadObject, locate: Callable[[Route], Location], path: str, via: tuple[str, ...]
+) -> WorkloadObject:
+    shown = entry.locate()
+
+    def locator(route: Route) -> Location:
+        where = locate(route if entry.is_written else ("spec",))
+        return where._replace(
+            subject=shown.subject, template=" in ".join(filter(None, (shown.template, where.template)))
+        )
+
+    workloads = [replace(each, origin=each.origin._replace(path=path, via=via)) for each in entry.workloads]
+    return replace(entry, locator=locator, workloads=workloads)
+
+
+def _at_home(entry: WorkloadObject, unit: DocumentState, home: TargetNamespace, inventory: Inventory) -> WorkloadObject:
+    holder = entry.found
+    if not entry.is_written:
+        # What a release renders goes where the release goes, unless something says otherwise.
+        holder = next(unit.piece.objects())
+        default = holder.identity.namespace or inventory.namespace_in(unit.piece.given)
+        is_directed = holder.identity.kind != "HelmRelease" or get(holder.data, ("spec", "targetNamespace"))
+        if is_directed or entry.identity.namespace != default:
+            return entry
+    namespace = home.of(holder.identity.namespace) or inventory.namespace
+    workloads = [replace(each, identity=each.identity._replace(namespace=namespace)) for each in entry.workloads]
+    return replace(entry, workloads=workloads)
+
+
+class _Result(NamedTuple):
+    objects: list[Any]
+    """What each task's object becomes; None where it cannot be planned."""
+    is_placed: bool
+
+
+class ChooseNamespace(Stage):
+    """Where builds give a file several namespaces, pick one if that makes no difference, or if `-n` does."""
+
+    def __init__(self, inventory: Inventory, planner: Planner) -> None:
+        self._inventory = inventory
+        self._planner = planner
+
+    def take(self, unit: DocumentState) -> None:
+        given = unit.piece.given
+        if not (isinstance(given, KustomizedInput) and len(given.homes) > 1):
+            return
+        tasks = [task for task in unit.tasks if not task.entry.omission]
+        if not tasks:
+            return
+        home = self._pick(unit, tasks, given.homes)
+        names = ", ".join(dict.fromkeys(each.namespace or "none" for each in given.homes))
+        for task in tasks:
+            if home is not None:
+                task.entry = _at_home(task.entry, unit, home, self._inventory)
+            elif given.output:
+                task.entry = _at_home(task.entry, unit, TargetNamespace("", is_forced=True), self._inventory)
+            else:
+                task.entry = replace(task.entry, omission=Skip(SkipReason.OVERLAID, names))
+
+    def _pick(
+        self, unit: DocumentState, tasks: Sequence[Task], homes: Sequence[TargetNamespace]
+    ) -> TargetNamespace | None:
+        results = {home: self._result(unit, tasks, home) for home in homes}
+        if all(each.objects == results[homes[0]].objects for each in results.values()):
+            return homes[0]
+        if self._inventory.namespace:
+            return TargetNamespace(self._inventory.namespace, is_forced=True)
+        # An earlier run has answered the question.
+        return next((home for home, result in results.items() if result.is_placed), None)
+
+    def _result(self, unit: DocumentState, tasks: Sequence[Task], home: TargetNamespace) -> _Result:
+        objects: list[Any] = []
+        statuses = set()
+        for task in tasks:
+            try:
+                plan = self._planner.plan(_at_home(task.entry, unit, home, self._inventory).workloads)
+            except FieldError:
+                return _Result([None], is_placed=False)
+            own = [each.status for each in plan.placements]
+            objects.append((plan.obj, Status.CONFLICT in own))
+            statuses.update(own)
+        return _Result(objects, Status.UNCHANGED in statuses and statuses.isdisjoint((Status.PLACED, Status.CONFLICT)))

@@ -1,0 +1,111 @@
+"""The stage that runs the checks on what overlays build, and reports what they add to their bases' findings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from placer.checks import overlays
+from placer.checks.framework import Finding
+from placer.core.errors import PlacerError
+from placer.inventory.skips import Skip, Skipped, SkipReason
+from placer.pipeline.driver import DocumentState, Stage
+from placer.pipeline.review import Review
+from placer.plan.planner import Placement
+from placer.profile.choice import IGNORE, finding_ids
+from placer.records import NamedTuple
+from placer.sources.kustomize.build_patches import in_cases
+from placer.sources.kustomize.builds import BaseResource, BuiltResource
+from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through
+from placer.sources.kustomize.transformers import moved
+
+_FOLLOWS_FROM_AN_OVERRIDE = ("not-placed", "not-pinned", "unschedulable", "daemonset-gap")
+
+
+class _Seen(NamedTuple):
+    """What the checks made of one object."""
+
+    findings: list[Finding]
+    placements: list[Placement]
+    errors: list[PlacerError]
+
+
+class CheckOverlays(OverlayStage):
+    """Add to a review."""
+
+    def __init__(self, review: Review, stages: Callable[[Review], Sequence[Stage]]) -> None:
+        super().__init__(review.scene.inventory, review.scene.profile)
+        self._review = review
+        self._scratch = Review(review.scene)
+        self._stages = stages(self._scratch)
+        self._said: dict[BaseResource, set[tuple[str, str]]] = defaultdict(set)
+
+    def finish(self) -> None:
+        review, cases = self._review, self.concerned()
+        for case in cases:
+            if case.before.obj and not self.is_as_its_base(case):
+                self._judge(case)
+        review.unchecked[:] = [each for each in review.unchecked if not self.is_followed(each)]
+        review.findings += in_cases(cases, self.profile)
+        for doubt in self.doubts(cases):
+            review.unchecked.append(Skipped(doubt.where, Skip(SkipReason.NOT_RENDERED, doubt.why)))
+            review.findings.append(overlays.unfollowed(doubt.where, doubt.layer.name, doubt.why, doubt.advice))
+        for doubt in self.unseen():
+            review.unchecked.append(Skipped(doubt.where, Skip(SkipReason.NOT_RENDERED, doubt.why)))
+            advice = f"use `-k {doubt.layer.name}`" if has_own_patches(doubt.layer) else doubt.advice
+            review.findings.append(overlays.unseen(doubt.where, doubt.why, advice))
+        review.run.errors += self.unread()
+
+    def _seen(self, unit: DocumentState) -> _Seen:
+        scratch = self._scratch
+        for kept in (scratch.findings, scratch.workloads, scratch.run.errors):
+            kept.clear()
+        through(self._stages, unit)
+        return _Seen(
+            list(scratch.findings),
+            [each for task in unit.tasks if task.plan for each in task.plan.placements],
+            list(scratch.run.errors),
+        )
+
+    def _judge(self, case: BuiltResource) -> None:
+        base, review = case.base, self._review
+        is_given = base.place.file in self.given and base.place.file not in self.patched
+        if base not in self._said and is_given:
+            own = self._seen(self.unit_of_base(base))
+            self._said[base].update((each.id, each.message) for each in own.findings)
+            self._said[base].update(("", each.message) for each in own.errors)
+        said = self._said[base]
+        assert case.before.obj
+        seen = self._seen(self.unit_of(case, case.before.obj))
+        if self.tree.is_deployed(case.build) and (not is_given or base.place in self.undecided):
+            review.workloads += self._scratch.workloads
+        findings = seen.findings
+        if overrides := list(self._overrides(case, seen)):
+            findings = [*overrides, *(each for each in findings if each.id not in _FOLLOWS_FROM_AN_OVERRIDE)]
+        for finding in findings:
+            # Each patch that overrides is worth naming, but only for the first build that it is in.
+            key = (
+                finding.id,
+                (f"{finding.where.file}:{finding.where.line}" if finding in overrides else finding.message),
+            )
+            if key not in said:
+                said.add(key)
+                review.findings.append(finding)
+        review.run.errors += (each for each in seen.errors if ("", each.message) not in said)
+        said.update(("", each.message) for each in seen.errors)
+
+    def _overrides(self, case: BuiltResource, seen: _Seen) -> Iterator[Finding]:
+        """Yield a finding for the last patch that leaves a workload lacking what it had."""
+        lacking = {each for placement in seen.placements for each in overlays.lacks(placement)}
+        for hit in reversed(case.before.hits) if lacking else ():
+            if hit.after is None or hit.after == hit.before:
+                continue
+            # The namespace, which may decide the pool, is set only after the patches.
+            objects = (moved(each, case.build.home) for each in (hit.before, hit.after))
+            before, after = (self._seen(self.unit_of(case, each)).placements for each in objects)
+            if undone := overlays.undone(before, after, lacking):
+                if overlays.ID in finding_ids(undone.workload.merged("annotations").get(IGNORE, "")):
+                    self._review.ignored += 1
+                else:
+                    yield overlays.finding(undone, case.build.layer.name, hit.locate)
+                return

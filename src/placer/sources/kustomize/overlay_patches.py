@@ -1,0 +1,286 @@
+"""The stage that keeps overlays placed.
+
+Each build is to give what the command would have made of its old output. Where the edit to the base does not
+bring that about, a patch is edited too.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from placer.core.edits import applied
+from placer.core.errors import Conflict, PlacerError, Shortfall
+from placer.core.findings import Note
+from placer.core.locations import Location, Route, dotted
+from placer.inventory.files import is_generated
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import SkipReason
+from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
+from placer.plan.planner import Status
+from placer.profile.model import Profile
+from placer.records import NamedTuple
+from placer.sources.kustomize.builds import BaseResource, BuiltResource, DocumentId
+from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, is_release, through
+from placer.sources.kustomize.patch_editor import PatchEditor, splices_for
+from placer.sources.kustomize.patch_edits import gaps
+from placer.sources.kustomize.patch_files import in_order
+from placer.sources.kustomize.transformers import Data, Read
+
+
+class PlannedObject(NamedTuple):
+    """What the command makes of one object."""
+
+    obj: Data | None
+    """None if it cannot tell."""
+    errors: list[PlacerError]
+    warnings: list[Note]
+    undecided: str
+    """Its namespaces, if they would decide differently."""
+    tally: Mapping[Status, int] = {}
+
+
+class PatchOverlays(OverlayStage):
+    """Add the changes to patches to the run's rewrites."""
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        profile: Profile,
+        run: Run,
+        planning: Callable[[Run], Sequence[Stage]],
+        *,
+        strict: bool,
+    ) -> None:
+        super().__init__(inventory, profile)
+        self._run = run
+        self._strict = strict
+        self._scratch = Run()
+        self._stages = planning(self._scratch)
+        self._outcomes: dict[BuiltResource | BaseResource, PlannedObject] = {}
+        self._said: set[tuple[BaseResource, str]] = set()
+        self._spared: set[DocumentId] = set()
+        """The documents of generated files that have been reported as not placed."""
+
+    def take(self, unit: DocumentState) -> None:
+        super().take(unit)
+        source = unit.piece.given.source
+        statuses = (each.status for task in unit.tasks if task.plan for each in task.plan.placements)
+        if Status.UNPLACEABLE in statuses and is_generated(source):
+            self._spared.add(DocumentId(os.path.realpath(source.name), unit.piece.chunk.offset))
+
+    def finish(self) -> None:
+        run = self._run
+        if run.errors:
+            return
+        known = {(each.where.file, each.message) for each in run.messages if isinstance(each, Note)}
+        cases, mender = self.concerned(), PatchEditor(self.cases, self._wanted)
+        self._report_doubts(cases)
+        if any(has_own_patches(case.build.layer) for case in cases):
+            self._report_stale_patches(cases)
+        # A base that is printed has no overlay to place it later.
+        for place in () if self.reaches_out else self.undecided:
+            self._ask_for_namespace(next(each for each in self.cases.bases_in(place.file) if each.place == place))
+        judged = [case for case in cases if not self.is_as_its_base(case) and self._can_judge(case, known)]
+        kept = [case for case in judged if self._keep(case, mender)]
+        for case in kept:
+            if not self._is_right(case, mender):
+                self._fail(case.base, _conflict(case, mender, self._wanted(case)))
+        for case in dict.fromkeys([*cases, *self._reading()]):
+            self._guard_reads(case, mender)
+        self._forget_followed_patches()
+        if not run.errors:
+            try:
+                self._write(mender)
+            except PlacerError as error:
+                run.errors.append(error)
+
+    def _keep(self, case: BuiltResource, mender: PatchEditor) -> bool:
+        """Mend a build if it needs that. Return False if that is not to be tried, having said why."""
+        if not self._is_right(case, mender):
+            if not self._may_mend(case):
+                return False
+            mender.mend(case)
+            self._run.tally[Status.PLACED] += 1
+        elif case.build.file in self.patched and case.build.parent is None:
+            self._run.tally.update(self._of_case(case).tally)
+        return True
+
+    def _reading(self) -> list[BuiltResource]:
+        """Return the cases that may read an edited file. An overlay that is left out must still build."""
+        builds = (build for file in sorted(self.given) if self.reaches_out for build in self.tree.builds_of(file))
+        reading = (build for build in builds if any(isinstance(each, Read) for each in build.steps))
+        return [case for build in reading for case in self.cases.of(build) if self.may_hold_pods(case.base)]
+
+    def _guard_reads(self, case: BuiltResource, mender: PatchEditor) -> None:
+        """Stop an edit that takes away what a replacement or a var reads, and warn of one that changes it."""
+        for step, new in case.now(mender.drafts).reads if case.before.reads else ():
+            old = dict(case.before.reads).get(step)
+            if old is None or old == new or not self._is_news(case.base, f"{step.where} {step.path}"):
+                continue
+            reads = f"this {'var' if step.is_var else 'replacement'} reads {step.path}"
+            where = step.where._replace(subject=case.base.locate().subject)
+            if new is None:
+                problem = f"conflict: {reads}, which the edit takes out, so {case.build.layer.name} would not build"
+                error = Conflict(problem, "Give it another source, or annotate the workload with placer/skip", ())
+                error.where = where
+                self._run.errors.append(error)
+            elif not any(each.is_trusted or each.is_skipped for each in case.build.parts):
+                advice = "if that is meant, annotate the kustomization with `placer/ignore: overlay-overrides`"
+                self._shortfall(f"{reads}, which the edit changes, so its copies change too; {advice}", where)
+
+    def _report_doubts(self, cases: Sequence[BuiltResource]) -> None:
+        for doubt in self.doubts(cases):
+            self._shortfall(f"{doubt.layer.name} may not be placed, as {doubt.why}; {doubt.advice}", doubt.where)
+        for doubt in self.unseen():
+            if has_own_patches(doubt.layer):
+                message = f"{doubt.why}, so only `-k {doubt.layer.name}` keeps its workloads placed"
+                self._run.messages.append(Note(message, doubt.where))
+            else:
+                self._shortfall(f"{doubt.why}, so any workloads in it are not placed; {doubt.advice}", doubt.where)
+        for error in self.unread():
+            self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
+
+    def _report_stale_patches(self, cases: Sequence[BuiltResource]) -> None:
+        from placer.sources.kustomize.build_patches import in_cases, tell
+
+        for finding in in_cases(cases, self.profile):
+            tell(self._run, finding, strict=self._strict)
+
+    def _outcome(self, unit: DocumentState) -> PlannedObject:
+        scratch = self._scratch
+        scratch.errors.clear()
+        scratch.messages.clear()
+        scratch.tally.clear()
+        through(self._stages, unit)
+        omissions = {each.why: each.detail for task in unit.tasks if (each := task.entry.omission)}
+        is_known = not scratch.errors and omissions.keys().isdisjoint((SkipReason.OVERLAID, SkipReason.CHART_MISSING))
+        return PlannedObject(
+            applied(unit.piece.document.data, unit.edits) if is_known else None,
+            list(scratch.errors),
+            [each for each in scratch.messages if isinstance(each, Note) and each.warning],
+            omissions.get(SkipReason.OVERLAID, ""),
+            dict(scratch.tally),
+        )
+
+    def _of_case(self, case: BuiltResource) -> PlannedObject:
+        if case not in self._outcomes:
+            built = case.before.obj
+            if built is None or not self.may_hold_pods(case.base):
+                return PlannedObject(None, [], [], "")
+            self._outcomes[case] = self._outcome(self.unit_of(case, built))
+        return self._outcomes[case]
+
+    def _of_base(self, base: BaseResource) -> PlannedObject:
+        if base.place.file in self.given:
+            undecided = self.undecided.get(base.place, "")
+            return PlannedObject(None if undecided else base.edited, [], [], undecided)
+        if base not in self._outcomes:
+            self._outcomes[base] = self._outcome(self.unit_of_base(base))
+        return self._outcomes[base]
+
+    def _is_ready(self, base: BaseResource) -> bool:
+        """Whether a base is as it should be, or is about to be."""
+        return self._of_base(base).obj == base.edited
+
+    def _wanted(self, case: BuiltResource) -> Data | None:
+        """Return what a build should give. One that placer cannot judge should stay as it is."""
+        return self._of_case(case).obj or case.before.obj
+
+    def _can_judge(self, case: BuiltResource, known: set[tuple[str, str]]) -> bool:
+        outcome, file = self._of_case(case), case.base.locate().file
+        for error in outcome.errors:
+            self._fail(case.base, error)
+        for note in outcome.warnings:
+            if (file, note.message) not in known and self._is_news(case.base, note.message):
+                self._run.messages.append(note)
+        return outcome.obj is not None
+
+    def _is_right(self, case: BuiltResource, mender: PatchEditor) -> bool:
+        if mender.is_right(case):
+            return True
+        # Different values can place a chart's pods alike.
+        now = case.now(mender.drafts).obj
+        if now is None or not is_release(case.base) or self._wanted(case) == case.before.obj:
+            return False
+        return now != case.before.obj and self._outcome(self.unit_of(case, now)).obj == now
+
+    def _may_mend(self, case: BuiltResource) -> bool:
+        base, layer = case.base, case.build.layer
+        if base.place in self._spared:
+            return False
+        if self._of_base(base).undecided:
+            self._ask_for_namespace(base)
+        elif not self._is_ready(base):
+            if self._is_news(base, ""):
+                way = "" if layer.is_deployer else f", or leave it as it is and use `-k {layer.name}`"
+                self._shortfall(
+                    f"{layer.name} builds this, but it is not among the paths; name it too{way}", base.locate()
+                )
+        elif not self.reaches_out:
+            message = f"this output leaves {layer.name} to build it otherwise; -i or --diff edits the patches too"
+            self._shortfall(message, base.locate())
+        else:
+            return True
+        return False
+
+    def _ask_for_namespace(self, base: BaseResource) -> None:
+        message = (
+            f"its overlays put it in namespaces that the rules treat differently ({self._of_base(base).undecided}); "
+            "pass -n NAMESPACE to place it for one of them, and with -i placer patches the other overlays"
+        )
+        self._fail(base, PlacerError(message, base.locate()))
+
+    def _is_news(self, base: BaseResource, message: str) -> bool:
+        is_new = (base, message) not in self._said
+        self._said.add((base, message))
+        return is_new
+
+    def _fail(self, base: BaseResource, error: PlacerError) -> None:
+        if self._is_news(base, error.message):
+            self._run.errors.append(error)
+
+    def _shortfall(self, message: str, where: Location) -> None:
+        if self._strict:
+            self._run.errors.append(Shortfall(message, where))
+        else:
+            self._run.messages.append(Note(message, where, warning=True))
+
+    def _forget_followed_patches(self) -> None:
+        run = self._run
+        kept = [each for each in run.messages if not self.is_followed(each)]
+        run.tally -= Counter({Status.LEFT: len(run.messages) - len(kept)})
+        run.messages[:] = kept
+
+    def _write(self, mender: PatchEditor) -> None:
+        rewrites = self._run.rewrites
+        positions = {os.path.realpath(each.source.name): index for index, each in enumerate(rewrites)}
+        for source, splices in splices_for(mender.drafts, self.tree):
+            if (index := positions.get(os.path.realpath(source.name))) is not None:
+                rewrites[index] = rewrites[index]._replace(splices=in_order([*rewrites[index].splices, *splices]))
+            else:
+                positions[os.path.realpath(source.name)] = len(rewrites)
+                rewrites.append(Rewrite(source, splices, is_wanted=False))
+
+
+def _conflict(case: BuiltResource, mender: PatchEditor, wanted: Data | None) -> PlacerError:
+    """Say which patch stands in the way of a build that could not be mended."""
+    now, layer = case.now(mender.drafts), case.build.layer
+    subject = case.base.locate().subject
+    route: Route = ()
+    if now.obstacle:
+        where = now.obstacle.where
+        problem = f"conflict: after the edit to {case.base.locate().file}, {now.obstacle.why}"
+        advice = "Change the patch so that it does not count on the old placement"
+    else:
+        route = next(iter(gaps(now.obj, wanted)), ())
+        hit = next((each for each in reversed(now.hits) if each.writes(route)), None)
+        where = hit.locate(route) if hit else layer.spot.where
+        problem = f"conflict: {layer.name} needs other {dotted(route)} than it would build"
+        advice = "Give it a patch for this object, or annotate it with placer/skip"
+        if hit:
+            advice = f"This patch serves other workloads too, or placer may not edit it. {advice}"
+    error = Conflict(problem, advice, route)
+    error.where = where._replace(subject=subject)
+    return error

@@ -1,0 +1,212 @@
+"""Find the builds that the input takes part in."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from placer.core.edits import applied
+from placer.core.errors import PlacerError
+from placer.core.locations import Location
+from placer.inventory.inputs import TargetNamespace
+from placer.inventory.objects import Inventory
+from placer.inventory.skips import Skipped, SkipReason
+from placer.kube.objects import ResourceId
+from placer.kube.paths import get
+from placer.pipeline.driver import DocumentState, Stage
+from placer.profile.model import Profile
+from placer.records import NamedTuple, cached_property
+from placer.sources.helm.stages import KINDS
+from placer.sources.kustomize import placer_patches
+from placer.sources.kustomize.builds import BaseResource, Build, BuiltResource, BuiltResources, DocumentId
+from placer.sources.kustomize.kustomization import Kustomization
+from placer.sources.kustomize.kustomized import KustomizedInput
+from placer.sources.kustomize.traces import AS_WRITTEN
+from placer.sources.kustomize.transformers import Data, moved
+from placer.yamltext.source import Source
+
+
+class Doubt(NamedTuple):
+    """Something that keeps placer from knowing what a layer builds."""
+
+    where: Location
+    why: str
+    layer: Kustomization
+
+    @property
+    def advice(self) -> str:
+        """What to do about it."""
+        way = "pipe its build into `placer check`" if self.layer.is_deployer else f"use `-k {self.layer.name}`"
+        return f"{way}, and to silence this, annotate it with `placer/ignore: overlay-overrides`"
+
+
+class OverlayStage(Stage):
+    """Notes what happens to each document, and then knows the cases that the input has a part in."""
+
+    def __init__(self, inventory: Inventory, profile: Profile) -> None:
+        inputs = [each for each in inventory.inputs if isinstance(each, KustomizedInput)]
+        assert inputs[0].tree
+        self.tree = inputs[0].tree
+        self.reaches_out = inputs[0].reaches_out
+        self._files = {each: os.path.realpath(each.source.name) for each in inventory.inputs}
+        self.given = set(self._files.values())
+        self.patched = {self._files[each] for each in inputs if each.is_patched}
+        """The generated files, which are placed and judged only as they are built."""
+        self.profile = profile
+        self._other_kinds = set(KINDS)
+        matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
+        self._keys = {each.key for match in matches for group in match.alternatives for each in group}
+        """What the rules look at."""
+        self._keys.update(["image"] if profile.uses_images else ())
+        self._edited: dict[DocumentId, Any] = {}
+        self.undecided: dict[DocumentId, str] = {}
+        """The documents whose namespaces would decide differently, with those namespaces."""
+        self._followed: set[str] = set()
+
+    def take(self, unit: DocumentState) -> None:
+        place = DocumentId(self._files[unit.piece.given], unit.piece.chunk.offset)
+        if unit.edits:
+            self._edited[place] = applied(unit.piece.document.data, unit.edits)
+        for entry in (task.entry for task in unit.tasks):
+            if entry.workloads and entry.is_written:
+                self._other_kinds.add((entry.identity.group, entry.identity.kind))
+            if entry.omission and entry.omission.why is SkipReason.OVERLAID:
+                self.undecided[place] = entry.omission.detail
+
+    @cached_property
+    def cases(self) -> BuiltResources:
+        """Every case, made as it is needed."""
+        return BuiltResources(self.tree, self._edited)
+
+    def concerned(self) -> list[BuiltResource]:
+        """Return the cases of workloads and releases in which the input has a part, each after its parent."""
+        builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
+        builds.sort(key=lambda build: len(build.lineage))
+        cases = [case for build in builds for case in self.cases.of(build) if self.may_hold_pods(case.base)]
+        self._followed.update(
+            hit.step.text.file for case in cases if not case.before.obstacle for hit in case.before.hits
+        )
+        self._followed.update(self.patched.intersection(case.build.file for case in cases if case.before.obj))
+        return cases
+
+    def _concerns(self, build: Build) -> bool:
+        parts = [part for each in build.lineage for part in each.parts]
+        if any(part.is_skipped for part in parts):
+            return False
+        if not self.reaches_out:
+            return build.layer.file in self.given
+        return build.file in self.given or any(part.file in self.given or part.files & self.given for part in parts)
+
+    def may_hold_pods(self, base: BaseResource) -> bool:
+        """Whether an object is of a kind that has workloads."""
+        return self._has_workloads(base.found.identity)
+
+    def _has_workloads(self, identity: ResourceId) -> bool:
+        key = (identity.group, identity.kind)
+        return key in self._other_kinds or key in self.profile.kinds
+
+    def is_as_its_base(self, case: BuiltResource) -> bool:
+        """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
+        homes, built = self.homes_of_base(case.base), case.before.obj
+        if "path" in self._keys or built is None or case.build.file not in self.given:
+            return False
+        if case.build.file in self.patched:
+            return False
+        # A patch may pick the object by a label that placer writes.
+        if case.before.hits or case.now(AS_WRITTEN).hits:
+            return False
+        if len(homes) != 1 or case.base.place in self.undecided:
+            return False
+        data = case.base.found.data
+        if is_release(case.base):
+            # Its own labels, which Flux often adds to, do not reach its pods.
+            routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
+            return all(get(built, route) == get(data, route) for route in routes)
+        return moved(built, homes[0]) == moved(data, homes[0])
+
+    def homes_of_base(self, base: BaseResource) -> list[TargetNamespace]:
+        """Return the namespaces that an object's builds give it."""
+        return self.tree.homes_of(self.tree.builds_of(base.place.file))
+
+    def homes_of(self, case: BuiltResource) -> list[TargetNamespace]:
+        """Return the namespaces to judge a build in. One that is not deployed itself has those of its overlays."""
+        build = case.build
+        if self.tree.is_deployed(build):
+            return [] if build.home.namespace else [build.home]
+        return self.tree.homes_of(each for each in self.tree.builds_of(build.file) if build in each.lineage)
+
+    def unit_of(self, case: BuiltResource, obj: Data) -> DocumentState:
+        """Wrap what a build gives, or might give, as a document."""
+        return _unit(case.base, obj, self.homes_of(case), case)
+
+    def unit_of_base(self, base: BaseResource) -> DocumentState:
+        """Wrap an object as it stands in its file."""
+        return _unit(base, base.found.data, self.homes_of_base(base), None)
+
+    def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[Doubt]:
+        """Yield each step that stands in the way of some cases, once."""
+        found: dict[Location, Doubt | None] = {}
+        for case in cases:
+            is_trusted = any(each.is_trusted for each in case.build.parts)
+            blind = (each for each in case.before.blind if not each.seen_by or self._keys.intersection(each.seen_by))
+            for step in filter(None, (case.before.obstacle, *blind)):
+                found.setdefault(step.where, None if is_trusted else Doubt(step.where, step.why, case.build.layer))
+        for layer in dict.fromkeys(case.build.layer for case in cases):
+            for where, identity in self.cases.strays(layer, self._has_workloads):
+                why = f"this patch is for {identity}, which placer does not find in the build"
+                found.setdefault(where, None if layer.is_trusted else Doubt(where, why, layer))
+        return filter(None, found.values())
+
+    def unseen(self) -> Iterator[Doubt]:
+        """Yield whatever gives the kustomizations in the input objects that placer cannot see."""
+        for layer in self.tree.layers:
+            if layer.file in self.given and not (layer.is_skipped or layer.is_trusted):
+                yield from (Doubt(where, what, layer) for where, what in layer.unseen)
+
+    def unread(self) -> list[PlacerError]:
+        """Return the failures to read bases that are not in the input."""
+        return [each for each in self.cases.unread if os.path.realpath(each.where.file) not in self.given]
+
+    def is_followed(self, message: object) -> bool:
+        """Whether a message says that something was left alone, though it has been dealt with in its builds."""
+        if not (isinstance(message, Skipped) and message.omission.why in (SkipReason.PATCH, SkipReason.GENERATED)):
+            return False
+        return os.path.realpath(message.where.file) in self._followed
+
+
+def is_release(base: BaseResource) -> bool:
+    """Whether an object may install a chart."""
+    return (base.found.identity.group, base.found.identity.kind) in KINDS
+
+
+def has_own_patches(layer: Kustomization) -> bool:
+    """Whether a kustomization is placed from its real build."""
+    return placer_patches.position(layer) is not None
+
+
+def _unit(base: BaseResource, obj: Data, homes: Sequence[TargetNamespace], case: BuiltResource | None) -> DocumentState:
+    source = Source(base.piece.given.source.name, json.dumps(obj).encode())
+    namespace = homes[0].namespace if len(homes) == 1 else ""
+    return DocumentState(next(KustomizedInput(source=source, namespace=namespace, homes=homes, case=case).pieces()))
+
+
+def through(stages: Sequence[Stage], unit: DocumentState) -> DocumentState:
+    """Pass one document through some stages."""
+    for stage in stages:
+        stage.take(unit)
+    return unit
+
+
+class SurveyOverlays(OverlayStage):
+    """Pass what each overlay builds through some stages, for what they learn of it."""
+
+    def __init__(self, inventory: Inventory, profile: Profile, stages: Sequence[Stage]) -> None:
+        super().__init__(inventory, profile)
+        self._stages = stages
+
+    def finish(self) -> None:
+        for case in self.concerned():
+            if case.before.obj and not self.is_as_its_base(case):
+                through(self._stages, self.unit_of(case, case.before.obj))

@@ -1,0 +1,160 @@
+"""Edit patches until each build gives what is wanted of it, and no other build is the worse."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from placer.disk import is_inside
+from placer.kube.objects import identify
+from placer.kube.paths import as_map, as_text
+from placer.records import cached_property
+from placer.sources.kustomize import patch_edits, placer_patches
+from placer.sources.kustomize.builds import Build, BuiltResource, BuiltResources, Tree
+from placer.sources.kustomize.patch_edits import Inexpressible, gaps
+from placer.sources.kustomize.patch_files import PatchText, SourcePosition, in_order, pieces_of, written
+from placer.sources.kustomize.traces import AS_WRITTEN, BuildTrace, Drafts, Hit
+from placer.sources.kustomize.transformers import Data, End, Patch
+from placer.yamltext.render import dump
+from placer.yamltext.source import Source, Splice
+
+
+class PatchEditor:
+    """Holds the drafts. A build must be mended after its parent."""
+
+    def __init__(self, cases: BuiltResources, wanted: Callable[[BuiltResource], Data | None]) -> None:
+        self._cases = cases
+        self._wanted = wanted
+        self.drafts = AS_WRITTEN
+
+    def is_right(self, case: BuiltResource) -> bool:
+        """Whether a build now gives what is wanted of it."""
+        now = case.now(self.drafts)
+        return now.obstacle is None and not gaps(now.obj, self._wanted(case))
+
+    def mend(self, case: BuiltResource) -> None:
+        """Make a build right if it can be."""
+        wanted = self._wanted(case)
+        while not self.is_right(case):
+            now = case.now(self.drafts)
+            attempts = self._repairs(case, now) if now.obstacle else self._amendments(case, now, wanted)
+            better = next((each for text, each in attempts if self._helps(case, text, each)), None)
+            if better is None:
+                return
+            self.drafts = better
+
+    def _repairs(self, case: BuiltResource, now: BuildTrace) -> Iterator[tuple[PatchText | None, Drafts]]:
+        hit = now.obstacle.hit if now.obstacle else None
+        if hit and isinstance(hit.patch, list) and self._may_edit(case, hit):
+            with suppress(Inexpressible):
+                patch = patch_edits.repaired(hit.patch, hit.before)
+                yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
+
+    def _amendments(
+        self, case: BuiltResource, now: BuildTrace, wanted: Data | None
+    ) -> Iterator[tuple[PatchText | None, Drafts]]:
+        if now.obj is None or wanted is None:
+            return
+        routes = gaps(now.obj, wanted)
+        hits = [hit for hit in reversed(now.hits) if self._may_edit(case, hit)]
+        # The patch that makes a difference is the one to edit. Any other must be for this object alone.
+        choices = [(hit, [route for route in routes if hit.writes(route)]) for hit in hits]
+        choices += ((hit, routes) for hit in hits if _names_one(hit.step.target) and len(self._users(hit)) <= 1)
+        for hit, own_routes in choices:
+            with suppress(Inexpressible):
+                if own_routes and hit.after:
+                    goal = patch_edits.taking(hit.after, wanted, own_routes)
+                    for patch in patch_edits.amended(hit.patch, hit.before, hit.after, goal):
+                        yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
+        layer = case.build.layer
+        if isinstance(end := layer.later[-1] if layer.later else None, End) and self._is_ours(layer.file):
+            string = dump(placer_patches.patch_between(now.obj, patch_edits.taking(now.obj, wanted, routes)))
+            text = PatchText.of_string(string, SourcePosition(layer.spot.piece), "")
+            yield (
+                None,
+                self.drafts.adding(
+                    end, Patch(text=text, where=layer.spot.where, target=placer_patches.target_of(now.obj))
+                ),
+            )
+
+    def _helps(self, case: BuiltResource, text: PatchText | None, drafts: Drafts) -> bool:
+        """Whether some drafts bring a build nearer to what is wanted, and take no other away from it."""
+        if not self._distance(case, drafts) < self._distance(case, self.drafts):
+            return False
+        return all(self._is_unharmed(each, drafts) for each in self._patched_by(text) if each is not case)
+
+    def _distance(self, case: BuiltResource, drafts: Drafts) -> tuple[int, int]:
+        now = case.now(drafts)
+        if now.obstacle:
+            return 1, -len(now.hits)
+        return 0, len(gaps(now.obj, self._wanted(case)))
+
+    def _is_unharmed(self, case: BuiltResource, drafts: Drafts) -> bool:
+        # A patch that placer has just added would hide the harm, and leave it in a patch of the user's.
+        old, new = (case.now(Drafts(changed=each.changed)) for each in (self.drafts, drafts))
+        if old.obstacle or new.obstacle:
+            return self._distance(case, drafts) <= self._distance(case, self.drafts)
+        return set(gaps(new.obj, old.obj)).isdisjoint(gaps(new.obj, self._wanted(case)))
+
+    def _may_edit(self, case: BuiltResource, hit: Hit) -> bool:
+        text = hit.step.text
+        if not (case.build.owns(hit.step) and text.is_editable and self._is_ours(text.file)):
+            return False
+        # A patch with a broad target also changes whatever a remote base holds.
+        return not any(
+            not _names_one(step.target) and self._cases.has_unseen(build.layer) for build, step in self._listings[text]
+        )
+
+    def _is_ours(self, file: str) -> bool:
+        return any(is_inside(file, root) for root in self._cases.tree.roots)
+
+    @cached_property
+    def _listings(self) -> dict[PatchText, list[tuple[Build, Patch]]]:
+        """Where each text is listed, with each build that it is a step of its own in."""
+        listings = defaultdict(list)
+        tree = self._cases.tree
+        for build in (build for file in tree.files for build in tree.builds_of(file)):
+            for step in build.steps:
+                if isinstance(step, Patch) and build.owns(step):
+                    listings[step.text].append((build, step))
+        return listings
+
+    def _patched_by(self, text: PatchText | None) -> Sequence[BuiltResource]:
+        builds = dict.fromkeys(build for build, _ in self._listings.get(text, ())) if text else ()
+        cases = (case for build in builds for case in self._cases.of(build))
+        return [case for case in cases if any(hit.step.text is text for hit in case.before.hits)]
+
+    def _users(self, hit: Hit) -> Sequence[BuiltResource]:
+        text = hit.step.text
+        return [
+            case
+            for case in self._patched_by(text)
+            if any(each.step.text is text and each.number == hit.number for each in case.before.hits)
+        ]
+
+
+def _names_one(target: Data | None) -> bool:
+    """Whether a patch is for one object by name, and so for none that placer does not see."""
+    if target is None:
+        return True
+    name = as_text(target.get("name")).replace("\\.", "")
+    return bool(target.get("kind")) and name.replace("-", "").replace(".", "").isalnum()
+
+
+# Turn drafts of patches into changes to files.
+
+
+def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[Source, list[Splice]]]:
+    """Return the changes to each file. A file that does not exist yet has an empty source."""
+    changes, listings = [], {}
+    for end, patches in drafts.added.items():
+        layer = next(each for each in tree.layers if end in each.later)
+        source, is_listed = placer_patches.present(layer, tree.library), placer_patches.position(layer) is not None
+        taken = [identify(as_map(piece.document.data)).name for piece in pieces_of(source)] if is_listed else []
+        text = "".join(
+            placer_patches.documents([(as_map(each.target), each.text.patches[0]) for each in patches], taken)
+        )
+        changes.append((source, [placer_patches.ending_with(source, text, keeps_the_rest=is_listed)]))
+        listings[layer.spot.piece] = placer_patches.listing(layer)
+    return [*changes, *((source, in_order(each)) for source, each in written(drafts.changed, listings).items())]

@@ -1,0 +1,173 @@
+"""What a kustomization does to each object, as far as that can bear on placement."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from placer.core.locations import Location, Route
+from placer.inventory.inputs import TargetNamespace
+from placer.kube.objects import ResourceId, identify
+from placer.kube.paths import as_map, as_text, get
+from placer.records import NamedTuple, dataclass
+from placer.sources.kustomize import patches
+from placer.sources.kustomize.patch_files import PatchText
+
+_PART = re.compile(r"\[([^\]]*)\]|((?:\\\.|[^.\[])+)")
+_TEMPLATES: dict[str, tuple[Route, ...]] = {
+    **dict.fromkeys(
+        ["DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"],
+        (("spec", "template"),),
+    ),
+    "CronJob": (("spec", "jobTemplate"), ("spec", "jobTemplate", "spec", "template")),
+}
+_REPLICATED = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
+Data = dict[str, Any]
+
+
+# The fields that `replacements` and `vars` read, and copy to other places in a build.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Read:
+    """A step that reads one field of one object."""
+
+    where: Location
+    source: dict[str, Any]
+    """Which object."""
+    path: str
+    is_var: bool = False
+    """A var picks its object where it is declared, and reads it only when the whole build is done."""
+
+    def picks(self, names: Sequence[ResourceId]) -> bool:
+        """Whether it means an object, by any name that it has had."""
+        keys = [key for key in ("group", "kind", "name", "namespace") if self.source.get(key)]
+        full = (each._replace(namespace=each.namespace or "default") for each in names)
+        return any(all(getattr(each, key) == as_text(self.source[key]) for key in keys) for each in full)
+
+    def value_in(self, obj: Any) -> Any:
+        """Return what it reads; None where kustomize would find nothing, and fail."""
+        for bracketed, plain in _PART.findall(self.path):
+            part = bracketed or plain.replace("\\.", ".")
+            obj = _item(obj, part) if isinstance(obj, list) else as_map(obj).get(part)
+        return None if obj in ({}, []) else obj
+
+
+def _item(items: list[Any], part: str) -> Any:
+    """Return the item at an index, the last for `-`, or the first that has `key=value`."""
+    key, equals, value = part.partition("=")
+    if equals:
+        return next((each for each in items if str(get(each, (key,)) if key else each) == value), None)
+    return {str(index): each for index, each in enumerate(items)}.get(str(len(items) - 1) if part == "-" else part)
+
+
+class Transformer(NamedTuple):
+    """A step that treats every object alike, and that placer never needs to edit."""
+
+    apply: Callable[[Data], Data]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Patch:
+    """An entry of `patches`, or one like it."""
+
+    text: PatchText
+    where: Location
+    target: Data | None = None
+    renames: bool = False
+    """Whether a strategic patch may change an object's name."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Opaque:
+    """A step that placer cannot follow."""
+
+    where: Location
+    why: str
+    target: Data | None = None
+    """Which objects it may change; None for any."""
+    spared: Sequence[Data] = ()
+    seen_by: tuple[str, ...] = ()
+    """The keys of `match` that could see its change. With none, it changes the placement itself."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class End:
+    """The end of a kustomization's own steps, where placer can add patches."""
+
+    file: str
+
+
+class Scale(NamedTuple):
+    """An entry of `replicas`."""
+
+    name: str
+    replicas: Any
+
+    def applied(self, obj: Data, names: Sequence[ResourceId]) -> Data:
+        """Return an object with the count, if it has ever had the name."""
+        is_meant = any(each.kind in _REPLICATED and each.name == self.name for each in names)
+        return with_value(obj, ("spec", "replicas"), self.replicas) if is_meant else obj
+
+
+Step = Transformer | Scale | TargetNamespace | Patch | Opaque | Read | End
+
+
+def with_value(data: Any, route: Route, value: Any) -> Data:
+    """Return a copy of a map with one value set, and any maps above it made."""
+    key, inner = str(route[0]), route[1:]
+    return {**as_map(data), key: with_value(as_map(data).get(key), inner, value) if inner else value}
+
+
+def moved(obj: Data, home: TargetNamespace) -> Data:
+    """Return an object in the namespace that it is given."""
+    return with_value(obj, ("metadata", "namespace"), home.of(identify(obj).namespace))
+
+
+def renaming(prefix: str, suffix: str) -> Transformer:
+    """`namePrefix` and `nameSuffix`."""
+    return Transformer(lambda obj: with_value(obj, ("metadata", "name"), prefix + identify(obj).name + suffix))
+
+
+def marking(key: str, pairs: Mapping[str, str], *, reaches_pods: bool) -> Transformer:
+    """Add `labels` or `annotations`."""
+
+    def apply(obj: Data) -> Data:
+        templates = _TEMPLATES.get(identify(obj).kind, ()) if reaches_pods else ()
+        for holder in ((), *(each for each in templates if get(obj, each))):
+            route = (*holder, "metadata", key)
+            obj = with_value(obj, route, {**as_map(get(obj, route)), **pairs})
+        return obj
+
+    return Transformer(apply)
+
+
+def retagging(images: list[Any]) -> Transformer:
+    """`images`."""
+    return Transformer(lambda obj: as_map(patches.with_images(obj, images)))
+
+
+def is_selected(target: Data, obj: Data, names: Sequence[ResourceId]) -> bool:
+    """Whether a `target` picks an object, by the first or the last of the names that it has had."""
+    if not patches.selects({key: value for key, value in target.items() if key not in ("name", "namespace")}, obj):
+        return False
+    ends = names[0], names[-1]
+    spellings = {"name": [each.name for each in ends], "namespace": [each.namespace or "default" for each in ends]}
+    try:
+        return all(
+            any(re.fullmatch(as_text(target[key]), each) for each in values)
+            for key, values in spellings.items()
+            if target.get(key)
+        )
+    except re.error:
+        raise patches.PatchFails("its target is not a regular expression") from None
+
+
+def is_named(patch: Data, names: Sequence[ResourceId]) -> bool:
+    """Whether a patch that has no target is for an object, by any name that it has had."""
+    return _in_full(identify(patch)) in map(_in_full, names)
+
+
+def _in_full(identity: ResourceId) -> ResourceId:
+    return identity if identity.namespace else identity._replace(namespace="default")
