@@ -26,40 +26,40 @@ from placer.scheduler.filters import Filter, FilterResult
 # A pod that asks for an accelerator, and is tied to a pool that is not known to have it.
 
 
-def check_needs_accelerator(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_needs_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Judge the pools that `apply` would tie it to, or else those that it selects now."""
     workload, placement = subject.workload, subject.placement
     if workload.layer is not FieldScope.POD or not accelerators(workload):
         return
     is_chosen = bool(placement and placement.is_settled and placement.choice.pools and placement.choice.mode == REQUIRE)
-    pools = placement.choice.pools if placement and is_chosen else _selected(subject, scene)
-    missing = warnings.missing_accelerators(workload, pools, scene.profile, scene.inventory)
-    if not missing or _is_on_their_nodes(missing, pools, scene):
+    pools = placement.choice.pools if placement and is_chosen else _selected(subject, context)
+    missing = warnings.missing_accelerators(workload, pools, context.profile, context.inventory)
+    if not missing or _is_on_their_nodes(missing, pools, context):
         return
     message, advice = warnings.describe(missing, pools), warnings.advice(missing, pools)
     if placement and is_chosen:
         yield Problem(workload.route, f"{message}, chosen by {placement.choice.source}", advice)
     elif subject.verdicts.fit is not Fit.BLOCKED:
-        yield Problem(subject.route_to(SELECTOR), message, advice, fixes=_moves(subject, scene))
+        yield Problem(subject.route_to(SELECTOR), message, advice, fixes=_moves(subject, context))
 
 
-def _selected(subject: CheckedWorkload, scene: CheckContext) -> list[Pool]:
+def _selected(subject: CheckedWorkload, context: CheckContext) -> list[Pool]:
     """Return the pools that its selector and affinity keep it in; none if it can leave them."""
     alternatives = subject.needs.constraints.alternatives()
-    labelled = [pool for pool in scene.profile.pools.values() if pool.labels]
+    labelled = [pool for pool in context.profile.pools.values() if pool.labels]
     each_in = [[pool for pool in labelled if within(term, [pool])] for term in alternatives]
     return [pool for pool in labelled if any(pool in pools for pools in each_in)] if all(each_in) else []
 
 
-def _is_on_their_nodes(missing: Sequence[str], pools: Sequence[Pool], scene: CheckContext) -> bool:
-    nodes = (node for node in scene.nodes if any(pool.labels.items() <= node.labels.items() for pool in pools))
+def _is_on_their_nodes(missing: Sequence[str], pools: Sequence[Pool], context: CheckContext) -> bool:
+    nodes = (node for node in context.nodes if any(pool.labels.items() <= node.labels.items() for pool in pools))
     return any(all(node.capacity.get(name) for name in missing) for node in nodes)
 
 
-def _moves(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Fix]:
-    workload, profile = subject.workload, scene.profile
+def _moves(subject: CheckedWorkload, context: CheckContext) -> Iterator[Fix]:
+    workload, profile = subject.workload, context.profile
     for pool in profile.pools.values():
-        if pool.labels and not lacking(accelerators(workload), pool, profile, scene.inventory):
+        if pool.labels and not lacking(accelerators(workload), pool, profile, context.inventory):
             pod = PodDraft(Draft(workload.obj), workload)
             try:
                 schedule(pod, Choice(pools=(pool,), on_conflict=REPLACE), profile)
@@ -72,20 +72,20 @@ def _moves(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Fix]:
 # A pod that asks for no accelerator, and can take room on nodes that have them.
 
 
-def check_wastes_accelerator(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_wastes_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Name the first such pool, if the pod can run on nodes without accelerators too."""
     workload = subject.workload
     if workload.is_daemon or workload.layer is not FieldScope.POD or subject.needs.node_name:
         return
-    costly = [scene.targets[name] for name in scene.with_accelerators if _is_open(subject.verdicts.get(name))]
+    costly = [context.targets[name] for name in context.with_accelerators if _is_open(subject.verdicts.get(name))]
     if not costly or accelerators(workload):
         return
-    plain = [name for name, verdict in subject.verdicts.items() if _would_do(verdict, scene.targets[name])]
+    plain = [name for name, verdict in subject.verdicts.items() if _would_do(verdict, context.targets[name])]
     if plain:
         where = "some nodes that have them" if costly[0].name in plain else f"{costly[0].name}, which has them"
         message = f"it asks for no accelerator, but can land on {where}, though {plain[0]} has nodes that would do"
         advice = "taint the accelerator nodes, or send it to another pool"
-        yield Problem(workload.route, message, advice, fixes=_fixes(subject, costly, scene))
+        yield Problem(workload.route, message, advice, fixes=_fixes(subject, costly, context))
 
 
 def _is_open(verdict: FilterResult | None) -> bool:
@@ -104,7 +104,7 @@ def _would_do(verdict: FilterResult, target: Target) -> bool:
     return not offered(target)
 
 
-def _fixes(subject: CheckedWorkload, costly: Sequence[Target], scene: CheckContext) -> Iterator[Fix]:
+def _fixes(subject: CheckedWorkload, costly: Sequence[Target], context: CheckContext) -> Iterator[Fix]:
     """Try to take its tolerations of their taints away, and then to keep it off by a label."""
     taints = [taint for target in costly for taint in target.taints if taint.blocks]
     route, repair = subject.route_to(TOLERATIONS), Repair(subject.workload)
@@ -112,7 +112,7 @@ def _fixes(subject: CheckedWorkload, costly: Sequence[Target], scene: CheckConte
         if own.key and any(own.tolerates(taint) is Fit.FITS for taint in taints):
             repair.remove((*route, index), f"remove its toleration of {own}")
     yield repair.fix()
-    for key in sorted(scene.labels):
+    for key in sorted(context.labels):
         values = {value for target in costly for value in target.values(key) or (None,)}
         if (is_distinctive(key) or key in POOL_NAME_KEYS) and None not in values:
             yield Repair(subject.workload).require((Requirement(key, "NotIn", tuple(sorted(map(str, values)))),)).fix()

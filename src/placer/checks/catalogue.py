@@ -161,16 +161,16 @@ _MOST_TRIED = 12
 
 
 def working_fix(
-    check: Check, problem: Problem, subject: CheckedWorkload, scene: CheckContext, *, needs_edits: bool
+    check: Check, problem: Problem, subject: CheckedWorkload, context: CheckContext, *, needs_edits: bool
 ) -> Fix:
     """Return the first of a problem's fixes that clears it and adds no error, or else only its advice."""
     before = None
     for fix in islice((each for each in problem.fixes if each.edits), _MOST_TRIED):
         if fix.text == problem.fix and not needs_edits:
             break  # The words are the same whether or not it works.
-        before = before or _tally(check, subject, scene)
+        before = before or _tally(check, subject, context)
         try:
-            after = _tally(check, _mended(subject, fix, scene), scene)
+            after = _tally(check, _mended(subject, fix, context), context)
         except FieldError:
             continue
         if after[check.id] < before[check.id] and not after - before:
@@ -178,18 +178,18 @@ def working_fix(
     return Fix(problem.fix)
 
 
-def _mended(subject: CheckedWorkload, fix: Fix, scene: CheckContext) -> CheckedWorkload:
+def _mended(subject: CheckedWorkload, fix: Fix, context: CheckContext) -> CheckedWorkload:
     workload = subject.workload.within(applied(subject.workload.obj, fix.edits))
-    verdicts = scene.judge.verdicts(workload) if subject.verdicts else subject.verdicts
+    verdicts = context.judge.verdicts(workload) if subject.verdicts else subject.verdicts
     return replace(subject, workload=workload, needs=NodeRequirements.of(workload), verdicts=verdicts, placement=None)
 
 
-def _tally(own: Check, subject: CheckedWorkload, scene: CheckContext) -> Counter[str]:
+def _tally(own: Check, subject: CheckedWorkload, context: CheckContext) -> Counter[str]:
     """Count one check's problems, and every other check's errors."""
     return Counter(
         check.id
         for check in CHECKS
         if check is own or check.severity is Severity.ERROR
-        for problem in check.on_workload(subject, scene)
+        for problem in check.on_workload(subject, context)
         if check is own or problem.severity in (None, Severity.ERROR)
     )

@@ -14,13 +14,13 @@ from placer.scheduler.filters import Filter
 # A DaemonSet that a taint keeps off nodes that it selects.
 
 
-def check_daemonset_gap(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report all such pools together, but no retired one. With none left at all, it is `unschedulable` instead."""
     if not subject.workload.is_daemon or subject.verdicts.fit is Fit.BLOCKED:
         return
     gaps: dict[str, list[Taint]] = {}
     for name, verdict in subject.verdicts.items():
-        if (pool := scene.profile.pools.get(name)) and pool.is_retired:
+        if (pool := context.profile.pools.get(name)) and pool.is_retired:
             continue
         is_selected = all(
             each.taint or (each.filter is Filter.RESOURCE and each.fit is Fit.UNKNOWN) for each in verdict.reasons
@@ -42,13 +42,13 @@ def check_daemonset_gap(subject: CheckedWorkload, scene: CheckContext) -> Iterat
 # A DaemonSet that tolerates Fargate's nodes, which cannot run it.
 
 
-def check_daemonset_on_fargate(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_daemonset_on_fargate(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """The controller makes a pod for each node that passes the taints and labels, whether or not it has room."""
     if not subject.workload.is_daemon:
         return
     for name, verdict in subject.verdicts.items():
         is_kept_off = any(each.fit is Fit.BLOCKED and each.filter is not Filter.RESOURCE for each in verdict.reasons)
-        if not is_kept_off and any(taint.is_fargate for taint in scene.targets[name].taints):
+        if not is_kept_off and any(taint.is_fargate for taint in context.targets[name].taints):
             message = f"it tolerates Fargate's taint, so it leaves a Pending pod on each Fargate node, as in {name}"
             fix = Repair(subject.workload).require((Requirement(COMPUTE_TYPE, "NotIn", (FARGATE,)),)).fix()
             yield Problem(subject.route_to(TOLERATIONS), message, fix.text, fixes=[fix])

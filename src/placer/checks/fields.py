@@ -35,7 +35,7 @@ _AFFINITY = {
 }
 _TOLERATIONS = [dict.fromkeys(("key", "operator", "value", "effect", "tolerationSeconds"))]
 _RESOURCES = dict.fromkeys(("requests", "limits", "claims"))
-_HOMES: dict[str, tuple[str, ...]] = {
+_LEVELS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(FIELDS, ()),
     **dict.fromkeys(_AFFINITY, (AFFINITY,)),
     REQUIRED[1]: (AFFINITY, REQUIRED[0]),
@@ -59,7 +59,7 @@ _CLOSE = 0.82
 # Fields that the API server refuses.
 
 
-def check_invalid_field(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_invalid_field(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each fault, and what the objects beside the workload refuse."""
     workload = subject.workload
     for fault in faults(workload):
@@ -70,8 +70,8 @@ def check_invalid_field(subject: CheckedWorkload, scene: CheckContext) -> Iterat
             yield Problem(
                 fault.route, f"{dotted(fault.route)} {fault.problem}", fault.fix, fixes=_fixes(workload, fault)
             )
-    if scene.admission.affects(workload) and not has_parameters(workload):
-        for refusal in scene.admission.admit(workload).refusals:
+    if context.admission.affects(workload) and not has_parameters(workload):
+        for refusal in context.admission.admit(workload).refusals:
             if not refusal.is_from_queue:
                 fault = Fault(refusal.route, refusal.problem, refusal.fix, mend=refusal.mend)
                 yield Problem(refusal.route, refusal.problem, refusal.fix, fixes=_fixes(workload, fault))
@@ -79,7 +79,7 @@ def check_invalid_field(subject: CheckedWorkload, scene: CheckContext) -> Iterat
 
 def check_invalid_field_object(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
     """Report an object that seems to hold pods and lacks its apiVersion."""
-    if entry.omission and entry.omission.why is SkipReason.NO_API_VERSION:
+    if entry.skip and entry.skip.why is SkipReason.NO_API_VERSION:
         yield Problem((), "it has no apiVersion, so it was not judged", "add one", severity=Severity.WARNING)
 
 
@@ -120,11 +120,11 @@ def _everywhere(workload: Workload) -> Iterator[_Stray]:
     yield from _in_spec(workload)
     yield from _inside_fields(workload)
     for route, key in _strays(workload):
-        right = nearest(key, _HOMES, _CLOSE) or key
-        home = dotted((*workload.route, *_HOMES[right]))
+        right = nearest(key, _LEVELS, _CLOSE) or key
+        home = dotted((*workload.route, *_LEVELS[right]))
         fix = f"move it to {home}" + (f", as {right}" if right != key else "")
         message = f"{key} has no effect in {dotted(route) or 'the top level'}"
-        yield _Stray((*route, key), message, fix, (*workload.route, *_HOMES[right], right))
+        yield _Stray((*route, key), message, fix, (*workload.route, *_LEVELS[right], right))
 
 
 def _is_pod_spec(workload: Workload) -> bool:
@@ -147,13 +147,13 @@ def _in_spec(workload: Workload) -> Iterator[_Stray]:
                 f"indent it under {place}.nodeSelector",
                 (*workload.route, SELECTOR, key),
             )
-        elif key not in _POD_KEYS and (right := nearest(key, _HOMES, _CLOSE)):
+        elif key not in _POD_KEYS and (right := nearest(key, _LEVELS, _CLOSE)):
             fix = (
-                f"move it to {dotted((*workload.route, *_HOMES[right], right))}"
-                if _HOMES[right]
+                f"move it to {dotted((*workload.route, *_LEVELS[right], right))}"
+                if _LEVELS[right]
                 else f"rename it to {right}"
             )
-            yield _Stray(route, f"{key} is not a field of a pod spec", fix, (*workload.route, *_HOMES[right], right))
+            yield _Stray(route, f"{key} is not a field of a pod spec", fix, (*workload.route, *_LEVELS[right], right))
         elif key in _RESOURCES:
             yield _Stray(route, f"{key} is not a field of a pod spec", "move it under a container's `resources`")
 
@@ -190,8 +190,8 @@ def _unknown_keys(value: Any, shape: Any, route: Route) -> Iterator[_Stray]:
                 yield from _unknown_keys(child, shape[key], (*route, key))
                 continue
             home = None
-            if key in _HOMES:
-                fix = f"move it to the pod spec's {'.'.join((*_HOMES[key], key))}"
+            if key in _LEVELS:
+                fix = f"move it to the pod spec's {'.'.join((*_LEVELS[key], key))}"
             elif right := nearest(key, shape, 0.7):
                 fix, home = f"rename it to {right}", (*route, right)
             else:
@@ -209,7 +209,7 @@ def _strays(workload: Workload) -> Iterator[tuple[Route, str]]:
     if _is_pod_spec(workload):
         routes.append(workload.route[:-1])
     for route in routes:
-        yield from ((route, key) for key in as_map(get(workload.obj, route)) if key in _HOMES)
+        yield from ((route, key) for key in as_map(get(workload.obj, route)) if key in _LEVELS)
 
 
 def _search(value: Any, route: Route, spec: Route) -> Iterator[tuple[Route, str]]:
@@ -218,7 +218,7 @@ def _search(value: Any, route: Route, spec: Route) -> Iterator[tuple[Route, str]
             yield from _search(item, (*route, index), spec)
     elif isinstance(value, dict):
         for key, child in value.items():
-            if key in _HOMES:
+            if key in _LEVELS:
                 # Under `resources` it is reported as an unknown key there.
                 if route != spec and route[-1:] != ("resources",):
                     yield route, key

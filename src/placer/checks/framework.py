@@ -210,24 +210,24 @@ class Finding:
 # Tell a verdict that lacks only a pool's size from one that is in real doubt.
 
 
-def doubts(subject: CheckedWorkload, scene: CheckContext) -> tuple[str, ...]:
+def doubts(subject: CheckedWorkload, context: CheckContext) -> tuple[str, ...]:
     """Return what is not known on the target where the least is, apart from its size."""
-    if not scene.targets:
+    if not context.targets:
         return ("there are no pools and no nodes to judge it against",)
     if subject.verdicts.fit is not Fit.UNKNOWN:
         return ()
     each_target = (
-        tuple(each.text for each in subject.verdicts[name].deciding if not _is_about_size(each, name, scene))
+        tuple(each.text for each in subject.verdicts[name].deciding if not _is_about_size(each, name, context))
         for name in subject.verdicts.names(Fit.UNKNOWN)
     )
     return min(each_target, key=len, default=())
 
 
-def _is_about_size(reason: Reason, name: str, scene: CheckContext) -> bool:
+def _is_about_size(reason: Reason, name: str, context: CheckContext) -> bool:
     """For a device, it is a matter of size only once the pool is known to have some."""
     if reason.filter is not Filter.RESOURCE or reason.available is not None:
         return False
     if not is_extended(reason.key):
         return True
-    pool = scene.profile.pools.get(name)
-    return pool is not None and not lacking([reason.key], pool, scene.profile, scene.inventory)
+    pool = context.profile.pools.get(name)
+    return pool is not None and not lacking([reason.key], pool, context.profile, context.inventory)

@@ -38,15 +38,15 @@ def label_requirements(subject: CheckedWorkload) -> Iterator[tuple[Route, Requir
                 yield (*subject.route_to(AFFINITY), *TERMS, index, "matchExpressions", position), each
 
 
-def check_unknown_label(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_unknown_label(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each such label once. A likely typo is left to `near-miss`."""
     seen = set()
     for route, each in label_requirements(subject) if subject.verdicts else ():
         key = each.key
         needs_it = each.operator not in ("NotIn", "DoesNotExist") and is_custom(key) and not key_problem(key)
-        if needs_it and key not in seen and key not in scene.labels and not meant(key, scene.labels):
+        if needs_it and key not in seen and key not in context.labels and not meant(key, context.labels):
             seen.add(key)
-            if not scene.nodes:
+            if not context.nodes:
                 fix = "if nodes have it, add it to their pool's `otherLabels`; if not, remove it"
                 yield Problem(route, f"it selects on {key}, which no pool declares", fix)
             elif subject.workload.is_daemon:
@@ -60,20 +60,20 @@ def check_unknown_label(subject: CheckedWorkload, scene: CheckContext) -> Iterat
 # A toleration or label that differs from a real one by case or a typo.
 
 
-def check_near_miss(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_near_miss(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Compare keys first, and values only under a real key."""
-    yield from _labels(subject, scene)
-    yield from _tolerations(subject, scene)
+    yield from _labels(subject, context)
+    yield from _tolerations(subject, context)
 
 
 def _problem(route: Route, message: str, repair: Repair, words: str) -> Problem:
     return Problem(route, message, words, fixes=[repair.fix(words=words)])
 
 
-def _labels(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def _labels(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     for route, each in label_requirements(subject):
         in_selector = route[-1] == each.key
-        if right := meant(each.key, {*scene.labels, *_ALWAYS_REAL}):
+        if right := meant(each.key, {*context.labels, *_ALWAYS_REAL}):
             repair = Repair(subject.workload)
             if in_selector:
                 repair.move(route, (*route[:-1], right))
@@ -82,7 +82,7 @@ def _labels(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
             message = f"no node has the label {each.key}, but {right} exists"
             yield _problem(route, message, repair, f"change it to {inline(right)}")
             continue
-        real = scene.labels.get(each.key, set()) | _ALWAYS_REAL.get(each.key, set())
+        real = context.labels.get(each.key, set()) | _ALWAYS_REAL.get(each.key, set())
         # A cloud's values are alike by design: m5.large and m5.xlarge are both real.
         is_own = labels.is_distinctive(each.key) or each.key in (labels.OS, *labels.POOL_NAME_KEYS)
         for index, value in enumerate(each.values):
@@ -93,10 +93,10 @@ def _labels(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
                 yield _problem(route, message, repair, f"change the value to {inline(right)}")
 
 
-def _tolerations(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def _tolerations(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     for index, toleration in enumerate(own_tolerations(subject.workload)):
-        values = {taint.value for taint in scene.taints if taint.key == toleration.key}
-        if right := meant(toleration.key, {taint.key for taint in scene.taints}):
+        values = {taint.value for taint in context.taints if taint.key == toleration.key}
+        if right := meant(toleration.key, {taint.key for taint in context.taints}):
             part, message = "key", f"it tolerates {toleration.key}, but the taint is {right}"
         elif toleration.operator == "Equal" and (right := meant(toleration.value, filter(None, values))):
             part, message = (

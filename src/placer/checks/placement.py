@@ -83,7 +83,7 @@ def _is_open(verdict: FilterResult) -> bool:
     )
 
 
-def check_not_pinned(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_not_pinned(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report the first pool whose own taint the pod names, if it can run elsewhere too."""
     workload, placement = subject.workload, subject.placement
     if workload.is_daemon or subject.needs.node_name:
@@ -93,7 +93,7 @@ def check_not_pinned(subject: CheckedWorkload, scene: CheckContext) -> Iterator[
         if choice.mode != REQUIRE or (len(choice.pools) > 1 and placement.status is Status.UNCHANGED):
             return
     named = [each for each in own_tolerations(workload) if each.key]
-    reachable = [scene.targets[name] for name, verdict in subject.verdicts.items() if named and _is_open(verdict)]
+    reachable = [context.targets[name] for name, verdict in subject.verdicts.items() if named and _is_open(verdict)]
 
     def tolerated_keys(nodes: Target) -> list[str]:
         dedicating = (taint for taint in nodes.taints if taint.blocks and not taint.caution)
@@ -101,7 +101,7 @@ def check_not_pinned(subject: CheckedWorkload, scene: CheckContext) -> Iterator[
 
     # A taint that every pool has dedicates none of them.
     everywhere = {key for nodes in reachable for key in tolerated_keys(nodes)}
-    everywhere = {key for key in everywhere if all(key in tolerated_keys(nodes) for nodes in scene.targets.values())}
+    everywhere = {key for key in everywhere if all(key in tolerated_keys(nodes) for nodes in context.targets.values())}
     dedicated = [nodes for nodes in reachable if set(tolerated_keys(nodes)) - everywhere]
     elsewhere = [nodes for nodes in reachable if nodes not in dedicated]
     if not (dedicated and elsewhere):
@@ -127,12 +127,12 @@ def _telling_label(pool: Target, others: list[Target]) -> dict[str, str]:
 # A workload that still uses a retired pool.
 
 
-def check_retired_pool(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_retired_pool(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Say how it uses each such pool."""
-    for pool in scene.profile.pools.values() if subject.verdicts else ():
+    for pool in context.profile.pools.values() if subject.verdicts else ():
         if not pool.is_retired:
             continue
-        used = usage(subject.workload, pool, scene.profile)
+        used = usage(subject.workload, pool, context.profile)
         is_selected = used.selects or used.is_confined
         # A toleration that a pool in use needs as well is no trace of this one.
         if is_selected or used.prefers or (used.tolerates and _has_own_toleration(subject, pool, used.others)):
@@ -141,7 +141,7 @@ def check_retired_pool(subject: CheckedWorkload, scene: CheckContext) -> Iterato
             field = SELECTOR if is_selected else AFFINITY if used.prefers else TOLERATIONS
             name = shlex.quote(pool.name)
             advice = f"run `placer move {name} POOL -i` or `placer remove {name} -i` on this file"
-            yield Problem(subject.route_to(field), message, advice, fixes=_fixes(subject, pool, scene))
+            yield Problem(subject.route_to(field), message, advice, fixes=_fixes(subject, pool, context))
 
 
 def _has_own_toleration(subject: CheckedWorkload, pool: Pool, others: tuple[Pool, ...]) -> bool:
@@ -149,12 +149,12 @@ def _has_own_toleration(subject: CheckedWorkload, pool: Pool, others: tuple[Pool
     return any(serves(each, pool) and not any(serves(each, other) for other in others) for each in own)
 
 
-def _fixes(subject: CheckedWorkload, pool: Pool, scene: CheckContext) -> Iterator[Fix]:
+def _fixes(subject: CheckedWorkload, pool: Pool, context: CheckContext) -> Iterator[Fix]:
     """Yield the move to the one pool that the rules give it, if there is one."""
     chosen = subject.placement.choice.pools if subject.placement else ()
     if len(chosen) == 1 and not chosen[0].is_retired:
         new = chosen[0].name
-        mover = Mover(scene.profile, Options(), scene.facts, scene.inventory, old=pool.name, new=new)
+        mover = Mover(context.profile, Options(), context.facts, context.inventory, old=pool.name, new=new)
         with suppress(FieldError):
             edits = tuple(edits_of(mover.plan([subject.workload]).changes))
             yield Fix(f"run `placer move {shlex.join([pool.name, new])} -i` on this file", edits)
@@ -168,16 +168,16 @@ def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
     return [taint for taint in taints if not taint.is_transient and tolerated(taint, listed) is not Fit.FITS]
 
 
-def _may_be_empty(pool: Pool, scene: CheckContext) -> bool:
+def _may_be_empty(pool: Pool, context: CheckContext) -> bool:
     """Whether it is retired or autoscaled, by its own account or as part of a NodePool in the cluster."""
     selector = equalities(pool.labels)
-    growing = (each for each in scene.targets.values() if each.scales_up)
+    growing = (each for each in context.targets.values() if each.scales_up)
     return pool.is_retired or pool.supply.is_autoscaled or any(term_fit(selector, each) is Fit.FITS for each in growing)
 
 
-def check_pool_drift(scene: CheckContext) -> Iterator[Problem]:
+def check_pool_drift(context: CheckContext) -> Iterator[Problem]:
     """Compare each pool with the nodes that have its labels."""
-    pools, nodes = list(scene.profile.pools.values()) if scene.nodes else [], scene.nodes
+    pools, nodes = list(context.profile.pools.values()) if context.nodes else [], context.nodes
     keys = list({key for pool in pools for key in pool.labels})
     alike: dict[tuple[tuple[str | None, ...], tuple[Taint, ...]], list[str]] = {}
     for node in nodes:
@@ -201,7 +201,7 @@ def check_pool_drift(scene: CheckContext) -> Iterator[Problem]:
                     drift.setdefault(pool.name, {}).setdefault(taint, []).extend(names)
     for pool in pools:
         path = f"pools.{pool.name}"
-        if not sizes[pool.name] and not _may_be_empty(pool, scene):
+        if not sizes[pool.name] and not _may_be_empty(pool, context):
             message = f"pool {pool.name} has no nodes: none is labelled {labels.spell(dict(pool.labels))}"
             fix = "check its labels; if it scales to zero, say so with `minNodes: 0`"
             yield Problem((), message, fix, severity=Severity.WARNING, where=pool.where, path=path)

@@ -48,18 +48,18 @@ _clusters: WeakKeyDictionary[CheckContext, EmptyCluster] = WeakKeyDictionary()
 # A workload that every pool blocks.
 
 
-def check_unschedulable(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Give each pool's reasons, and the fix for the pool that is nearest to what the pod asks for."""
     workload = subject.workload
-    for refusal in scene.admission.admit(workload).refusals if scene.admission.affects(workload) else ():
+    for refusal in context.admission.admit(workload).refusals if context.admission.affects(workload) else ():
         if refusal.is_from_queue:
             yield Problem(refusal.route, refusal.problem, refusal.fix)
             return
     if subject.verdicts.fit is not Fit.BLOCKED:
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
-    ranked = scheduling_fixes.nearest_first(subject, scene)
-    lines = _reasons(blockers, scene, set(ranked[:_MOST_REASONS]))
+    ranked = scheduling_fixes.nearest_first(subject, context)
+    lines = _reasons(blockers, context, set(ranked[:_MOST_REASONS]))
     first = blockers[ranked[0]][0].filter
     route = workload.route
     if first is Filter.TAINT or first in _LABEL_FILTERS:
@@ -67,16 +67,16 @@ def check_unschedulable(subject: CheckedWorkload, scene: CheckContext) -> Iterat
     if workload.is_daemon and all(any(each.filter in _NO_NODE for each in own) for own in blockers.values()):
         message = "\n".join(["it selects no node, so it makes no pods until there is one", *lines])
         fix = "nothing, if such nodes come later; if they should be here now, check their labels"
-        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=scheduling_fixes.renamed(subject, scene))
+        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=scheduling_fixes.renamed(subject, context))
         return
-    headline = "no node can run it" if scene.nodes else "no pool can run it, taking these pools for the whole cluster"
-    advice = scheduling_fixes.advice(subject, scene, ranked[0])
-    yield Problem(route, "\n".join([headline, *lines]), advice, fixes=scheduling_fixes.fixes(subject, scene, ranked))
+    headline = "no node can run it" if context.nodes else "no pool can run it, taking these pools for the whole cluster"
+    advice = scheduling_fixes.advice(subject, context, ranked[0])
+    yield Problem(route, "\n".join([headline, *lines]), advice, fixes=scheduling_fixes.fixes(subject, context, ranked))
 
 
-def _reasons(blockers: dict[str, list[Reason]], scene: CheckContext, shown: set[str]) -> list[str]:
+def _reasons(blockers: dict[str, list[Reason]], context: CheckContext, shown: set[str]) -> list[str]:
     lines = [
-        f"{target_name(scene.targets[name])}: {'; '.join(each.text for each in own)}"
+        f"{target_name(context.targets[name])}: {'; '.join(each.text for each in own)}"
         for name, own in blockers.items()
         if name in shown
     ]
@@ -88,11 +88,11 @@ def _reasons(blockers: dict[str, list[Reason]], scene: CheckContext, shown: set[
 # An AzureML InstanceType whose pods no node can run. AzureML makes the pods, so there is no manifest to judge.
 
 
-def check_instance_types(scene: CheckContext) -> Iterator[Problem]:
+def check_instance_types(context: CheckContext) -> Iterator[Problem]:
     """Judge the pod that AzureML makes from each InstanceType in the input."""
-    for piece, found in scene.inventory.held("amlarc.azureml.com", "InstanceType") if scene.targets else ():
+    for piece, found in context.inventory.held("amlarc.azureml.com", "InstanceType") if context.targets else ():
         needs = _needs(found.data)
-        verdicts = {name: judge(needs, target) for name, target in scene.targets.items()}
+        verdicts = {name: judge(needs, target) for name, target in context.targets.items()}
         if any(verdict.fit is not Fit.BLOCKED for verdict in verdicts.values()):
             continue
         lines = [f"{name}: {'; '.join(each.text for each in own.deciding)}" for name, own in verdicts.items()]
@@ -120,18 +120,18 @@ def _needs(data: dict[str, Any]) -> NodeRequirements:
 # A workload of which one pod fits, but not all of its replicas or its gang, even on the empty cluster.
 
 
-def check_cannot_all_run(entry: WorkloadObject, scene: CheckContext) -> Iterator[Problem]:
+def check_cannot_all_run(entry: WorkloadObject, context: CheckContext) -> Iterator[Problem]:
     """Simulate an object alone, unless it plainly has room."""
-    if entry.omission or not (scene.groups or _has_bounds(scene)):
+    if entry.skip or not (context.groups or _has_bounds(context)):
         return
     workloads = [each for each in entry.workloads if each.replicas and each.stands_alone(entry.workloads)]
     pods = sum(each.replicas or 0 for each in workloads)
-    if all(_has_room(each, pods, scene) for each in workloads) or any(
-        _is_left_to_others(each, scene) for each in workloads
+    if all(_has_room(each, pods, context) for each in workloads) or any(
+        _is_left_to_others(each, context) for each in workloads
     ):
         return
     said = set()
-    for workload, outcome in _empty_cluster(scene).shortfalls(entry):
+    for workload, outcome in _empty_cluster(context).shortfalls(entry):
         first = outcome.reasons[0]
         if first not in said:
             said.add(first)
@@ -140,11 +140,11 @@ def check_cannot_all_run(entry: WorkloadObject, scene: CheckContext) -> Iterator
             yield Problem(workload.route, "\n".join([headline, *(each.message for each in outcome.reasons)]), first.fix)
 
 
-def _has_bounds(scene: CheckContext) -> bool:
-    return any(pool.supply.max_nodes is not None or pool.supply.limits for pool in scene.profile.pools.values())
+def _has_bounds(context: CheckContext) -> bool:
+    return any(pool.supply.max_nodes is not None or pool.supply.limits for pool in context.profile.pools.values())
 
 
-def _has_room(workload: Workload, pods: int, scene: CheckContext) -> bool:
+def _has_room(workload: Workload, pods: int, context: CheckContext) -> bool:
     """Whether an object's pods can each have a node or all share one, and nothing asks for more than that."""
     pod = PodInfo.of(workload)
     if any(each.is_required for each in pod.spread) or queue_name(workload):
@@ -153,11 +153,11 @@ def _has_room(workload: Workload, pods: int, scene: CheckContext) -> bool:
         return True
     if any(each.topology_key != HOSTNAME for each in pod.anti_affinity):
         return False
-    fitting = (scene.targets[name] for name in scene.judge.verdicts(workload).names(Fit.FITS))
+    fitting = (context.targets[name] for name in context.judge.verdicts(workload).names(Fit.FITS))
     groups = [each for each in fitting if isinstance(each, NodeGroup)]
     if sum(len(each.members) for each in groups) >= pods:
         return True
-    if pods != workload.replicas or pod.ports or pod.anti_affinity or scene.admission.affects(workload):
+    if pods != workload.replicas or pod.ports or pod.anti_affinity or context.admission.affects(workload):
         return False
     together = [(name, amount * pods) for name, amount in (*pod.needs.requests, ("pods", UNIT))]
     return any(
@@ -166,36 +166,38 @@ def _has_room(workload: Workload, pods: int, scene: CheckContext) -> bool:
     )
 
 
-def _is_left_to_others(workload: Workload, scene: CheckContext) -> bool:
+def _is_left_to_others(workload: Workload, context: CheckContext) -> bool:
     """Whether not even one pod runs, which other checks report, or too little is known to tell."""
-    if has_parameters(workload) or workload.obstacle or scene.admission.admit(workload).refusals:
+    if has_parameters(workload) or workload.obstacle or context.admission.admit(workload).refusals:
         return True
-    return scene.judge.verdicts(workload).fit is Fit.BLOCKED
+    return context.judge.verdicts(workload).fit is Fit.BLOCKED
 
 
-def _empty_cluster(scene: CheckContext) -> EmptyCluster:
+def _empty_cluster(context: CheckContext) -> EmptyCluster:
     # The simulation is slow to import, and most runs never need it.
     from placer.simulation.empty_cluster import EmptyCluster
 
-    if scene not in _clusters:
-        _clusters[scene] = EmptyCluster(scene.groups, scene.profile, scene.inventory, scene.inventory.namespace)
-    return _clusters[scene]
+    if context not in _clusters:
+        _clusters[context] = EmptyCluster(
+            context.groups, context.profile, context.inventory, context.inventory.namespace
+        )
+    return _clusters[context]
 
 
 # A pod that can land on an architecture or an operating system that its image lacks.
 
 
-def check_arch_mismatch(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Problem]:
+def check_arch_mismatch(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each image once, by what the lock says of it."""
     workload = subject.workload
-    if scene.facts is platforms.no_facts:
+    if context.facts is platforms.no_facts:
         return
-    needs = scene.admission.admit(workload).needs
-    found = list(platforms.mismatches(workload, scene.facts, scene.targets.values(), needs))
+    needs = context.admission.admit(workload).needs
+    found = list(platforms.mismatches(workload, context.facts, context.targets.values(), needs))
     for image in dict.fromkeys(each.image for each in found):
         message = str(next(each for each in found if each.image == image))
         advice = "use images that share a platform with the nodes that it may use"
-        yield Problem(workload.image_route(image), message, advice, fixes=_fixes(workload, scene.facts, found))
+        yield Problem(workload.image_route(image), message, advice, fixes=_fixes(workload, context.facts, found))
 
 
 def _fixes(workload: Workload, facts: ImageFacts, found: Sequence[Mismatch]) -> Iterator[Fix]:

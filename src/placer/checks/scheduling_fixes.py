@@ -42,12 +42,12 @@ _HOPELESS_COST = 128
 _LONGEST_COMPARED = 100
 
 
-def nearest_first(subject: CheckedWorkload, scene: CheckContext) -> list[str]:
+def nearest_first(subject: CheckedWorkload, context: CheckContext) -> list[str]:
     """Order the targets by how much would have to change, and then by how alike their labels are."""
     intended = subject.placement.choice.names if subject.placement else ()
 
     def distance(name: str) -> tuple[int, bool, float]:
-        reasons, target = subject.verdicts[name].deciding, scene.targets[name]
+        reasons, target = subject.verdicts[name].deciding, context.targets[name]
         likeness = sum(_closest_value(subject, target, each)[0] for each in reasons if each.key)
         return sum(_cost(subject, target, each) for each in reasons), name not in intended, -likeness
 
@@ -86,11 +86,11 @@ def _closest_value(subject: CheckedWorkload, target: Target, reason: Reason) -> 
     return max(scored, key=lambda each: each[0], default=(0.0, None))
 
 
-def renamed(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Fix]:
+def renamed(subject: CheckedWorkload, context: CheckContext) -> Iterator[Fix]:
     """Yield the fix for a pod that asks for a label by a name that nodes no longer have."""
     repair, words = Repair(subject.workload), []
     for route, each in label_requirements(subject):
-        if (new := _RENAMED.get(each.key)) and new in scene.labels and each.key not in scene.labels:
+        if (new := _RENAMED.get(each.key)) and new in context.labels and each.key not in context.labels:
             if route[-1] == each.key:
                 repair.move(route, (*route[:-1], new))
             else:
@@ -105,23 +105,23 @@ def renamed(subject: CheckedWorkload, scene: CheckContext) -> Iterator[Fix]:
         yield repair.fix(words="\n".join(dict.fromkeys(words)))
 
 
-def fixes(subject: CheckedWorkload, scene: CheckContext, ranked: Sequence[str]) -> Iterator[Fix]:
+def fixes(subject: CheckedWorkload, context: CheckContext, ranked: Sequence[str]) -> Iterator[Fix]:
     """Yield a fix for each target that a change to the pod could rightly open."""
-    for fix in renamed(subject, scene):
+    for fix in renamed(subject, context):
         # The pod knows which nodes it wants, so sending it to others would do harm.
         yield fix
         return
     for name in ranked:
-        target, reasons = scene.targets[name], subject.verdicts[name].deciding
+        target, reasons = context.targets[name], subject.verdicts[name].deciding
         if not any(_is_hopeless(subject, target, each) for each in reasons):
             yield _repair(subject, target, reasons).fix(f"to run on {name}, ")
 
 
-def advice(subject: CheckedWorkload, scene: CheckContext, nearest: str) -> str:
+def advice(subject: CheckedWorkload, context: CheckContext, nearest: str) -> str:
     """Say what to do when no edit is proved to work."""
-    if fix := next(renamed(subject, scene), None):
+    if fix := next(renamed(subject, context), None):
         return f"{fix.text}, and then check again"
-    target, reasons = scene.targets[nearest], subject.verdicts[nearest].deciding
+    target, reasons = context.targets[nearest], subject.verdicts[nearest].deciding
     hopeless = [each for each in reasons if _is_hopeless(subject, target, each)]
     if not hopeless:
         return _repair(subject, target, reasons).fix(f"{nearest} is nearest; as a first step, ").text

@@ -33,10 +33,10 @@ _MAKES_PODS = rb"containers:|nodeSelector|tolerations|kind: *(?:Deployment|State
 
 def check_chart_missing(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
     """Say what is in the way."""
-    if entry.omission and entry.omission.why is SkipReason.CHART_MISSING:
-        yield Problem((), f"its pods are not checked, as {entry.omission.detail}", entry.omission.advice)
-    elif entry.omission and entry.omission.why is SkipReason.GUESSED:
-        yield Problem((), f"its pods are a guess, as {entry.omission.detail}", entry.omission.advice)
+    if entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
+        yield Problem((), f"its pods are not checked, as {entry.skip.detail}", entry.skip.advice)
+    elif entry.skip and entry.skip.why is SkipReason.GUESSED:
+        yield Problem((), f"its pods are a guess, as {entry.skip.detail}", entry.skip.advice)
 
 
 # Input that is still a template, so that its pods cannot be judged.
@@ -52,9 +52,9 @@ def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator
         yield Problem(fault.route, message, fix, is_about_file=True)
 
 
-def check_charts(scene: CheckContext) -> Iterator[Problem]:
+def check_charts(context: CheckContext) -> Iterator[Problem]:
     """Say once for each chart that its templates were not looked at."""
-    for where in unrendered_charts(scene.inventory, scene.rendered_charts):
+    for where in unrendered_charts(context.inventory, context.rendered_charts):
         yield Problem((), "this chart's templates make pods, and were not judged", CHART_ADVICE, where=where)
 
 

@@ -39,7 +39,7 @@ class Skip(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    """An omission, and where in the input it is."""
+    """A skip, and where in the input it is."""
 
     where: Location
-    omission: Skip
+    skip: Skip

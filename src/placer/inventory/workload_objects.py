@@ -81,7 +81,7 @@ class WorkloadObject:
     found: KubeObject
     locator: Callable[[Route], Location]
     workloads: Sequence[Workload] = ()
-    omission: Skip | None = None
+    skip: Skip | None = None
     """Why it is neither placed nor judged."""
     suspicion: Suspicion | None = None
     is_written: bool = True
@@ -139,30 +139,28 @@ class WorkloadFinder:
         identity, is_patch = found.identity, piece.given.use is FileRole.PATCH
         if not identity.api_version:
             has_pods = "metadata" in found.data and signs(identity, found.data)
-            return entry(omission=Skip(SkipReason.NO_API_VERSION)) if has_pods else None
+            return entry(skip=Skip(SkipReason.NO_API_VERSION)) if has_pods else None
         known = self._table.get((identity.group, identity.kind))
         if is_patch:
-            return None if known is None else entry(omission=Skip(SkipReason.PATCH))
+            return None if known is None else entry(skip=Skip(SkipReason.PATCH))
         sites = self._derived_sites(identity) if known is None else known
         if not identity.namespace and (namespace := self._inventory.namespace_in(piece.given)):
             identity = identity._replace(namespace=namespace)
         origin = _origin(piece, found)
         pods = list(workloads(found.data, identity, sites or (), origin=origin, context=self._inventory))
         if pods and (owner := self._inventory.owner_of(found.data)):
-            return entry(workloads=pods, omission=Skip(SkipReason.OWNED, str(owner.identity)))
+            return entry(workloads=pods, skip=Skip(SkipReason.OWNED, str(owner.identity)))
         if pods:
             return entry(workloads=pods)
         if known is not None:
             return (
-                entry(omission=Skip(SkipReason.NO_TEMPLATE))
-                if not all(each.pods.is_incidental for each in known)
-                else None
+                entry(skip=Skip(SkipReason.NO_TEMPLATE)) if not all(each.pods.is_incidental for each in known) else None
             )
         if not (sites or makes_pods(identity, found.data)):
             self._pass_by(identity)
             return None
         suspicion = Suspicion(signs(identity, found.data), has_crd=sites is not None)
-        return entry(omission=Skip(SkipReason.UNKNOWN_KIND), suspicion=suspicion)
+        return entry(skip=Skip(SkipReason.UNKNOWN_KIND), suspicion=suspicion)
 
     def _derived_sites(self, identity: ResourceId) -> Sequence[PodSpecPath] | None:
         """Return the sites in the CRD of a kind that is not known, or None if there is no CRD to go by."""

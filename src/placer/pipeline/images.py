@@ -55,12 +55,12 @@ def named(inventory: Inventory, profile: Profile, notes: list[Note]) -> dict[str
     used: dict[str, Location] = {}
 
     def note(entry: WorkloadObject) -> None:
-        if entry.omission and entry.omission.why is SkipReason.UNKNOWN_KIND:
+        if entry.skip and entry.skip.why is SkipReason.UNKNOWN_KIND:
             notes.append(Note("its images are not listed, as its kind is not known", entry.locate(), warning=True))
-        if entry.omission and entry.omission.why is SkipReason.CHART_MISSING:
-            notes.append(Note(f"its images are not listed, as {entry.omission.detail}", entry.locate(), warning=True))
-        if entry.omission and entry.omission.why is SkipReason.GUESSED:
-            notes.append(Note(f"its images may differ, as {entry.omission.detail}", entry.locate(), warning=True))
+        if entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
+            notes.append(Note(f"its images are not listed, as {entry.skip.detail}", entry.locate(), warning=True))
+        if entry.skip and entry.skip.why is SkipReason.GUESSED:
+            notes.append(Note(f"its images may differ, as {entry.skip.detail}", entry.locate(), warning=True))
         for workload in entry.workloads:
             if not workload.knows_its_images and workload.layer is FieldScope.POD:
                 notes.append(Note("its image comes from its operator, so it is not listed", entry.locate()))
@@ -96,7 +96,7 @@ def planner(
 
     def note(entry: WorkloadObject) -> None:
         with suppress(FieldError):  # The main pass reports it.
-            for image, route in () if entry.omission else base.wanted_images(entry.workloads):
+            for image, route in () if entry.skip else base.wanted_images(entry.workloads):
                 if image not in needed and locked(image) is None:
                     needed[image] = entry.locate(route)
 

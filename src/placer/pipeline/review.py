@@ -66,10 +66,10 @@ class Judged:
 class Review:
     """Everything that checking some inputs gave."""
 
-    def __init__(self, scene: CheckContext) -> None:
-        self.scene = scene
+    def __init__(self, context: CheckContext) -> None:
+        self.context = context
         self.run = Run()
-        self.run.rendered_charts = scene.rendered_charts
+        self.run.rendered_charts = context.rendered_charts
         self.workloads: list[Judged] = []
         self.findings: list[Finding] = []
         self.unchecked: list[Skipped] = []
@@ -79,13 +79,13 @@ class Review:
     def is_in_doubt(self) -> bool:
         """Whether something that makes pods has no verdict, for want of more than a pool's size."""
         hiding = (SkipReason.UNKNOWN_KIND, SkipReason.NOT_RENDERED, SkipReason.CHART_MISSING, SkipReason.GUESSED)
-        unseen = any(each.omission.why in hiding for each in self.unchecked)
+        unseen = any(each.skip.why in hiding for each in self.unchecked)
         return unseen or any(each.doubts for each in self.workloads)
 
     def needs_new_node(self, judged: Judged) -> bool:
         """Whether a workload's best verdict holds only on nodes that a pool would have to add."""
         best = judged.verdicts.fit
-        targets = [self.scene.targets[name] for name in judged.verdicts.names(best)]
+        targets = [self.context.targets[name] for name in judged.verdicts.names(best)]
         return best is not Fit.BLOCKED and bool(targets) and all(each.scales_up for each in targets)
 
 
@@ -94,7 +94,7 @@ class RunChecks(Stage):
 
     def __init__(self, review: Review, planner: Planner, *, keep_subjects: bool, keep_patches: bool) -> None:
         self._review = review
-        self._scene = review.scene
+        self._context = review.context
         self._planner = planner
         self._keep_subjects = keep_subjects
         self._keep_patches = keep_patches
@@ -116,7 +116,7 @@ class RunChecks(Stage):
                 continue
             if task is unit.tasks[0]:
                 for check in CHECKS:
-                    findings += self._findings(check, check.on_document(unit.piece.document, self._scene), entry)
+                    findings += self._findings(check, check.on_document(unit.piece.document, self._context), entry)
             distinct = dict.fromkeys(findings)
             ignored = self._ignored(entry, as_text(get(entry.found.data, _IGNORE_ROUTE)))
             kept = [each for each in distinct if each.id not in ignored]
@@ -127,7 +127,7 @@ class RunChecks(Stage):
         unread = dict.fromkeys(error.where._replace(template="") for error in self._review.run.errors)
         self._review.unchecked += (Skipped(where, Skip(SkipReason.UNREADABLE)) for where in unread)
         for check in CHECKS:
-            self._review.findings += self._findings(check, check.on_run(self._scene), None)
+            self._review.findings += self._findings(check, check.on_run(self._context), None)
 
     def _ignored(self, entry: WorkloadObject, annotation: str) -> set[str]:
         """Return the IDs that an annotation silences."""
@@ -140,9 +140,9 @@ class RunChecks(Stage):
     def _examine(self, task: Task) -> Iterator[Finding]:
         entry, review = task.entry, self._review
         for check in CHECKS:
-            yield from self._findings(check, check.on_object(entry, self._scene), entry)
-        if entry.omission:
-            review.unchecked.append(Skipped(entry.locate(), entry.omission))
+            yield from self._findings(check, check.on_object(entry, self._context), entry)
+        if entry.skip:
+            review.unchecked.append(Skipped(entry.locate(), entry.skip))
             return
         if task.failure and not isinstance(task.failure, Undecided):
             # A fault in a field is left to `invalid-field`, but rules that cannot decide are an error.
@@ -151,7 +151,7 @@ class RunChecks(Stage):
         for subject in self._subjects(task):
             ignored = self._ignored(entry, subject.workload.merged("annotations").get(IGNORE, ""))
             for check in CHECKS:
-                findings = self._findings(check, check.on_workload(subject, self._scene), entry, subject)
+                findings = self._findings(check, check.on_workload(subject, self._context), entry, subject)
                 if check.id in ignored:
                     review.ignored += len(findings)
                 else:
@@ -167,7 +167,7 @@ class RunChecks(Stage):
             subject = CheckedWorkload(
                 workload=workload,
                 needs=needs,
-                verdicts=self._scene.judge.verdicts(workload) if is_pod else FilterResults(),
+                verdicts=self._context.judge.verdicts(workload) if is_pod else FilterResults(),
                 placement=next((each for each in placements if each.workload is workload), None),
                 is_first_change=first_changed is workload,
                 is_templated=is_templated,
@@ -184,7 +184,7 @@ class RunChecks(Stage):
             path=workload.path,
             part=workload.components[0] if len(task.entry.workloads) > 1 else "",
             verdicts=subject.verdicts,
-            doubts=doubts(subject, self._scene),
+            doubts=doubts(subject, self._context),
             subject=subject if self._keep_subjects else None,
             plan=task.plan if self._keep_subjects else None,
         )
@@ -205,7 +205,7 @@ class RunChecks(Stage):
                     continue
                 self._said.add((where.file, check.id))
             fix = (
-                working_fix(check, problem, subject, self._scene, needs_edits=self._keep_patches)
+                working_fix(check, problem, subject, self._context, needs_edits=self._keep_patches)
                 if subject
                 else Fix(problem.fix)
             )
@@ -267,7 +267,7 @@ def _targets(inventory: Inventory, profile: Profile, nodes: Sequence[Node], fact
     admission = Admission(inventory)
 
     def note(entry: WorkloadObject) -> None:
-        if not entry.omission:
+        if not entry.skip:
             asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
 
     if nodes:

@@ -40,14 +40,14 @@ def simulate(
     templates = (each for each in inventory.inputs if each.use is FileRole.CHART_TEMPLATE)
     omitted = [
         *(Skipped(Location(each.source.name), Skip(SkipReason.CHART_TEMPLATE)) for each in templates),
-        *(Skipped(each.locate(), each.omission) for each in entries if each.omission),
+        *(Skipped(each.locate(), each.skip) for each in entries if each.skip),
     ]
     unchecked = tuple((where, because(each)) for where, each in omitted if each.why not in _MAKE_NO_PODS_THEMSELVES)
     if not (run.manifests or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
-    world = ClusterState(cluster, inventory, inventory.namespace)
-    applied, repeats = _latest([each for each in entries if not each.omission], world.namespace)
-    result = answer(world, applied, profile, what_if, progress)
+    cluster_state = ClusterState(cluster, inventory, inventory.namespace)
+    applied, repeats = _latest([each for each in entries if not each.skip], cluster_state.namespace)
+    result = answer(cluster_state, applied, profile, what_if, progress)
     floor = Verdict.UNKNOWN if unchecked else Verdict.RUNS
     return replace(
         result,

@@ -80,7 +80,7 @@ class PlanWorkloads(Stage):
     def take(self, unit: DocumentState) -> None:
         for task in unit.tasks:
             entry = task.entry
-            if entry.omission:
+            if entry.skip:
                 continue
             try:
                 task.plan = self._planner.plan(entry.workloads)
@@ -163,21 +163,21 @@ class CountResults(Stage):
 
     def _account(self, task: Task) -> None:
         run, entry = self._run, task.entry
-        if entry.omission and entry.omission.why is SkipReason.UNKNOWN_KIND:
+        if entry.skip and entry.skip.why is SkipReason.UNKNOWN_KIND:
             from placer.checks.unchecked import one_line
 
             self._shortfall(one_line(entry), entry.locate())
-        elif entry.omission and entry.omission.why is SkipReason.NO_API_VERSION and self._strict:
+        elif entry.skip and entry.skip.why is SkipReason.NO_API_VERSION and self._strict:
             self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate())
-        elif entry.omission and entry.omission.why is SkipReason.CHART_MISSING:
+        elif entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
             run.tally[Status.UNPLACEABLE] += 1
-            self._shortfall(f"unchecked, as {entry.omission.detail}; {entry.omission.advice}", entry.locate())
-        elif entry.omission and entry.omission.why is SkipReason.GUESSED:
-            message = f"its pods are a guess, as {entry.omission.detail}; {entry.omission.advice}"
+            self._shortfall(f"unchecked, as {entry.skip.detail}; {entry.skip.advice}", entry.locate())
+        elif entry.skip and entry.skip.why is SkipReason.GUESSED:
+            message = f"its pods are a guess, as {entry.skip.detail}; {entry.skip.advice}"
             self._shortfall(message, entry.locate())
-        elif entry.omission:
+        elif entry.skip:
             run.tally[Status.LEFT] += len(entry.workloads) or 1
-            run.messages.append(Skipped(entry.locate(), entry.omission))
+            run.messages.append(Skipped(entry.locate(), entry.skip))
         elif task.failure:
             self._fail(entry, task.failure)
         elif task.plan:

@@ -54,7 +54,7 @@ def _grids(review: Review) -> Iterator[str]:
     room = tables.width() - min(max(len(row[0]) for row in rows), _WIDEST_NAME) - len("default") - _GAP
     pages: list[list[str]] = [[]]
     left = room
-    for pool in review.scene.targets:
+    for pool in review.context.targets:
         needed = min(max(len(pool), len("blocked *")), _WIDEST_POOL) + _GAP
         if needed > left and pages[-1]:
             pages.append([])
@@ -86,7 +86,7 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
         yield placement.conflict.message
     elif judged.plan.changes and placement.is_settled and judged.verdicts:
         placed = subject.workload.within(judged.plan.obj)
-        verdicts = review.scene.judge.verdicts(placed)
+        verdicts = review.context.judge.verdicts(placed)
         groups = {"fits": verdicts.names(Fit.FITS), "may fit": verdicts.names(Fit.UNKNOWN)}
         parts = [f"{verb} {', '.join(names)}" for verb, names in groups.items() if names]
         yield f"after apply: {'; '.join(parts) or 'blocked everywhere'}"

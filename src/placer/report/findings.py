@@ -74,10 +74,12 @@ def doubted(review: Review) -> Iterator[str]:
 
 def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     """Say how much was checked, and what was not."""
-    scene, severities = review.scene, Counter(finding.severity for finding in review.findings)
+    context, severities = review.context, Counter(finding.severity for finding in review.findings)
     checked = f"Checked {count(len(review.workloads), 'workload')}"
-    if scene.targets:
-        checked += f" against {count(len(scene.nodes), 'node') if scene.nodes else count(len(scene.targets), 'pool')}"
+    if context.targets:
+        checked += (
+            f" against {count(len(context.nodes), 'node') if context.nodes else count(len(context.targets), 'pool')}"
+        )
     results = [count(severities[Severity.ERROR], "error"), count(severities[Severity.WARNING], "warning")]
     if severities[Severity.NOTE]:
         results.append(count(severities[Severity.NOTE], "note"))
@@ -91,7 +93,7 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
         yield f"Fits by taints and labels; size not checked: {count(unsized, 'workload')}. Give pools a `capacity`."
     if doubted := len(unsure) - unsized:
         yield f"No verdict for {count(doubted, 'workload')}; `placer explain` says what is not known."
-    if not scene.targets:
+    if not context.targets:
         yield "Not checked: whether they can be scheduled, as there are no pools and no --nodes."
     if verbose:
         yield from (where.describe(f"not checked, as {because(why)}") for where, why in review.unchecked)

@@ -20,7 +20,7 @@ STATUSES = {
     Status.CONFLICT: "in conflict",
 }
 
-_OMISSIONS = {
+_SKIPS = {
     SkipReason.CHART_MISSING: "{}",
     SkipReason.CHART_TEMPLATE: "it is a chart's template",
     SkipReason.GUESSED: "{}",
@@ -41,19 +41,19 @@ _IN_GENERAL = {
 }
 
 
-def because(omission: Skip) -> str:
+def because(skip: Skip) -> str:
     """Return the words that follow "not checked, as"."""
-    return _OMISSIONS[omission.why].format(omission.detail)
+    return _SKIPS[skip.why].format(skip.detail)
 
 
-def in_general(omission: Skip) -> str:
+def in_general(skip: Skip) -> str:
     """Return those words without the name in them, for a count of many."""
-    return _IN_GENERAL.get(omission.why) or because(omission)
+    return _IN_GENERAL.get(skip.why) or because(skip)
 
 
 def as_notes(messages: Iterable[Note | Skipped]) -> list[Note]:
     """Return a run's messages in words."""
     return [
-        each if isinstance(each, Note) else Note(f"left alone, as {because(each.omission)}", each.where)
+        each if isinstance(each, Note) else Note(f"left alone, as {because(each.skip)}", each.where)
         for each in messages
     ]

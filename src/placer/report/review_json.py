@@ -58,6 +58,6 @@ def document(review: Review) -> dict[str, Any]:
     }
     if review.run.unexamined:
         result["unexamined"] = dict(review.run.unexamined)
-    if review.scene.groups:
-        result["groups"] = {each.name: list(each.node_names) for each in review.scene.groups}
+    if review.context.groups:
+        result["groups"] = {each.name: list(each.node_names) for each in review.context.groups}
     return result

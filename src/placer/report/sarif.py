@@ -58,7 +58,7 @@ def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> di
 def document(review: Review) -> dict[str, Any]:
     """Return the log of a review."""
     rules = [SarifRule(check.id, check.summary, check.severity.value) for check in CHECKS]
-    files = (Location(each.source.name) for each in review.scene.inventory.inputs)
+    files = (Location(each.source.name) for each in review.context.inventory.inputs)
     return log(rules, review.findings, next(files, _COMMAND_LINE))
 
 

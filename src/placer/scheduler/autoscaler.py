@@ -68,21 +68,21 @@ class Scaler:
         state.assign(self.pools, offer.pool, pool)
         place = state.add_node(offer.node.node(f"{offer.pool} (new node {pool.count})"))
         state.assign(self.added, place, offer)
-        for cohort in self._daemons:
-            if not self._rules_of(cohort).obstacle(place):
-                state.add(cohort, place)
+        for pod_set in self._daemons:
+            if not self._rules_of(pod_set).obstacle(place):
+                state.add(pod_set, place)
         return place
 
     def grow(self, rules: CycleState, waiting: int) -> int | None:
         """Add a node that takes one of some waiting pods, if any would."""
         if len(self.added) >= MOST_NODES:
             return None
-        if any(rules.cohort in count.cohorts for count, _ in rules.barriers):
+        if any(rules.pod_set in count.pod_sets for count, _ in rules.barriers):
             waiting = 1
-        offers = self.offers(rules.cohort.pod.needs)
+        offers = self.offers(rules.pod_set.pod.needs)
         self._state.work += len(offers)
         hopeless = set()
-        for offer in sorted(offers, key=lambda each: self._rank(each, rules.cohort, waiting)):
+        for offer in sorted(offers, key=lambda each: self._rank(each, rules.pod_set, waiting)):
             if (place_of_kind := (offer.pool, offer.node.labels.get(ZONE))) in hopeless:
                 continue
             mark = self._state.mark()
@@ -106,8 +106,8 @@ class Scaler:
                     found.append(pool)
         return found
 
-    def _rank(self, offer: Offer, cohort: PodSet, waiting: int) -> tuple[bool, int, int]:
+    def _rank(self, offer: Offer, pod_set: PodSet, waiting: int) -> tuple[bool, int, int]:
         """Prefer a sure node, then one that takes all of the pods, then the emptiest zone."""
         capacity = offer.node.capacity
-        room = min([capacity.get(name, UNLIMITED) // amount for name, amount in cohort.takes.items()])
+        room = min([capacity.get(name, UNLIMITED) // amount for name, amount in pod_set.takes.items()])
         return offer.node.verdict.fit is not Fit.FITS, max(0, waiting - room), self._crowding(offer)

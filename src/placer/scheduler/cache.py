@@ -67,12 +67,12 @@ class Topology(Column[str | None]):
 
 
 class Count:
-    """How many pods of some cohorts each domain of a topology has."""
+    """How many pods of some pod sets each domain of a topology has."""
 
-    def __init__(self, topology: Topology, cohorts: Collection[PodSet]) -> None:
+    def __init__(self, topology: Topology, pod_sets: Collection[PodSet]) -> None:
         self.topology = topology
         self.domains = topology.values
-        self.cohorts = cohorts
+        self.pod_sets = pod_sets
         self.pods: dict[str | None, int] = {}
         """A domain without any is left out."""
         self._fewest: int | None = None
@@ -106,15 +106,15 @@ C = TypeVar("C", bound=Column[Any])
 class SchedulerCache:
     """The cluster during a simulation. Nodes are known by their place in `nodes`."""
 
-    def __init__(self, world: ClusterState, nodes: Sequence[Node], newcomers: Iterable[PodSet]) -> None:
-        self.world = world
+    def __init__(self, cluster_state: ClusterState, nodes: Sequence[Node], newcomers: Iterable[PodSet]) -> None:
+        self.cluster_state = cluster_state
         self.nodes = list(nodes)
         self.real = len(nodes)
         """How many of the nodes the cluster has. Those after them are added by pools."""
         self.index = {node.name: place for place, node in enumerate(nodes)}
         self.newcomers = list(dict.fromkeys(each for each in newcomers if each.template))
-        """The cohorts that the world does not have."""
-        self.pods = [dict(world.tenants.get(node.name, ())) for node in nodes]
+        """The pod sets that the cluster does not have."""
+        self.pods = [dict(cluster_state.tenants.get(node.name, ())) for node in nodes]
         self.stamps = [0] * len(nodes)
         """For each node, a number that changes whenever its pods do."""
         self.freed: list[int] = []
@@ -123,7 +123,7 @@ class SchedulerCache:
         """A number that changes whenever a node is taken back."""
         self.work = 0
         """Roughly how many times a pod has been tried on a node."""
-        self._homes: dict[PodSet, dict[int, int]] = {}
+        self._nodes_of: dict[PodSet, dict[int, int]] = {}
         self._columns: dict[Hashable, Column[Any]] = {}
         self._counts: dict[Hashable, Count] = {}
         self._watchers: dict[PodSet, list[Count]] = {}
@@ -151,7 +151,7 @@ class SchedulerCache:
         """Return how much of a resource is left on each node."""
         column = self._columns.get(resource)
         if column is None:
-            used = self.world.used(resource)
+            used = self.cluster_state.used(resource)
 
             def left(node: int) -> int:
                 return self.allocatable(node, resource) - used.get(self.nodes[node].name, 0)
@@ -169,39 +169,39 @@ class SchedulerCache:
         """Return all nodes' values for a topology key."""
         return self.column((Topology, key), lambda: Topology(key, lambda node: self.domain(node, key), len(self.nodes)))
 
-    def count(self, topology: Topology, cohorts: Iterable[PodSet]) -> Count:
-        """Return a count of some cohorts' pods, which is kept up to date from now on."""
-        members = dict.fromkeys(cohorts)
+    def count(self, topology: Topology, pod_sets: Iterable[PodSet]) -> Count:
+        """Return a count of some pod sets' pods, which is kept up to date from now on."""
+        members = dict.fromkeys(pod_sets)
         key = (topology, frozenset(members))
         if key not in self._counts:
             count = self._counts[key] = Count(topology, members)
-            for cohort in members:
-                self._watchers.setdefault(cohort, []).append(count)
-                for node, number in self.homes(cohort).items():
+            for pod_set in members:
+                self._watchers.setdefault(pod_set, []).append(count)
+                for node, number in self.nodes_of(pod_set).items():
                     count.add(node, number)
         return self._counts[key]
 
-    def homes(self, cohort: PodSet) -> dict[int, int]:
-        """Return how many of a cohort's pods each node has."""
-        if cohort not in self._homes:
-            nodes = (self.index.get(each.node) for each in cohort.members)
-            self._homes[cohort] = {node: self.pods[node][cohort] for node in nodes if node is not None}
-        return self._homes[cohort]
+    def nodes_of(self, pod_set: PodSet) -> dict[int, int]:
+        """Return how many of a pod set's pods each node has."""
+        if pod_set not in self._nodes_of:
+            nodes = (self.index.get(each.node) for each in pod_set.members)
+            self._nodes_of[pod_set] = {node: self.pods[node][pod_set] for node in nodes if node is not None}
+        return self._nodes_of[pod_set]
 
-    def add(self, cohort: PodSet, node: int, number: int = 1) -> None:
+    def add(self, pod_set: PodSet, node: int, number: int = 1) -> None:
         """Put pods on a node, or take them off if the number is negative."""
-        self._add(cohort, node, number)
-        self._undo.append(partial(self._add, cohort, node, -number))
+        self._add(pod_set, node, number)
+        self._undo.append(partial(self._add, pod_set, node, -number))
 
-    def _add(self, cohort: PodSet, node: int, number: int) -> None:
-        homes = self.homes(cohort)
-        if total := homes.get(node, 0) + number:
-            homes[node] = self.pods[node][cohort] = total
+    def _add(self, pod_set: PodSet, node: int, number: int) -> None:
+        nodes_of = self.nodes_of(pod_set)
+        if total := nodes_of.get(node, 0) + number:
+            nodes_of[node] = self.pods[node][pod_set] = total
         else:
-            del homes[node], self.pods[node][cohort]
-        for resource, amount in cohort.takes.items():
+            del nodes_of[node], self.pods[node][pod_set]
+        for resource, amount in pod_set.takes.items():
             self.free(resource)[node] -= amount * number
-        for count in self._watchers.get(cohort, ()):
+        for count in self._watchers.get(pod_set, ()):
             count.add(node, number)
         self.stamps[node] += 1
         self.work += 1

@@ -115,30 +115,30 @@ def _suits(volume: Object, claim: Object, storage_class: str) -> bool:
 class Claims:
     """Looks up the claims of pods."""
 
-    def __init__(self, world: ClusterState) -> None:
-        self._world = world
+    def __init__(self, cluster_state: ClusterState) -> None:
+        self._cluster_state = cluster_state
         self._named: dict[tuple[str, str], Claim] = {}
         self._of: dict[PodSet, list[Claim]] = {}
         self._limits: dict[str, dict[str, int]] = {}
 
-    def of(self, cohort: PodSet) -> list[Claim]:
+    def of(self, pod_set: PodSet) -> list[Claim]:
         """Return all that each of some pods mounts."""
-        if cohort not in self._of:
-            named = [self.named(cohort.owner.namespace, name) for name in dict.fromkeys(cohort.claims)]
-            self._of[cohort] = named + [replace(self._read(each), is_per_pod=True) for each in cohort.claim_templates]
-        return self._of[cohort]
+        if pod_set not in self._of:
+            named = [self.named(pod_set.owner.namespace, name) for name in dict.fromkeys(pod_set.claims)]
+            self._of[pod_set] = named + [replace(self._read(each), is_per_pod=True) for each in pod_set.claim_templates]
+        return self._of[pod_set]
 
     def named(self, namespace: str, name: str) -> Claim:
         """Return a claim by name. Applying one again does not unbind it."""
         if (namespace, name) not in self._named:
             key = ("", "PersistentVolumeClaim", namespace, name)
-            data = self._world.snapshot.find(*key) or self._world.find(*key)
+            data = self._cluster_state.snapshot.find(*key) or self._cluster_state.find(*key)
             self._named[namespace, name] = self._read(data) if data else self._lacking(name, "PersistentVolumeClaim")
         return self._named[namespace, name]
 
     def _lacking(self, name: str, kind: str, own_name: str = "") -> Claim:
         what = f"{kind} {own_name}, of claim {name}," if own_name else f"{kind} {name}"
-        if self._world.listed(STORAGE if kind == "StorageClass" else "", kind):
+        if self._cluster_state.listed(STORAGE if kind == "StorageClass" else "", kind):
             fix = f"create the {kind}, or correct the name"
             return Claim(name=name, problem=Reason(Cause.VOLUME_UNBOUND, f"{what} does not exist", fix))
         doubt = Reason(Cause.VOLUME_UNBOUND, f"{what} is not in the input", f"add the cluster's {kind}s to --cluster")
@@ -151,7 +151,7 @@ class Claims:
             problem = Reason(Cause.VOLUME_UNBOUND, f"claim {name} is being deleted", "create it anew once it is gone")
             return Claim(name=name, problem=problem)
         if bound := as_text(spec.get("volumeName")):
-            if found := self._world.find("", "PersistentVolume", "", bound):
+            if found := self._cluster_state.find("", "PersistentVolume", "", bound):
                 volume = _volume(found)
                 return Claim(name=name, volume=volume, modes=modes, driver=volume.driver)
             return replace(self._lacking(name, "PersistentVolume", bound), modes=modes)
@@ -164,18 +164,18 @@ class Claims:
             return as_text(name)
         defaults = [
             each
-            for each in self._world.all(STORAGE, "StorageClass")
+            for each in self._cluster_state.all(STORAGE, "StorageClass")
             if any(get(each, ("metadata", "annotations", key)) == "true" for key in _DEFAULT_CLASS)
         ]
         if defaults:
             return identify(max(defaults, key=lambda each: as_text(get(each, ("metadata", "creationTimestamp"))))).name
-        return "" if self._world.listed(STORAGE, "StorageClass") else None
+        return "" if self._cluster_state.listed(STORAGE, "StorageClass") else None
 
     def _unbound(self, data: Object) -> Claim:
         identity, class_name = identify(data), self.class_name(data)
         if class_name is None:
             return self._lacking(identity.name, "StorageClass", "(the default)")
-        own = self._world.find(STORAGE, "StorageClass", "", class_name) or {}
+        own = self._cluster_state.find(STORAGE, "StorageClass", "", class_name) or {}
         suitable = [(each, volume) for each, volume in self._unclaimed if _suits(each, data, class_name)]
         holders = [(get(each, ("spec", "claimRef")), volume) for each, volume in suitable]
         for holder, volume in holders:
@@ -191,7 +191,7 @@ class Claims:
             return self._supplied(claim, own)
         if class_name and not own and not claim.candidates:
             return self._lacking(claim.name, "StorageClass", class_name)
-        if not self._world.listed("", "PersistentVolume") and not claim.candidates:
+        if not self._cluster_state.listed("", "PersistentVolume") and not claim.candidates:
             return self._lacking(claim.name, "PersistentVolume", "(any that is free)")
         return claim
 
@@ -206,7 +206,7 @@ class Claims:
         if not keys and (driver in _DRIVERS.values() or not claim.is_immediate):
             keys = (ZONE,)
         doubt = None
-        if get(self._world.find(STORAGE, "CSIDriver", "", driver), ("spec", "storageCapacity")) is True:
+        if get(self._cluster_state.find(STORAGE, "CSIDriver", "", driver), ("spec", "storageCapacity")) is True:
             message = f"driver {driver} limits claim {claim.name} by its free storage, which placer does not model"
             doubt = Reason(
                 Cause.VOLUME_UNBOUND, message, "compare the claim with `kubectl get csistoragecapacities -A`"
@@ -224,21 +224,24 @@ class Claims:
 
     @cached_property
     def _samples(self) -> dict[str, Object]:
-        volumes = self._world.all("", "PersistentVolume")
+        volumes = self._cluster_state.all("", "PersistentVolume")
         return {as_text(get(each, ("spec", "storageClassName"))): each for each in volumes}
 
     @cached_property
     def _drivers(self) -> list[tuple[str, Object]]:
-        nodes = self._world.all(STORAGE, "CSINode")
+        nodes = self._cluster_state.all(STORAGE, "CSINode")
         return [(identify(each).name, as_map(own)) for each in nodes for own in as_list(get(each, ("spec", "drivers")))]
 
     @cached_property
     def _unclaimed(self) -> list[tuple[Object, Volume]]:
-        claims = [*self._world.snapshot.all("", "PersistentVolumeClaim"), *self._world.all("", "PersistentVolumeClaim")]
+        claims = [
+            *self._cluster_state.snapshot.all("", "PersistentVolumeClaim"),
+            *self._cluster_state.all("", "PersistentVolumeClaim"),
+        ]
         named = {as_text(get(each, ("spec", "volumeName"))) for each in claims}
         free = [
             each
-            for each in self._world.all("", "PersistentVolume")
+            for each in self._cluster_state.all("", "PersistentVolume")
             if identify(each).name not in named
             and get(each, ("status", "phase")) in (None, "Available", "Pending")
             and not get(each, ("metadata", "deletionTimestamp"))

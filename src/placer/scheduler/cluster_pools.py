@@ -42,18 +42,18 @@ def targets(
         return [target(each) for each in descriptions(pools, profile.adds_tolerations)]
     adds_tolerations = _adds_tolerations(profile, pools, nodes)
     found: dict[str, Target] = {each.name: each for each in group(nodes, pods, keys, adds_tolerations=adds_tolerations)}
-    for growth in _growths(pools, nodes, adds_tolerations=adds_tolerations):
-        name = growth.name
+    for scalable_pool in _scalable_pools(pools, nodes, adds_tolerations=adds_tolerations):
+        name = scalable_pool.name
         while name in found:
             name += "+new"
-        found[name] = growth.target(name)
+        found[name] = scalable_pool.target(name)
     return list(found.values())
 
 
-def growths(profile: Profile, nodes: Sequence[Node], objects: ClusterObjects) -> list[ScalablePool]:
+def scalable_pools(profile: Profile, nodes: Sequence[Node], objects: ClusterObjects) -> list[ScalablePool]:
     """Return the pools that can add nodes. Without real nodes, that is all of them."""
     pools = pools_with(profile, objects)
-    return _growths(pools, nodes, adds_tolerations=_adds_tolerations(profile, pools, nodes))
+    return _scalable_pools(pools, nodes, adds_tolerations=_adds_tolerations(profile, pools, nodes))
 
 
 def pools_with(profile: Profile, objects: ClusterObjects) -> list[Pool]:
@@ -111,7 +111,7 @@ def _adds_tolerations(profile: Profile, pools: Sequence[Pool], nodes: Sequence[N
     return labels.is_managed(keys)
 
 
-def _growths(pools: Sequence[Pool], nodes: Sequence[Node], *, adds_tolerations: bool) -> list[ScalablePool]:
+def _scalable_pools(pools: Sequence[Pool], nodes: Sequence[Node], *, adds_tolerations: bool) -> list[ScalablePool]:
     return [
         ScalablePool(description, [node for node in nodes if _is_member(node, pool)])
         for pool, description in zip(pools, descriptions(pools, adds_tolerations), strict=True)

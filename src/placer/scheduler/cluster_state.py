@@ -13,7 +13,7 @@ from placer.kube.objects import ResourceId, controller, identify
 from placer.kube.paths import as_map, get, text_map
 from placer.kube.pod_info import PodTerm, Selector, selects
 from placer.records import cached_property
-from placer.scheduler.existing_pods import read_residents
+from placer.scheduler.existing_pods import read_existing_pods
 from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
 
 DEFAULT_NAMESPACE = "default"
@@ -42,16 +42,16 @@ class ClusterState:
         self.nodes = nodes or [self._node(each) for each in snapshot.all("", "Node")]
         self.adds_tolerations = labels.is_managed({key for node in self.nodes for key in node.labels})
         """Whether the API server gives a pod a toleration for each extended resource that it requests."""
-        self.residents = read_residents(snapshot)
+        self.existing_pods = read_existing_pods(snapshot)
         self.tenants: dict[str, dict[PodSet, int]] = {node.name: {} for node in self.nodes}
         """The pods on each node."""
-        for cohort in self.residents:
-            for member in cohort.members:
+        for pod_set in self.existing_pods:
+            for member in pod_set.members:
                 if (pods := self.tenants.get(member.node)) is not None:
-                    pods[cohort] = pods.get(cohort, 0) + 1
+                    pods[pod_set] = pods.get(pod_set, 0) + 1
         self._by_namespace: dict[str, list[PodSet]] = {}
-        for cohort in self.residents:
-            self._by_namespace.setdefault(cohort.owner.namespace, []).append(cohort)
+        for pod_set in self.existing_pods:
+            self._by_namespace.setdefault(pod_set.owner.namespace, []).append(pod_set)
         self._by_label: dict[tuple[str, str], dict[str | None, list[PodSet]]] = {}
         self._repellers: dict[str, list[tuple[PodTerm, list[PodSet]]]] = {}
         self._used: dict[str, dict[str, int]] = {}
@@ -102,115 +102,115 @@ class ClusterState:
         """Return how much of a resource the pods on each node take."""
         if resource not in self._used:
             self._used[resource] = {
-                name: sum([cohort.takes.get(resource, 0) * number for cohort, number in pods.items()])
+                name: sum([pod_set.takes.get(resource, 0) * number for pod_set, number in pods.items()])
                 for name, pods in self.tenants.items()
             }
         return self._used[resource]
 
     def in_namespace(self, namespace: str) -> Sequence[PodSet]:
-        """Return the residents of one namespace."""
+        """Return the existing pods of one namespace."""
         return self._by_namespace.get(namespace, ())
 
     def selected(self, namespace: str, selector: Selector) -> list[PodSet]:
-        """Return the residents of a namespace whose labels pass a selector."""
+        """Return the existing pods of a namespace whose labels pass a selector."""
         candidates = self.in_namespace(namespace)
         for each in selector or ():
             if each.operator == "In":
                 by_value = self._with_label(namespace, each.key)
-                narrowed = [cohort for value in dict.fromkeys(each.values) for cohort in by_value.get(value, ())]
+                narrowed = [pod_set for value in dict.fromkeys(each.values) for pod_set in by_value.get(value, ())]
                 candidates = min(candidates, narrowed, key=len)
-        return [cohort for cohort in candidates if selects(selector, cohort.labels)]
+        return [pod_set for pod_set in candidates if selects(selector, pod_set.labels)]
 
     def _with_label(self, namespace: str, key: str) -> dict[str | None, list[PodSet]]:
         if (namespace, key) not in self._by_label:
             by_value = self._by_label[namespace, key] = {}
-            for cohort in self.in_namespace(namespace):
-                by_value.setdefault(cohort.labels.get(key), []).append(cohort)
+            for pod_set in self.in_namespace(namespace):
+                by_value.setdefault(pod_set.labels.get(key), []).append(pod_set)
         return self._by_label[namespace, key]
 
-    def reaches(self, term: PodTerm, home: str, namespace: str) -> bool:
-        """Whether a term of a pod in the namespace `home` is about the pods of `namespace`."""
+    def reaches(self, term: PodTerm, own_namespace: str, namespace: str) -> bool:
+        """Whether a term of a pod in the namespace `own_namespace` is about the pods of `namespace`."""
         if term.namespace_selector is None:
-            return namespace in (term.namespaces or (home,))
+            return namespace in (term.namespaces or (own_namespace,))
         if namespace not in self._namespace_labels:
             own = text_map(get(self.find("", "Namespace", "", namespace), ("metadata", "labels")))
             self._namespace_labels[namespace] = {**own, "kubernetes.io/metadata.name": namespace}
         return namespace in term.namespaces or selects(term.namespace_selector, self._namespace_labels[namespace])
 
-    def is_about(self, term: PodTerm, home: str, cohort: PodSet) -> bool:
-        """Whether a term of a pod in the namespace `home` selects some pods."""
-        return self.reaches(term, home, cohort.owner.namespace) and selects(term.selector, cohort.labels)
+    def is_about(self, term: PodTerm, own_namespace: str, pod_set: PodSet) -> bool:
+        """Whether a term of a pod in the namespace `own_namespace` selects some pods."""
+        return self.reaches(term, own_namespace, pod_set.owner.namespace) and selects(term.selector, pod_set.labels)
 
-    def about(self, term: PodTerm, home: str) -> list[PodSet]:
-        """Return the residents that a term of a pod in the namespace `home` selects."""
-        namespaces = (name for name in self._by_namespace if self.reaches(term, home, name))
-        return [cohort for name in namespaces for cohort in self.selected(name, term.selector)]
+    def about(self, term: PodTerm, own_namespace: str) -> list[PodSet]:
+        """Return the existing pods that a term of a pod in the namespace `own_namespace` selects."""
+        namespaces = (name for name in self._by_namespace if self.reaches(term, own_namespace, name))
+        return [pod_set for name in namespaces for pod_set in self.selected(name, term.selector)]
 
     def repellers(self, namespace: str) -> list[tuple[PodTerm, list[PodSet]]]:
-        """Return each anti-affinity term that is about a namespace, with residents of one namespace that hold it."""
+        """Return each anti-affinity term that is about a namespace, with existing pods of one namespace that hold it."""
         if namespace not in self._repellers:
             held = self._held_terms.items()
             self._repellers[namespace] = [
-                (term, own) for (term, home), own in held if self.reaches(term, home, namespace)
+                (term, own) for (term, own_namespace), own in held if self.reaches(term, own_namespace, namespace)
             ]
         return self._repellers[namespace]
 
     @cached_property
     def _held_terms(self) -> dict[tuple[PodTerm, str], list[PodSet]]:
         found: dict[tuple[PodTerm, str], list[PodSet]] = {}
-        for cohort in self.residents:
-            for term in cohort.anti_affinity:
-                found.setdefault((term, cohort.owner.namespace), []).append(cohort)
+        for pod_set in self.existing_pods:
+            for term in pod_set.anti_affinity:
+                found.setdefault((term, pod_set.owner.namespace), []).append(pod_set)
         return found
 
     @cached_property
     def by_node(self) -> dict[str, list[ExistingPod]]:
         """The pods on each node; under "", those that wait for one."""
         found: dict[str, list[ExistingPod]] = {}
-        for cohort in self.residents:
-            for pod in cohort.members:
+        for pod_set in self.existing_pods:
+            for pod in pod_set.members:
                 found.setdefault(pod.node, []).append(pod)
         return found
 
     @cached_property
     def port_holders(self) -> list[PodSet]:
-        """The residents that take a port of their node."""
-        return [cohort for cohort in self.residents if cohort.ports]
+        """The existing pods that take a port of their node."""
+        return [pod_set for pod_set in self.existing_pods if pod_set.ports]
 
     @cached_property
     def lowest_priority(self) -> int:
-        """That of the resident which is easiest to preempt."""
-        return min((cohort.priority for cohort in self.residents), default=0)
+        """That of the existing pod which is easiest to preempt."""
+        return min((pod_set.priority for pod_set in self.existing_pods), default=0)
 
-    def owners(self, cohort: PodSet) -> Iterator[ResourceId]:
-        """Yield the controller of some residents, then its controller, and so on."""
-        owner: ResourceId | None = cohort.owner
+    def owners(self, pod_set: PodSet) -> Iterator[ResourceId]:
+        """Yield the controller of some existing pods, then its controller, and so on."""
+        owner: ResourceId | None = pod_set.owner
         for _ in range(_MOST_OWNERS):
             if owner is None:
                 return
             yield owner
             live = self.live(owner)
-            suffix = f"-{cohort.labels.get(TEMPLATE_HASH)}"
+            suffix = f"-{pod_set.labels.get(TEMPLATE_HASH)}"
             if live is None and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
                 owner = owner._replace(kind="Deployment", name=owner.name.removesuffix(suffix))
             else:
                 owner = controller(live) if live else None
 
-    def top_owner(self, cohort: PodSet) -> ResourceId:
+    def top_owner(self, pod_set: PodSet) -> ResourceId:
         """Return the object that users know some pods by."""
-        return cohort.owner if cohort.template else list(self.owners(cohort))[-1]
+        return pod_set.owner if pod_set.template else list(self.owners(pod_set))[-1]
 
     @cached_property
     def _owned(self) -> dict[tuple[str, str, str, str], list[PodSet]]:
         by_owner: dict[ResourceId, list[PodSet]] = {}
-        for cohort in self.residents:
-            by_owner.setdefault(cohort.owner, []).append(cohort)
+        for pod_set in self.existing_pods:
+            by_owner.setdefault(pod_set.owner, []).append(pod_set)
         found: dict[tuple[str, str, str, str], list[PodSet]] = {}
-        for cohorts in by_owner.values():
-            for each in self.owners(cohorts[0]):
-                found.setdefault((each.group, each.kind, each.namespace, each.name), []).extend(cohorts)
+        for pod_sets in by_owner.values():
+            for each in self.owners(pod_sets[0]):
+                found.setdefault((each.group, each.kind, each.namespace, each.name), []).extend(pod_sets)
         return found
 
     def owned_by(self, identity: ResourceId) -> Sequence[PodSet]:
-        """Return the residents that an object made, by itself or through others."""
+        """Return the existing pods that an object made, by itself or through others."""
         return self._owned.get((identity.group, identity.kind, identity.namespace, identity.name), ())

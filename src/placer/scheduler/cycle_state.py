@@ -1,4 +1,4 @@
-"""The scheduler's filters for one cohort, worked out once and kept up to date as pods come and go."""
+"""The scheduler's filters for one pod set, worked out once and kept up to date as pods come and go."""
 
 from __future__ import annotations
 
@@ -49,23 +49,26 @@ def clashing_port(ports: tuple[HostPort, ...], others: tuple[HostPort, ...]) -> 
     return None
 
 
-def selected_by(state: SchedulerCache, term: PodTerm, home: str) -> list[PodSet]:
-    """Return the cohorts, old and new, that a term of a pod in the namespace `home` selects."""
-    world = state.world
-    return [*world.about(term, home), *(each for each in state.newcomers if world.is_about(term, home, each))]
+def selected_by(state: SchedulerCache, term: PodTerm, own_namespace: str) -> list[PodSet]:
+    """Return the pod sets, old and new, that a term of a pod in the namespace `own_namespace` selects."""
+    cluster_state = state.cluster_state
+    return [
+        *cluster_state.about(term, own_namespace),
+        *(each for each in state.newcomers if cluster_state.is_about(term, own_namespace, each)),
+    ]
 
 
 class CycleState:
-    """Decides which nodes can take one more pod of a cohort."""
+    """Decides which nodes can take one more pod of a pod set."""
 
-    def __init__(self, state: SchedulerCache, storage: Storage, cohort: PodSet) -> None:
-        self.state, self.storage, self.cohort = state, storage, cohort
-        pod = cohort.pod
+    def __init__(self, state: SchedulerCache, storage: Storage, pod_set: PodSet) -> None:
+        self.state, self.storage, self.pod_set = state, storage, pod_set
+        pod = pod_set.pod
         self.standings = standings(state, pod.needs)
-        self.claims = storage.claims.of(cohort)
+        self.claims = storage.claims.of(pod_set)
         self.requests = [
             (state.free(name), amount, Rejection(Cause.TOO_MANY_PODS if name == PODS else Cause.CAPACITY, name))
-            for name, amount in cohort.takes.items()
+            for name, amount in pod_set.takes.items()
             if is_real(name)
         ]
         self.barriers = list(self._ports())
@@ -79,45 +82,53 @@ class CycleState:
             return
         self.barriers += (*self._anti_affinity(), *self._sole_claims(), *self._disks())
         if pod.affinity:
-            home = cohort.owner.namespace
+            own_namespace = pod_set.owner.namespace
             first, *others = pod.affinity
-            candidates = selected_by(state, first, home)
-            matching = [each for each in candidates if all(state.world.is_about(term, home, each) for term in others)]
+            candidates = selected_by(state, first, own_namespace)
+            matching = [
+                each
+                for each in candidates
+                if all(state.cluster_state.is_about(term, own_namespace, each) for term in others)
+            ]
             self.attractions = [state.count(state.topology(term.topology_key), matching) for term in pod.affinity]
         self.skews = self.spread([each for each in pod.spread if each.is_required])
 
-    def _barrier(self, cause: Cause, key: str, cohorts: list[PodSet]) -> tuple[Count, Rejection]:
-        count = self.state.count(self.state.topology(key), cohorts)
+    def _barrier(self, cause: Cause, key: str, pod_sets: list[PodSet]) -> tuple[Count, Rejection]:
+        count = self.state.count(self.state.topology(key), pod_sets)
         return count, Rejection(cause, key, count)
 
     def _ports(self) -> Iterator[tuple[Count, Rejection]]:
-        if ports := self.cohort.ports:
-            holders = (*self.state.world.port_holders, *self.state.newcomers)
+        if ports := self.pod_set.ports:
+            holders = (*self.state.cluster_state.port_holders, *self.state.newcomers)
             yield self._barrier(
                 Cause.HOST_PORT, EACH_NODE, [each for each in holders if clashing_port(ports, each.ports)]
             )
 
     def _anti_affinity(self) -> Iterator[tuple[Count, Rejection]]:
-        state, cohort, world = self.state, self.cohort, self.state.world
+        state, pod_set, cluster_state = self.state, self.pod_set, self.state.cluster_state
         by_key: dict[str, list[PodSet]] = {}
-        for term in cohort.anti_affinity:
-            by_key.setdefault(term.topology_key, []).extend(selected_by(state, term, cohort.owner.namespace))
+        for term in pod_set.anti_affinity:
+            by_key.setdefault(term.topology_key, []).extend(selected_by(state, term, pod_set.owner.namespace))
         newcomers = ((term, [each]) for each in state.newcomers for term in each.anti_affinity)
-        for term, holders in (*world.repellers(cohort.owner.namespace), *newcomers):
-            if world.is_about(term, holders[0].owner.namespace, cohort):
+        for term, holders in (*cluster_state.repellers(pod_set.owner.namespace), *newcomers):
+            if cluster_state.is_about(term, holders[0].owner.namespace, pod_set):
                 by_key.setdefault(term.topology_key, []).extend(holders)
-        return (self._barrier(Cause.POD_ANTI_AFFINITY, key, cohorts) for key, cohorts in by_key.items() if cohorts)
+        return (self._barrier(Cause.POD_ANTI_AFFINITY, key, pod_sets) for key, pod_sets in by_key.items() if pod_sets)
 
     def _disks(self) -> Iterator[tuple[Count, Rejection]]:
-        if own := self.cohort.disks:
-            users = [each for each in (*self.state.world.residents, *self.state.newcomers) if clash(own, each.disks)]
+        if own := self.pod_set.disks:
+            users = [
+                each
+                for each in (*self.state.cluster_state.existing_pods, *self.state.newcomers)
+                if clash(own, each.disks)
+            ]
             yield self._barrier(Cause.VOLUME_LIMIT, EACH_NODE, users)
 
     def _sole_claims(self) -> Iterator[tuple[Count, Rejection]]:
-        namespace = self.cohort.owner.namespace
+        namespace = self.pod_set.owner.namespace
         for claim in self.claims:
             if ONE_POD_ONLY in claim.modes and not claim.is_per_pod:
-                others = (*self.state.world.in_namespace(namespace), *self.state.newcomers)
+                others = (*self.state.cluster_state.in_namespace(namespace), *self.state.newcomers)
                 users = [each for each in others if claim.name in each.claims and each.owner.namespace == namespace]
                 count = self.state.count(self.state.topology(WHOLE_CLUSTER), users)
                 yield count, Rejection(Cause.VOLUME_LIMIT, WHOLE_CLUSTER, count)
@@ -125,12 +136,12 @@ class CycleState:
     def spread(self, constraints: list[Spread]) -> list[Skew]:
         """Count pods for constraints that hold together. A node counts only if it has all of their keys."""
         keys = frozenset(each.topology_key for each in constraints)
-        cohort, skews = self.cohort, []
+        pod_set, skews = self.pod_set, []
         for each in constraints:
             # The scheduler counts no pod for an empty selector, though the pod itself matches it.
             term = PodTerm(each.topology_key, each.selector or None)
-            count = self.state.count(self._topology(each, keys), selected_by(self.state, term, cohort.owner.namespace))
-            skews.append(Skew(each, count, int(selects(each.selector, cohort.labels))))
+            count = self.state.count(self._topology(each, keys), selected_by(self.state, term, pod_set.owner.namespace))
+            skews.append(Skew(each, count, int(selects(each.selector, pod_set.labels))))
         return skews
 
     def _topology(self, rule: Spread, keys: frozenset[str]) -> Topology:
@@ -151,11 +162,11 @@ class CycleState:
     @property
     def attracts_itself(self) -> bool:
         """Whether it matches its own affinity, so that the first such pod may go anywhere."""
-        return bool(self.attractions) and self.cohort in self.attractions[0].cohorts
+        return bool(self.attractions) and self.pod_set in self.attractions[0].pod_sets
 
     @property
     def is_plain(self) -> bool:
-        """Whether a node that cannot take a pod stays so, however many others of the cohort are placed."""
+        """Whether a node that cannot take a pod stays so, however many others of the pod set are placed."""
         return not self.skews and not self.claims and not self.attractions
 
     def obstacle(self, node: int) -> Rejection | None:
@@ -174,7 +185,7 @@ class CycleState:
             if count.domains[node] in count.pods:
                 yield obstacle
         if self.claims:
-            yield from (Rejection(cause, "", claim) for cause, claim in self.storage.obstacles(self.cohort, node))
+            yield from (Rejection(cause, "", claim) for cause, claim in self.storage.obstacles(self.pod_set, node))
         for skew in self.skews:
             count = skew.pods
             has_key = skew.rule.topology_key in self.state.nodes[node].labels
@@ -195,9 +206,9 @@ class CycleState:
         room = min([free[node] // amount for free, amount, _ in self.requests])
         for count, _ in self.barriers:
             if count.domains[node] is not None:
-                room = min(room, 0 if count.at(node) else 1 if self.cohort in count.cohorts else room)
+                room = min(room, 0 if count.at(node) else 1 if self.pod_set in count.pod_sets else room)
         if any(count.domains[node] is None for count in (*self.attractions, *(each.pods for each in self.skews))):
             return 0
         if room > 0 and self.claims:
-            room = min(room, self.storage.room(self.cohort, node))
+            room = min(room, self.storage.room(self.pod_set, node))
         return max(room, 0)

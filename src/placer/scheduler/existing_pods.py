@@ -1,4 +1,4 @@
-"""Sort a cluster's pods into cohorts, reading each distinct part of them only once."""
+"""Sort a cluster's pods into pod sets, reading each distinct part of them only once."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ _SIZE_FIELDS = ("containers", "initContainers", "overhead", "resources", "hostNe
 _RESIZE_FIELDS = ("containerStatuses", "initContainerStatuses", "conditions")
 
 
-def read_residents(snapshot: Snapshot) -> list[PodSet]:
-    """Return the cohorts of all pods that hold, or wait for, a place. Finished and terminating ones do not."""
-    reader, cohorts = _Reader(), {}
+def read_existing_pods(snapshot: Snapshot) -> list[PodSet]:
+    """Return the pod sets of all pods that hold, or wait for, a place. Finished and terminating ones do not."""
+    reader, pod_sets = _Reader(), {}
     for pod in snapshot.all("", "Pod"):
         metadata, spec = pod["metadata"], pod["spec"]
         if pod["status"].get("phase") in _FINISHED or metadata.get("deletionTimestamp"):
@@ -38,14 +38,14 @@ def read_residents(snapshot: Snapshot) -> list[PodSet]:
                 id(reader.size(pod)),
                 *[id(value) for name, value in spec.items() if name != "nodeName"],
             )
-            if key not in cohorts:
-                cohorts[key] = reader.cohort(pod)
+            if key not in pod_sets:
+                pod_sets[key] = reader.pod_set(pod)
         except FieldError as error:
             error.where = snapshot.where(pod)
             raise
-        cohort = cohorts[key]
-        cohort.members.append(ExistingPod(cohort, as_text(node), pod))
-    return list(cohorts.values())
+        pod_set = pod_sets[key]
+        pod_set.members.append(ExistingPod(pod_set, as_text(node), pod))
+    return list(pod_sets.values())
 
 
 class _Size(NamedTuple):
@@ -60,7 +60,7 @@ class _Reader:
         self._terms: dict[int, tuple[PodTerm, ...]] = {}
         self._owners: dict[Hashable, ResourceId | None] = {}
 
-    def cohort(self, pod: Object) -> PodSet:
+    def pod_set(self, pod: Object) -> PodSet:
         spec, size = pod["spec"], self.size(pod)
         labels = text_map(pod["metadata"].get("labels"))
         priority = spec.get("priority")

@@ -45,13 +45,13 @@ class NearestNode(NamedTuple):
     def holder(self, pods: Count) -> str:
         """Name a pod that is counted in the node's domain."""
         state = self.rules.state
-        for cohort in pods.cohorts:
-            for node in state.homes(cohort):
+        for pod_set in pods.pod_sets:
+            for node in state.nodes_of(pod_set):
                 if pods.domains[node] == pods.domains[self.node]:
-                    if member := next((each for each in cohort.members if each.node == state.nodes[node].name), None):
-                        return f"pod {cohort.owner.namespace}/{member.name}"
-                    owner = state.world.top_owner(cohort)
-                    return "another of its pods" if owner == self.rules.cohort.owner else f"a pod of {owner}"
+                    if member := next((each for each in pod_set.members if each.node == state.nodes[node].name), None):
+                        return f"pod {pod_set.owner.namespace}/{member.name}"
+                    owner = state.cluster_state.top_owner(pod_set)
+                    return "another of its pods" if owner == self.rules.pod_set.owner else f"a pod of {owner}"
         return "another pod"
 
 
@@ -88,7 +88,7 @@ def explain(rules: CycleState, missing: int, only: int | None = None) -> list[Re
         if is_news and len(reasons) < _MOST_REASONS:
             reasons.append(_reason(NearestNode(rules, obstacle, node, len(own), missing)))
             covered.update(closed[obstacle])
-    if rules.cohort.pod.needs.node_name and rules.cohort.pod.needs.node_name in rules.state.index:
+    if rules.pod_set.pod.needs.node_name and rules.pod_set.pod.needs.node_name in rules.state.index:
         return [
             each._replace(cause=Cause.KUBELET_REFUSED, message=f"its kubelet refuses it: {each.message}")
             for each in reasons
@@ -99,7 +99,7 @@ def explain(rules: CycleState, missing: int, only: int | None = None) -> list[Re
 def _distance(rules: CycleState, obstacle: Rejection, node: int) -> int:
     if obstacle.cause is Cause.CAPACITY:
         has = rules.state.allocatable(node, obstacle.key)
-        return _FULL if has >= rules.cohort.takes[obstacle.key] else _TOO_SMALL if has else _NOT_OFFERED
+        return _FULL if has >= rules.pod_set.takes[obstacle.key] else _TOO_SMALL if has else _NOT_OFFERED
     source = obstacle.source
     if obstacle.cause is Cause.TAINT and isinstance(source, filters.Reason) and source.taint and source.taint.caution:
         return _GUARDED
@@ -119,7 +119,7 @@ def _reason(spot: NearestNode) -> Reason:
 
 def _standing(spot: NearestNode, like: filters.Reason) -> Reason:
     state, cause = spot.rules.state, spot.obstacle.cause
-    judge = NodeFilter(spot.rules.cohort.pod.needs, adds_tolerations=state.world.adds_tolerations)
+    judge = NodeFilter(spot.rules.pod_set.pod.needs, adds_tolerations=state.cluster_state.adds_tolerations)
     own = judge.afresh(state.nodes[spot.node]).blockers
     reason = next(
         (each for each in own if (each.filter, each.key, each.taint) == (like.filter, like.key, like.taint)), like
@@ -143,7 +143,7 @@ def _standing(spot: NearestNode, like: filters.Reason) -> Reason:
 
 def _resource(spot: NearestNode) -> Reason:
     rules, name = spot.rules, spot.obstacle.key
-    state, asked = rules.state, quantities.spell(rules.cohort.takes[name])
+    state, asked = rules.state, quantities.spell(rules.pod_set.takes[name])
     has = state.allocatable(spot.node, name)
     if spot.obstacle.cause is Cause.TOO_MANY_PODS:
         message = f"{spot.name} has all {has // quantities.UNIT} pods that it allows{spot.others}"
@@ -166,8 +166,8 @@ def _domain(spot: NearestNode, key: str) -> str:
 
 
 def _port(spot: NearestNode, pods: Count) -> Reason:
-    state, cohort = spot.rules.state, spot.rules.cohort
-    port = next(filter(None, (clashing_port(cohort.ports, each.ports) for each in state.pods[spot.node])))
+    state, pod_set = spot.rules.state, spot.rules.pod_set
+    port = next(filter(None, (clashing_port(pod_set.ports, each.ports) for each in state.pods[spot.node])))
     message = f"host port {port.port}/{port.protocol} on {spot.name} is held by {spot.holder(pods)}{spot.others}"
     return Reason(
         Cause.HOST_PORT, message, "use a Service in place of the host port, or another port, or add a node for each pod"
@@ -184,7 +184,7 @@ def _anti_affinity(spot: NearestNode, pods: Count) -> Reason:
 
 
 def _affinity(spot: NearestNode, pods: Count) -> Reason:
-    key, terms = pods.topology.key, spot.rules.cohort.pod.affinity
+    key, terms = pods.topology.key, spot.rules.pod_set.pod.affinity
     wanted = " and ".join(dict.fromkeys(str(each) for term in terms for each in term.selector or ())) or "its selector"
     if pods.domains[spot.node] is None:
         return Reason(

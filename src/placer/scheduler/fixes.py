@@ -44,7 +44,7 @@ def capacity(rules: CycleState, resource: str, node: int, missing: int) -> str:
     ways = []
     if (request := _largest_request(rules, resource, missing)) > 0:
         ways.append(f"lower its request for {resource} to {quantities.spell(request)}")
-    if rules.cohort.is_tied:
+    if rules.pod_set.is_tied:
         ways.append(f"free some {resource} on the node, or give it a priority class that preempts other pods")
     elif each := _room_when_empty(rules, node):
         ways.append(f"add {count(-(-missing // each), 'node')} like {rules.state.nodes[node].name}")
@@ -55,33 +55,33 @@ def capacity(rules: CycleState, resource: str, node: int, missing: int) -> str:
 
 def _room_when_empty(rules: CycleState, node: int) -> int:
     """Return how many of the pods a node would take if it had only its DaemonSets' pods."""
-    state, cohort = rules.state, rules.cohort
+    state, pod_set = rules.state, rules.pod_set
     daemons = [(each, number) for each, number in state.pods[node].items() if each.is_tied]
     room = min(
         (state.allocatable(node, name) - sum(each.takes.get(name, 0) * number for each, number in daemons)) // amount
-        for name, amount in cohort.takes.items()
+        for name, amount in pod_set.takes.items()
         if is_real(name)
     )
-    return max(0, min(room, 1) if any(cohort in pods.cohorts for pods, _ in rules.barriers) else room)
+    return max(0, min(room, 1) if any(pod_set in pods.pod_sets for pods, _ in rules.barriers) else room)
 
 
 def _largest_request(rules: CycleState, resource: str, missing: int) -> int:
     """Return the most of a resource that each pod can ask for if all are to fit; 0 if that alone does not do it."""
-    state, cohort = rules.state, rules.cohort
+    state, pod_set = rules.state, rules.pod_set
     is_shared = any(pods.topology.key != EACH_NODE and not pods.topology.is_per_node for pods, _ in rules.barriers)
-    if not rules.is_plain or is_shared or cohort.is_tied or cohort.members:
+    if not rules.is_plain or is_shared or pod_set.is_tied or pod_set.members:
         return 0
     others = copy.copy(rules)
     others.requests = [each for each in rules.requests if each[2].key != resource]
-    free, step, homes = state.free(resource), _step(resource), dict(state.homes(cohort))
+    free, step, nodes_of = state.free(resource), _step(resource), dict(state.nodes_of(pod_set))
     with state.trying():
-        for node, number in homes.items():
-            state.add(cohort, node, -number)
+        for node, number in nodes_of.items():
+            state.add(pod_set, node, -number)
         places = [(free[node], room) for node in range(len(free)) if free[node] >= step and (room := others.room(node))]
-    wanted = missing + sum(homes.values())
+    wanted = missing + sum(nodes_of.values())
 
     def is_too_much(steps: int) -> bool:
         return sum([min(room, left // (steps * step)) for left, room in places]) < wanted
 
-    most = min(cohort.takes[resource], max((left for left, _ in places), default=0), step << 40) // step
+    most = min(pod_set.takes[resource], max((left for left, _ in places), default=0), step << 40) // step
     return bisect_left(range(1, most + 1), True, key=is_too_much) * step

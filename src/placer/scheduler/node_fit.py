@@ -96,7 +96,7 @@ def standings(state: SchedulerCache, needs: NodeRequirements) -> list[NodeFit]:
     needs = needs._replace(requests=tuple((name, 1) for name, _ in needs.requests if quantities.is_extended(name)))
 
     def column() -> Column[NodeFit]:
-        standing = NodeFilter(needs, adds_tolerations=state.world.adds_tolerations).standing
+        standing = NodeFilter(needs, adds_tolerations=state.cluster_state.adds_tolerations).standing
         return Column(lambda node: standing(state.nodes[node]), len(state.nodes))
 
     return state.column((NodeFit, needs), column).values

@@ -90,7 +90,7 @@ class PodSet:
 class ExistingPod(NamedTuple):
     """One pod that the cluster has."""
 
-    cohort: PodSet
+    pod_set: PodSet
     node: str
     """Empty while it waits for one."""
     data: Object

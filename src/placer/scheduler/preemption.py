@@ -38,7 +38,7 @@ def _victims(rules: CycleState, node: int, random: Random) -> list[PodSet]:
     """Take all lesser pods off a node, then put back as many as leave room, as the scheduler does."""
     state = rules.state
     state.work += 1
-    lesser = {each: number for each, number in state.pods[node].items() if each.priority < rules.cohort.priority}
+    lesser = {each: number for each, number in state.pods[node].items() if each.priority < rules.pod_set.priority}
     if not lesser:
         return []
     for free, amount, obstacle in rules.requests:
@@ -48,15 +48,15 @@ def _victims(rules: CycleState, node: int, random: Random) -> list[PodSet]:
     if any(count.pods and not count.at(node) for count in rules.attractions):
         return []
     with state.trying():
-        for cohort, number in lesser.items():
-            state.add(cohort, node, -number)
+        for pod_set, number in lesser.items():
+            state.add(pod_set, node, -number)
         if rules.obstacle(node):
             return []
-        pods = [cohort for cohort, number in lesser.items() for _ in range(number)]
+        pods = [pod_set for pod_set, number in lesser.items() for _ in range(number)]
         victims = []
-        for cohort in sorted(pods, key=lambda each: (-each.priority, random.random())):
-            state.add(cohort, node)
+        for pod_set in sorted(pods, key=lambda each: (-each.priority, random.random())):
+            state.add(pod_set, node)
             if rules.obstacle(node):
-                state.add(cohort, node, -1)
-                victims.append(cohort)
+                state.add(pod_set, node, -1)
+                victims.append(pod_set)
         return victims

@@ -53,21 +53,23 @@ class Preempted(NamedTuple):
 class Scheduler:
     """Places pods on one state."""
 
-    def __init__(self, world: ClusterState, claims: Claims, ground: NodeSet, newcomers: Sequence[PodSet]) -> None:
-        self.ground = ground
-        self.state = SchedulerCache(world, ground.nodes, (*newcomers, *ground.daemons))
+    def __init__(
+        self, cluster_state: ClusterState, claims: Claims, node_set: NodeSet, newcomers: Sequence[PodSet]
+    ) -> None:
+        self.node_set = node_set
+        self.state = SchedulerCache(cluster_state, node_set.nodes, (*newcomers, *node_set.daemons))
         self.storage = Storage(self.state, claims)
         self.scaler = Scaler(
-            self.state, ground.pools, daemons=ground.daemons, rules_of=self.rules, excluded=ground.excluded
+            self.state, node_set.pools, daemons=node_set.daemons, rules_of=self.rules, excluded=node_set.excluded
         )
-        self._lowest_priority = min([world.lowest_priority, *(each.priority for each in self.state.newcomers)])
+        self._lowest_priority = min([cluster_state.lowest_priority, *(each.priority for each in self.state.newcomers)])
         self._rules: dict[PodSet, CycleState] = {}
         self._scorers: dict[PodSet, Scorer] = {}
         self.begin(TieBreaker(Random(0), 0))
 
-    def begin(self, luck: TieBreaker) -> None:
+    def begin(self, tie_breaker: TieBreaker) -> None:
         """Start a trial."""
-        self.luck = luck
+        self.tie_breaker = tie_breaker
         self.preempted: list[Preempted] = []
         self.steps = 0
         self.last_node = 0
@@ -75,58 +77,58 @@ class Scheduler:
         self._choosers: dict[PodSet, NodeRanker] = {}
         self.state.freed.clear()
 
-    def rules(self, cohort: PodSet) -> CycleState:
-        """Return a cohort's filters."""
-        if cohort not in self._rules:
-            self._rules[cohort] = CycleState(self.state, self.storage, cohort)
-        return self._rules[cohort]
+    def rules(self, pod_set: PodSet) -> CycleState:
+        """Return a pod set's filters."""
+        if pod_set not in self._rules:
+            self._rules[pod_set] = CycleState(self.state, self.storage, pod_set)
+        return self._rules[pod_set]
 
-    def can_preempt(self, cohort: PodSet) -> bool:
+    def can_preempt(self, pod_set: PodSet) -> bool:
         """Whether any pod might have to give way to these."""
-        return cohort.preempts and cohort.priority > self._lowest_priority and not cohort.pod.needs.node_name
+        return pod_set.preempts and pod_set.priority > self._lowest_priority and not pod_set.pod.needs.node_name
 
-    def place(self, cohort: PodSet, number: int, only: int | None = None) -> int:
+    def place(self, pod_set: PodSet, number: int, only: int | None = None) -> int:
         """Place up to a number of pods, on one node if it is given, and return how many found room."""
-        rules, state = self.rules(cohort), self.state
+        rules, state = self.rules(pod_set), self.state
         left, is_full = number, False
         while left and self.steps < MOST_PODS:
             self.steps += 1
             if rules.claims:
-                self.storage.bind_early(cohort, self.luck.random)
+                self.storage.bind_early(pod_set, self.tie_breaker.random)
             node = None if is_full else self._fitting(rules, only, left)
             batch = left // (_PASSES * len(state.nodes) + 1)
             if node is None and not is_full:
                 node, batch = self._preempt(rules, only), 1
-            if node is None and only is None and not cohort.pod.needs.node_name:
+            if node is None and only is None and not pod_set.pod.needs.node_name:
                 node, batch, is_full = self.scaler.grow(rules, left), left, rules.is_plain
             if node is None:
                 break
             # No cluster holds so many. Once their rules have let some onto every node, it is enough to fill the nodes.
             is_flood = number > MOST_PODS and number - left > _PASSES * len(state.nodes)
             batch = max(1, min(batch, rules.room(node))) if batch > 1 and (rules.is_plain or is_flood) else 1
-            state.add(cohort, node, batch)
+            state.add(pod_set, node, batch)
             if rules.claims:
-                self.storage.bind(cohort, node)
+                self.storage.bind(pod_set, node)
             left, self.last_node = left - batch, node
         return number - left
 
     def _fitting(self, rules: CycleState, only: int | None, waiting: int) -> int | None:
         if only is not None:
             return None if rules.obstacle(only) else only
-        cohort = rules.cohort
-        if cohort not in self._choosers:
-            if cohort not in self._scorers:
-                self._scorers[cohort] = Scorer(rules)
-            self._choosers[cohort] = NodeRanker(rules, self._scorers[cohort], self.luck)
-        return self._choosers[cohort].best(waiting)
+        pod_set = rules.pod_set
+        if pod_set not in self._choosers:
+            if pod_set not in self._scorers:
+                self._scorers[pod_set] = Scorer(rules)
+            self._choosers[pod_set] = NodeRanker(rules, self._scorers[pod_set], self.tie_breaker)
+        return self._choosers[pod_set].best(waiting)
 
     def _preempt(self, rules: CycleState, only: int | None) -> int | None:
-        if not self.can_preempt(rules.cohort):
+        if not self.can_preempt(rules.pod_set):
             return None
         nodes = list(range(len(self.state.nodes))) if only is None else [only]
-        if (eviction := find_victims(rules, nodes, self.luck.random)) is None:
+        if (eviction := find_victims(rules, nodes, self.tie_breaker.random)) is None:
             return None
         for victim in eviction.victims:
             self.state.add(victim, eviction.node, -1)
-            self.preempted.append(Preempted(victim, eviction.node, rules.cohort))
+            self.preempted.append(Preempted(victim, eviction.node, rules.pod_set))
         return eviction.node

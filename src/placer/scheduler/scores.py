@@ -36,12 +36,12 @@ def _weighted(rules: object) -> list[tuple[int, dict[str, object]]]:
 
 
 class Scorer:
-    """Scores nodes for one cohort. Images on nodes, and other pods' preferences, are left out."""
+    """Scores nodes for one pod set. Images on nodes, and other pods' preferences, are left out."""
 
     def __init__(self, rules: CycleState) -> None:
-        state, cohort = rules.state, rules.cohort
-        self._state, self._tolerations = state, cohort.pod.needs.tolerations
-        affinity = as_map(cohort.workload.field(AFFINITY))
+        state, pod_set = rules.state, rules.pod_set
+        self._state, self._tolerations = state, pod_set.pod.needs.tolerations
+        affinity = as_map(pod_set.workload.field(AFFINITY))
         self._terms = [
             (weight, read_term(item.get("preference"))) for weight, item in _weighted(affinity.get("nodeAffinity"))
         ]
@@ -49,22 +49,22 @@ class Scorer:
             (Scorer, tuple(self._terms), self._tolerations), lambda: Column(self._liking, len(state.nodes))
         ).values
         self._resources = [
-            (state.free(name), self._sizes(name), cohort.takes.get(name, 0))
+            (state.free(name), self._sizes(name), pod_set.takes.get(name, 0))
             for name in (SCORED_CPU, SCORED_MEMORY, "cpu", "memory")
         ]
-        self._is_balanced = "cpu" in cohort.takes or "memory" in cohort.takes
+        self._is_balanced = "cpu" in pod_set.takes or "memory" in pod_set.takes
         self._pulls: list[tuple[int, Count]] = []
         for field, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
             for weight, item in _weighted(affinity.get(field)):
-                term = pod_term(as_map(item.get("podAffinityTerm")), cohort.labels)
-                pods = selected_by(state, term, cohort.owner.namespace)
+                term = pod_term(as_map(item.get("podAffinityTerm")), pod_set.labels)
+                pods = selected_by(state, term, pod_set.owner.namespace)
                 self._pulls.append((sign * weight, state.count(state.topology(term.topology_key), pods)))
-        soft = rules.spread([each for each in cohort.pod.spread if not each.is_required])
+        soft = rules.spread([each for each in pod_set.pod.spread if not each.is_required])
         self._spread = [(each.pods, each.rule.max_skew) for each in soft]
         self._needs_keys = bool(soft)
-        if not cohort.pod.spread and cohort.owner.kind in _SPREAD_BY_DEFAULT and cohort.labels:
-            selector = read_selector({"matchLabels": dict(cohort.labels)})
-            siblings = selected_by(state, PodTerm("", selector), cohort.owner.namespace)
+        if not pod_set.pod.spread and pod_set.owner.kind in _SPREAD_BY_DEFAULT and pod_set.labels:
+            selector = read_selector({"matchLabels": dict(pod_set.labels)})
+            siblings = selected_by(state, PodTerm("", selector), pod_set.owner.namespace)
             self._spread = [(state.count(state.topology(key), siblings), skew) for key, skew in _DEFAULT_SKEWS.items()]
         self.counts = [*(count for _, count in self._pulls), *(count for count, _ in self._spread)]
         """All that the score depends on beyond a node's own use."""
@@ -158,15 +158,15 @@ class _Entry(NamedTuple):
 
 
 class NodeRanker:
-    """Chooses nodes for one cohort.
+    """Chooses nodes for one pod set.
 
     A few nodes are simply compared. Of many, a sample is taken, as the scheduler does. It is kept in
     one heap for each set of domains that the pod's rules tell apart, and only the heaps' best are compared.
     A node that has changed is ranked again when it comes to the top. All nodes are tried before a pod is given up.
     """
 
-    def __init__(self, rules: CycleState, scorer: Scorer, luck: TieBreaker) -> None:
-        self._rules, self._scorer, self._luck = rules, scorer, luck
+    def __init__(self, rules: CycleState, scorer: Scorer, tie_breaker: TieBreaker) -> None:
+        self._rules, self._scorer, self._tie_breaker = rules, scorer, tie_breaker
         self._state = rules.state
         counts = (*(pods for pods, _ in rules.barriers), *rules.attractions, *(each.pods for each in rules.skews))
         shared = [each.topology for each in (*counts, *scorer.counts) if not each.topology.is_per_node]
@@ -191,14 +191,14 @@ class NodeRanker:
                     if is_whole:
                         break
             self._picks_left -= 1
-        return self._scorer.best(nodes, *self._luck) if nodes else None
+        return self._scorer.best(nodes, *self._tie_breaker) if nodes else None
 
     def _rebuild(self, size: int) -> bool:
         """Rank a number of nodes that have room, and return whether that took all of the nodes."""
         self._heaps, self._ranked = {}, {}
         self._seen, self._generation = len(self._state.freed), self._state.generation
         total, found = len(self._state.nodes), 0
-        start = self._luck.random.randrange(total)
+        start = self._tie_breaker.random.randrange(total)
         # A step with no factor in common with the total visits every node, and not only neighbours in a list.
         step = next(each for each in itertools.count(total * 5 // 8) if gcd(each, total) == 1)
         for index in range(total):
@@ -218,7 +218,7 @@ class NodeRanker:
         for free, amount, _ in self._rules.requests:
             if free[node] < amount:
                 return False
-        rank = -self._scorer.rough(node) - self._luck.random.random() * self._luck.noise
+        rank = -self._scorer.rough(node) - self._tie_breaker.random.random() * self._tie_breaker.noise
         heap = self._heaps.setdefault(tuple([each[node] for each in self._topologies.values()]), [])
         heappush(heap, _Entry(rank, node, stamp))
         return True

@@ -31,9 +31,9 @@ class Storage:
         """Return the volumes that a claim could still take."""
         return [each for each in claim.candidates if each not in self._taken]
 
-    def obstacles(self, cohort: PodSet, place: int) -> Iterator[tuple[Cause, Claim]]:
+    def obstacles(self, pod_set: PodSet, place: int) -> Iterator[tuple[Cause, Claim]]:
         """Yield each claim that keeps a pod off a node."""
-        node, claims = self._state.nodes[place], self.claims.of(cohort)
+        node, claims = self._state.nodes[place], self.claims.of(pod_set)
         chosen: list[Volume] = []
         for claim in claims:
             if volume := self.volume(claim):
@@ -44,16 +44,16 @@ class Storage:
             else:
                 yield Cause.VOLUME_ZONE if claim.supply else Cause.VOLUME_UNBOUND, claim
         for claim in {each.driver: each for each in claims}.values():
-            if self._attachable(cohort, place, claim.driver) < 1:
+            if self._attachable(pod_set, place, claim.driver) < 1:
                 yield Cause.VOLUME_LIMIT, claim
 
-    def room(self, cohort: PodSet, place: int) -> int:
+    def room(self, pod_set: PodSet, place: int) -> int:
         """Return how many of some pods a node could take, going by their volumes alone."""
-        if next(self.obstacles(cohort, place), None):
+        if next(self.obstacles(pod_set, place), None):
             return 0
         node, room = self._state.nodes[place], UNLIMITED
-        for claim in self.claims.of(cohort):
-            room = min(room, self._attachable(cohort, place, claim.driver))
+        for claim in self.claims.of(pod_set):
+            room = min(room, self._attachable(pod_set, place, claim.driver))
             if claim.is_per_pod and not self.volume(claim) and not (claim.supply and claim.supply.reaches(node)):
                 room = min(room, sum(each.reaches(node) for each in self.unclaimed(claim)))
         return room
@@ -64,7 +64,7 @@ class Storage:
                 return volume
         return claim.supply if claim.supply and claim.supply.reaches(node) else None
 
-    def _attachable(self, cohort: PodSet, place: int, driver: str) -> int:
+    def _attachable(self, pod_set: PodSet, place: int, driver: str) -> int:
         """Return how many of some pods fit under a node's limit for one driver's volumes."""
         limit = self.claims.limits(driver).get(self._state.nodes[place].name)
         if limit is None:
@@ -74,7 +74,7 @@ class Storage:
             for claim in self.claims.of(other) if other.claims or other.claim_templates else ():
                 if claim.driver == driver:
                     attached[claim] = number if claim.is_per_pod else 1
-        own = [claim for claim in self.claims.of(cohort) if claim.driver == driver]
+        own = [claim for claim in self.claims.of(pod_set) if claim.driver == driver]
         each = sum(claim.is_per_pod for claim in own)
         once = sum(not claim.is_per_pod and claim not in attached for claim in own)
         left = limit - attached.total() - once
@@ -82,9 +82,9 @@ class Storage:
             return max(0, left // each)
         return 0 if once and left < 0 else UNLIMITED
 
-    def bind_early(self, cohort: PodSet, random: Random) -> None:
+    def bind_early(self, pod_set: PodSet, random: Random) -> None:
         """Bind the claims that do not wait for their pod, wherever chance puts them."""
-        for claim in self.claims.of(cohort):
+        for claim in self.claims.of(pod_set):
             if not claim.is_immediate or self.volume(claim):
                 continue
             if unclaimed := self.unclaimed(claim):
@@ -92,10 +92,10 @@ class Storage:
             elif claim.supply and (nodes := list(filter(claim.supply.reaches, self._state.nodes))):
                 self._bind(claim, _made_for(claim, random.choice(nodes)))
 
-    def bind(self, cohort: PodSet, place: int) -> None:
+    def bind(self, pod_set: PodSet, place: int) -> None:
         """Bind the claims of a pod that has been placed."""
         node = self._state.nodes[place]
-        for claim in self.claims.of(cohort):
+        for claim in self.claims.of(pod_set):
             if not self.volume(claim) and (volume := self._choice(claim, node, [])):
                 self._bind(claim, _made_for(claim, node) if volume is claim.supply else volume)
             if claim.is_per_pod:

@@ -22,7 +22,7 @@ from placer.simulation.controllers import Ledger
 from placer.simulation.rollouts import PendingPods, Rollout
 
 _FEW_PREEMPTORS = 200
-_FEW_COHORTS = 200
+_FEW_POD_SETS = 200
 _MOST_HURDLES = 64
 
 
@@ -30,7 +30,7 @@ _MOST_HURDLES = 64
 
 
 def possible_victims(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[tuple[PodSet, int]]:
-    """Return cohorts with their nodes, and add the victims' successors, which may preempt in turn, to the arrivals."""
+    """Return pod sets with their nodes, and add the victims' successors, which may preempt in turn, to the arrivals."""
     state, found = scheduler.state, dict[tuple[PodSet, int], None]()
     while preempters := [each for each in arrivals if scheduler.can_preempt(each)]:
         if len(arrivals) > _FEW_PREEMPTORS:
@@ -42,42 +42,42 @@ def possible_victims(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[tu
             pairs = [pair for each in preempters for pair in _in_the_way(scheduler.rules(each), demands)]
         if not (new := [pair for pair in dict.fromkeys(pairs) if pair not in found]):
             break
-        for cohort, node in new:
-            found[cohort, node] = None
-            if cohort.is_recreated:
-                arrivals[cohort] += state.pods[node][cohort]
+        for pod_set, node in new:
+            found[pod_set, node] = None
+            if pod_set.is_recreated:
+                arrivals[pod_set] += state.pods[node][pod_set]
     return list(found)
 
 
 def _demands(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[Counter[str]]:
     """Return how much the pods that may come could ask of each node."""
     demands = [Counter[str]() for _ in scheduler.state.nodes]
-    for cohort, number in arrivals.items():
-        rules = scheduler.rules(cohort)
-        exclusive = [pods.domains for pods, _ in rules.barriers if cohort in pods.cohorts]
+    for pod_set, number in arrivals.items():
+        rules = scheduler.rules(pod_set)
+        exclusive = [pods.domains for pods, _ in rules.barriers if pod_set in pods.pod_sets]
         for node, standing in enumerate(rules.standings):
             if not standing.blockers:
-                most = 1 if cohort.is_tied or any(each[node] is not None for each in exclusive) else number
-                for name, amount in cohort.takes.items():
+                most = 1 if pod_set.is_tied or any(each[node] is not None for each in exclusive) else number
+                for name, amount in pod_set.takes.items():
                     demands[node][name] += amount * most
     return demands
 
 
 def _in_the_way(rules: CycleState, demands: list[Counter[str]]) -> Iterator[tuple[PodSet, int]]:
-    """Yield the lesser pods that a cohort's pod might evict. On a node with room for all, that is few of them."""
+    """Yield the lesser pods that a pod set's pod might evict. On a node with room for all, that is few of them."""
     counted = (*(pods for pods, _ in rules.barriers), *(each.pods for each in rules.skews))
-    rivals = {cohort for each in counted for cohort in each.cohorts}
+    rivals = {pod_set for each in counted for pod_set in each.pod_sets}
     for node, pods in enumerate(rules.state.pods):
         if rules.standings[node].blockers:
             continue
         is_tight = any(free[node] < demands[node][obstacle.key] for free, _, obstacle in rules.requests)
-        for cohort in pods:
-            shares_a_limit = rules.claims and (cohort.claims or cohort.claim_templates)
-            if cohort.priority < rules.cohort.priority and (is_tight or shares_a_limit or cohort in rivals):
-                yield cohort, node
+        for pod_set in pods:
+            shares_a_limit = rules.claims and (pod_set.claims or pod_set.claim_templates)
+            if pod_set.priority < rules.pod_set.priority and (is_tight or shares_a_limit or pod_set in rivals):
+                yield pod_set, node
 
 
-# The most that the nodes which pools can add could hold of one cohort.
+# The most that the nodes which pools can add could hold of one pod set.
 
 
 class Headroom(NamedTuple):
@@ -94,10 +94,10 @@ class Headroom(NamedTuple):
         return None if key in (HOSTNAME, EACH_NODE) or None in values else values
 
 
-def headroom(scheduler: Scheduler, cohort: PodSet) -> Headroom:
-    """Return what all pools together could add for a cohort."""
-    rules, scaler = scheduler.rules(cohort), scheduler.scaler
-    offers = [] if cohort.is_tied or cohort.pod.needs.node_name else scaler.offers(cohort.pod.needs, at_start=True)
+def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
+    """Return what all pools together could add for a pod set."""
+    rules, scaler = scheduler.rules(pod_set), scheduler.scaler
+    offers = [] if pod_set.is_tied or pod_set.pod.needs.node_name else scaler.offers(pod_set.pod.needs, at_start=True)
     rooms = {offer: room for offer in offers if (room := _room(scheduler, rules, offer))}
     total = 0
     for name, pool in scaler.at_start.items():
@@ -130,14 +130,14 @@ def _room(scheduler: Scheduler, rules: CycleState, offer: Offer) -> int:
 
 
 class Cap(NamedTuple):
-    """The most pods of a cohort that each domain of a topology can have."""
+    """The most pods of a pod set that each domain of a topology can have."""
 
     domains: list[str | None]
     most: dict[str | None, int]
 
 
 class UpperBound(NamedTuple):
-    """The most that a cohort can have."""
+    """The most that a pod set can have."""
 
     rooms: dict[int, int]
     """On each node that can take any."""
@@ -160,34 +160,36 @@ class BestCase:
     def __init__(self, ledger: Ledger, tasks: Sequence[Rollout]) -> None:
         self.ledger, self.scheduler, self.state = ledger, ledger.scheduler, ledger.scheduler.state
         self.arrivals = Counter[PodSet]()
-        """How many pods of each cohort may be placed at some time."""
+        """How many pods of each pod set may be placed at some time."""
         self.lifted: dict[PodSet, Counter[int]] = {}
         """The pods that may leave, by node."""
         # A pod that is not known of could satisfy an affinity or even out a spread.
         is_vague = any(task.hopes or task.replicas is None for task in tasks)
-        self._knows_all_pods = not is_vague and not self.state.world.snapshot.gap("", "Pod")
+        self._knows_all_pods = not is_vague and not self.state.cluster_state.snapshot.gap("", "Pod")
         self._preemptible: set[tuple[PodSet, int]] = set()
         self._rooms: dict[PodSet, dict[int, int]] = {}
         self._headrooms: dict[PodSet, Headroom] = {}
         for task in tasks:
-            for cohort in task.cohorts():
-                self.arrivals[cohort] += sum(each.number for each in task.slots if each.cohort is cohort) or task.wanted
+            for pod_set in task.pod_sets():
+                self.arrivals[pod_set] += (
+                    sum(each.number for each in task.slots if each.pod_set is pod_set) or task.wanted
+                )
             if task.unborn:
-                self.arrivals[task.old[-1].cohort] += task.unborn
-        for victim, home in possible_victims(self.scheduler, self.arrivals):
-            self._preemptible.add((victim, home))
-            self._lift(victim, home, self.state.pods[home][victim])
+                self.arrivals[task.old[-1].pod_set] += task.unborn
+        for victim, own_namespace in possible_victims(self.scheduler, self.arrivals):
+            self._preemptible.add((victim, own_namespace))
+            self._lift(victim, own_namespace, self.state.pods[own_namespace][victim])
         for pod in (pod for task in tasks for pod in (*task.leaving(), *task.withdrawn)):
             node = self.state.index.get(pod.node)
             if node is None:
-                ledger.spend(ledger.quotas.charges(pod.cohort), -1)
-            elif (pod.cohort, node) not in self._preemptible:
-                self._lift(pod.cohort, node, 1)
+                ledger.spend(ledger.quotas.charges(pod.pod_set), -1)
+            elif (pod.pod_set, node) not in self._preemptible:
+                self._lift(pod.pod_set, node, 1)
 
-    def _lift(self, cohort: PodSet, node: int, number: int) -> None:
-        self.state.add(cohort, node, -number)
-        self.ledger.spend(self.ledger.quotas.charges(cohort), -number)
-        self.lifted.setdefault(cohort, Counter())[node] += number
+    def _lift(self, pod_set: PodSet, node: int, number: int) -> None:
+        self.state.add(pod_set, node, -number)
+        self.ledger.spend(self.ledger.quotas.charges(pod_set), -number)
+        self.lifted.setdefault(pod_set, Counter())[node] += number
 
     def most(self, task: Rollout) -> int:
         """Return how many of the pods that a task needs can run at the most."""
@@ -200,15 +202,15 @@ class BestCase:
         return max(map(self._most, ways), default=0)
 
     def _most(self, slots: Sequence[PendingPods]) -> int:
-        by_cohort: dict[PodSet, list[PendingPods]] = {}
+        by_pod_set: dict[PodSet, list[PendingPods]] = {}
         for slot in slots:
-            by_cohort.setdefault(slot.cohort, []).append(slot)
+            by_pod_set.setdefault(slot.pod_set, []).append(slot)
         total = 0
-        for cohort, own in by_cohort.items():
-            reach = self.reach(cohort)
+        for pod_set, own in by_pod_set.items():
+            reach = self.reach(pod_set)
             possible = sum(each.number for each in own if not each.node or self.state.index[each.node] in reach.rooms)
             existing = sum(each.number for each in own if each.exists)
-            total += min(possible, reach.most, existing + self.ledger.allowed(cohort))
+            total += min(possible, reach.most, existing + self.ledger.allowed(pod_set))
         return total
 
     def is_deadlocked(self, task: Rollout) -> bool:
@@ -218,46 +220,46 @@ class BestCase:
                 kept = [pod for pod in staying if self._put_back(pod)]
                 arrivals, self._rooms, self._headrooms = self.arrivals.copy(), {}, {}
                 if task.rolling:
-                    self.arrivals[slot.cohort] = 0
+                    self.arrivals[slot.pod_set] = 0
                 is_stuck = not self._most([slot])
                 self.arrivals, self._rooms, self._headrooms = arrivals, {}, {}
                 for pod in kept:
-                    self.lifted[pod.cohort][self.state.index[pod.node]] += 1
+                    self.lifted[pod.pod_set][self.state.index[pod.node]] += 1
             if is_stuck:
                 return True
         return False
 
     def _put_back(self, pod: ExistingPod) -> bool:
         node = self.state.index.get(pod.node)
-        if node is None or (pod.cohort, node) in self._preemptible:
+        if node is None or (pod.pod_set, node) in self._preemptible:
             return False
-        self.state.add(pod.cohort, node)
-        self.ledger.spend(self.ledger.quotas.charges(pod.cohort), 1)
-        self.lifted[pod.cohort][node] -= 1
+        self.state.add(pod.pod_set, node)
+        self.ledger.spend(self.ledger.quotas.charges(pod.pod_set), 1)
+        self.lifted[pod.pod_set][node] -= 1
         return True
 
-    def _plain_rooms(self, cohort: PodSet) -> dict[int, int]:
-        if cohort not in self._rooms:
-            room = self.scheduler.rules(cohort).room
-            self._rooms[cohort] = {node: each for node in range(len(self.state.nodes)) if (each := room(node))}
-        return self._rooms[cohort]
+    def _plain_rooms(self, pod_set: PodSet) -> dict[int, int]:
+        if pod_set not in self._rooms:
+            room = self.scheduler.rules(pod_set).room
+            self._rooms[pod_set] = {node: each for node in range(len(self.state.nodes)) if (each := room(node))}
+        return self._rooms[pod_set]
 
-    def _headroom(self, cohort: PodSet) -> Headroom:
-        if cohort not in self._headrooms:
-            self._headrooms[cohort] = headroom(self.scheduler, cohort)
-        return self._headrooms[cohort]
+    def _headroom(self, pod_set: PodSet) -> Headroom:
+        if pod_set not in self._headrooms:
+            self._headrooms[pod_set] = headroom(self.scheduler, pod_set)
+        return self._headrooms[pod_set]
 
-    def reach(self, cohort: PodSet) -> UpperBound:
-        """Return the most that a cohort can have, if it has the cluster to itself."""
-        rules, extra = self.scheduler.rules(cohort), self._headroom(cohort)
-        rooms, caps = self._plain_rooms(cohort), []
+    def reach(self, pod_set: PodSet) -> UpperBound:
+        """Return the most that a pod set can have, if it has the cluster to itself."""
+        rules, extra = self.scheduler.rules(pod_set), self._headroom(pod_set)
+        rooms, caps = self._plain_rooms(pod_set), []
         most = self._volumes(rules, rooms) if not extra.pods else UNLIMITED
         is_closed = self._knows_all_pods and not extra.pods
         if is_closed and rules.attractions:
             rooms, within_one = self._attracted(rules, rooms)
             most = min(most, within_one)
         for count, _ in rules.barriers:
-            if cohort in count.cohorts:
+            if pod_set in count.pod_sets:
                 caps.append(
                     Cap(
                         count.domains,
@@ -273,7 +275,7 @@ class BestCase:
             totals = _by_domain(rooms, cap.domains)
             most = min(most, sum(min(total, cap.most[each]) for each, total in totals.items()) + extra.pods)
         for count, _ in rules.barriers if extra.pods else ():
-            if cohort in count.cohorts and (values := extra.domains(count.topology.key)) is not None:
+            if pod_set in count.pod_sets and (values := extra.domains(count.topology.key)) is not None:
                 own = _by_domain(rooms, count.domains)
                 most = min(most, own.pop(None, 0) + len((own.keys() | values) - count.pods.keys()))
         return UpperBound(rooms, caps, extra, most)
@@ -290,18 +292,18 @@ class BestCase:
             most = min(most, sum(map(bool, served)) if claim.is_per_pod else max(served, default=0))
         return most
 
-    def _helpers(self, count: Count, cohort: PodSet) -> Counter[str | None] | None:
-        """Return how many of a count's pods each domain may have at some time, leaving out a cohort's own.
+    def _helpers(self, count: Count, pod_set: PodSet) -> Counter[str | None] | None:
+        """Return how many of a count's pods each domain may have at some time, leaving out a pod set's own.
 
         None if that cannot be bounded.
         """
         totals = Counter(count.pods)
-        others = [each for each in count.cohorts if self.arrivals[each] and each is not cohort]
-        if len(others) > _FEW_COHORTS or any(self._headroom(each).pods for each in others):
+        others = [each for each in count.pod_sets if self.arrivals[each] and each is not pod_set]
+        if len(others) > _FEW_POD_SETS or any(self._headroom(each).pods for each in others):
             return None
-        if any(each in count.cohorts for each in self.scheduler.ground.daemons) and self.scheduler.ground.pools:
+        if any(each in count.pod_sets for each in self.scheduler.node_set.daemons) and self.scheduler.node_set.pools:
             return None
-        for each in count.cohorts:
+        for each in count.pod_sets:
             totals.update(_by_domain(self.lifted.get(each, {}), count.domains))
         for each in others:
             rooms = _by_domain(self._plain_rooms(each), count.domains)
@@ -312,7 +314,7 @@ class BestCase:
     def _attracted(self, rules: CycleState, rooms: dict[int, int]) -> tuple[dict[int, int], int]:
         """Return the nodes on which a pod's affinity could be met, and the most pods that it allows."""
         counts = rules.attractions
-        helpers = [self._helpers(count, rules.cohort) for count in counts]
+        helpers = [self._helpers(count, rules.pod_set) for count in counts]
         known = [each for each in helpers if each is not None]
         if len(known) < len(helpers):
             return rooms, UNLIMITED
@@ -321,25 +323,25 @@ class BestCase:
             return {
                 node: room for node, room in rooms.items() if all(count.domains[node] in own for count, own in pairs)
             }, UNLIMITED
-        # The first pod may go anywhere, and the others must follow it or a pod of another cohort.
+        # The first pod may go anywhere, and the others must follow it or a pod of another pod set.
         helped = _by_domain(rooms, counts[0].domains)
         alone = [total for domain, total in helped.items() if domain not in known[0]]
         return rooms, sum(helped.values()) - sum(alone) + max(alone, default=0)
 
     def _spread(self, rules: CycleState, skew: Skew, rooms: dict[int, int]) -> Cap | None:
-        count, cohort, rule = skew.pods, rules.cohort, skew.rule
-        if (ever := self._helpers(count, cohort)) is None:
+        count, pod_set, rule = skew.pods, rules.pod_set, skew.rule
+        if (ever := self._helpers(count, pod_set)) is None:
             return None
-        own, counts_itself = _by_domain(rooms, count.domains), cohort in count.cohorts
+        own, counts_itself = _by_domain(rooms, count.domains), pod_set in count.pod_sets
         if counts_itself:
             is_exclusive = any(
-                cohort in each.cohorts and each.topology.key == rule.topology_key for each, _ in rules.barriers
+                pod_set in each.pod_sets and each.topology.key == rule.topology_key for each, _ in rules.barriers
             )
             ever.update(
-                {domain: min(room, 1 if is_exclusive else room, self.arrivals[cohort]) for domain, room in own.items()}
+                {domain: min(room, 1 if is_exclusive else room, self.arrivals[pod_set]) for domain, room in own.items()}
             )
         domains = count.topology.sizes
-        has_enough = len(domains) >= rule.min_domains or self.scheduler.ground.pools
+        has_enough = len(domains) >= rule.min_domains or self.scheduler.node_set.pools
         highest = (min((ever[each] for each in domains), default=0) if has_enough else 0) + rule.max_skew
         left = {domain: highest - count.pods.get(domain, 0) for domain in own}
         if counts_itself:
@@ -347,9 +349,9 @@ class BestCase:
         return Cap(count.domains, {domain: UNLIMITED if each >= skew.own else 0 for domain, each in left.items()})
 
 
-def cohorts_of(slots: Iterable[PendingPods]) -> Counter[PodSet]:
-    """Return how many pods of each cohort some slots hold in the end."""
+def pod_sets_of(slots: Iterable[PendingPods]) -> Counter[PodSet]:
+    """Return how many pods of each pod set some slots hold in the end."""
     totals = Counter[PodSet]()
     for slot in slots:
-        totals[slot.cohort] += 0 if slot.is_passing else slot.number
+        totals[slot.pod_set] += 0 if slot.is_passing else slot.number
     return +totals

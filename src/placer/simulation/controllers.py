@@ -25,13 +25,13 @@ class Ledger:
     def __init__(self, scheduler: Scheduler, quotas: Quotas, *, is_erratic: bool = False) -> None:
         self.scheduler, self.quotas = scheduler, quotas
         self.deleted: set[PodSet] = set()
-        """The cohorts of one pod whose pod has been deleted."""
+        """The pod sets of one pod whose pod has been deleted."""
         self._is_erratic = is_erratic
         self._spent: dict[Allowance, int] = {}
 
     def pauses(self) -> bool:
         """Whether others get a turn after some pods have been deleted, as they do while those shut down."""
-        return self._is_erratic and self.scheduler.luck.random.random() < _PAUSE
+        return self._is_erratic and self.scheduler.tie_breaker.random.random() < _PAUSE
 
     def left(self, allowance: Allowance) -> int:
         """Return how much of an allowance is not in use."""
@@ -42,35 +42,35 @@ class Ledger:
         for allowance, amount in charges:
             self.scheduler.state.assign(self._spent, allowance, self._spent.get(allowance, 0) + amount * times)
 
-    def allowed(self, cohort: PodSet) -> int:
-        """Return how many more pods of a cohort the API server would create."""
-        quotas = (self.left(each) // amount for each, amount in self.quotas.charges(cohort))
-        return 0 if cohort.refusal else max(0, min(quotas, default=UNLIMITED))
+    def allowed(self, pod_set: PodSet) -> int:
+        """Return how many more pods of a pod set the API server would create."""
+        quotas = (self.left(each) // amount for each, amount in self.quotas.charges(pod_set))
+        return 0 if pod_set.refusal else max(0, min(quotas, default=UNLIMITED))
 
-    def create(self, cohort: PodSet, number: int) -> int:
+    def create(self, pod_set: PodSet, number: int) -> int:
         """Create up to a number of pods, and return how many the API server allows."""
-        allowed = min(number, self.allowed(cohort))
-        self.spend(self.quotas.charges(cohort), allowed)
+        allowed = min(number, self.allowed(pod_set))
+        self.spend(self.quotas.charges(pod_set), allowed)
         return allowed
 
     def delete(self, pod: ExistingPod) -> None:
         """Delete a pod, which may have been preempted or never placed."""
         state = self.scheduler.state
-        homes = state.homes(pod.cohort)
+        nodes_of = state.nodes_of(pod.pod_set)
         # One that was waiting at the start may have found a node since.
-        node = state.index.get(pod.node) if pod.node or len(pod.cohort.members) > 1 else next(iter(homes), None)
-        if node is not None and node in homes:
-            state.add(pod.cohort, node, -1)
-        self.spend(self.quotas.charges(pod.cohort), -1)
-        if len(pod.cohort.members) == 1:
-            self.deleted.add(pod.cohort)
+        node = state.index.get(pod.node) if pod.node or len(pod.pod_set.members) > 1 else next(iter(nodes_of), None)
+        if node is not None and node in nodes_of:
+            state.add(pod.pod_set, node, -1)
+        self.spend(self.quotas.charges(pod.pod_set), -1)
+        if len(pod.pod_set.members) == 1:
+            self.deleted.add(pod.pod_set)
 
     def by_dispensability(self, pods: Sequence[ExistingPod], related: Iterable[PodSet]) -> list[ExistingPod]:
         """Sort pods so that the last is the one that a ReplicaSet deletes first."""
         state, crowds = self.scheduler.state, Counter[str]()
-        for cohort in dict.fromkeys(related):
-            crowds.update({state.nodes[node].name: number for node, number in state.homes(cohort).items()})
-        chance = self.scheduler.luck.random.random
+        for pod_set in dict.fromkeys(related):
+            crowds.update({state.nodes[node].name: number for node, number in state.nodes_of(pod_set).items()})
+        chance = self.scheduler.tie_breaker.random.random
         return sorted(
             pods, key=lambda each: (each.node not in state.index, not each.is_ready, crowds[each.node], chance())
         )
@@ -122,7 +122,7 @@ class Controller:
         for slot in list(self.missing):
             if slot.waits and stuck >= self.task.window:
                 continue
-            if slot.is_passing and slot.cohort in self.ledger.deleted:
+            if slot.is_passing and slot.pod_set in self.ledger.deleted:
                 del self.missing[slot]
                 continue
             if slot.replaces and not slot.surges and self._replace(slot, slot.replaces):
@@ -142,7 +142,7 @@ class Controller:
         task, self._has_begun = self.task, True
         going = list(task.old)
         if task.surplus:
-            going += self.ledger.by_dispensability(task.kept, (each.cohort for each in task.kept))[-task.surplus :]
+            going += self.ledger.by_dispensability(task.kept, (each.pod_set for each in task.kept))[-task.surplus :]
         for pod in going:
             self.ledger.delete(pod)
         return bool(going)
@@ -158,9 +158,9 @@ class Controller:
         scheduler, uncreated = self.ledger.scheduler, self._uncreated.get(slot, 0)
         waiting = self.missing[slot] - uncreated
         if waiting < asked:
-            created = self.ledger.create(slot.cohort, asked - waiting)
+            created = self.ledger.create(slot.pod_set, asked - waiting)
             self._uncreated[slot], waiting = uncreated - created, waiting + created
-        placed = scheduler.place(slot.cohort, min(asked, waiting), scheduler.state.index.get(slot.node))
+        placed = scheduler.place(slot.pod_set, min(asked, waiting), scheduler.state.index.get(slot.node))
         self.missing[slot] -= placed
         if not self.missing[slot]:
             del self.missing[slot]
@@ -187,7 +187,9 @@ class RollingController(Controller):
         has_changed = not self._has_begun and self._begin()
         goal = self.short - stride
         while True:
-            has_moved = self.ledger.scheduler.luck.random.choice((True, False)) and self._scale_up(self.short - goal)
+            has_moved = self.ledger.scheduler.tie_breaker.random.choice((True, False)) and self._scale_up(
+                self.short - goal
+            )
             if self._scale_down():
                 if self.ledger.pauses():
                     return True
@@ -200,13 +202,13 @@ class RollingController(Controller):
     def _begin(self) -> bool:
         """Scale the old ReplicaSet up to the new count first, as the controller does."""
         self._has_begun, scheduler, model = True, self.ledger.scheduler, self._old[-1]
-        state, cohort = scheduler.state, model.cohort
+        state, pod_set = scheduler.state, model.pod_set
         for pod in self.task.withdrawn:
             self.ledger.delete(pod)
-        while self._unborn and len(self._old) < _MOST_OLD and self.ledger.create(cohort, 1):
+        while self._unborn and len(self._old) < _MOST_OLD and self.ledger.create(pod_set, 1):
             self._unborn -= 1
-            is_placed = scheduler.place(cohort, 1)
-            self._old.append(ExistingPod(cohort, state.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
+            is_placed = scheduler.place(pod_set, 1)
+            self._old.append(ExistingPod(pod_set, state.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
             if not is_placed:
                 break
         return len(self._old) > len(self.task.old)
@@ -223,7 +225,7 @@ class RollingController(Controller):
         self._unborn -= unborn
         going = min(spare - unborn, len(self._old))
         if going > 0 and (len(self._old) <= _RANKED_EACH_TIME or not self._is_ranked):
-            related = (self._slot.cohort, *(each.cohort for each in self._old))
+            related = (self._slot.pod_set, *(each.pod_set for each in self._old))
             self._old, self._is_ranked = self.ledger.by_dispensability(self._old, related), True
         for _ in range(going):
             self.ledger.delete(self._old.pop())

@@ -38,27 +38,27 @@ class Disruption:
     remarks: Sequence[Remark] = ()
 
 
-def locate(world: ClusterState, identity: ResourceId, pod: ExistingPod) -> Location:
+def locate(cluster_state: ClusterState, identity: ResourceId, pod: ExistingPod) -> Location:
     """Return where an owner is in the cluster's files, or else one of its pods."""
-    return world.snapshot.where(world.live(identity) or pod.data)._replace(subject=str(identity))
+    return cluster_state.snapshot.where(cluster_state.live(identity) or pod.data)._replace(subject=str(identity))
 
 
-def disrupt(world: ClusterState, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
+def disrupt(cluster_state: ClusterState, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
     """Remove the nodes that any selector selects, and give those of some pools the pools' taints."""
-    removed = {node.name: node for node in world.nodes if any(selects(each, node.labels) for each in without)}
-    nodes = [_retainted(node, retaint) for node in world.nodes if node.name not in removed]
-    drained = [pod for name in removed for pod in world.by_node.get(name, ()) if not pod.cohort.is_tied]
-    before = {node.name: node.taints for node in world.nodes}
+    removed = {node.name: node for node in cluster_state.nodes if any(selects(each, node.labels) for each in without)}
+    nodes = [_retainted(node, retaint) for node in cluster_state.nodes if node.name not in removed]
+    drained = [pod for name in removed for pod in cluster_state.by_node.get(name, ()) if not pod.pod_set.is_tied]
+    before = {node.name: node.taints for node in cluster_state.nodes}
     evicted: list[ExistingPod] = []
     stranded: list[ExistingPod] = []
     judges: dict[PodSet, NodeFilter] = {}
     for node in (each for each in nodes if each.taints != before[each.name]):
-        for pod in world.by_node.get(node.name, ()):
-            if pod.cohort not in judges:
-                judges[pod.cohort] = NodeFilter(pod.cohort.pod.needs, adds_tolerations=world.adds_tolerations)
-            blockers = {each.taint for each in judges[pod.cohort].standing(node).blockers}
+        for pod in cluster_state.by_node.get(node.name, ()):
+            if pod.pod_set not in judges:
+                judges[pod.pod_set] = NodeFilter(pod.pod_set.pod.needs, adds_tolerations=cluster_state.adds_tolerations)
+            blockers = {each.taint for each in judges[pod.pod_set].standing(node).blockers}
             new = [taint for taint in node.taints if taint not in before[node.name]]
-            if pod.cohort.owner.kind == "Node":
+            if pod.pod_set.owner.kind == "Node":
                 continue
             if any(taint.effect == NO_EXECUTE and (taint in blockers or _runs_out(pod, taint)) for taint in new):
                 evicted.append(pod)
@@ -68,9 +68,12 @@ def disrupt(world: ClusterState, without: Sequence[Selector], retaint: Sequence[
         nodes=nodes,
         removed=list(removed.values()),
         drained=drained,
-        evicted=[pod for pod in evicted if not pod.cohort.is_tied],
-        stranded=[pod for pod in stranded if not pod.cohort.is_tied],
-        remarks=[*_remarks(world, evicted, is_evicted=True), *_remarks(world, stranded, is_evicted=False)],
+        evicted=[pod for pod in evicted if not pod.pod_set.is_tied],
+        stranded=[pod for pod in stranded if not pod.pod_set.is_tied],
+        remarks=[
+            *_remarks(cluster_state, evicted, is_evicted=True),
+            *_remarks(cluster_state, stranded, is_evicted=False),
+        ],
     )
 
 
@@ -87,17 +90,17 @@ def _retainted(node: Node, pools: Sequence[Pool]) -> Node:
 
 def _runs_out(pod: ExistingPod, taint: Taint) -> bool:
     """Whether a pod tolerates a taint only for a time."""
-    own = (each for each in pod.cohort.pod.needs.tolerations if each.tolerates(taint) is Fit.FITS)
+    own = (each for each in pod.pod_set.pod.needs.tolerations if each.tolerates(taint) is Fit.FITS)
     first = next(own, None)
     return first is not None and first.seconds is not None
 
 
-def by_owner(world: ClusterState, pods: Sequence[ExistingPod]) -> dict[ResourceId, list[ExistingPod]]:
+def by_owner(cluster_state: ClusterState, pods: Sequence[ExistingPod]) -> dict[ResourceId, list[ExistingPod]]:
     """Group pods by the objects that users know them by."""
-    owners = {cohort: world.top_owner(cohort) for cohort in dict.fromkeys(pod.cohort for pod in pods)}
+    owners = {pod_set: cluster_state.top_owner(pod_set) for pod_set in dict.fromkeys(pod.pod_set for pod in pods)}
     groups: dict[ResourceId, list[ExistingPod]] = {}
     for pod in pods:
-        groups.setdefault(owners[pod.cohort], []).append(pod)
+        groups.setdefault(owners[pod.pod_set], []).append(pod)
     return groups
 
 
@@ -107,9 +110,9 @@ def named(pods: Sequence[ExistingPod]) -> str:
     return f"{names} and {len(pods) - 3:,} more" if len(pods) > 3 else names
 
 
-def _remarks(world: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bool) -> Iterator[Remark]:
-    for owner, own in by_owner(world, pods).items():
-        which, is_tied = f"{count(len(own), 'pod')} ({named(own)})", own[0].cohort.is_tied
+def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bool) -> Iterator[Remark]:
+    for owner, own in by_owner(cluster_state, pods).items():
+        which, is_tied = f"{count(len(own), 'pod')} ({named(own)})", own[0].pod_set.is_tied
         if is_evicted:
             name, message = "daemon-evicted" if is_tied else "evicted", f"the new taints evict {which}"
         else:
@@ -117,7 +120,7 @@ def _remarks(world: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bo
         yield Remark(
             id=name,
             severity=Severity.WARNING,
-            where=locate(world, owner, own[0]),
+            where=locate(cluster_state, owner, own[0]),
             identity=owner,
             message=f"{message}, which leaves those nodes without one" if is_tied else message,
             fix="if it belongs there, place it with `placer apply` before you taint the nodes",
@@ -127,48 +130,48 @@ def _remarks(world: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bo
 # The disruption budgets that would hold up a drain for ever.
 
 
-def blocked_drains(world: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Remark]:
+def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Remark]:
     """Yield an error for each budget that lets none of its drained pods be evicted."""
-    namespaces = {pod.cohort.owner.namespace for pod in drained}
+    namespaces = {pod.pod_set.owner.namespace for pod in drained}
     covered: dict[PodSet, str] = {}
-    for budget in world.all(*BUDGETS):
+    for budget in cluster_state.all(*BUDGETS):
         identity, spec = identify(budget), as_map(budget.get("spec"))
         if identity.namespace not in namespaces:
             continue
-        cohorts = dict.fromkeys(world.selected(identity.namespace, read_selector(spec.get("selector"))))
-        pods = [pod for pod in drained if pod.cohort in cohorts]
-        healthy = sum(pod.is_ready for cohort in cohorts for pod in cohort.members)
-        needed = _needed(world, spec, list(cohorts))
+        pod_sets = dict.fromkeys(cluster_state.selected(identity.namespace, read_selector(spec.get("selector"))))
+        pods = [pod for pod in drained if pod.pod_set in pod_sets]
+        healthy = sum(pod.is_ready for pod_set in pod_sets for pod in pod_set.members)
+        needed = _needed(cluster_state, spec, list(pod_sets))
         frees_unready = healthy >= needed or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
         held = [pod for pod in pods if healthy <= needed and (pod.is_ready or not frees_unready)]
         why = f"it needs {count(needed, 'ready pod')} and has {healthy}"
         fix = "allow one disruption, with maxUnavailable: 1, or run another replica"
-        if twice := [pod for pod in pods if pod.cohort in covered]:
+        if twice := [pod for pod in pods if pod.pod_set in covered]:
             held, why = (
                 twice,
-                f"PodDisruptionBudget {covered[twice[0].cohort]} covers the same pods, which eviction refuses",
+                f"PodDisruptionBudget {covered[twice[0].pod_set]} covers the same pods, which eviction refuses",
             )
             fix = "let only one budget select these pods"
-        covered.update(dict.fromkeys(cohorts, identity.name))
+        covered.update(dict.fromkeys(pod_sets, identity.name))
         if held:
             yield Remark(
                 id="drain-blocked",
                 severity=Severity.ERROR,
-                where=world.snapshot.where(budget),
+                where=cluster_state.snapshot.where(budget),
                 identity=identity,
                 message=f"a drain cannot evict {named(held)}: {why}",
                 fix=fix,
             )
 
 
-def _needed(world: ClusterState, spec: Object, cohorts: Sequence[PodSet]) -> int:
+def _needed(cluster_state: ClusterState, spec: Object, pod_sets: Sequence[PodSet]) -> int:
     """Return how many pods must stay ready. A percentage is of the replicas that their controllers want."""
     sizes = {}
-    for cohort in cohorts:
-        owner = world.top_owner(cohort)
-        replicas = get(world.live(owner), ("spec", "replicas"))
+    for pod_set in pod_sets:
+        owner = cluster_state.top_owner(pod_set)
+        replicas = get(cluster_state.live(owner), ("spec", "replicas"))
         sizes[owner] = (
-            replicas if isinstance(replicas, int) else sum(len(each.members) for each in world.owned_by(owner))
+            replicas if isinstance(replicas, int) else sum(len(each.members) for each in cluster_state.owned_by(owner))
         )
     expected = sum(sizes.values())
     if spec.get("maxUnavailable") is not None:

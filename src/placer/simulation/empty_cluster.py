@@ -18,7 +18,7 @@ from placer.kube.workloads import Workload
 from placer.pools.targets import NodeGroup
 from placer.profile.model import Profile
 from placer.scheduler.claims import Claims
-from placer.scheduler.cluster_pools import growths
+from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object
 from placer.scheduler.results import Outcome
@@ -65,23 +65,23 @@ class EmptyCluster:
     def __init__(self, groups: Sequence[NodeGroup], profile: Profile, context: Context, namespace: str) -> None:
         self._groups = groups
         self._nodes = [node for group in groups for node in group.members]
-        self._world = ClusterState(Snapshot(), _Unshared(context), namespace, self._nodes)
+        self._cluster_state = ClusterState(Snapshot(), _Unshared(context), namespace, self._nodes)
         if profile.adds_tolerations is not None:
-            self._world.adds_tolerations = profile.adds_tolerations
-        self._pools = growths(profile, self._nodes, context.all("karpenter.sh", "NodePool"))
+            self._cluster_state.adds_tolerations = profile.adds_tolerations
+        self._pools = scalable_pools(profile, self._nodes, context.all("karpenter.sh", "NodePool"))
         self._samples: dict[tuple[frozenset[str], int], list[Node]] = {}
 
     def shortfalls(self, entry: WorkloadObject) -> list[tuple[Workload, Outcome]]:
         """Return the workloads of an object that are certain to lack pods."""
-        claims = Claims(self._world)
-        creator = Creator(self._world, claims, Quotas(self._world, claims))
+        claims = Claims(self._cluster_state)
+        creator = Creator(self._cluster_state, claims, Quotas(self._cluster_state, claims))
         tasks = RolloutBuilder(creator, ()).plan([replace(entry, workloads=list(map(_unattracted, entry.workloads)))])
-        cohorts = [cohort for task in tasks for cohort in task.cohorts()]
-        keys = frozenset(rule.topology_key for each in cohorts for rule in each.pod.spread)
-        keys |= {term.topology_key for each in cohorts for term in each.anti_affinity}
+        pod_sets = [pod_set for task in tasks for pod_set in task.pod_sets()]
+        keys = frozenset(rule.topology_key for each in pod_sets for rule in each.pod.spread)
+        keys |= {term.topology_key for each in pod_sets for term in each.anti_affinity}
         # Most objects fit on a few nodes of each kind, which is much quicker to find out.
         for nodes in (self._sample(keys - {HOSTNAME}, sum(task.wanted for task in tasks)), self._nodes):
-            scheduler = Scheduler(self._world, claims, NodeSet(nodes=nodes, pools=self._pools), cohorts)
+            scheduler = Scheduler(self._cluster_state, claims, NodeSet(nodes=nodes, pools=self._pools), pod_sets)
             seen = Observations(scheduler, creator.quotas, tasks)
             seen.gather(most=1)
             if not seen.failures:

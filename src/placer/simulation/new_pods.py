@@ -1,4 +1,4 @@
-"""Make the cohort of a workload's new pods, as admission would."""
+"""Make the pod set of a workload's new pods, as admission would."""
 
 from __future__ import annotations
 
@@ -37,15 +37,15 @@ _ABOUT_VOLUMES = (("", "PersistentVolumeClaim"), ("", "PersistentVolume"), (STOR
 class Made(NamedTuple):
     """A workload's new pods, and what is not known about them."""
 
-    cohort: PodSet
+    pod_set: PodSet
     flavors: tuple[Flavored, ...]
     doubts: list[Reason]
     hopes: list[Reason]
 
 
-def unlisted(world: ClusterState, *kinds: tuple[str, str]) -> list[Reason]:
+def unlisted(cluster_state: ClusterState, *kinds: tuple[str, str]) -> list[Reason]:
     """Return a doubt for each of some kinds that the snapshot could not list."""
-    gaps = filter(None, (world.snapshot.gap(*kind) for kind in kinds))
+    gaps = filter(None, (cluster_state.snapshot.gap(*kind) for kind in kinds))
     return [
         Reason(
             Cause.OTHER,
@@ -56,17 +56,17 @@ def unlisted(world: ClusterState, *kinds: tuple[str, str]) -> list[Reason]:
     ]
 
 
-def with_needs(cohort: PodSet, needs: NodeRequirements) -> PodSet:
-    """Return a cohort that is like another but for what it needs of a node."""
-    return replace(cohort, template=(cohort.workload, replace(cohort.pod, needs=needs)))
+def with_needs(pod_set: PodSet, needs: NodeRequirements) -> PodSet:
+    """Return a pod set that is like another but for what it needs of a node."""
+    return replace(pod_set, template=(pod_set.workload, replace(pod_set.pod, needs=needs)))
 
 
 class Creator:
-    """Makes cohorts among one world's objects."""
+    """Makes pod sets among one cluster's objects."""
 
-    def __init__(self, world: ClusterState, claims: Claims, quotas: Quotas) -> None:
-        self.world, self.claims, self.quotas = world, claims, quotas
-        self._admission = Admission(world)
+    def __init__(self, cluster_state: ClusterState, claims: Claims, quotas: Quotas) -> None:
+        self.cluster_state, self.claims, self.quotas = cluster_state, claims, quotas
+        self._admission = Admission(cluster_state)
 
     def make(self, workload: Workload, labels: Mapping[str, str]) -> Made:
         """Return the pods that a workload's controller creates, adding some labels."""
@@ -76,7 +76,7 @@ class Creator:
         admitted = self._admission.admit(workload)
         pod = replace(PodInfo.of(admitted.workload), needs=admitted.needs)
         volumes = _own_volumes(workload)
-        cohort = PodSet(
+        pod_set = PodSet(
             owner=workload.identity,
             labels=dict(pod.labels),
             takes=footprint(dict(pod.needs.requests)),
@@ -87,7 +87,7 @@ class Creator:
             claim_templates=claim_templates(volumes),
             template=(admitted.workload, pod),
         )
-        self._prioritise(cohort)
+        self._prioritise(pod_set)
         lacking = list(self._lacking(pod))
         own_faults = [
             (each, Reason(Cause.OTHER, f"{dotted(each.route)} {each.problem}", each.fix)) for each in faults(workload)
@@ -100,7 +100,7 @@ class Creator:
                 for each in admitted.refusals
             ),
         ]
-        cohort.refusal = next(iter(refusals), None) or self.quotas.refusal(cohort)
+        pod_set.refusal = next(iter(refusals), None) or self.quotas.refusal(pod_set)
         open_ended = [
             *(reason for fault, reason in own_faults if fault.flaw is Flaw.PLACEHOLDER),
             *(reason for is_sure, reason in lacking if not is_sure),
@@ -109,14 +109,14 @@ class Creator:
         ]
         if any(is_sure for is_sure, _ in lacking):
             open_ended = []
-        return Made(cohort, admitted.flavors, [*open_ended, *self.doubts(cohort)], [*open_ended, *self.hopes()])
+        return Made(pod_set, admitted.flavors, [*open_ended, *self.doubts(pod_set)], [*open_ended, *self.hopes()])
 
     def _lacking(self, pod: PodInfo) -> Iterator[tuple[bool, Reason]]:
         """Yield each class that a pod names and that is not at hand, and whether it surely does not exist."""
         for (group, kind), name in ((_RUNTIMES, pod.runtime_class), (_PRIORITIES, pod.priority_class)):
-            if not name or name in _SYSTEM_PRIORITIES or self.world.find(group, kind, "", name):
+            if not name or name in _SYSTEM_PRIORITIES or self.cluster_state.find(group, kind, "", name):
                 continue
-            if self.world.listed(group, kind):
+            if self.cluster_state.listed(group, kind):
                 message = f"{kind} {name} does not exist, so the API server refuses its pods"
                 yield True, Reason(Cause.OTHER, message, f"create the {kind}, or correct the name")
             else:
@@ -124,14 +124,14 @@ class Creator:
 
     def hopes(self) -> list[Reason]:
         """Return what is not known, and could make room for any pod."""
-        return unlisted(self.world, ("karpenter.sh", "NodePool"))
+        return unlisted(self.cluster_state, ("karpenter.sh", "NodePool"))
 
-    def doubts(self, cohort: PodSet) -> list[Reason]:
+    def doubts(self, pod_set: PodSet) -> list[Reason]:
         """Return what is not known, and could keep some pods from being placed."""
-        claims = self.claims.of(cohort)
-        found = unlisted(self.world, *_ABOUT_EVERY_POD, *(_ABOUT_VOLUMES if claims else ()))
+        claims = self.claims.of(pod_set)
+        found = unlisted(self.cluster_state, *_ABOUT_EVERY_POD, *(_ABOUT_VOLUMES if claims else ()))
         found += [each.doubt for each in claims if each.doubt]
-        spec = cohort.workload.spec
+        spec = pod_set.workload.spec
         if spec.get("resourceClaims"):
             message = "it claims devices through dynamic resource allocation, which placer does not model"
             found.append(Reason(Cause.OTHER, message, "compare its claims with `kubectl get resourceslices`"))
@@ -143,19 +143,19 @@ class Creator:
         ]
         return found
 
-    def _prioritise(self, cohort: PodSet) -> None:
-        workload, pod = cohort.workload, cohort.pod
+    def _prioritise(self, pod_set: PodSet) -> None:
+        workload, pod = pod_set.workload, pod_set.pod
         if pod.priority_class:
-            own = self.world.find(*_PRIORITIES, "", pod.priority_class)
+            own = self.cluster_state.find(*_PRIORITIES, "", pod.priority_class)
         else:
-            defaults = [each for each in self.world.all(*_PRIORITIES) if each.get("globalDefault") is True]
+            defaults = [each for each in self.cluster_state.all(*_PRIORITIES) if each.get("globalDefault") is True]
             own = min(defaults, key=lambda each: _value(each.get("value")), default=None)
             if own:
-                cohort.template = (workload, replace(pod, priority_class=identify(own).name))
-        cohort.priority = (
+                pod_set.template = (workload, replace(pod, priority_class=identify(own).name))
+        pod_set.priority = (
             _value(own.get("value")) if own else _SYSTEM_PRIORITIES.get(pod.priority_class, pod.priority or 0)
         )
-        cohort.preempts = "Never" not in (as_map(own).get("preemptionPolicy"), workload.spec.get("preemptionPolicy"))
+        pod_set.preempts = "Never" not in (as_map(own).get("preemptionPolicy"), workload.spec.get("preemptionPolicy"))
 
 
 def _own_volumes(workload: Workload) -> list[Any]:

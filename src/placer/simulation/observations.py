@@ -58,7 +58,7 @@ def _scripts(tasks: Sequence[Rollout]) -> Iterator[Script]:
     """Yield the order of the release, then the one that is hardest on large pods, then random ones."""
 
     def bulk(task: Rollout) -> tuple[int, ...]:
-        takes = task.slots[0].cohort.takes if task.slots else {}
+        takes = task.slots[0].pod_set.takes if task.slots else {}
         return task.is_daemon, len(takes), takes.get("cpu", 0), takes.get("memory", 0)
 
     yield Script(tasks, 1, TieBreaker(Random(0), _NOISES[0]))
@@ -66,8 +66,8 @@ def _scripts(tasks: Sequence[Rollout]) -> Iterator[Script]:
     yield Script(tasks[::-1], 1, TieBreaker(Random(2), _NOISES[0]))
     for seed in range(3, MOST_TRIALS):
         random = Random(seed)
-        luck = TieBreaker(random, _NOISES[seed % len(_NOISES)])
-        yield Script(random.sample(tasks, len(tasks)), _TURNS[seed % len(_TURNS)], luck, is_erratic=True)
+        tie_breaker = TieBreaker(random, _NOISES[seed % len(_NOISES)])
+        yield Script(random.sample(tasks, len(tasks)), _TURNS[seed % len(_TURNS)], tie_breaker, is_erratic=True)
 
 
 class Observations:
@@ -116,32 +116,32 @@ class Observations:
             tally = Tally(replicas, max(0, (replicas or 0) - short - len(gaps)))
             if is_first:
                 self.tallies[task] = tally
-                self.doubts[task] = list(dict.fromkeys(each for own in task.cohorts() for each in self._doubts(own)))
+                self.doubts[task] = list(dict.fromkeys(each for own in task.pod_sets() for each in self._doubts(own)))
                 self.doubts[task] += self._on_preemption(task)
             if task in self.failures:
                 continue
             if short:
-                vague = shortfalls.vague(self._scheduler, trial.stall(task).slot.cohort)
+                vague = shortfalls.vague(self._scheduler, trial.stall(task).slot.pod_set)
                 self.failures[task] = Failure(tally, shortfalls.reasons(trial, task), vague)
-            elif gaps and task.cohort:
+            elif gaps and task.pod_set:
                 self.failures[task] = Failure(
-                    tally, explain(self._scheduler.rules(task.cohort), len(gaps), gaps[0]), []
+                    tally, explain(self._scheduler.rules(task.pod_set), len(gaps), gaps[0]), []
                 )
 
     def _crowded(self, trial: Trial) -> Iterator[Rollout]:
         """Yield the tasks that vie for nodes on which there would be no room for them if they came last."""
         scheduler, state = self._scheduler, self._scheduler.state
         is_anyone_short = any(trial.short(task) for task in self._reported)
-        used = {task: {node for own in task.cohorts() for node in state.homes(own)} for task in self._reported}
+        used = {task: {node for own in task.pod_sets() for node in state.nodes_of(own)} for task in self._reported}
         for task in self._reported:
-            cohort = next(task.cohorts(), None)
-            if cohort is None or task.is_daemon or task in self.failures or task in self.crowded:
+            pod_set = next(task.pod_sets(), None)
+            if pod_set is None or task.is_daemon or task in self.failures or task in self.crowded:
                 continue
-            rules, wanted = scheduler.rules(cohort), task.wanted if is_anyone_short else 1
+            rules, wanted = scheduler.rules(pod_set), task.wanted if is_anyone_short else 1
             standings = rules.standings
             nodes = (node for node in reversed(range(len(standings))) if not standings[node].blockers)
             spare = (max(0, min([free[node] // amount for free, amount, _ in rules.requests])) for node in nodes)
-            if any(total >= wanted for total in accumulate(spare)) or scheduler.scaler.offers(cohort.pod.needs):
+            if any(total >= wanted for total in accumulate(spare)) or scheduler.scaler.offers(pod_set.pod.needs):
                 continue
             if any(other is not task and not standings[node].blockers for other, own in used.items() for node in own):
                 yield task
@@ -149,24 +149,24 @@ class Observations:
     def _on_new_nodes(self, task: Rollout) -> tuple[int, list[int]]:
         """Return how many added nodes should have a DaemonSet's pod, and which of them have none."""
         scheduler = self._scheduler
-        if not (task.is_daemon and task.cohort and scheduler.scaler.added):
+        if not (task.is_daemon and task.pod_set and scheduler.scaler.added):
             return 0, []
-        standings, homes = scheduler.rules(task.cohort).standings, scheduler.state.homes(task.cohort)
+        standings, nodes_of = scheduler.rules(task.pod_set).standings, scheduler.state.nodes_of(task.pod_set)
         nodes = [node for node in scheduler.scaler.added if not standings[node].blockers]
-        return len(nodes), [node for node in nodes if node not in homes]
+        return len(nodes), [node for node in nodes if node not in nodes_of]
 
     def _on_preemption(self, task: Rollout) -> list[Reason]:
         """Return a doubt if a gang runs only by preempting, which its scheduler may not be set up to do."""
-        own = set(task.cohorts()) if task.gang and task.gang.minimum else set()
+        own = set(task.pod_sets()) if task.gang and task.gang.minimum else set()
         if own and any(each.by in own for each in self._scheduler.preempted):
             return [Reason(Cause.GANG, "it fits only if its gang scheduler is set up to preempt", "add nodes")]
         return []
 
-    def _doubts(self, cohort: PodSet) -> Iterator[Reason]:
-        state, scaler, needs = self._scheduler.state, self._scheduler.scaler, cohort.pod.needs
-        homes = state.homes(cohort)
-        for place in homes:
-            node, doubts = state.nodes[place], self._scheduler.rules(cohort).standings[place].doubts
+    def _doubts(self, pod_set: PodSet) -> Iterator[Reason]:
+        state, scaler, needs = self._scheduler.state, self._scheduler.scaler, pod_set.pod.needs
+        nodes_of = state.nodes_of(pod_set)
+        for place in nodes_of:
+            node, doubts = state.nodes[place], self._scheduler.rules(pod_set).standings[place].doubts
             yield from (Reason(cause_of(each), each.text) for each in doubts)
             if place < state.real and not node.capacity and needs.requests:
                 yield Reason(
@@ -174,7 +174,7 @@ class Observations:
                     "a node was saved without its status, so its size is not known",
                     "save it with `kubectl get nodes -o json`",
                 )
-        added = [scaler.added[place] for place in homes if place in scaler.added]
+        added = [scaler.added[place] for place in nodes_of if place in scaler.added]
         for pool in dict.fromkeys(each.pool for each in added):
             offers = scaler.at_start[pool].candidates(needs)
             if offers and offers[0].verdict.fit is Fit.UNKNOWN:

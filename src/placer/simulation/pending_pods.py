@@ -6,7 +6,7 @@ from placer.cluster.snapshot import Snapshot
 from placer.profile.model import Profile
 from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
-from placer.scheduler.cluster_pools import growths
+from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object
 from placer.scheduler.results import Reason
@@ -20,12 +20,12 @@ class Explainer:
     """Tries pods of a snapshot against all of the scheduler's filters."""
 
     def __init__(self, snapshot: Snapshot, profile: Profile | None = None) -> None:
-        world = ClusterState(snapshot)
-        pools = growths(profile or Profile(), world.nodes, snapshot)
-        claims = Claims(world)
-        self._creator = Creator(world, claims, Quotas(world, claims))
-        self._scheduler = Scheduler(world, claims, NodeSet(nodes=world.nodes, pools=pools), ())
-        self._cohorts = {id(pod.data): pod.cohort for pod in world.by_node.get("", ())}
+        cluster_state = ClusterState(snapshot)
+        pools = scalable_pools(profile or Profile(), cluster_state.nodes, snapshot)
+        claims = Claims(cluster_state)
+        self._creator = Creator(cluster_state, claims, Quotas(cluster_state, claims))
+        self._scheduler = Scheduler(cluster_state, claims, NodeSet(nodes=cluster_state.nodes, pools=pools), ())
+        self._pod_sets = {id(pod.data): pod.pod_set for pod in cluster_state.by_node.get("", ())}
 
     def explain(self, pod: Object) -> list[Reason]:
         """Return why one of the snapshot's own pods waits, the deciding reason first.
@@ -33,9 +33,9 @@ class Explainer:
         The list is empty if the pod would fit some node now, or is not waiting for one. What is
         not known comes first, as `other`.
         """
-        if (cohort := self._cohorts.get(id(pod))) is None:
+        if (pod_set := self._pod_sets.get(id(pod))) is None:
             return []
-        unknown = [*not_modelled(cohort.workload, cohort.pod), *self._creator.doubts(cohort)]
+        unknown = [*not_modelled(pod_set.workload, pod_set.pod), *self._creator.doubts(pod_set)]
         return [each._replace(cause=Cause.OTHER) for each in unknown] + unplaced(
-            self._scheduler, cohort, sum(not each.node for each in cohort.members)
+            self._scheduler, pod_set, sum(not each.node for each in pod_set.members)
         )

@@ -10,14 +10,14 @@ from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.causes import Cause
 from placer.scheduler.pod_sets import PodSet, is_real
 from placer.scheduler.results import Outcome, Reason, Verdict
-from placer.simulation.bounds import BestCase, UpperBound, cohorts_of
+from placer.simulation.bounds import BestCase, UpperBound, pod_sets_of
 from placer.simulation.controllers import Ledger
 from placer.simulation.observations import Observations
 from placer.simulation.quotas import Allowance
 from placer.simulation.rollouts import Gang, Rollout
 
 _MOST_PLACES = 200
-"""Pairs of a cohort and a node. With more, no packing is tried."""
+"""Pairs of a pod set and a node. With more, no packing is tried."""
 _MOST_WORK = 60_000
 _FEW_TASKS = 12
 
@@ -26,7 +26,7 @@ _FEW_TASKS = 12
 
 
 class _Demand(NamedTuple):
-    cohort: PodSet
+    pod_set: PodSet
     number: int
     reach: UpperBound
     nodes: tuple[int, ...] = ()
@@ -65,16 +65,16 @@ class Packer:
     def _demands(self, task: Rollout) -> Iterator[_Demand]:
         if task.gang and len(task.gang.admissions) > 1:
             return
-        for cohort, number in cohorts_of(task.slots).items():
-            if cohort not in self._reaches:
-                self._reaches[cohort] = self._best.reach(cohort)
-            nodes = tuple(self._state.index[each.node] for each in task.slots if each.node and each.cohort is cohort)
-            yield _Demand(cohort, number, self._reaches[cohort], nodes)
+        for pod_set, number in pod_sets_of(task.slots).items():
+            if pod_set not in self._reaches:
+                self._reaches[pod_set] = self._best.reach(pod_set)
+            nodes = tuple(self._state.index[each.node] for each in task.slots if each.node and each.pod_set is pod_set)
+            yield _Demand(pod_set, number, self._reaches[pod_set], nodes)
 
     def _exceed_a_quota(self, tasks: Sequence[Rollout]) -> bool:
         ledger, totals = self._best.ledger, Counter[Allowance]()
         for slot in (slot for task in tasks for slot in task.slots if not slot.exists):
-            totals.update({each: amount * slot.number for each, amount in ledger.quotas.charges(slot.cohort)})
+            totals.update({each: amount * slot.number for each, amount in ledger.quotas.charges(slot.pod_set)})
         for gang in dict.fromkeys(task.gang for task in tasks if task.gang and task.gang.admissions):
             ways = [dict(each.charges) for each in gang.admissions]
             totals.update({each: min(way.get(each, 0) for way in ways) for each in ways[0]})
@@ -91,11 +91,11 @@ class Packer:
         )
         for nodes, pools in dict.fromkeys([*places, everywhere]):
             within = [each for each, own in zip(demands, places, strict=True) if own[0] <= nodes and own[1] <= pools]
-            for resource in filter(is_real, dict.fromkeys(name for each in within for name in each.cohort.takes)):
-                asking = [each for each in within if resource in each.cohort.takes]
+            for resource in filter(is_real, dict.fromkeys(name for each in within for name in each.pod_set.takes)):
+                asking = [each for each in within if resource in each.pod_set.takes]
                 free = self._state.free(resource)
                 supply = sum([max(0, free[node]) for node in nodes]) + self._addable(asking, resource)
-                if sum(each.cohort.takes[resource] * each.number for each in asking) > supply:
+                if sum(each.pod_set.takes[resource] * each.number for each in asking) > supply:
                     return True
         return False
 
@@ -111,7 +111,7 @@ class Packer:
         return total
 
     def _rooms(self, demand: _Demand) -> dict[int, int]:
-        room, most = self._best.scheduler.rules(demand.cohort).room, 1 if demand.nodes else demand.number
+        room, most = self._best.scheduler.rules(demand.pod_set).room, 1 if demand.nodes else demand.number
         nodes = [node for node in demand.nodes or demand.reach.rooms if node in demand.reach.rooms]
         return {node: each for node in nodes if (each := min(room(node), demand.reach.rooms[node], most))}
 
@@ -129,7 +129,7 @@ class Packer:
 
     def _deal(self, demand: _Demand, left: int, rooms: list[tuple[int, int]], rest: Sequence[_Demand]) -> bool:
         """Try each way of dealing the pods that are left out to some nodes."""
-        state, cohort = self._state, demand.cohort
+        state, pod_set = self._state, demand.pod_set
         if state.work > self._deadline:
             raise _GaveUp
         if not left:
@@ -137,15 +137,15 @@ class Packer:
         if sum([room for _, room in rooms]) < left:
             return False
         (node, room), others = rooms[0], rooms[1:]
-        room = min(room, left, self._best.scheduler.rules(cohort).room(node))
+        room = min(room, left, self._best.scheduler.rules(pod_set).room(node))
         for cap in demand.reach.caps:
             domain = cap.domains[node]
-            there = sum([n for each, n in state.homes(cohort).items() if cap.domains[each] == domain])
-            room = min(room, cap.most[domain] - (0 if cohort.members else there))
+            there = sum([n for each, n in state.nodes_of(pod_set).items() if cap.domains[each] == domain])
+            room = min(room, cap.most[domain] - (0 if pod_set.members else there))
         for number in range(max(room, 0), -1, -1):
             with state.trying():
                 if number:
-                    state.add(cohort, node, number)
+                    state.add(pod_set, node, number)
                 if self._deal(demand, left - number, others, rest):
                     return True
             if number and sum([room for _, room in others]) <= left - number:

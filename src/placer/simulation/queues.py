@@ -36,7 +36,7 @@ _VOLCANO_ANNOTATIONS = ("scheduling.k8s.io/group-name", f"{VOLCANO}/group-name")
 
 
 def _demand(task: Rollout) -> dict[str, int]:
-    takes = task.cohort.takes if task.cohort else {}
+    takes = task.pod_set.takes if task.pod_set else {}
     return {name: amount * task.wanted for name, amount in takes.items() if is_real(name)}
 
 
@@ -54,8 +54,8 @@ def _cohort_name(queue: Object) -> str:
 class Queues:
     """Gives gangs the ways in which their queues can admit them."""
 
-    def __init__(self, world: ClusterState) -> None:
-        self._world = world
+    def __init__(self, cluster_state: ClusterState) -> None:
+        self._cluster_state = cluster_state
         self._allowances: dict[tuple[str, str], Allowance] = {}
 
     def _allowance(self, quota: str, key: str, hard: int, used: int) -> Allowance:
@@ -63,13 +63,13 @@ class Queues:
 
     def volcano(self, gang: Gang, tasks: Sequence[Rollout]) -> None:
         """Hold a gang to the capability of its Volcano Queue."""
-        spec = get(tasks[0].cohort.workload.obj, ("spec",)) if tasks[0].cohort else None
+        spec = get(tasks[0].pod_set.workload.obj, ("spec",)) if tasks[0].pod_set else None
         name = as_text(get(spec, ("queue",)) or get(spec, ("runPolicy", "schedulingPolicy", "queue"))) or "default"
-        queue = self._world.find(VOLCANO, "Queue", "", name)
+        queue = self._cluster_state.find(VOLCANO, "Queue", "", name)
         if queue is None and name != "default":
             for task in tasks:
                 task.doubts.append(Reason(Cause.QUEUE, f"its Queue {name} is not in the input or --cluster", "add it"))
-        used = amounts(get(self._world.snapshot.find(VOLCANO, "Queue", "", name), ("status",)), "allocated")
+        used = amounts(get(self._cluster_state.snapshot.find(VOLCANO, "Queue", "", name), ("status",)), "allocated")
         demand = sum((Counter(_demand(task)) for task in tasks), Counter[str]())
         charges = [
             Charge(self._allowance(f"Queue {name}", key, hard, used.get(key, 0)), demand[key])
@@ -81,12 +81,12 @@ class Queues:
 
     def kueue(self, gang: Gang, tasks: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
         """Give a gang one admission for each choice of flavors, in the order that Kueue tries them."""
-        name = next(filter(None, (queue_name(task.cohort.workload) for task in tasks if task.cohort)))
-        local = self._world.find(KUEUE, "LocalQueue", tasks[0].identity.namespace, name)
-        queue = self._world.find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
+        name = next(filter(None, (queue_name(task.pod_set.workload) for task in tasks if task.pod_set)))
+        local = self._cluster_state.find(KUEUE, "LocalQueue", tasks[0].identity.namespace, name)
+        queue = self._cluster_state.find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
         options = [
             [
-                (each.names, [replace(slot, cohort=with_needs(slot.cohort, each.needs)) for slot in task.slots])
+                (each.names, [replace(slot, pod_set=with_needs(slot.pod_set, each.needs)) for slot in task.slots])
                 for each in own
             ]
             or [((), task.slots)]
@@ -105,13 +105,13 @@ class Queues:
         gang.admissions = admissions
         namespace = tasks[0].identity.namespace
         takes = PodTerm("", (), (), read_selector(get(queue, ("spec", "namespaceSelector"))))
-        if not self._world.reaches(takes, "", namespace):
+        if not self._cluster_state.reaches(takes, "", namespace):
             message = f"the namespaceSelector of ClusterQueue {identify(queue).name} does not select {namespace}"
             closed = Reason(Cause.QUEUE, message, "label the namespace, or set namespaceSelector: {}")
             for task in tasks:
-                if takes.namespace_selector is None or self._world.find("", "Namespace", "", namespace):
-                    for cohort in (slot.cohort for each in admissions for slot in each.tasks[task]):
-                        cohort.refusal = closed
+                if takes.namespace_selector is None or self._cluster_state.find("", "Namespace", "", namespace):
+                    for pod_set in (slot.pod_set for each in admissions for slot in each.tasks[task]):
+                        pod_set.refusal = closed
                 else:
                     task.doubts.append(closed)
         for task in tasks:
@@ -136,8 +136,8 @@ class Queues:
 
     def _cohort_allowance(self, queue: Object, flavor: str, resource: str) -> Allowance:
         name, total, used, is_shared_alike = _cohort_name(queue), 0, 0, True
-        members = [each for each in self._world.all(KUEUE, "ClusterQueue") if _cohort_name(each) == name]
-        for member in (*members, *filter(None, [self._world.find(KUEUE, "Cohort", "", name)])):
+        members = [each for each in self._cluster_state.all(KUEUE, "ClusterQueue") if _cohort_name(each) == name]
+        for member in (*members, *filter(None, [self._cluster_state.find(KUEUE, "Cohort", "", name)])):
             for line in (each for *key, each in _lines(member, _FLAVORS) if key == [flavor, resource]):
                 nominal, lendable = (
                     quantities.parse(line.get("nominalQuota")) or 0,
@@ -153,7 +153,7 @@ class Queues:
         return self._allowance(title, f"{resource} of flavor {flavor}", total, used)
 
     def _reserved(self, queue: Object, flavor: str, resource: str) -> int:
-        lines = _lines(self._world.live(identify(queue)), ("status", "flavorsReservation", EACH_ITEM))
+        lines = _lines(self._cluster_state.live(identify(queue)), ("status", "flavorsReservation", EACH_ITEM))
         return sum(quantities.parse(each.get("total")) or 0 for *key, each in lines if key == [flavor, resource])
 
     def _doubts(self, queue: Object, local: Object | None) -> list[Reason]:
@@ -162,13 +162,13 @@ class Queues:
             found.append(Reason(Cause.QUEUE, f"its queue, or ClusterQueue {name}, is stopped", "remove the stopPolicy"))
         if get(queue, ("spec", "admissionChecks")) or get(queue, ("spec", "admissionChecksStrategy")):
             found.append(Reason(Cause.QUEUE, f"ClusterQueue {name} has admission checks, which placer does not model"))
-        if get(self._world.live(identify(queue)), ("status", "pendingWorkloads")):
+        if get(self._cluster_state.live(identify(queue)), ("status", "pendingWorkloads")):
             found.append(Reason(Cause.QUEUE, f"other jobs wait in ClusterQueue {name}, and may be admitted first"))
         return found
 
     def _hopes(self, queue: Object) -> list[Reason]:
         name, policies = identify(queue).name, as_map(get(queue, ("spec", "preemption")))
-        parent = get(self._world.find(KUEUE, "Cohort", "", _cohort_name(queue)), ("spec", "parentName"))
+        parent = get(self._cluster_state.find(KUEUE, "Cohort", "", _cohort_name(queue)), ("spec", "parentName"))
         preempts = any(
             policies.get(key) not in (None, "Never") for key in ("withinClusterQueue", "reclaimWithinCohort")
         )
@@ -181,54 +181,54 @@ class Queues:
 # Find the pods that start together: those of a Volcano Job, of a PodGroup, or of a job in a queue.
 
 
-def _pod_group(cohort: PodSet) -> tuple[str, str] | None:
+def _pod_group(pod_set: PodSet) -> tuple[str, str] | None:
     """Return the API group and the name of the PodGroup that some pods name."""
-    if name := cohort.labels.get(_PLUGINS_LABEL):
+    if name := pod_set.labels.get(_PLUGINS_LABEL):
         return _PLUGINS, name
-    annotations = cohort.workload.merged("annotations") if cohort.pod.scheduler == "volcano" else {}
+    annotations = pod_set.workload.merged("annotations") if pod_set.pod.scheduler == "volcano" else {}
     return next(((VOLCANO, annotations[key]) for key in _VOLCANO_ANNOTATIONS if key in annotations), None)
 
 
 class Gangs:
     """Gives tasks their gangs."""
 
-    def __init__(self, world: ClusterState) -> None:
-        self._world, self._queues = world, Queues(world)
+    def __init__(self, cluster_state: ClusterState) -> None:
+        self._cluster_state, self._queues = cluster_state, Queues(cluster_state)
         self._groups: dict[tuple[str, str, str], Gang] = {}
 
     def add(self, tasks: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
         """Take the tasks of one object, each with the flavors that its queue could give it."""
-        cohorts = [task.cohort for task in tasks if task.cohort]
+        pod_sets = [task.pod_set for task in tasks if task.pod_set]
         # Pods that run have been admitted, and a gang that has started is not held back again.
         if not any(task.slots for task in tasks) or any(task.kept or task.leaving() for task in tasks):
             for task in tasks:
-                if task.slots and task.cohort and (queue := queue_name(task.cohort.workload)):
+                if task.slots and task.pod_set and (queue := queue_name(task.pod_set.workload)):
                     doubt = Reason(Cause.QUEUE, f"placer does not model how queue {queue} admits an update")
                     task.doubts.append(doubt)
                     task.hopes.append(doubt)
             return
         gang = Gang(name=str(tasks[0].identity))
-        if minimum := gangs.minimum([each.workload for each in cohorts]):
+        if minimum := gangs.minimum([each.workload for each in pod_sets]):
             gang.minimum = minimum.total or 0
             gang.shares = {task: share for task, share in zip(tasks, minimum.shares, strict=True) if share}
             self._queues.volcano(gang, tasks)
         if any(flavors):
             self._queues.kueue(gang, tasks, flavors)
-        for task, cohort in zip(tasks, cohorts, strict=True):
-            task.gang = gang if gang.minimum or gang.admissions else self._named(task, cohort)
+        for task, pod_set in zip(tasks, pod_sets, strict=True):
+            task.gang = gang if gang.minimum or gang.admissions else self._named(task, pod_set)
 
-    def _named(self, task: Rollout, cohort: PodSet) -> Gang | None:
-        if (named := _pod_group(cohort)) is None:
+    def _named(self, task: Rollout, pod_set: PodSet) -> Gang | None:
+        if (named := _pod_group(pod_set)) is None:
             return None
         (group, name), namespace = named, task.identity.namespace
-        data = self._world.find(group, "PodGroup", namespace, name)
+        data = self._cluster_state.find(group, "PodGroup", namespace, name)
         if data is None:
             task.doubts.append(Reason(Cause.GANG, f"its PodGroup {name} is not in the input or --cluster", "add it"))
             return None
         if (group, namespace, name) not in self._groups:
             written = as_text(get(data, ("spec", "minMember")))
-            residents = (each for each in self._world.in_namespace(namespace) if _pod_group(each) == named)
-            others = sum(len(each.members) for each in residents)
+            existing_pods = (each for each in self._cluster_state.in_namespace(namespace) if _pod_group(each) == named)
+            others = sum(len(each.members) for each in existing_pods)
             minimum = max(0, (int(written) if written.isdecimal() else 0) - others)
             self._groups[group, namespace, name] = Gang(name=f"PodGroup {name}", minimum=minimum)
         return self._groups[group, namespace, name]

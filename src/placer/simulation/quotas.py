@@ -53,9 +53,9 @@ def _limits(workload: Workload) -> dict[str, int]:
     return {name: amount + overhead.get(name, 0) for name, amount in total.items() if amount}
 
 
-def _scope(cohort: PodSet, name: str) -> str | None:
+def _scope(pod_set: PodSet, name: str) -> str | None:
     """Return a pod's value for a scope, or None if it is not in it."""
-    pod, workload = cohort.pod, cohort.workload
+    pod, workload = pod_set.pod, pod_set.workload
     if name == "PriorityClass":
         return pod.priority_class or None
     blocks = [pod_level(workload), *(block for _, block in workload.resource_blocks())]
@@ -83,42 +83,42 @@ def _scopes(spec: Object) -> tuple[Requirement, ...]:
 class Quotas:
     """The quotas of each namespace, read when a pod of it is first charged."""
 
-    def __init__(self, world: ClusterState, claims: Claims) -> None:
-        self._world, self._claims = world, claims
+    def __init__(self, cluster_state: ClusterState, claims: Claims) -> None:
+        self._cluster_state, self._claims = cluster_state, claims
         self._objects: dict[str, list[Object]] = {}
-        for each in world.all("", "ResourceQuota"):
+        for each in cluster_state.all("", "ResourceQuota"):
             self._objects.setdefault(identify(each).namespace, []).append(each)
         self._allowances: dict[str, list[Allowance]] = {}
         self._charges: dict[PodSet, list[Charge]] = {}
         self._refused_objects: dict[ResourceId, Allowance | None] = {}
         self._refused_claims: dict[tuple[str, str], Allowance] = {}
 
-    def charges(self, cohort: PodSet) -> list[Charge]:
+    def charges(self, pod_set: PodSet) -> list[Charge]:
         """Return what creating one pod, with its own claims, takes."""
-        if cohort not in self._charges:
-            allowances = self._of(cohort.owner.namespace)
-            usage = self._pod_usage(cohort) if allowances else {}
-            for claim in cohort.claim_templates if allowances else ():
+        if pod_set not in self._charges:
+            allowances = self._of(pod_set.owner.namespace)
+            usage = self._pod_usage(pod_set) if allowances else {}
+            for claim in pod_set.claim_templates if allowances else ():
                 for key, amount in self._claim_usage(claim).items():
                     usage[key] = usage.get(key, 0) + amount
-            own = (each for each in allowances if usage.get(each.key) and self._covers(each, cohort))
-            self._charges[cohort] = [Charge(each, usage[each.key]) for each in own]
-        return self._charges[cohort]
+            own = (each for each in allowances if usage.get(each.key) and self._covers(each, pod_set))
+            self._charges[pod_set] = [Charge(each, usage[each.key]) for each in own]
+        return self._charges[pod_set]
 
-    def refusal(self, cohort: PodSet) -> Reason | None:
+    def refusal(self, pod_set: PodSet) -> Reason | None:
         """Return why a quota refuses some pods, however much of it is left."""
-        namespace = cohort.owner.namespace
-        allowances = [each for each in self._of(namespace) if self._covers(each, cohort)]
-        if full := self._charge_object(cohort.owner):
+        namespace = pod_set.owner.namespace
+        allowances = [each for each in self._of(namespace) if self._covers(each, pod_set)]
+        if full := self._charge_object(pod_set.owner):
             message = f"ResourceQuota {full.quota} allows no more than {quantities.spell(full.hard)} {full.key}"
             return Reason(Cause.QUOTA, message, f"raise {full.key} in ResourceQuota {full.quota}")
-        for name in cohort.claims:
+        for name in pod_set.claims:
             if full := self._refused_claims.get((namespace, name)):
                 message = f"ResourceQuota {full.quota} has too little {full.key} left for claim {name}"
                 return Reason(Cause.QUOTA, message, f"raise {full.key} in ResourceQuota {full.quota}")
-        for allowance in () if pod_level(cohort.workload) else allowances:
+        for allowance in () if pod_level(pod_set.workload) else allowances:
             side, _, resource = allowance.key.rpartition(".")
-            for container in cohort.workload.containers() if resource in _COMPUTE else ():
+            for container in pod_set.workload.containers() if resource in _COMPUTE else ():
                 sides = ("limits",) if side == "limits" else SIDES
                 if not any(resource in amounts(container.data.get("resources"), each) for each in sides):
                     field, own = f"resources.{side or 'requests'}.{resource}", container.data.get("name")
@@ -131,24 +131,26 @@ class Quotas:
     def _charge_object(self, identity: ResourceId) -> Allowance | None:
         """Count a new object against the quotas on its kind, and return one that refuses it."""
         if identity not in self._refused_objects:
-            key, world = f"count/{identity.kind.lower()}s.{identity.group}", self._world
-            own = [each for each in self._of(identity.namespace) if each.key == key and not world.live(identity)]
-            others = world.snapshot.all(identity.group, identity.kind) if own else ()
+            key, cluster_state = f"count/{identity.kind.lower()}s.{identity.group}", self._cluster_state
+            own = [
+                each for each in self._of(identity.namespace) if each.key == key and not cluster_state.live(identity)
+            ]
+            others = cluster_state.snapshot.all(identity.group, identity.kind) if own else ()
             existing = sum(identify(each).namespace == identity.namespace for each in others)
             for each in own:
                 each.used = max(each.used, existing * quantities.UNIT) + quantities.UNIT
             self._refused_objects[identity] = next((each for each in own if each.used > each.hard), None)
         return self._refused_objects[identity]
 
-    def _covers(self, allowance: Allowance, cohort: PodSet) -> bool:
-        return all(each.matches(_scope(cohort, each.key)) for each in allowance.scopes)
+    def _covers(self, allowance: Allowance, pod_set: PodSet) -> bool:
+        return all(each.matches(_scope(pod_set, each.key)) for each in allowance.scopes)
 
-    def _pod_usage(self, cohort: PodSet) -> dict[str, int]:
-        requests = dict(cohort.pod.needs.requests)
+    def _pod_usage(self, pod_set: PodSet) -> dict[str, int]:
+        requests = dict(pod_set.pod.needs.requests)
         return {
             **{name: amount for name, amount in requests.items() if not quantities.is_extended(name)},
             **{f"requests.{name}": amount for name, amount in requests.items()},
-            **{f"limits.{name}": each for name, each in _limits(cohort.workload).items() if "/" not in name},
+            **{f"limits.{name}": each for name, each in _limits(pod_set.workload).items() if "/" not in name},
             "pods": quantities.UNIT,
             "count/pods": quantities.UNIT,
         }
@@ -173,18 +175,22 @@ class Quotas:
             for key, hard in amounts(quota.get("spec"), "hard").items()
         ]
         # A quota that the release brings has no status yet, and a saved status may lag.
-        residents = [each for each in self._world.in_namespace(namespace) if found and self._covers(found[0], each)]
-        usages = [(self._pod_usage(each), len(each.members)) for each in residents]
-        claims = () if scopes else self._world.snapshot.all("", _CLAIM)
+        existing_pods = [
+            each for each in self._cluster_state.in_namespace(namespace) if found and self._covers(found[0], each)
+        ]
+        usages = [(self._pod_usage(each), len(each.members)) for each in existing_pods]
+        claims = () if scopes else self._cluster_state.snapshot.all("", _CLAIM)
         usages += [(self._claim_usage(each), 1) for each in claims if identify(each).namespace == namespace]
-        reported = amounts(get(self._world.snapshot.find("", "ResourceQuota", namespace, name), ("status",)), "used")
+        reported = amounts(
+            get(self._cluster_state.snapshot.find("", "ResourceQuota", namespace, name), ("status",)), "used"
+        )
         for each in found:
             each.used = max(reported.get(each.key, 0), sum(usage.get(each.key, 0) * times for usage, times in usages))
         return found
 
     def _charge_new_claims(self, namespace: str, allowances: list[Allowance]) -> None:
-        for key, claim in self._world.released("", _CLAIM).items() if allowances else ():
-            if key[0] != namespace or self._world.snapshot.find("", _CLAIM, *key):
+        for key, claim in self._cluster_state.released("", _CLAIM).items() if allowances else ():
+            if key[0] != namespace or self._cluster_state.snapshot.find("", _CLAIM, *key):
                 continue
             usage = self._claim_usage(claim)
             own = [each for each in allowances if usage.get(each.key)]

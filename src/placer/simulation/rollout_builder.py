@@ -39,67 +39,69 @@ class RolloutBuilder:
 
     def __init__(self, creator: Creator, nodes: Sequence[Node], displaced: Sequence[ExistingPod] = ()) -> None:
         self._displaced = {id(pod.data) for pod in displaced}
-        self._creator, self._world, self._nodes = creator, creator.world, nodes
+        self._creator, self._cluster_state, self._nodes = creator, creator.cluster_state, nodes
         self._autoscalers = {
             (
                 identify(each).namespace,
                 *(as_text(get(each, ("spec", "scaleTargetRef", key))) for key in ("kind", "name")),
             ): each
-            for each in self._world.all(*_AUTOSCALERS)
+            for each in self._cluster_state.all(*_AUTOSCALERS)
         }
 
     def plan(self, entries: Sequence[WorkloadObject]) -> list[Rollout]:
         """Return a task for each workload."""
-        gangs, tasks = Gangs(self._world), []
+        gangs, tasks = Gangs(self._cluster_state), []
         for entry in entries:
             templates = [replace(each, identity=self._identity(entry)) for each in entry.workloads]
             planned = [self._task(entry, each) for each in templates if each.stands_alone(templates)]
             own = [task for task, _ in planned]
             if (entry.identity.group, entry.identity.kind) not in kinds.BUILT_IN and own:
-                updates.operated(own, self._world.live(own[0].identity), self._pods(own[0].identity))
+                updates.operated(own, self._cluster_state.live(own[0].identity), self._pods(own[0].identity))
             gangs.add(own, [flavors for _, flavors in planned])
             tasks += own
         return tasks
 
     def _pods(self, identity: ResourceId) -> list[ExistingPod]:
         """Return an object's pods. One that a what-if displaces waits for a node."""
-        pods = (pod for cohort in self._world.owned_by(identity) for pod in cohort.members)
+        pods = (pod for pod_set in self._cluster_state.owned_by(identity) for pod in pod_set.members)
         return [pod._replace(node="") if id(pod.data) in self._displaced else pod for pod in pods]
 
     def _identity(self, entry: WorkloadObject) -> ResourceId:
-        return entry.identity._replace(namespace=entry.identity.namespace or self._world.namespace)
+        return entry.identity._replace(namespace=entry.identity.namespace or self._cluster_state.namespace)
 
     def _task(self, entry: WorkloadObject, workload: Workload) -> tuple[Rollout, tuple[Flavored, ...]]:
-        identity, world = workload.identity, self._world
-        live = world.live(identity)
+        identity, cluster_state = workload.identity, self._cluster_state
+        live = cluster_state.live(identity)
         is_built_in = (identity.group, identity.kind) in kinds.BUILT_IN
         pods = self._pods(identity) if is_built_in else []
         is_changed = bool(pods) and (live is None or has_changed(workload.obj, live, workload.route))
         key = _REVISION_LABELS.get(identity.kind, "") if is_built_in else ""
         revision = _NEW_REVISION.format(identity.name)
         if key and pods and not is_changed:
-            revision = updates.current_revision(world, identity, pods, key) or revision
+            revision = updates.current_revision(cluster_state, identity, pods, key) or revision
         made = self._creator.make(workload, {key: revision} if key else {})
         task = Rollout(
             identity=identity,
             where=entry.locate(),
             path=workload.path,
             replicas=self._replicas(workload, live),
-            cohort=made.cohort,
+            pod_set=made.pod_set,
             hopes=made.hopes,
         )
         if is_built_in and (task.replicas is not None or workload.is_daemon):
-            is_current = [not is_changed and pod.cohort.labels.get(key, revision) == revision for pod in pods]
+            is_current = [not is_changed and pod.pod_set.labels.get(key, revision) == revision for pod in pods]
             current = [pod for pod, holds in zip(pods, is_current, strict=True) if holds]
             outdated = [pod for pod, holds in zip(pods, is_current, strict=True) if not holds]
-            updates.built_in(task, Update(made.cohort, current, outdated, live, self._nodes, world))
+            updates.built_in(task, Update(made.pod_set, current, outdated, live, self._nodes, cluster_state))
         elif workload.is_daemon:
-            updates.daemon_set(task, Update(made.cohort, [], [], None, self._nodes, world))
+            updates.daemon_set(task, Update(made.pod_set, [], [], None, self._nodes, cluster_state))
         if task.replicas is None:
             task.doubts.append(Reason(Cause.OTHER, "the object does not say how many pods it makes at once"))
         if task.slots or (task.replicas and not is_built_in):
-            replaced = (slot.replaces.cohort for slot in task.slots if slot.replaces and identity.kind == "StatefulSet")
-            others = (each for cohort in (*task.cohorts(), *replaced) for each in self._creator.doubts(cohort))
+            replaced = (
+                slot.replaces.pod_set for slot in task.slots if slot.replaces and identity.kind == "StatefulSet"
+            )
+            others = (each for pod_set in (*task.pod_sets(), *replaced) for each in self._creator.doubts(pod_set))
             task.doubts += list(dict.fromkeys([*made.doubts, *others]))[:_MOST_DOUBTS]
         if pods and live is None and identity.kind != "Pod":
             message = f"the cluster has its pods but not the {identity.kind}, so they were taken to be replaced"
@@ -108,11 +110,11 @@ class RolloutBuilder:
         return task, made.flavors
 
     def _doubts(self, entry: WorkloadObject, workload: Workload, live: Object | None) -> list[Reason]:
-        identity, world = workload.identity, self._world
+        identity, cluster_state = workload.identity, self._cluster_state
         is_scaled = identity.kind in ("Deployment", "StatefulSet")
-        found = unlisted(world, (identity.group, identity.kind), *([_AUTOSCALERS] if is_scaled else []))
+        found = unlisted(cluster_state, (identity.group, identity.kind), *([_AUTOSCALERS] if is_scaled else []))
         if live is None and not entry.identity.namespace:
-            others = (identify(each) for each in world.snapshot.all(identity.group, identity.kind))
+            others = (identify(each) for each in cluster_state.snapshot.all(identity.group, identity.kind))
             if twin := next((each for each in others if each.name == identity.name), None):
                 message = f"it names no namespace, and the cluster has a {identity} in {twin.namespace}"
                 found.append(
@@ -146,18 +148,20 @@ class RolloutBuilder:
         return max(replicas, 0)
 
 
-def scaled_up(world: ClusterState, entries: Sequence[WorkloadObject]) -> Iterator[WorkloadObject]:
+def scaled_up(cluster_state: ClusterState, entries: Sequence[WorkloadObject]) -> Iterator[WorkloadObject]:
     """Yield the cluster's workloads that are not in a release, but that one of its autoscalers makes larger."""
-    own = {(each.identity.namespace or world.namespace, each.identity.kind, each.identity.name) for each in entries}
-    for (namespace, _), scaler in world.released(*_AUTOSCALERS).items():
+    own = {
+        (each.identity.namespace or cluster_state.namespace, each.identity.kind, each.identity.name) for each in entries
+    }
+    for (namespace, _), scaler in cluster_state.released(*_AUTOSCALERS).items():
         kind, name = (as_text(get(scaler, ("spec", "scaleTargetRef", key))) for key in ("kind", "name"))
-        live = None if (namespace, kind, name) in own else world.snapshot.find("apps", kind, namespace, name)
+        live = None if (namespace, kind, name) in own else cluster_state.snapshot.find("apps", kind, namespace, name)
         least, now = get(scaler, ("spec", "minReplicas")), get(live, ("spec", "replicas"))
         if live and isinstance(least, int) and isinstance(now, int) and least > now:
             found = KubeObject((), live, identify(live))
             yield WorkloadObject(
                 found=found,
-                locator=partial(_always, world.snapshot.where(live)),
+                locator=partial(_always, cluster_state.snapshot.where(live)),
                 workloads=list(workloads(live, found.identity, kinds.BUILT_IN.get(("apps", kind), ()))),
             )
 

@@ -17,7 +17,7 @@ from placer.simulation.quotas import Charge
 class PendingPods:
     """Some alike pods that need a node."""
 
-    cohort: PodSet
+    pod_set: PodSet
     number: int = 1
     node: str = ""
     """The only one that will do, if there is one."""
@@ -67,7 +67,7 @@ class Rollout:
     where: Location = field(default_factory=Location)
     path: str = ""
     replicas: int | None = 0
-    cohort: PodSet | None = None
+    pod_set: PodSet | None = None
     """The pods of its template."""
     slots: list[PendingPods] = field(default_factory=list)
     kept: list[ExistingPod] = field(default_factory=list)
@@ -94,10 +94,10 @@ class Rollout:
         """How many pods need a node."""
         return sum(slot.number for slot in self.slots)
 
-    def cohorts(self) -> Iterator[PodSet]:
-        """Yield each cohort of which it may place pods."""
+    def pod_sets(self) -> Iterator[PodSet]:
+        """Yield each pod set of which it may place pods."""
         admitted = (slot for each in (self.gang.admissions if self.gang else ()) for slot in each.tasks[self])
-        yield from dict.fromkeys(slot.cohort for slot in (*self.slots, *admitted))
+        yield from dict.fromkeys(slot.pod_set for slot in (*self.slots, *admitted))
 
     def leaving(self) -> list[ExistingPod]:
         """Return the pods that may go."""

@@ -44,16 +44,16 @@ _MOST_NAMES = 5
 # How full each pool is, before and after.
 
 
-def pool_names(nodes: Sequence[Node], pools: Sequence[Pool], growths: Sequence[ScalablePool]) -> dict[str, str]:
+def pool_names(nodes: Sequence[Node], pools: Sequence[Pool], scalable_pools: Sequence[ScalablePool]) -> dict[str, str]:
     """Return each node's pool: the profile's, the one that its cloud names, or the one that `import` would make."""
-    names = {node.name: pool.name for pool in growths for node in pool.members}
+    names = {node.name: pool.name for pool in scalable_pools for node in pool.members}
     labelled = [pool for pool in pools if pool.labels]
     for node in nodes:
         by_cloud = (node.labels[key] for key in POOL_NAME_KEYS if key in node.labels)
         if name := names.get(node.name) or _closest(node, labelled) or next(by_cloud, ""):
             names[node.name] = name
     rest = [node for node in nodes if node.name not in names]
-    taken = {*names.values(), *(pool.name for pool in growths)}
+    taken = {*names.values(), *(pool.name for pool in scalable_pools)}
     guessed = [pool for pool in pools_of(rest) if pool.name not in taken] if rest else []
     for node in rest:
         keys = {taint.key for taint in node.taints}
@@ -69,9 +69,9 @@ def _closest(node: Node, pools: Sequence[Pool]) -> str:
 
 def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, ...]:
     """Return each pool's use, as the cluster has it and as the scheduler's state does."""
-    state, world, scaler = scheduler.state, scheduler.state.world, scheduler.scaler
+    state, cluster_state, scaler = scheduler.state, scheduler.state.cluster_state, scheduler.scaler
     before: dict[str, list[Node]] = {name: [] for name in scaler.at_start}
-    for node in world.nodes:
+    for node in cluster_state.nodes:
         before.setdefault(names[node.name], []).append(node)
     found = []
     for name, nodes in before.items():
@@ -90,7 +90,7 @@ def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, .
                 removed=len(nodes) - len(kept),
                 before={
                     each: ResourceUse(
-                        sum(world.used(each)[node.name] for node in nodes),
+                        sum(cluster_state.used(each)[node.name] for node in nodes),
                         sum(node.capacity.get(each, 0) for node in nodes),
                     )
                     for each in resources
@@ -133,19 +133,19 @@ def clash(tasks: Sequence[Rollout]) -> Remark:
 
 def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
     """Yield a warning for each workload that evicts pods which were running."""
-    world = trial.scheduler.state.world
+    cluster_state = trial.scheduler.state.cluster_state
     evictions = [each for each in trial.scheduler.preempted if each.victim.members]
-    homeless = {*trial.lost, *(slot.cohort for slot in trial.displaced.missing)}
+    unplaced = {*trial.lost, *(slot.pod_set for slot in trial.displaced.missing)}
     for task in tasks if evictions else ():
-        own = set(task.cohorts())
+        own = set(task.pod_sets())
         victims = [each.victim for each in evictions if each.by in own]
         if not victims or not task.is_reported:
             continue
-        owners = Counter[ResourceId](map(world.top_owner, victims))
+        owners = Counter[ResourceId](map(cluster_state.top_owner, victims))
         message = "to run, it preempts " + _listed(
             [f"{count(number, 'pod')} of {each}" for each, number in owners.items()]
         )
-        if stuck := list(dict.fromkeys(str(world.top_owner(each)) for each in victims if each in homeless)):
+        if stuck := list(dict.fromkeys(str(cluster_state.top_owner(each)) for each in victims if each in unplaced)):
             message += f"; {_listed(stuck)} would not get all back"
         yield Remark(
             id="preempts",
@@ -161,14 +161,14 @@ def shared_volumes(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
     """Yield a warning for each disk that pods on two nodes may want at once, which the scheduler does not prevent."""
     scheduler = trial.scheduler
     for task in tasks:
-        for cohort in task.cohorts() if task.is_reported else ():
+        for pod_set in task.pod_sets() if task.is_reported else ():
             overlaps = (
                 task.rolling
                 and task.rolling.surge
-                and any(set(cohort.claims) & set(pod.cohort.claims) for pod in task.old)
+                and any(set(pod_set.claims) & set(pod.pod_set.claims) for pod in task.old)
             )
-            homes = scheduler.state.homes(cohort)
-            for claim in scheduler.storage.claims.of(cohort) if homes and (overlaps or len(homes) > 1) else ():
+            nodes_of = scheduler.state.nodes_of(pod_set)
+            for claim in scheduler.storage.claims.of(pod_set) if nodes_of and (overlaps or len(nodes_of) > 1) else ():
                 volume = scheduler.storage.volume(claim)
                 if claim.is_per_pod or claim.modes != ("ReadWriteOnce",) or not volume:
                     continue
@@ -192,40 +192,45 @@ class Simulator:
 
     def __init__(
         self,
-        world: ClusterState,
+        cluster_state: ClusterState,
         entries: Sequence[WorkloadObject],
         pools: Sequence[Pool],
-        growths: Sequence[ScalablePool],
+        scalable_pools: Sequence[ScalablePool],
     ) -> None:
-        self._world, self._entries, self._pools, self._growths = world, entries, pools, growths
-        self._pool_names = pool_names(world.nodes, pools, growths)
-        claims = Claims(world)
-        self._creator = Creator(world, claims, Quotas(world, claims))
+        self._cluster_state, self._entries, self._pools, self._scalable_pools = (
+            cluster_state,
+            entries,
+            pools,
+            scalable_pools,
+        )
+        self._pool_names = pool_names(cluster_state.nodes, pools, scalable_pools)
+        claims = Claims(cluster_state)
+        self._creator = Creator(cluster_state, claims, Quotas(cluster_state, claims))
 
     def run(self, without: Sequence[Selector], *, retaint: bool, progress: TrialProgress) -> Result:
         """Apply the release, after taking some nodes away and perhaps tainting others."""
-        world, quotas = self._world, self._creator.quotas
-        disruption = disrupt(world, without, self._pools if retaint else ())
+        cluster_state, quotas = self._cluster_state, self._creator.quotas
+        disruption = disrupt(cluster_state, without, self._pools if retaint else ())
         # A bare Pod under a NoSchedule taint is never made again, so it never has to come back.
         moving = [
             *disruption.drained,
             *disruption.evicted,
-            *(pod for pod in disruption.stranded if pod.cohort.is_recreated),
+            *(pod for pod in disruption.stranded if pod.pod_set.is_recreated),
         ]
         released = RolloutBuilder(self._creator, disruption.nodes, moving).plan(self._entries)
-        own = {cohort for task in released for cohort in world.owned_by(task.identity)}
-        others = [pod for pod in moving if pod.cohort not in own]
+        own = {pod_set for task in released for pod_set in cluster_state.owned_by(task.identity)}
+        others = [pod for pod in moving if pod.pod_set not in own]
         tasks = [
             *self._waiting(own),
             *(each for task in released for each in _until_replaced(task)),
-            *self._moved([pod for pod in others if pod.cohort.is_recreated], disruption),
+            *self._moved([pod for pod in others if pod.pod_set.is_recreated], disruption),
             *released,
         ]
         scheduler = self._scheduler(disruption, without, tasks)
         for pod in moving:
             if pod.node in scheduler.state.index:
-                scheduler.state.add(pod.cohort, scheduler.state.index[pod.node], -1)
-        findings: list[Remark] = [*blocked_drains(world, disruption.drained), *disruption.remarks]
+                scheduler.state.add(pod.pod_set, scheduler.state.index[pod.node], -1)
+        findings: list[Remark] = [*blocked_drains(cluster_state, disruption.drained), *disruption.remarks]
         use: list[PoolUse] = []
 
         def on_first(trial: Trial) -> None:
@@ -238,68 +243,77 @@ class Simulator:
         if len(proofs.clash) > 1:
             findings.insert(0, clash(proofs.clash))
         outcomes = [outcome(task, seen, proofs) for task in tasks if task.is_reported]
-        outcomes += self._lost([pod for pod in others if not pod.cohort.is_recreated])
+        outcomes += self._lost([pod for pod in others if not pod.pod_set.is_recreated])
         is_certain = any(each.severity is Verdict.PENDING.severity for each in findings)
         verdict = Verdict.PENDING if is_certain else max((each.verdict for each in outcomes), default=Verdict.RUNS)
         return Result(verdict=verdict, workloads=tuple(outcomes), pools=tuple(use), findings=tuple(findings))
 
     def _scheduler(self, disruption: Disruption, without: Sequence[Selector], tasks: Sequence[Rollout]) -> Scheduler:
-        growths, removed = [each.copy() for each in self._growths], {node.name for node in disruption.removed}
-        for pool in growths:
+        scalable_pools, removed = (
+            [each.copy() for each in self._scalable_pools],
+            {node.name for node in disruption.removed},
+        )
+        for pool in scalable_pools:
             for node in pool.members:
                 if node.name in removed:
                     pool.release(node)
-        ground = NodeSet(
+        node_set = NodeSet(
             nodes=disruption.nodes,
-            pools=growths,
-            daemons=list(self._daemons(tasks)) if growths else (),
+            pools=scalable_pools,
+            daemons=list(self._daemons(tasks)) if scalable_pools else (),
             excluded=without,
-            starts_empty=not self._world.nodes,
+            starts_empty=not self._cluster_state.nodes,
         )
-        newcomers = [cohort for task in tasks for cohort in task.cohorts()]
-        newcomers += [task.cohort for task in tasks if task.cohort and task.is_daemon]
-        return Scheduler(self._world, self._creator.claims, ground, newcomers)
+        newcomers = [pod_set for task in tasks for pod_set in task.pod_sets()]
+        newcomers += [task.pod_set for task in tasks if task.pod_set and task.is_daemon]
+        return Scheduler(self._cluster_state, self._creator.claims, node_set, newcomers)
 
     def _daemons(self, tasks: Sequence[Rollout]) -> Iterator[PodSet]:
         """Yield the pods that a new node gets: from the release, the cluster's DaemonSets, or else their pods."""
         known = set()
         for task in tasks:
-            if task.is_daemon and task.cohort:
+            if task.is_daemon and task.pod_set:
                 known.add(_key(task.identity))
-                yield task.cohort
-        for data in self._world.snapshot.all("apps", "DaemonSet"):
+                yield task.pod_set
+        for data in self._cluster_state.snapshot.all("apps", "DaemonSet"):
             if _key(identity := identify(data)) not in known:
                 known.add(_key(identity))
                 for workload in workloads(data, identity, kinds.BUILT_IN["apps", "DaemonSet"]):
-                    yield self._creator.make(workload, {}).cohort
-        for cohort in self._world.residents:
-            if cohort.owner.kind == "DaemonSet" and _key(cohort.owner) not in known:
-                known.add(_key(cohort.owner))
-                yield untied(cohort)
+                    yield self._creator.make(workload, {}).pod_set
+        for pod_set in self._cluster_state.existing_pods:
+            if pod_set.owner.kind == "DaemonSet" and _key(pod_set.owner) not in known:
+                known.add(_key(pod_set.owner))
+                yield untied(pod_set)
 
     def _waiting(self, released: set[PodSet]) -> Iterator[Rollout]:
         """Yield the cluster's Pending pods, which take any room that opens."""
         pods = (
-            pod for cohort in self._world.residents if cohort not in released for pod in cohort.members if not pod.node
+            pod
+            for pod_set in self._cluster_state.existing_pods
+            if pod_set not in released
+            for pod in pod_set.members
+            if not pod.node
         )
         for slot in updates.waiting_slots(list(pods)):
-            if slot.cohort.pod.scheduler == DEFAULT_SCHEDULER and not slot.cohort.workload.spec.get("schedulingGates"):
-                yield Rollout(identity=slot.cohort.owner, replicas=slot.number, slots=[slot], is_reported=False)
+            if slot.pod_set.pod.scheduler == DEFAULT_SCHEDULER and not slot.pod_set.workload.spec.get(
+                "schedulingGates"
+            ):
+                yield Rollout(identity=slot.pod_set.owner, replicas=slot.number, slots=[slot], is_reported=False)
 
     def _moved(self, pods: Sequence[ExistingPod], disruption: Disruption) -> Iterator[Rollout]:
-        world, moving = self._world, {id(pod.data) for pod in pods}
-        for owner, own in by_owner(world, pods).items():
-            siblings = (pod for cohort in world.owned_by(owner) for pod in cohort.members)
+        cluster_state, moving = self._cluster_state, {id(pod.data) for pod in pods}
+        for owner, own in by_owner(cluster_state, pods).items():
+            siblings = (pod for pod_set in cluster_state.owned_by(owner) for pod in pod_set.members)
             kept = [pod for pod in siblings if pod.node and id(pod.data) not in moving]
-            doubts = self._creator.doubts(own[0].cohort)
-            hopes = not_modelled(own[0].cohort.workload, own[0].cohort.pod)
+            doubts = self._creator.doubts(own[0].pod_set)
+            hopes = not_modelled(own[0].pod_set.workload, own[0].pod_set.pod)
             yield Rollout(
                 identity=owner,
-                where=locate(world, owner, own[0]),
+                where=locate(cluster_state, owner, own[0]),
                 replicas=len(own) + len(kept),
                 slots=updates.waiting_slots(own),
                 kept=kept,
-                doubts=[*hopes, *doubts, *(unlisted(world, BUDGETS) if disruption.removed else ())],
+                doubts=[*hopes, *doubts, *(unlisted(cluster_state, BUDGETS) if disruption.removed else ())],
                 hopes=[*hopes, *self._creator.hopes()],
             )
 
@@ -313,8 +327,8 @@ class Simulator:
                     f"it has no controller, and the {owner} that owns it may not make it again",
                 )
             yield Outcome(
-                where=self._world.snapshot.where(pod.data),
-                identity=pod.cohort.owner,
+                where=self._cluster_state.snapshot.where(pod.data),
+                identity=pod.pod_set.owner,
                 path="spec",
                 replicas=1,
                 scheduled=0,
@@ -325,16 +339,16 @@ class Simulator:
 
 def _until_replaced(task: Rollout) -> Iterator[Rollout]:
     """Yield a task for each Pending pod that may find a node before its controller replaces it."""
-    passing = {slot.cohort for slot in task.slots if slot.is_passing}
+    passing = {slot.pod_set for slot in task.slots if slot.is_passing}
     for pod in (slot.replaces for slot in task.slots if slot.replaces):
-        if not pod.node and pod.cohort not in passing and len(pod.cohort.members) == 1:
-            slot = PendingPods(cohort=pod.cohort, exists=True, is_passing=True)
+        if not pod.node and pod.pod_set not in passing and len(pod.pod_set.members) == 1:
+            slot = PendingPods(pod_set=pod.pod_set, exists=True, is_passing=True)
             yield Rollout(identity=task.identity, replicas=1, slots=[slot], is_reported=False)
 
 
-def untied(cohort: PodSet) -> PodSet:
+def untied(pod_set: PodSet) -> PodSet:
     """Return the pods that a DaemonSet would make for any node, going by one that it has made."""
-    needs = cohort.pod.needs
+    needs = pod_set.pod.needs
     terms = [tuple(each for each in term if not each.is_field) for term in needs.constraints.terms or ()]
     constraints = needs.constraints._replace(terms=tuple(terms) if terms and all(terms) else None)
-    return replace(with_needs(cohort, needs._replace(constraints=constraints)), members=[])
+    return replace(with_needs(pod_set, needs._replace(constraints=constraints)), members=[])

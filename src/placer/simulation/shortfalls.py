@@ -30,14 +30,14 @@ def reasons(trial: Trial, task: Rollout) -> list[Reason]:
     stall = trial.stall(task)
     first, *others = _stalled(trial.ledger, stall, trial.short(task))
     if not trial.controller(task).short:
-        by = next(each.by for each in trial.scheduler.preempted if each.victim is stall.slot.cohort)
-        preempter = trial.scheduler.state.world.top_owner(by)
+        by = next(each.by for each in trial.scheduler.preempted if each.victim is stall.slot.pod_set)
+        preempter = trial.scheduler.state.cluster_state.top_owner(by)
         message = f"{preempter} has a higher priority and preempts it"
         fix = "give it a priority class as high, or add nodes"
-        if not stall.slot.cohort.is_recreated:
+        if not stall.slot.pod_set.is_recreated:
             return [Reason(Cause.CAPACITY, f"{message}, and nothing recreates a bare Pod", fix)]
         return [first._replace(message=f"{message}; then {first.message}"), *others]
-    if stall.old and not stall.slot.cohort.refusal:
+    if stall.old and not stall.slot.pod_set.refusal:
         first = first._replace(message=f"the rollout cannot finish: {first.message}")
         if _is_held_by_old_pods(trial, task, stall):
             first = first._replace(fix=_make_way(task))
@@ -52,12 +52,12 @@ def _is_held_by_old_pods(trial: Trial, task: Rollout, stall: Stall) -> bool:
     slot, state = stall.slot, trial.scheduler.state
     if not slot.surges and not (task.rolling and not task.rolling.unavailable):
         return False
-    rules = trial.scheduler.rules(slot.cohort)
+    rules = trial.scheduler.rules(slot.pod_set)
     for pod in [slot.replaces] if slot.replaces else task.old:
-        if (node := state.index.get(pod.node)) is not None and node in state.homes(pod.cohort):
+        if (node := state.index.get(pod.node)) is not None and node in state.nodes_of(pod.pod_set):
             with state.trying():
                 trial.ledger.delete(pod)
-                if trial.ledger.allowed(slot.cohort) and not rules.obstacle(node):
+                if trial.ledger.allowed(slot.pod_set) and not rules.obstacle(node):
                     return True
     return False
 
@@ -68,24 +68,24 @@ def _make_way(task: Rollout) -> str:
 
 
 def _stalled(ledger: Ledger, stall: Stall, missing: int) -> list[Reason]:
-    scheduler, cohort = ledger.scheduler, stall.slot.cohort
-    if not stall.is_created and cohort.refusal:
-        return [cohort.refusal]
+    scheduler, pod_set = ledger.scheduler, stall.slot.pod_set
+    if not stall.is_created and pod_set.refusal:
+        return [pod_set.refusal]
     if not stall.is_created and (
-        full := [each for each in ledger.quotas.charges(cohort) if ledger.left(each.allowance) < each.amount]
+        full := [each for each in ledger.quotas.charges(pod_set) if ledger.left(each.allowance) < each.amount]
     ):
         return [_quota(ledger, each, Cause.QUOTA, missing) for each in full]
-    found = unplaced(scheduler, cohort, missing, scheduler.state.index.get(stall.slot.node))
+    found = unplaced(scheduler, pod_set, missing, scheduler.state.index.get(stall.slot.node))
     return found or [Reason(Cause.OTHER, "its pods found no room in time")]
 
 
-def unplaced(scheduler: Scheduler, cohort: PodSet, missing: int, only: int | None = None) -> list[Reason]:
+def unplaced(scheduler: Scheduler, pod_set: PodSet, missing: int, only: int | None = None) -> list[Reason]:
     """Return why some pods fit on no node, and why no pool adds one. Empty if one would fit."""
-    found = explain(scheduler.rules(cohort), missing, only)
+    found = explain(scheduler.rules(pod_set), missing, only)
     if not found or only is not None or found[0].cause is Cause.VOLUME_UNBOUND:
         return found
     scaler = scheduler.scaler
-    full = scaler.at_their_bounds(scheduler.rules(cohort))
+    full = scaler.at_their_bounds(scheduler.rules(pod_set))
     limits = [
         Reason(
             Cause.AUTOSCALER_LIMIT,
@@ -94,15 +94,15 @@ def unplaced(scheduler: Scheduler, cohort: PodSet, missing: int, only: int | Non
         )
         for pool in full
     ]
-    if limits or scheduler.state.real or not scaler.pools or scaler.offers(cohort.pod.needs):
+    if limits or scheduler.state.real or not scaler.pools or scaler.offers(pod_set.pod.needs):
         return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
-    return pool_reasons(scheduler, cohort)
+    return pool_reasons(scheduler, pod_set)
 
 
-def pool_reasons(scheduler: Scheduler, cohort: PodSet) -> list[Reason]:
+def pool_reasons(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
     """Return what keeps a pod off the pool that is nearest to taking it."""
     judged = {
-        name: judge(cohort.pod.needs, pool.target(name)).deciding for name, pool in scheduler.scaler.at_start.items()
+        name: judge(pod_set.pod.needs, pool.target(name)).deciding for name, pool in scheduler.scaler.at_start.items()
     }
 
     def distance(reason: NodeReason) -> int:
@@ -153,15 +153,15 @@ def _gang(controller: GangController) -> list[Reason]:
     return [Reason(Cause.GANG, message, causes[0].fix), *causes]
 
 
-def vague(scheduler: Scheduler, cohort: PodSet) -> list[Reason]:
+def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
     """Return what is not known about the nodes that pools could add for pods which fell short."""
-    found, rules = [], scheduler.rules(cohort)
+    found, rules = [], scheduler.rules(pod_set)
     if scheduler.steps >= MOST_PODS or len(scheduler.scaler.added) >= MOST_NODES:
         message = f"placer stops at {MOST_PODS:,} pods or {MOST_NODES:,} new nodes, the most that Kubernetes supports"
         found.append(Reason(Cause.OTHER, message))
     keys = [each.topology.key for each in (*rules.attractions, *(skew.pods for skew in rules.skews))]
     keys += [ZONE] if any(claim.volume and str(claim.volume) for claim in rules.claims) else []
-    offers = scheduler.scaler.offers(cohort.pod.needs, at_start=True)
+    offers = scheduler.scaler.offers(pod_set.pod.needs, at_start=True)
     for pool, node in offers:
         if all(each.node.verdict.fit is Fit.UNKNOWN for each in offers):
             found += pool_doubts(pool, node.verdict.deciding)

@@ -25,7 +25,7 @@ class Script(NamedTuple):
     """In the order in which they get their turns."""
     turns: int
     """In how many turns each places its pods."""
-    luck: TieBreaker
+    tie_breaker: TieBreaker
     is_erratic: bool = False
     """Whether the order changes after each round, and others may get in between a pod's end and its successor."""
 
@@ -86,8 +86,8 @@ class Trial:
     ) -> None:
         self.scheduler, self._tick = scheduler, tick
         self.ledger = Ledger(scheduler, quotas, is_erratic=script.is_erratic)
-        scheduler.begin(script.luck)
-        if scheduler.ground.starts_empty:
+        scheduler.begin(script.tie_breaker)
+        if scheduler.node_set.starts_empty:
             scheduler.scaler.fill_minimums()
         self._alone = {task: controller(self.ledger, task) for task in script.tasks if not task.gang}
         gangs: dict[Gang, list[Rollout]] = {}
@@ -100,8 +100,8 @@ class Trial:
         self.lost = Counter[PodSet]()
         """Preempted pods that have no successor."""
         self._handled = 0
-        self._leaving = {each.cohort for task in script.tasks for each in task.leaving()}
-        self._leaving -= {each.cohort for task in script.tasks for each in task.kept}
+        self._leaving = {each.pod_set for task in script.tasks for each in task.leaving()}
+        self._leaving -= {each.pod_set for task in script.tasks for each in task.kept}
         self._play(script)
 
     def _play(self, script: Script) -> None:
@@ -109,7 +109,7 @@ class Trial:
         for task in script.tasks:
             turns[self.gangs[task.gang] if task.gang else self._alone[task]] = -(-task.wanted // script.turns) or 1
         order = [*turns.items(), (self.displaced, UNLIMITED)]
-        random, active = script.luck.random, order
+        random, active = script.tie_breaker.random, order
         # Those that are stuck mostly try again once the others are through, as after the scheduler's back-off.
         while True:
             moved = [(each, stride) for each, stride in active if self._step(each, stride)]
@@ -133,7 +133,7 @@ class Trial:
                 self.lost[victim] += 1
             elif victim not in self._leaving:
                 self.displaced.add(
-                    PendingPods(cohort=victim, node=state.nodes[node].name if victim.is_tied else "", exists=True)
+                    PendingPods(pod_set=victim, node=state.nodes[node].name if victim.is_tied else "", exists=True)
                 )
         self._handled = len(self.scheduler.preempted)
 
@@ -147,9 +147,9 @@ class Trial:
         """Return a task's pods that were preempted and found no other node."""
         if not self.scheduler.preempted:
             return []
-        own = {task.cohort, *task.cohorts(), *(each.cohort for each in task.kept)}
-        lost = (PendingPods(cohort=cohort, number=number, exists=True) for cohort, number in self.lost.items())
-        return [slot for slot in (*self.displaced.missing, *lost) if slot.cohort in own]
+        own = {task.pod_set, *task.pod_sets(), *(each.pod_set for each in task.kept)}
+        lost = (PendingPods(pod_set=pod_set, number=number, exists=True) for pod_set, number in self.lost.items())
+        return [slot for slot in (*self.displaced.missing, *lost) if slot.pod_set in own]
 
     def short(self, task: Rollout) -> int:
         """Return how many of a task's pods do not run in the end."""

@@ -98,18 +98,18 @@ def _on_host(container: dict[str, Any]) -> dict[str, Any]:
 class Update(NamedTuple):
     """What a controller starts from."""
 
-    cohort: PodSet
+    pod_set: PodSet
     current: list[ExistingPod]
     """Its pods that are made from the template as it will be."""
     outdated: list[ExistingPod]
     live: Object | None
     nodes: Sequence[Node]
-    world: ClusterState
+    cluster_state: ClusterState
 
     @property
     def spec(self) -> dict[str, Any]:
         """The object's own spec."""
-        return as_map(self.cohort.workload.obj.get("spec"))
+        return as_map(self.pod_set.workload.obj.get("spec"))
 
 
 def scaled(value: Any, default: int | str, total: int, *, up: bool) -> int:
@@ -123,16 +123,16 @@ def scaled(value: Any, default: int | str, total: int, *, up: bool) -> int:
     return -(-hundredths // 100) if up else hundredths // 100
 
 
-def current_revision(world: ClusterState, identity: ResourceId, pods: Sequence[ExistingPod], key: str) -> str:
+def current_revision(cluster_state: ClusterState, identity: ResourceId, pods: Sequence[ExistingPod], key: str) -> str:
     """Return the value of the revision label on the pods of an object's template as the cluster has it."""
-    if identity.kind == "StatefulSet" and (newest := get(world.live(identity), ("status", "updateRevision"))):
-        return as_text(newest) if any(key in pod.cohort.labels for pod in pods) else ""
+    if identity.kind == "StatefulSet" and (newest := get(cluster_state.live(identity), ("status", "updateRevision"))):
+        return as_text(newest) if any(key in pod.pod_set.labels for pod in pods) else ""
 
     def age(pod: ExistingPod) -> tuple[int, str]:
-        number = as_text(get(world.live(pod.cohort.owner), _REVISION))
+        number = as_text(get(cluster_state.live(pod.pod_set.owner), _REVISION))
         return int(number) if number.isdecimal() else 0, as_text(pod.data["metadata"].get("creationTimestamp"))
 
-    return max(pods, key=age).cohort.labels.get(key, "")
+    return max(pods, key=age).pod_set.labels.get(key, "")
 
 
 def built_in(task: Rollout, change: Update) -> None:
@@ -148,10 +148,10 @@ def built_in(task: Rollout, change: Update) -> None:
         _run_once(task, change)
     else:
         # A ReplicaSet, like a paused Deployment, leaves its pods as they are.
-        _resize(task, change.cohort, pods)
+        _resize(task, change.pod_set, pods)
 
 
-def _resize(task: Rollout, cohort: PodSet, pods: list[ExistingPod]) -> None:
+def _resize(task: Rollout, pod_set: PodSet, pods: list[ExistingPod]) -> None:
     replicas = task.replicas or 0
     task.kept = [pod for pod in pods if pod.node]
     task.surplus = max(0, len(task.kept) - replicas)
@@ -160,15 +160,15 @@ def _resize(task: Rollout, cohort: PodSet, pods: list[ExistingPod]) -> None:
     task.old += waiting[lacking:]
     task.slots = waiting_slots(waiting[:lacking])
     if lacking > len(waiting):
-        task.slots.append(PendingPods(cohort=cohort, number=lacking - len(waiting)))
+        task.slots.append(PendingPods(pod_set=pod_set, number=lacking - len(waiting)))
 
 
 def waiting_slots(pods: Sequence[ExistingPod]) -> list[PendingPods]:
     """Return the slots of pods that exist, or are made again as they are, and need a node."""
     numbers: dict[PodSet, int] = {}
     for pod in pods:
-        numbers[pod.cohort] = numbers.get(pod.cohort, 0) + 1
-    return [PendingPods(cohort=cohort, number=number, exists=True) for cohort, number in numbers.items()]
+        numbers[pod.pod_set] = numbers.get(pod.pod_set, 0) + 1
+    return [PendingPods(pod_set=pod_set, number=number, exists=True) for pod_set, number in numbers.items()]
 
 
 def _run_once(task: Rollout, change: Update) -> None:
@@ -180,13 +180,13 @@ def _run_once(task: Rollout, change: Update) -> None:
             len(pods) if get(change.live, ("status", "succeeded")) or task.identity.kind != "Job" else task.replicas
         )
     task.old = [] if is_same else pods
-    _resize(task, change.cohort, pods if is_same else [])
+    _resize(task, change.pod_set, pods if is_same else [])
 
 
 def _deployment(task: Rollout, change: Update) -> None:
     replicas, strategy = task.replicas or 0, as_map(change.spec.get("strategy"))
     task.old = list(change.outdated)
-    _resize(task, change.cohort, change.current)
+    _resize(task, change.pod_set, change.current)
     if not change.outdated or not task.slots or strategy.get("type") == "Recreate" or replicas > MOST_PODS:
         return
     bounds = as_map(strategy.get("rollingUpdate"))
@@ -195,7 +195,7 @@ def _deployment(task: Rollout, change: Update) -> None:
     task.rolling = Rolling(surge, unavailable if surge or unavailable else 1)
     # The pods of a rollout that is under way, and that wait already, are counted as not yet made.
     task.withdrawn = [pod for pod in change.current if not pod.node]
-    task.slots = [PendingPods(cohort=change.cohort, number=task.wanted)]
+    task.slots = [PendingPods(pod_set=change.pod_set, number=task.wanted)]
 
 
 def _stateful_set(task: Rollout, change: Update) -> None:
@@ -213,19 +213,19 @@ def _stateful_set(task: Rollout, change: Update) -> None:
     following = start
     for ordinal in (*sorted({*pods, *claims.ordinals(start, start + replicas)}), start + replicas):
         if ordinal > following:
-            task.slots.append(PendingPods(cohort=claims.fresh, number=ordinal - following, waits=is_ordered))
+            task.slots.append(PendingPods(pod_set=claims.fresh, number=ordinal - following, waits=is_ordered))
         following = ordinal + 1
         if (pod := pods.get(ordinal)) is None:
             if ordinal < start + replicas:
-                task.slots.append(PendingPods(cohort=claims.cohort(ordinal), waits=is_ordered))
+                task.slots.append(PendingPods(pod_set=claims.pod_set(ordinal), waits=is_ordered))
         elif not pod.node and (is_ordered or ordinal not in rolled):
             # The controller waits for this pod as it is, even if the new template would mend it.
             task.slots.append(
-                PendingPods(cohort=pod.cohort, exists=True, waits=is_ordered, is_passing=ordinal in rolled)
+                PendingPods(pod_set=pod.pod_set, exists=True, waits=is_ordered, is_passing=ordinal in rolled)
             )
         elif ordinal not in rolled:
             task.kept.append(pod)
-    task.slots += [PendingPods(cohort=claims.cohort(each), replaces=pods[each], waits=True) for each in rolled]
+    task.slots += [PendingPods(pod_set=claims.pod_set(each), replaces=pods[each], waits=True) for each in rolled]
 
 
 def _ordinal(name: str) -> int:
@@ -237,7 +237,7 @@ class _Claims:
     """A StatefulSet's pods differ in their claims, if those exist already."""
 
     def __init__(self, identity: ResourceId, change: Update) -> None:
-        self._namespace, self._base, self._world = identity.namespace, change.cohort, change.world
+        self._namespace, self._base, self._cluster_state = identity.namespace, change.pod_set, change.cluster_state
         templates = [as_map(each) for each in as_list(change.spec.get("volumeClaimTemplates"))]
         self._templates = {f"{identify(each).name}-{identity.name}-": each for each in templates}
         self.fresh = (
@@ -245,14 +245,16 @@ class _Claims:
         )
 
     def ordinals(self, start: int, end: int) -> set[int]:
-        claims = self._world.all("", "PersistentVolumeClaim") if self._templates else []
+        claims = self._cluster_state.all("", "PersistentVolumeClaim") if self._templates else []
         names = (each.name for each in map(identify, claims) if each.namespace == self._namespace)
         found = (_ordinal(name) for name in names if name.rpartition("-")[0] + "-" in self._templates)
         return {each for each in found if start <= each < end}
 
-    def cohort(self, ordinal: int) -> PodSet:
+    def pod_set(self, ordinal: int) -> PodSet:
         named = {f"{prefix}{ordinal}": each for prefix, each in self._templates.items()}
-        existing = [name for name in named if self._world.find("", "PersistentVolumeClaim", self._namespace, name)]
+        existing = [
+            name for name in named if self._cluster_state.find("", "PersistentVolumeClaim", self._namespace, name)
+        ]
         if not existing:
             return self.fresh
         others = (each for name, each in named.items() if name not in existing)
@@ -263,7 +265,7 @@ class _Claims:
 
 def daemon_set(task: Rollout, change: Update) -> None:
     """Fill in the task of a workload that has one pod on each node that it selects and tolerates."""
-    judge = NodeFilter(change.cohort.pod.needs, adds_tolerations=change.world.adds_tolerations)
+    judge = NodeFilter(change.pod_set.pod.needs, adds_tolerations=change.cluster_state.adds_tolerations)
     outdated = {_node_of(pod): pod for pod in change.outdated}
     pods = {**{_node_of(pod): pod for pod in change.current}, **outdated}
     strategy = as_map(change.spec.get("updateStrategy"))
@@ -276,11 +278,11 @@ def daemon_set(task: Rollout, change: Update) -> None:
             if pod and not all(each.taint and each.taint.effect == NO_SCHEDULE for each in blockers):
                 task.old.append(pod)
         elif pod is None:
-            task.slots.append(PendingPods(cohort=change.cohort, node=node.name))
+            task.slots.append(PendingPods(pod_set=change.pod_set, node=node.name))
         elif rolls and node.name in outdated:
             # An old pod that does not run is replaced at once.
             slot = PendingPods(
-                cohort=change.cohort,
+                pod_set=change.pod_set,
                 node=node.name,
                 replaces=pod,
                 surges=surges and bool(pod.node),
@@ -290,7 +292,7 @@ def daemon_set(task: Rollout, change: Update) -> None:
         elif pod.node:
             task.kept.append(pod)
         else:
-            task.slots.append(PendingPods(cohort=pod.cohort, node=node.name, exists=True))
+            task.slots.append(PendingPods(pod_set=pod.pod_set, node=node.name, exists=True))
     task.slots += replacements
     task.replicas, task.is_daemon = len(task.kept) + len(task.slots), True
     task.window = max(1, scaled(bounds.get("maxSurge" if surges else "maxUnavailable"), 1, task.replicas, up=True))
@@ -300,22 +302,22 @@ def _node_of(pod: ExistingPod) -> str:
     """Return the node that a DaemonSet's pod is on, or is tied to while it waits."""
     if pod.node:
         return pod.node
-    tied = (each for term in pod.cohort.pod.needs.constraints.terms or () for each in term if each.key == NODE_NAME)
+    tied = (each for term in pod.pod_set.pod.needs.constraints.terms or () for each in term if each.key == NODE_NAME)
     return next((value for each in tied for value in each.values), "")
 
 
 def operated(tasks: Sequence[Rollout], live: Object | None, pods: list[ExistingPod]) -> None:
     """Fill in the tasks of an operator's object. How it replaces pods is not known."""
     first = tasks[0]
-    if live and first.cohort and redacted(first.cohort.workload.obj).get("spec") == redacted(live).get("spec"):
+    if live and first.pod_set and redacted(first.pod_set.workload.obj).get("spec") == redacted(live).get("spec"):
         first.slots = waiting_slots([pod for pod in pods if not pod.node])
         return
     for task in tasks:
-        if task.cohort and task.replicas and not task.is_daemon:
-            own = [pod for pod in pods if _is_like(pod.cohort, task.cohort)][: task.replicas]
+        if task.pod_set and task.replicas and not task.is_daemon:
+            own = [pod for pod in pods if _is_like(pod.pod_set, task.pod_set)][: task.replicas]
             taken = {id(pod.data) for pod in own}
             pods = [pod for pod in pods if id(pod.data) not in taken]
-            _resize(task, task.cohort, own)
+            _resize(task, task.pod_set, own)
     for task in tasks if pods else ():
         if task.slots:
             message = f"placer does not know in which order the operator replaces the pods of a {task.identity.kind}"
@@ -323,9 +325,9 @@ def operated(tasks: Sequence[Rollout], live: Object | None, pods: list[ExistingP
             first.old = pods
 
 
-def _is_like(resident: PodSet, new: PodSet) -> bool:
+def _is_like(existing_pod: PodSet, new: PodSet) -> bool:
     return (
-        resident.takes == new.takes
-        and new.labels.items() <= resident.labels.items()
-        and resident.pod.needs.constraints == new.pod.needs.constraints
+        existing_pod.takes == new.takes
+        and new.labels.items() <= existing_pod.labels.items()
+        and existing_pod.pod.needs.constraints == new.pod.needs.constraints
     )

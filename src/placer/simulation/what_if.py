@@ -15,7 +15,7 @@ from placer.kube.affinity import Requirement, Term
 from placer.kube.pod_info import selects
 from placer.kube.selectors import parse_selector
 from placer.profile.model import Profile
-from placer.scheduler.cluster_pools import growths
+from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.results import Remark, Result, Verdict
 from placer.simulation.observations import TrialProgress
@@ -38,24 +38,30 @@ class WhatIf:
 
 
 def answer(
-    world: ClusterState, entries: Sequence[WorkloadObject], profile: Profile, what_if: WhatIf, progress: TrialProgress
+    cluster_state: ClusterState,
+    entries: Sequence[WorkloadObject],
+    profile: Profile,
+    what_if: WhatIf,
+    progress: TrialProgress,
 ) -> Result:
     """Simulate the workloads of some entries."""
-    _require_nodes(world, profile, what_if)
+    _require_nodes(cluster_state, profile, what_if)
     if profile.adds_tolerations is not None:
-        world.adds_tolerations = profile.adds_tolerations
-    pools = growths(profile, world.nodes, world.snapshot)
-    simulator = Simulator(world, [*entries, *scaled_up(world, entries)], list(profile.pools.values()), pools)
-    without = [_selector(world, text) for text in what_if.without]
+        cluster_state.adds_tolerations = profile.adds_tolerations
+    pools = scalable_pools(profile, cluster_state.nodes, cluster_state.snapshot)
+    simulator = Simulator(
+        cluster_state, [*entries, *scaled_up(cluster_state, entries)], list(profile.pools.values()), pools
+    )
+    without = [_selector(cluster_state, text) for text in what_if.without]
 
     def scenario(more: Term, progress: TrialProgress) -> Result:
         result = simulator.run([*without, more] if more else without, retaint=what_if.retaint, progress=progress)
         result = replace(result, without=" or ".join([*what_if.without, *map(str, more)]))
-        return _with_limits(result, world, what_if)
+        return _with_limits(result, cluster_state, what_if)
 
     if not what_if.without_each:
         return scenario((), progress)
-    values = _values(world, what_if.without_each)
+    values = _values(cluster_state, what_if.without_each)
     scenarios = tuple(
         scenario((Requirement(what_if.without_each, "In", (value,)),), partial(_part, progress, index, len(values)))
         for index, value in enumerate(values)
@@ -67,43 +73,43 @@ def _part(progress: TrialProgress, index: int, parts: int, done: int, total: int
     progress(index * total + done, parts * total)
 
 
-def _require_nodes(world: ClusterState, profile: Profile, what_if: WhatIf) -> None:
+def _require_nodes(cluster_state: ClusterState, profile: Profile, what_if: WhatIf) -> None:
     if what_if.retaint and not any(pool.labels and pool.taints for pool in profile.pools.values()):
         raise PlacerError("--retaint needs a profile with a pool that has labels and taints; pass one with -p")
-    if world.nodes:
+    if cluster_state.nodes:
         return
-    if gap := world.snapshot.gap("", "Node"):
+    if gap := cluster_state.snapshot.gap("", "Node"):
         raise PlacerError(
             f"the cluster's Nodes could not be listed ({gap.reason}); take the snapshot with an account that may"
         )
-    if what_if or world.residents:
+    if what_if or cluster_state.existing_pods:
         raise PlacerError("there are no Nodes; save the cluster with `placer snapshot` and pass it with --cluster")
-    if not growths(profile, (), world.snapshot):
+    if not scalable_pools(profile, (), cluster_state.snapshot):
         raise PlacerError(
             "there are no nodes to simulate on; pass --cluster with a `placer snapshot`, or -p with a profile's pools"
         )
 
 
-def _values(world: ClusterState, key: str) -> list[str]:
-    if values := sorted({node.labels[key] for node in world.nodes if key in node.labels}):
+def _values(cluster_state: ClusterState, key: str) -> list[str]:
+    if values := sorted({node.labels[key] for node in cluster_state.nodes if key in node.labels}):
         return values
-    keys = sorted({each for node in world.nodes for each in node.labels})
+    keys = sorted({each for node in cluster_state.nodes for each in node.labels})
     raise PlacerError(f"no node has the label {key!r}; {suggest(key, keys)}")
 
 
-def _selector(world: ClusterState, text: str) -> Term:
+def _selector(cluster_state: ClusterState, text: str) -> Term:
     selector = parse_selector(text)
-    if not any(selects(selector, node.labels) for node in world.nodes):
+    if not any(selects(selector, node.labels) for node in cluster_state.nodes):
         first = selector[0]
-        values = _values(world, first.key)
+        values = _values(cluster_state, first.key)
         hint = f"; {suggest(first.values[0], values)}" if first.values and first.values[0] not in values else ""
         raise PlacerError(f"--without {text!r} selects no node{hint}")
     return selector
 
 
-def _with_limits(result: Result, world: ClusterState, what_if: WhatIf) -> Result:
+def _with_limits(result: Result, cluster_state: ClusterState, what_if: WhatIf) -> Result:
     """Say what the cluster's files leave out."""
-    found = list(_omissions(world, what_if))
+    found = list(_skips(cluster_state, what_if))
     verdict = (
         max(result.verdict, Verdict.UNKNOWN)
         if any(each.severity is Severity.WARNING for each in found)
@@ -112,8 +118,8 @@ def _with_limits(result: Result, world: ClusterState, what_if: WhatIf) -> Result
     return replace(result, verdict=verdict, findings=(*result.findings, *found))
 
 
-def _omissions(world: ClusterState, what_if: WhatIf) -> Iterator[Remark]:
-    snapshot = world.snapshot
+def _skips(cluster_state: ClusterState, what_if: WhatIf) -> Iterator[Remark]:
+    snapshot = cluster_state.snapshot
     remark = partial(
         Remark,
         id="partial-cluster",
@@ -121,7 +127,7 @@ def _omissions(world: ClusterState, what_if: WhatIf) -> Iterator[Remark]:
         identity=None,
         fix="save the whole cluster with `placer snapshot`",
     )
-    if world.nodes and not snapshot.listed("", "Pod"):
+    if cluster_state.nodes and not snapshot.listed("", "Pod"):
         if what_if:
             yield remark(
                 severity=Severity.WARNING,

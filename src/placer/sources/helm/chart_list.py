@@ -11,7 +11,7 @@ from placer.pipeline.driver import DocumentState, Run, Stage, drive
 from placer.records import dataclass
 from placer.sources.helm import chart_store, versions
 from placer.sources.helm.chart_store import ChartOrigin, ChartRef, StoredChart
-from placer.sources.helm.expansion import is_skipped, missing, shelves_of, surroundings_of
+from placer.sources.helm.expansion import chart_store_of, is_skipped, missing, surroundings_of
 from placer.sources.helm.release import Unreadable
 from placer.sources.helm.releases import charts_of
 from placer.sources.helm.stages import releases_in
@@ -51,7 +51,7 @@ class _Listing(Stage):
 
 def list_releases(inventory: Inventory, *, fetch: bool) -> tuple[list[Listed], list[PlacerError]]:
     """Return the releases, and each fetch that failed."""
-    run, listing, at_hand = Run(), _Listing(inventory), shelves_of(inventory)
+    run, listing, at_hand = Run(), _Listing(inventory), chart_store_of(inventory)
     drive(inventory, [listing], run)
     run.raise_errors()
     failures = []

@@ -105,7 +105,7 @@ class ChartStore:
         self._open: dict[str, Chart] = {}
 
     @cached_property
-    def _shelved(self) -> list[tuple[str, StoredChart]]:
+    def _stored(self) -> list[tuple[str, StoredChart]]:
         paths = (path for folder in self._folders for path in _chart_paths(folder))
         named = ((path, name_and_version(path)) for path in paths)
         return [(found[0], StoredChart(path, found[1], ChartOrigin.FOLDER)) for path, found in named if found]
@@ -114,7 +114,7 @@ class ChartStore:
         """Return the chart that is asked for, or failing that the newest of its name in the folders."""
         if wanted.path:
             return StoredChart(wanted.path, (name_and_version(wanted.path) or ("", ""))[1], ChartOrigin.REPOSITORY)
-        named = [held for name, held in self._shelved if name == wanted.name.rpartition("/")[2]]
+        named = [held for name, held in self._stored if name == wanted.name.rpartition("/")[2]]
         named.sort(key=lambda held: versions.parse(held.version) or (), reverse=True)
         if not wanted.is_in_git:
             for held in named:

@@ -105,7 +105,7 @@ class Rendered:
         found = KubeObject((), obj, self.identity(obj))
         entry = finder.entry(next(Input.of_data(obj).pieces()), found)
         if not (entry and entry.workloads) and self._hides_pods(found):
-            entry = WorkloadObject(found=found, locator=self.locator(key), omission=_INNER_RELEASE)
+            entry = WorkloadObject(found=found, locator=self.locator(key), skip=_INNER_RELEASE)
         if entry is None:
             return None
         charts = "/".join(key.template.partition("/templates/")[0].split("/charts/"))
@@ -193,7 +193,7 @@ def _shows_variable(workload: Workload) -> bool:
     return variables.has_variable(repr((workload.identity, workload.merged("labels"), workload.images(), placement)))
 
 
-def shelves_of(inventory: Inventory) -> ChartStore:
+def chart_store_of(inventory: Inventory) -> ChartStore:
     """Return the charts of `--charts`, or else of PLACER_CHARTS."""
     return ChartStore(
         inventory.charts or [each for each in os.environ.get("PLACER_CHARTS", "").split(os.pathsep) if each]
@@ -224,7 +224,7 @@ class Opener:
     def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
         self._inventory = inventory
         self._run = run
-        self._shelves = shelves_of(inventory)
+        self._store = chart_store_of(inventory)
         self._finder = WorkloadFinder(inventory, profile.kinds)
 
     def tasks(self, piece: InputDocument, found: KubeObject) -> list[Task]:
@@ -252,10 +252,10 @@ class Opener:
         return tasks
 
     def _render(self, release: Release, holder: WorkloadObject, around: Around) -> list[Task]:
-        held = self._shelves.find(release.chart)
+        held = self._store.find(release.chart)
         if held is None:
             raise missing(release.chart)
-        chart = self._shelves.open(release.chart, held)
+        chart = self._store.open(release.chart, held)
         rendered = Rendered(
             release=release,
             renderer=Renderer(chart, release.install),
@@ -279,8 +279,8 @@ class Opener:
                 self._run.messages.append(Note(f"{problem}; {advice}", holder.locate(), warning=True))
             elif not is_vouched_for:
                 way_out = f"{advice}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
-                yield Task(replace(holder, omission=Skip(SkipReason.GUESSED, problem, way_out)))
+                yield Task(replace(holder, skip=Skip(SkipReason.GUESSED, problem, way_out)))
 
 
 def _omitted(holder: WorkloadObject, why: Unreadable) -> Task:
-    return Task(replace(holder, omission=Skip(SkipReason.CHART_MISSING, why.problem, why.advice)))
+    return Task(replace(holder, skip=Skip(SkipReason.CHART_MISSING, why.problem, why.advice)))

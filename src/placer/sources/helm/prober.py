@@ -34,17 +34,17 @@ class PodField(NamedTuple):
 
 
 class ValueEffect(NamedTuple):
-    """What setting a knob does to a slot."""
+    """What setting a value path does to a slot."""
 
     hidden: Any
-    """What the field loses, such as a preset that holds only while the knob is empty."""
+    """What the field loses, such as a preset that holds only while the value path is empty."""
     beside: frozenset[ValuePath]
-    """The other knobs that still count in it."""
+    """The other value paths that still count in it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ValueMap:
-    """Where one knob lands."""
+    """Where one value path lands."""
 
     value: Any
     """What it holds now, as data even if the chart takes text."""
@@ -70,67 +70,67 @@ class Prober:
         self._plain = render(layers)
 
     def probe(self, candidates: Sequence[ValuePath]) -> dict[ValuePath, ValueMap]:
-        """Return the knobs that land in any field."""
-        knobs, found = self._land_harmless([knob for knob in candidates if self._is_readable(knob)])
+        """Return the value paths that land in any field."""
+        paths, found = self._land_harmless([path for path in candidates if self._is_readable(path)])
         latest = found
         for scope in (Scope.CHART, Scope.GLOBAL):
             # A narrow value may have hidden a wider one, which shows once it is left unmarked.
-            if any(knob.scope == scope for knob in knobs) and any(knob.scope < scope for knob in latest):
-                _, latest = self._land_harmless([knob for knob in knobs if knob.scope >= scope])
+            if any(path.scope == scope for path in paths) and any(path.scope < scope for path in latest):
+                _, latest = self._land_harmless([path for path in paths if path.scope >= scope])
                 found = {**found, **latest}
         return found
 
-    def value(self, knob: ValuePath) -> Any:
-        """Return what a knob holds, as data."""
-        value = get(self.values, knob.route)
+    def value(self, path: ValuePath) -> Any:
+        """Return what a value path holds, as data."""
+        value = get(self.values, path.route)
         return (embedded.read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
 
-    def spelled(self, knob: ValuePath, data: Any) -> Any:
-        """Return data in the form that a knob takes."""
-        if knob.is_text:
-            return embedded.write_templated(get(self.values, knob.route) or "", data)
-        return data or ([] if knob.field is SchedulingField.TOLERATIONS else {})
+    def spelled(self, path: ValuePath, data: Any) -> Any:
+        """Return data in the form that a value path takes."""
+        if path.is_text:
+            return embedded.write_templated(get(self.values, path.route) or "", data)
+        return data or ([] if path.field is SchedulingField.TOLERATIONS else {})
 
-    def _is_readable(self, knob: ValuePath) -> bool:
+    def _is_readable(self, path: ValuePath) -> bool:
         try:
-            return isinstance(self.value(knob), (list if knob.field is SchedulingField.TOLERATIONS else dict) | None)
+            return isinstance(self.value(path), (list if path.field is SchedulingField.TOLERATIONS else dict) | None)
         except PlacerError:
             return False
 
-    def _land_harmless(self, knobs: list[ValuePath]) -> tuple[list[ValuePath], dict[ValuePath, ValueMap]]:
-        """Return the knobs whose markers the chart accepts, and where they land."""
+    def _land_harmless(self, paths: list[ValuePath]) -> tuple[list[ValuePath], dict[ValuePath, ValueMap]]:
+        """Return the value paths whose markers the chart accepts, and where they land."""
         try:
-            return knobs, self._land(knobs)
+            return paths, self._land(paths)
         except HelmFailed:
-            knobs = self._harmless([], knobs, is_failing=True)
-            return knobs, self._land(knobs)
+            paths = self._harmless([], paths, is_failing=True)
+            return paths, self._land(paths)
 
-    def _harmless(self, safe: list[ValuePath], knobs: list[ValuePath], *, is_failing: bool = False) -> list[ValuePath]:
-        """Return `safe` and the knobs that the chart renders with, each in the form that it takes."""
+    def _harmless(self, safe: list[ValuePath], paths: list[ValuePath], *, is_failing: bool = False) -> list[ValuePath]:
+        """Return `safe` and the value paths that the chart renders with, each in the form that it takes."""
         if not is_failing:
             try:
-                self._land(safe + knobs)
+                self._land(safe + paths)
             except HelmFailed:
                 pass
             else:
-                return safe + knobs
-        if len(knobs) > 1:
-            half = len(knobs) // 2
-            return self._harmless(self._harmless(safe, knobs[:half]), knobs[half:])
-        others = [knob.other_form() for knob in knobs if not self.value(knob)]
+                return safe + paths
+        if len(paths) > 1:
+            half = len(paths) // 2
+            return self._harmless(self._harmless(safe, paths[:half]), paths[half:])
+        others = [path.other_form() for path in paths if not self.value(path)]
         try:
             self._land(safe + others)
         except HelmFailed:
             return safe
         return safe + others
 
-    def _land(self, knobs: Sequence[ValuePath]) -> dict[ValuePath, ValueMap]:
-        """Render once with a marker in each knob, and return those whose markers come out in a field."""
-        if not knobs:
+    def _land(self, paths: Sequence[ValuePath]) -> dict[ValuePath, ValueMap]:
+        """Render once with a marker in each value path, and return those whose markers come out in a field."""
+        if not paths:
             return {}
         marks = [
-            nested(knob.route, self.spelled(knob, plus(self.value(knob), knob.marker(number, self._affinities))))
-            for number, knob in enumerate(knobs)
+            nested(path.route, self.spelled(path, plus(self.value(path), path.marker(number, self._affinities))))
+            for number, path in enumerate(paths)
         ]
         marked = self._render(replace(self._layers, above=overlaid(self._layers.above, *marks)))
         landed: dict[PodField, set[ValuePath]] = {}
@@ -139,20 +139,20 @@ class Prober:
             if key not in self._plain or obj is self._plain[key]:
                 continue
             for route, text in _marked_strings(obj, ()):
-                for knob in (knobs[int(number)] for number in MARKER.findall(text) if int(number) < len(knobs)):
-                    if MARKER.fullmatch(text) and (field := _field_around(route, knob)):
-                        landed.setdefault(PodField(key, field), set()).add(knob)
+                for path in (paths[int(number)] for number in MARKER.findall(text) if int(number) < len(paths)):
+                    if MARKER.fullmatch(text) and (field := _field_around(route, path)):
+                        landed.setdefault(PodField(key, field), set()).add(path)
                     else:
-                        strays.setdefault(knob, []).append(key)
+                        strays.setdefault(path, []).append(key)
         slots: dict[ValuePath, dict[PodField, ValueEffect]] = {}
         for slot, present in landed.items():
             hidden = minus(get(self._plain[slot.key], slot.route), get(marked[slot.key], slot.route))
-            for knob in present:
-                slots.setdefault(knob, {})[slot] = ValueEffect(hidden, frozenset(present - {knob}))
+            for path in present:
+                slots.setdefault(path, {})[slot] = ValueEffect(hidden, frozenset(present - {path}))
         return {
-            knob: ValueMap(value=self.value(knob), slots=slots[knob], strays=strays.get(knob, []))
-            for knob in knobs
-            if knob in slots
+            path: ValueMap(value=self.value(path), slots=slots[path], strays=strays.get(path, []))
+            for path in paths
+            if path in slots
         }
 
 
@@ -169,11 +169,11 @@ def _marked_strings(value: Any, route: Route) -> Iterator[tuple[Route, str]]:
         yield route, value
 
 
-def _field_around(route: Route, knob: ValuePath) -> Route:
+def _field_around(route: Route, path: ValuePath) -> Route:
     """Return the route of the field that holds a marker; empty if the marker has lost its shape."""
-    if knob.field is SchedulingField.AFFINITY:
+    if path.field is SchedulingField.AFFINITY:
         return route[: route.index("nodeAffinity")] if "nodeAffinity" in route else ()
     is_key = bool(MARKER.fullmatch(str(route[-1])))
-    if is_key == (knob.field is SchedulingField.TOLERATIONS):
+    if is_key == (path.field is SchedulingField.TOLERATIONS):
         return ()
-    return route[: -_MARKER_DEPTH[knob.field]]
+    return route[: -_MARKER_DEPTH[path.field]]

@@ -26,7 +26,7 @@ _PASSES = 2
 """Setting one value can uncover another, such as a `global` list, which a second pass then sets."""
 
 
-# Choose the fewest knobs that give every field what is wanted, and change no other.
+# Choose the fewest value paths that give every field what is wanted, and change no other.
 
 
 class ChosenValues(NamedTuple):
@@ -38,31 +38,31 @@ class ChosenValues(NamedTuple):
 
 
 class ValueChooser:
-    """Goes from the widest knob to the narrowest, and sets each if that saves setting others."""
+    """Goes from the widest value path to the narrowest, and sets each if that saves setting others."""
 
     def __init__(self, reaches: Mapping[ValuePath, ValueMap], now: RenderedObjects, wanted: RenderedObjects) -> None:
         self._reaches = reaches
         self._now = now
         self._wanted = wanted
-        self._order = sorted(reaches, key=lambda knob: (-knob.scope, -len(reaches[knob].slots), _is_plain(knob)))
+        self._order = sorted(reaches, key=lambda path: (-path.scope, -len(reaches[path].slots), _is_plain(path)))
 
     def choose(self) -> ChosenValues:
-        """Return the value for each knob that has to change."""
+        """Return the value for each value path that has to change."""
         slots = {slot for reach in self._reaches.values() for slot in reach.slots}
         wrong = {slot for slot in slots if any(differing(*self._sides(slot), slot.route))}
         values: dict[ValuePath, Any] = {}
-        for position, knob in enumerate(self._order):
+        for position, path in enumerate(self._order):
             later = self._order[position + 1 :]
-            needs = {slot: self._value(knob, slot) for slot in self._reaches[knob].slots}
-            best = self._cost(wrong & needs.keys(), knob, later, self._reaches[knob].value)
+            needs = {slot: self._value(path, slot) for slot in self._reaches[path].slots}
+            best = self._cost(wrong & needs.keys(), path, later, self._reaches[path].value)
             spoilt = None
             for value in [need for slot, need in needs.items() if slot in wrong and need is not _IMPOSSIBLE]:
-                others = {slot for slot, need in needs.items() if need is _IMPOSSIBLE or not _same(need, value, knob)}
-                stuck, count = self._cost(others, knob, later, value)
-                # On a tie the narrower knob is left to do it, unless this one holds the old placement.
-                cost = (stuck, count + (0.5 if self._reaches[knob].value else 1))
+                others = {slot for slot, need in needs.items() if need is _IMPOSSIBLE or not _same(need, value, path)}
+                stuck, count = self._cost(others, path, later, value)
+                # On a tie the narrower value path is left to do it, unless this one holds the old placement.
+                cost = (stuck, count + (0.5 if self._reaches[path].value else 1))
                 if not stuck and cost < best:
-                    best, values[knob], spoilt = cost, value, others
+                    best, values[path], spoilt = cost, value, others
             if spoilt is not None:
                 wrong = (wrong - needs.keys()) | spoilt
         return ChosenValues(values, wrong)
@@ -70,24 +70,24 @@ class ValueChooser:
     def _sides(self, slot: PodField) -> tuple[Any, Any]:
         return get(self._now[slot.key], slot.route), get(self._wanted.get(slot.key), slot.route)
 
-    def _value(self, knob: ValuePath, slot: PodField) -> Any:
-        """Return what a knob must hold for a slot to be as wanted."""
-        reach, (now, wanted) = self._reaches[knob], self._sides(slot)
+    def _value(self, path: ValuePath, slot: PodField) -> Any:
+        """Return what a value path must hold for a slot to be as wanted."""
+        reach, (now, wanted) = self._reaches[path], self._sides(slot)
         try:
-            whole = carried(plus(reach.slots[slot].hidden, knob.as_field(reach.value)), now, wanted)
+            whole = carried(plus(reach.slots[slot].hidden, path.as_field(reach.value)), now, wanted)
         except NotThere:
             return _IMPOSSIBLE
-        value = get(whole, knob.inner)
-        return value if settled(knob.as_field(value)) == settled(whole) else _IMPOSSIBLE
+        value = get(whole, path.inner)
+        return value if settled(path.as_field(value)) == settled(whole) else _IMPOSSIBLE
 
     def _cost(self, slots: set[PodField], wide: ValuePath, later: list[ValuePath], value: Any) -> tuple[int, float]:
-        """With `wide` at a value, return how many slots nothing can mend, and how many knobs the rest need."""
-        menders = [next((knob for knob in later if self._mends(knob, slot, wide, value)), None) for slot in slots]
+        """With `wide` at a value, return how many slots nothing can mend, and how many value paths the rest need."""
+        menders = [next((path for path in later if self._mends(path, slot, wide, value)), None) for slot in slots]
         return menders.count(None), len(set(filter(None, menders)))
 
-    def _mends(self, knob: ValuePath, slot: PodField, wide: ValuePath, wide_value: Any) -> bool:
-        touch = self._reaches[knob].slots.get(slot)
-        if touch is None or (value := self._value(knob, slot)) is _IMPOSSIBLE:
+    def _mends(self, path: ValuePath, slot: PodField, wide: ValuePath, wide_value: Any) -> bool:
+        touch = self._reaches[path].slots.get(slot)
+        if touch is None or (value := self._value(path, slot)) is _IMPOSSIBLE:
             return False
         if wide in touch.beside:
             return _same(wide_value, self._reaches[wide].value, wide)
@@ -95,13 +95,13 @@ class ValueChooser:
         return bool(value) or not wide_value
 
 
-def _same(left: Any, right: Any, knob: ValuePath) -> bool:
-    return bool(settled(left, knob.field.value) == settled(right, knob.field.value))
+def _same(left: Any, right: Any, path: ValuePath) -> bool:
+    return bool(settled(left, path.field.value) == settled(right, path.field.value))
 
 
-def _is_plain(knob: ValuePath) -> bool:
-    """Whether it has its field's own name. Such a knob goes last, and so wins a tie."""
-    return knob.route[-1] == knob.field.value
+def _is_plain(path: ValuePath) -> bool:
+    """Whether it has its field's own name. Such a value path goes last, and so wins a tie."""
+    return path.route[-1] == path.field.value
 
 
 class MissReason(Enum):
@@ -126,7 +126,7 @@ class ValueMiss(NamedTuple):
     obstacle: MissReason
     route: Route
     """The field of the object that cannot be set."""
-    knob: ValuePath | None = None
+    path: ValuePath | None = None
     other: RenderedId | None = None
 
 
@@ -168,7 +168,7 @@ class Search:
             self._fields.update(named[:1] or SCHEDULING)
             self._affinities.update(part for part in (REQUIRED, PREFERRED) if part in slot.route)
         self._affinities = self._affinities or {PREFERRED}
-        # Each failed attempt gives up an object or bans a knob, so this ends.
+        # Each failed attempt gives up an object or bans a value path, so this ends.
         while True:
             self._goal = {**self._before, **{key: obj for key, obj in wanted.items() if key not in self._misses}}
             if layers := self._attempt(self._goal):
@@ -183,7 +183,7 @@ class Search:
         return self._post(aligned(rendered, self._first))
 
     def _attempt(self, goal: RenderedObjects) -> ValueLayers | None:
-        """Probe, set and render. Return None after giving up an object or banning a knob, to be called again."""
+        """Probe, set and render. Return None after giving up an object or banning a value path, to be called again."""
         layers, now, wrong = self._start, self._before, list(_differences(self._before, goal))
         used: dict[ValuePath, ValueMap] = {}
         shrunk: list[ValuePath] = []
@@ -192,7 +192,7 @@ class Search:
                 break
             prober = Prober(self._render, layers, self._defaults, self._affinities)
             reaches = self._probe(prober, wrong)
-            usable = {knob: reach for knob, reach in reaches.items() if knob not in self._banned}
+            usable = {path: reach for path, reach in reaches.items() if path not in self._banned}
             settings = ValueChooser(usable, now, goal).choose()
             met = {slot for reach in usable.values() for slot in reach.slots} - settings.unmet
             if unmet := [slot for slot in wrong if not _is_within(slot, met)]:
@@ -201,12 +201,12 @@ class Search:
                 for slot in unmet:
                     self._misses.setdefault(slot.key, self._miss(slot, reaches))
                 return None
-            for knob in sorted(settings.values, key=lambda each: list(SchedulingField).index(each.field)):
-                value = prober.spelled(knob, settings.values[knob])
-                layers = layers.setting(knob.route, value, self._defaults)
-                used[knob] = reaches[knob]
-                if not minus(settings.values[knob], reaches[knob].value):
-                    shrunk.append(knob)
+            for path in sorted(settings.values, key=lambda each: list(SchedulingField).index(each.field)):
+                value = prober.spelled(path, settings.values[path])
+                layers = layers.setting(path.route, value, self._defaults)
+                used[path] = reaches[path]
+                if not minus(settings.values[path], reaches[path].value):
+                    shrunk.append(path)
             try:
                 now = self._verified(layers)
             except HelmFailed:
@@ -220,29 +220,29 @@ class Search:
 
     def _tidied(self, layers: ValueLayers, shrunk: list[ValuePath]) -> ValueLayers:
         """Drop each value of which a removal left only a copy of what the chart gives anyway."""
-        for knob in shrunk:
-            if get(layers.own, knob.route):
-                shorter = layers.taking(knob.route, ValueLayers())
+        for path in shrunk:
+            if get(layers.own, path.route):
+                shorter = layers.taking(path.route, ValueLayers())
                 with suppress(HelmFailed):
                     if self.holds(shorter):
                         layers = shorter
         return layers
 
     def _probe(self, prober: Prober, wrong: list[PodField]) -> dict[ValuePath, ValueMap]:
-        candidates = [knob for knob in value_paths.likely(self._chart, prober.values) if knob.field in self._fields]
+        candidates = [path for path in value_paths.likely(self._chart, prober.values) if path.field in self._fields]
         reaches = prober.probe(candidates)
-        for knob in reaches:
-            if isinstance(get(self._start.above, knob.route), list | str):
-                self._banned[knob] = _Ban(MissReason.OVERRIDDEN)
+        for path in reaches:
+            if isinstance(get(self._start.above, path.route), list | str):
+                self._banned[path] = _Ban(MissReason.OVERRIDDEN)
         slots = {slot for reach in reaches.values() for slot in reach.slots}
         if all(_is_within(slot, slots) for slot in wrong):
             return reaches
         # Try what the chart does not name, and as data what seemed to be text but showed no sign of it.
-        retried = [knob.other_form() for knob in candidates if knob.is_text and not prober.value(knob)]
-        routes = {knob.route for knob in candidates}
-        guesses = [knob for knob in value_paths.guessed(self._chart, prober.values) if knob.route not in routes]
-        more = [knob for knob in retried if knob.other_form() not in reaches]
-        more += (knob for knob in guesses if knob.field in self._fields)
+        retried = [path.other_form() for path in candidates if path.is_text and not prober.value(path)]
+        routes = {path.route for path in candidates}
+        guesses = [path for path in value_paths.guessed(self._chart, prober.values) if path.route not in routes]
+        more = [path for path in retried if path.other_form() not in reaches]
+        more += (path for path in guesses if path.field in self._fields)
         return {**reaches, **prober.probe([*reaches, *more])} if more else reaches
 
     def _verified(self, layers: ValueLayers) -> RenderedObjects:
@@ -270,8 +270,8 @@ class Search:
         return [slot for slot in wrong if slot not in (self._volatile or ())]
 
     def _ban_refused(self, used: Mapping[ValuePath, ValueMap], layers: ValueLayers) -> None:
-        """Ban the knobs that the chart refuses on their own, or else all of them."""
-        refused = [knob for knob in used if self._is_refused(self._start.taking(knob.route, layers))]
+        """Ban the value paths that the chart refuses on their own, or else all of them."""
+        refused = [path for path in used if self._is_refused(self._start.taking(path.route, layers))]
         self._banned.update(dict.fromkeys(refused or used, _Ban(MissReason.REFUSED)))
 
     def _is_refused(self, layers: ValueLayers) -> bool:
@@ -282,30 +282,30 @@ class Search:
         return False
 
     def _blame(self, wrong: list[PodField], used: Mapping[ValuePath, ValueMap]) -> None:
-        """Ban the knobs that are the likeliest cause of the first difference."""
+        """Ban the value paths that are the likeliest cause of the first difference."""
         slot = wrong[0]
         suspects = (
-            [knob for knob, reach in used.items() if _is_within(slot, set(reach.slots))]
-            or [knob for knob, reach in used.items() if slot.key in reach.strays]
-            or [knob for knob, reach in used.items() if any(each.key == slot.key for each in reach.slots)]
+            [path for path, reach in used.items() if _is_within(slot, set(reach.slots))]
+            or [path for path, reach in used.items() if slot.key in reach.strays]
+            or [path for path, reach in used.items() if any(each.key == slot.key for each in reach.slots)]
             or list(used)
         )
-        for knob in suspects:
-            is_overridden = get(self._start.above, knob.route) is not None
-            self._banned[knob] = _Ban(MissReason.OVERRIDDEN if is_overridden else MissReason.SIDE_EFFECT, slot.key)
+        for path in suspects:
+            is_overridden = get(self._start.above, path.route) is not None
+            self._banned[path] = _Ban(MissReason.OVERRIDDEN if is_overridden else MissReason.SIDE_EFFECT, slot.key)
         if not suspects:
             self._misses[slot.key] = ValueMiss(MissReason.NO_VALUE, slot.route)
 
     def _miss(self, slot: PodField, reaches: Mapping[ValuePath, ValueMap]) -> ValueMiss:
-        """Say why a field cannot be set, going by the narrowest knob that reaches it."""
-        near = [knob for knob, reach in reaches.items() if _is_within(slot, set(reach.slots))]
+        """Say why a field cannot be set, going by the narrowest value path that reaches it."""
+        near = [path for path, reach in reaches.items() if _is_within(slot, set(reach.slots))]
         if not near:
             return ValueMiss(MissReason.NO_VALUE, slot.route)
-        knob = min(near, key=lambda each: len(reaches[each].slots))
-        if ban := self._banned.get(knob):
-            return ValueMiss(ban.obstacle, slot.route, knob, ban.other)
-        other = next((each.key for each in reaches[knob].slots if not _is_within(slot, {each})), None)
-        return ValueMiss(MissReason.SHARED if other else MissReason.FIXED, slot.route, knob, other)
+        path = min(near, key=lambda each: len(reaches[each].slots))
+        if ban := self._banned.get(path):
+            return ValueMiss(ban.obstacle, slot.route, path, ban.other)
+        other = next((each.key for each in reaches[path].slots if not _is_within(slot, {each})), None)
+        return ValueMiss(MissReason.SHARED if other else MissReason.FIXED, slot.route, path, other)
 
 
 def _differences(left: RenderedObjects, right: RenderedObjects) -> Iterator[PodField]:
@@ -391,15 +391,15 @@ def cause(miss: ValueMiss, key: RenderedId) -> str:
     field = str(miss.route[depth - 1]) if depth else dotted(miss.route) or "placement"
     if miss.obstacle is MissReason.SHARED:
         other = "another part of it" if miss.other == key else miss.other
-        return f"it shares the value {miss.knob} with {other}, which needs something else"
+        return f"it shares the value {miss.path} with {other}, which needs something else"
     if miss.obstacle is MissReason.FIXED:
-        return f"the value {miss.knob} cannot take out what the chart itself puts in its {field}"
+        return f"the value {miss.path} cannot take out what the chart itself puts in its {field}"
     if miss.obstacle is MissReason.REFUSED:
-        return f"the chart, or its schema, refuses what {miss.knob} would have to hold"
+        return f"the chart, or its schema, refuses what {miss.path} would have to hold"
     if miss.obstacle is MissReason.OVERRIDDEN:
-        return f"a parameter, a targetPath or a later document overrides the value {miss.knob}"
+        return f"a parameter, a targetPath or a later document overrides the value {miss.path}"
     if miss.obstacle is MissReason.SIDE_EFFECT and miss.other != key:
-        return f"setting the value {miss.knob} would also change {miss.other}"
+        return f"setting the value {miss.path} would also change {miss.other}"
     if miss.obstacle is MissReason.SIDE_EFFECT:
-        return f"setting the value {miss.knob} changes it in other ways than are wanted"
+        return f"setting the value {miss.path} changes it in other ways than are wanted"
     return f"no value of the chart sets its {field}"

@@ -116,7 +116,7 @@ def declared(values: Values) -> Iterator[Route]:
 
 
 def likely(chart: Chart, values: Values) -> list[ValuePath]:
-    """Return the knobs that the values or the templates name, and those of well-known shapes."""
+    """Return the value paths that the values or the templates name, and those of well-known shapes."""
     routes = [*declared(values), *(route for route in chart.mentioned if field_named(route[-1]))]
     for route, entries in _maps(values):
         if route[-1:] == ("podTemplate",) and "merge" in entries:  # NATS
@@ -128,11 +128,11 @@ def likely(chart: Chart, values: Values) -> list[ValuePath]:
             routes += ((*route, "pod", field.value) for field in (*SCHEDULING, SchedulingField.LABELS))
         elif route[-2:-1] == ("containers",):
             routes.append((*route, "resources"))
-    return _knobs(routes, values)
+    return _paths(routes, values)
 
 
 def guessed(chart: Chart, values: Values) -> list[ValuePath]:
-    """Return knobs that a chart may read without saying so, in each map that seems to describe a pod."""
+    """Return value paths that a chart may read without saying so, in each map that seems to describe a pod."""
     scopes = {scope for scope, _ in chart.scopes()}
     routes: list[Route] = []
     for route, entries in _maps(values):
@@ -144,11 +144,11 @@ def guessed(chart: Chart, values: Values) -> list[ValuePath]:
             routes += ((*route, field.value) for field in SCHEDULING)
         elif route[-1:] == ("podTemplate",):
             routes += ((*route, "spec", field.value) for field in SCHEDULING)
-    return _knobs(routes, values)
+    return _paths(routes, values)
 
 
-def _knobs(routes: list[Route], values: Values) -> list[ValuePath]:
-    knobs = []
+def _paths(routes: list[Route], values: Values) -> list[ValuePath]:
+    paths = []
     for route in dict.fromkeys(routes):
         field, value = field_named(route[-1]), get(values, route)
         holders = (get(values, route[:depth]) for depth in range(1, len(route)))
@@ -158,5 +158,5 @@ def _knobs(routes: list[Route], values: Values) -> list[ValuePath]:
             continue
         expected = list if field is SchedulingField.TOLERATIONS else dict
         if isinstance(value, expected | str | None) or value in ([], {}):
-            knobs.append(ValuePath(route=route, field=field, is_text=isinstance(value, str)))
-    return knobs
+            paths.append(ValuePath(route=route, field=field, is_text=isinstance(value, str)))
+    return paths

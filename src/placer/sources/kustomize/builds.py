@@ -58,18 +58,22 @@ class Build:
         return tuple(each.layer.file for each in self.lineage if not each.layer.is_deployer)
 
     @cached_property
-    def home(self) -> TargetNamespace:
+    def target_namespace(self) -> TargetNamespace:
         """The namespace that it gives."""
-        return home_after(self.steps)
+        return namespace_after(self.steps)
 
 
-def home_after(steps: Iterable[Step]) -> TargetNamespace:
+def namespace_after(steps: Iterable[Step]) -> TargetNamespace:
     """Return the namespace that some steps give. One with a variable in it is filled in later, and so is not known."""
-    home = TargetNamespace()
+    target_namespace = TargetNamespace()
     for step in steps:
-        if isinstance(step, TargetNamespace) and (step.is_forced or not home.namespace):
-            home = step
-    return TargetNamespace("", home.is_forced) if "$" in home.namespace or "{{" in home.namespace else home
+        if isinstance(step, TargetNamespace) and (step.is_forced or not target_namespace.namespace):
+            target_namespace = step
+    return (
+        TargetNamespace("", target_namespace.is_forced)
+        if "$" in target_namespace.namespace or "{{" in target_namespace.namespace
+        else target_namespace
+    )
 
 
 class _Included(NamedTuple):
@@ -119,12 +123,16 @@ class Tree:
 
     def is_deployed(self, build: Build) -> bool:
         """Whether a build seems to be used as it is. One that lists a file and is taken in by others is a base."""
-        is_overlay = build.parent is not None and build.home.is_forced and build not in self._extended
+        is_overlay = build.parent is not None and build.target_namespace.is_forced and build not in self._extended
         return is_overlay or build not in self._parents
 
-    def homes_of(self, builds: Iterable[Build]) -> list[TargetNamespace]:
+    def namespaces_of(self, builds: Iterable[Build]) -> list[TargetNamespace]:
         """Return the namespaces of those of some builds that are deployed."""
-        return list(dict.fromkeys(each.home for each in builds if self.is_deployed(each) and not each.layer.is_skipped))
+        return list(
+            dict.fromkeys(
+                each.target_namespace for each in builds if self.is_deployed(each) and not each.layer.is_skipped
+            )
+        )
 
     def _index(self, deploying: Sequence[Kustomization]) -> None:
         for layer in deploying:

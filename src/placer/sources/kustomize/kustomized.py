@@ -15,7 +15,7 @@ from placer.inventory.inputs import FileRole, Input, TargetNamespace
 from placer.inventory.repository import Nearby, searches_around
 from placer.records import dataclass
 from placer.sources.kustomize import build_output
-from placer.sources.kustomize.builds import Tree, home_after
+from placer.sources.kustomize.builds import Tree, namespace_after
 from placer.sources.kustomize.kustomization import Library, kustomization_in
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class KustomizedInput(Input):
 
     is_arranged: ClassVar[bool] = True
 
-    homes: Sequence[TargetNamespace] = ()
+    target_namespaces: Sequence[TargetNamespace] = ()
     """Each namespace that some build gives it."""
     tree: Tree | None = None
     """For a file, the kustomizations around it."""
@@ -44,7 +44,7 @@ class KustomizedInput(Input):
 
     def namespace_of(self, own: str) -> str:
         """Return the namespace that one of its objects goes into; empty if its builds do not agree."""
-        namespaces = {home.of(own) for home in self.homes} or {own}
+        namespaces = {target_namespace.of(own) for target_namespace in self.target_namespaces} or {own}
         return namespaces.pop() if len(namespaces) == 1 else ""
 
 
@@ -64,14 +64,14 @@ def arranged(
         if each not in real or not tree.layers:
             result.append(each)
             continue
-        homes = tree.homes_of(tree.builds_of(real[each]))
+        target_namespaces = tree.namespaces_of(tree.builds_of(real[each]))
         result.append(
             KustomizedInput(
                 source=each.source,
                 use=FileRole.PATCH if each.use is FileRole.MANIFEST and real[each] in patches else each.use,
                 is_found=each.is_found,
-                namespace=_only(homes),
-                homes=homes,
+                namespace=_only(target_namespaces),
+                target_namespaces=target_namespaces,
                 tree=tree,
                 reaches_out=reaches_out,
                 is_patched=reaches_out and is_generated(each.source) and _can_patch(tree, real[each]),
@@ -112,10 +112,14 @@ def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Note]]:
     layer = tree.layer_in(os.path.realpath(folder))
     assert layer
     # The build has done what the kustomization says, and only Flux or Argo CD can add to that.
-    homes = list(dict.fromkeys(home_after(each.later) for each in tree.layers if each.extends is layer))
+    target_namespaces = list(
+        dict.fromkeys(namespace_after(each.later) for each in tree.layers if each.extends is layer)
+    )
     origin = build_output.BuildOutput(tree=tree, layer=layer, is_patched=is_patched)
-    return KustomizedInput(source=source, namespace=_only(homes), homes=homes, output=origin), notes
+    return KustomizedInput(
+        source=source, namespace=_only(target_namespaces), target_namespaces=target_namespaces, output=origin
+    ), notes
 
 
-def _only(homes: Sequence[TargetNamespace]) -> str:
-    return homes[0].namespace if len({each.namespace for each in homes}) == 1 else ""
+def _only(target_namespaces: Sequence[TargetNamespace]) -> str:
+    return target_namespaces[0].namespace if len({each.namespace for each in target_namespaces}) == 1 else ""

@@ -35,10 +35,10 @@ class ResolveNamespace(Stage):
         for task in unit.tasks:
             if given.case or given.output:
                 task.entry = _traced_back(task.entry, unit, given)
-            if len(given.homes) == 1:
-                task.entry = _at_home(task.entry, unit, given.homes[0], self._inventory)
-            if given.is_patched and not task.entry.omission:
-                task.entry = replace(task.entry, omission=Skip(SkipReason.GENERATED))
+            if len(given.target_namespaces) == 1:
+                task.entry = _in_namespace(task.entry, unit, given.target_namespaces[0], self._inventory)
+            if given.is_patched and not task.entry.skip:
+                task.entry = replace(task.entry, skip=Skip(SkipReason.GENERATED))
 
 
 def _traced_back(entry: WorkloadObject, unit: DocumentState, given: KustomizedInput) -> WorkloadObject:
@@ -72,7 +72,9 @@ def _from(
     return replace(entry, locator=locator, workloads=workloads)
 
 
-def _at_home(entry: WorkloadObject, unit: DocumentState, home: TargetNamespace, inventory: Inventory) -> WorkloadObject:
+def _in_namespace(
+    entry: WorkloadObject, unit: DocumentState, target_namespace: TargetNamespace, inventory: Inventory
+) -> WorkloadObject:
     holder = entry.found
     if not entry.is_written:
         # What a release renders goes where the release goes, unless something says otherwise.
@@ -81,7 +83,7 @@ def _at_home(entry: WorkloadObject, unit: DocumentState, home: TargetNamespace, 
         is_directed = holder.identity.kind != "HelmRelease" or get(holder.data, ("spec", "targetNamespace"))
         if is_directed or entry.identity.namespace != default:
             return entry
-    namespace = home.of(holder.identity.namespace) or inventory.namespace
+    namespace = target_namespace.of(holder.identity.namespace) or inventory.namespace
     workloads = [replace(each, identity=each.identity._replace(namespace=namespace)) for each in entry.workloads]
     return replace(entry, workloads=workloads)
 
@@ -101,38 +103,40 @@ class ChooseNamespace(Stage):
 
     def take(self, unit: DocumentState) -> None:
         given = unit.piece.given
-        if not (isinstance(given, KustomizedInput) and len(given.homes) > 1):
+        if not (isinstance(given, KustomizedInput) and len(given.target_namespaces) > 1):
             return
-        tasks = [task for task in unit.tasks if not task.entry.omission]
+        tasks = [task for task in unit.tasks if not task.entry.skip]
         if not tasks:
             return
-        home = self._pick(unit, tasks, given.homes)
-        names = ", ".join(dict.fromkeys(each.namespace or "none" for each in given.homes))
+        target_namespace = self._pick(unit, tasks, given.target_namespaces)
+        names = ", ".join(dict.fromkeys(each.namespace or "none" for each in given.target_namespaces))
         for task in tasks:
-            if home is not None:
-                task.entry = _at_home(task.entry, unit, home, self._inventory)
+            if target_namespace is not None:
+                task.entry = _in_namespace(task.entry, unit, target_namespace, self._inventory)
             elif given.output:
-                task.entry = _at_home(task.entry, unit, TargetNamespace("", is_forced=True), self._inventory)
+                task.entry = _in_namespace(task.entry, unit, TargetNamespace("", is_forced=True), self._inventory)
             else:
-                task.entry = replace(task.entry, omission=Skip(SkipReason.OVERLAID, names))
+                task.entry = replace(task.entry, skip=Skip(SkipReason.OVERLAID, names))
 
     def _pick(
-        self, unit: DocumentState, tasks: Sequence[Task], homes: Sequence[TargetNamespace]
+        self, unit: DocumentState, tasks: Sequence[Task], target_namespaces: Sequence[TargetNamespace]
     ) -> TargetNamespace | None:
-        results = {home: self._result(unit, tasks, home) for home in homes}
-        if all(each.objects == results[homes[0]].objects for each in results.values()):
-            return homes[0]
+        results = {
+            target_namespace: self._result(unit, tasks, target_namespace) for target_namespace in target_namespaces
+        }
+        if all(each.objects == results[target_namespaces[0]].objects for each in results.values()):
+            return target_namespaces[0]
         if self._inventory.namespace:
             return TargetNamespace(self._inventory.namespace, is_forced=True)
         # An earlier run has answered the question.
-        return next((home for home, result in results.items() if result.is_placed), None)
+        return next((target_namespace for target_namespace, result in results.items() if result.is_placed), None)
 
-    def _result(self, unit: DocumentState, tasks: Sequence[Task], home: TargetNamespace) -> _Result:
+    def _result(self, unit: DocumentState, tasks: Sequence[Task], target_namespace: TargetNamespace) -> _Result:
         objects: list[Any] = []
         statuses = set()
         for task in tasks:
             try:
-                plan = self._planner.plan(_at_home(task.entry, unit, home, self._inventory).workloads)
+                plan = self._planner.plan(_in_namespace(task.entry, unit, target_namespace, self._inventory).workloads)
             except FieldError:
                 return _Result([None], is_placed=False)
             own = [each.status for each in plan.placements]

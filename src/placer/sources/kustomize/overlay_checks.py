@@ -34,9 +34,9 @@ class CheckOverlays(OverlayStage):
     """Add to a review."""
 
     def __init__(self, review: Review, stages: Callable[[Review], Sequence[Stage]]) -> None:
-        super().__init__(review.scene.inventory, review.scene.profile)
+        super().__init__(review.context.inventory, review.context.profile)
         self._review = review
-        self._scratch = Review(review.scene)
+        self._scratch = Review(review.context)
         self._stages = stages(self._scratch)
         self._said: dict[BaseResource, set[tuple[str, str]]] = defaultdict(set)
 
@@ -101,7 +101,7 @@ class CheckOverlays(OverlayStage):
             if hit.after is None or hit.after == hit.before:
                 continue
             # The namespace, which may decide the pool, is set only after the patches.
-            objects = (moved(each, case.build.home) for each in (hit.before, hit.after))
+            objects = (moved(each, case.build.target_namespace) for each in (hit.before, hit.after))
             before, after = (self._seen(self.unit_of(case, each)).placements for each in objects)
             if undone := overlays.undone(before, after, lacking):
                 if overlays.ID in finding_ids(undone.workload.merged("annotations").get(IGNORE, "")):

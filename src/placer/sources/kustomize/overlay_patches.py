@@ -75,7 +75,7 @@ class PatchOverlays(OverlayStage):
         if run.errors:
             return
         known = {(each.where.file, each.message) for each in run.messages if isinstance(each, Note)}
-        cases, mender = self.concerned(), PatchEditor(self.cases, self._wanted)
+        cases, editor = self.concerned(), PatchEditor(self.cases, self._wanted)
         self._report_doubts(cases)
         if any(has_own_patches(case.build.layer) for case in cases):
             self._report_stale_patches(cases)
@@ -83,25 +83,25 @@ class PatchOverlays(OverlayStage):
         for place in () if self.reaches_out else self.undecided:
             self._ask_for_namespace(next(each for each in self.cases.bases_in(place.file) if each.place == place))
         judged = [case for case in cases if not self.is_as_its_base(case) and self._can_judge(case, known)]
-        kept = [case for case in judged if self._keep(case, mender)]
+        kept = [case for case in judged if self._keep(case, editor)]
         for case in kept:
-            if not self._is_right(case, mender):
-                self._fail(case.base, _conflict(case, mender, self._wanted(case)))
+            if not self._is_right(case, editor):
+                self._fail(case.base, _conflict(case, editor, self._wanted(case)))
         for case in dict.fromkeys([*cases, *self._reading()]):
-            self._guard_reads(case, mender)
+            self._guard_reads(case, editor)
         self._forget_followed_patches()
         if not run.errors:
             try:
-                self._write(mender)
+                self._write(editor)
             except PlacerError as error:
                 run.errors.append(error)
 
-    def _keep(self, case: BuiltResource, mender: PatchEditor) -> bool:
+    def _keep(self, case: BuiltResource, editor: PatchEditor) -> bool:
         """Mend a build if it needs that. Return False if that is not to be tried, having said why."""
-        if not self._is_right(case, mender):
+        if not self._is_right(case, editor):
             if not self._may_mend(case):
                 return False
-            mender.mend(case)
+            editor.mend(case)
             self._run.tally[Status.PLACED] += 1
         elif case.build.file in self.patched and case.build.parent is None:
             self._run.tally.update(self._of_case(case).tally)
@@ -113,9 +113,9 @@ class PatchOverlays(OverlayStage):
         reading = (build for build in builds if any(isinstance(each, Read) for each in build.steps))
         return [case for build in reading for case in self.cases.of(build) if self.may_hold_pods(case.base)]
 
-    def _guard_reads(self, case: BuiltResource, mender: PatchEditor) -> None:
+    def _guard_reads(self, case: BuiltResource, editor: PatchEditor) -> None:
         """Stop an edit that takes away what a replacement or a var reads, and warn of one that changes it."""
-        for step, new in case.now(mender.drafts).reads if case.before.reads else ():
+        for step, new in case.now(editor.drafts).reads if case.before.reads else ():
             old = dict(case.before.reads).get(step)
             if old is None or old == new or not self._is_news(case.base, f"{step.where} {step.path}"):
                 continue
@@ -154,13 +154,13 @@ class PatchOverlays(OverlayStage):
         scratch.messages.clear()
         scratch.tally.clear()
         through(self._stages, unit)
-        omissions = {each.why: each.detail for task in unit.tasks if (each := task.entry.omission)}
-        is_known = not scratch.errors and omissions.keys().isdisjoint((SkipReason.OVERLAID, SkipReason.CHART_MISSING))
+        skips = {each.why: each.detail for task in unit.tasks if (each := task.entry.skip)}
+        is_known = not scratch.errors and skips.keys().isdisjoint((SkipReason.OVERLAID, SkipReason.CHART_MISSING))
         return PlannedObject(
             applied(unit.piece.document.data, unit.edits) if is_known else None,
             list(scratch.errors),
             [each for each in scratch.messages if isinstance(each, Note) and each.warning],
-            omissions.get(SkipReason.OVERLAID, ""),
+            skips.get(SkipReason.OVERLAID, ""),
             dict(scratch.tally),
         )
 
@@ -197,11 +197,11 @@ class PatchOverlays(OverlayStage):
                 self._run.messages.append(note)
         return outcome.obj is not None
 
-    def _is_right(self, case: BuiltResource, mender: PatchEditor) -> bool:
-        if mender.is_right(case):
+    def _is_right(self, case: BuiltResource, editor: PatchEditor) -> bool:
+        if editor.is_right(case):
             return True
         # Different values can place a chart's pods alike.
-        now = case.now(mender.drafts).obj
+        now = case.now(editor.drafts).obj
         if now is None or not is_release(case.base) or self._wanted(case) == case.before.obj:
             return False
         return now != case.before.obj and self._outcome(self.unit_of(case, now)).obj == now
@@ -253,10 +253,10 @@ class PatchOverlays(OverlayStage):
         run.tally -= Counter({Status.LEFT: len(run.messages) - len(kept)})
         run.messages[:] = kept
 
-    def _write(self, mender: PatchEditor) -> None:
+    def _write(self, editor: PatchEditor) -> None:
         rewrites = self._run.rewrites
         positions = {os.path.realpath(each.source.name): index for index, each in enumerate(rewrites)}
-        for source, splices in splices_for(mender.drafts, self.tree):
+        for source, splices in splices_for(editor.drafts, self.tree):
             if (index := positions.get(os.path.realpath(source.name))) is not None:
                 rewrites[index] = rewrites[index]._replace(splices=in_order([*rewrites[index].splices, *splices]))
             else:
@@ -264,9 +264,9 @@ class PatchOverlays(OverlayStage):
                 rewrites.append(Rewrite(source, splices, is_wanted=False))
 
 
-def _conflict(case: BuiltResource, mender: PatchEditor, wanted: Data | None) -> PlacerError:
+def _conflict(case: BuiltResource, editor: PatchEditor, wanted: Data | None) -> PlacerError:
     """Say which patch stands in the way of a build that could not be mended."""
-    now, layer = case.now(mender.drafts), case.build.layer
+    now, layer = case.now(editor.drafts), case.build.layer
     subject = case.base.locate().subject
     route: Route = ()
     if now.obstacle:

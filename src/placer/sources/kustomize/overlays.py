@@ -72,8 +72,8 @@ class OverlayStage(Stage):
         for entry in (task.entry for task in unit.tasks):
             if entry.workloads and entry.is_written:
                 self._other_kinds.add((entry.identity.group, entry.identity.kind))
-            if entry.omission and entry.omission.why is SkipReason.OVERLAID:
-                self.undecided[place] = entry.omission.detail
+            if entry.skip and entry.skip.why is SkipReason.OVERLAID:
+                self.undecided[place] = entry.skip.detail
 
     @cached_property
     def cases(self) -> BuiltResources:
@@ -109,7 +109,7 @@ class OverlayStage(Stage):
 
     def is_as_its_base(self, case: BuiltResource) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
-        homes, built = self.homes_of_base(case.base), case.before.obj
+        target_namespaces, built = self.namespaces_of_base(case.base), case.before.obj
         if "path" in self._keys or built is None or case.build.file not in self.given:
             return False
         if case.build.file in self.patched:
@@ -117,33 +117,33 @@ class OverlayStage(Stage):
         # A patch may pick the object by a label that placer writes.
         if case.before.hits or case.now(AS_WRITTEN).hits:
             return False
-        if len(homes) != 1 or case.base.place in self.undecided:
+        if len(target_namespaces) != 1 or case.base.place in self.undecided:
             return False
         data = case.base.found.data
         if is_release(case.base):
             # Its own labels, which Flux often adds to, do not reach its pods.
             routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
             return all(get(built, route) == get(data, route) for route in routes)
-        return moved(built, homes[0]) == moved(data, homes[0])
+        return moved(built, target_namespaces[0]) == moved(data, target_namespaces[0])
 
-    def homes_of_base(self, base: BaseResource) -> list[TargetNamespace]:
+    def namespaces_of_base(self, base: BaseResource) -> list[TargetNamespace]:
         """Return the namespaces that an object's builds give it."""
-        return self.tree.homes_of(self.tree.builds_of(base.place.file))
+        return self.tree.namespaces_of(self.tree.builds_of(base.place.file))
 
-    def homes_of(self, case: BuiltResource) -> list[TargetNamespace]:
+    def namespaces_of(self, case: BuiltResource) -> list[TargetNamespace]:
         """Return the namespaces to judge a build in. One that is not deployed itself has those of its overlays."""
         build = case.build
         if self.tree.is_deployed(build):
-            return [] if build.home.namespace else [build.home]
-        return self.tree.homes_of(each for each in self.tree.builds_of(build.file) if build in each.lineage)
+            return [] if build.target_namespace.namespace else [build.target_namespace]
+        return self.tree.namespaces_of(each for each in self.tree.builds_of(build.file) if build in each.lineage)
 
     def unit_of(self, case: BuiltResource, obj: Data) -> DocumentState:
         """Wrap what a build gives, or might give, as a document."""
-        return _unit(case.base, obj, self.homes_of(case), case)
+        return _unit(case.base, obj, self.namespaces_of(case), case)
 
     def unit_of_base(self, base: BaseResource) -> DocumentState:
         """Wrap an object as it stands in its file."""
-        return _unit(base, base.found.data, self.homes_of_base(base), None)
+        return _unit(base, base.found.data, self.namespaces_of_base(base), None)
 
     def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[Doubt]:
         """Yield each step that stands in the way of some cases, once."""
@@ -171,7 +171,7 @@ class OverlayStage(Stage):
 
     def is_followed(self, message: object) -> bool:
         """Whether a message says that something was left alone, though it has been dealt with in its builds."""
-        if not (isinstance(message, Skipped) and message.omission.why in (SkipReason.PATCH, SkipReason.GENERATED)):
+        if not (isinstance(message, Skipped) and message.skip.why in (SkipReason.PATCH, SkipReason.GENERATED)):
             return False
         return os.path.realpath(message.where.file) in self._followed
 
@@ -186,10 +186,16 @@ def has_own_patches(layer: Kustomization) -> bool:
     return placer_patches.position(layer) is not None
 
 
-def _unit(base: BaseResource, obj: Data, homes: Sequence[TargetNamespace], case: BuiltResource | None) -> DocumentState:
+def _unit(
+    base: BaseResource, obj: Data, target_namespaces: Sequence[TargetNamespace], case: BuiltResource | None
+) -> DocumentState:
     source = Source(base.piece.given.source.name, json.dumps(obj).encode())
-    namespace = homes[0].namespace if len(homes) == 1 else ""
-    return DocumentState(next(KustomizedInput(source=source, namespace=namespace, homes=homes, case=case).pieces()))
+    namespace = target_namespaces[0].namespace if len(target_namespaces) == 1 else ""
+    return DocumentState(
+        next(
+            KustomizedInput(source=source, namespace=namespace, target_namespaces=target_namespaces, case=case).pieces()
+        )
+    )
 
 
 def through(stages: Sequence[Stage], unit: DocumentState) -> DocumentState:

@@ -60,14 +60,16 @@ def keeping(
 
 def judging(review: Review, stages: Callable[[Review], Sequence[Stage]]) -> list[Stage]:
     """Return the stages that judge what overlays build. They go after those that `stages` makes."""
-    if (given := _arranged(review.scene.inventory)) and given.tree:
+    if (given := _arranged(review.context.inventory)) and given.tree:
         from placer.sources.kustomize.overlay_checks import CheckOverlays
 
         return [CheckOverlays(review, stages)]
     if given and given.output:
         from placer.sources.kustomize.build_patches import FindStalePatches
 
-        return [FindStalePatches(given.output, given.source, review.scene.profile, review.run, review.findings.append)]
+        return [
+            FindStalePatches(given.output, given.source, review.context.profile, review.run, review.findings.append)
+        ]
     return []
 
 

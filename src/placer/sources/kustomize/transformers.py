@@ -120,9 +120,9 @@ def with_value(data: Any, route: Route, value: Any) -> Data:
     return {**as_map(data), key: with_value(as_map(data).get(key), inner, value) if inner else value}
 
 
-def moved(obj: Data, home: TargetNamespace) -> Data:
+def moved(obj: Data, target_namespace: TargetNamespace) -> Data:
     """Return an object in the namespace that it is given."""
-    return with_value(obj, ("metadata", "namespace"), home.of(identify(obj).namespace))
+    return with_value(obj, ("metadata", "namespace"), target_namespace.of(identify(obj).namespace))
 
 
 def renaming(prefix: str, suffix: str) -> Transformer:
