@@ -1,16 +1,16 @@
 """The reports of a simulation, from results that are written out by hand."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
-from placer.core.findings import Severity
-from placer.core.locations import Location
-from placer.kube.objects import ResourceId
+from placer.core.findings import Finding, Severity
+from placer.core.locations import Location, ResourceId
 from placer.kube.quantities import parse
-from placer.report.simulation_annotations import github, sarif_log
-from placer.report.simulation_markdown import markdown
-from placer.report.simulation_text import summary, text
+from placer.report.github import commands
+from placer.report.markdown import markdown
+from placer.report.sarif import simulation_log
+from placer.report.simulation import as_text, findings, summary
 from placer.scheduler.causes import Cause
-from placer.scheduler.results import Outcome, PoolUse, Reason, Remark, ResourceUse, Result, Verdict
+from placer.scheduler.results import Outcome, PoolUse, Reason, ResourceUse, Result, Verdict
 
 
 def outcome(name, verdict, *reasons, file="shop.yaml", line=3):
@@ -26,7 +26,7 @@ def pool(name="general", **uses):
 
 
 FULL = Reason(Cause("capacity"), "no node has 2 cpu free", "request less:\n  cpu: 1")
-PREEMPTS = Remark(
+PREEMPTS = Finding(
     id="preempts", severity=Severity.WARNING, where=Location(), identity=None, message="1 pod would be evicted"
 )
 RESULT = Result(
@@ -38,7 +38,7 @@ RESULT = Result(
     ),
     pools=(pool(cpu=("100m", 8, "11990m", 12), memory=(0, "8Gi", "1536Mi", "12Gi"), gpu=(0, 0, 0, 0)),),
     findings=(PREEMPTS,),
-    unchecked=((Location("odd.yaml", 1, "Odd x"), "its kind is not known"),),
+    unchecked=(Finding("its kind is not known", Location("odd.yaml", 1, "Odd x")),),
 )
 HOSTILE = "a|b\\|`` @team <img src=x> [x](y)\n::error::forged\x1b[2J ##[x]"
 FORGED = Result(
@@ -60,7 +60,7 @@ SCENARIOS = replace(
 
 
 def test_text_leads_with_the_worst_and_ends_with_the_verdict():
-    assert text(RESULT, colour=False).splitlines() == [
+    assert as_text(RESULT, colour=False).splitlines() == [
         "shop.yaml:3: pending[capacity]: Deployment web: 3 of 5 would run",
         "    no node has 2 cpu free",
         "    fix: request less:",
@@ -79,19 +79,19 @@ def test_text_leads_with_the_worst_and_ends_with_the_verdict():
         "",
         "pending: not everything would run. Workloads: 1 pending, 1 at risk, 1 placed.",
     ]
-    assert list(summary(RESULT))[-1] == text(RESULT, colour=False).splitlines()[-1]
-    assert "\x1b[1;31mpending\x1b[0m[capacity]" in text(RESULT, colour=True)
+    assert list(summary(RESULT))[-1] == as_text(RESULT, colour=False).splitlines()[-1]
+    assert "\x1b[1;31mpending\x1b[0m[capacity]" in as_text(RESULT, colour=True)
 
 
 def test_every_format_names_the_scenario():
-    assert "Without zone=b:\nshop.yaml:3: pending" in text(SCENARIOS, colour=False)
-    assert "zone=a   runs\nzone=b   pending\n" in text(SCENARIOS, colour=False)
+    assert "Without zone=b:\nshop.yaml:3: pending" in as_text(SCENARIOS, colour=False)
+    assert "zone=a   runs\nzone=b   pending\n" in as_text(SCENARIOS, colour=False)
     assert "| `zone=a` | runs |\n| `zone=b` | pending |\n\n#### Without `zone=b`" in markdown(SCENARIOS)
-    assert "Deployment web: without zone=b: pending: 3 of 5" in github(SCENARIOS)
+    assert "Deployment web: without zone=b: pending: 3 of 5" in commands(findings(SCENARIOS))
 
 
 def test_github_gets_one_annotation_for_each_problem():
-    assert [line.split("::")[1] for line in github(RESULT).splitlines()] == [
+    assert [line.split("::")[1] for line in commands(findings(RESULT)).splitlines()] == [
         "error file=shop.yaml,line=3,title=placer capacity",
         "warning file=shop.yaml,line=3,title=placer capacity",
         "warning title=placer preempts",
@@ -104,7 +104,7 @@ def test_every_sarif_result_has_a_rule_and_a_location():
         (RESULT, 4),
         (Result(verdict=Verdict.RUNS, workloads=(), pools=(), findings=(PREEMPTS,)), 1),
     ):
-        (run,) = sarif_log(result)["runs"]
+        (run,) = simulation_log(result)["runs"]
         assert len(run["results"]) == expected
         for each in run["results"]:
             place = each["locations"][0]["physicalLocation"]
@@ -114,11 +114,11 @@ def test_every_sarif_result_has_a_rule_and_a_location():
 
 
 def test_users_text_cannot_forge_an_annotation_or_move_the_cursor():
-    (command,) = github(FORGED).splitlines()
+    (command,) = commands(findings(FORGED)).splitlines()
     message = command.split("::", 2)[2]
-    assert "##[" not in github(FORGED)
-    assert all("\x1b" not in each for each in (text(FORGED, colour=False), markdown(FORGED), message))
-    assert not any(line.startswith("::") for line in text(FORGED, colour=False).splitlines())
+    assert "##[" not in commands(findings(FORGED))
+    assert all("\x1b" not in each for each in (as_text(FORGED, colour=False), markdown(FORGED), message))
+    assert not any(line.startswith("::") for line in as_text(FORGED, colour=False).splitlines())
 
 
 def test_users_text_stays_code_in_markdown():

@@ -18,7 +18,6 @@ from placer.pipeline.rewrite import plan_only, rewrite
 from placer.plan.planner import Planner
 from placer.profile.choice import Options
 from placer.profile.model import Profile
-from placer.report.phrases import as_notes, because
 from placer.yamltext import limits
 from placer.yamltext.source import Source, decode
 
@@ -63,7 +62,7 @@ def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> 
     """
     from placer.cluster.snapshot import Snapshot
     from placer.pipeline.simulate import simulate as run
-    from placer.report import simulation_json
+    from placer.report import simulation
     from placer.simulation.what_if import WhatIf
 
     if profile is not None and not isinstance(profile, Profile):
@@ -71,10 +70,10 @@ def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> 
     snapshot = Snapshot.of(_documents(cluster, "cluster"))
     items = [_as_json(_copy(each, 0)) for each in _documents(objects, "objects")]
     inventory = Inventory([Input.of_data({"apiVersion": "v1", "kind": "List", "items": items})], cluster=snapshot)
-    result = run(inventory, snapshot, profile or Profile(), WhatIf(), because=because)
+    result = run(inventory, snapshot, profile or Profile(), WhatIf())
     for note in result.notes:
-        _log.log(logging.WARNING if note.warning else logging.INFO, "%s", note)
-    return simulation_json.document(result)
+        _log.log(logging.WARNING if note.is_warning else logging.INFO, "%s", note)
+    return simulation.document(result)
 
 
 def _documents(value: Any, name: str) -> list[dict[str, Any]]:
@@ -109,6 +108,6 @@ def _run(command: Callable[[Inventory, Planner], Run], given: Input, profile: Pr
         profile = load_profile(profile)
     inventory = Inventory([given], namespace=options.namespace)
     run = command(inventory, images.planner(inventory, profile, options, images.RegistrySettings()))
-    for note in as_notes(run.messages):
-        _log.log(logging.WARNING if note.warning else logging.INFO, "%s", note)
+    for note in run.notes:
+        _log.log(logging.WARNING if note.is_warning else logging.INFO, "%s", note)
     return run

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from placer import disk
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import nearest, suggest
 from placer.kube import labels as label_rules
@@ -168,7 +168,7 @@ def _is_foreign(document: Document) -> bool:
     return isinstance(data, dict) and not is_config(data) and bool({"apiVersion", "kind", "nodegroup"} & data.keys())
 
 
-def warnings(profile: Profile) -> list[Note]:
+def warnings(profile: Profile) -> list[Finding]:
     """Return what to say of a profile that opens, but seems not to mean what it says."""
     sized = [pool for pool in profile.pools.values() if pool.supply.instance_types and pool.supply.capacities]
     if not sized:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.errors import FieldError
+from placer.core.findings import Severity
 from placer.kube.accelerators import accelerators, is_accelerator
 from placer.kube.affinity import Requirement
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
@@ -116,3 +117,19 @@ def _fixes(subject: CheckedWorkload, costly: Sequence[Target], context: CheckCon
         values = {value for target in costly for value in target.values(key) or (None,)}
         if (is_distinctive(key) or key in POOL_NAME_KEYS) and None not in values:
             yield Repair(subject.workload).require((Requirement(key, "NotIn", tuple(sorted(map(str, values)))),)).fix()
+
+
+NEEDS_ACCELERATOR = Check(
+    id="needs-accelerator",
+    severity=Severity.WARNING,
+    summary="It asks for an accelerator that its pool is not known to have.",
+    on_workload=check_needs_accelerator,
+)
+
+
+WASTES_ACCELERATOR = Check(
+    id="wastes-accelerator",
+    severity=Severity.NOTE,
+    summary="It asks for no accelerator, but can land on nodes that have them.",
+    on_workload=check_wastes_accelerator,
+)

@@ -3,154 +3,41 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from itertools import islice
 
-from placer.checks.accelerators import check_needs_accelerator, check_wastes_accelerator
-from placer.checks.daemonsets import check_daemonset_gap, check_daemonset_on_fargate
-from placer.checks.fields import (
-    check_duplicate_key,
-    check_invalid_field,
-    check_invalid_field_object,
-    check_misplaced_field,
-)
+from msgspec.structs import replace
+
+from placer.checks import accelerators, daemonsets, fields, labels, overlays, placement, schedulability, unchecked
 from placer.checks.fixes import Fix
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
-from placer.checks.labels import check_near_miss, check_unknown_label
-from placer.checks.overlays import CHECK
-from placer.checks.placement import check_not_pinned, check_not_placed, check_pool_drift, check_retired_pool
-from placer.checks.schedulability import (
-    check_arch_mismatch,
-    check_cannot_all_run,
-    check_instance_types,
-    check_unschedulable,
-)
-from placer.checks.unchecked import check_chart_missing, check_charts, check_needs_rendering, check_unknown_kind
 from placer.core.edits import applied
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
 from placer.kube.pod_info import NodeRequirements
 
 CHECKS = (
-    Check(
-        id="unschedulable",
-        severity=Severity.ERROR,
-        summary="Every pool blocks the workload.",
-        on_workload=check_unschedulable,
-        on_run=check_instance_types,
-    ),
-    Check(
-        id="cannot-all-run",
-        severity=Severity.ERROR,
-        summary="Its replicas or its gang could not all run, even on the empty cluster.",
-        on_object=check_cannot_all_run,
-    ),
-    Check(
-        id="invalid-field",
-        severity=Severity.ERROR,
-        summary="The API server refuses a selector, toleration, affinity or resource.",
-        on_workload=check_invalid_field,
-        on_object=check_invalid_field_object,
-    ),
-    Check(
-        id="misplaced-field",
-        severity=Severity.ERROR,
-        summary="A scheduling field is misspelt or at the wrong level.",
-        on_workload=check_misplaced_field,
-    ),
-    Check(
-        id="arch-mismatch",
-        severity=Severity.ERROR,
-        summary="The pod can land on an architecture that its image lacks.",
-        on_workload=check_arch_mismatch,
-    ),
-    Check(
-        id="pool-drift",
-        severity=Severity.ERROR,
-        summary="A pool's real nodes carry taints that the profile does not list.",
-        on_run=check_pool_drift,
-    ),
-    CHECK,
-    Check(
-        id="not-placed",
-        severity=Severity.WARNING,
-        summary="A rule gives it a pool, and `apply` would still change it.",
-        on_workload=check_not_placed,
-    ),
-    Check(
-        id="needs-accelerator",
-        severity=Severity.WARNING,
-        summary="It asks for an accelerator that its pool is not known to have.",
-        on_workload=check_needs_accelerator,
-    ),
-    Check(
-        id="retired-pool",
-        severity=Severity.WARNING,
-        summary="It still selects, prefers or tolerates a retired pool.",
-        on_workload=check_retired_pool,
-    ),
-    Check(
-        id="not-pinned",
-        severity=Severity.WARNING,
-        summary="It tolerates a dedicated pool's taint but can land elsewhere.",
-        on_workload=check_not_pinned,
-    ),
-    Check(
-        id="unknown-label",
-        severity=Severity.WARNING,
-        summary="It selects on a custom label that no pool declares.",
-        on_workload=check_unknown_label,
-    ),
-    Check(
-        id="daemonset-gap",
-        severity=Severity.WARNING,
-        summary="A taint keeps a DaemonSet off nodes that it selects.",
-        on_workload=check_daemonset_gap,
-    ),
-    Check(
-        id="daemonset-on-fargate",
-        severity=Severity.WARNING,
-        summary="A DaemonSet tolerates Fargate's nodes, which cannot run it.",
-        on_workload=check_daemonset_on_fargate,
-    ),
-    Check(
-        id="near-miss",
-        severity=Severity.WARNING,
-        summary="A toleration or label differs from a real one by case or a typo.",
-        on_workload=check_near_miss,
-    ),
-    Check(
-        id="duplicate-key",
-        severity=Severity.WARNING,
-        summary="A key is given twice, and only the last counts.",
-        on_document=check_duplicate_key,
-    ),
-    Check(
-        id="unknown-kind",
-        severity=Severity.WARNING,
-        summary="A kind that placer does not know seems to hold pods.",
-        on_object=check_unknown_kind,
-    ),
-    Check(
-        id="needs-rendering",
-        severity=Severity.WARNING,
-        summary="The input is still a template, so its pods cannot be judged.",
-        on_workload=check_needs_rendering,
-        on_run=check_charts,
-    ),
-    Check(
-        id="wastes-accelerator",
-        severity=Severity.NOTE,
-        summary="It asks for no accelerator, but can land on nodes that have them.",
-        on_workload=check_wastes_accelerator,
-    ),
-    Check(
-        id="chart-missing",
-        severity=Severity.WARNING,
-        summary="A Flux or Argo CD release cannot be rendered, so its pods are not checked.",
-        on_object=check_chart_missing,
-    ),
+    schedulability.UNSCHEDULABLE,
+    schedulability.CANNOT_ALL_RUN,
+    fields.INVALID_FIELD,
+    fields.MISPLACED_FIELD,
+    schedulability.ARCH_MISMATCH,
+    placement.POOL_DRIFT,
+    overlays.OVERLAY_OVERRIDES,
+    placement.NOT_PLACED,
+    accelerators.NEEDS_ACCELERATOR,
+    placement.RETIRED_POOL,
+    placement.NOT_PINNED,
+    labels.UNKNOWN_LABEL,
+    daemonsets.DAEMONSET_GAP,
+    daemonsets.DAEMONSET_ON_FARGATE,
+    labels.NEAR_MISS,
+    fields.DUPLICATE_KEY,
+    unchecked.UNKNOWN_KIND,
+    unchecked.NEEDS_RENDERING,
+    accelerators.WASTES_ACCELERATOR,
+    unchecked.CHART_MISSING_CHECK,
 )
+"""In the order in which their findings are reported."""
 _MOST_TRIED = 12
 
 

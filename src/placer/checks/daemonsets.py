@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks.fixes import Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.core.findings import Severity
 from placer.kube.affinity import Requirement
 from placer.kube.pod_spec_paths import TOLERATIONS
 from placer.kube.taints import COMPUTE_TYPE, FARGATE, Fit, Taint
@@ -53,3 +54,19 @@ def check_daemonset_on_fargate(subject: CheckedWorkload, context: CheckContext) 
             fix = Repair(subject.workload).require((Requirement(COMPUTE_TYPE, "NotIn", (FARGATE,)),)).fix()
             yield Problem(subject.route_to(TOLERATIONS), message, fix.text, fixes=[fix])
             return
+
+
+DAEMONSET_GAP = Check(
+    id="daemonset-gap",
+    severity=Severity.WARNING,
+    summary="A taint keeps a DaemonSet off nodes that it selects.",
+    on_workload=check_daemonset_gap,
+)
+
+
+DAEMONSET_ON_FARGATE = Check(
+    id="daemonset-on-fargate",
+    severity=Severity.WARNING,
+    summary="A DaemonSet tolerates Fargate's nodes, which cannot run it.",
+    on_workload=check_daemonset_on_fargate,
+)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.findings import Severity
 from placer.core.locations import Route, dotted
 from placer.core.words import nearest
@@ -18,7 +18,6 @@ from placer.kube.paths import as_map, get
 from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS
 from placer.kube.validation import Fault, Flaw, faults, has_parameters
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
 from placer.yamltext.tree import Document
 
 # A shape is a map's known keys with their own shapes, a list of one shape, or None for anything.
@@ -245,3 +244,28 @@ def check_duplicate_key(document: Document, _: CheckContext | None = None) -> It
         lines = f"on lines {document.line_at(first)} and {document.line_at(last)}"
         message = f"{key!r} is given twice, {lines}, and only the last counts"
         yield Problem((), message, "merge the two", where=document.at(last))
+
+
+INVALID_FIELD = Check(
+    id="invalid-field",
+    severity=Severity.ERROR,
+    summary="The API server refuses a selector, toleration, affinity or resource.",
+    on_workload=check_invalid_field,
+    on_object=check_invalid_field_object,
+)
+
+
+MISPLACED_FIELD = Check(
+    id="misplaced-field",
+    severity=Severity.ERROR,
+    summary="A scheduling field is misspelt or at the wrong level.",
+    on_workload=check_misplaced_field,
+)
+
+
+DUPLICATE_KEY = Check(
+    id="duplicate-key",
+    severity=Severity.WARNING,
+    summary="A key is given twice, and only the last counts.",
+    on_document=check_duplicate_key,
+)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec import Struct
+
 from placer.core.edits import Edit
 from placer.core.errors import FieldError
 from placer.core.locations import Route, dotted
@@ -15,13 +17,12 @@ from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint
 from placer.kube.workloads import Workload
 from placer.plan.draft import Draft, PodDraft, Unsupported, edits_of
-from placer.records import NamedTuple
 from placer.yamltext.render import dump, inline
 
 _EXPRESSIONS = "matchExpressions"
 
 
-class Fix(NamedTuple):
+class Fix(Struct, frozen=True):
     """One way to mend a problem. Further lines of `text` are YAML to paste."""
 
     text: str

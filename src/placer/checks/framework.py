@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.checks.fixes import Fix
 from placer.core.findings import Severity
-from placer.core.locations import Location, Route
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.admission import Admission, Admitted
 from placer.kube.nodes import Node
-from placer.kube.objects import ResourceId
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.pod_spec_paths import TOLERATIONS
 from placer.kube.quantities import is_extended
@@ -24,7 +25,6 @@ from placer.plan.planner import Placement
 from placer.pools.targets import NodeGroup, Target
 from placer.profile.accelerators import lacking, offered
 from placer.profile.model import Profile
-from placer.records import cached_property
 from placer.scheduler.filters import Filter, FilterResult, FilterResults, Reason, judge
 from placer.scheduler.platforms import ImageFacts
 from placer.yamltext.tree import Document
@@ -78,7 +78,7 @@ class FilterCache:
 
 def _doubted(verdict: FilterResult, doubts: list[Reason], may_gain_tolerations: bool) -> FilterResult:
     reasons = [
-        each._replace(fit=Fit.UNKNOWN) if each.taint and may_gain_tolerations else each for each in verdict.reasons
+        replace(each, fit=Fit.UNKNOWN) if each.taint and may_gain_tolerations else each for each in verdict.reasons
     ]
     return FilterResult((*reasons, *doubts))
 
@@ -128,8 +128,7 @@ class CheckContext:
         return list(dict.fromkeys(taint for target in self.targets.values() for taint in target.taints))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class CheckedWorkload:
+class CheckedWorkload(Struct, frozen=True, kw_only=True, eq=False):
     """One workload, with what is already known of it."""
 
     workload: Workload
@@ -149,15 +148,13 @@ class CheckedWorkload:
         return self.workload.field_route(field) or self.workload.route
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Struct, frozen=True, eq=False):
     """What a check found."""
 
     route: Route
     message: str
     fix: str
     """What to do, if none of `fixes` proves to work."""
-    _: KW_ONLY
     fixes: Iterable[Fix] = ()
     """Edits that may mend it, the best first. They are made only as they are needed."""
     identity: ResourceId | None = None
@@ -179,8 +176,7 @@ def _nothing(*_: object) -> Problems:
     return ()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Check:
+class Check(Struct, frozen=True, kw_only=True, eq=False):
     """One kind of finding, and what it looks at. This record feeds the reports, SARIF and the docs."""
 
     id: str
@@ -190,21 +186,6 @@ class Check:
     on_object: Callable[[WorkloadObject, CheckContext], Problems] = _nothing
     on_document: Callable[[Document, CheckContext], Problems] = _nothing
     on_run: Callable[[CheckContext], Problems] = _nothing
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Finding:
-    """A problem, placed in the user's files."""
-
-    id: str
-    severity: Severity
-    where: Location
-    identity: ResourceId | None
-    path: str
-    message: str
-    fix: str
-    patch: Sequence[dict[str, Any]] | None = field(default=None, compare=False)
-    """The fix as a JSON Patch to the object, if it has one and that was asked for."""
 
 
 # Tell a verdict that lacks only a pool's size from one that is in real doubt.

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks.fixes import Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.core.findings import Severity
 from placer.core.locations import Route
 from placer.core.words import meant
 from placer.kube import labels
@@ -109,3 +110,19 @@ def _tolerations(subject: CheckedWorkload, context: CheckContext) -> Iterator[Pr
         yield _problem(
             route, message, Repair(subject.workload).put(route, right), f"change the {part} to {inline(right)}"
         )
+
+
+UNKNOWN_LABEL = Check(
+    id="unknown-label",
+    severity=Severity.WARNING,
+    summary="It selects on a custom label that no pool declares.",
+    on_workload=check_unknown_label,
+)
+
+
+NEAR_MISS = Check(
+    id="near-miss",
+    severity=Severity.WARNING,
+    summary="A toleration or label differs from a real one by case or a typo.",
+    on_workload=check_near_miss,
+)

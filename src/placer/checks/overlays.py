@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from placer.checks.framework import Check, Finding
-from placer.core.findings import Severity
+from msgspec.structs import replace
+
+from placer.checks.framework import Check
+from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, Route, dotted
 from placer.kube.affinity import PREFERRED, Term, read_term, read_terms
 from placer.kube.objects import identify
@@ -18,8 +20,10 @@ from placer.plan.planner import Placement, Status
 from placer.profile.model import Profile
 
 ID = "overlay-overrides"
-CHECK = Check(id=ID, severity=Severity.ERROR, summary="An overlay's patch replaces the placement in its base.")
-"""It compares several builds of one object, so `engine/kustomize/judging.py` runs it."""
+OVERLAY_OVERRIDES = Check(
+    id=ID, severity=Severity.ERROR, summary="An overlay's patch replaces the placement in its base."
+)
+"""It compares several builds of one object, so `sources/kustomize/overlay_checks.py` runs it."""
 
 
 # An overlay's patch that takes away the placement of its base.
@@ -58,8 +62,8 @@ def finding(placement: Placement, overlay: str, locate: Callable[[Route], Locati
         effect = f"has yet to {'; '.join(lacks(placement))}"
     return Finding(
         id=ID,
-        severity=CHECK.severity,
-        where=locate(route)._replace(subject=str(identity)),
+        severity=OVERLAY_OVERRIDES.severity,
+        where=replace(locate(route), subject=str(identity)),
         identity=identity,
         path=dotted(route[:-1] if route and isinstance(route[-1], int) else route),
         message=f"this patch replaces the placement in its base, so as {overlay} builds it, it {effect}",
@@ -70,7 +74,7 @@ def finding(placement: Placement, overlay: str, locate: Callable[[Route], Locati
 def unfollowed(where: Location, overlay: str, why: str, advice: str) -> Finding:
     """Describe a step that may override a base, for all that placer can tell."""
     message = f"{overlay} may replace the placement in its base, and placer cannot tell, as {why}"
-    return Finding(id=ID, severity=Severity.WARNING, where=where, identity=None, path="", message=message, fix=advice)
+    return Finding(id=ID, severity=Severity.WARNING, fails_strict=True, where=where, message=message, fix=advice)
 
 
 def unseen(where: Location, why: str, advice: str) -> Finding:
@@ -79,9 +83,8 @@ def unseen(where: Location, why: str, advice: str) -> Finding:
     return Finding(
         id="needs-rendering",
         severity=Severity.WARNING,
+        fails_strict=True,
         where=where,
-        identity=None,
-        path="",
         message=message,
         fix=advice,
     )
@@ -104,7 +107,8 @@ def check_stale_patch(
             yield Finding(
                 id=ID,
                 severity=Severity.WARNING,
-                where=where._replace(subject=str(identity)),
+                fails_strict=True,
+                where=replace(where, subject=str(identity)),
                 identity=identity,
                 path=old.path,
                 message=f"this patch hides {' and '.join(dict.fromkeys(lost))} in its base",

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
 from placer.core.words import count
@@ -21,7 +21,7 @@ from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, 
 from placer.kube.policies import queue_name
 from placer.kube.taints import Fit, Taint, tolerated
 from placer.kube.validation import has_parameters
-from placer.plan.draft import Level, edits_of
+from placer.plan.draft import edits_of
 from placer.plan.move import Mover
 from placer.plan.planner import Status
 from placer.plan.usage import serves, usage
@@ -55,7 +55,7 @@ def check_not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Prob
         fixes = [Fix(_RUN_APPLY, tuple(edits_of(placement.changes)))] if subject.is_first_change else []
         yield Problem(route, message, _RUN_APPLY, fixes=fixes)
     for remark in placement.remarks:
-        if remark.level is Level.SHORTFALL and not remark.finding:
+        if remark.fails_strict and not remark.id:
             yield Problem(route, remark.text, "do as it says, or give the workload a rule with `skip`")
 
 
@@ -215,3 +215,35 @@ def check_pool_drift(context: CheckContext) -> Iterator[Problem]:
             is_partial = pool.labels.keys() & set(labels.POOL_NAME_KEYS) and len(names) < sizes[pool.name]
             severity = Severity.ERROR if taint.blocks and not is_partial else Severity.WARNING
             yield Problem((), message, fix, severity=severity, where=pool.where, path=path)
+
+
+POOL_DRIFT = Check(
+    id="pool-drift",
+    severity=Severity.ERROR,
+    summary="A pool's real nodes carry taints that the profile does not list.",
+    on_run=check_pool_drift,
+)
+
+
+NOT_PLACED = Check(
+    id="not-placed",
+    severity=Severity.WARNING,
+    summary="A rule gives it a pool, and `apply` would still change it.",
+    on_workload=check_not_placed,
+)
+
+
+RETIRED_POOL = Check(
+    id="retired-pool",
+    severity=Severity.WARNING,
+    summary="It still selects, prefers or tolerates a retired pool.",
+    on_workload=check_retired_pool,
+)
+
+
+NOT_PINNED = Check(
+    id="not-pinned",
+    severity=Severity.WARNING,
+    summary="It tolerates a dedicated pool's taint but can land elsewhere.",
+    on_workload=check_not_pinned,
+)

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from placer.checks import scheduling_fixes
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.findings import Severity
 from placer.core.words import count
 from placer.inventory.workload_objects import WorkloadObject
@@ -209,5 +211,30 @@ def _fixes(workload: Workload, facts: ImageFacts, found: Sequence[Mismatch]) -> 
         yield from (Repair(workload).select({OS: system}).fix() for system in dict(common))
     for _, architecture in common:
         fix = Repair(workload).select({ARCH: architecture}).fix()
-        yield fix._replace(text=f"{fix.text}\nor give its rule `architectures: any` and run `placer apply`")
+        yield replace(fix, text=f"{fix.text}\nor give its rule `architectures: any` and run `placer apply`")
     yield from (Repair(workload).select({OS: system, ARCH: architecture}).fix() for system, architecture in common)
+
+
+UNSCHEDULABLE = Check(
+    id="unschedulable",
+    severity=Severity.ERROR,
+    summary="Every pool blocks the workload.",
+    on_workload=check_unschedulable,
+    on_run=check_instance_types,
+)
+
+
+CANNOT_ALL_RUN = Check(
+    id="cannot-all-run",
+    severity=Severity.ERROR,
+    summary="Its replicas or its gang could not all run, even on the empty cluster.",
+    on_object=check_cannot_all_run,
+)
+
+
+ARCH_MISMATCH = Check(
+    id="arch-mismatch",
+    severity=Severity.ERROR,
+    summary="The pod can land on an architecture that its image lacks.",
+    on_workload=check_arch_mismatch,
+)

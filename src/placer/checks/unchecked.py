@@ -6,23 +6,22 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer import disk
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem
-from placer.core.locations import Location
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.core.findings import Severity
+from placer.core.locations import Location, ResourceId
 from placer.core.words import nearest
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import SkipReason
 from placer.inventory.workload_objects import Suspicion, WorkloadObject
 from placer.kube import kinds
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_map, is_path
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.unknown_kinds import Sign
 from placer.kube.validation import Flaw, faults
-from placer.records import NamedTuple
 
 CHART_ADVICE = "pipe `helm template` into placer, or use `placer values --chart`"
 _MAKES_PODS = rb"containers:|nodeSelector|tolerations|kind: *(?:Deployment|StatefulSet|DaemonSet|Job|CronJob|Pod)\b"
@@ -145,3 +144,28 @@ def _flow(entry: Any) -> str:
     if isinstance(entry, str):
         return json.dumps(entry)
     return f"{{{', '.join(f'{key}: {json.dumps(value)}' for key, value in entry.items())}}}"
+
+
+UNKNOWN_KIND = Check(
+    id="unknown-kind",
+    severity=Severity.WARNING,
+    summary="A kind that placer does not know seems to hold pods.",
+    on_object=check_unknown_kind,
+)
+
+
+NEEDS_RENDERING = Check(
+    id="needs-rendering",
+    severity=Severity.WARNING,
+    summary="The input is still a template, so its pods cannot be judged.",
+    on_workload=check_needs_rendering,
+    on_run=check_charts,
+)
+
+
+CHART_MISSING_CHECK = Check(
+    id="chart-missing",
+    severity=Severity.WARNING,
+    summary="A Flux or Argo CD release cannot be rendered, so its pods are not checked.",
+    on_object=check_chart_missing,
+)

@@ -32,7 +32,7 @@ def command(
     inputs, notes = files.gather(paths)
     releases, failures = list_releases(Inventory(inputs, charts=charts or ()), fetch=fetch)
     streams.emit(patches.as_json(report.document(releases)) if output == "json" else report.table(releases))
-    opt.tell([*(note for note in notes if note.warning), *report.notes(releases)], quiet=quiet)
+    opt.tell([*(note for note in notes if note.is_warning), *report.notes(releases)], quiet=quiet)
     streams.say([] if quiet else [report.summary(releases, has_fetched=fetch)])
     if failures:
         raise Failures(failures)

@@ -7,10 +7,11 @@ from typer import Option
 from placer.cli import options as opt
 from placer.cli.inputs import open_input, read_existing
 from placer.core.errors import Failures, PlacerError
-from placer.core.findings import Severity, exit_code
+from placer.core.findings import Finding, Severity, exit_code
 from placer.pipeline.review import review
 from placer.profile.model import Profile
-from placer.report import findings, patches, review_json, sarif, streams
+from placer.report import github, patches, sarif, streams, text
+from placer.report import review as report
 from placer.report.progress import Bar
 
 
@@ -73,17 +74,15 @@ def command(
     errors = result.run.errors
     if errors and not (result.workloads or result.findings):
         raise Failures(errors)
-    opt.tell([*(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
+    opt.tell([*(note for note in notes if note.is_warning), *result.run.messages], quiet=quiet)
     if output == "text":
-        streams.emit(findings.text(result, colour=streams.has_colour()))
+        streams.emit(text.findings(result.findings, colour=streams.has_colour()))
     elif output == "github":
-        streams.emit(findings.github(result))
+        streams.emit(github.commands(result.findings))
     else:
-        streams.emit(patches.as_json((sarif if output == "sarif" else review_json).document(result)))
+        streams.emit(patches.as_json(sarif.review_log(result) if output == "sarif" else report.document(result)))
     streams.say([Failures(errors)] if errors else ())
-    streams.say(findings.doubted(result) if require_verdict else ())
-    streams.say(() if quiet else findings.summary(result, verbose=verbose))
-    severities = {finding.severity for finding in result.findings}
-    if require_verdict and result.is_in_doubt:
-        severities.add(Severity.ERROR)
-    return exit_code(severities, strict=strict, is_incomplete=bool(errors))
+    streams.say(report.doubted(result) if require_verdict else ())
+    streams.say(() if quiet else report.summary(result, verbose=verbose))
+    doubts = [Finding("no verdict", severity=Severity.ERROR)] if require_verdict and result.is_in_doubt else []
+    return exit_code([*result.findings, *doubts], strict=strict, is_incomplete=bool(errors))

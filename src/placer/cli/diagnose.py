@@ -9,7 +9,7 @@ from placer.cli import options as opt
 from placer.cli.inputs import Existing, read_existing
 from placer.cluster.snapshot import Snapshot
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.diagnose import events
 from placer.diagnose.advice import diagnose, pools_to_open
@@ -88,7 +88,7 @@ def _histories(path: str | None, existing: Existing, profile: Profile | None) ->
     examiner = Examiner(existing.objects, profile)
     histories = examiner.waiting() if path is None else examiner.about(_pasted(path))
     if not existing.objects.listed("", "Node"):
-        streams.say([Note(_NO_NODES, warning=True)])
+        streams.say([Finding.warning(_NO_NODES)])
     return histories
 
 

@@ -7,7 +7,7 @@ from typer import Option
 from placer.cli import options as opt
 from placer.cli.inputs import read_existing
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
@@ -54,13 +54,13 @@ def command(
         try:
             inputs = [Input(source=files.read_stdin())]
         except files.NoInput:
-            notes.append(Note("stdin holds no manifests, so these are the pools"))
+            notes.append(Finding("stdin holds no manifests, so these are the pools"))
     if inputs:
         options = opt.choices(namespace, pool, on_conflict)
         inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects, charts=charts or ())
         result = review(inventory, profile, options, nodes=existing.nodes, keep_subjects=True)
         result.run.raise_errors()
-        opt.tell([*existing.notes, *(note for note in notes if note.warning), *result.run.messages], quiet=quiet)
+        opt.tell([*existing.notes, *(note for note in notes if note.is_warning), *result.run.messages], quiet=quiet)
         streams.emit(explain.workloads(result))
         return
     if not profile.pools:

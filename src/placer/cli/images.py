@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
+from msgspec.structs import replace
 from typer import Option
 
 from placer.cli import options as opt
 from placer.core.errors import Failures, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.words import count
 from placer.inventory.objects import Inventory
 from placer.oci import references
@@ -52,7 +53,7 @@ def command(
     profile = opt.find_profile(profiles) or Profile()
     inputs, notes = gather(paths)
     used = images.named(Inventory(inputs, charts=charts or ()), profile, notes)
-    settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)._replace(refresh=refresh)
+    settings = replace(opt.registries(offline, on_unknown_image, ca_file, insecure, timeout), refresh=refresh)
     resolver = Resolver(Lock(images.lock_path(profile)), settings)
     with Bar("Looking up images") as bar:
         answers = resolver.resolve(used, bar.update)
@@ -61,13 +62,13 @@ def command(
     ]
     if errors and not settings.skip_unknown:
         raise Failures(sorted(errors, key=lambda error: error.where))
-    notes += (Note(error.message, error.where, warning=True) for error in errors)
+    notes += (Finding.warning(error.message, error.where) for error in errors)
     found = {str(references.parse(name)): each for name, each in answers.items() if isinstance(each, Image)}
     if lock:
         state = "updated" if resolver.lock.save(found) else "up to date"
-        notes.append(Note(f"{resolver.lock.path} is {state}, with {count(len(resolver.lock.images), 'image')}"))
+        notes.append(Finding(f"{resolver.lock.path} is {state}, with {count(len(resolver.lock.images), 'image')}"))
     elif moved := [name for name, each in found.items() if resolver.lock.images.get(name, each) != each]:
         message = f"{resolver.lock.path} is out of date for {count(len(moved), 'image')}; add --lock to update it"
-        notes.append(Note(message, warning=True))
+        notes.append(Finding.warning(message))
     streams.emit(patches.as_json(report.document(answers)) if output == "json" else report.table(answers))
     opt.tell(notes, quiet=quiet)

@@ -48,9 +48,9 @@ def command(
       kubectl get nodes -o json | placer import > placer.yaml
     """
     inputs, notes = discovery.gather(paths)
-    streams.say(note for note in notes if note.warning or not quiet)
+    streams.say(note for note in notes if note.is_warning or not quiet)
     imported = importers.import_all(inputs, limits_at_default=limits is LimitsFrom.DEFAULT)
-    streams.say(note for note in imported.notes if note.warning or not quiet)
+    streams.say(note for note in imported.notes if note.is_warning or not quiet)
     pools, ending = list(imported.pools.values()), []
     if not (pools or imported.kinds):
         raise PlacerError(f"{', '.join(paths or [inputs[0].source.name])} describes no pool")

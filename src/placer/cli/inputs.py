@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.inventory import files
 from placer.inventory.objects import Inventory
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.nodes import Node, read_node
 from placer.profile.model import Profile
-from placer.records import NamedTuple
 from placer.sources.kustomize.inputs import Purpose, gather
 
 # `--cluster` and `--nodes`: what exists already.
 
 
-class Existing(NamedTuple):
+class Existing(Struct, frozen=True):
     """A cluster's objects, its nodes, and what to say of how they were read."""
 
     objects: Context = NO_CONTEXT
     nodes: Sequence[Node] = ()
-    notes: Sequence[Note] = ()
+    notes: Sequence[Finding] = ()
 
 
 def read_existing(cluster: Sequence[str] | None, nodes: str | None = None) -> Existing:
@@ -33,7 +36,7 @@ def read_existing(cluster: Sequence[str] | None, nodes: str | None = None) -> Ex
     from placer.importers.nodes import read_nodes
 
     by_name = {node.name: node for node in (*existing.nodes, *read_nodes(files.read_one(nodes)))}
-    return existing._replace(nodes=list(by_name.values()))
+    return replace(existing, nodes=list(by_name.values()))
 
 
 def _read_cluster(paths: Sequence[str]) -> Existing:
@@ -52,7 +55,7 @@ class Opened(NamedTuple):
     """The input, and what to say of how it was read."""
 
     inventory: Inventory
-    notes: list[Note]
+    notes: list[Finding]
 
 
 def open_input(

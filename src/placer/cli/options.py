@@ -10,13 +10,11 @@ from typer import Argument, Option
 
 from placer import loader
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
-from placer.inventory.skips import Skipped
+from placer.core.findings import Finding
 from placer.oci.images import RegistrySettings
 from placer.profile.choice import Options
 from placer.profile.model import Profile
 from placer.report import streams
-from placer.report.phrases import as_notes
 
 
 def _bundled_names() -> list[str]:
@@ -158,6 +156,6 @@ def registries(
     )
 
 
-def tell(messages: Iterable[Note | Skipped], *, quiet: bool) -> None:
+def tell(messages: Iterable[Finding], *, quiet: bool) -> None:
     """Print each note once."""
-    streams.say(note for note in dict.fromkeys(as_notes(messages)) if note.warning or not quiet)
+    streams.say(each for each in dict.fromkeys(messages) if each.is_warning or not (quiet or each.is_detail))

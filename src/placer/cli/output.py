@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from placer import disk
 from placer.cli import options as opt
 from placer.cli.inputs import Opened
 from placer.core.errors import PlacerError
-from placer.core.findings import Severity, exit_code
+from placer.core.findings import Finding, Severity, exit_code
 from placer.core.locations import Location
 from placer.inventory.files import WHY, is_generated
 from placer.pipeline.driver import Rewrite, Run
 from placer.pipeline.rewrite import rewrite
 from placer.plan.planner import Planner
-from placer.records import NamedTuple
 from placer.report import manifests, streams, summary
 from placer.report.progress import Bar
 from placer.sources.kustomize.inputs import Purpose
@@ -88,7 +88,7 @@ class Destination(NamedTuple):
         if (self.check or self.in_place) and not quiet:
             verb = "would change" if self.check else "changed"
             streams.say(Location(each.source.name).describe(verb) for each in changed)
-        return exit_code([Severity.ERROR] if self.check and changed else [])
+        return exit_code([Finding("would change", severity=Severity.ERROR)] if self.check and changed else [])
 
 
 def _replacement(rewrite: Rewrite) -> disk.Replacement:

@@ -13,10 +13,9 @@ from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
 from placer.pipeline.simulate import simulate
 from placer.profile.model import Profile
-from placer.report import patches, simulation_annotations, simulation_json, simulation_text, streams
-from placer.report.phrases import because
+from placer.report import github, patches, sarif, simulation, streams
+from placer.report.markdown import markdown
 from placer.report.progress import Bar
-from placer.report.simulation_markdown import markdown
 from placer.report.unexamined import unexamined
 from placer.scheduler.results import Result
 from placer.simulation.what_if import WhatIf
@@ -84,21 +83,21 @@ def command(
             only_manifests=only_manifests,
         )
     with Bar("Simulating") as bar:
-        result = simulate(opened.inventory, snapshot, profile, what_if, because=because, progress=bar.update)
-    opt.tell([*(note for note in opened.notes if note.warning or note in snapshot.notes), *result.notes], quiet=quiet)
+        result = simulate(opened.inventory, snapshot, profile, what_if, progress=bar.update)
+    opt.tell(
+        [*(note for note in opened.notes if note.is_warning or note in snapshot.notes), *result.notes], quiet=quiet
+    )
     streams.emit(_report(result, output))
-    streams.say(() if quiet or output == "text" else simulation_text.summary(result))
+    streams.say(() if quiet or output == "text" else simulation.summary(result))
     streams.say(() if quiet else unexamined(result.unexamined, verbose=verbose))
-    return exit_code([result.verdict.severity], strict=strict)
+    return exit_code([result.verdict.finding], strict=strict)
 
 
 def _report(result: Result, output: Format) -> str:
     if output == "text":
-        return simulation_text.text(result, colour=streams.has_colour())
+        return simulation.as_text(result, colour=streams.has_colour())
     if output == "markdown":
         return markdown(result)
     if output == "github":
-        return simulation_annotations.github(result)
-    return patches.as_json(
-        (simulation_annotations.sarif_log if output == "sarif" else simulation_json.document)(result)
-    )
+        return github.commands(simulation.findings(result))
+    return patches.as_json(sarif.simulation_log(result) if output == "sarif" else simulation.document(result))

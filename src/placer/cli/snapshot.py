@@ -6,7 +6,7 @@ from typer import Option
 
 from placer.cli import options as opt
 from placer.cluster.kubectl import Kubectl
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.words import count
 from placer.integrations.snapshot import Taken
 from placer.report import streams
@@ -36,7 +36,7 @@ def command(
     for piece in taken.text():
         streams.emit(piece)
     streams.say(
-        Note(f"{gap.kind} was not listed, so verdicts that depend on it will be unknown: {gap.reason}", warning=True)
+        Finding.warning(f"{gap.kind} was not listed, so verdicts that depend on it will be unknown: {gap.reason}")
         for gap in taken.gaps
     )
     if not quiet:

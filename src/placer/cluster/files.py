@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import IO, Any
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
-from placer.records import NamedTuple
 
 STDIN = "<stdin>"
 _HEAD = 512
@@ -33,7 +34,7 @@ class DamagedError(PlacerError):
         super().__init__("this archive is damaged or cut short; copy it again", Location(name))
 
 
-class Member(NamedTuple):
+class Member(Struct, frozen=True):
     """One open file. `parts` is its path inside a folder or archive, and empty for a file named directly."""
 
     name: str
@@ -42,7 +43,7 @@ class Member(NamedTuple):
     is_compressed: bool
 
 
-class Unopened(NamedTuple):
+class Unopened(Struct, frozen=True):
     """Something in a folder or archive that may hold objects. With no `problem`, it is an archive on disk."""
 
     name: str

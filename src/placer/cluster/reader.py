@@ -14,7 +14,7 @@ from placer.cluster.files import STDIN, DamagedError, Member, Unopened, members
 from placer.cluster.resources import Resource, filed_as
 from placer.cluster.snapshot import SAVE, Gap, Snapshot
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location, Route
 from placer.inventory.inputs import chunks, read_chunk
 from placer.kube.paths import as_map, as_text
@@ -68,7 +68,7 @@ def _read_files(snapshot: Snapshot, path: str) -> int:
         _record_failure(snapshot, parts, failure)
     if is_must_gather:
         message = "a must-gather holds only the namespaces that it gathered, so the pods of others are not counted"
-        snapshot.notes.append(Note(message, Location(STDIN if path == "-" else path), warning=True))
+        snapshot.notes.append(Finding.warning(message, Location(STDIN if path == "-" else path)))
     # A bundle's own archives hold logs, databases and older copies of its objects.
     return files + sum(_read_files(snapshot, each.name) for each in archives if not is_bundled(each.parts))
 
@@ -97,9 +97,9 @@ def _record_failure(snapshot: Snapshot, parts: tuple[str, ...], failure: PlacerE
     """One broken file of a bundle leaves its kind unknown, and the rest usable."""
     if resource := _filed_kind(parts):
         snapshot.add_gap(Gap(resource.group, resource.kind, str(failure)))
-        snapshot.notes.append(Note(f"skipped: {failure.message}", failure.where, warning=True))
+        snapshot.notes.append(Finding.warning(f"skipped: {failure.message}", failure.where))
     elif set(parts[1:]) & {"custom-resources", _MUST_GATHER, "namespaces"} and not isinstance(failure, _Empty):
-        snapshot.notes.append(Note(f"skipped: {failure.message}", failure.where))
+        snapshot.notes.append(Finding(f"skipped: {failure.message}", failure.where))
 
 
 def _filed_kind(parts: tuple[str, ...]) -> Resource | None:

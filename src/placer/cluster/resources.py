@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from placer.records import NamedTuple
+from msgspec import Struct
 
 
-class Resource(NamedTuple):
+class Resource(Struct, frozen=True):
     """A kind, with its name in the API and any other name that a support bundle files it under."""
 
     api_version: str

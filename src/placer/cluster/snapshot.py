@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.cluster.redaction import PodSlimmer, slim_object
 from placer.cluster.resources import RECORD_KIND, RECORD_VERSION
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location, Route
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, wrong_type
-from placer.records import NamedTuple
 
 Object = dict[str, Any]
 SAVE = "save the cluster with `placer snapshot`, or with `kubectl get nodes,pods -A -o json`"
@@ -26,7 +28,7 @@ class Gap(NamedTuple):
     reason: str
 
 
-class _Held(NamedTuple):
+class _Held(Struct, frozen=True):
     data: Object
     file: str
     line: int
@@ -39,7 +41,7 @@ class Snapshot:
     """
 
     def __init__(self) -> None:
-        self.notes: list[Note] = []
+        self.notes: list[Finding] = []
         self._kinds: dict[tuple[str, str], dict[tuple[str, str], _Held]] = {}
         self._gaps: dict[tuple[str, str], Gap] = {}
         self._pods = PodSlimmer()
@@ -107,7 +109,7 @@ class Snapshot:
                 self._hold({**data, "apiVersion": api_version, "kind": kind}, locate(route))
         except FieldError as error:
             subject = str(identify(data, api_version, kind))
-            raise PlacerError(error.message, locate(route)._replace(subject=subject)) from None
+            raise PlacerError(error.message, replace(locate(route), subject=subject)) from None
 
     def _open_list(self, data: Object) -> tuple[str, str]:
         """Return the apiVersion and kind of a List's items. Even an empty PodList says that pods were listed."""

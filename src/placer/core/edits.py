@@ -5,32 +5,34 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.locations import Route
-from placer.records import NamedTuple
 
 
-class Add(NamedTuple):
+class Add(Struct, frozen=True):
     """Give a map a key that it lacks. The route ends in that key."""
 
     route: Route
     value: Any
 
 
-class Replace(NamedTuple):
+class Replace(Struct, frozen=True):
     """Put a value in place of the one at a route, which may be null or the whole document."""
 
     route: Route
     value: Any
 
 
-class Insert(NamedTuple):
+class Insert(Struct, frozen=True):
     """Put an item into a list. The route ends in the index that the item will have."""
 
     route: Route
     value: Any
 
 
-class Remove(NamedTuple):
+class Remove(Struct, frozen=True):
     """Take out a map's entry or a list's item."""
 
     route: Route
@@ -42,7 +44,7 @@ Edit = Add | Replace | Insert | Remove
 
 def under(prefix: Route, edit: Edit) -> Edit:
     """Return an edit to an object as one to the document in which the object is at `prefix`."""
-    return edit._replace(route=prefix + edit.route) if prefix else edit
+    return replace(edit, route=prefix + edit.route) if prefix else edit
 
 
 def applied(data: Any, edits: Iterable[Edit]) -> Any:

@@ -44,12 +44,6 @@ class Conflict(FieldError):
         self.advice = advice
 
 
-class Shortfall(PlacerError):
-    """Something was left undone, and `--strict` makes that a failure."""
-
-    exit_code = Exit.FOUND
-
-
 class Failures(PlacerError):
     """Several failures, reported together so that one run shows them all. A repeated one is given once."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum, IntEnum
+from typing import Any
 
-from placer.core.locations import Location
-from placer.records import NamedTuple
+from msgspec import Struct
 
-# The exit codes, and the one place that chooses among them.
+from placer.core.locations import NOWHERE, Location, ResourceId
 
 
 class Exit(IntEnum):
@@ -24,30 +24,63 @@ class Exit(IntEnum):
 
 
 class Severity(Enum):
-    """How much a result matters. The values are the words in every report."""
+    """How much a finding matters. The values are the words in every report."""
 
+    DETAIL = "detail"
+    """It is shown only to a user who asks for reasons, or if it fails `--strict`."""
     NOTE = "note"
     WARNING = "warning"
     ERROR = "error"
 
 
-def exit_code(severities: Iterable[Severity] = (), *, strict: bool = False, is_incomplete: bool = False) -> Exit:
-    """Return the code for some results. `is_incomplete`: part of the input could not be read."""
-    if is_incomplete:
-        return Exit.FAILED
-    failing = {Severity.ERROR, Severity.WARNING} if strict else {Severity.ERROR}
-    return Exit.OK if failing.isdisjoint(severities) else Exit.FOUND
-
-
-# What the user should know, though it does not stop the run.
-
-
-class Note(NamedTuple):
-    """Something the user should know that does not stop the run."""
+class Finding(Struct, frozen=True):
+    """Something to tell the user. By default it is a note."""
 
     message: str
-    where: Location = Location()
-    warning: bool = False
+    where: Location = NOWHERE
+    severity: Severity = Severity.NOTE
+    fails_strict: bool = False
+    id: str = ""
+    """What reports and `placer/ignore` call it, if it has a name."""
+    fix: str = ""
+    identity: ResourceId | None = None
+    path: str = ""
+    """The field of that object which it is about."""
+    patch: Sequence[dict[str, Any]] | None = None
+    """The fix as a JSON Patch to the object, if it has one and that was asked for."""
+
+    @classmethod
+    def warning(cls, message: str, where: Location = NOWHERE, *, fix: str = "") -> Finding:
+        """Return a warning that passes `--strict`."""
+        return cls(message, where, Severity.WARNING, fix=fix)
+
+    @classmethod
+    def shortfall(cls, message: str, where: Location = NOWHERE, *, fix: str = "", id: str = "") -> Finding:
+        """Return a warning that something was left undone or guessed, which fails `--strict`."""
+        return cls(message, where, Severity.WARNING, fails_strict=True, id=id, fix=fix)
+
+    @property
+    def is_warning(self) -> bool:
+        """Whether even a quiet run shows it."""
+        return self.severity in (Severity.WARNING, Severity.ERROR)
+
+    @property
+    def is_detail(self) -> bool:
+        """Whether an ordinary run leaves it out."""
+        return self.severity is Severity.DETAIL
+
+    @property
+    def text(self) -> str:
+        """Its message and its fix, on one line."""
+        return f"{self.message}; {self.fix}" if self.fix else self.message
 
     def __str__(self) -> str:
-        return self.where.describe(f"{'warning' if self.warning else 'note'}: {self.message}")
+        return self.where.describe(f"{self.severity.value}: {self.text}")
+
+
+def exit_code(findings: Iterable[Finding], *, strict: bool = False, is_incomplete: bool = False) -> Exit:
+    """Return the code for some findings. `is_incomplete`: part of the input could not be read."""
+    if is_incomplete:
+        return Exit.FAILED
+    fails = any(each.severity is Severity.ERROR or (strict and each.fails_strict) for each in findings)
+    return Exit.FOUND if fails else Exit.OK

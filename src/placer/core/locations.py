@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from msgspec import Struct
+
 from placer.core.words import printable
-from placer.records import NamedTuple
 
 Route = tuple[str | int, ...]
 """The keys and indexes that lead from the top of a document to one value."""
 
 
-class Location(NamedTuple):
+class Location(Struct, frozen=True, order=True):
     """A place in the input. Every part is optional."""
 
     file: str = ""
@@ -25,6 +26,28 @@ class Location(NamedTuple):
 
 
 NOWHERE = Location()
+
+
+class ResourceId(Struct, frozen=True):
+    """Which object this is. An empty namespace is not known."""
+
+    api_version: str
+    kind: str
+    name: str = ""
+    namespace: str = ""
+
+    @property
+    def group(self) -> str:
+        """The API group; empty for the core one."""
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        """The API version without its group."""
+        return self.api_version.rpartition("/")[2]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".strip()
 
 
 def dotted(route: Route) -> str:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.diagnose import histories, remedies
 from placer.diagnose.obstacles import Advice, Diagnosis, History, Obstacle, Relevance, Speaker
 from placer.kube import labels
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
-from placer.records import cached_property
 from placer.scheduler.causes import Cause
 from placer.yamltext.render import inline
 
@@ -80,8 +82,7 @@ def devices_of(pool: Pool) -> set[str]:
     return {name for shape in pool.supply.capacities for name, amount in shape.items() if amount and is_device(name)}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Known:
+class Known(Struct, frozen=True, kw_only=True, dict=True):
     """The pools, and what the pod is known to ask of them."""
 
     pools: Sequence[Pool]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
+
+from msgspec.structs import replace
 
 from placer.cluster.snapshot import Snapshot
 from placer.core.errors import PlacerError
@@ -13,7 +15,6 @@ from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker
 from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text, get
 from placer.profile.model import Profile
-from placer.records import cached_property
 from placer.scheduler.results import Reason
 from placer.simulation.pending_pods import Explainer
 

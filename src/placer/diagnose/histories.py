@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker, Statement
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 _SHOW_NO_PROGRESS = (Cause.VOLUME_UNBOUND, Cause.NO_NODES, Cause.QUEUE, Cause.OTHER)
@@ -49,7 +50,7 @@ class Histories:
         return known
 
 
-class PodState(NamedTuple):
+class PodState(Struct, frozen=True):
     """Where a pod stands after all that was said."""
 
     current: list[Obstacle]

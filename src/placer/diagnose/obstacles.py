@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
+
+from msgspec import Struct, field
+from msgspec.structs import astuple, replace
 
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 
@@ -31,15 +32,14 @@ class Speaker(Enum):
         return self in (Speaker.KARPENTER, Speaker.AUTOSCALER)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Obstacle:
-    """One reason that a program gave. A count of zero is not known."""
+class Obstacle(Struct, frozen=True, kw_only=True, eq=False):
+    """One reason that a program gave. A count of zero is not known, and two that differ only in counts are equal."""
 
     cause: Cause
     speaker: Speaker
     text: str
-    nodes: int = field(default=0, compare=False)
-    total: int = field(default=0, compare=False)
+    nodes: int = 0
+    total: int = 0
     pool: str = ""
     """The NodePool, node group or flavor that it holds for."""
     taint: Taint | None = None
@@ -55,9 +55,17 @@ class Obstacle:
     restates: tuple[Cause, ...] = ()
     """It adds nothing when another obstacle has one of these causes."""
 
+    def _uncounted(self) -> tuple[object, ...]:
+        return astuple(replace(self, nodes=0, total=0))
 
-@dataclass(frozen=True, kw_only=True)
-class Statement:
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Obstacle) and self._uncounted() == other._uncounted()
+
+    def __hash__(self) -> int:
+        return hash(self._uncounted())
+
+
+class Statement(Struct, frozen=True, kw_only=True):
     """What one program said of a pod at one time."""
 
     speaker: Speaker
@@ -71,7 +79,7 @@ class Statement:
     """In seconds, comparable only with the times of the same input."""
 
 
-class PodName(NamedTuple):
+class PodName(Struct, frozen=True):
     """A pod, or the object that stands for pods that were never made. Either part may be unknown."""
 
     namespace: str = ""
@@ -81,8 +89,7 @@ class PodName(NamedTuple):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
-@dataclass(kw_only=True)
-class History:
+class History(Struct, kw_only=True):
     """All that the input holds about one pod."""
 
     pod: PodName = field(default_factory=PodName)
@@ -103,8 +110,7 @@ class Relevance(Enum):
     EARLIER = "earlier"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Advice:
+class Advice(Struct, frozen=True, kw_only=True):
     """An obstacle, and what to do. Indented lines of `fix` are to paste."""
 
     obstacle: Obstacle
@@ -115,8 +121,7 @@ class Advice:
     """The pools that the fix would open."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True, kw_only=True):
     """The advice for some alike pods, with the deciding cause first."""
 
     pods: tuple[PodName, ...]

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.diagnose import statements
 from placer.diagnose.statements import TABLES
-from placer.records import NamedTuple
 
 EVENT_ROW = r"(?<![\w-])(?:Warning|Normal)[\s|]{1,80}(?P<reason>[A-Z][\w./-]{2,60})"
 NAMED_ROW = (
@@ -34,7 +36,7 @@ _MORE_WORDS = (
 )
 
 
-class _Line(NamedTuple):
+class _Line(Struct, frozen=True):
     text: str
     is_full: bool
     """Whether it reaches the edge of its frame or terminal, so that it may end inside a word."""
@@ -111,7 +113,7 @@ def records(text: str) -> Iterator[str]:
     parts: list[str] = []
     before = _Line("", False)
     for line in _unframed(text):
-        line = line._replace(text=re.sub("^ {0,40}[-*\u2022] ", " ", line.text))
+        line = replace(line, text=re.sub("^ {0,40}[-*\u2022] ", " ", line.text))
         is_blank = not any(map(str.isalnum, line.text)) and not (before.is_full and line.text.strip())
         is_open = before.text.rstrip().endswith(("available:", "scale-up:", ","))
         if is_blank and is_open:

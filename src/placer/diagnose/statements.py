@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.diagnose import remedies
 from placer.diagnose.obstacles import Obstacle, Speaker, Statement
@@ -14,7 +17,6 @@ from placer.diagnose.wording import autoscalers, nodes, queues, scheduler
 from placer.diagnose.wording.phrases import DEVICE, KEY, NAME, Phrase
 from placer.kube import labels
 from placer.kube.taints import CORDON, Taint, parse_effect
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 TABLES = {
@@ -131,8 +133,7 @@ class Form(Enum):
     SCALING_UP = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Opening:
+class Opening(Struct, frozen=True, kw_only=True):
     """The words with which a program begins. The groups that mean something are `total`, `pool` and `node`."""
 
     pattern: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from placer.diagnose import paste, statements
 from placer.diagnose.histories import Histories

@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
-from placer.records import NamedTuple
 from placer.yamltext import limits
 from placer.yamltext.source import Source
 
@@ -63,7 +64,7 @@ def is_repository(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".git"))
 
 
-class Replacement(NamedTuple):
+class Replacement(Struct, frozen=True):
     """New content for a file, and what the file held when it was read (None: it did not exist)."""
 
     path: str
@@ -71,7 +72,7 @@ class Replacement(NamedTuple):
     new: bytes
 
 
-def replace_files(replacements: Sequence[Replacement], *, belong_together: bool = False) -> list[Note]:
+def replace_files(replacements: Sequence[Replacement], *, belong_together: bool = False) -> list[Finding]:
     """Write every new file beside the old one first, and only then rename them into place.
 
     Return a warning for whatever a file had that its replacement lacks. A failure, and the

@@ -12,12 +12,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TextIO
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
-from placer.records import NamedTuple
 
 
-class Rename(NamedTuple):
+class Rename(Struct, frozen=True):
     """A staged file, and the one that it is to replace. The paths are absolute."""
 
     path: str

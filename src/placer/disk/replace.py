@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
 from placer.disk import Replacement, journal, signals
@@ -67,7 +67,7 @@ def _extended(old: str, new: str) -> list[str]:
     return [f"its extended attribute {name} could not be kept as it was; set it with `setfattr`" for name in failed]
 
 
-def replace_all(replacements: Sequence[Replacement], *, belong_together: bool) -> list[Note]:
+def replace_all(replacements: Sequence[Replacement], *, belong_together: bool) -> list[Finding]:
     """Stage and rename the files, and return the warnings."""
     with _batch() as batch:
         # A new file goes first, since another may come to list it.
@@ -140,8 +140,8 @@ class _Batch:
                 self._commit(os.path.relpath(each.path), each)
             self._is_resumable = False
 
-    def warnings(self) -> list[Note]:
-        return [Note(lost, Location(path), warning=True) for path in self.done for lost in self._lost.get(path, ())]
+    def warnings(self) -> list[Finding]:
+        return [Finding.warning(lost, Location(path)) for path in self.done for lost in self._lost.get(path, ())]
 
     def state(self) -> str:
         done = f"Already replaced: {', '.join(self.done)}" if self.done else "No file was changed"

@@ -6,9 +6,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import count
 from placer.importers import terraform
@@ -16,7 +17,6 @@ from placer.importers.imported import Importer, records
 from placer.inventory import files
 from placer.inventory.inputs import FileRole, Input, read_all
 from placer.profile.fields import ProfileField
-from placer.records import NamedTuple
 
 _TERRAFORM_SUFFIXES = (".tf", ".tf.json", ".tofu", ".tfvars", ".tfstate", ".tfplan")
 _READ_SUFFIXES = (".yaml", ".yml", ".json")
@@ -32,15 +32,15 @@ class Discovery(NamedTuple):
     """The records that each importer recognises, and what to tell the user of the rest."""
 
     records: dict[Importer, list[ProfileField]]
-    notes: list[Note]
+    notes: list[Finding]
 
 
-def gather(paths: Sequence[str] | None) -> tuple[list[Input], list[Note]]:
+def gather(paths: Sequence[str] | None) -> tuple[list[Input], list[Finding]]:
     """Read files, folders or stdin. Terraform's own files are not read, and the user is told what to run."""
     notes = []
     for path in paths or ():
         if os.path.isdir(path) and _has_files(path, (".tf", ".tofu")):
-            notes.append(Note(f"its Terraform files are not read; {terraform.ADVICE}", Location(path)))
+            notes.append(Finding(f"its Terraform files are not read; {terraform.ADVICE}", Location(path)))
         elif path.lower().endswith(_TERRAFORM_SUFFIXES):
             raise PlacerError(f"placer does not read Terraform's own files; {terraform.ADVICE}", Location(path))
     try:
@@ -49,7 +49,7 @@ def gather(paths: Sequence[str] | None) -> tuple[list[Input], list[Note]]:
         if len(notes) == len(paths or ()) == 1 and not _has_files(notes[0].where.file, _READ_SUFFIXES):
             raise PlacerError(notes[0].message, notes[0].where) from None
         raise
-    return inputs, [*notes, *(note for note in skipped if note.warning)]
+    return inputs, [*notes, *(note for note in skipped if note.is_warning)]
 
 
 def _has_files(folder: str, suffixes: tuple[str, ...]) -> bool:
@@ -105,7 +105,7 @@ def _records(given: Input, formats: str) -> list[tuple[str, ProfileField]]:
         return []
 
 
-def _passed_over(kinds: Counter[str]) -> Note:
+def _passed_over(kinds: Counter[str]) -> Finding:
     names = [name for name, _ in kinds.most_common(_MOST_KINDS)]
     listed = ", ".join([*names, "..."] if len(kinds) > len(names) else names)
-    return Note(f"passed over {count(kinds.total(), 'other object')} ({listed})")
+    return Finding(f"passed over {count(kinds.total(), 'other object')} ({listed})")

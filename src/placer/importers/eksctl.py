@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.importers import node_groups
 from placer.importers.imported import Imported, Importer, each, of_kind
 from placer.importers.node_groups import Bounds, Group, instance_types
@@ -31,7 +31,7 @@ def _read(item: ProfileField, result: Imported) -> None:
             node_groups.add(group, labels.EKS_POOL, result)
     if item["autoModeConfig"]["enabled"].flag():
         message = "Auto Mode's pools are not in this file; also import `kubectl get nodepools -o yaml`"
-        result.notes.append(Note(message, item["autoModeConfig"].where, warning=True))
+        result.notes.append(Finding.warning(message, item["autoModeConfig"].where))
 
 
 def _group(entry: ProfileField) -> Group:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.importers.imported import Imported, Importer, each, of_kind
 from placer.kube import quantities

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields, replace
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import fields, replace
+
 from placer.core.errors import FieldError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.kube import labels
 from placer.kube import labels as label_rules
 from placer.kube.objects import identify, objects
@@ -16,7 +18,6 @@ from placer.kube.taints import Taint
 from placer.pools.supply import Supply
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.records import NamedTuple
 from placer.yamltext.tree import Document
 
 PoolKey = tuple[str, str]
@@ -92,7 +93,7 @@ class Imported:
         self.pools: dict[str, Pool] = {}
         self.kinds: dict[str, list[Any]] = {}
         self.comments: dict[str, list[str]] = {}
-        self.notes: list[Note] = []
+        self.notes: list[Finding] = []
         self.defined: dict[PoolKey, str] = {}
         """The name of the pool that each identity stands for."""
         self.startup_taints: dict[str, set[str]] = {}
@@ -152,10 +153,10 @@ class Imported:
         comment = f"{text[0].upper()}{text[1:]}."
         if comment not in self.comments[name]:
             self.comments[name].append(comment)
-            self.notes.append(Note(f"pool {name}: {text}", self.pools[name].where, warning=warning))
+            self.notes.append((Finding.warning if warning else Finding)(f"pool {name}: {text}", self.pools[name].where))
 
 
-class Importer(NamedTuple):
+class Importer(Struct, frozen=True):
     """One format."""
 
     name: str

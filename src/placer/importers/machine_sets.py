@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from placer.importers import node_groups
 from placer.importers.imported import Imported, Importer, PoolKey, exact, of_kind

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from placer.core.locations import Location
 from placer.importers.imported import Imported, exact, known
@@ -15,7 +18,6 @@ from placer.pools.supply import Supply
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
 from placer.profile.reader import read_count
-from placer.records import NamedTuple
 
 GPU = "nvidia.com/gpu"
 
@@ -39,8 +41,7 @@ class Bounds(NamedTuple):
         return bounds
 
 
-@dataclass(frozen=True, kw_only=True)
-class Group:
+class Group(Struct, frozen=True, kw_only=True):
     """What every cloud says of a node group."""
 
     name: str
@@ -151,8 +152,7 @@ def add_eks(group: Group, result: Imported, *, image: str, capacity_type: str) -
     add(group, labels.EKS_POOL, result, own_labels=own)
 
 
-@dataclass(frozen=True, kw_only=True)
-class GkeGroup:
+class GkeGroup(Struct, frozen=True, kw_only=True):
     """A GKE node pool."""
 
     group: Group

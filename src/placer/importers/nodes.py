@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 from operator import and_
+
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import Location

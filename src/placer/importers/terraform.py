@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from placer.core.findings import Note
+from msgspec.structs import replace
+
+from placer.core.findings import Finding
 from placer.importers import node_groups
 from placer.importers.imported import Imported, Importer, each
 from placer.importers.node_groups import Bounds, GkeGroup, Group, first, instance_types
@@ -15,7 +16,6 @@ from placer.kube.paths import get
 from placer.kube.taints import NO_SCHEDULE, Taint
 from placer.profile.fields import ProfileField
 from placer.profile.reader import read_count, read_taints
-from placer.records import NamedTuple
 
 ADVICE = (
     "run `terraform show -json | placer import` for the state, "
@@ -69,7 +69,7 @@ def _read(item: ProfileField, result: Imported) -> None:
     for block in (block for name in _MANIFESTS for block in by_type.get(name, ())):
         if "NodePool" in (block.values["kind"].value, get(block.values.value, ("manifest", "kind"))):
             message = "Karpenter's NodePools are not read from Terraform; also import `kubectl get nodepools -o yaml`"
-            result.notes.append(Note(message, item.where, warning=True))
+            result.notes.append(Finding.warning(message, item.where))
             break
 
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import astuple
+
 from placer import loader
 from placer.core.edits import Add, Replace
-from placer.core.findings import Note
-from placer.core.locations import Location, Route, dotted
+from placer.core.findings import Finding
+from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.inventory.inputs import read_all
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_list, as_map, get
 from placer.pipeline.driver import Run
 from placer.profile.fields import ProfileField
 from placer.profile.model import Profile
-from placer.report.phrases import as_notes
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.read import documents, read
 from placer.yamltext.source import Source
@@ -45,29 +45,29 @@ def embedded_profile(document: Document) -> Profile | None:
     return loader.load_embedded(spec) if spec else None
 
 
-def respelled(document: Document) -> Iterator[Note]:
+def respelled(document: Document) -> Iterator[Finding]:
     """Warn of label and taint values that arrive as numbers: kustomize has made 1.1 of 1.10."""
 
-    def numbers(value: Any, route: Route) -> Iterator[Note]:
+    def numbers(value: Any, route: Route) -> Iterator[Finding]:
         if isinstance(value, dict | list):
             for step, child in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from numbers(child, (*route, step))
         elif type(value) in (int, float) and (route[-1] == "value" or not _TEXT_KEYS.isdisjoint(route)):
             problem = f"{dotted(route)} is the number {value}, which kustomize may have respelled"
-            yield Note(f"{problem}; put it in quotes", warning=True)
+            yield Finding.warning(f"{problem}; put it in quotes")
 
     return numbers(get(document.data, ("functionConfig", "spec")), ("spec",))
 
 
 def _reference(identity: ResourceId) -> dict[str, str]:
-    fields = zip(("apiVersion", "kind", "name", "namespace"), identity, strict=True)
+    fields = zip(("apiVersion", "kind", "name", "namespace"), astuple(identity), strict=True)
     return {key: value for key, value in fields if value}
 
 
 def _results(run: Run, summary: str) -> Iterator[dict[str, Any]]:
-    for note in as_notes(run.messages):
-        severity = "warning" if note.warning else "info"
-        yield {"message": Location(subject=note.where.subject).describe(note.message), "severity": severity}
+    for note in run.notes:
+        severity = "warning" if note.is_warning else "info"
+        yield {"message": Location(subject=note.where.subject).describe(note.text), "severity": severity}
     for entry, plan in run.plans:
         for placement in plan.placements:
             if reasons := dict.fromkeys(change.reason for change in placement.changes):

@@ -10,7 +10,7 @@ from functools import cache
 
 from placer import disk
 from placer.core.errors import Failures, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
 from placer.inventory.inputs import FileRole, Input, read_all
@@ -65,7 +65,7 @@ def read_one(path: str | None) -> Source:
 
 def gather(
     paths: Sequence[str] | None, *, only_manifests: bool = False, unread: list[PlacerError] | None = None
-) -> tuple[list[Input], list[Note]]:
+) -> tuple[list[Input], list[Finding]]:
     """Read the files and folders that were named, or stdin. Each file is read once.
 
     Failures are raised together, or added to `unread` if it is given and anything could be read.
@@ -74,7 +74,7 @@ def gather(
         return [Input(source=read_one(None))], []
     inputs: list[Input] = []
     errors: list[PlacerError] = []
-    notes: list[Note] = []
+    notes: list[Finding] = []
     surroundings, seen = FileRoles(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
@@ -97,17 +97,17 @@ def gather(
     return inputs, notes
 
 
-def _use(source: Source, surroundings: FileRoles, notes: list[Note], may_be_foreign: bool) -> FileRole:
+def _use(source: Source, surroundings: FileRoles, notes: list[Finding], may_be_foreign: bool) -> FileRole:
     use = surroundings.use_of(source.name)
     if use is FileRole.CHART_TEMPLATE:
         message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
-        notes.append(Note(message, Location(source.name)))
+        notes.append(Finding(message, Location(source.name)))
     elif may_be_foreign and _is_foreign(source, notes):
         return FileRole.OTHER
     return use
 
 
-def _is_foreign(source: Source, notes: list[Note]) -> bool:
+def _is_foreign(source: Source, notes: list[Finding]) -> bool:
     """Whether a file is no manifest: it names no kind, or only deep inside text that is not YAML."""
     content = source.content
     if not all(re.search(key + rb"""["']?\s*:""", content) for key in (b"apiVersion", b"kind")):
@@ -119,7 +119,7 @@ def _is_foreign(source: Source, notes: list[Note]) -> bool:
             pass
     except PlacerError as error:
         message = "skipped, as it is not valid YAML and has no apiVersion or kind at the top level"
-        notes.append(Note(message, error.where, warning=True))
+        notes.append(Finding.warning(message, error.where))
         return True
     return False
 
@@ -134,7 +134,7 @@ def is_searched(name: str) -> bool:
     return not name.startswith(".") and name != "node_modules"
 
 
-def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator[str]:
+def _walk(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Iterator[str]:
     def fail(error: OSError) -> None:
         errors.append(PlacerError(f"cannot be read: {cause(error)}", Location(error.filename)))
 
@@ -146,7 +146,7 @@ def _walk(folder: str, notes: list[Note], errors: list[PlacerError]) -> Iterator
                 found, path = True, os.path.normpath(os.path.join(parent, name))
                 # Reading a pipe or a device could wait for ever. A broken link is reported when it is read.
                 if os.path.exists(path) and not os.path.isfile(path):
-                    notes.append(Note("skipped, as it is not a regular file", Location(path), warning=True))
+                    notes.append(Finding.warning("skipped, as it is not a regular file", Location(path)))
                 else:
                     yield path
     if not found:

@@ -6,13 +6,15 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
-from placer.core.locations import Location, Route
-from placer.kube.objects import KubeObject, ResourceId, objects
+from msgspec import Struct
+
+from placer.core.locations import Location, ResourceId, Route
+from placer.kube.objects import KubeObject, objects
 from placer.kube.paths import as_text, get
-from placer.records import NamedTuple, cached_property, dataclass
 from placer.yamltext import limits
 from placer.yamltext.read import read, skim
 from placer.yamltext.source import Chunk, Source, Span
@@ -37,7 +39,7 @@ _HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-
 # Text that other programs print in front of their manifests.
 
 
-class Preamble(NamedTuple):
+class Preamble(Struct, frozen=True):
     """Where it is in the source's content, and what it is."""
 
     start: int
@@ -144,7 +146,7 @@ class FileRole(Enum):
     """It is no manifest, so it need not even be valid YAML."""
 
 
-class TargetNamespace(NamedTuple):
+class TargetNamespace(Struct, frozen=True):
     """A namespace that objects get from what deploys them."""
 
     namespace: str = ""
@@ -156,8 +158,7 @@ class TargetNamespace(NamedTuple):
         return self.namespace if self.is_forced else own or self.namespace
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Input:
+class Input(Struct, frozen=True, kw_only=True, eq=False):
     """A source, and what its surroundings say about it."""
 
     source: Source

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from placer.core.errors import PlacerError
-from placer.core.locations import Location
+from placer.core.locations import Location, ResourceId
 from placer.inventory.inputs import FileRole, Input, InputDocument
 from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.objects import KubeObject, ResourceId, controller, identify
+from placer.kube.objects import KubeObject, controller, identify
 from placer.kube.paths import as_map
-from placer.records import NamedTuple, cached_property
 
 _SCALAR_END = rb"""(?:List)?(?:["']|[ \t]*(?:[\r\n,}#]|$))"""
 _CLUSTER_WIDE = frozenset(

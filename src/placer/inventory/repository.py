@@ -6,17 +6,17 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from placer import disk
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.disk import is_inside
 from placer.inventory import files
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory, StoredObject
-from placer.records import cached_property
 from placer.yamltext.source import Source
 
 MOST_FOLDERS = 20_000
@@ -164,13 +164,13 @@ class Nearby:
                     yield Source(os.path.relpath(path), source.raw)
 
 
-def searches_around(paths: Sequence[str], notes: list[Note]) -> list[Nearby]:
+def searches_around(paths: Sequence[str], notes: list[Finding]) -> list[Nearby]:
     """Search the repository of each of some files and folders. Add any warnings to `notes`."""
     searches = [Nearby(root) for root in roots_of(paths)]
     for each in searches:
         if not each.is_complete:
             message = f"the search for overlays stopped after {MOST_FOLDERS:,} folders; name each overlay too"
-            notes.append(Note(message, Location(each.root), warning=True))
+            notes.append(Finding.warning(message, Location(each.root)))
     return searches
 
 

@@ -6,23 +6,24 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.errors import FieldError, PlacerError
-from placer.core.locations import Location, Route
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import FileRole, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import Skip, SkipReason
 from placer.kube import kinds
 from placer.kube.kinds import Kinds
-from placer.kube.objects import KubeObject, ResourceId
+from placer.kube.objects import KubeObject
 from placer.kube.paths import get
 from placer.kube.pod_spec_paths import PodSpecPath
 from placer.kube.unknown_kinds import Reputation, Sign, makes_pods, may_show, reputation, signs
 from placer.kube.workloads import ObjectOrigin, Workload, workloads
-from placer.records import NamedTuple, cached_property, dataclass
 
 _GROUP, _DEFINITION_KIND = "apiextensions.k8s.io", "CustomResourceDefinition"
 _KIND = re.compile(r"\nkind: (\w+)")
@@ -67,15 +68,14 @@ def _may_serve(text: str) -> bool:
     return _DEFINITION_KIND in text and any(word in text for word in ("tolerations", "nodeSelector", "emplate"))
 
 
-class Suspicion(NamedTuple):
+class Suspicion(Struct, frozen=True):
     """Why an object of a kind that is not known seems to make pods. With no signs, it is for its API group."""
 
     signs: Sequence[Sign] = ()
     has_crd: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class WorkloadObject:
+class WorkloadObject(Struct, frozen=True, kw_only=True, eq=False):
     """An object that holds pods, or seems to."""
 
     found: KubeObject
@@ -145,7 +145,7 @@ class WorkloadFinder:
             return None if known is None else entry(skip=Skip(SkipReason.PATCH))
         sites = self._derived_sites(identity) if known is None else known
         if not identity.namespace and (namespace := self._inventory.namespace_in(piece.given)):
-            identity = identity._replace(namespace=namespace)
+            identity = replace(identity, namespace=namespace)
         origin = _origin(piece, found)
         pods = list(workloads(found.data, identity, sites or (), origin=origin, context=self._inventory))
         if pods and (owner := self._inventory.owner_of(found.data)):

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.records import NamedTuple
 
 REQUIRED = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 TERMS = (*REQUIRED, "nodeSelectorTerms")

@@ -6,9 +6,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+
 from placer.core.locations import Route
 from placer.kube.paths import EACH_ITEM, EACH_VALUE, as_list, as_map, as_text, find, get, steps
-from placer.records import NamedTuple
 
 Item = Mapping[str, Any]
 """The entries that a list's item is known by, and that a new one starts with."""
@@ -17,7 +18,7 @@ Item = Mapping[str, Any]
 # A place in an object, from which the paths in a kind's description start.
 
 
-class Copy(NamedTuple):
+class Copy(Struct, frozen=True):
     """Stands for the value at a path, in something that placer writes."""
 
     path: str
@@ -26,7 +27,7 @@ class Copy(NamedTuple):
 NAME = Copy("/metadata.name")
 
 
-class Position(NamedTuple):
+class Position(Struct, frozen=True):
     """A place in an object, and the path with wildcards that led to it."""
 
     obj: dict[str, Any]
@@ -94,52 +95,52 @@ def through(obj: dict[str, Any], root: Route, path: str, items: Sequence[Item]) 
     return route
 
 
-class Has(NamedTuple):
+class Has(Struct, frozen=True):
     """One of these paths has a value that is not empty, zero or false."""
 
     paths: tuple[str, ...]
 
 
-class Present(NamedTuple):
+class Present(Struct, frozen=True):
     """One of these paths has a value, even an empty one."""
 
     paths: tuple[str, ...]
 
 
-class Is(NamedTuple):
+class Is(Struct, frozen=True):
     """The value at a path is one of these, in any letter case. An absent one is ""."""
 
     path: str
     values: tuple[str, ...]
 
 
-class Mentions(NamedTuple):
+class Mentions(Struct, frozen=True):
     """The text at a path has one of these words in it."""
 
     path: str
     words: tuple[str, ...]
 
 
-class Extends(NamedTuple):
+class Extends(Struct, frozen=True):
     """The list at a path begins with all of the list at another."""
 
     path: str
     base: str
 
 
-class Not(NamedTuple):
+class Not(Struct, frozen=True):
     """A test does not hold."""
 
     test: Test
 
 
-class All(NamedTuple):
+class All(Struct, frozen=True):
     """Every one of these tests holds."""
 
     tests: tuple[Test, ...]
 
 
-class Some(NamedTuple):
+class Some(Struct, frozen=True):
     """One of these tests holds."""
 
     tests: tuple[Test, ...]
@@ -202,7 +203,7 @@ def holds(test: Test, at: Position) -> bool:
             return any(holds(each, at) for each in tests)
 
 
-class Number(NamedTuple):
+class Number(Struct, frozen=True):
     """The whole number at a path, or under a `key` there that has dots in it."""
 
     path: str
@@ -210,14 +211,14 @@ class Number(NamedTuple):
     key: str = ""
 
 
-class Combined(NamedTuple):
+class Combined(Struct, frozen=True):
     """The `sum`, `product`, `least` or `most` of some counts."""
 
     operation: str
     counts: tuple[Count, ...]
 
 
-class If(NamedTuple):
+class If(Struct, frozen=True):
     """One count where a test holds, and another where it does not."""
 
     test: Test

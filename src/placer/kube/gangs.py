@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from placer.kube.expressions import count, holds
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
 
 
-class Minimum(NamedTuple):
+class Minimum(Struct, frozen=True):
     """The smallest gang that starts. None is a number that the object does not tell."""
 
     total: int | None

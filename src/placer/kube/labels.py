@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-
-from placer.records import NamedTuple
+from typing import NamedTuple
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 OS_KEYS = (OS, "beta.kubernetes.io/os")

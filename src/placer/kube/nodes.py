@@ -6,16 +6,17 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
+
 from placer.core.errors import FieldError
 from placer.core.locations import Route, dotted
 from placer.kube import quantities
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_map, as_text, find, get, wrong_type
 from placer.kube.taints import CORDON, Taint, parse_effect
-from placer.records import NamedTuple
 
 
-class Node(NamedTuple):
+class Node(Struct, frozen=True):
     """What the scheduler reads of a Node object."""
 
     name: str

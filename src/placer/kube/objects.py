@@ -3,33 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from placer.core.locations import Route
+from placer.core.locations import ResourceId, Route
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.records import NamedTuple
-
-
-class ResourceId(NamedTuple):
-    """Which object this is. An empty namespace is not known."""
-
-    api_version: str
-    kind: str
-    name: str = ""
-    namespace: str = ""
-
-    @property
-    def group(self) -> str:
-        """The API group; empty for the core one."""
-        return self.api_version.rpartition("/")[0]
-
-    @property
-    def version(self) -> str:
-        """The API version without its group."""
-        return self.api_version.rpartition("/")[2]
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.name}".strip()
 
 
 class KubeObject(NamedTuple):

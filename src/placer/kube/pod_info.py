@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from placer.kube.affinity import REQUIRED, Requirement, Term, allowed_values, equalities, read_terms
 from placer.kube.labels import OS_KEYS
@@ -12,7 +14,6 @@ from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.requests import requests
 from placer.kube.taints import Toleration, given_tolerations
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple, dataclass
 
 LabelPairs = tuple[tuple[str, str], ...]
 """Sorted keys and values."""
@@ -66,7 +67,7 @@ class Constraints(NamedTuple):
         return list(dict.fromkeys(values))
 
 
-class NodeRequirements(NamedTuple):
+class NodeRequirements(Struct, frozen=True):
     """What a pod needs of one node, whatever else runs. Equal needs get equal verdicts."""
 
     constraints: Constraints
@@ -101,7 +102,7 @@ def operating_system(workload: Workload) -> str | None:
 # The parts of a pod that depend on other pods: ports, claims, pod affinity and spread.
 
 
-class HostPort(NamedTuple):
+class HostPort(Struct, frozen=True):
     """A port of the node that a pod takes for itself."""
 
     port: int
@@ -109,7 +110,7 @@ class HostPort(NamedTuple):
     address: str = ANY_ADDRESS
 
 
-class PodTerm(NamedTuple):
+class PodTerm(Struct, frozen=True):
     """The pods that a pod must, or must not, share a topology domain with."""
 
     topology_key: str
@@ -119,7 +120,7 @@ class PodTerm(NamedTuple):
     """With neither this nor `namespaces`, the term is about the pod's own namespace."""
 
 
-class Spread(NamedTuple):
+class Spread(Struct, frozen=True):
     """One of a pod's topologySpreadConstraints."""
 
     topology_key: str
@@ -214,7 +215,7 @@ def claims(spec: dict[str, Any]) -> tuple[str, ...]:
 # Disks that a pod names in its own volumes, and that two pods on one node cannot both have.
 
 
-class Disk(NamedTuple):
+class Disk(Struct, frozen=True):
     """One disk, as one pod mounts it."""
 
     kind: str
@@ -244,8 +245,7 @@ def clash(own: Iterable[Disk], others: tuple[Disk, ...]) -> bool:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class PodInfo:
+class PodInfo(Struct, frozen=True, kw_only=True):
     """All that the scheduler reads of a pod."""
 
     needs: NodeRequirements

@@ -6,13 +6,14 @@ Paths start at the site's own `path`, or with `/` at the object.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.locations import Route
 from placer.kube.expressions import Count, Item, Position, Test
-from placer.records import NamedTuple, dataclass
 
 if TYPE_CHECKING:
     from placer.kube.context import Context
@@ -40,7 +41,7 @@ class FieldScope(Enum):
     OVERRIDE = auto()
 
 
-class Fields(NamedTuple):
+class Fields(Struct, frozen=True):
     """Where the scheduling fields are. None is a field that the kind does not have."""
 
     selector: str | None = SELECTOR
@@ -56,8 +57,7 @@ class Fields(NamedTuple):
         return self.selector if field == SELECTOR else self.affinity if field == AFFINITY else self.tolerations
 
 
-@dataclass(frozen=True, kw_only=True)
-class Inheritance:
+class Inheritance(Struct, frozen=True, kw_only=True):
     """How the scheduling fields combine with those of other levels and other objects."""
 
     layer: FieldScope = FieldScope.POD
@@ -74,8 +74,7 @@ class Inheritance:
     """Another object, such as a runtime, may add selectors, tolerations or requests."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Contents:
+class Contents(Struct, frozen=True, kw_only=True):
     """Where the containers, their images and their resources are."""
 
     containers: tuple[str, ...] = ("containers[*]",)
@@ -100,7 +99,7 @@ class Contents:
     """Where its claims on devices are."""
 
 
-class Hazard(NamedTuple):
+class Hazard(Struct, frozen=True):
     """Harm that an edit does and that placer cannot undo, so that it must say so."""
 
     fields: tuple[str, ...]
@@ -114,7 +113,7 @@ class Hazard(NamedTuple):
     """False if only old releases of the operator do the harm. It then does not fail `--strict`."""
 
 
-class GangSize(NamedTuple):
+class GangSize(Struct, frozen=True):
     """How many of an object's pods must be able to start before any does."""
 
     when: Test
@@ -123,8 +122,7 @@ class GangSize(NamedTuple):
     share: Count
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pods:
+class Pods(Struct, frozen=True, kw_only=True):
     """The pods that are made from a site."""
 
     count: Count = None
@@ -140,12 +138,10 @@ class Pods:
     """Those that the controller adds, with `{name}` for the object's and `{component}` for the site's."""
 
 
-@dataclass(frozen=True)
-class PodSpecPath:
+class PodSpecPath(Struct, frozen=True):
     """Where one pod's fields are."""
 
     path: str
-    _: KW_ONLY
     requires: str | None = None
     """The part of `path` that must exist already; all of it by default."""
     items: tuple[Item, ...] = ()

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
-from placer.core.locations import Route, dotted
+from msgspec import Struct
+
+from placer.core.locations import ResourceId, Route, dotted
 from placer.kube import pod_spec_paths
 from placer.kube.expressions import Position, Test, holds
-from placer.kube.objects import ResourceId
 from placer.kube.paths import EACH_VALUE, as_map, as_text, find, get, steps, text_map
 from placer.kube.pod_spec_paths import PodSpecPath
-from placer.records import NamedTuple, cached_property, dataclass
 
 _ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
 # TorchX makes a task for each replica of a role, named like trainer-0.
@@ -54,7 +55,7 @@ def metadata(obj: dict[str, Any], route: Route, key: str) -> list[dict[str, str]
     return [text_map(each[key]) for each in holders if isinstance(each, dict) and key in each]
 
 
-class Container(NamedTuple):
+class Container(Struct, frozen=True):
     """A container-shaped value, and the route to it in the object."""
 
     route: Route
@@ -67,7 +68,7 @@ class Container(NamedTuple):
         return tuple(name for name in (self.data.get("name"), self.route[-1]) if isinstance(name, str))
 
 
-class ObjectOrigin(NamedTuple):
+class ObjectOrigin(Struct, frozen=True):
     """Where an object came from."""
 
     path: str = ""
@@ -81,8 +82,7 @@ class ObjectOrigin(NamedTuple):
 NOWHERE = ObjectOrigin()
 
 
-@dataclass(frozen=True)
-class PodTemplate:
+class PodTemplate(Struct, frozen=True, dict=True):
     """The part of a `Workload` that depends on no other level and no other object."""
 
     obj: dict[str, Any]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from placer.kube import quantities
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.workloads import Container, Workload, overlaid
@@ -85,7 +87,7 @@ def _containers(workload: Workload) -> tuple[Container | None, list[Container]]:
         for each in shared:
             if (patch := named.get(as_text(each.data.get("name")))) is not None and patch in others:
                 others.remove(patch)
-            others.append(each._replace(data=overlaid(each.data, patch.data)) if patch else each)
+            others.append(replace(each, data=overlaid(each.data, patch.data)) if patch else each)
     elif not (contents.resources or contents.also_read or contents.reader or contents.default_resources):
         return own, others
     return Container(workload.route, {"resources": _main_resources(workload, own, inherited)}, False), others

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from placer.kube import paths
 from placer.kube.paths import as_list, as_map, get
 from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, PodSpecPath, described
-from placer.records import NamedTuple
 
 _NOT_PODS = ("status", "metadata", "containers", "initContainers", "ephemeralContainers", "volumes", TOLERATIONS)
 _WRAPPERS = ("pod", "template", "podTemplate", "affinity", "scheduling", "placement", "nodePlacement")
 """Keys that only hold settings, so that creating one starts no new component."""
 
 
-class Outline(NamedTuple):
+class Outline(Struct, frozen=True):
     """One pod of a kind, in as much detail as a profile's `kinds:` can give."""
 
     path: str

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from placer.core.errors import FieldError
 from placer.core.words import suggest
 from placer.kube import labels
 from placer.kube.paths import as_map
-from placer.records import NamedTuple
 
 NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE = EFFECTS = (
     "NoSchedule",
@@ -146,7 +147,7 @@ def parse_taint(text: str) -> Taint:
     return make_taint(key.strip(), value.strip() if equals else None, effect.strip())
 
 
-class Toleration(NamedTuple):
+class Toleration(Struct, frozen=True):
     """A pod's toleration. Empty parts match as Kubernetes defines."""
 
     key: str = ""

@@ -8,10 +8,11 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
 
-from placer.kube.objects import ResourceId
+from msgspec import Struct
+
+from placer.core.locations import ResourceId
 from placer.kube.paths import as_map
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
-from placer.records import NamedTuple
 
 _POD_SPEC_WORDS = re.compile("containers|tolerations")
 _WORDS = re.compile("containers|tolerations|nodeSelector|nodeAffinity|mage|eplica|resources|[pP]odTemplate|podSpec")
@@ -108,7 +109,7 @@ def _reputation(group: str, kind: str) -> Reputation:
     return Reputation.KUBERNETES if is_own else Reputation.NONE
 
 
-class Sign(NamedTuple):
+class Sign(Struct, frozen=True):
     """A map in an object, and its key that suggests a pod."""
 
     path: str

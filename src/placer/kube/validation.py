@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from placer.core.locations import Route
 from placer.core.words import nearest, suggest
@@ -16,7 +18,6 @@ from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS
 from placer.kube.quantities import spell
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
 
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
 _HUGE_PAGES = "hugepages-"
@@ -44,7 +45,7 @@ class Mend(NamedTuple):
     value: str | None
 
 
-class Fault(NamedTuple):
+class Fault(Struct, frozen=True):
     """A value that would be refused, and how to mend it."""
 
     route: Route

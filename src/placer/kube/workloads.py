@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from placer.core.locations import Route
+from msgspec import Struct
+from msgspec.structs import replace
+
+from placer.core.locations import ResourceId, Route
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.expressions import Item, count, holds, through
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_list, as_map, as_text, find, get, steps, wrong_type
 from placer.kube.pod_spec_paths import FIELDS, SELECTOR, TOLERATIONS, Contents, FieldScope, Pods, PodSpecPath, Role
 from placer.kube.pod_templates import NOWHERE, Container, ObjectOrigin, PodTemplate, own_labels
-from placer.records import NamedTuple, dataclass
 
 _CLAIMS = frozenset(
     [
@@ -71,7 +71,7 @@ def _has_claim(value: Any) -> bool:
     return any(map(_has_claim, as_list(value)))
 
 
-class Runtime(NamedTuple):
+class Runtime(Struct, frozen=True):
     """A template in another object, which a workload is laid over."""
 
     workload: Workload
@@ -81,8 +81,7 @@ class Runtime(NamedTuple):
     """The resources of its main container that it does not pass on."""
 
 
-@dataclass(frozen=True)
-class Workload(PodTemplate):
+class Workload(PodTemplate, frozen=True):
     """A template with all that it inherits. The object must not change under it; see `within`."""
 
     runtime: Runtime | None = None

@@ -10,8 +10,10 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.words import cause
 from placer.kube.paths import as_map, as_text
@@ -23,14 +25,15 @@ _TOKEN_USER = "<token>"
 _HELPER_SECONDS = 30
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Credential:
+class Credential(Struct, frozen=True, kw_only=True):
     """A user name and password, or a token. It has no repr, so that no trace shows it."""
 
     username: str = ""
     password: str = ""
     identity_token: str = ""
     registry_token: str = ""
+
+    __repr__ = object.__repr__
 
     @property
     def basic(self) -> str:
@@ -81,7 +84,7 @@ class Keychain:
     def find(self, reference: Reference, *, seconds: float = _HELPER_SECONDS) -> Credential | None:
         """Return the credential for an image, or None to go without. A helper may take `seconds`."""
         until = time.monotonic() + min(seconds, _HELPER_SECONDS)
-        reference = reference._replace(registry=reference.registry.lower())
+        reference = replace(reference, registry=reference.registry.lower())
         for name, config in _configs():
             helpers = {registry_name(key): each for key, each in as_map(config.get("credHelpers")).items()}
             helper = as_text(helpers.get(reference.registry) or config.get("credsStore"))

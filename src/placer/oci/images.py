@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from placer.records import NamedTuple
+from msgspec import Struct
 
 DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
 PLATFORM = r"[a-z0-9_.-]+/[a-z0-9_.-]+(?:/[a-z0-9_.+-]+)?"
 
 
-class Image(NamedTuple):
+class Image(Struct, frozen=True):
     """An image's digest, and its platforms such as `linux/arm/v7`, sorted."""
 
     digest: str
@@ -22,7 +22,7 @@ class LookupFailed(Exception):
         super().__init__(f"{cause}; {remedy}")
 
 
-class RegistrySettings(NamedTuple):
+class RegistrySettings(Struct, frozen=True):
     """How to reach registries."""
 
     offline: bool = False

@@ -6,12 +6,13 @@ import ipaddress
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 from placer.oci.images import LookupFailed
 from placer.oci.references import registry_name
-from placer.records import NamedTuple
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True):
     """The part of a URL that credentials belong to."""
 
     scheme: str

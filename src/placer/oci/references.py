@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from msgspec import Struct
+
 from placer.oci.images import DIGEST, LookupFailed
-from placer.records import NamedTuple
 
 DOCKER_HUB = "docker.io"
 _HUB_API = "registry-1.docker.io"
@@ -21,7 +22,7 @@ LONGEST = 600
 """No valid reference is longer, with its tag and digest."""
 
 
-class Reference(NamedTuple):
+class Reference(Struct, frozen=True):
     """An image's full name."""
 
     registry: str

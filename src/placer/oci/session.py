@@ -6,9 +6,11 @@ import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from enum import Enum
 from urllib.parse import urlencode, urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube.paths import as_map, as_text
 from placer.oci.connections import current
@@ -17,7 +19,6 @@ from placer.oci.images import LookupFailed, RegistrySettings
 from placer.oci.origins import Origin
 from placer.oci.references import Reference
 from placer.oci.transport import NoTls, Reply, Request, Transport
-from placer.records import NamedTuple
 
 _USUAL_SECONDS = 60
 _LONGEST_SECONDS = 3600
@@ -40,8 +41,7 @@ class Scheme(Enum):
     BASIC = "basic"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Challenge:
+class Challenge(Struct, frozen=True, kw_only=True):
     """How a host wants to be authenticated to."""
 
     scheme: Scheme
@@ -72,7 +72,7 @@ class TokenRefused(Exception):
     """The token service will not give a token to this caller."""
 
 
-class _Token(NamedTuple):
+class _Token(Struct, frozen=True):
     authorization: str
     good_until: float
 

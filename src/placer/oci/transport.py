@@ -5,11 +5,12 @@ from __future__ import annotations
 import ssl
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urljoin
 
 import urllib3
+from msgspec import Struct, field
+from msgspec.structs import replace
 from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError, SSLError
 from urllib3.exceptions import TimeoutError as HTTPTimeout
 
@@ -27,8 +28,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _RETRY = "check the network and try again, or use a placer.lock"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     """One request. It has no repr, as it may hold a credential."""
 
     method: str = "GET"
@@ -37,9 +37,10 @@ class Request:
     authorization: str = ""
     body: bytes | None = None
 
+    __repr__ = object.__repr__
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Reply:
+
+class Reply(Struct, frozen=True, kw_only=True):
     """An answer, after any redirects."""
 
     url: str
@@ -49,6 +50,8 @@ class Reply:
     body: bytes
     is_redirected: bool = False
     """Whether a redirect left the origin that was asked."""
+
+    __repr__ = object.__repr__
 
 
 class NoTls(LookupFailed):

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from placer.core.edits import Edit
 from placer.core.errors import Failures, FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding, exit_code
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skipped
 from placer.inventory.workload_objects import WorkloadObject
 from placer.plan.planner import Plan, Status
 from placer.profile.model import Rule
-from placer.records import NamedTuple
 from placer.yamltext.source import Source, Splice
 
 Progress = Callable[[int], None]
@@ -53,7 +52,7 @@ class Run:
     """What the stages leave behind."""
 
     def __init__(self) -> None:
-        self.messages: list[Note | Skipped] = []
+        self.messages: list[Finding] = []
         """What to tell the user, in order."""
         self.errors: list[PlacerError] = []
         """Collected, so that one run shows them all."""
@@ -82,10 +81,20 @@ class Run:
         """The plans for the objects that stand in the input."""
         return [*(each for each in self.plans if each[0].is_written), *self.carried]
 
-    def raise_errors(self) -> None:
-        """Fail with everything that went wrong, if anything did."""
-        if self.errors:
-            raise Failures(self.errors)
+    @property
+    def notes(self) -> list[Finding]:
+        """What an ordinary run tells the user."""
+        return [each for each in self.messages if not each.is_detail]
+
+    def raise_errors(self, *, strict: bool = False) -> None:
+        """Fail with everything that went wrong, and with each message that fails the run, if there is any."""
+        errors = list(self.errors)
+        for finding in self.messages:
+            if code := exit_code([finding], strict=strict):
+                errors.append(PlacerError(finding.text, finding.where))
+                errors[-1].exit_code = code
+        if errors:
+            raise Failures(errors)
 
 
 class Stage:

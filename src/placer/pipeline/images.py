@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from placer.core.errors import Failures, FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import SkipReason
@@ -50,20 +50,20 @@ def locked_facts(profile: Profile) -> ImageFacts:
     return facts
 
 
-def named(inventory: Inventory, profile: Profile, notes: list[Note]) -> dict[str, Location]:
+def named(inventory: Inventory, profile: Profile, notes: list[Finding]) -> dict[str, Location]:
     """Return each image that the inputs name, with its first use. Add what was passed over to `notes`."""
     used: dict[str, Location] = {}
 
     def note(entry: WorkloadObject) -> None:
         if entry.skip and entry.skip.why is SkipReason.UNKNOWN_KIND:
-            notes.append(Note("its images are not listed, as its kind is not known", entry.locate(), warning=True))
+            notes.append(Finding.warning("its images are not listed, as its kind is not known", entry.locate()))
         if entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
-            notes.append(Note(f"its images are not listed, as {entry.skip.detail}", entry.locate(), warning=True))
+            notes.append(Finding.warning(f"its images are not listed, as {entry.skip.detail}", entry.locate()))
         if entry.skip and entry.skip.why is SkipReason.GUESSED:
-            notes.append(Note(f"its images may differ, as {entry.skip.detail}", entry.locate(), warning=True))
+            notes.append(Finding.warning(f"its images may differ, as {entry.skip.detail}", entry.locate()))
         for workload in entry.workloads:
             if not workload.knows_its_images and workload.layer is FieldScope.POD:
-                notes.append(Note("its image comes from its operator, so it is not listed", entry.locate()))
+                notes.append(Finding("its image comes from its operator, so it is not listed", entry.locate()))
             for image in workload.images():
                 if image not in used:
                     used[image] = entry.locate(workload.image_route(image))

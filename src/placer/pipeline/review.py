@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.checks.catalogue import CHECKS, working_fix
 from placer.checks.fixes import Fix
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Finding, Problem, doubts, possible_needs
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, possible_needs
 from placer.core.edits import json_patch
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
-from placer.core.locations import Location, dotted
+from placer.core.findings import Finding, Severity
+from placer.core.locations import Location, ResourceId, dotted
 from placer.core.words import suggest
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, Skipped, SkipReason
+from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import kinds
 from placer.kube.admission import Admission
 from placer.kube.context import NO_CONTEXT
 from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.nodes import Node
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_text, get
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
@@ -45,8 +46,7 @@ _IGNORE_ROUTE = ("metadata", "annotations", IGNORE)
 # The stage that runs the checks.
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, slots=True)
-class Judged:
+class Judged(Struct, frozen=True, kw_only=True, eq=False):
     """What is kept of a workload once its document is gone."""
 
     where: Location
@@ -72,14 +72,14 @@ class Review:
         self.run.rendered_charts = context.rendered_charts
         self.workloads: list[Judged] = []
         self.findings: list[Finding] = []
-        self.unchecked: list[Skipped] = []
+        self.unchecked: list[Finding] = []
         self.ignored = 0
 
     @property
     def is_in_doubt(self) -> bool:
         """Whether something that makes pods has no verdict, for want of more than a pool's size."""
         hiding = (SkipReason.UNKNOWN_KIND, SkipReason.NOT_RENDERED, SkipReason.CHART_MISSING, SkipReason.GUESSED)
-        unseen = any(each.skip.why in hiding for each in self.unchecked)
+        unseen = any(SkipReason(each.id) in hiding for each in self.unchecked)
         return unseen or any(each.doubts for each in self.workloads)
 
     def needs_new_node(self, judged: Judged) -> bool:
@@ -103,7 +103,7 @@ class RunChecks(Stage):
 
     def begin(self, given: Input) -> None:
         if given.use is FileRole.CHART_TEMPLATE:
-            self._review.unchecked.append(Skipped(Location(given.source.name), Skip(SkipReason.CHART_TEMPLATE)))
+            self._review.unchecked.append(Skip(SkipReason.CHART_TEMPLATE).at(Location(given.source.name)))
 
     def take(self, unit: DocumentState) -> None:
         review = self._review
@@ -117,15 +117,15 @@ class RunChecks(Stage):
             if task is unit.tasks[0]:
                 for check in CHECKS:
                     findings += self._findings(check, check.on_document(unit.piece.document, self._context), entry)
-            distinct = dict.fromkeys(findings)
+            distinct = {replace(each, patch=None): each for each in findings}.values()
             ignored = self._ignored(entry, as_text(get(entry.found.data, _IGNORE_ROUTE)))
             kept = [each for each in distinct if each.id not in ignored]
             review.ignored += len(distinct) - len(kept)
             review.findings += sorted(kept, key=lambda finding: finding.where.line)
 
     def finish(self) -> None:
-        unread = dict.fromkeys(error.where._replace(template="") for error in self._review.run.errors)
-        self._review.unchecked += (Skipped(where, Skip(SkipReason.UNREADABLE)) for where in unread)
+        unread = dict.fromkeys(replace(error.where, template="") for error in self._review.run.errors)
+        self._review.unchecked += (Skip(SkipReason.UNREADABLE).at(where) for where in unread)
         for check in CHECKS:
             self._review.findings += self._findings(check, check.on_run(self._context), None)
 
@@ -134,7 +134,7 @@ class RunChecks(Stage):
         ids = finding_ids(annotation)
         for unknown in sorted(ids.difference(_IDS)):
             message = f"{IGNORE} names the unknown finding {unknown!r}; {suggest(unknown, _IDS)}"
-            self._review.run.messages.append(Note(message, entry.locate(_IGNORE_ROUTE), warning=True))
+            self._review.run.messages.append(Finding.warning(message, entry.locate(_IGNORE_ROUTE)))
         return ids
 
     def _examine(self, task: Task) -> Iterator[Finding]:
@@ -142,7 +142,7 @@ class RunChecks(Stage):
         for check in CHECKS:
             yield from self._findings(check, check.on_object(entry, self._context), entry)
         if entry.skip:
-            review.unchecked.append(Skipped(entry.locate(), entry.skip))
+            review.unchecked.append(entry.skip.at(entry.locate()))
             return
         if task.failure and not isinstance(task.failure, Undecided):
             # A fault in a field is left to `invalid-field`, but rules that cannot decide are an error.
@@ -210,10 +210,12 @@ class RunChecks(Stage):
                 else Fix(problem.fix)
             )
             has_patch = fix.edits and self._keep_patches and entry and entry.is_written
+            severity = problem.severity or check.severity
             finding = Finding(
                 id=check.id,
-                severity=problem.severity or check.severity,
-                where=where._replace(subject=str(entry.identity)) if entry else where,
+                severity=severity,
+                fails_strict=severity is Severity.WARNING,
+                where=replace(where, subject=str(entry.identity)) if entry else where,
                 identity=entry.identity if entry else problem.identity,
                 path=problem.path or dotted(problem.route),
                 message=problem.message,

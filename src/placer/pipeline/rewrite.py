@@ -21,7 +21,7 @@ from placer.sources.kustomize.stages import deciding, keeping
 
 
 def _planning(
-    inventory: Inventory, planner: Planner, run: Run, *, strict: bool, keep_plans: bool, edits_files: bool = False
+    inventory: Inventory, planner: Planner, run: Run, *, keep_plans: bool, edits_files: bool = False
 ) -> list[Stage]:
     planner.require_work()
     return [
@@ -31,8 +31,8 @@ def _planning(
         SkipEncrypted(),
         *([SkipGenerated()] if edits_files else []),
         ReleaseEditing(run),
-        CountResults(planner.profile, run, strict=strict, keep_plans=keep_plans),
-        UnrenderedCharts(inventory, run, strict=strict),
+        CountResults(planner.profile, run, keep_plans=keep_plans),
+        UnrenderedCharts(inventory, run),
     ]
 
 
@@ -48,19 +48,19 @@ def rewrite(
     """Plan and splice every input, or raise with everything that is wrong."""
     run = Run()
     stages = [
-        *_planning(inventory, planner, run, strict=strict, keep_plans=keep_plans, edits_files=edits_files),
+        *_planning(inventory, planner, run, keep_plans=keep_plans, edits_files=edits_files),
         SpliceEdits(run),
     ]
-    again = partial(_planning, inventory, planner, strict=strict, keep_plans=False)
-    stages += keeping(inventory, planner.profile, run, again, strict=strict)
+    again = partial(_planning, inventory, planner, keep_plans=False)
+    stages += keeping(inventory, planner.profile, run, again)
     drive(inventory, stages, run, progress)
-    run.raise_errors()
+    run.raise_errors(strict=strict)
     return run
 
 
 def plan_only(inventory: Inventory, planner: Planner) -> Run:
     """Plan inputs that have no text to splice."""
     run = Run()
-    drive(inventory, _planning(inventory, planner, run, strict=False, keep_plans=True), run)
+    drive(inventory, _planning(inventory, planner, run, keep_plans=True), run)
     run.raise_errors()
     return run

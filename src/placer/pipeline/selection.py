@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from placer.core.errors import FieldError
-from placer.core.findings import Note
+from placer.core.findings import Finding
+from placer.core.locations import ResourceId
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
-from placer.kube.objects import ResourceId
 from placer.pipeline.driver import DocumentState, Run, Stage, Task, drive
 from placer.profile.model import Profile
 from placer.sources.helm.stages import Rendering
@@ -32,7 +32,7 @@ class SelectWorkloads(Stage):
         document = piece.document
         if document.ignored_from is not None:
             message = "kubectl ignores what follows `...`, and so does placer; put `---` before it"
-            self._run.messages.append(Note(message, document.at(document.ignored_from), warning=True))
+            self._run.messages.append(Finding.warning(message, document.at(document.ignored_from)))
         for found in piece.objects():
             self._count(unit, found.identity)
             try:

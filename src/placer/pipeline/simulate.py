@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.cluster.snapshot import Snapshot
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory.inputs import FileRole
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, Skipped, SkipReason
+from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.paths import get
 from placer.pipeline.selection import survey
@@ -30,7 +29,6 @@ def simulate(
     profile: Profile,
     what_if: WhatIf,
     *,
-    because: Callable[[Skip], str],
     progress: TrialProgress = ignore,
 ) -> Result:
     """Simulate the inventory's objects on a cluster, or on the profile's pools if that has no nodes."""
@@ -39,10 +37,10 @@ def simulate(
     run.raise_errors()
     templates = (each for each in inventory.inputs if each.use is FileRole.CHART_TEMPLATE)
     omitted = [
-        *(Skipped(Location(each.source.name), Skip(SkipReason.CHART_TEMPLATE)) for each in templates),
-        *(Skipped(each.locate(), each.skip) for each in entries if each.skip),
+        *(Skip(SkipReason.CHART_TEMPLATE).at(Location(each.source.name)) for each in templates),
+        *(each.skip.at(each.locate()) for each in entries if each.skip),
     ]
-    unchecked = tuple((where, because(each)) for where, each in omitted if each.why not in _MAKE_NO_PODS_THEMSELVES)
+    unchecked = tuple(each for each in omitted if SkipReason(each.id) not in _MAKE_NO_PODS_THEMSELVES)
     if not (run.manifests or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
     cluster_state = ClusterState(cluster, inventory, inventory.namespace)
@@ -54,12 +52,12 @@ def simulate(
         verdict=max(result.verdict, floor),
         scenarios=tuple(replace(each, verdict=max(each.verdict, floor)) for each in result.scenarios),
         unchecked=unchecked,
-        notes=(*(each for each in run.messages if isinstance(each, Note)), *repeats),
+        notes=(*run.notes, *repeats),
         unexamined=run.unexamined,
     )
 
 
-def _latest(entries: list[WorkloadObject], namespace: str) -> tuple[list[WorkloadObject], list[Note]]:
+def _latest(entries: list[WorkloadObject], namespace: str) -> tuple[list[WorkloadObject], list[Finding]]:
     """Of two objects with one name, an apply leaves the later. Return those, and a warning for each other."""
     latest: dict[object, WorkloadObject] = {}
     notes = []
@@ -69,6 +67,6 @@ def _latest(entries: list[WorkloadObject], namespace: str) -> tuple[list[Workloa
         if key in latest:
             later = entry.locate()
             message = f"not simulated, as it is given again{f' at {later.file}:{later.line}' if later.file else ''}"
-            notes.append(Note(message, latest[key].locate(), warning=True))
+            notes.append(Finding.warning(message, latest[key].locate()))
         latest[key] = entry
     return list(latest.values()), notes

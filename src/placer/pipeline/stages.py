@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from placer.core.edits import under
-from placer.core.errors import FieldError, PlacerError, Shortfall
-from placer.core.findings import Note
+from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Finding, Severity
 from placer.core.locations import Location
 from placer.inventory.files import WHY, is_generated
-from placer.inventory.inputs import Input, find
+from placer.inventory.inputs import FileRole, Input, find
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skipped, SkipReason
+from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.nodes import Node
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage, Task
 from placer.pipeline.selection import survey
-from placer.plan.draft import Level, Remark
 from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
 from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
 from placer.profile.model import Profile
@@ -54,7 +54,7 @@ def options_for(inventory: Inventory, profile: Profile, options: Options) -> Opt
         named.append(any(names_hardware_profile(each, profile) for each in levels))
 
     survey(inventory, profile, note, with_overlays=True)
-    return options._replace(has_default=not any(named))
+    return replace(options, has_default=not any(named))
 
 
 def _may_name_one(given: Input) -> bool:
@@ -97,7 +97,7 @@ class PlanWorkloads(Stage):
 def give_up(task: Task, why: str) -> None:
     """Leave a task's object as it is, and say why of each workload that was to change."""
     if task.plan:
-        remarks = [Remark(f"not placed: {why}", Level.SHORTFALL)]
+        remarks = [Finding.shortfall(f"not placed: {why}")]
         placements = [
             replace(each, status=Status.UNPLACEABLE, changes=(), remarks=remarks) if each.changes else each
             for each in task.plan.placements
@@ -128,12 +128,12 @@ class SkipGenerated(Stage):
 # The stage that says what became of each workload.
 
 
-def duplicate_notes(document: Document) -> list[Note]:
+def duplicate_notes(document: Document) -> list[Finding]:
     """Return a warning for each key that a document gives twice."""
     from placer.checks.fields import check_duplicate_key
 
     return [
-        Note(f"{each.message}; {each.fix}", each.where or document.where, warning=True)
+        Finding.warning(f"{each.message}; {each.fix}", each.where or document.where)
         for each in check_duplicate_key(document)
     ]
 
@@ -141,10 +141,9 @@ def duplicate_notes(document: Document) -> list[Note]:
 class CountResults(Stage):
     """Count the statuses, pass on the remarks, and turn conflicts into errors."""
 
-    def __init__(self, profile: Profile, run: Run, *, strict: bool, keep_plans: bool) -> None:
+    def __init__(self, profile: Profile, run: Run, *, keep_plans: bool) -> None:
         self._profile = profile
         self._run = run
-        self._strict = strict
         self._keep_plans = keep_plans
         self._used: set[tuple[int, Location]] = set()
         self._unselectable: set[str] = set()
@@ -158,7 +157,7 @@ class CountResults(Stage):
     def finish(self) -> None:
         for name in sorted(self._unselectable):
             message = f"pool {name} has no labels, so its workloads get no selector and may run elsewhere"
-            self._run.messages.append(Note(message))
+            self._run.messages.append(Finding(message))
         self._run.unused_rules = [rule for rule in self._profile.rules if rule.identity not in self._used]
 
     def _account(self, task: Task) -> None:
@@ -167,8 +166,9 @@ class CountResults(Stage):
             from placer.checks.unchecked import one_line
 
             self._shortfall(one_line(entry), entry.locate())
-        elif entry.skip and entry.skip.why is SkipReason.NO_API_VERSION and self._strict:
-            self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate())
+        elif entry.skip and entry.skip.why is SkipReason.NO_API_VERSION:
+            self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate(), Severity.DETAIL)
+            self._leave(entry, entry.skip)
         elif entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
             run.tally[Status.UNPLACEABLE] += 1
             self._shortfall(f"unchecked, as {entry.skip.detail}; {entry.skip.advice}", entry.locate())
@@ -176,8 +176,7 @@ class CountResults(Stage):
             message = f"its pods are a guess, as {entry.skip.detail}; {entry.skip.advice}"
             self._shortfall(message, entry.locate())
         elif entry.skip:
-            run.tally[Status.LEFT] += len(entry.workloads) or 1
-            run.messages.append(Skipped(entry.locate(), entry.skip))
+            self._leave(entry, entry.skip)
         elif task.failure:
             self._fail(entry, task.failure)
         elif task.plan:
@@ -186,33 +185,30 @@ class CountResults(Stage):
             if self._keep_plans:
                 run.plans.append((entry, task.plan))
 
+    def _leave(self, entry: WorkloadObject, skip: Skip) -> None:
+        self._run.tally[Status.LEFT] += len(entry.workloads) or 1
+        self._run.messages.append(skip.at(entry.locate(), "left alone, as "))
+
     def _fail(self, entry: WorkloadObject, error: FieldError) -> None:
         errors = self._run.errors
         if not (isinstance(error, Undecided) and any(isinstance(each, Undecided) for each in errors)):
             errors.append(entry.located(error))
 
-    def _shortfall(self, message: str, where: Location) -> None:
-        """Report something that was left undone: a warning, or with `strict` a failure."""
-        if self._strict:
-            self._run.errors.append(Shortfall(message, where))
-        else:
-            self._run.messages.append(Note(message, where, warning=True))
+    def _shortfall(self, message: str, where: Location, severity: Severity = Severity.WARNING) -> None:
+        self._run.messages.append(Finding(message, where, severity, fails_strict=True))
 
     def _record(self, entry: WorkloadObject, plan: Plan, placement: Placement) -> None:
         workload, status = placement.workload, placement.status
         self._used.update(rule.identity for rule in placement.choice.rules)
         if status is Status.CONFLICT and placement.conflict:
             self._run.errors.append(entry.located(placement.conflict))
-        elif status is Status.UNMATCHED and self._strict and not workload.obstacle:
+        elif status is Status.UNMATCHED and not workload.obstacle:
             advice = "no rule matches it, and --strict wants one; add a rule with a `pool` or `skip`"
-            self._shortfall(advice, entry.locate(workload.route))
+            self._shortfall(advice, entry.locate(workload.route), Severity.DETAIL)
         elif placement.is_settled and (name := unselectable(placement.choice)):
             self._unselectable.add(name)
-        for text, level, _ in placement.remarks:
-            if level is Level.SHORTFALL:
-                self._shortfall(text, entry.locate(workload.route))
-            elif level is not Level.DETAIL:
-                self._run.messages.append(Note(text, entry.locate(workload.route), level is Level.WARNING))
+        said = (each for each in placement.remarks if not each.is_detail)
+        self._run.messages += (replace(each, where=entry.locate(workload.route)) for each in said)
         if workload.inherits and status is Status.UNCHANGED:
             # It is placed through the defaults above it.
             outer = plan.placements[0]
@@ -222,20 +218,19 @@ class CountResults(Stage):
 
 
 class UnrenderedCharts(Stage):
-    """With `strict`, fail for each chart whose templates are in the input and were passed over."""
+    """Fail `--strict` for each chart whose templates are in the input and were passed over."""
 
-    def __init__(self, inventory: Inventory, run: Run, *, strict: bool) -> None:
+    def __init__(self, inventory: Inventory, run: Run) -> None:
         self._inventory = inventory
         self._run = run
-        self._strict = strict
 
     def finish(self) -> None:
-        if self._strict:
+        if any(each.use is FileRole.CHART_TEMPLATE for each in self._inventory.inputs):
             from placer.checks.unchecked import CHART_ADVICE, unrendered_charts
 
             message = f"this chart's templates make pods, and were not placed; {CHART_ADVICE}"
             charts = unrendered_charts(self._inventory, self._run.rendered_charts)
-            self._run.errors += (Shortfall(message, where) for where in charts)
+            self._run.messages += (Finding(message, where, Severity.DETAIL, fails_strict=True) for where in charts)
 
 
 # The stage that turns edits into verified changes to the text.
@@ -253,7 +248,7 @@ class SpliceEdits(Stage):
         self._splices[given] = []
         if self._drops_preamble and not given.is_opaque and (dropped := find(given.source)):
             self._splices[given].append(Splice(dropped.start, dropped.end, b""))
-            self._run.messages.append(Note(f"dropped {dropped.what}", Location(given.source.name, 1)))
+            self._run.messages.append(Finding(f"dropped {dropped.what}", Location(given.source.name, 1)))
 
     def take(self, unit: DocumentState) -> None:
         # After an error nothing will be written, so the work would be wasted.

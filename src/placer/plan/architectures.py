@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from placer.core.errors import Conflict
+from placer.core.findings import Finding, Severity
 from placer.kube.affinity import TERMS, Requirement, Term, allowed_values, passing
 from placer.kube.labels import ARCH, ARCH_KEYS
 from placer.kube.pod_info import Constraints
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import Level, PodDraft
+from placer.plan.draft import PodDraft
 from placer.plan.node_fields import EXPRESSIONS, prefer
 from placer.pools.targets import Target
 from placer.profile.choice import Choice
@@ -23,12 +24,14 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
     """Require the allowed architectures, and prefer them in order. `pools` are those it is tied to."""
     workload = pod.workload
     if not workload.knows_its_images:
-        pod.remark("its image comes from its operator, so its architecture is left alone", Level.NOTE)
+        pod.remarks.append(Finding("its image comes from its operator, so its architecture is left alone"))
         return
     system = platforms.system_on(workload, pools)
     images = platforms.image_architectures(workload, facts, system)
     if unknown := [image for image, has in images.items() if has is None]:
-        pod.remark(f"its architecture is left alone, as that of {', '.join(unknown)} is not known", Level.WARNING)
+        pod.remarks.append(
+            Finding.warning(f"its architecture is left alone, as that of {', '.join(unknown)} is not known")
+        )
         return
     common = platforms.shared([has or [] for has in images.values()])
     is_ranked = choice.architectures != ANY_ARCHITECTURE
@@ -53,7 +56,12 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
         have = (f"{nodes.name} has {', '.join(filter(None, nodes.values(ARCH) or ()))}" for nodes in pools)
         raise conflict(f"that leaves {', '.join(left)}, but pool {' and '.join(have)}")
     if unused := [each for each in common if each not in own]:
-        pod.remark(f"its images also have {', '.join(unused)}, which its own constraint rules out", Level.DETAIL)
+        pod.remarks.append(
+            Finding(
+                f"its images also have {', '.join(unused)}, which its own constraint rules out",
+                severity=Severity.DETAIL,
+            )
+        )
     _require(pod, constraints, allowed)
     if is_ranked and len(left) > 1:
         prefer(pod, [{ARCH: each} for each in left], f"prefer {', then '.join(left)}")

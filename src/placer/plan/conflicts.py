@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from placer.core.errors import Conflict, FieldError
+from placer.core.findings import Finding
 from placer.core.locations import Route
 from placer.kube import labels
 from placer.kube.affinity import REQUIRED, TERMS, Requirement, Term, by_key, equalities
@@ -14,7 +15,7 @@ from placer.kube.pod_info import Constraints
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS, FieldScope
 from placer.kube.taints import Fit
 from placer.kube.workloads import workloads
-from placer.plan.draft import Level, PodDraft
+from placer.plan.draft import PodDraft
 from placer.plan.node_fields import EXPRESSIONS, tolerate
 from placer.pools.targets import Target
 from placer.profile.choice import Choice
@@ -153,8 +154,8 @@ def _name_dropped(
         is_pool_key = each.key in labels.POOL_NAME_KEYS or (each.key in pool.labels and labels.is_custom(each.key))
         chose_a_pool = each.operator == "In" and (is_pool_key or any((each.key, value) in old for value in each.values))
         if not chose_a_pool and carried.get(each, each) not in left:
-            pod.remark(
-                f"it no longer requires {each}, which was dropped to make way for pool {pool.name}", Level.WARNING
+            pod.remarks.append(
+                Finding.warning(f"it no longer requires {each}, which was dropped to make way for pool {pool.name}")
             )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from placer.core.findings import Finding
 from placer.core.locations import Route
 from placer.kube import labels, synonyms
 from placer.kube.affinity import PREFERRED, TERMS, Requirement, read_term
@@ -11,7 +12,7 @@ from placer.kube.paths import as_list, get
 from placer.kube.pod_info import Constraints
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR
 from placer.kube.taints import Fit
-from placer.plan.draft import Level, PodDraft
+from placer.plan.draft import PodDraft
 from placer.plan.node_fields import EXPRESSIONS
 from placer.pools.targets import Target
 from placer.scheduler.filters import key_fit
@@ -71,7 +72,7 @@ class ConstraintTransfer:
                         pod.draft.extend(route, [new.data()], self._record(old, new))
                 elif operator == "NotIn" and terms == TERMS:
                     text = f"its {old} does not hold in pool {self._nodes.name}, where no node has {new}"
-                    pod.remark(text, Level.WARNING)
+                    pod.remarks.append(Finding.warning(text))
 
     def _restated(self, old: Requirement) -> Requirement | None:
         """Return a requirement under the pool's own label, if the pool's nodes lack the one that it names."""

@@ -3,48 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from enum import Enum, auto
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.edits import Add, Edit, Insert, Remove, Replace, applied
 from placer.core.errors import Conflict, FieldError
+from placer.core.findings import Finding
 from placer.core.locations import Route, dotted
 from placer.kube import pod_spec_paths, validation
 from placer.kube.paths import as_list, as_map, get, wrong_type
 from placer.kube.validation import Faults
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
-
-# What the planner has to say of one workload.
 
 
-class Level(Enum):
-    """Who needs to hear a remark."""
-
-    DETAIL = auto()
-    """Only a user who asks for reasons."""
-    NOTE = auto()
-    WARNING = auto()
-    SHORTFALL = auto()
-    """A warning that some pod is not rightly placed. It fails `--strict`."""
-
-
-class Remark(NamedTuple):
-    """Something to tell the user."""
-
-    text: str
-    level: Level
-    finding: str = ""
-    """The ID under which `check` reports the same, if it has one of its own."""
-
-    @property
-    def is_warning(self) -> bool:
-        """Whether even a quiet run shows it."""
-        return self.level in (Level.WARNING, Level.SHORTFALL)
-
-
-class Change(NamedTuple):
+class Change(Struct, frozen=True):
     """An edit, with the reason for it."""
 
     edit: Edit
@@ -61,7 +35,7 @@ def edits_of(changes: Sequence[Change]) -> list[Edit]:
     return [change.edit for change in changes]
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True):
     """A point in a draft's history."""
 
     obj: dict[str, Any]
@@ -160,10 +134,10 @@ class PodDraft:
 
     def __init__(self, draft: Draft, workload: Workload) -> None:
         self.draft = draft
-        self.remarks: list[Remark] = []
+        self.remarks: list[Finding] = []
         if runtime := workload.runtime:
             # An edit here overrides a runtime's selector and affinity, so those are no conflict. See `hazards`.
-            workload = replace(workload, runtime=runtime._replace(fields=(pod_spec_paths.TOLERATIONS,)))
+            workload = replace(workload, runtime=replace(runtime, fields=(pod_spec_paths.TOLERATIONS,)))
         self._workload = workload
         self._checked: set[str] = set()
 
@@ -174,10 +148,6 @@ class PodDraft:
         if workload.obj is not self.draft.obj:
             self._workload = workload = workload.within(self.draft.obj)
         return workload
-
-    def remark(self, text: str, level: Level) -> None:
-        """Tell the user something about this workload."""
-        self.remarks.append(Remark(text, level))
 
     def writable(self, field: str) -> Route:
         """Get one of the scheduling fields ready for an edit, and return its route."""

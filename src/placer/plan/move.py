@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Route
 from placer.kube.context import Context
 from placer.kube.paths import as_text, get
@@ -21,7 +22,7 @@ from placer.kube.workloads import Workload
 from placer.plan import conflicts
 from placer.plan.conflicts import open_pools
 from placer.plan.constraints import ConstraintTransfer
-from placer.plan.draft import Draft, Level, PodDraft, Remark
+from placer.plan.draft import Draft, PodDraft
 from placer.plan.node_fields import tolerate
 from placer.plan.planner import Placement, Plan, Planner, Status
 from placer.plan.pod import label, refuse_harm, schedule
@@ -59,38 +60,38 @@ def why_it_must_stay(workload: Workload, old: Pool, *, is_concerned: bool) -> st
     return ""
 
 
-def cannot_follow(workload: Workload, old: Pool, new: Pool, profile: Profile) -> Iterator[Remark]:
+def cannot_follow(workload: Workload, old: Pool, new: Pool, profile: Profile) -> Iterator[Finding]:
     """Warn if a workload's own constraints let it onto the old pool, but not onto the new."""
     constraints = Constraints.of(workload)
     if open_pools(constraints, [old, new], profile) == [old]:
         reasons = [each.text for each in label_reasons(constraints, profile.nodes[new.name]) if each.fit is Fit.BLOCKED]
         why = "; ".join(reasons) or "it selects another pool"
-        yield Remark(f"it could run on {old.name}, but cannot on {new.name}: {why}", Level.SHORTFALL)
+        yield Finding.shortfall(f"it could run on {old.name}, but cannot on {new.name}: {why}")
 
 
-def still_held(workload: Workload, old: Pool, profile: Profile) -> Iterator[Remark]:
+def still_held(workload: Workload, old: Pool, profile: Profile) -> Iterator[Finding]:
     """Say what still ties a workload to a pool that it has just been taken out of."""
     if asked := confining(workload, old, profile):
         outcome = "stays there" if may_enter(workload, old) else "stays Pending"
         text = f"it asks for {' and '.join(map(str, asked))}, which {old.name} has and no other pool open to it does"
-        yield Remark(f"{text}; change that too, or it {outcome}", Level.SHORTFALL)
+        yield Finding.shortfall(f"{text}; change that too, or it {outcome}")
     elif (used := usage(workload, old, profile)).tolerates and used.others:
         names = " and ".join(each.name for each in used.others)
-        yield Remark(f"it still tolerates {old.name}, as it needs the same tolerations for {names}", Level.NOTE)
+        yield Finding(f"it still tolerates {old.name}, as it needs the same tolerations for {names}")
 
 
-def after(workload: Workload, old: Pool, new: Pool | None, profile: Profile) -> Iterator[Remark]:
+def after(workload: Workload, old: Pool, new: Pool | None, profile: Profile) -> Iterator[Finding]:
     """Yield what still ties a workload to the old pool, or keeps it from that pool alone."""
     if workload.runtime and usage(workload.runtime.workload, old, profile).verbs:
         name = workload.runtime.workload.identity
-        yield Remark(f"it also gets {old.name} from {name}, which must leave that pool too", Level.NOTE)
+        yield Finding(f"it also gets {old.name} from {name}, which must leave that pool too")
     own = marks(old)
     terms = (*Constraints.of(workload).alternatives(), *preferences(workload))
     for each in dict.fromkeys(each for term in terms for each in term):
         avoids_it = each.operator == "NotIn" and own.get(each.key) in each.values
         if new and avoids_it and key_fit([each], profile.nodes[new.name]) is not Fit.BLOCKED:
             text = f"its {each} keeps it off {old.name} but not off {new.name}; change that if it should"
-            yield Remark(text, Level.WARNING)
+            yield Finding.warning(text)
 
 
 class Mover(Planner):
@@ -115,10 +116,10 @@ class Mover(Planner):
         if self.new is self.old:
             raise PlacerError(f"{old} is both the pool to leave and the pool to go to; name two pools")
 
-    def reminders(self) -> list[Note]:
+    def reminders(self) -> list[Finding]:
         """Name the rules that would send workloads back on the next `apply`."""
         return [
-            Note(f"rule {rule.number} still names {self.old.name}; change it before the next `apply`", rule.where)
+            Finding(f"rule {rule.number} still names {self.old.name}; change it before the next `apply`", rule.where)
             for rule in self.profile.rules
             if self.old.name in rule.pools
         ]
@@ -146,7 +147,7 @@ class Mover(Planner):
         if skipping := self._skipping(workload):
             return untouched(choice=skipping, status=Status.SKIPPED)
         if obstacle:
-            return untouched(status=Status.UNPLACEABLE, remarks=[Remark(f"left alone: {obstacle}", Level.SHORTFALL)])
+            return untouched(status=Status.UNPLACEABLE, remarks=[Finding.shortfall(f"left alone: {obstacle}")])
         if not is_concerned:
             return untouched(status=Status.UNCONCERNED, remarks=remarks)
         choice = Choice(
@@ -156,7 +157,7 @@ class Mover(Planner):
             on_conflict=self.options.on_conflict or self.profile.on_conflict or FAIL,
         )
         done = self.attempt(draft, workload, choice, lambda pod: self._change(pod, used, choice))
-        is_stuck = done.status is Status.UNCHANGED and any(each.level is Level.SHORTFALL for each in done.remarks)
+        is_stuck = done.status is Status.UNCHANGED and any(each.fails_strict for each in done.remarks)
         return replace(done, status=Status.UNPLACEABLE) if is_stuck else done
 
     def _skipping(self, workload: Workload) -> Choice | None:
@@ -178,7 +179,7 @@ class Mover(Planner):
         self._follow_annotations(pod)
         pod.remarks += after(pod.workload, self.old, self.new, self.profile)
         if used.selects and self.old.resources and before.resource_blocks():
-            pod.remark(f"its resources stay as they are, though {self.old.name} may have set them", Level.NOTE)
+            pod.remarks.append(Finding(f"its resources stay as they are, though {self.old.name} may have set them"))
         if self.new and choice.mode == REQUIRE and pod.workload.obj is not before.obj:
             refuse_harm(pod, before, choice, self.profile, self.facts)
 
@@ -223,7 +224,9 @@ class Mover(Planner):
             if self.new and (key == POOL or self.new.is_hardware_profile):
                 pod.draft.put(route, self.new.name, f"name {self.new.name} in {key}")
             else:
-                pod.remark(f"its annotation {key} still names {self.old.name}; change or remove it", Level.WARNING)
+                pod.remarks.append(
+                    Finding.warning(f"its annotation {key} still names {self.old.name}; change or remove it")
+                )
 
 
 def _one_pool(profile: Profile, name: str) -> Pool:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
+from placer.core.findings import Finding, Severity
 from placer.kube import labels, validation
 from placer.kube.affinity import PREFERRED, TERMS, Term, allowed_values, equalities, read_term
 from placer.kube.paths import as_list, as_map, get
 from placer.kube.pod_info import Constraints, own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit, Toleration, tolerated
-from placer.plan.draft import Level, PodDraft, refuse
+from placer.plan.draft import PodDraft, refuse
 from placer.pools.targets import Target
 from placer.profile.model import Pool
 from placer.scheduler.filters import term_fit
@@ -59,7 +60,9 @@ def tolerate(pod: PodDraft, pools: Sequence[Pool]) -> None:
         reason = f"tolerate {', '.join(map(str, added))}"
         pod.draft.extend(pod.writable(TOLERATIONS), [each.data() for each in added], reason)
         if workload.hides_outer_tolerations and not present:
-            pod.remark("these tolerations replace any from its runtime or default template", Level.DETAIL)
+            pod.remarks.append(
+                Finding("these tolerations replace any from its runtime or default template", severity=Severity.DETAIL)
+            )
 
 
 # Narrow a pod's required node affinity to some pools, or add preferences.

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from placer.core.errors import Conflict, FieldError, PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Location, Route
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.paths import as_text
@@ -17,12 +20,11 @@ from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
 from placer.plan import warnings
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import Change, Draft, Level, PodDraft, Remark, Unsupported
+from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
 from placer.plan.warnings import warn
 from placer.profile.choice import Choice, Options, choose
 from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
-from placer.records import NamedTuple, cached_property, dataclass
 from placer.scheduler.platforms import ImageFacts, no_facts
 
 if TYPE_CHECKING:
@@ -80,15 +82,14 @@ class Status(Enum):
     CONFLICT = auto()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Placement:
+class Placement(Struct, frozen=True, kw_only=True, eq=False):
     """What became of one workload."""
 
     workload: Workload
     choice: Choice
     status: Status
     changes: Sequence[Change] = ()
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[Finding] = ()
     conflict: Conflict | None = None
 
     @property
@@ -97,7 +98,7 @@ class Placement:
         return self.status in (Status.PLACED, Status.UNCHANGED)
 
 
-class Plan(NamedTuple):
+class Plan(Struct, frozen=True):
     """An object after placement, and how it came about."""
 
     obj: dict[str, Any]
@@ -203,13 +204,13 @@ class Planner:
         if choice.skip:
             return placement(status=Status.SKIPPED)
         if not (choice.pools or choice.architectures or choice.resources):
-            remarks = [] if self.options.has_default else [Remark(_NAMES_NONE, Level.NOTE)]
+            remarks = [] if self.options.has_default else [Finding(_NAMES_NONE)]
             return placement(status=Status.UNMATCHED, remarks=remarks)
         if _is_bound(workload):
-            return placement(status=Status.LEFT, remarks=[Remark("left alone, as nodeName fixes its node", Level.NOTE)])
+            return placement(status=Status.LEFT, remarks=[Finding("left alone, as nodeName fixes its node")])
         if obstacle := obstacle or workload.obstacle:
             text = f"{workload.components[-1]} was not placed: {obstacle}"
-            return placement(status=Status.UNPLACEABLE, remarks=[Remark(text, Level.SHORTFALL)])
+            return placement(status=Status.UNPLACEABLE, remarks=[Finding.shortfall(text)])
         return self.attempt(draft, workload, choice, lambda pod: self._place(pod, choice))
 
     def _place(self, pod: PodDraft, choice: Choice) -> None:
@@ -234,7 +235,7 @@ class Planner:
         except Unsupported as missing:
             draft.undo(mark)
             text = f"not placed: it needs {missing}, and {workload.path} has no such field"
-            return placement(status=Status.UNPLACEABLE, remarks=[Remark(text, Level.SHORTFALL)])
+            return placement(status=Status.UNPLACEABLE, remarks=[Finding.shortfall(text)])
         except Conflict as found:
             draft.undo(mark)
             conflict = _unrendered(found) if has_parameters(workload) else found
@@ -244,7 +245,7 @@ class Planner:
         changes = draft.changes[mark.changes :]
         pod.remarks += warnings.remarks(changed, choice, self._profile_for(choice), self.context)
         if changes and workload.caution:
-            pod.remark(workload.caution, Level.NOTE)
+            pod.remarks.append(Finding(workload.caution))
         return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)
 
     def _profile_for(self, choice: Choice) -> Profile:

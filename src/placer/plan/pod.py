@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from placer.core.errors import Conflict
+from placer.core.findings import Finding
 from placer.kube import labels, pod_spec_paths
 from placer.kube.paths import get, text_map
 from placer.kube.pod_info import Constraints, NodeRequirements
@@ -11,7 +12,7 @@ from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.plan import conflicts, resources
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import Level, PodDraft
+from placer.plan.draft import PodDraft
 from placer.plan.node_fields import prefer, require, select, tolerate
 from placer.profile.choice import Choice
 from placer.profile.model import PREFER, REPLACE, REQUIRE, Pool, Profile
@@ -115,4 +116,4 @@ def refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profil
     ):
         advice = f"Lower its requests, choose another pool, {KEEP_ADVICE}"
         raise Conflict(f"conflict: once placed it would stay Pending. {why}", advice, after.route)
-    pod.remark(f"it does not fit its pool. {why}", Level.WARNING)
+    pod.remarks.append(Finding.warning(f"it does not fit its pool. {why}"))

@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.edits import Remove, applied
+from placer.core.findings import Finding
 from placer.core.locations import Route
 from placer.kube.affinity import PREFERRED, REQUIRED, TERMS, Requirement, Term, equalities, read_term
 from placer.kube.expressions import holds
@@ -14,11 +18,10 @@ from placer.kube.pod_info import Constraints, own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, PodSpecPath
 from placer.kube.taints import Toleration
 from placer.kube.workloads import Workload
-from placer.plan.draft import Draft, Level, PodDraft
+from placer.plan.draft import Draft, PodDraft
 from placer.plan.node_fields import EXPRESSIONS
 from placer.plan.usage import OBJECT_LABELS, marks, named_by, preferences, serves
 from placer.profile.model import Pool, Profile
-from placer.records import NamedTuple
 
 _REASON = "nothing is left in it"
 
@@ -26,7 +29,7 @@ _REASON = "nothing is left in it"
 # Put one pool's labels in the place of another's, in a selector or in one term of an affinity.
 
 
-class Swap(NamedTuple):
+class Swap(Struct, frozen=True):
     """The labels that go, and those that come. Either may be empty."""
 
     old: Mapping[str, str]
@@ -75,7 +78,7 @@ def in_shared_term(draft: Draft, route: Route, index: int, swap: Swap) -> dict[s
     term = read_term(written)
     others = [each for each in term if not (swap.concerns(each) or each.is_field)]
     takes_its_place = set(swap.new) == {each.key for each in term if swap.concerns(each)} == {term[index].key}
-    _swap_value(draft, (*route, EXPRESSIONS, index), term[index], swap if takes_its_place else swap._replace(new={}))
+    _swap_value(draft, (*route, EXPRESSIONS, index), term[index], swap if takes_its_place else replace(swap, new={}))
     if takes_its_place or not swap.new:
         return None
     return {**written, EXPRESSIONS: [each.data() for each in dict.fromkeys((*others, *equalities(swap.new)))]}
@@ -170,7 +173,7 @@ class PoolRemoval:
             if self._is_spare(each):
                 self._draft.remove((*self._pod.writable(TOLERATIONS), index), f"{self._reason}: drop {each}")
                 if self._new and each.seconds is not None and each not in self._pool.tolerations:
-                    self._pod.remark(f"the tolerationSeconds of {each} went with it", Level.NOTE)
+                    self._pod.remarks.append(Finding(f"the tolerationSeconds of {each} went with it"))
 
     def _is_spare(self, toleration: Toleration) -> bool:
         if not serves(toleration, self._pool) or any(serves(toleration, pool) for pool in self._needed):
@@ -251,14 +254,14 @@ def _says_nothing(workload: Workload, field: str, route: Route) -> bool:
 
 def _is_scaffolding(obj: dict[str, Any], route: Route, workload: Workload, kind: Sequence[PodSpecPath]) -> bool:
     """Whether a value on the way to a field holds no more than an edit would put there, were it absent."""
-    value, position = get(obj, route), workload.position._replace(obj=obj)
+    value, position = get(obj, route), replace(workload.position, obj=obj)
     is_only_a_name = isinstance(route[-1], int) and [type(each) for each in as_map(value).values()] == [str]
     for site in (workload.site, *(each for each in kind if each.path == workload.site.path)):
         required = steps(site.path if site.requires is None else site.requires)
         stub = position.filled(site.fields.stub) if route == workload.route else None
         if len(route) > len(workload.root) + len(required) and (is_only_a_name or value in ({}, [], stub)):
             # An empty map may be what switches the pod on.
-            without = position._replace(obj=applied(obj, [Remove(route)]))
+            without = replace(position, obj=applied(obj, [Remove(route)]))
             if holds(site.when, without) or not holds(site.when, position):
                 return True
     return False

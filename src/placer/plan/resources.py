@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from placer.core.errors import FieldError
+from placer.core.findings import Finding
 from placer.core.locations import Route
 from placer.core.words import suggest
 from placer.kube import quantities
@@ -13,7 +14,7 @@ from placer.kube.pod_spec_paths import FieldScope, Role
 from placer.kube.requests import SIDES
 from placer.kube.validation import resource_faults, typed
 from placer.kube.workloads import Container, Workload
-from placer.plan.draft import Level, PodDraft, refuse
+from placer.plan.draft import PodDraft, refuse
 from placer.profile.choice import Choice
 
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -40,7 +41,9 @@ def size(pod: PodDraft, choice: Choice) -> None:
     if route is None:
         # Defaults leave resources to the pods under them, if the kind takes any.
         if workload.layer is FieldScope.POD or not workload.is_sized:
-            pod.remark("it has no container or field that takes resources, so none were written", Level.WARNING)
+            pod.remarks.append(
+                Finding.warning("it has no container or field that takes resources, so none were written")
+            )
         return
     block = get(workload.obj, route)
     refuse(typed(block, dict, route))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from placer.core.errors import Conflict
+from placer.core.findings import Finding
 from placer.kube.admission import Admission
 from placer.kube.affinity import equalities
 from placer.kube.context import Context
@@ -15,11 +17,10 @@ from placer.kube.taints import Fit
 from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
 from placer.plan.conflicts import KEEP_ADVICE
-from placer.plan.draft import Level, PodDraft
+from placer.plan.draft import PodDraft
 from placer.pools.targets import Target, target_name
 from placer.profile.choice import Choice
 from placer.profile.model import REQUIRE, Profile
-from placer.records import cached_property
 from placer.scheduler import cluster_pools
 from placer.scheduler.filters import judge, labels_fit
 
@@ -60,7 +61,7 @@ class Schedulability:
         pools = [Constraints(equalities(pool.labels)) for pool in choice.pools if choice.mode == REQUIRE]
         if pools and not any(map(self._has_nodes, pools)):
             text = f"it stays Pending until the cluster has a node of pool {' or '.join(choice.names)}"
-            pod.remark(text, Level.WARNING)
+            pod.remarks.append(Finding.warning(text))
             return
         # The nodes that it selects come first.
         targets = sorted(self._targets([needs]), key=lambda each: -labels_fit(needs.constraints, each))

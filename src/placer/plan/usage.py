@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
+from msgspec import Struct
+
 from placer.kube import labels
 from placer.kube.affinity import PREFERRED, Term, allowed_values, read_term
 from placer.kube.paths import as_list, get, text_map
@@ -12,13 +14,12 @@ from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.kube.workloads import Workload
 from placer.profile.model import Pool, Profile
-from placer.records import NamedTuple
 from placer.scheduler.filters import key_fit, labels_fit
 
 OBJECT_LABELS = ("metadata", "labels")
 
 
-class Usage(NamedTuple):
+class Usage(Struct, frozen=True):
     """How a workload uses one pool."""
 
     selects: bool

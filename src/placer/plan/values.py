@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
+
 from placer.core.errors import Conflict, FieldError
-from placer.core.locations import Route
+from placer.core.locations import ResourceId, Route
 from placer.kube import labels, pod_spec_paths
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_map, get
 from placer.kube.workloads import Workload
 from placer.plan.draft import Change, Draft, PodDraft, Unsupported

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
+
+from placer.core.findings import Finding, Severity
 from placer.kube.accelerators import accelerators, is_claim
 from placer.kube.affinity import read_terms
 from placer.kube.context import Context
@@ -17,7 +19,7 @@ from placer.kube.quantities import spell
 from placer.kube.requests import SIDES, amounts
 from placer.kube.workloads import Workload
 from placer.plan import conflicts
-from placer.plan.draft import Level, PodDraft, Remark
+from placer.plan.draft import PodDraft
 from placer.profile.choice import Choice, ignored_findings, named_hardware_namespace
 from placer.profile.model import REQUIRE, Pool, Profile
 
@@ -55,7 +57,7 @@ def warn(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> N
     if before.runtime:
         _check_runtime(pod, before, choice, profile)
     for hazard in of_edit(before, pod.workload):
-        pod.remark(hazard.text, Level.SHORTFALL if hazard.is_likely else Level.WARNING)
+        pod.remarks.append(Finding(hazard.text, severity=Severity.WARNING, fails_strict=hazard.is_likely))
 
 
 def _check_runtime(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> None:
@@ -67,17 +69,17 @@ def _check_runtime(pod: PodDraft, before: Workload, choice: Choice, profile: Pro
         and not conflicts.open_pools(Constraints.of(after), choice.pools, profile)
     ):
         text = f"it also gets the nodeSelector and affinity of {name}, which rule out {' and '.join(choice.names)}"
-        pod.remark(f"{text}; take those off the runtime, or give it the same pool", Level.SHORTFALL)
+        pod.remarks.append(Finding.shortfall(f"{text}; take those off the runtime, or give it the same pool"))
     inherited = read_terms(before.inherited(AFFINITY))
     if inherited and read_terms(before.field(AFFINITY)) == inherited != read_terms(after.field(AFFINITY)):
         text = f"its node affinity now replaces that of {name}; copy what it still needs from there"
-        pod.remark(text, Level.SHORTFALL)
+        pod.remarks.append(Finding.shortfall(text))
 
 
 # Warn of a pool that a pod can be tied to, but that does not suit it.
 
 
-def remarks(workload: Workload, choice: Choice, profile: Profile, context: Context) -> Iterator[Remark]:
+def remarks(workload: Workload, choice: Choice, profile: Profile, context: Context) -> Iterator[Finding]:
     """Yield what to say of a workload that has been given its choice."""
     if choice.mode != REQUIRE or not choice.pools or workload.layer is not FieldScope.POD:
         return
@@ -85,12 +87,12 @@ def remarks(workload: Workload, choice: Choice, profile: Profile, context: Conte
         NEEDS_ACCELERATOR not in ignored_findings(workload)
     ):
         text = f"{describe(missing, choice.pools)}, chosen by {choice.source}; {advice(missing, choice.pools)}"
-        yield Remark(f"{text} [{NEEDS_ACCELERATOR}]", Level.SHORTFALL, NEEDS_ACCELERATOR)
+        yield Finding.shortfall(f"{text} [{NEEDS_ACCELERATOR}]", id=NEEDS_ACCELERATOR)
     if _may_hide_one(workload, choice):
-        yield Remark("its runtime is not in the input or --cluster, so it is taken to need no accelerator", Level.NOTE)
+        yield Finding("its runtime is not in the input or --cluster, so it is taken to need no accelerator")
     pool = choice.pools[0]
     if len(choice.pools) == 1 and pool.is_hardware_profile:
-        yield from (Remark(text, Level.WARNING) for text in _against_hardware_profile(workload, pool, profile, context))
+        yield from (Finding.warning(text) for text in _against_hardware_profile(workload, pool, profile, context))
 
 
 def _may_hide_one(workload: Workload, choice: Choice) -> bool:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
+
+from msgspec import Struct, field
 
 from placer.kube.affinity import OPERATORS, Requirement, Term
-from placer.records import dataclass
 
 Capacity = Mapping[str, int]
 """Quantities by resource, in billionths."""
@@ -17,8 +17,7 @@ REQUIREMENT_OPERATORS = (*OPERATORS, *_INCLUSIVE)
 """Karpenter has two more than a pod's affinity."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Supply:
+class Supply(Struct, frozen=True, kw_only=True):
     """The sizes of a pool's nodes, what new ones are like, and how many there may be."""
 
     instance_types: tuple[str, ...] = ()

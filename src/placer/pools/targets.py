@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from placer.kube import labels
 from placer.kube import labels as label_rules
@@ -12,7 +15,6 @@ from placer.kube.affinity import NODE_NAME, Requirement, Term, allowed_values, g
 from placer.kube.nodes import Node
 from placer.kube.taints import Fit, Taint
 from placer.pools.supply import Capacity, Supply
-from placer.records import NamedTuple, cached_property, dataclass
 
 if TYPE_CHECKING:
     from placer.pools.instances.table import InstanceType
@@ -35,18 +37,17 @@ _HARDWARE = (
 _CAPACITY_TYPES = ("on-demand", "spot")
 
 
-class Caveat(NamedTuple):
+class Caveat(Struct, frozen=True):
     """Why a pool cannot, or may not, supply a shape."""
 
     fit: Fit
     text: str
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class NodeTemplate:
+class NodeTemplate(Struct, frozen=True, kw_only=True, eq=False):
     """A kind of node that a pool can supply. What its description leaves out is not known."""
 
-    name: str = field(kw_only=False)
+    name: str
     labels: Mapping[str, LabelValues]
     taints: tuple[Taint, ...]
     capacity: Capacity
@@ -227,8 +228,7 @@ def _largest(capacities: Iterable[Capacity]) -> Capacity:
 # Make the target that a pool's description stands for.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Description:
+class Description(Struct, frozen=True, kw_only=True):
     """What is said of one pool's nodes, and what the rest of the cluster lets placer presume."""
 
     name: str
@@ -253,7 +253,7 @@ def target(pool: Description, *, scales_up: bool = False, caveat: Caveat | None 
     if supply.max_nodes == 0:
         caveat = Caveat(Fit.BLOCKED, "the pool may have no nodes: its maxNodes is 0")
     common = NodeTemplate(
-        pool.name,
+        name=pool.name,
         labels=own,
         taints=pool.taints,
         capacity={},

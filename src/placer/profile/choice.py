@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct, field
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import NOWHERE, Location
@@ -13,7 +15,6 @@ from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
 from placer.profile.model import Pool, Profile, Resources, Rule, check_selectable
-from placer.records import NamedTuple, cached_property, dataclass
 
 if TYPE_CHECKING:
     from placer.profile.conditions import Condition
@@ -26,7 +27,7 @@ _HARDWARE_NAMESPACE = {
 }
 
 
-class Options(NamedTuple):
+class Options(Struct, frozen=True):
     """What the caller says, over and above the profile."""
 
     namespace: str = ""
@@ -47,7 +48,7 @@ class By(Enum):
     DEFAULT = auto()
 
 
-class ChosenBy(NamedTuple):
+class ChosenBy(Struct, frozen=True):
     """What chose a workload's pools, or skipped it."""
 
     by: By
@@ -74,8 +75,7 @@ class RuleMiss(NamedTuple):
     """The first condition to fail in each alternative of its `match`. With none, `exclude` held."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Choice:
+class Choice(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """What one workload is to get."""
 
     pools: tuple[Pool, ...] = ()

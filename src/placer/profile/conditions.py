@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
 
+from msgspec import Struct
+
 from placer.core.errors import FieldError
 from placer.core.locations import Location
 from placer.kube.accelerators import accelerators
@@ -19,18 +21,17 @@ from placer.kube.taints import Fit
 from placer.kube.validation import name_fault
 from placer.kube.workloads import Workload
 from placer.profile.fields import ProfileField
-from placer.records import NamedTuple
 
 # The conditions of `match` and `exclude`, as data, and how each is read. `matching` evaluates them.
 
 
-class Globs(NamedTuple):
+class Globs(Struct, frozen=True):
     """One of the workload's names for something fits one of the patterns."""
 
     patterns: tuple[str, ...]
 
 
-class PathGlobs(NamedTuple):
+class PathGlobs(Struct, frozen=True):
     """The workload's file, or a folder above it, fits one of the patterns."""
 
     patterns: tuple[str, ...]
@@ -38,19 +39,19 @@ class PathGlobs(NamedTuple):
     """Where the patterns start from: the folder of the profile that has them."""
 
 
-class LabelSelectors(NamedTuple):
+class LabelSelectors(Struct, frozen=True):
     """The workload's labels or annotations pass one of the terms."""
 
     terms: tuple[Term, ...]
 
 
-class Flag(NamedTuple):
+class Flag(Struct, frozen=True):
     """A fact about the workload is true, or is false."""
 
     wanted: bool
 
 
-class Queries(NamedTuple):
+class Queries(Struct, frozen=True):
     """One of some compiled JMESPath expressions is true of the object."""
 
     compiled: tuple[Any, ...]
@@ -60,7 +61,7 @@ class Queries(NamedTuple):
 Test = Globs | PathGlobs | LabelSelectors | Flag | Queries
 
 
-class Condition(NamedTuple):
+class Condition(Struct, frozen=True):
     """One key of a `match`."""
 
     key: str
@@ -72,7 +73,7 @@ class Condition(NamedTuple):
         return f"{self.key}: {' or '.join(self.values)}"
 
 
-class Match(NamedTuple):
+class Match(Struct, frozen=True):
     """Alternatives, in each of which every condition must hold."""
 
     alternatives: tuple[tuple[Condition, ...], ...]
@@ -199,7 +200,7 @@ def read_match(field: ProfileField) -> Match | None:
 # Evaluate a rule's conditions for a workload.
 
 
-class MatchResult(NamedTuple):
+class MatchResult(Struct, frozen=True):
     """Whether a match holds, and the first condition to fail in each alternative that does."""
 
     fit: Fit

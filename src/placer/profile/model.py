@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import Struct, field
+from msgspec.structs import replace
+
 from placer.core.errors import PlacerError
-from placer.core.locations import NOWHERE, Location, Route
+from placer.core.locations import NOWHERE, Location, ResourceId, Route
 from placer.core.words import suggest
 from placer.kube import kinds, labels, quantities
-from placer.kube.objects import ResourceId
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS, PodSpecPath
 from placer.kube.taints import Taint, Toleration
 from placer.pools.supply import Supply
 from placer.pools.targets import Description, LabelValues
-from placer.records import NamedTuple, cached_property, dataclass
 
 if TYPE_CHECKING:
     from placer.pools.targets import NodeTemplate, PoolTemplates
@@ -63,8 +64,7 @@ def _hinted_resources(pool: Pool) -> set[str]:
     return hinted.difference(*pool.supply.capacities)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pool:
+class Pool(Struct, frozen=True, kw_only=True):
     """Facts about some nodes, and what to give the workloads that go there."""
 
     name: str
@@ -106,7 +106,7 @@ class Pool:
         return list(dict.fromkeys([*derived, *self.tolerations]))
 
 
-class Shared(NamedTuple):
+class Shared(Struct, frozen=True):
     """The labels and taints that `allPools` adds to every pool."""
 
     labels: Mapping[str, str] = {}
@@ -123,8 +123,7 @@ class Shared(NamedTuple):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rule:
+class Rule(Struct, frozen=True, kw_only=True):
     """Which workloads get what."""
 
     number: int
@@ -148,8 +147,7 @@ class Rule:
         return f"rule {self.number} ({self.where.file}:{self.where.line})"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ValuesEntry:
+class ValuesEntry(Struct, frozen=True, kw_only=True, eq=False):
     """One place in a chart's values that takes a pool's placement."""
 
     at: Route

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.kube import labels
 from placer.kube.quantities import UNIT, spell
 from placer.pools.instances import reserved, table
@@ -17,7 +17,7 @@ _LEAST_SHARE = 0.8
 """Of what a type usually leaves for pods. The next size down has at most three quarters."""
 
 
-def mismatch(pool: Pool) -> Note | None:
+def mismatch(pool: Pool) -> Finding | None:
     """Return a warning if a pool's `capacity` does not suit one of its `instanceTypes`."""
     texts = (
         text
@@ -27,7 +27,7 @@ def mismatch(pool: Pool) -> Note | None:
     )
     if text := next(texts, ""):
         advice = "If it was written for another type, remove or correct it"
-        return Note(f"the `capacity` of pool {pool.name} gives {text}. {advice}", pool.where, warning=True)
+        return Finding.warning(f"the `capacity` of pool {pool.name} gives {text}. {advice}", pool.where)
     return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.words import count
 from placer.sources.helm.chart_list import Listed
 from placer.sources.helm.chart_store import ChartOrigin, can_fetch
@@ -60,10 +60,10 @@ def document(releases: Sequence[Listed]) -> dict[str, Any]:
     return {"version": 1, "releases": records}
 
 
-def notes(releases: Sequence[Listed]) -> list[Note]:
+def notes(releases: Sequence[Listed]) -> list[Finding]:
     """Say what to do about each chart that is not at hand, and that `--fetch` cannot get."""
     stuck = (each for each in releases if not _can_be_fetched(each))
-    return [Note(f"{each.why.problem}; {each.why.advice}", each.where) for each in stuck if each.why]
+    return [Finding(f"{each.why.problem}; {each.why.advice}", each.where) for each in stuck if each.why]
 
 
 def _can_be_fetched(listed: Listed) -> bool:

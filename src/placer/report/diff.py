@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
-from placer.records import NamedTuple
 from placer.yamltext.source import Source, Splice
 
 _CONTEXT = 3

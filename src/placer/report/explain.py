@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.pipeline.review import Judged, Review
-from placer.plan.draft import Level
 from placer.plan.planner import Placement
 from placer.profile.choice import By, Choice
 from placer.profile.model import Pool
 from placer.profile.writer import comment
 from placer.report import summary, tables
-from placer.report.phrases import because
 from placer.yamltext.render import dump
 
 _STYLES = {Fit.FITS.word: "green", Fit.BLOCKED.word: "red", Fit.UNKNOWN.word: "yellow"}
@@ -81,7 +81,7 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
     yield from (f"{fit.word} on {', '.join(names)}: {why}" for (fit, why), names in alike.items())
     if subject is None or placement is None or judged.plan is None:
         return
-    yield from (each.text for each in placement.remarks if each.level is not Level.DETAIL)
+    yield from (each.text for each in placement.remarks if not each.is_detail)
     if placement.conflict:
         yield placement.conflict.message
     elif judged.plan.changes and placement.is_settled and judged.verdicts:
@@ -103,10 +103,10 @@ def workloads(review: Review) -> str:
     """Return the table, and under it the reasons for each workload."""
     parts = [*_grids(review), tables.paragraph(_LEGEND)] if review.workloads else ["No workloads found.\n"]
     for judged in review.workloads:
-        parts += ("\n", tables.paragraph(judged.where._replace(subject=_name(judged)).describe("")))
+        parts += ("\n", tables.paragraph(replace(judged.where, subject=_name(judged)).describe("")))
         parts += (tables.paragraph(line, 2) for line in _story(judged, review))
     parts += (
-        "\n" + tables.paragraph(where.describe(f"not judged, as {because(why)}")) for where, why in review.unchecked
+        "\n" + tables.paragraph(each.where.describe(f"not judged, as {each.message}")) for each in review.unchecked
     )
     return "".join(parts)
 

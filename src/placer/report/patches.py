@@ -10,10 +10,10 @@ from typing import Any
 
 from placer.core.edits import Add, Insert, json_patch, pointer
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
+from placer.core.locations import ResourceId
 from placer.core.words import defused, printable
 from placer.inventory.workload_objects import WorkloadObject
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_text, get
 from placer.plan.draft import Change, edits_of
 from placer.plan.planner import Plan
@@ -44,7 +44,7 @@ def record(file: str, identity: ResourceId | None, data: Any, changes: Sequence[
     }
 
 
-def kubectl(plans: Plans) -> tuple[str, list[Note]]:
+def kubectl(plans: Plans) -> tuple[str, list[Finding]]:
     """Return one shell command for each object that changes, and what to know before running them."""
     commands, notes = [], []
     for entry, plan in plans:
@@ -61,7 +61,7 @@ def kubectl(plans: Plans) -> tuple[str, list[Note]]:
         words += [f"--patch={json.dumps(patch, separators=(',', ':'))}", "--", f"{resource}/{identity.name}"]
         commands.append(" ".join(map(_quoted, words)) + "\n")
         if problem := _what_else(entry, plan):
-            notes.append(Note(problem, entry.locate()))
+            notes.append(Finding(problem, entry.locate()))
     return "".join(commands), notes
 
 

@@ -1,4 +1,4 @@
-"""A review as SARIF 2.1.0."""
+"""Findings as SARIF 2.1.0."""
 
 from __future__ import annotations
 
@@ -8,20 +8,23 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from msgspec import Struct
+
 from placer import __version__
 from placer.checks.catalogue import CHECKS
-from placer.checks.framework import Finding
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.pipeline.review import Review
-from placer.records import NamedTuple
-from placer.report.findings import full_message
+from placer.report import simulation
+from placer.report.text import full_message
+from placer.scheduler.results import Result
 
 _COMMAND_LINE = Location("<command-line>")
 # Even in plain text, SARIF takes `[text](target)` for a link and `{0}` for a placeholder.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
-class SarifRule(NamedTuple):
+class SarifRule(Struct, frozen=True):
     """What a result's ID means."""
 
     id: str
@@ -55,14 +58,22 @@ def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> di
     return {**result, "locations": [{"physicalLocation": place}]}
 
 
-def document(review: Review) -> dict[str, Any]:
+def review_log(review: Review) -> dict[str, Any]:
     """Return the log of a review."""
     rules = [SarifRule(check.id, check.summary, check.severity.value) for check in CHECKS]
     files = (Location(each.source.name) for each in review.context.inventory.inputs)
-    return log(rules, review.findings, next(files, _COMMAND_LINE))
+    return _log(rules, review.findings, next(files, _COMMAND_LINE))
 
 
-def log(rules: Sequence[SarifRule], findings: Iterable[Finding], fallback: Location = _COMMAND_LINE) -> dict[str, Any]:
+def simulation_log(result: Result) -> dict[str, Any]:
+    """Return the log of a simulation."""
+    found = list(simulation.findings(result))
+    rules = {each.id: SarifRule(each.id, f"placer simulate: {each.id}", each.severity.value) for each in found}
+    files = (Location(each.where.file) for each in result.workloads if each.where.file)
+    return _log(list(rules.values()), found, next(files, Location("<cluster>")))
+
+
+def _log(rules: Sequence[SarifRule], findings: Iterable[Finding], fallback: Location) -> dict[str, Any]:
     """Return a log of findings, each of which has one of the rules. One about no file is put at `fallback`."""
     indexes = {rule.id: index for index, rule in enumerate(rules)}
     described = [

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.words import count, printable
 from placer.pipeline.driver import Run
-from placer.plan.draft import Level
 from placer.plan.planner import Placement, Status
 from placer.profile.model import REQUIRE
-from placer.records import NamedTuple
 from placer.report.phrases import STATUSES
 from placer.report.unexamined import unexamined
 
 
-class Verb(NamedTuple):
+class Verb(Struct, frozen=True):
     """What a command does to workloads, as its summary says it."""
 
     done: str
@@ -65,13 +66,13 @@ def details(run: Run) -> Iterator[str]:
         for placement in plan.placements:
             where = entry.locate(placement.workload.route)
             if len(plan.placements) > 1:
-                where = where._replace(subject=f"{where.subject} [{placement.workload.components[0]}]")
+                where = replace(where, subject=f"{where.subject} [{placement.workload.components[0]}]")
             is_plain = placement.status in (Status.PLACED, Status.SKIPPED, Status.UNMATCHED, Status.UNCONCERNED)
             yield where.describe(decision(placement) + ("" if is_plain else f": {STATUSES[placement.status]}"))
             reasons = [change.reason for change in placement.changes]
             if placement.conflict:
                 reasons.append(placement.conflict.problem)
-            reasons += (each.text for each in placement.remarks if each.level is Level.DETAIL)
+            reasons += (each.text for each in placement.remarks if each.is_detail)
             for line in dict.fromkeys(reasons):
                 yield "    " + printable(line)
 

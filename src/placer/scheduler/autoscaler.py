@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from placer.kube.labels import ZONE
 from placer.kube.pod_info import Constraints, NodeRequirements, Selector, selects
 from placer.kube.taints import Fit, Toleration
-from placer.records import NamedTuple
 from placer.scheduler.cache import UNLIMITED, SchedulerCache
 from placer.scheduler.causes import Cause
 from placer.scheduler.cycle_state import CycleState

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement, Term, read_term
@@ -12,7 +15,6 @@ from placer.kube.nodes import Node
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
 from placer.kube.pod_info import read_selector, selects
-from placer.records import cached_property
 from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object, PodSet
@@ -35,8 +37,7 @@ _IN_TREE = {
 _DRIVERS = dict(_IN_TREE.values())
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Volume:
+class Volume(Struct, frozen=True, kw_only=True, eq=False):
     """A volume, and the nodes that can mount it."""
 
     name: str
@@ -63,8 +64,7 @@ class Volume:
         return " or ".join(" and ".join(map(str, term)) for term in terms)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Claim:
+class Claim(Struct, frozen=True, kw_only=True, eq=False):
     """A claim that pods mount. One with neither a volume, candidates nor supply never binds."""
 
     name: str

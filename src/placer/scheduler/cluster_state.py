@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from placer.cluster.snapshot import Snapshot
 from placer.core.errors import FieldError
+from placer.core.locations import ResourceId
 from placer.kube import labels
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.nodes import Node, read_node
-from placer.kube.objects import ResourceId, controller, identify
+from placer.kube.objects import controller, identify
 from placer.kube.paths import as_map, get, text_map
 from placer.kube.pod_info import PodTerm, Selector, selects
-from placer.records import cached_property
 from placer.scheduler.existing_pods import read_existing_pods
 from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
 
@@ -147,7 +150,7 @@ class ClusterState:
         return [pod_set for name in namespaces for pod_set in self.selected(name, term.selector)]
 
     def repellers(self, namespace: str) -> list[tuple[PodTerm, list[PodSet]]]:
-        """Return each anti-affinity term that is about a namespace, with existing pods of one namespace that hold it."""
+        """Return each anti-affinity term that is about a namespace, with pods of one namespace that hold it."""
         if namespace not in self._repellers:
             held = self._held_terms.items()
             self._repellers[namespace] = [
@@ -192,7 +195,7 @@ class ClusterState:
             live = self.live(owner)
             suffix = f"-{pod_set.labels.get(TEMPLATE_HASH)}"
             if live is None and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-                owner = owner._replace(kind="Deployment", name=owner.name.removesuffix(suffix))
+                owner = replace(owner, kind="Deployment", name=owner.name.removesuffix(suffix))
             else:
                 owner = controller(live) if live else None
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from placer.kube.pod_info import ANY_ADDRESS, HostPort, PodTerm, Spread, clash, selects
-from placer.records import NamedTuple
 from placer.scheduler import filters
 from placer.scheduler.cache import EACH_NODE, WHOLE_CLUSTER, Count, SchedulerCache, Topology
 from placer.scheduler.causes import Cause
@@ -17,7 +18,7 @@ from placer.scheduler.volumes import Storage
 ONE_POD_ONLY = "ReadWriteOncePod"
 
 
-class Skew(NamedTuple):
+class Skew(Struct, frozen=True):
     """A spread constraint, with the pods that it counts."""
 
     rule: Spread
@@ -30,7 +31,7 @@ class Skew(NamedTuple):
         return self.pods.fewest() if len(self.pods.topology.sizes) >= self.rule.min_domains else 0
 
 
-class Rejection(NamedTuple):
+class Rejection(Struct, frozen=True):
     """One thing that keeps a pod off a node."""
 
     cause: Cause

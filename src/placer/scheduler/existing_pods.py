@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.cluster.snapshot import Snapshot
 from placer.core.errors import FieldError
-from placer.core.locations import dotted
-from placer.kube.objects import ResourceId, controller, identify
+from placer.core.locations import ResourceId, dotted
+from placer.kube.objects import controller, identify
 from placer.kube.paths import as_list, as_text, get, text_map
 from placer.kube.pod_info import HostPort, PodTerm, claims, disks, host_ports, required_terms
 from placer.kube.requests import as_held, requests
 from placer.kube.validation import unreadable
-from placer.records import NamedTuple
 from placer.scheduler.pod_sets import ExistingPod, Object, PodSet, as_workload, footprint
 
 _FINISHED = ("Succeeded", "Failed")
@@ -48,7 +50,7 @@ def read_existing_pods(snapshot: Snapshot) -> list[PodSet]:
     return list(pod_sets.values())
 
 
-class _Size(NamedTuple):
+class _Size(Struct, frozen=True):
     takes: dict[str, int]
     ports: tuple[HostPort, ...]
 
@@ -87,7 +89,7 @@ class _Reader:
 
     def _owner(self, pod: Object) -> ResourceId:
         owner = self.controller(pod) or identify(pod)
-        return owner if owner.namespace else owner._replace(namespace="default")
+        return owner if owner.namespace else replace(owner, namespace="default")
 
     def size(self, pod: Object) -> _Size:
         """Return what a pod takes from its node. Equal sizes are one object."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME
-from placer.records import NamedTuple
 from placer.scheduler import filters, fixes
 from placer.scheduler.cache import EACH_NODE, Count
 from placer.scheduler.causes import Cause
@@ -22,7 +24,7 @@ _DISTANCES = {Cause.CORDON: 5, Cause.NODE_NOT_READY: 5, Cause.TAINT: 12, Cause.S
 _FULL, _FROM_OTHER_PODS, _TOO_SMALL, _NOT_OFFERED, _GUARDED = 1, 2, 6, 20, 25
 
 
-class NearestNode(NamedTuple):
+class NearestNode(Struct, frozen=True):
     """An obstacle, the node that it is shown on, and how many of the pod's nodes it closes."""
 
     rules: CycleState
@@ -90,7 +92,7 @@ def explain(rules: CycleState, missing: int, only: int | None = None) -> list[Re
             covered.update(closed[obstacle])
     if rules.pod_set.pod.needs.node_name and rules.pod_set.pod.needs.node_name in rules.state.index:
         return [
-            each._replace(cause=Cause.KUBELET_REFUSED, message=f"its kubelet refuses it: {each.message}")
+            replace(each, cause=Cause.KUBELET_REFUSED, message=f"its kubelet refuses it: {each.message}")
             for each in reasons
         ]
     return reasons

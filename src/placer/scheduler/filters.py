@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME, Requirement, Term, by_key, is_satisfiable, passing
@@ -13,7 +16,6 @@ from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.quantities import as_scheduled, spell
 from placer.kube.taints import CORDON, NO_EXECUTE, NO_SCHEDULE, Fit, Taint, tolerated
 from placer.pools.targets import LabelValues, NodeGroup, NodeTemplate, PoolTemplates, Target
-from placer.records import NamedTuple, cached_property, dataclass
 
 _MOST_VALUES = 4
 
@@ -35,7 +37,7 @@ class Filter(Enum):
     """Something that the manifest does not show."""
 
 
-class Reason(NamedTuple):
+class Reason(Struct, frozen=True):
     """Why a pod is, or may be, kept off some nodes."""
 
     fit: Fit
@@ -50,8 +52,7 @@ class Reason(NamedTuple):
     """For a pool of many shapes, the label's values on the shape that suits the pod best."""
 
 
-@dataclass(frozen=True)
-class FilterResult:
+class FilterResult(Struct, frozen=True, dict=True):
     """Whether a pod can run on some nodes, and every reason for doubt or refusal."""
 
     reasons: tuple[Reason, ...]
@@ -259,7 +260,7 @@ def judge(pod: NodeRequirements, nodes: Target) -> FilterResult:
     selected = _selected(pod.constraints, nodes)
     shape = best_shape(pod, selected or [(Fit.BLOCKED, nodes.shapes)])
     reasons = label_reasons(pod.constraints, shape if selected else nodes)
-    labels = [each._replace(instead=shape.values(each.key) or ()) for each in reasons]
+    labels = [replace(each, instead=shape.values(each.key) or ()) for each in reasons]
     return FilterResult((*shared, *labels, *size_reasons(pod, shape, is_one_of_many=len(nodes.shapes) > 1)))
 
 

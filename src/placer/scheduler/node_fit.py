@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.kube import quantities
 from placer.kube.labels import GKE_POOL
 from placer.kube.nodes import Node
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import CORDON, Fit, Taint
 from placer.pools.targets import NodeGroup
-from placer.records import NamedTuple
 from placer.scheduler import filters
 from placer.scheduler.cache import Column, SchedulerCache
 from placer.scheduler.causes import Cause
 from placer.scheduler.filters import Filter, judge
 
 
-class NodeFit(NamedTuple):
+class NodeFit(Struct, frozen=True):
     """What a node's labels and taints say to a pod."""
 
     blockers: tuple[filters.Reason, ...]
@@ -93,7 +95,7 @@ class NodeFilter:
 def standings(state: SchedulerCache, needs: NodeRequirements) -> list[NodeFit]:
     """Return each node's standing."""
     # Of the requests, only the names of extended resources bear on taints.
-    needs = needs._replace(requests=tuple((name, 1) for name, _ in needs.requests if quantities.is_extended(name)))
+    needs = replace(needs, requests=tuple((name, 1) for name, _ in needs.requests if quantities.is_extended(name)))
 
     def column() -> Column[NodeFit]:
         standing = NodeFilter(needs, adds_tolerations=state.cluster_state.adds_tolerations).standing

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from msgspec import Struct
+
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, ARCH_KEYS, OS
 from placer.kube.pod_info import Constraints, NodeRequirements, operating_system
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.pools.targets import NodeTemplate, Target
-from placer.records import NamedTuple
 from placer.scheduler.filters import judge, labels_fit
 
 ImageFacts = Callable[[str], Iterable[str] | None]
@@ -53,7 +54,7 @@ def may_run(constraints: Constraints, architecture: str, nodes: Target) -> bool:
     return labels_fit(on_architecture(constraints, architecture), nodes) is not Fit.BLOCKED
 
 
-class Mismatch(NamedTuple):
+class Mismatch(Struct, frozen=True):
     """A pod can land on an architecture that one of its images lacks."""
 
     image: str
@@ -69,7 +70,7 @@ class Mismatch(NamedTuple):
         return f"it can land on {self.architecture} nodes{place}, but {self.image} has only {', '.join(self.has)}"
 
 
-ANYWHERE = NodeTemplate("", labels={}, taints=(), capacity={})
+ANYWHERE = NodeTemplate(name="", labels={}, taints=(), capacity={})
 
 
 def mismatches(

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from msgspec import Struct, field
+
+from placer.core.locations import ResourceId
 from placer.kube import kinds, quantities
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_list, get
 from placer.kube.pod_info import Disk, HostPort, PodInfo, PodTerm
 from placer.kube.workloads import Workload, workloads
-from placer.records import NamedTuple, cached_property
 from placer.scheduler.results import Reason
 
 Object = dict[str, Any]
@@ -39,8 +40,7 @@ def as_workload(pod: Object, owner: ResourceId) -> Workload:
     return next(workloads(pod, owner, kinds.BUILT_IN["", "Pod"]))
 
 
-@dataclass(kw_only=True, eq=False)
-class PodSet:
+class PodSet(Struct, kw_only=True, eq=False, dict=True):
     """Alike pods of one owner. What other pods see of them is read at once, and the rest when it is needed."""
 
     owner: ResourceId
@@ -87,7 +87,7 @@ class PodSet:
         return self.owner.kind in ("DaemonSet", "Node")
 
 
-class ExistingPod(NamedTuple):
+class ExistingPod(Struct, frozen=True):
     """One pod that the cluster has."""
 
     pod_set: PodSet

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from random import Random
 
-from placer.records import NamedTuple
+from msgspec import Struct
+
 from placer.scheduler.cycle_state import CycleState
 from placer.scheduler.pod_sets import PodSet
 
 _ENOUGH_CANDIDATES = 10
 
 
-class Eviction(NamedTuple):
+class Eviction(Struct, frozen=True):
     """The pods that must leave a node, most important first."""
 
     node: int

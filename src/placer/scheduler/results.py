@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
 from enum import IntEnum
 
-from placer.core.findings import Note, Severity
-from placer.core.locations import Location
-from placer.kube.objects import ResourceId
+from msgspec import Struct, field
+
+from placer.core.findings import Finding, Severity
+from placer.core.locations import Location, ResourceId
 from placer.kube.taints import Taint
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 
 
@@ -28,14 +27,14 @@ class Verdict(IntEnum):
         return self.name.lower().replace("_", "-")
 
     @property
-    def severity(self) -> Severity:
-        """How much it matters, which decides the exit code."""
-        if self is Verdict.RUNS:
-            return Severity.NOTE
-        return Severity.ERROR if self is Verdict.PENDING else Severity.WARNING
+    def finding(self) -> Finding:
+        """The verdict as it counts towards the exit code."""
+        if self is Verdict.PENDING:
+            return Finding(self.word, severity=Severity.ERROR)
+        return Finding(self.word) if self is Verdict.RUNS else Finding.shortfall(self.word)
 
 
-class Reason(NamedTuple):
+class Reason(Struct, frozen=True):
     """Why pods fall short, or may. Further lines of `fix` are YAML to paste."""
 
     cause: Cause
@@ -45,8 +44,7 @@ class Reason(NamedTuple):
     """Those that the fix tolerates."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
+class Outcome(Struct, frozen=True, kw_only=True):
     """What becomes of one workload."""
 
     where: Location
@@ -61,15 +59,14 @@ class Outcome:
     """The deciding one comes first. Empty if it runs."""
 
 
-class ResourceUse(NamedTuple):
+class ResourceUse(Struct, frozen=True):
     """How much of a resource pods request, and how much there is, in billionths as `quantities` holds them."""
 
     requested: int
     allocatable: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class PoolUse:
+class PoolUse(Struct, frozen=True, kw_only=True):
     """A pool before and after. It ends with `nodes + added - removed` nodes."""
 
     name: str
@@ -81,30 +78,17 @@ class PoolUse:
     """By resource, with the same keys as `before`: cpu, memory, pods, and extended resources."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Remark:
-    """A finding about something other than one workload's own pods, such as those that it would evict."""
-
-    id: str
-    severity: Severity
-    where: Location
-    identity: ResourceId | None
-    message: str
-    fix: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Struct, frozen=True, kw_only=True):
     """The answer for a release, or for one scenario of `--without-each`."""
 
     verdict: Verdict
     """Can be worse than any workload's: of two that cannot both run, each is only at risk."""
     workloads: tuple[Outcome, ...]
     pools: tuple[PoolUse, ...]
-    findings: tuple[Remark, ...] = ()
-    unchecked: tuple[tuple[Location, str], ...] = ()
+    findings: tuple[Finding, ...] = ()
+    unchecked: tuple[Finding, ...] = ()
     """What may make pods but was not simulated, with the reason. Any of these makes the verdict unknown at best."""
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Finding, ...] = ()
     unexamined: Counter[str] = field(default_factory=Counter)
     """The custom kinds that are not known and show no sign of pods."""
     without: str = ""

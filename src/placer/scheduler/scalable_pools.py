@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube import labels
 from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
@@ -16,15 +18,13 @@ from placer.pools.instances import table, templates
 from placer.pools.instances import table as type_labels
 from placer.pools.supply import Capacity
 from placer.pools.targets import Caveat, Description, LabelValues, NodeTemplate, PoolTemplates, label_values, target
-from placer.records import dataclass
 from placer.scheduler.filters import FilterResult, judge, term_fit
 
 _COMMON_ACCELERATORS = ("nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu")
 _GENERATED = "generated"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class NewNode:
+class NewNode(Struct, frozen=True, kw_only=True, eq=False):
     """One node that a pool could add for a pod."""
 
     labels: Mapping[str, str]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from placer.kube.nodes import Node
 from placer.kube.pod_info import Selector
-from placer.records import NamedTuple
 from placer.scheduler.autoscaler import Scaler
 from placer.scheduler.cache import SchedulerCache
 from placer.scheduler.claims import Claims
@@ -27,8 +28,7 @@ _PASSES = 4
 """Very many alike pods are dealt out in about this many rounds."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class NodeSet:
+class NodeSet(Struct, frozen=True, kw_only=True):
     """The nodes that pods can go to."""
 
     nodes: Sequence[Node]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from math import gcd
 from random import Random
+from typing import NamedTuple
 
 from placer.kube.affinity import PREFERRED, read_term
 from placer.kube.labels import HOSTNAME, ZONE
@@ -15,7 +16,6 @@ from placer.kube.paths import as_list, as_map
 from placer.kube.pod_info import PodTerm, pod_term, read_selector
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, tolerated
-from placer.records import NamedTuple
 from placer.scheduler.cache import UNLIMITED, Column, Count
 from placer.scheduler.cycle_state import CycleState, selected_by
 from placer.scheduler.pod_sets import SCORED_CPU, SCORED_MEMORY

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube.labels import HOSTNAME, ZONE
-from placer.records import NamedTuple
 from placer.scheduler.autoscaler import Offer
 from placer.scheduler.cache import EACH_NODE, UNLIMITED, WHOLE_CLUSTER, Count
 from placer.scheduler.causes import Cause
@@ -80,7 +81,7 @@ def _in_the_way(rules: CycleState, demands: list[Counter[str]]) -> Iterator[tupl
 # The most that the nodes which pools can add could hold of one pod set.
 
 
-class Headroom(NamedTuple):
+class Headroom(Struct, frozen=True):
     """An upper bound on pods, and the offers that could take any."""
 
     pods: int
@@ -129,14 +130,14 @@ def _room(scheduler: Scheduler, rules: CycleState, offer: Offer) -> int:
         return min(free[place] // amount for free, amount, _ in rules.requests)
 
 
-class Cap(NamedTuple):
+class Cap(Struct, frozen=True):
     """The most pods of a pod set that each domain of a topology can have."""
 
     domains: list[str | None]
     most: dict[str | None, int]
 
 
-class UpperBound(NamedTuple):
+class UpperBound(Struct, frozen=True):
     """The most that a pod set can have."""
 
     rooms: dict[int, int]

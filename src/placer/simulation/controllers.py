@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from placer.records import NamedTuple
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.pod_sets import ExistingPod, PodSet
 from placer.scheduler.scheduler import Scheduler
@@ -76,7 +78,7 @@ class Ledger:
         )
 
 
-class Stall(NamedTuple):
+class Stall(Struct, frozen=True):
     """Where a controller is stuck."""
 
     slot: PendingPods
@@ -181,7 +183,7 @@ class RollingController(Controller):
 
     def stall(self) -> Stall | None:
         stall = super().stall()
-        return stall and stall._replace(old=len(self._old))
+        return stall and replace(stall, old=len(self._old))
 
     def step(self, stride: int) -> bool:
         has_changed = not self._has_begun and self._begin()

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from placer.core.findings import Severity
-from placer.core.locations import Location
+from msgspec import Struct
+from msgspec.structs import replace
+
+from placer.core.findings import Finding, Severity
+from placer.core.locations import Location, ResourceId
 from placer.core.words import count
 from placer.kube.nodes import Node
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import as_map, get
 from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
@@ -17,14 +19,12 @@ from placer.profile.model import Pool
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.node_fit import NodeFilter
 from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
-from placer.scheduler.results import Remark
 from placer.simulation.updates import scaled
 
 BUDGETS = ("policy", "PodDisruptionBudget")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Disruption:
+class Disruption(Struct, frozen=True, kw_only=True):
     """The nodes after a what-if, and what it does to pods."""
 
     nodes: Sequence[Node]
@@ -35,12 +35,12 @@ class Disruption:
     """By a NoExecute taint."""
     stranded: Sequence[ExistingPod] = ()
     """These stay under a NoSchedule taint, but cannot come back to their node."""
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[Finding] = ()
 
 
 def locate(cluster_state: ClusterState, identity: ResourceId, pod: ExistingPod) -> Location:
     """Return where an owner is in the cluster's files, or else one of its pods."""
-    return cluster_state.snapshot.where(cluster_state.live(identity) or pod.data)._replace(subject=str(identity))
+    return replace(cluster_state.snapshot.where(cluster_state.live(identity) or pod.data), subject=str(identity))
 
 
 def disrupt(cluster_state: ClusterState, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
@@ -85,7 +85,7 @@ def _retainted(node: Node, pools: Sequence[Pool]) -> Node:
         if not any(declared.toleration().tolerates(each) is Fit.FITS for each in taints):
             new = Taint(declared.key, declared.value or "", declared.effect or NO_SCHEDULE)
             taints = [*(each for each in taints if (each.key, each.effect) != (new.key, new.effect)), new]
-    return node._replace(taints=tuple(taints))
+    return replace(node, taints=tuple(taints))
 
 
 def _runs_out(pod: ExistingPod, taint: Taint) -> bool:
@@ -110,14 +110,14 @@ def named(pods: Sequence[ExistingPod]) -> str:
     return f"{names} and {len(pods) - 3:,} more" if len(pods) > 3 else names
 
 
-def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bool) -> Iterator[Remark]:
+def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evicted: bool) -> Iterator[Finding]:
     for owner, own in by_owner(cluster_state, pods).items():
         which, is_tied = f"{count(len(own), 'pod')} ({named(own)})", own[0].pod_set.is_tied
         if is_evicted:
             name, message = "daemon-evicted" if is_tied else "evicted", f"the new taints evict {which}"
         else:
             name, message = "stranded", f"{which} would stay, but could not come back to the same nodes"
-        yield Remark(
+        yield Finding(
             id=name,
             severity=Severity.WARNING,
             where=locate(cluster_state, owner, own[0]),
@@ -130,7 +130,7 @@ def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evi
 # The disruption budgets that would hold up a drain for ever.
 
 
-def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Remark]:
+def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Finding]:
     """Yield an error for each budget that lets none of its drained pods be evicted."""
     namespaces = {pod.pod_set.owner.namespace for pod in drained}
     covered: dict[PodSet, str] = {}
@@ -154,7 +154,7 @@ def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) 
             fix = "let only one budget select these pods"
         covered.update(dict.fromkeys(pod_sets, identity.name))
         if held:
-            yield Remark(
+            yield Finding(
                 id="drain-blocked",
                 severity=Severity.ERROR,
                 where=cluster_state.snapshot.where(budget),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.edits import Replace, applied
 from placer.core.locations import dotted
@@ -15,7 +17,6 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, disks
 from placer.kube.validation import Flaw, container_faults, faults
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.scheduler.claims import STORAGE, Claims
 from placer.scheduler.cluster_state import ClusterState
@@ -34,7 +35,7 @@ _ABOUT_EVERY_POD = (("", "Pod"), ("", "Node"), ("", "Namespace"), ("", "Resource
 _ABOUT_VOLUMES = (("", "PersistentVolumeClaim"), ("", "PersistentVolume"), (STORAGE, "CSINode"))
 
 
-class Made(NamedTuple):
+class Made(Struct, frozen=True):
     """A workload's new pods, and what is not known about them."""
 
     pod_set: PodSet

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
 from random import Random
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from placer.kube.taints import Fit
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.scheduler.explanations import explain
 from placer.scheduler.node_fit import cause_of
@@ -45,7 +47,7 @@ class Tally(NamedTuple):
     running: int
 
 
-class Failure(NamedTuple):
+class Failure(Struct, frozen=True):
     """How a task fell short in the first trial in which it did."""
 
     tally: Tally

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from placer.cluster.snapshot import Snapshot
 from placer.profile.model import Profile
 from placer.scheduler.causes import Cause
@@ -36,6 +38,6 @@ class Explainer:
         if (pod_set := self._pod_sets.get(id(pod))) is None:
             return []
         unknown = [*not_modelled(pod_set.workload, pod_set.pod), *self._creator.doubts(pod_set)]
-        return [each._replace(cause=Cause.OTHER) for each in unknown] + unplaced(
+        return [replace(each, cause=Cause.OTHER) for each in unknown] + unplaced(
             self._scheduler, pod_set, sum(not each.node for each in pod_set.members)
         )

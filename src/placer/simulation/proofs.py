@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from placer.records import NamedTuple
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.causes import Cause
 from placer.scheduler.pod_sets import PodSet, is_real
@@ -25,7 +27,7 @@ _FEW_TASKS = 12
 # Prove that some workloads cannot all run together, by adding up what they need and by trying every packing.
 
 
-class _Demand(NamedTuple):
+class _Demand(Struct, frozen=True):
     pod_set: PodSet
     number: int
     reach: UpperBound
@@ -153,7 +155,7 @@ class Packer:
         return False
 
 
-class Proofs(NamedTuple):
+class Proofs(Struct, frozen=True):
     """What is certain, whatever the order and however ties fall."""
 
     short: set[Rollout]
@@ -223,5 +225,5 @@ def _verdict(task: Rollout, seen: Observations, proofs: Proofs) -> tuple[Verdict
         return Verdict.UNKNOWN, [*open_ended, *failure.reasons]
     first, *others = failure.reasons
     if failure.tally != seen.tallies[task]:
-        first = first._replace(message=f"in another order only {failure.tally.running:,} would run: {first.message}")
+        first = replace(first, message=f"in another order only {failure.tally.running:,} would run: {first.message}")
     return Verdict.AT_RISK, [first, *others]

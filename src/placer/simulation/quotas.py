@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from msgspec import Struct
+
+from placer.core.locations import ResourceId
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Container, Workload
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
@@ -22,8 +24,7 @@ _CLAIM = "PersistentVolumeClaim"
 _COMPUTE = ("cpu", "memory")
 
 
-@dataclass(kw_only=True, eq=False)
-class Allowance:
+class Allowance(Struct, kw_only=True, eq=False):
     """One line of a quota."""
 
     quota: str

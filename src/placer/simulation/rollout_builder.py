@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
-from placer.core.locations import Location, Route
+from msgspec.structs import replace
+
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import kinds
 from placer.kube.admission import Flavored
 from placer.kube.nodes import Node
-from placer.kube.objects import KubeObject, ResourceId, identify
+from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_list, as_text, get
 from placer.kube.policies import queue_name
 from placer.kube.workloads import Workload, workloads
@@ -64,10 +65,10 @@ class RolloutBuilder:
     def _pods(self, identity: ResourceId) -> list[ExistingPod]:
         """Return an object's pods. One that a what-if displaces waits for a node."""
         pods = (pod for pod_set in self._cluster_state.owned_by(identity) for pod in pod_set.members)
-        return [pod._replace(node="") if id(pod.data) in self._displaced else pod for pod in pods]
+        return [replace(pod, node="") if id(pod.data) in self._displaced else pod for pod in pods]
 
     def _identity(self, entry: WorkloadObject) -> ResourceId:
-        return entry.identity._replace(namespace=entry.identity.namespace or self._cluster_state.namespace)
+        return replace(entry.identity, namespace=entry.identity.namespace or self._cluster_state.namespace)
 
     def _task(self, entry: WorkloadObject, workload: Workload) -> tuple[Rollout, tuple[Flavored, ...]]:
         identity, cluster_state = workload.identity, self._cluster_state

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from placer.core.locations import Location
-from placer.kube.objects import ResourceId
-from placer.records import NamedTuple
+from msgspec import Struct, field
+
+from placer.core.locations import Location, ResourceId
 from placer.scheduler.pod_sets import ExistingPod, PodSet
 from placer.scheduler.results import Reason
 from placer.simulation.quotas import Charge
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class PendingPods:
+class PendingPods(Struct, frozen=True, kw_only=True, eq=False):
     """Some alike pods that need a node."""
 
     pod_set: PodSet
@@ -32,23 +30,21 @@ class PendingPods:
     """Whether a later slot replaces it."""
 
 
-class Rolling(NamedTuple):
+class Rolling(Struct, frozen=True):
     """The bounds of a Deployment's rolling update, in pods."""
 
     surge: int
     unavailable: int
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class QueueAdmission:
+class QueueAdmission(Struct, frozen=True, kw_only=True, eq=False):
     """One way in which a queue can admit a gang."""
 
     charges: Sequence[Charge]
     tasks: Mapping[Rollout, Sequence[PendingPods]]
 
 
-@dataclass(kw_only=True, eq=False)
-class Gang:
+class Gang(Struct, kw_only=True, eq=False):
     """Pods of one or more workloads, none of which starts unless enough can."""
 
     name: str
@@ -59,8 +55,7 @@ class Gang:
     """Empty unless a queue must admit it."""
 
 
-@dataclass(kw_only=True, eq=False)
-class Rollout:
+class Rollout(Struct, kw_only=True, eq=False):
     """One workload's way from the pods that it has to those that it should have."""
 
     identity: ResourceId

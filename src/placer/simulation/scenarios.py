@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from placer.core.findings import Severity
+from msgspec.structs import replace
+
+from placer.core.findings import Finding, Severity
+from placer.core.locations import ResourceId
 from placer.core.words import count
 from placer.importers.nodes import pools_of
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import kinds, quantities
 from placer.kube.labels import POOL_NAME_KEYS
 from placer.kube.nodes import Node
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import get
 from placer.kube.pod_info import DEFAULT_SCHEDULER, Selector
 from placer.kube.workloads import workloads
@@ -23,7 +25,7 @@ from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import PODS, ExistingPod, PodSet
-from placer.scheduler.results import Outcome, PoolUse, Reason, Remark, ResourceUse, Result, Verdict
+from placer.scheduler.results import Outcome, PoolUse, Reason, ResourceUse, Result, Verdict
 from placer.scheduler.scalable_pools import ScalablePool
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation import updates
@@ -118,10 +120,10 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def clash(tasks: Sequence[Rollout]) -> Remark:
+def clash(tasks: Sequence[Rollout]) -> Finding:
     """Return the error for workloads of which each might run, but not all."""
     names = _listed(list(dict.fromkeys(str(task.identity) for task in tasks)))
-    return Remark(
+    return Finding(
         id="cannot-run-together",
         severity=Severity.ERROR,
         where=tasks[-1].where,
@@ -131,7 +133,7 @@ def clash(tasks: Sequence[Rollout]) -> Remark:
     )
 
 
-def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
+def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Finding]:
     """Yield a warning for each workload that evicts pods which were running."""
     cluster_state = trial.scheduler.state.cluster_state
     evictions = [each for each in trial.scheduler.preempted if each.victim.members]
@@ -147,7 +149,7 @@ def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
         )
         if stuck := list(dict.fromkeys(str(cluster_state.top_owner(each)) for each in victims if each in unplaced)):
             message += f"; {_listed(stuck)} would not get all back"
-        yield Remark(
+        yield Finding(
             id="preempts",
             severity=Severity.WARNING,
             where=task.where,
@@ -157,7 +159,7 @@ def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
         )
 
 
-def shared_volumes(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
+def shared_volumes(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Finding]:
     """Yield a warning for each disk that pods on two nodes may want at once, which the scheduler does not prevent."""
     scheduler = trial.scheduler
     for task in tasks:
@@ -173,7 +175,7 @@ def shared_volumes(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Remark]:
                 if claim.is_per_pod or claim.modes != ("ReadWriteOnce",) or not volume:
                     continue
                 if sum(map(volume.reaches, scheduler.state.nodes)) > 1:
-                    yield Remark(
+                    yield Finding(
                         id="shared-volume",
                         severity=Severity.WARNING,
                         where=task.where,
@@ -230,7 +232,7 @@ class Simulator:
         for pod in moving:
             if pod.node in scheduler.state.index:
                 scheduler.state.add(pod.pod_set, scheduler.state.index[pod.node], -1)
-        findings: list[Remark] = [*blocked_drains(cluster_state, disruption.drained), *disruption.remarks]
+        findings: list[Finding] = [*blocked_drains(cluster_state, disruption.drained), *disruption.remarks]
         use: list[PoolUse] = []
 
         def on_first(trial: Trial) -> None:
@@ -244,7 +246,7 @@ class Simulator:
             findings.insert(0, clash(proofs.clash))
         outcomes = [outcome(task, seen, proofs) for task in tasks if task.is_reported]
         outcomes += self._lost([pod for pod in others if not pod.pod_set.is_recreated])
-        is_certain = any(each.severity is Verdict.PENDING.severity for each in findings)
+        is_certain = any(each.severity is Severity.ERROR for each in findings)
         verdict = Verdict.PENDING if is_certain else max((each.verdict for each in outcomes), default=Verdict.RUNS)
         return Result(verdict=verdict, workloads=tuple(outcomes), pools=tuple(use), findings=tuple(findings))
 
@@ -351,4 +353,4 @@ def untied(pod_set: PodSet) -> PodSet:
     needs = pod_set.pod.needs
     terms = [tuple(each for each in term if not each.is_field) for term in needs.constraints.terms or ()]
     constraints = needs.constraints._replace(terms=tuple(terms) if terms and all(terms) else None)
-    return replace(with_needs(pod_set, needs._replace(constraints=constraints)), members=[])
+    return replace(with_needs(pod_set, replace(needs, constraints=constraints)), members=[])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from placer.core.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME, ZONE
@@ -36,14 +38,14 @@ def reasons(trial: Trial, task: Rollout) -> list[Reason]:
         fix = "give it a priority class as high, or add nodes"
         if not stall.slot.pod_set.is_recreated:
             return [Reason(Cause.CAPACITY, f"{message}, and nothing recreates a bare Pod", fix)]
-        return [first._replace(message=f"{message}; then {first.message}"), *others]
+        return [replace(first, message=f"{message}; then {first.message}"), *others]
     if stall.old and not stall.slot.pod_set.refusal:
-        first = first._replace(message=f"the rollout cannot finish: {first.message}")
+        first = replace(first, message=f"the rollout cannot finish: {first.message}")
         if _is_held_by_old_pods(trial, task, stall):
-            first = first._replace(fix=_make_way(task))
+            first = replace(first, fix=_make_way(task))
     if stall.slot.is_passing:
         fix = "delete the Pending pod after the apply, since a StatefulSet does not replace it"
-        first = first._replace(fix=fix)
+        first = replace(first, fix=fix)
     return [first, *others]
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from placer.kube.objects import ResourceId
-from placer.records import NamedTuple
+from msgspec import Struct
+
+from placer.core.locations import ResourceId
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.scheduler import Scheduler
@@ -18,7 +19,7 @@ from placer.simulation.rollouts import Gang, PendingPods, QueueAdmission, Rollou
 _EARLY_RETRY = 0.5
 
 
-class Script(NamedTuple):
+class Script(Struct, frozen=True):
     """How one trial goes."""
 
     tasks: Sequence[Rollout]

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.cluster.redaction import redacted
-from placer.core.locations import Route
+from placer.core.locations import ResourceId, Route
 from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME
 from placer.kube.nodes import Node
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.taints import NO_SCHEDULE
-from placer.records import NamedTuple
 from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.node_fit import NodeFilter
@@ -95,7 +96,7 @@ def _on_host(container: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class Update(NamedTuple):
+class Update(Struct, frozen=True):
     """What a controller starts from."""
 
     pod_set: PodSet

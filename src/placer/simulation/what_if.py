@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.errors import PlacerError
-from placer.core.findings import Severity
+from placer.core.findings import Finding, Severity
 from placer.core.locations import Location
 from placer.core.words import suggest
 from placer.inventory.workload_objects import WorkloadObject
@@ -17,14 +19,13 @@ from placer.kube.selectors import parse_selector
 from placer.profile.model import Profile
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.results import Remark, Result, Verdict
+from placer.scheduler.results import Result, Verdict
 from placer.simulation.observations import TrialProgress
 from placer.simulation.rollout_builder import scaled_up
 from placer.simulation.scenarios import Simulator
 
 
-@dataclass(frozen=True, kw_only=True)
-class WhatIf:
+class WhatIf(Struct, frozen=True, kw_only=True):
     """What happens to the cluster first."""
 
     without: Sequence[str] = ()
@@ -118,10 +119,10 @@ def _with_limits(result: Result, cluster_state: ClusterState, what_if: WhatIf) -
     return replace(result, verdict=verdict, findings=(*result.findings, *found))
 
 
-def _skips(cluster_state: ClusterState, what_if: WhatIf) -> Iterator[Remark]:
+def _skips(cluster_state: ClusterState, what_if: WhatIf) -> Iterator[Finding]:
     snapshot = cluster_state.snapshot
     remark = partial(
-        Remark,
+        Finding,
         id="partial-cluster",
         where=Location(),
         identity=None,

@@ -6,21 +6,23 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.edits import json_patch
 from placer.core.errors import PlacerError
+from placer.core.locations import ResourceId
 from placer.core.words import printable
 from placer.kube.kinds import Kinds
-from placer.kube.objects import ResourceId, controller, identify
+from placer.kube.objects import controller, identify
 from placer.kube.paths import as_map, as_text, get, text_map
 from placer.kube.workloads import Workload, admitted_pod
 from placer.oci import references
 from placer.plan.draft import Draft, edits_of
 from placer.plan.planner import Placement, Planner, Status
 from placer.profile.model import TOLERATE
-from placer.records import NamedTuple
 from placer.webhook import limits
 from placer.webhook.metrics import RequestOutcome
 
@@ -75,14 +77,14 @@ class Malformed(Exception):
     """The body is not an AdmissionReview."""
 
 
-class Sender(NamedTuple):
+class Sender(Struct, frozen=True):
     """Whom an answer is for."""
 
     uid: str
     namespace: str
 
 
-class ReviewAnswer(NamedTuple):
+class ReviewAnswer(Struct, frozen=True):
     """An AdmissionReview to send back, and a line for the log if the pod was not placed."""
 
     body: bytes
@@ -90,7 +92,7 @@ class ReviewAnswer(NamedTuple):
     log: str = ""
 
 
-class ImagesNeeded(NamedTuple):
+class ImagesNeeded(Struct, frozen=True):
     """The images to look up before the review can be decided."""
 
     images: list[str]

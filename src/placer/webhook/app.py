@@ -7,7 +7,8 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from placer.records import NamedTuple
+from msgspec import Struct
+
 from placer.webhook import limits
 from placer.webhook.admission import Malformed
 from placer.webhook.connections import Connection
@@ -23,7 +24,7 @@ CONNECTION = "connection"
 _METHODS = {"/mutate": ("POST",), "/healthz": ("GET", "HEAD"), "/metrics": ("GET", "HEAD")}
 
 
-class _Response(NamedTuple):
+class _Response(Struct, frozen=True):
     status: int
     body: bytes
     content_type: bytes = b"text/plain; charset=utf-8"

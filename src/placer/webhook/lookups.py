@@ -7,12 +7,13 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
 from placer.oci import references
 from placer.oci.client import Client
 from placer.oci.images import Image, LookupFailed, RegistrySettings
 from placer.oci.references import Reference
-from placer.records import NamedTuple
 
 _FOUND_SECONDS = 600
 _FAILED_SECONDS = 10
@@ -21,7 +22,7 @@ _MOST_PENDING = 256
 _WORKERS = 16
 
 
-class _Known(NamedTuple):
+class _Known(Struct, frozen=True):
     image: Image | None
     failure: str
     good_until: float

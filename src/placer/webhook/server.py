@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 import uvicorn
+from msgspec import Struct
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from placer.core.errors import PlacerError
 from placer.core.words import cause
 from placer.pipeline.images import lock_path
 from placer.plan.planner import Planner
-from placer.records import NamedTuple
 from placer.report import streams
 from placer.webhook import limits
 from placer.webhook.app import CONNECTION, App
@@ -44,7 +44,7 @@ _SWITCH_SECONDS = 0.0005
 # Keep something that is loaded from files up to date with them.
 
 
-class _Stamp(NamedTuple):
+class _Stamp(Struct, frozen=True):
     inode: int
     size: int
     modified: int

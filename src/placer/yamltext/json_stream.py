@@ -6,11 +6,10 @@ import json
 import re
 from collections.abc import Iterator
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
-from placer.records import NamedTuple
 from placer.yamltext import limits
 
 _SPACE = re.compile(r"[\s\ufeff]*")

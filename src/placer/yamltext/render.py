@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from placer.records import NamedTuple
+from msgspec import Struct
+
 from placer.yamltext.layout import Layout
 from placer.yamltext.scalars import write
 from placer.yamltext.tree import Branch
@@ -31,7 +32,7 @@ def _string_entry(key: str, value: str) -> str:
     return f"{write(key)}: {write(value)}"
 
 
-class BlockStyle(NamedTuple):
+class BlockStyle(Struct, frozen=True):
     """How far nested block collections are indented."""
 
     indent: int = 2
@@ -109,7 +110,7 @@ def _nested(ancestors: Sequence[Branch]) -> Iterator[tuple[Branch, Branch]]:
                     pending.append(child)
 
 
-class FlowStyle(NamedTuple):
+class FlowStyle(Struct, frozen=True):
     """How bracketed YAML or JSON is laid out."""
 
     quote: bool = False

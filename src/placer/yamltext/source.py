@@ -6,10 +6,12 @@ import codecs
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
-from placer.records import NamedTuple
 from placer.yamltext import limits
 
 # UTF-32 comes first because its little-endian mark starts with UTF-16's.
@@ -45,7 +47,7 @@ class Span(NamedTuple):
         return self.end - self.start
 
 
-class Chunk(NamedTuple):
+class Chunk(Struct, frozen=True):
     """One document's text, and where it starts in its source.
 
     The text of a list's item starts with a made-up frame, which is counted as if it stood just before the item.

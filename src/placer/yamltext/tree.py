@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from placer.core.locations import Location, Route
-from placer.records import NamedTuple
 
 ALIAS = "*"
 _STRIDE = 4096
@@ -112,7 +113,7 @@ class Document:
 
     def at(self, offset: int) -> Location:
         """Return the location of an offset in this document."""
-        return self.where._replace(line=self.line_at(offset))
+        return replace(self.where, line=self.line_at(offset))
 
     def _index_of(self, key: str | int, node: Branch) -> int | None:
         """Return which entry of a map gives a key last. Each of thousands of keys may be asked for."""

@@ -6,13 +6,12 @@ The groups that mean something are `key`, `value` and `effect` of a taint, `reso
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from placer.scheduler.causes import Cause
 
 
-@dataclass(frozen=True, kw_only=True)
-class Phrase:
+class Phrase(Struct, frozen=True, kw_only=True):
     """One wording. Without `text`, the words themselves are shown; for the other fields, see `Obstacle`."""
 
     cause: Cause

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from placer.kube.admission import namespaces, queues
 from placer.kube.admission.additions import Addition, Refusal, runtime_class
@@ -17,8 +17,7 @@ from placer.kube.workloads import Workload
 __all__ = ["Admission", "Admitted", "Flavored", "Refusal"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Admitted:
+class Admitted(Struct, frozen=True, kw_only=True, eq=False):
     """What admission makes of a workload."""
 
     workload: Workload

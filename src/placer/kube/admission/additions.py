@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.locations import Route
 from placer.kube import quantities
 from placer.kube.affinity import equalities
@@ -15,10 +18,9 @@ from placer.kube.requests import amounts
 from placer.kube.taints import Toleration
 from placer.kube.validation import Mend
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
 
 
-class Refusal(NamedTuple):
+class Refusal(Struct, frozen=True):
     """A reason for which the pod would never be created, or never be let out of its queue."""
 
     route: Route
@@ -28,7 +30,7 @@ class Refusal(NamedTuple):
     is_from_queue: bool = False
 
 
-class Addition(NamedTuple):
+class Addition(Struct, frozen=True):
     """The selector, tolerations and overhead that an object gives to pods."""
 
     giver: str
@@ -60,7 +62,8 @@ class Addition(NamedTuple):
         requests = dict(needs.requests)
         for name, amount in self.overhead.items():
             requests[name] = requests.get(name, 0) + amount
-        return needs._replace(
+        return replace(
+            needs,
             constraints=needs.constraints._replace(selector=selector),
             tolerations=needs.tolerations + self.tolerations,
             requests=tuple(sorted(requests.items())),

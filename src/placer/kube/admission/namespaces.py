@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.edits import Replace, applied
 from placer.core.locations import Route
@@ -31,8 +33,7 @@ _SO = "so the API server refuses the pod"
 # The defaults that a LimitRange gives to containers, and the bounds that it holds them to.
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class LimitRangeItem:
+class LimitRangeItem(Struct, frozen=True, kw_only=True, eq=False):
     """One item of a LimitRange."""
 
     name: str
@@ -103,7 +104,7 @@ def _total(workload: Workload, side: str) -> Amounts:
     containers = workload.containers()
     if side == "limits":
         containers = [
-            each._replace(data={**each.data, "resources": {side: get(each.data, ("resources", side))}})
+            replace(each, data={**each.data, "resources": {side: get(each.data, ("resources", side))}})
             for each in containers
         ]
     whole = amounts(workload.spec.get("resources"), side)
@@ -134,8 +135,7 @@ def _breaches(bounds: LimitRangeItem, requests: Amounts, limits: Amounts, route:
             yield refusal(name, problem, "set both, and bring them closer together")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class NamespacePolicy:
+class NamespacePolicy(Struct, frozen=True, kw_only=True, eq=False):
     """All that applies to every pod of one namespace."""
 
     name: str

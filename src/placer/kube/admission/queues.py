@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
 
+from msgspec import Struct
+
 from placer.kube.admission.additions import Addition, Refusal
 from placer.kube.context import Context
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
@@ -13,20 +15,19 @@ from placer.kube.pod_info import NodeRequirements
 from placer.kube.policies import queue_name
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.workloads import Workload
-from placer.records import NamedTuple
 
 GROUP = "kueue.x-k8s.io"
 _MOST_COMBINATIONS = 256
 
 
-class Flavored(NamedTuple):
+class Flavored(Struct, frozen=True):
     """A pod's needs under one flavor from each group of resources that it asks for."""
 
     names: tuple[str, ...]
     needs: NodeRequirements
 
 
-class Queued(NamedTuple):
+class Queued(Struct, frozen=True):
     """What a queue makes of a pod."""
 
     flavors: tuple[Flavored, ...] = ()

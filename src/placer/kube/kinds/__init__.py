@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 
+from placer.core.locations import ResourceId
 from placer.kube.kinds import kubernetes
 from placer.kube.kinds.parts import Listing, Sites
-from placer.kube.objects import ResourceId
 
 GroupKind = tuple[str, str]
 """A group and a kind."""

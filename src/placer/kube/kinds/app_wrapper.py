@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError
+from placer.core.locations import ResourceId
 from placer.kube import kinds
 from placer.kube.context import Context
 from placer.kube.kinds.parts import Listing, Sites, out_of_reach
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import as_text
 from placer.kube.pod_spec_paths import PodSpecPath
 from placer.kube.unknown_kinds import makes_pods
@@ -29,7 +31,7 @@ def _sites_of(workload: Workload, wrapped: ResourceId) -> Sites | None:
 
 def _wrapped(workload: Workload, context: Context) -> Iterator[Workload]:
     data, root = workload.spec, workload.route
-    identity = identify(data)._replace(namespace=workload.identity.namespace)
+    identity = replace(identify(data), namespace=workload.identity.namespace)
     sites = _sites_of(workload, identity)
     if sites is None:
         if makes_pods(identity, data):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import NAME, Number, lacks
 from placer.kube.kinds.parts import Listing, Sites

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from placer.kube.context import Context
 from placer.kube.expressions import If, Is, Number, Position, count, either, most, times

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from placer.kube.expressions import Number, Position, Test, has, times
 from placer.kube.kinds.parts import Listing, Sites, no_containers

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import Not, Number, has
 from placer.kube.kinds.parts import OPERATED, Listing, in_mode

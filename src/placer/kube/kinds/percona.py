@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import Count, Is, Not, Number, Test, both, has
 from placer.kube.kinds.parts import NONE, Listing, Sites, no_containers

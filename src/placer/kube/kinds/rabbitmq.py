@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import If, has
 from placer.kube.kinds.parts import REPLICAS, SETS_A_FIELD, Listing, no_containers, under

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import Copy, If, Is, Number, both, has, lacks, least, most, times
 from placer.kube.kinds.parts import ONE, Listing, Sites, out_of_reach

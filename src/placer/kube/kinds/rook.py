@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import Count, Number, both, has, lacks, times
 from placer.kube.kinds.parts import Listing, no_containers, out_of_reach

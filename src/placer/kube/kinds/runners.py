@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import Number, lacks, most
 from placer.kube.kinds.parts import ONE, OPERATED, POD, REPLICAS, Listing, out_of_reach

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from placer.kube import quantities
 from placer.kube.expressions import Count, If, Not, Number, Position, has, most

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from placer.kube.expressions import Number, has, most, times
 from placer.kube.kinds.parts import OPERATED, Listing, Sites

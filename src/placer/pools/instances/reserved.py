@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from placer.kube.quantities import MILLI, UNIT
 from placer.pools.instances.table import Cloud, InstanceType
-from placer.records import NamedTuple
 
 Brackets = Sequence[tuple[float, float]]
 """The width of each bracket, and the share of it that is reserved."""
@@ -32,7 +33,7 @@ _WINDOWS_CPU, _WINDOWS_MEMORY = 500, 2 * _GIB
 _SMALLEST_DISK = {Cloud.AWS: 17 * _GIB, Cloud.AZURE: 17 * _GIB, Cloud.GCP: _GIB}
 
 
-class Amount(NamedTuple):
+class Amount(Struct, frozen=True):
     """How much of a resource a node has, in billionths."""
 
     least: int
@@ -40,7 +41,7 @@ class Amount(NamedTuple):
     """None if nothing is known to bound it."""
 
 
-class _Taken(NamedTuple):
+class _Taken(Struct, frozen=True):
     """The least and the most that is not left for pods, in millicores and in MiB."""
 
     cpu: tuple[float, float]

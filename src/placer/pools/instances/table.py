@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import field, replace
 from enum import Enum
 from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
+from msgspec import Struct, field
+from msgspec.structs import replace
+
 from placer.kube import labels
-from placer.records import dataclass
 
 _VARIES = "?"
 _AWS_NAME = re.compile(
@@ -36,8 +37,7 @@ class Cloud(Enum):
     AZURE = "azure"
 
 
-@dataclass(frozen=True, kw_only=True)
-class InstanceType:
+class InstanceType(Struct, frozen=True, kw_only=True):
     """A kind of machine. Of one that no table lists, only what its name says is known."""
 
     name: str

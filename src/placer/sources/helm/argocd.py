@@ -10,16 +10,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from placer import disk
-from placer.core.locations import Route
+from placer.core.findings import Finding
+from placer.core.locations import ResourceId, Route
 from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.repository import Repository
-from placer.kube.objects import ResourceId
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
 from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.release import (
-    Doubt,
     Release,
     Surroundings,
     Unreadable,
@@ -145,7 +144,7 @@ class _Source:
         self._repository = repository
         self._name = identity.name
         self._namespace = as_text(get(obj, ("spec", "destination", "namespace")))
-        self._doubts: list[Doubt] = []
+        self._doubts: list[Finding] = []
 
     def release(self, chart: ChartRef) -> Release:
         helm = self._helm
@@ -165,7 +164,9 @@ class _Source:
         below, chart_files = self._files(chart)
         for name in (".argocd-source.yaml", f".argocd-source-{self._name}.yaml") if chart.path else ():
             if os.path.exists(os.path.join(chart.path, name)):
-                self._doubts.append(Doubt(f"placer does not read the parameters in its chart's {name}", _MOVE_IT))
+                self._doubts.append(
+                    Finding.shortfall(f"placer does not read the parameters in its chart's {name}", fix=_MOVE_IT)
+                )
         return Release(
             chart=chart,
             install=install,
@@ -231,5 +232,5 @@ class _Source:
             above = with_parameter(above, lower, as_text(parameter.get("name")), value)
         for each in as_list(self._helm.get("fileParameters")):
             name = as_text(get(each, ("name",)))
-            self._doubts.append(Doubt(f"placer does not read its file parameter {name}", _MOVE_IT))
+            self._doubts.append(Finding.shortfall(f"placer does not read its file parameter {name}", fix=_MOVE_IT))
         return above

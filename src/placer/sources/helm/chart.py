@@ -10,6 +10,7 @@ import tarfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from placer.core.errors import PlacerError
@@ -17,7 +18,6 @@ from placer.core.locations import Location, Route
 from placer.core.words import cause
 from placer.disk import is_inside
 from placer.kube.paths import as_list, as_map, as_text
-from placer.records import cached_property
 from placer.sources.helm.values import Values, overlaid, read_values
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import Location
 from placer.inventory.objects import Inventory
 from placer.pipeline.driver import DocumentState, Run, Stage, drive
-from placer.records import dataclass
 from placer.sources.helm import chart_store, versions
 from placer.sources.helm.chart_store import ChartOrigin, ChartRef, StoredChart
 from placer.sources.helm.expansion import chart_store_of, is_skipped, missing, surroundings_of
@@ -17,8 +17,7 @@ from placer.sources.helm.releases import charts_of
 from placer.sources.helm.stages import releases_in
 
 
-@dataclass(frozen=True, kw_only=True)
-class Listed:
+class Listed(Struct, frozen=True, kw_only=True):
     """One release, and its chart."""
 
     where: Location

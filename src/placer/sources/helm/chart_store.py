@@ -9,11 +9,14 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
-from placer.records import NamedTuple, cached_property, dataclass
 from placer.sources.helm import helm_cli, versions
 from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
 
@@ -22,8 +25,7 @@ _LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
 """A user, or a user and a password, which may hold a slash."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChartRef:
+class ChartRef(Struct, frozen=True, kw_only=True):
     """The chart that a release asks for."""
 
     name: str
@@ -70,7 +72,7 @@ class ChartOrigin(Enum):
     CACHE = "cache"
 
 
-class StoredChart(NamedTuple):
+class StoredChart(Struct, frozen=True):
     """A chart that is at hand."""
 
     path: str
@@ -122,7 +124,7 @@ class ChartStore:
                     return held
             if cached := _from_cache(wanted):
                 return cached
-        return named[0]._replace(is_asked_for=False) if named else None
+        return replace(named[0], is_asked_for=False) if named else None
 
     def open(self, wanted: ChartRef, held: StoredChart) -> Chart:
         """Read a chart that was found."""

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from placer.core.errors import PlacerError
-from placer.core.locations import Location
+from placer.core.locations import Location, ResourceId
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
-from placer.kube.objects import KubeObject, ResourceId
+from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage, drive
 from placer.pipeline.stages import CountResults, PlanWorkloads, SpliceEdits
 from placer.plan.planner import Planner
@@ -70,11 +70,11 @@ class ChartValues:
             _Tasks(self._rendered, WorkloadFinder(self.inventory, planner.profile.kinds), run),
             PlanWorkloads(planner),
             ReleaseEditing(run),
-            CountResults(planner.profile, run, strict=strict, keep_plans=True),
+            CountResults(planner.profile, run, keep_plans=True),
             SpliceEdits(run, drops_preamble=False),
         ]
         drive(Inventory([self._file]), stages, run)
-        run.raise_errors()
+        run.raise_errors(strict=strict)
         return run
 
 

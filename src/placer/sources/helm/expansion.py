@@ -5,18 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
-from placer.core.locations import Location, Route, dotted
+from placer.core.findings import Finding
+from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
-from placer.kube.objects import KubeObject, ResourceId, identify
+from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_text, get, text_map
 from placer.kube.pod_spec_paths import FIELDS
 from placer.kube.workloads import ObjectOrigin, Workload
@@ -24,12 +26,11 @@ from placer.pipeline.driver import Run, Task
 from placer.plan.planner import Status
 from placer.profile.choice import IGNORE, SKIP, finding_ids
 from placer.profile.model import Profile
-from placer.records import dataclass
 from placer.sources.helm import variables
 from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
 from placer.sources.helm.helm_cli import UNKNOWN_NAMESPACE, HelmFailed
 from placer.sources.helm.references import Around
-from placer.sources.helm.release import Doubt, Release, Surroundings, Unreadable
+from placer.sources.helm.release import Release, Surroundings, Unreadable
 from placer.sources.helm.releases import charts_of, releases, unseen
 from placer.sources.helm.renderer import RenderedId, RenderedObjects, Renderer
 from placer.sources.helm.stages import KINDS
@@ -61,8 +62,7 @@ def is_skipped(found: KubeObject) -> bool:
     return text_map(get(found.data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Rendered:
+class Rendered(Struct, frozen=True, kw_only=True, eq=False):
     """All that it takes to render a release again."""
 
     release: Release
@@ -92,7 +92,7 @@ class Rendered:
         """Say which of its objects one is, with the namespace that it goes into, if that is known."""
         identity = identify(obj)
         is_unstated = identity.namespace in ("", UNKNOWN_NAMESPACE)
-        return identity._replace(namespace=self.release.install.namespace) if is_unstated else identity
+        return replace(identity, namespace=self.release.install.namespace) if is_unstated else identity
 
     def entry(self, key: RenderedId, obj: dict[str, Any], finder: WorkloadFinder) -> WorkloadObject | None:
         """Return the entry for one of its objects, if that needs one."""
@@ -127,7 +127,7 @@ class Rendered:
 
     def locator(self, key: RenderedId) -> Callable[[Route], Location]:
         """Return what locates one of its objects. No part of that has a line of its own."""
-        where = self.where._replace(subject=str(key), template=key.template)
+        where = replace(self.where, subject=str(key), template=key.template)
         return lambda _: where
 
     def tasks(self, objects: RenderedObjects, finder: WorkloadFinder, run: Run) -> Iterator[RenderedTask]:
@@ -153,13 +153,13 @@ class RenderedTask(Task):
 # The reasons for which a cluster may make other pods of a release than placer has rendered.
 
 
-def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> Iterator[Doubt]:
+def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> Iterator[Finding]:
     """Yield all of them, for a release that was rendered with the `held` chart and gave the `tasks`."""
     yield from release.doubts
     if not held.is_asked_for:
         yield _stand_in(release.chart, held)
     if release.has_variables and (where := _where_variables_count(release, tasks)):
-        yield Doubt(f"Flux fills in a variable in {where}", _WRITE_IT)
+        yield Finding.shortfall(f"Flux fills in a variable in {where}", fix=_WRITE_IT)
 
 
 def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
@@ -176,15 +176,15 @@ def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
     return ""
 
 
-def _stand_in(chart: ChartRef, held: StoredChart) -> Doubt:
+def _stand_in(chart: ChartRef, held: StoredChart) -> Finding:
     if chart.has_variable:
         problem = f"Flux fills in a variable in its chart, {chart}, so it was rendered with version {held.version}"
-        return Doubt(problem, _WRITE_IT)
+        return Finding.shortfall(problem, fix=_WRITE_IT)
     if chart.is_in_git:
         problem = f"its chart is in another repository, so it was rendered with {held.path}"
-        return Doubt(problem, "keep that copy up to date", is_guess=False)
+        return Finding.warning(problem, fix="keep that copy up to date")
     problem = f"it asks for {chart}, but was rendered with version {held.version}, from {held.path}"
-    return Doubt(problem, "their pods may differ, so get the right one", is_guess=False)
+    return Finding.warning(problem, fix="their pods may differ, so get the right one")
 
 
 def _shows_variable(workload: Workload) -> bool:
@@ -202,7 +202,7 @@ def chart_store_of(inventory: Inventory) -> ChartStore:
 
 def surroundings_of(inventory: Inventory, piece: InputDocument, found: KubeObject) -> tuple[ResourceId, Around]:
     """Return a release's identity, with the namespace that it will be created in, and what lies around it."""
-    identity = found.identity._replace(namespace=found.identity.namespace or inventory.namespace_in(piece.given))
+    identity = replace(found.identity, namespace=found.identity.namespace or inventory.namespace_in(piece.given))
     return identity, Around(inventory, piece.given.source.name)
 
 
@@ -271,15 +271,15 @@ class Opener:
         tasks = list(rendered.tasks(objects, self._finder, self._run))
         return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]
 
-    def _doubted(self, holder: WorkloadObject, doubts: Iterable[Doubt]) -> Iterator[Task]:
+    def _doubted(self, holder: WorkloadObject, doubts: Iterable[Finding]) -> Iterator[Task]:
         """Yield a task for each guess that the release's annotation does not vouch for, and warn of other doubts."""
         is_vouched_for = _FINDING in finding_ids(as_text(get(holder.found.data, ("metadata", "annotations", IGNORE))))
-        for problem, advice, is_guess in doubts:
-            if not is_guess:
-                self._run.messages.append(Note(f"{problem}; {advice}", holder.locate(), warning=True))
+        for doubt in doubts:
+            if not doubt.fails_strict:
+                self._run.messages.append(replace(doubt, where=holder.locate()))
             elif not is_vouched_for:
-                way_out = f"{advice}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
-                yield Task(replace(holder, skip=Skip(SkipReason.GUESSED, problem, way_out)))
+                way_out = f"{doubt.fix}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
+                yield Task(replace(holder, skip=Skip(SkipReason.GUESSED, doubt.message, way_out)))
 
 
 def _omitted(holder: WorkloadObject, why: Unreadable) -> Task:

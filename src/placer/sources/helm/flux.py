@@ -8,7 +8,8 @@ import os
 import posixpath
 from typing import Any
 
-from placer.kube.objects import ResourceId
+from placer.core.findings import Finding
+from placer.core.locations import ResourceId
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm import variables
 from placer.sources.helm.chart import is_chart_folder
@@ -16,7 +17,6 @@ from placer.sources.helm.chart_store import ChartRef, public
 from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.release import (
-    Doubt,
     Release,
     Surroundings,
     Unreadable,
@@ -40,7 +40,7 @@ _BY_HAND = "find its values with `placer values --chart`, and annotate it with p
 # A HelmRelease's `valuesFrom`: the values that it takes from ConfigMaps and Secrets.
 
 
-def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple[ValueLayers, list[Doubt]]:
+def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tuple[ValueLayers, list[Finding]]:
     """Return a release's values, and a doubt for each part that cannot be read."""
     own = typed_at(obj, ("spec", "values"), dict)
     below: Values = {}
@@ -55,7 +55,7 @@ def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tupl
         has_secret |= kind == "Secret" and text is not None
         if text is not None and (overlay := around.amender(kind, name)):
             problem = f"{overlay} changes its values in {kind} {name}, which placer does not follow"
-            doubts.append(Doubt(problem, "patch the release's own values in that overlay instead"))
+            doubts.append(Finding.shortfall(problem, fix="patch the release's own values in that overlay instead"))
         if text is None:
             doubts.append(_unread(reference))
             if target and not any(map(field_named, route_of(target))):
@@ -68,14 +68,14 @@ def layers_of(obj: dict[str, Any], namespace: str, around: Surroundings) -> tupl
     return ValueLayers(below=below, own=own, above=above, has_secret=has_secret), doubts
 
 
-def _unread(reference: dict[str, Any]) -> Doubt:
+def _unread(reference: dict[str, Any]) -> Finding:
     """Say that some values cannot be read. A whole ConfigMap is too likely to hold placement to go on without it."""
     kind, name = as_text(reference.get("kind")), as_text(reference.get("name"))
     problem = f"its values in {kind} {name} are encrypted, or not in the input or the repository"
     if reference.get("optional") is True:
-        return Doubt(problem, "they are optional, so placer goes on without them", is_guess=False)
+        return Finding.warning(problem, fix="they are optional, so placer goes on without them")
     if kind == "Secret" or reference.get("targetPath"):
-        return Doubt(problem, PASS_IT)
+        return Finding.shortfall(problem, fix=PASS_IT)
     raise Unreadable(problem, PASS_IT)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from placer.core.edits import Remove, Replace, applied, under
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location, Route, dotted
 from placer.core.words import nearest
 from placer.inventory.objects import Inventory
@@ -140,17 +141,17 @@ class PlanValues(Stage):
             try:
                 status, warnings = plan_entry(draft, lower, entry, self._profile, self._options)
             except FieldError as error:
-                error.where = document.locate(root + error.route)._replace(subject=subject)
+                error.where = replace(document.locate(root + error.route), subject=subject)
                 run.errors.append(error)
                 continue
             run.tally[status] += 1
-            where = document.locate(root + entry.at)._replace(subject=subject)
+            where = replace(document.locate(root + entry.at), subject=subject)
             warnings += self._doubts(entry, draft.obj)
-            run.messages += (Note(each, where, warning=True) for each in warnings)
+            run.messages += (Finding.warning(each, where) for each in warnings)
         if self._defaults is not None:
             fields = [route for entry in self._entries for route in _fields(entry)]
             left = left_out(self._defaults, overlaid(draft.obj, self._file.above), fields)
-            run.messages += (Note(each, Location(self._file.source.name), warning=True) for each in left)
+            run.messages += (Finding.warning(each, Location(self._file.source.name)) for each in left)
         if not draft.changes:
             return
         if texts or not isinstance(get(document.data, root), dict):
@@ -242,5 +243,5 @@ def write_values(
     run.raise_errors()
     if defaults is None:
         message = "the chart's defaults still apply; to plan around them, pass `helm show values` to --defaults"
-        run.messages.append(Note(message))
+        run.messages.append(Finding(message))
     return run, planning.changes, next(file.pieces()).document.data or {}

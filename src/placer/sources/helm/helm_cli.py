@@ -15,9 +15,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
 from placer.core.words import cause
-from placer.records import dataclass
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.values import Values
 from placer.yamltext.render import FlowStyle
@@ -41,8 +42,7 @@ class HelmFailed(PlacerError):
     """Helm ran, and refused the chart or its values."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Install:
+class Install(Struct, frozen=True, kw_only=True):
     """What a render depends on besides the chart and its values."""
 
     name: str = UNKNOWN_NAME

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Route
 from placer.kube.paths import get
-from placer.records import NamedTuple, dataclass
 from placer.sources.helm import embedded
 from placer.sources.helm.differences import minus, plus
 from placer.sources.helm.helm_cli import HelmFailed
@@ -26,14 +27,14 @@ _MARKER_DEPTH = {
 """How many steps lead from a field to the marker in it."""
 
 
-class PodField(NamedTuple):
+class PodField(Struct, frozen=True):
     """One field of one rendered object."""
 
     key: RenderedId
     route: Route
 
 
-class ValueEffect(NamedTuple):
+class ValueEffect(Struct, frozen=True):
     """What setting a value path does to a slot."""
 
     hidden: Any
@@ -42,8 +43,7 @@ class ValueEffect(NamedTuple):
     """The other value paths that still count in it."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ValueMap:
+class ValueMap(Struct, frozen=True, kw_only=True):
     """Where one value path lands."""
 
     value: Any

@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from placer import disk
 from placer.core.errors import PlacerError
@@ -14,7 +17,6 @@ from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.objects import Inventory
 from placer.inventory.repository import Nearby, Repository, objects
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.records import NamedTuple, cached_property
 from placer.sources.helm.release import Unreadable, path_in
 from placer.yamltext.read import documents
 
@@ -24,7 +26,7 @@ KEYS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
 # The ConfigMaps and Secrets that kustomizations generate, from which a Flux release may take values.
 
 
-class Generator(NamedTuple):
+class Generator(Struct, frozen=True):
     """One entry of a kustomization's list."""
 
     file: str

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import posixpath
-from dataclasses import replace
 from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer import disk
 from placer.core.edits import Add, Edit, Remove, Replace
 from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Route, dotted
 from placer.inventory.repository import Outside, Repository
 from placer.kube.paths import get, wrong_type
-from placer.records import NamedTuple, dataclass
 from placer.sources.helm import embedded
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.chart_store import ChartRef
@@ -31,15 +33,6 @@ class Unreadable(Exception):
         super().__init__(problem, advice)
         self.problem = problem
         self.advice = advice
-
-
-class Doubt(NamedTuple):
-    """A reason for which the cluster may render something else than placer does."""
-
-    problem: str
-    advice: str
-    is_guess: bool = True
-    """False for one that is only worth a warning, and does not fail `--strict`."""
 
 
 class Surroundings(Protocol):
@@ -60,8 +53,7 @@ class Surroundings(Protocol):
         """Return the path of an overlay whose generator changes a ConfigMap or a Secret, if there is one."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Release:
+class Release(Struct, frozen=True, kw_only=True):
     """One chart, and the values that it is installed with."""
 
     chart: ChartRef
@@ -78,7 +70,7 @@ class Release:
     ignores_missing_files: bool = False
     post_renderers: PostRenderers | None = None
     """None where the tool has no such thing."""
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Finding, ...] = ()
     has_variables: bool = False
     """Whether Flux puts something else in the place of each `${NAME}` in it."""
 

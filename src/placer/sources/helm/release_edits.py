@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from placer.core.edits import Add, Edit, Remove, applied, under
 from placer.core.errors import PlacerError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from placer.kube.objects import ResourceId
+from placer.core.locations import ResourceId
 from placer.sources.helm import argocd, flux
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.release import Release, Surroundings, Unreadable, is_encrypted

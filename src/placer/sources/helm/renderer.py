@@ -6,10 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.kube.objects import objects
-from placer.records import NamedTuple
 from placer.sources.helm import cache, helm_cli
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.helm_cli import HelmFailed, Install
@@ -22,7 +24,7 @@ _LABEL_MAPS = ("nodeSelector", "labels", "matchLabels")
 _DEFINITION = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
 
 
-class RenderedId(NamedTuple):
+class RenderedId(Struct, frozen=True):
     """Which object of a render this is."""
 
     template: str
@@ -94,7 +96,7 @@ class Renderer:
             for found in objects(data):
                 key = RenderedId(template, found.identity.kind, found.identity.name)
                 while key in result:
-                    key = key._replace(repeat=key.repeat + 1)
+                    key = replace(key, repeat=key.repeat + 1)
                 result[key] = found.data
         return result
 

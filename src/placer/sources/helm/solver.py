@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Route, dotted
 from placer.kube.paths import get
-from placer.records import NamedTuple, dataclass
 from placer.sources.helm import value_paths
 from placer.sources.helm.differences import NotThere, carried, differing, is_checksum, minus, plus, settled
 from placer.sources.helm.helm_cli import UNKNOWN_NAME, UNKNOWN_NAMESPACE, HelmFailed
@@ -29,7 +30,7 @@ _PASSES = 2
 # Choose the fewest value paths that give every field what is wanted, and change no other.
 
 
-class ChosenValues(NamedTuple):
+class ChosenValues(Struct, frozen=True):
     """The outcome of choosing."""
 
     values: dict[ValuePath, Any]
@@ -120,7 +121,7 @@ class MissReason(Enum):
     """The chart, or its schema, refuses the value."""
 
 
-class ValueMiss(NamedTuple):
+class ValueMiss(Struct, frozen=True):
     """An object that is left as it was."""
 
     obstacle: MissReason
@@ -130,14 +131,14 @@ class ValueMiss(NamedTuple):
     other: RenderedId | None = None
 
 
-class Solution(NamedTuple):
+class Solution(Struct, frozen=True):
     """New values. Each wanted object is wholly as wanted under them, or unchanged and in `misses`."""
 
     layers: ValueLayers
     misses: dict[RenderedId, ValueMiss]
 
 
-class _Ban(NamedTuple):
+class _Ban(Struct, frozen=True):
     obstacle: MissReason
     other: RenderedId | None = None
 
@@ -320,8 +321,7 @@ def _is_within(slot: PodField, fields: set[PodField]) -> bool:
 # Give a release's pods what is wanted: by its values, and on Flux by a patch where no value reaches.
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReleaseSettings:
+class ReleaseSettings(Struct, frozen=True, kw_only=True):
     """A release's new settings."""
 
     layers: ValueLayers

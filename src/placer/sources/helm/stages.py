@@ -5,6 +5,7 @@ The code that does the work is slow to import, so it is loaded only once a relea
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from placer.inventory.inputs import FileRole, InputDocument
@@ -12,7 +13,6 @@ from placer.inventory.objects import Inventory
 from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
 from placer.profile.model import Profile
-from placer.records import cached_property
 
 if TYPE_CHECKING:
     from placer.sources.helm.expansion import Opener

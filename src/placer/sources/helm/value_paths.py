@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from enum import Enum, IntEnum
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.locations import Route, dotted
 from placer.kube.paths import get
-from placer.records import dataclass
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.values import Values, nested
 
@@ -50,8 +51,7 @@ class Scope(IntEnum):
     GLOBAL = 2
 
 
-@dataclass(frozen=True, kw_only=True)
-class ValuePath:
+class ValuePath(Struct, frozen=True, kw_only=True):
     """A value that may set a field."""
 
     route: Route

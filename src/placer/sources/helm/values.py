@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import codecs
 import re
-from dataclasses import field, replace
 from functools import reduce
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Route
 from placer.kube.paths import as_list, as_map, get
-from placer.records import dataclass
 from placer.yamltext.read import documents
 from placer.yamltext.source import Source
 
@@ -62,8 +63,7 @@ def read_values(source: Source) -> Values:
     return overlaid(*read_documents(source))
 
 
-@dataclass(frozen=True, kw_only=True)
-class ValueLayers:
+class ValueLayers(Struct, frozen=True, kw_only=True):
     """What a chart is given: the one layer that placer edits, and those around it."""
 
     below: Values = field(default_factory=dict)

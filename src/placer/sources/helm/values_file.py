@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from placer.core.errors import FieldError, PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location, Route, dotted
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.repository import Repository
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, get
-from placer.records import dataclass
 from placer.sources.helm import argocd
 from placer.sources.helm.release import Unreadable, is_encrypted, typed_at, values_in_text
 from placer.sources.helm.stages import KINDS
@@ -20,8 +19,7 @@ from placer.sources.helm.values import Values, overlaid, starts_empty
 from placer.yamltext.source import Chunk, Source
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ValuesFile(Input):
+class ValuesFile(Input, frozen=True, kw_only=True, eq=False):
     """An input of which one document is edited. That of a file with only comments, or nothing, is empty."""
 
     chunk: Chunk
@@ -34,10 +32,10 @@ class ValuesFile(Input):
     def pieces(self) -> Iterator[InputDocument]:
         yield InputDocument(self, self.chunk)
 
-    def notes(self) -> list[Note]:
+    def notes(self) -> list[Finding]:
         """Return what the user should know of the file."""
         message = "Helm 3 reads only the first document of a values file, so placer edits that one"
-        return [Note(message, Location(self.source.name, self.chunk.line))] if self.above else []
+        return [Finding(message, Location(self.source.name, self.chunk.line))] if self.above else []
 
 
 def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:

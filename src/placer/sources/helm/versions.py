@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-
-from placer.records import NamedTuple
+from typing import NamedTuple
 
 _VERSION = re.compile(
     r"v?(\d{1,18}|[xX*])(?:\.(\d{1,18}|[xX*]))?(?:\.(\d{1,18}|[xX*]))?(?:-([\w.-]+))?(?:[+_][\w.-]+)?"

@@ -8,13 +8,15 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
-from placer.core.locations import Location
+from placer.core.locations import Location, ResourceId
 from placer.core.words import cause
-from placer.kube.objects import ResourceId, identify
-from placer.records import cached_property, dataclass
+from placer.kube.objects import identify
 from placer.sources.kustomize.builds import BuiltResource, BuiltResources, Tree
 from placer.sources.kustomize.kustomization import Kustomization
 from placer.yamltext.source import Source
@@ -24,8 +26,7 @@ _QUOTED = re.compile(r'\n|\{|\[patch: |literal|map\[|`|"[^"]{120}')
 """Where kustomize may go on to quote an object, which could be a Secret."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class BuildOutput:
+class BuildOutput(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """Where a build came from."""
 
     tree: Tree

@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from placer.checks.framework import Finding
+from msgspec.structs import replace
+
 from placer.checks.overlays import check_stale_patch
 from placer.core.edits import Edit, Remove, applied
-from placer.core.errors import FieldError, PlacerError, Shortfall
-from placer.core.findings import Note
-from placer.core.locations import Location, dotted
-from placer.kube.objects import ResourceId, identify, objects
+from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Finding
+from placer.core.locations import Location, ResourceId, dotted
+from placer.kube.objects import identify, objects
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
 from placer.profile.model import Profile
@@ -68,7 +69,7 @@ class PatchBuild(Stage):
         splice = placer_patches.ending_with(present, "".join(placer_patches.documents(patches)), keeps_the_rest=False)
         rewrites = [Rewrite(present, [splice]), _kustomization(layer, listing if patches else _unlisting(layer))]
         if not patches:
-            self._run.messages.append(Note("no patch is left in it, so you can delete it", Location(present.name)))
+            self._run.messages.append(Finding("no patch is left in it, so you can delete it", Location(present.name)))
         # What differs between any two builds, such as a chart's random password, says nothing of the patches.
         faults = list(_faults(_built(layer, *rewrites), wanted))
         if faults:
@@ -80,7 +81,7 @@ class PatchBuild(Stage):
                 f"a build with placer's patches does not give the planned {path or 'object'}, so nothing was changed; "
                 f"pipe `placer apply -k {layer.name}` to kubectl instead"
             )
-            raise PlacerError(message, layer.spot.where._replace(subject=str(identity)))
+            raise PlacerError(message, replace(layer.spot.where, subject=str(identity)))
         return rewrites
 
 
@@ -126,15 +127,6 @@ def in_cases(cases: Sequence[BuiltResource], profile: Profile) -> Iterator[Findi
                 with suppress(FieldError):  # The build itself is reported for that.
                     overlay = case.build.layer.name
                     yield from check_stale_patch(hit.before, hit.after, profile, where=hit.locate(), overlay=overlay)
-
-
-def tell(run: Run, finding: Finding, *, strict: bool) -> None:
-    """Report one in a command that edits."""
-    message = f"{finding.message}; {finding.fix}"
-    if strict:
-        run.errors.append(Shortfall(message, finding.where))
-    else:
-        run.messages.append(Note(message, finding.where, warning=True))
 
 
 class FindStalePatches(Stage):

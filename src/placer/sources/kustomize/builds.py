@@ -6,16 +6,18 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
-from placer.core.locations import Location, Route
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.files import DEPLOYERS
 from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
 from placer.inventory.repository import Nearby
-from placer.kube.objects import KubeObject, ResourceId, identify
+from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
-from placer.records import NamedTuple, cached_property, dataclass
 from placer.sources.kustomize import gitops
 from placer.sources.kustomize.kustomization import Kustomization, Library, kustomization_in, read_layer
 from placer.sources.kustomize.patch_files import SourcePosition
@@ -26,8 +28,7 @@ _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 """These hold no pods, and most of the bytes."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Build:
+class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """One file as one layer builds it."""
 
     file: str
@@ -76,7 +77,7 @@ def namespace_after(steps: Iterable[Step]) -> TargetNamespace:
     )
 
 
-class _Included(NamedTuple):
+class _Included(Struct, frozen=True):
     path: str
 
 
@@ -195,7 +196,7 @@ class Tree:
 # Each object of a file, in each build of that file.
 
 
-class DocumentId(NamedTuple):
+class DocumentId(Struct, frozen=True):
     """Where a document is."""
 
     file: str
@@ -203,8 +204,7 @@ class DocumentId(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class BaseResource:
+class BaseResource(Struct, frozen=True, kw_only=True, eq=False):
     """An object as its file has it."""
 
     place: DocumentId
@@ -218,8 +218,7 @@ class BaseResource:
         return self.piece.locate(self.found, route)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class BuiltResource:
+class BuiltResource(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """One object in one build."""
 
     base: BaseResource

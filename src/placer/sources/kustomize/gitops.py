@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from placer import disk
+from placer.core.findings import Finding
 from placer.disk import is_inside
 from placer.inventory import files
 from placer.inventory.inputs import TargetNamespace
@@ -22,7 +23,6 @@ from placer.sources.kustomize.kustomization import (
     Kustomization,
     KustomizationReader,
     Library,
-    Unseen,
     is_skipped,
     is_trusted,
     kustomization_in,
@@ -57,7 +57,7 @@ class GitOpsReader:
     def _flux(self, spot: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
         folder = self._source_folder(spot, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
         if folder is None:
-            unseen = [Unseen(spot.at("spec", "path").where, "what it deploys is not in this repository")]
+            unseen = [Finding("what it deploys is not in this repository", spot.at("spec", "path").where)]
             yield _named(spot, data)(unseen=unseen)
             return
         own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from placer import disk, loader
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory import files
 from placer.inventory.inputs import FileRole, Input
@@ -34,7 +34,7 @@ def gather(
     purpose: Purpose = Purpose.FILES,
     only_manifests: bool = False,
     unread: list[PlacerError] | None = None,
-) -> tuple[list[Input], list[Note]]:
+) -> tuple[list[Input], list[Finding]]:
     """Read the paths or stdin as `files.gather` does, or else build a kustomization."""
     if kustomization is not None:
         if paths:
@@ -74,7 +74,7 @@ def _lacks_namespaces(inputs: Sequence[Input], profile: Profile | None) -> bool:
     return any(each.use is FileRole.MANIFEST and b"namespace" not in each.source.content for each in inputs)
 
 
-def _unused_profiles(inputs: Sequence[Input], above: Sequence[str], profile: Profile | None) -> Iterator[Note]:
+def _unused_profiles(inputs: Sequence[Input], above: Sequence[str], profile: Profile | None) -> Iterator[Finding]:
     """Warn of a placer.yaml in a folder that was searched and, unless a flag chose the profile, above any file."""
     if profile is None or not above:
         return
@@ -89,7 +89,7 @@ def _unused_profiles(inputs: Sequence[Input], above: Sequence[str], profile: Pro
             instead = f"{profile.path} is" if profile.path else "it is not read"
             advice = f"to use it, pass `-p {path}`, or run placer in its folder"
             message = f"this is not the profile in use ({instead}); {advice}"
-            yield Note(message, Location(path), warning=True)
+            yield Finding.warning(message, Location(path))
 
 
 def _is_profile(path: str) -> bool:

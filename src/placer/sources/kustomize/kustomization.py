@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import field
 from functools import partial
 from typing import Any
 
+from msgspec import Struct, field
+
 from placer import disk
 from placer.core.errors import PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.inputs import TargetNamespace
@@ -18,7 +20,6 @@ from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config
 from placer.profile.choice import IGNORE, SKIP, finding_ids
-from placer.records import NamedTuple, dataclass
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition, pieces_of
 from placer.sources.kustomize.transformers import (
     Data,
@@ -51,15 +52,7 @@ _SEEN_BY = {
 # A kustomization as placer keeps it, and the files that it lists.
 
 
-class Unseen(NamedTuple):
-    """Something that gives a build objects which are in no file here."""
-
-    where: Location
-    what: str
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Kustomization:
+class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
     """A kustomization, or an object that has Flux or Argo CD build a folder."""
 
     name: str
@@ -73,7 +66,7 @@ class Kustomization:
     patches: Sequence[Step] = ()
     later: Sequence[Step] = ()
     """The steps that kustomize runs after `patches`."""
-    unseen: Sequence[Unseen] = ()
+    unseen: Sequence[Finding] = ()
     extends: Kustomization | None = None
     """The kustomization to which Flux or Argo CD adds these parts before it builds."""
     is_component: bool = False
@@ -154,11 +147,11 @@ def read_layer(path: str, library: Library) -> Kustomization:
     )
 
 
-def _generated(spot: SourcePosition, data: Data) -> Iterator[Unseen]:
+def _generated(spot: SourcePosition, data: Data) -> Iterator[Finding]:
     for key in filter(data.get, ("helmCharts", "helmChartInflationGenerator", "generators")):
         # ksops is the usual generator, and makes only Secrets.
         if key != "generators" or not all(re.search("secret|sops", as_text(each)) for each in as_list(data[key])):
-            yield Unseen(spot.at(key).where, f"`{key}` makes its objects only in a build")
+            yield Finding(f"`{key}` makes its objects only in a build", spot.at(key).where)
 
 
 class KustomizationReader:
@@ -168,7 +161,7 @@ class KustomizationReader:
         self._library = library
         self._folder = folder
         self._file = file
-        self.unseen: list[Unseen] = []
+        self.unseen: list[Finding] = []
         self.files: set[str] = set()
         self.runs_placer = False
 
@@ -185,7 +178,7 @@ class KustomizationReader:
             else:
                 # An address may hold a token.
                 what = "this resource is remote" if _REMOTE.match(name) else "this is no file or kustomization here"
-                self.unseen.append(Unseen(spot.at(index).where, what))
+                self.unseen.append(Finding(what, spot.at(index).where))
 
     def early(self, spot: SourcePosition, data: Data) -> Iterator[Step]:
         """Yield the patches that run before anything is renamed."""

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from placer.core.errors import PlacerError
-from placer.core.findings import Note
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory import files
 from placer.inventory.files import is_generated
 from placer.inventory.inputs import FileRole, Input, TargetNamespace
 from placer.inventory.repository import Nearby, searches_around
-from placer.records import dataclass
 from placer.sources.kustomize import build_output
 from placer.sources.kustomize.builds import Tree, namespace_after
 from placer.sources.kustomize.kustomization import Library, kustomization_in
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
     from placer.sources.kustomize.builds import BuiltResource
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class KustomizedInput(Input):
+class KustomizedInput(Input, frozen=True, kw_only=True, eq=False):
     """An input, with what the kustomizations around it say."""
 
     is_arranged: ClassVar[bool] = True
@@ -86,28 +84,27 @@ def _can_patch(tree: Tree, file: str) -> bool:
     return bool(layers) and not any(each.is_deployer or is_generated(each.spot.piece.given.source) for each in layers)
 
 
-def unbuilt(inputs: Sequence[Input]) -> list[Note]:
+def unbuilt(inputs: Sequence[Input]) -> list[Finding]:
     """Warn of each kustomization in the input that would change its files' objects."""
     tree = next((each.tree for each in inputs if isinstance(each, KustomizedInput)), None)
     given = {os.path.realpath(each.source.name) for each in inputs}
     layers = [each for each in (tree.layers if tree else ()) if each.file in given and not each.is_deployer]
     return [
-        Note(
+        Finding.warning(
             f"the files are read as they are, and not built; for this build, pass `-k {each.name}`",
             each.spot.where,
-            True,
         )
         for each in layers
         if not each.is_component and (each.unseen or each.patches or each.components or len(each.later) > 1)
     ]
 
 
-def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Note]]:
+def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Finding]]:
     """Build a kustomization."""
     if not folder.isprintable() or not folder or not kustomization_in(folder):
         raise PlacerError("holds no kustomization.yaml; -k takes the folder of one", Location(folder or "-k ''"))
     source = build_output.build(folder)
-    notes: list[Note] = []
+    notes: list[Finding] = []
     tree = Tree(searches_around([folder], notes), [folder], Library({}))
     layer = tree.layer_in(os.path.realpath(folder))
     assert layer

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError
 from placer.core.locations import Location, Route
@@ -15,7 +17,6 @@ from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Stage, Task
 from placer.plan.planner import Planner, Status
-from placer.records import NamedTuple
 from placer.sources.kustomize.kustomized import KustomizedInput
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def _traced_back(entry: WorkloadObject, unit: DocumentState, given: KustomizedIn
 
 
 def _locator(case: BuiltResource, *, is_named: bool) -> Callable[[Route], Location]:
-    return lambda route: case.locate(route)._replace(template=case.build.layer.name if is_named else "")
+    return lambda route: replace(case.locate(route), template=case.build.layer.name if is_named else "")
 
 
 def _from(
@@ -64,11 +65,11 @@ def _from(
 
     def locator(route: Route) -> Location:
         where = locate(route if entry.is_written else ("spec",))
-        return where._replace(
-            subject=shown.subject, template=" in ".join(filter(None, (shown.template, where.template)))
+        return replace(
+            where, subject=shown.subject, template=" in ".join(filter(None, (shown.template, where.template)))
         )
 
-    workloads = [replace(each, origin=each.origin._replace(path=path, via=via)) for each in entry.workloads]
+    workloads = [replace(each, origin=replace(each.origin, path=path, via=via)) for each in entry.workloads]
     return replace(entry, locator=locator, workloads=workloads)
 
 
@@ -84,11 +85,11 @@ def _in_namespace(
         if is_directed or entry.identity.namespace != default:
             return entry
     namespace = target_namespace.of(holder.identity.namespace) or inventory.namespace
-    workloads = [replace(each, identity=each.identity._replace(namespace=namespace)) for each in entry.workloads]
+    workloads = [replace(each, identity=replace(each.identity, namespace=namespace)) for each in entry.workloads]
     return replace(entry, workloads=workloads)
 
 
-class _Result(NamedTuple):
+class _Result(Struct, frozen=True):
     objects: list[Any]
     """What each task's object becomes; None where it cannot be planned."""
     is_placed: bool

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec import Struct
+
 from placer.checks import overlays
-from placer.checks.framework import Finding
 from placer.core.errors import PlacerError
-from placer.inventory.skips import Skip, Skipped, SkipReason
+from placer.core.findings import Finding
+from placer.inventory.skips import Skip, SkipReason
 from placer.pipeline.driver import DocumentState, Stage
 from placer.pipeline.review import Review
 from placer.plan.planner import Placement
 from placer.profile.choice import IGNORE, finding_ids
-from placer.records import NamedTuple
 from placer.sources.kustomize.build_patches import in_cases
 from placer.sources.kustomize.builds import BaseResource, BuiltResource
 from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through
@@ -22,7 +23,7 @@ from placer.sources.kustomize.transformers import moved
 _FOLLOWS_FROM_AN_OVERRIDE = ("not-placed", "not-pinned", "unschedulable", "daemonset-gap")
 
 
-class _Seen(NamedTuple):
+class _Seen(Struct, frozen=True):
     """What the checks made of one object."""
 
     findings: list[Finding]
@@ -47,13 +48,13 @@ class CheckOverlays(OverlayStage):
                 self._judge(case)
         review.unchecked[:] = [each for each in review.unchecked if not self.is_followed(each)]
         review.findings += in_cases(cases, self.profile)
-        for doubt in self.doubts(cases):
-            review.unchecked.append(Skipped(doubt.where, Skip(SkipReason.NOT_RENDERED, doubt.why)))
-            review.findings.append(overlays.unfollowed(doubt.where, doubt.layer.name, doubt.why, doubt.advice))
-        for doubt in self.unseen():
-            review.unchecked.append(Skipped(doubt.where, Skip(SkipReason.NOT_RENDERED, doubt.why)))
-            advice = f"use `-k {doubt.layer.name}`" if has_own_patches(doubt.layer) else doubt.advice
-            review.findings.append(overlays.unseen(doubt.where, doubt.why, advice))
+        for layer, doubt in self.doubts(cases):
+            review.unchecked.append(Skip(SkipReason.NOT_RENDERED, doubt.message).at(doubt.where))
+            review.findings.append(overlays.unfollowed(doubt.where, layer.name, doubt.message, doubt.fix))
+        for layer, doubt in self.unseen():
+            review.unchecked.append(Skip(SkipReason.NOT_RENDERED, doubt.message).at(doubt.where))
+            advice = f"use `-k {layer.name}`" if has_own_patches(layer) else doubt.fix
+            review.findings.append(overlays.unseen(doubt.where, doubt.message, advice))
         review.run.errors += self.unread()
 
     def _seen(self, unit: DocumentState) -> _Seen:

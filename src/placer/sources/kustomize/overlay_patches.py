@@ -10,9 +10,12 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from placer.core.edits import applied
-from placer.core.errors import Conflict, PlacerError, Shortfall
-from placer.core.findings import Note
+from placer.core.errors import Conflict, PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Location, Route, dotted
 from placer.inventory.files import is_generated
 from placer.inventory.objects import Inventory
@@ -20,7 +23,6 @@ from placer.inventory.skips import SkipReason
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
 from placer.plan.planner import Status
 from placer.profile.model import Profile
-from placer.records import NamedTuple
 from placer.sources.kustomize.builds import BaseResource, BuiltResource, DocumentId
 from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, is_release, through
 from placer.sources.kustomize.patch_editor import PatchEditor, splices_for
@@ -29,13 +31,13 @@ from placer.sources.kustomize.patch_files import in_order
 from placer.sources.kustomize.transformers import Data, Read
 
 
-class PlannedObject(NamedTuple):
+class PlannedObject(Struct, frozen=True):
     """What the command makes of one object."""
 
     obj: Data | None
     """None if it cannot tell."""
     errors: list[PlacerError]
-    warnings: list[Note]
+    warnings: list[Finding]
     undecided: str
     """Its namespaces, if they would decide differently."""
     tally: Mapping[Status, int] = {}
@@ -45,17 +47,10 @@ class PatchOverlays(OverlayStage):
     """Add the changes to patches to the run's rewrites."""
 
     def __init__(
-        self,
-        inventory: Inventory,
-        profile: Profile,
-        run: Run,
-        planning: Callable[[Run], Sequence[Stage]],
-        *,
-        strict: bool,
+        self, inventory: Inventory, profile: Profile, run: Run, planning: Callable[[Run], Sequence[Stage]]
     ) -> None:
         super().__init__(inventory, profile)
         self._run = run
-        self._strict = strict
         self._scratch = Run()
         self._stages = planning(self._scratch)
         self._outcomes: dict[BuiltResource | BaseResource, PlannedObject] = {}
@@ -74,7 +69,7 @@ class PatchOverlays(OverlayStage):
         run = self._run
         if run.errors:
             return
-        known = {(each.where.file, each.message) for each in run.messages if isinstance(each, Note)}
+        known = {(each.where.file, each.message) for each in run.messages}
         cases, editor = self.concerned(), PatchEditor(self.cases, self._wanted)
         self._report_doubts(cases)
         if any(has_own_patches(case.build.layer) for case in cases):
@@ -120,7 +115,7 @@ class PatchOverlays(OverlayStage):
             if old is None or old == new or not self._is_news(case.base, f"{step.where} {step.path}"):
                 continue
             reads = f"this {'var' if step.is_var else 'replacement'} reads {step.path}"
-            where = step.where._replace(subject=case.base.locate().subject)
+            where = replace(step.where, subject=case.base.locate().subject)
             if new is None:
                 problem = f"conflict: {reads}, which the edit takes out, so {case.build.layer.name} would not build"
                 error = Conflict(problem, "Give it another source, or annotate the workload with placer/skip", ())
@@ -131,22 +126,21 @@ class PatchOverlays(OverlayStage):
                 self._shortfall(f"{reads}, which the edit changes, so its copies change too; {advice}", where)
 
     def _report_doubts(self, cases: Sequence[BuiltResource]) -> None:
-        for doubt in self.doubts(cases):
-            self._shortfall(f"{doubt.layer.name} may not be placed, as {doubt.why}; {doubt.advice}", doubt.where)
-        for doubt in self.unseen():
-            if has_own_patches(doubt.layer):
-                message = f"{doubt.why}, so only `-k {doubt.layer.name}` keeps its workloads placed"
-                self._run.messages.append(Note(message, doubt.where))
+        for layer, doubt in self.doubts(cases):
+            self._shortfall(f"{layer.name} may not be placed, as {doubt.message}; {doubt.fix}", doubt.where)
+        for layer, doubt in self.unseen():
+            if has_own_patches(layer):
+                message = f"{doubt.message}, so only `-k {layer.name}` keeps its workloads placed"
+                self._run.messages.append(Finding(message, doubt.where))
             else:
-                self._shortfall(f"{doubt.why}, so any workloads in it are not placed; {doubt.advice}", doubt.where)
+                self._shortfall(f"{doubt.message}, so any workloads in it are not placed; {doubt.fix}", doubt.where)
         for error in self.unread():
             self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
 
     def _report_stale_patches(self, cases: Sequence[BuiltResource]) -> None:
-        from placer.sources.kustomize.build_patches import in_cases, tell
+        from placer.sources.kustomize.build_patches import in_cases
 
-        for finding in in_cases(cases, self.profile):
-            tell(self._run, finding, strict=self._strict)
+        self._run.messages += in_cases(cases, self.profile)
 
     def _outcome(self, unit: DocumentState) -> PlannedObject:
         scratch = self._scratch
@@ -159,7 +153,7 @@ class PatchOverlays(OverlayStage):
         return PlannedObject(
             applied(unit.piece.document.data, unit.edits) if is_known else None,
             list(scratch.errors),
-            [each for each in scratch.messages if isinstance(each, Note) and each.warning],
+            [each for each in scratch.messages if each.is_warning or each.fails_strict],
             skips.get(SkipReason.OVERLAID, ""),
             dict(scratch.tally),
         )
@@ -242,10 +236,7 @@ class PatchOverlays(OverlayStage):
             self._run.errors.append(error)
 
     def _shortfall(self, message: str, where: Location) -> None:
-        if self._strict:
-            self._run.errors.append(Shortfall(message, where))
-        else:
-            self._run.messages.append(Note(message, where, warning=True))
+        self._run.messages.append(Finding.shortfall(message, where))
 
     def _forget_followed_patches(self) -> None:
         run = self._run
@@ -282,5 +273,5 @@ def _conflict(case: BuiltResource, editor: PatchEditor, wanted: Data | None) -> 
         if hit:
             advice = f"This patch serves other workloads too, or placer may not edit it. {advice}"
     error = Conflict(problem, advice, route)
-    error.where = where._replace(subject=subject)
+    error.where = replace(where, subject=subject)
     return error

@@ -5,19 +5,19 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from placer.core.edits import applied
 from placer.core.errors import PlacerError
-from placer.core.locations import Location
+from placer.core.findings import Finding
+from placer.core.locations import Location, ResourceId
 from placer.inventory.inputs import TargetNamespace
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skipped, SkipReason
-from placer.kube.objects import ResourceId
+from placer.inventory.skips import SkipReason
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Stage
 from placer.profile.model import Profile
-from placer.records import NamedTuple, cached_property
 from placer.sources.helm.stages import KINDS
 from placer.sources.kustomize import placer_patches
 from placer.sources.kustomize.builds import BaseResource, Build, BuiltResource, BuiltResources, DocumentId
@@ -28,18 +28,11 @@ from placer.sources.kustomize.transformers import Data, moved
 from placer.yamltext.source import Source
 
 
-class Doubt(NamedTuple):
-    """Something that keeps placer from knowing what a layer builds."""
-
-    where: Location
-    why: str
-    layer: Kustomization
-
-    @property
-    def advice(self) -> str:
-        """What to do about it."""
-        way = "pipe its build into `placer check`" if self.layer.is_deployer else f"use `-k {self.layer.name}`"
-        return f"{way}, and to silence this, annotate it with `placer/ignore: overlay-overrides`"
+def _unknown(why: str, where: Location, layer: Kustomization) -> tuple[Kustomization, Finding]:
+    """Say what keeps placer from knowing what a kustomization builds."""
+    way = "pipe its build into `placer check`" if layer.is_deployer else f"use `-k {layer.name}`"
+    fix = f"{way}, and to silence this, annotate it with `placer/ignore: overlay-overrides`"
+    return layer, Finding.shortfall(why, where, fix=fix)
 
 
 class OverlayStage(Stage):
@@ -145,33 +138,33 @@ class OverlayStage(Stage):
         """Wrap an object as it stands in its file."""
         return _unit(base, base.found.data, self.namespaces_of_base(base), None)
 
-    def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[Doubt]:
+    def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield each step that stands in the way of some cases, once."""
-        found: dict[Location, Doubt | None] = {}
+        found: dict[Location, tuple[Kustomization, Finding] | None] = {}
         for case in cases:
             is_trusted = any(each.is_trusted for each in case.build.parts)
             blind = (each for each in case.before.blind if not each.seen_by or self._keys.intersection(each.seen_by))
             for step in filter(None, (case.before.obstacle, *blind)):
-                found.setdefault(step.where, None if is_trusted else Doubt(step.where, step.why, case.build.layer))
+                found.setdefault(step.where, None if is_trusted else _unknown(step.why, step.where, case.build.layer))
         for layer in dict.fromkeys(case.build.layer for case in cases):
             for where, identity in self.cases.strays(layer, self._has_workloads):
                 why = f"this patch is for {identity}, which placer does not find in the build"
-                found.setdefault(where, None if layer.is_trusted else Doubt(where, why, layer))
+                found.setdefault(where, None if layer.is_trusted else _unknown(why, where, layer))
         return filter(None, found.values())
 
-    def unseen(self) -> Iterator[Doubt]:
+    def unseen(self) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield whatever gives the kustomizations in the input objects that placer cannot see."""
         for layer in self.tree.layers:
             if layer.file in self.given and not (layer.is_skipped or layer.is_trusted):
-                yield from (Doubt(where, what, layer) for where, what in layer.unseen)
+                yield from (_unknown(each.message, each.where, layer) for each in layer.unseen)
 
     def unread(self) -> list[PlacerError]:
         """Return the failures to read bases that are not in the input."""
         return [each for each in self.cases.unread if os.path.realpath(each.where.file) not in self.given]
 
-    def is_followed(self, message: object) -> bool:
+    def is_followed(self, message: Finding) -> bool:
         """Whether a message says that something was left alone, though it has been dealt with in its builds."""
-        if not (isinstance(message, Skipped) and message.skip.why in (SkipReason.PATCH, SkipReason.GENERATED)):
+        if message.id not in (SkipReason.PATCH.value, SkipReason.GENERATED.value):
             return False
         return os.path.realpath(message.where.file) in self._followed
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from placer.disk import is_inside
 from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text
-from placer.records import cached_property
 from placer.sources.kustomize import patch_edits, placer_patches
 from placer.sources.kustomize.builds import Build, BuiltResource, BuiltResources, Tree
 from placer.sources.kustomize.patch_edits import Inexpressible, gaps

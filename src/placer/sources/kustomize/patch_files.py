@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from placer.core.edits import Edit, Replace
 from placer.core.locations import Location, Route
 from placer.inventory.files import is_generated
 from placer.inventory.inputs import Input, InputDocument
 from placer.kube.paths import get
-from placer.records import NamedTuple, cached_property
 from placer.sources.helm.differences import edits_between
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.source import Source, Splice, decode
 
 
-class SourcePosition(NamedTuple):
+class SourcePosition(Struct, frozen=True):
     """A value in a document."""
 
     piece: InputDocument

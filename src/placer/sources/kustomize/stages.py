@@ -6,7 +6,6 @@ The code that does the work is slow to import, so it is loaded only if there are
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from placer.inventory.objects import Inventory
@@ -42,18 +41,18 @@ def deciding(inventory: Inventory, planner: Planner) -> list[Stage]:
 
 
 def keeping(
-    inventory: Inventory, profile: Profile, run: Run, planning: Callable[[Run], Sequence[Stage]], *, strict: bool
+    inventory: Inventory, profile: Profile, run: Run, planning: Callable[[Run], Sequence[Stage]]
 ) -> list[Stage]:
     """Return the stages that carry edits into patches. They go after splicing; `planning` makes those before it."""
     given = _arranged(inventory)
     if given and given.tree:
         from placer.sources.kustomize.overlay_patches import PatchOverlays
 
-        return [PatchOverlays(inventory, profile, run, planning, strict=strict)]
+        return [PatchOverlays(inventory, profile, run, planning)]
     if given and given.output:
-        from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild, tell
+        from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild
 
-        staleness = FindStalePatches(given.output, given.source, profile, run, partial(tell, run, strict=strict))
+        staleness = FindStalePatches(given.output, given.source, profile, run, run.messages.append)
         return [staleness, PatchBuild(given.output, run)] if given.output.is_patched else [staleness]
     return []
 

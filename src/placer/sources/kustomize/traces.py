@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
 from typing import Any
 
+from msgspec import Struct, field
+from msgspec.structs import replace
+
 from placer.core.errors import PlacerError
-from placer.core.locations import Location, Route
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import TargetNamespace
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import as_map, get
-from placer.records import NamedTuple, dataclass
 from placer.sources.kustomize import transformers
 from placer.sources.kustomize.patch_files import PatchText
 from placer.sources.kustomize.patches import PatchFails, json_patched, merge_patched
 from placer.sources.kustomize.transformers import Data, End, Opaque, Patch, Read, Scale, Step, Transformer
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Drafts:
+class Drafts(Struct, frozen=True, kw_only=True, eq=False):
     """The patches as they are to be, where that differs from their text."""
 
     changed: Mapping[PatchText, Sequence[Any]] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Drafts:
 AS_WRITTEN = Drafts()
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True):
     """One patch, and the object that it was given."""
 
     step: Patch
@@ -62,7 +62,7 @@ class Hit(NamedTuple):
         return self.step.text.locate(self.number, route)
 
 
-class BuildFailure(NamedTuple):
+class BuildFailure(Struct, frozen=True):
     """Why placer cannot tell what a build gives."""
 
     where: Location
@@ -71,7 +71,7 @@ class BuildFailure(NamedTuple):
     """The patch that does not fit the object, if that is the reason."""
 
 
-class BuildTrace(NamedTuple):
+class BuildTrace(Struct, frozen=True):
     """What a build made of an object."""
 
     obj: Data | None
@@ -97,7 +97,7 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Buil
                 for number, patch in _meant(step, drafts, obj, names):
                     hit = Hit(step, number, patch, obj)
                     after = _patched(obj, patch, renames=step.renames)
-                    hits.append(hit._replace(after=after))
+                    hits.append(replace(hit, after=after))
                     if after is None:
                         return BuildTrace(None, hits)
                     obj = after

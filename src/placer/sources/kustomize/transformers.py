@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from placer.core.locations import Location, Route
+from msgspec import Struct
+from msgspec.structs import replace
+
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import TargetNamespace
-from placer.kube.objects import ResourceId, identify
+from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text, get
-from placer.records import NamedTuple, dataclass
 from placer.sources.kustomize import patches
 from placer.sources.kustomize.patch_files import PatchText
 
@@ -29,8 +31,7 @@ Data = dict[str, Any]
 # The fields that `replacements` and `vars` read, and copy to other places in a build.
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Read:
+class Read(Struct, frozen=True, kw_only=True, eq=False):
     """A step that reads one field of one object."""
 
     where: Location
@@ -43,7 +44,7 @@ class Read:
     def picks(self, names: Sequence[ResourceId]) -> bool:
         """Whether it means an object, by any name that it has had."""
         keys = [key for key in ("group", "kind", "name", "namespace") if self.source.get(key)]
-        full = (each._replace(namespace=each.namespace or "default") for each in names)
+        full = (replace(each, namespace=each.namespace or "default") for each in names)
         return any(all(getattr(each, key) == as_text(self.source[key]) for key in keys) for each in full)
 
     def value_in(self, obj: Any) -> Any:
@@ -62,14 +63,13 @@ def _item(items: list[Any], part: str) -> Any:
     return {str(index): each for index, each in enumerate(items)}.get(str(len(items) - 1) if part == "-" else part)
 
 
-class Transformer(NamedTuple):
+class Transformer(Struct, frozen=True):
     """A step that treats every object alike, and that placer never needs to edit."""
 
     apply: Callable[[Data], Data]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Patch:
+class Patch(Struct, frozen=True, kw_only=True, eq=False):
     """An entry of `patches`, or one like it."""
 
     text: PatchText
@@ -79,8 +79,7 @@ class Patch:
     """Whether a strategic patch may change an object's name."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Opaque:
+class Opaque(Struct, frozen=True, kw_only=True, eq=False):
     """A step that placer cannot follow."""
 
     where: Location
@@ -92,14 +91,13 @@ class Opaque:
     """The keys of `match` that could see its change. With none, it changes the placement itself."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class End:
+class End(Struct, frozen=True, kw_only=True, eq=False):
     """The end of a kustomization's own steps, where placer can add patches."""
 
     file: str
 
 
-class Scale(NamedTuple):
+class Scale(Struct, frozen=True):
     """An entry of `replicas`."""
 
     name: str
@@ -170,4 +168,4 @@ def is_named(patch: Data, names: Sequence[ResourceId]) -> bool:
 
 
 def _in_full(identity: ResourceId) -> ResourceId:
-    return identity if identity.namespace else identity._replace(namespace="default")
+    return identity if identity.namespace else replace(identity, namespace="default")

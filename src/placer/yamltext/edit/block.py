@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from placer.yamltext.edit.splice import Entries, Splicer
 from placer.yamltext.tree import Branch, YamlNode
 
@@ -44,7 +46,7 @@ class _Collection:
             return style.lines(added, self._column)
         dash, item = self._start(like), self._node.entry(like)
         gap = item.start - dash if item.start <= self._layout.line_end(dash) else 2
-        style = style._replace(item_indent=max(gap, 2))
+        style = replace(style, item_indent=max(gap, 2))
         if isinstance(item, Branch) and item.flow and item.children:
             lead = " " * self._column + "-".ljust(style.item_indent)
             return [lead + each for each in splicer.flow_style(dash).entries(added)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from placer.yamltext.edit.splice import Cut, Entries, Splicer, apply_cuts
 from placer.yamltext.render import FlowStyle
 from placer.yamltext.tree import Branch
@@ -63,9 +65,9 @@ class _Collection:
         layout, start, value = self._layout, self._start(like), self._node.entry(like)
         style = self._splicer.flow_style(start)
         if not layout.starts_line(start):
-            return style._replace(indent=None).entries(added), style.space
+            return replace(style, indent=None).entries(added), style.space
         if not self._node.is_map and isinstance(value, Branch) and value.end <= layout.line_end(start):
-            style = style._replace(indent=None)
+            style = replace(style, indent=None)
         margin = layout.indentation(start)
         return style.entries(added, margin), style.newline + margin
 

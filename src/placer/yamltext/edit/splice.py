@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from placer.records import NamedTuple
+from msgspec import Struct
+
 from placer.yamltext import render
 from placer.yamltext.layout import Layout
 from placer.yamltext.tree import Branch, Document
@@ -75,7 +76,7 @@ class Entries:
             (self.instead if last in self.dropped else self.after).setdefault(last, {}).update(added)
 
 
-class _ScalarAbove(NamedTuple):
+class _ScalarAbove(Struct, frozen=True):
     """A block scalar that ends where a removal starts."""
 
     chomping: str

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import Struct
 from ruamel.yaml import events
 
 from placer.core.errors import PlacerError
-from placer.records import NamedTuple
 from placer.yamltext import limits, scalars
 from placer.yamltext.scalars import MERGE
 from placer.yamltext.tree import ALIAS, Branch, Document, Leaf, YamlNode
@@ -27,7 +27,7 @@ class UnknownAlias(PlacerError):
     """An alias has no anchor before it."""
 
 
-class _Size(NamedTuple):
+class _Size(Struct, frozen=True):
     """What a value comes to once its aliases are written out."""
 
     nodes: int

@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
-from placer.records import cached_property
 from placer.yamltext import scalars
 from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.tree import Branch, Leaf, YamlNode

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from placer.core.locations import Location
 from placer.core.words import printable
-from placer.report import simulation_words as words
+from placer.report import simulation as words
 from placer.scheduler.results import Result
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -36,8 +38,8 @@ def _blocks(result: Result) -> Iterator[str]:
         if scenario.without:
             yield f"#### Without {_code(scenario.without)}"
         yield from _problems(scenario)
-    for where, why in result.unchecked:
-        yield f"**Not simulated:** {_code(where.describe(why))}"
+    for skipped in result.unchecked:
+        yield f"**Not simulated:** {_code(skipped.where.describe(skipped.message))}"
     if rows := list(words.use_rows(result.pools)):
         yield f"#### Pools without {_code(result.without)}" if result.without else "#### Pools"
         yield _table(
@@ -47,7 +49,7 @@ def _blocks(result: Result) -> Iterator[str]:
 
 def _problems(result: Result) -> Iterator[str]:
     for outcome in words.shortfalls(result):
-        where = outcome.where._replace(subject=outcome.where.subject or str(outcome.identity))
+        where = words.place_of(outcome)
         details = (_details(f"{each.cause.value}: {each.message}", each.fix) for each in outcome.reasons)
         yield _problem(f"**{outcome.verdict.word}** {_named(where)}: {words.share(outcome)}", "\n".join(details))
     for remark in result.findings:
@@ -56,7 +58,7 @@ def _problems(result: Result) -> Iterator[str]:
 
 
 def _named(where: Location) -> str:
-    subject, place = where._replace(file="").describe(""), Location(where.file, where.line).describe("")
+    subject, place = replace(where, file="").describe(""), Location(where.file, where.line).describe("")
     return " at ".join(_code(each) for each in (subject, place) if each)
 
 

@@ -1,0 +1,94 @@
+"""What `check` prints besides its findings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from placer.core.findings import Severity
+from placer.core.words import count, printable
+from placer.inventory.skips import SkipReason
+from placer.kube.taints import Fit
+from placer.pipeline.review import Judged, Review
+from placer.report import json_records
+from placer.report.unexamined import unexamined
+
+_IN_GENERAL = {
+    SkipReason.OWNED: "its controller is in the same input",
+    SkipReason.CHART_MISSING: "its chart or folder is not at hand",
+    SkipReason.GUESSED: "some of its values are not known",
+}
+"""The reasons that hold a name, as they are said of many."""
+
+
+def doubted(review: Review) -> Iterator[str]:
+    """Name each workload that has no verdict, with what is not known."""
+    for judged in review.workloads:
+        if judged.doubts:
+            yield judged.where.describe(f"no verdict: {'; '.join(judged.doubts)}")
+
+
+def summary(review: Review, *, verbose: bool) -> Iterator[str]:
+    """Say how much was checked, and what was not."""
+    context, severities = review.context, Counter(finding.severity for finding in review.findings)
+    checked = f"Checked {count(len(review.workloads), 'workload')}"
+    if context.targets:
+        checked += (
+            f" against {count(len(context.nodes), 'node') if context.nodes else count(len(context.targets), 'pool')}"
+        )
+    results = [count(severities[Severity.ERROR], "error"), count(severities[Severity.WARNING], "warning")]
+    if severities[Severity.NOTE]:
+        results.append(count(severities[Severity.NOTE], "note"))
+    if review.ignored:
+        results.append(f"{review.ignored:,} silenced")
+    yield f"{checked}: {', '.join(results)}."
+    if waiting := sum(each.verdicts.fit is Fit.FITS and review.needs_new_node(each) for each in review.workloads):
+        yield f"{count(waiting, 'workload')} can run only after scaling up; `placer explain` says which pool."
+    unsure = [each for each in review.workloads if each.verdicts and each.verdicts.fit is Fit.UNKNOWN]
+    if unsized := sum(not each.doubts for each in unsure):
+        yield f"Fits by taints and labels; size not checked: {count(unsized, 'workload')}. Give pools a `capacity`."
+    if doubted := len(unsure) - unsized:
+        yield f"No verdict for {count(doubted, 'workload')}; `placer explain` says what is not known."
+    if not context.targets:
+        yield "Not checked: whether they can be scheduled, as there are no pools and no --nodes."
+    if verbose:
+        yield from (each.where.describe(f"not checked, as {each.message}") for each in review.unchecked)
+    elif review.unchecked:
+        reasons = Counter(_IN_GENERAL.get(SkipReason(each.id), each.message) for each in review.unchecked).most_common(
+            3
+        )
+        listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons)
+        yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
+    yield from unexamined(review.run.unexamined, verbose=verbose)
+    yield "Not judged: free capacity, pod affinity, topology spread and volumes; `placer simulate` does that."
+
+
+def _workload(judged: Judged, review: Review) -> dict[str, Any]:
+    verdicts = judged.verdicts
+    blocked = verdicts.names(Fit.BLOCKED)
+    return {
+        **json_records.place(judged.where, judged.identity),
+        "path": judged.path,
+        "verdict": verdicts.fit.word,
+        "fits": verdicts.names(Fit.FITS),
+        "unknown": verdicts.names(Fit.UNKNOWN),
+        "blocked": {name: [reason.text for reason in verdicts[name].deciding] for name in blocked},
+        "afterScalingUp": review.needs_new_node(judged),
+        "doubts": list(judged.doubts),
+    }
+
+
+def document(review: Review) -> dict[str, Any]:
+    """Return the report as JSON. This shape is public: add to it, but change nothing."""
+    result: dict[str, Any] = {
+        "version": 1,
+        "workloads": [_workload(each, review) for each in review.workloads],
+        "findings": [json_records.finding(each, path=each.path, edits=each.patch) for each in review.findings],
+        "unchecked": json_records.unchecked(review.unchecked),
+    }
+    if review.run.unexamined:
+        result["unexamined"] = dict(review.run.unexamined)
+    if review.context.groups:
+        result["groups"] = {each.name: list(each.node_names) for each in review.context.groups}
+    return result
