@@ -9,7 +9,7 @@ demo: $(READY) ## Place a sample with a bundled profile, and show the diff
 	$(BIN)/placer apply -p wallaroo --diff samples/wallaroo/platform.yaml
 
 test: $(READY) ## Run the tests that need only Python
-	$(BIN)/pytest --ignore tests/e2e $(ARGS)
+	$(BIN)/pytest --numprocesses auto --ignore tests/e2e $(ARGS)
 
 lint: $(READY) ## Run ruff and mypy
 	$(BIN)/ruff check .
@@ -21,7 +21,7 @@ format: $(READY) ## Format the code
 	$(BIN)/ruff format .
 
 e2e: $(READY) tools ## Test against real Helm, kustomize, pre-commit, Kubernetes and a registry
-	$(BIN)/pytest tests/e2e $(ARGS)
+	$(BIN)/pytest --numprocesses auto tests/e2e $(ARGS)
 
 bench: $(READY) tools ## Compare speed and memory with yq, kustomize and crane
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -21,14 +21,14 @@ from placer.pipeline.rewrite import rewrite
 from placer.plan.planner import Planner
 from placer.profile.choice import Options
 from placer.report import diagnosis as diagnosis_report
-from placer.report import diff, findings
+from placer.report import diff, text
 from placer.yamltext import jsonspans
 from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read import documents, read, skim
 from placer.yamltext.source import Source, Splice, encode
-from tests.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES, assert_same_as_libyaml
-from tests.styles import Writer
-from tests.test_properties import random_objects
+from tests.support.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES, assert_same_as_libyaml
+from tests.support.styles import Writer
+from tests.yamltext.test_properties import random_objects
 
 PROFILE = b"""
 pools:
@@ -72,8 +72,9 @@ def editor(data):
     """The edited stream holds just the planned objects, and a second run changes nothing."""
     try:
         source = Source("input", data)
-        findings.text(
-            review(Inventory([Input(source=source)], namespace="shop"), PLANNER.profile, PLANNER.options), colour=False
+        text.findings(
+            review(Inventory([Input(source=source)], namespace="shop"), PLANNER.profile, PLANNER.options).findings,
+            colour=False,
         )
         run = rewrite(Inventory([Input(source=source)], namespace="shop"), PLANNER, keep_plans=True)
     except PlacerError as error:
@@ -163,13 +164,13 @@ def _manifests():
 
 
 def _lists():
-    from tests.test_lists import LISTS
+    from tests.yamltext.test_lists import LISTS
 
     return [text.encode() for text, _ in LISTS.values()] + [each for each in _manifests() if b"items" in each]
 
 
 def _profiles():
-    from tests.test_profiles import EVERYTHING
+    from tests.profile.test_profiles import EVERYTHING
 
     paths = [*(ROOT / "profiles").iterdir(), SAMPLES / "placer.yaml", SAMPLES / "openshift-ai" / "hardwareprofile.yaml"]
     return [
@@ -179,7 +180,7 @@ def _profiles():
 
 
 def _messages():
-    from tests.test_diagnose import EVENT, MESSAGE, UNNAMED
+    from tests.diagnose.test_diagnose import EVENT, MESSAGE, UNNAMED
 
     return [
         (SAMPLES / "azureml" / "error.txt").read_bytes(),

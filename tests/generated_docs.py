@@ -7,7 +7,7 @@ import subprocess
 
 from placer.kube import kinds
 from placer.kube.pod_spec_paths import FieldScope, Role
-from tests.helpers import PLACER, ROOT, SAMPLES
+from tests.support.helpers import PLACER, ROOT, SAMPLES
 
 KINDS = ROOT / "docs" / "kinds.md"
 KINDS_MARKER = "<!-- `make docs` writes the rest of this page from src/placer/kube/kinds/. -->\n"

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import placer
-from tests.helpers import ML, ML_PROFILE, ML_TOLERATION, POD_TEXT, custom, listed, pod, profile, write
+from tests.support.helpers import ML, ML_PROFILE, ML_TOLERATION, POD_TEXT, custom, listed, pod, profile, write
 
 
 def test_apply_gives_what_the_command_gives(cli):

@@ -12,9 +12,9 @@ from placer.checks.catalogue import CHECKS
 from placer.cli.app import COMMANDS
 from placer.profile import conditions
 from placer.profile.reader import POOL_KEYS, PROFILE_KEYS, RULE_KEYS
-from tests.console import blocks, readme_session, run_session
 from tests.generated_docs import GENERATED
-from tests.helpers import POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
+from tests.support.console import blocks, readme_session, run_session
+from tests.support.helpers import POD_TEXT, ROOT, SAMPLES, custom, load, profile, stream, workload, write
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 CHECKS_PAGE = PAGES[ROOT / "docs" / "checks.md"]

@@ -1,34 +1,35 @@
-"""Imports point only upward, and each big library has one user."""
+"""Imports point only upward, each big library has one user, and each class name means one thing."""
 
 import ast
+from collections import Counter
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 PACKAGE = ROOT / "src" / "placer"
 ORDER = [
-    "records",
-    "diagnostics",
-    "edits",
+    "core",
     "yamltext",
     "disk",
     "kube",
-    "scheduler",
+    "pools",
     "oci",
     "inventory",
     "profile",
     "importers",
-    "loading",
+    "loader",
+    "cluster",
+    "scheduler",
     "plan",
-    "charts",
-    "kustomize",
     "simulation",
     "checks",
     "diagnose",
-    "engine",
+    "pipeline",
+    "sources",
     "report",
     "integrations",
+    "webhook",
     "api",
     "torchx",
     "cli",
@@ -37,15 +38,22 @@ OWNERS = {
     "ruamel": "yamltext",
     "rich": "report",
     "urllib3": "oci",
-    "uvicorn": "integrations",
+    "uvicorn": "webhook",
     "typer": "cli",
 }
-FORBIDDEN = {"kube": {"yamltext", "disk"}, "scheduler": {"yamltext", "disk"}, "plan": {"yamltext", "disk", "oci"}}
+FORBIDDEN = {
+    **dict.fromkeys(["kube", "pools", "scheduler"], frozenset({"yamltext", "disk"})),
+    "plan": {"yamltext", "disk", "oci"},
+}
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem[0] != "_")
 
 
+def tree(path):
+    return ast.parse(path.read_text(encoding="utf-8"))
+
+
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in ast.walk(tree(path)):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -65,3 +73,8 @@ def test_imports(layer):
 
 def test_every_module_is_in_a_layer():
     assert {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in MODULES} == set(ORDER)
+
+
+def test_no_class_name_means_two_things():
+    names = Counter(node.name for path in MODULES for node in tree(path).body if isinstance(node, ast.ClassDef))
+    assert [name for name, times in names.items() if times > 1 and not name.startswith("_")] == []

@@ -7,7 +7,7 @@ import pytest
 
 import placer
 from tests import surface
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 FOLDER = ROOT / "tests" / "released"
 RELEASED = json.loads((FOLDER / "surface.json").read_text())

@@ -11,8 +11,8 @@ from pathlib import Path
 from tests.bench import charts, files, inputs, pools, regression, simulation, webhook, webhook_limits
 from tests.bench.measure import Targets, interleaved, once
 from tests.e2e.tools import offline_pip, run, tool
-from tests.helpers import ML, ROOT, container, listed, pod, write
-from tests.mock_registry import MockRegistry
+from tests.support.helpers import ML, ROOT, container, listed, pod, write
+from tests.support.mock_registry import MockRegistry
 
 PLACER, PYTHON = "env/bin/placer", "env/bin/python"
 APPLY = [PLACER, "apply", *ML]

@@ -6,9 +6,9 @@ import statistics
 from pathlib import Path
 
 from tests.bench.measure import interleaved, once
-from tests.charts import POOLS, flux
 from tests.e2e.tools import tool
-from tests.helpers import write
+from tests.support.charts import POOLS, flux
+from tests.support.helpers import write
 
 PLACER = "env/bin/placer"
 RULES = 'rules: [{match: {kind: DaemonSet}, pool: "*", mode: tolerate}, {match: {storage: true}, pool: system}, {pool: spot}]'

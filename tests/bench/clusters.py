@@ -8,7 +8,7 @@ from placer.cluster.redaction import redacted
 from tests.e2e.judge import all_listed
 from tests.e2e.random_clusters import GPU, HOST, made
 from tests.e2e.stand_ins import ZONE
-from tests.helpers import PREFERRED, REQUIRED, container
+from tests.support.helpers import PREFERRED, REQUIRED, container
 
 # Each pool's cores, GiB of memory, and nodes in every twenty.
 POOLS = {"general": (8, 32, 10), "compute": (16, 32, 5), "memory": (8, 64, 4), "gpu": (16, 64, 1)}

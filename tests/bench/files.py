@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.bench import inputs
 from tests.bench.measure import interleaved, once
-from tests.helpers import ML, POD_TEXT, write
+from tests.support.helpers import ML, POD_TEXT, write
 
 APPLY = ["env/bin/placer", "apply", *ML]
 COUNT = 10_000

@@ -3,7 +3,7 @@
 import json
 import textwrap
 
-from tests.helpers import listed, load, node
+from tests.support.helpers import listed, load, node
 
 DEPLOYMENT = """\
 # Source: shop/templates/service-{n}.yaml

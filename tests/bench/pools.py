@@ -1,7 +1,7 @@
 """Inputs on which work could grow with the square of their size, and a pool of every AWS type."""
 
 from tests.bench.measure import interleaved
-from tests.helpers import container, expression, listed, node, pod, required, stream, write
+from tests.support.helpers import container, expression, listed, node, pod, required, stream, write
 
 PLACER = "env/bin/placer"
 POOLS = "pools: {a: {labels: {pool: a}}, b: {labels: {pool: b}}}\nrules: [{pool: [a, b], onConflict: replace}]\n"

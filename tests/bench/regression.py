@@ -8,8 +8,8 @@ from tests.bench import inputs
 from tests.bench.measure import interleaved
 from tests.bench.webhook import rates
 from tests.e2e.tools import offline_pip, run
-from tests.helpers import ML, ROOT, container, listed, pod, write
-from tests.mock_registry import MockRegistry
+from tests.support.helpers import ML, ROOT, container, listed, pod, write
+from tests.support.mock_registry import MockRegistry
 
 PROGRAMS = {"now": "env/bin/placer", "base": "base/bin/placer"}
 MOST = 1.1

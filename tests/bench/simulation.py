@@ -14,8 +14,8 @@ from tests.bench import clusters
 from tests.bench.measure import interleaved, once
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.tools import run
-from tests.helpers import stream, write
-from tests.webhook import eventually
+from tests.support.helpers import stream, write
+from tests.support.webhook import eventually
 
 PLACER, PYTHON = "env/bin/placer", "env/bin/python"
 PODS, SHAPES, NODES = 8000, 150, 1500

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from tests.bench import inputs, load
-from tests.helpers import ML
-from tests.helpers import load as load_yaml
-from tests.webhook import Webhook, review
+from tests.support.helpers import ML
+from tests.support.helpers import load as load_yaml
+from tests.support.webhook import Webhook, review
 
 TURNS, REQUESTS, CONNECTIONS = 15, 10_000, 32
 

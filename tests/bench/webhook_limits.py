@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tests.helpers import container, load_all, pod, write
-from tests.webhook import Webhook, review
+from tests.support.helpers import container, load_all, pod, write
+from tests.support.webhook import Webhook, review
 
 PLACER = "env/bin/placer"
 CONNECTIONS = 2000

@@ -9,8 +9,8 @@ import trustme
 import urllib3
 
 from tests.e2e.tools import free_ports, run, tool
-from tests.helpers import write
-from tests.webhook import eventually
+from tests.support.helpers import write
+from tests.support.webhook import eventually
 
 FAST = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=2000"]
 CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "job")

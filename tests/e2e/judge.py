@@ -17,7 +17,7 @@ import placer
 from placer.cluster.redaction import redacted
 from placer.cluster.resources import RECORD_KIND, RECORD_VERSION, RESOURCES
 from tests.e2e.trials import run_trials
-from tests.helpers import listed, write
+from tests.support.helpers import listed, write
 
 BATCH = 100
 

@@ -5,7 +5,7 @@ import json
 
 from ruamel.yaml import YAML
 
-from tests.helpers import container, expression, required, workload, write
+from tests.support.helpers import container, expression, required, workload, write
 
 PROFILE = """\
 pools:

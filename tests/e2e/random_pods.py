@@ -1,6 +1,6 @@
 """Seeded pods and nodes, drawn from few enough words that they often meet."""
 
-from tests.helpers import PREFERRED, REQUIRED, container, node, pod
+from tests.support.helpers import PREFERRED, REQUIRED, container, node, pod
 
 KEYS, VALUES = ["a", "b", "example.com/c"], ["x", "y", "3", "10", "007", ""]
 TAINT_KEYS = ["t", "u", "node.kubernetes.io/not-ready", "node.kubernetes.io/unschedulable"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.e2e.random_clusters import GPU, HOST, RandomCluster, made
 from tests.e2e.stand_ins import ENDINGS, ZONE
-from tests.helpers import PREFERRED, REQUIRED, expression, required
+from tests.support.helpers import PREFERRED, REQUIRED, expression, required
 
 KINDS = {"Deployment": 10, "StatefulSet": 4, "DaemonSet": 2, "Job": 2, "Pod": 2}
 ROLLING = ("Deployment", "StatefulSet", "DaemonSet")

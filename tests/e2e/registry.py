@@ -8,9 +8,9 @@ import trustme
 import urllib3
 
 from tests.e2e.tools import free_ports, run, tool
-from tests.helpers import write
-from tests.mock_registry import digest_of
-from tests.webhook import eventually
+from tests.support.helpers import write
+from tests.support.mock_registry import digest_of
+from tests.support.webhook import eventually
 
 USER, PASSWORD = "me", "hunter2"
 

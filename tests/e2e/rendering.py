@@ -3,7 +3,7 @@
 import json
 
 from tests.e2e.tools import run
-from tests.helpers import load_all, write
+from tests.support.helpers import load_all, write
 
 
 def objects(text):

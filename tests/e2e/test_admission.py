@@ -9,8 +9,8 @@ import pytest
 
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.tools import placer, run
-from tests.helpers import ML, ROOT, container, load, node, pod, stream, workload, write
-from tests.webhook import eventually
+from tests.support.helpers import ML, ROOT, container, load, node, pod, stream, workload, write
+from tests.support.webhook import eventually
 
 CASES = 240
 GPU = "nvidia.com/gpu"

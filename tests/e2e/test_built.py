@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.tools import run, search_path, tool
-from tests.helpers import (
+from tests.support.helpers import (
     ML,
     ML_PROFILE,
     ML_TOLERATION,

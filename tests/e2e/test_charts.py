@@ -9,10 +9,10 @@ from pathlib import Path
 import jsonpatch
 import pytest
 
-from tests.charts import OWN, POOLS, SPOT, SYSTEM, chart, deployment, reading, studio
 from tests.e2e.rendering import objects, pods
 from tests.e2e.tools import run, tool
-from tests.helpers import ROOT, load, spec_of, write
+from tests.support.charts import OWN, POOLS, SPOT, SYSTEM, chart, deployment, reading, studio
+from tests.support.helpers import ROOT, load, spec_of, write
 
 CASES = ROOT / "tests" / "faults" / "repositories"
 TWO_POOLS = """\

@@ -9,9 +9,9 @@ import pytest
 from placer.kube import kinds, paths
 from placer.kube.pod_spec_paths import FIELDS
 from tests.e2e.tools import placer, run
-from tests.helpers import ML, ML_TOLERATION, POD_TEXT, SAMPLES, load, node, stream, write
-from tests.operators import EXAMPLES
-from tests.webhook import eventually
+from tests.support.helpers import ML, ML_TOLERATION, POD_TEXT, SAMPLES, load, node, stream, write
+from tests.support.operators import EXAMPLES
+from tests.support.webhook import eventually
 
 TEMPLATED = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job")
 POD_SPECS = {

@@ -13,9 +13,9 @@ from tests.e2e.stand_ins import StandIns
 from tests.e2e.test_snapshot import changed_config, take
 from tests.e2e.tools import TOOLS, placer, run
 from tests.e2e.trials import Trials, is_complete
-from tests.helpers import ROOT, SAMPLES, load_all
+from tests.support.helpers import ROOT, SAMPLES, load_all
+from tests.support.webhook import eventually
 from tests.test_docs import blocks
-from tests.webhook import eventually
 
 FOLDER = SAMPLES / "simulate"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.tools import TOOLS, offline_pip, run
-from tests.helpers import ROOT, SAMPLES, load, load_all, spec_of, write
+from tests.support.helpers import ROOT, SAMPLES, load, load_all, spec_of, write
 
 NODE_GROUP, NODE_POOL = "eks.amazonaws.com/nodegroup", "karpenter.sh/nodepool"
 LOST, ZONE = "node.kubernetes.io/unreachable", {"topology.kubernetes.io/zone": "eu-west-1a"}

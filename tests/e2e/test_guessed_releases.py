@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.charts import POOLS, argo, deployment, flux, reading, studio
 from tests.e2e.tools import tool
-from tests.helpers import write
+from tests.support.charts import POOLS, argo, deployment, flux, reading, studio
+from tests.support.helpers import write
 
 AT_HAND = ("--charts", "charts", "r.yaml")
 SEALED = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "sealed"}, "sops": {"mac": "x"}}

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.tools import placer, run, search_path, tool
-from tests.helpers import SAMPLES, load, load_all, node, spec_of, write
+from tests.support.helpers import SAMPLES, load, load_all, node, spec_of, write
 
 CHART = SAMPLES / "chart"
 THROUGH = ("--post-renderer", "placer")

@@ -8,8 +8,8 @@ import pytest
 
 from tests.e2e.registry import PASSWORD, USER, real_registry
 from tests.e2e.tools import placer, run
-from tests.helpers import ARCH, container, expression, listed, node, pod, required, stream, write
-from tests.mock_registry import Images
+from tests.support.helpers import ARCH, container, expression, listed, node, pod, required, stream, write
+from tests.support.mock_registry import Images
 
 NAMES = ("all", "two", "x86", "armv7", "attested", "docker")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.tools import offline_pip, placer, run
-from tests.helpers import POD_TEXT, ROOT, SAMPLES, write
+from tests.support.helpers import POD_TEXT, ROOT, SAMPLES, write
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

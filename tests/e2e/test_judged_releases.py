@@ -14,8 +14,8 @@ from placer.cluster.snapshot import read_cluster
 from tests.e2e import tools
 from tests.e2e.judge import Score, batches
 from tests.e2e.stand_ins import MERGE
-from tests.helpers import listed, pod, write
-from tests.simulating import nodes, resized, sized
+from tests.support.helpers import listed, pod, write
+from tests.support.simulating import nodes, resized, sized
 
 COUNT = int(os.environ.get("PLACER_RELEASES", "200"))
 FIRST = int(os.environ.get("PLACER_FIRST_SEED", "0"))

@@ -14,11 +14,11 @@ import pytest
 from placer.inventory.inputs import read_all
 from placer.kube.objects import objects
 from placer.yamltext.source import Source
-from tests import odd_yaml
 from tests.e2e.test_corpus import by_kubectl, expect_placed
 from tests.e2e.tools import run
-from tests.helpers import ML, write
-from tests.test_properties import POOLS
+from tests.support import odd_yaml
+from tests.support.helpers import ML, write
+from tests.yamltext.test_properties import POOLS
 
 REFUSAL = "cannot be edited safely"
 

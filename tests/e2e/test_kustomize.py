@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from tests.e2e.tools import placer, run
-from tests.helpers import SAMPLES, load_all, spec_of, write
+from tests.support.helpers import SAMPLES, load_all, spec_of, write
 
 ENABLED = ("--enable-alpha-plugins", "--enable-exec")
 

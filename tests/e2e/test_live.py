@@ -8,7 +8,7 @@ import sysconfig
 import pytest
 
 from tests.e2e.tools import TOOLS, placer, run
-from tests.helpers import (
+from tests.support.helpers import (
     ARCH,
     ML,
     ML_TOLERATION,
@@ -25,7 +25,7 @@ from tests.helpers import (
     write,
     write_lock,
 )
-from tests.webhook import Webhook, eventually
+from tests.support.webhook import Webhook, eventually
 
 MATCHED_AT_ADMISSION = """\
 pools:

@@ -10,7 +10,7 @@ import pytest
 
 from tests.e2e import random_overlays
 from tests.e2e.tools import run, search_path
-from tests.helpers import ROOT, load_all
+from tests.support.helpers import ROOT, load_all
 
 SEEDS = range(int(os.environ.get("OVERLAY_FIRST_SEED", "0")), int(os.environ.get("OVERLAY_SEEDS", "28")))
 COMMANDS = [("apply",), ("move", "system", "next"), ("remove", "next"), ("remove", "spot")]

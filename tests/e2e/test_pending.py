@@ -5,7 +5,7 @@ import re
 
 from tests.e2e.control_plane import eventually
 from tests.e2e.tools import placer, run
-from tests.helpers import ROOT, SAMPLES, container, node, pod
+from tests.support.helpers import ROOT, SAMPLES, container, node, pod
 
 DESCRIBE, NODES, SNAPSHOT = re.findall(
     r"^```sh\n(.*?)^```$", (ROOT / "docs" / "pending.md").read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.console import readme_session, run_session
 from tests.e2e.tools import offline_pip, run
-from tests.helpers import ROOT, SAMPLES, write
+from tests.support.console import readme_session, run_session
+from tests.support.helpers import ROOT, SAMPLES, write
 
 
 @pytest.mark.parametrize("source", ["folder", "wheel", "git"])

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
 from tests.e2e.registry import real_registry
 from tests.e2e.rendering import flux_pods, objects, pods
 from tests.e2e.tools import TOOLS, placer, run, search_path, tool
-from tests.helpers import ROOT, load, write
+from tests.support.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
+from tests.support.helpers import ROOT, load, write
 
 KUSTOMIZATION = """\
 apiVersion: kustomize.toolkit.fluxcd.io/v1

@@ -9,11 +9,11 @@ import pytest
 
 import placer
 from placer.sources.kustomize.patches import json_patched, merge_patched
-from tests.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
 from tests.e2e.rendering import flux_pods, pods
 from tests.e2e.test_corpus import dry_run, install
 from tests.e2e.tools import TOOLS, run, tool
-from tests.helpers import container, listed, load, load_all, node, workload, write
+from tests.support.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
+from tests.support.helpers import container, listed, load, load_all, node, workload, write
 
 AT_HAND = ("--charts", "charts")
 VALUES = "values:\n  replicas: 2  # two\n"

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from placer.sources.helm.references import Around
-from tests.charts import POOLS, chart, deployment, flux, reading, studio
 from tests.e2e.random_releases import random_case
 from tests.e2e.tools import run, tool
-from tests.helpers import PLACER, listed, load, write, write_lock
-from tests.operators import EXAMPLES
+from tests.support.charts import POOLS, chart, deployment, flux, reading, studio
+from tests.support.helpers import PLACER, listed, load, write, write_lock
+from tests.support.operators import EXAMPLES
 
 AT_HAND = ("--charts", "charts")
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n%s: {a: {{ .Values.password }} }\n"

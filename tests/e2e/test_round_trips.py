@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.helpers import write
+from tests.support.helpers import write
 
 POOLS = {
     "leaving": {

@@ -5,7 +5,7 @@ import json
 import jsonschema
 
 from tests.e2e.tools import TOOLS, placer
-from tests.helpers import INPUTS, ML, POD_TEXT, SAMPLES
+from tests.support.helpers import INPUTS, ML, POD_TEXT, SAMPLES
 
 
 def test_sarif_validates():

@@ -7,8 +7,8 @@ import pytest
 
 from tests.e2e.random_pods import odd_pod, random_node, random_pod
 from tests.e2e.tools import placer
-from tests.helpers import SAMPLES, load, node, pod, stream, workload, write
-from tests.webhook import eventually
+from tests.support.helpers import SAMPLES, load, node, pod, stream, workload, write
+from tests.support.webhook import eventually
 
 PAIRS = 300
 

@@ -8,11 +8,11 @@ import pytest
 from placer.cluster import kubectl
 from placer.cluster.redaction import redacted
 from placer.cluster.snapshot import read_cluster
+from tests.cluster.test_redact import NOTES, PRIVATE, SECRET
 from tests.e2e.random_clusters import made
 from tests.e2e.tools import placer, search_path
-from tests.helpers import container, node, pod, workload, write
-from tests.test_redact import NOTES, PRIVATE, SECRET
-from tests.webhook import eventually
+from tests.support.helpers import container, node, pod, workload, write
+from tests.support.webhook import eventually
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 

@@ -1,8 +1,8 @@
 """The webhook's limits, as a real API server meets them."""
 
 from tests.e2e.test_live import register
-from tests.test_webhook_limits import ENDLESS, costly_pod, costly_profile, large_pod
-from tests.webhook import Webhook
+from tests.support.webhook import Webhook
+from tests.webhook.test_webhook_limits import ENDLESS, costly_pod, costly_profile, large_pod
 
 
 def test_large_pods_are_placed_or_refused_with_the_reason(cluster):

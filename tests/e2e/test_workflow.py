@@ -5,7 +5,7 @@ import re
 import shutil
 
 from tests.e2e.tools import TOOLS, run
-from tests.helpers import ROOT, write
+from tests.support.helpers import ROOT, write
 
 WORKFLOW = ROOT / ".github" / "workflows" / "ci.yml"
 

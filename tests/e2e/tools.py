@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from tests.helpers import PLACER, ROOT
+from tests.support.helpers import PLACER, ROOT
 
 TOOLS = ROOT / ".tools"
 

@@ -8,7 +8,7 @@ from tests.e2e.control_plane import ControlPlane
 from tests.e2e.random_clusters import SHARED, made
 from tests.e2e.random_releases import KINDS, random_case
 from tests.e2e.stand_ins import MERGE, StandIns
-from tests.webhook import eventually
+from tests.support.webhook import eventually
 
 CONTROLLERS = (
     *("resourcequota", "disruption", "horizontalpodautoscaling", "garbagecollector"),

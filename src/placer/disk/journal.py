@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
@@ -60,7 +61,7 @@ def create() -> TextIO:
 
 def write(record: TextIO, renames: Sequence[Rename]) -> None:
     """Fill a record. It names its own inode, so that a copy from elsewhere is no record."""
-    json.dump([os.fstat(record.fileno()).st_ino, renames], record)
+    json.dump([os.fstat(record.fileno()).st_ino, [astuple(each) for each in renames]], record)
     record.flush()
     os.fsync(record.fileno())
 
