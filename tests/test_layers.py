@@ -40,9 +40,10 @@ OWNERS = {
     "urllib3": "oci",
     "uvicorn": "webhook",
     "typer": "cli",
+    "subprocess": "core",
 }
 FORBIDDEN = {
-    **dict.fromkeys(["kube", "pools", "scheduler"], frozenset({"yamltext", "disk"})),
+    **dict.fromkeys(["kube", "pools"], frozenset({"yamltext", "disk"})),
     "plan": {"yamltext", "disk", "oci"},
 }
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem[0] != "_")

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from placer.oci import cache, references, transport
+from placer.oci import references, resolver, transport
 from placer.oci.credentials import Keychain
 from placer.oci.images import LookupFailed
 from placer.oci.origins import Origin, Trust
@@ -366,7 +366,7 @@ def test_the_cache(registry, look_up, monkeypatch):
     (entry,) = (Path.home() / ".cache" / "placer" / "images").iterdir()
     entry.write_bytes(entry.read_bytes().replace(b"arm64", b"s390x"))
     assert (methods(), methods()) == (["GET"], [])
-    monkeypatch.setattr(cache, "TAG_SECONDS", 0)
+    monkeypatch.setattr(resolver, "TAG_SECONDS", 0)
     assert methods() == ["HEAD"]
     monkeypatch.setenv("PLACER_CACHE_DIR", str(write("a-file", "")))
     assert methods() == ["GET"]

@@ -237,7 +237,7 @@ def test_growth_offers_the_smallest_node_in_each_zone_until_the_limits_are_used(
     requirements = [expression(FAMILY, "m5"), expression(ZONE, "a", "b"), expression("team", operator="Exists")]
     objects = [node_pool("k", *requirements, spec={"limits": {"cpu": 20}})]
     member = read_node(node("n", {NODE_POOL: "k", TYPE: "m5.xlarge"}))
-    (growth,) = cluster_pools.growths(profile({"pools": {}}), [member], objects)
+    (growth,) = cluster_pools.scalable_pools(profile({"pools": {}}), [member], objects)
     needs = NodeRequirements(Constraints((Requirement("team", "In", ("x",)),)), requests=(("cpu", 4 * UNIT),))
     first, second, *_ = growth.candidates(needs)
     assert [(each.instance_type, each.labels[ZONE], each.labels["team"]) for each in (first, second)] == [

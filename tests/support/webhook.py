@@ -35,7 +35,7 @@ def review(pod, namespace="shop", **request):
 def with_limits(script="", **limits):
     """Return a program that is placer with other limits, so that no test waits for the real ones."""
     lines = [f"limits.{name}; limits.{name} = {value!r}" for name, value in limits.items()]
-    source = ["from placer.integrations.webhook import limits", *lines, script, "from placer.cli import main", "main()"]
+    source = ["from placer.webhook import limits", *lines, script, "from placer.cli import main", "main()"]
     return [sys.executable, write("placer_with_limits.py", "\n".join(source))]
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
 from placer.cluster.resources import Resource
+from placer.core import process
 from placer.core.errors import PlacerError
-from placer.core.words import cause
 from placer.kube.paths import as_list, as_map, as_text, get
 
 PAGE = 2000
@@ -45,7 +44,7 @@ class Kubectl:
     def versions(self) -> dict[str, list[str]]:
         """Return the versions of each API group that the cluster serves, the preferred one first."""
         # A sign-in plugin may prompt during this first call, so stderr stays the user's.
-        groups = as_list(self._get("/apis", stderr=None).get("groups"))
+        groups = as_list(self._get("/apis", shows_errors=True).get("groups"))
         return {
             as_text(group.get("name")): [
                 as_text(get(each, ("groupVersion",))) for each in as_list(group.get("versions"))
@@ -76,15 +75,10 @@ class Kubectl:
                 raise PlacerError(f"{problem}; check any proxy in front of the API server")
             tokens.add(query["continue"])
 
-    def _get(self, path: str, *, stderr: int | None = subprocess.PIPE) -> dict[str, Any]:
+    def _get(self, path: str, *, shows_errors: bool = False) -> dict[str, Any]:
         command, shown = [*self._command, "get", "--raw", path], f"`kubectl get --raw {path.partition('?')[0]}`"
-        try:
-            done = subprocess.run(command, stdout=subprocess.PIPE, stderr=stderr, timeout=self._timeout, check=False)
-        except subprocess.TimeoutExpired:
-            message = f"{shown} gave no answer in {self._timeout:g} seconds; check the connection, or raise --timeout"
-            raise PlacerError(message) from None
-        except OSError as error:
-            raise PlacerError(f"kubectl cannot be run: {cause(error)}") from None
+        too_slow = f"{shown} gave no answer in {self._timeout:g} seconds; check the connection, or raise --timeout"
+        done = process.run(command, seconds=self._timeout, too_slow=too_slow, stdin=None, shows_errors=shows_errors)
         if done.returncode:
             complaint = (done.stderr or b"").decode(errors="replace").strip()
             if status := _STATUS.search(complaint):

@@ -33,10 +33,9 @@ def _parent_name() -> str:
     except OSError:
         if sys.platform != "darwin":
             return ""
-    import subprocess
+    from placer.core import process
 
-    command = ["/bin/ps", "-o", "comm=", "-p", str(os.getppid())]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    return process.run(["/bin/ps", "-o", "comm=", "-p", str(os.getppid())], seconds=10).stdout.decode().strip()
 
 
 def refuse_as_post_renderer(what: str) -> None:

@@ -6,7 +6,6 @@ import base64
 import json
 import os
 import re
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +14,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from placer.core import process
+from placer.core.errors import PlacerError
 from placer.core.words import cause
 from placer.kube.paths import as_map, as_text
 from placer.oci.images import LookupFailed
@@ -113,12 +114,10 @@ def _too_slow(program: str) -> LookupFailed:
 def _ask(program: str, registry: str, seconds: float) -> Credential | None:
     server = _HUB_KEY if registry == DOCKER_HUB else registry
     try:
-        done = subprocess.run(
-            [program, "get"], input=server.encode(), capture_output=True, timeout=seconds, check=False
-        )
-    except subprocess.TimeoutExpired:
+        done = process.run([program, "get"], stdin=server.encode(errors="replace"), seconds=seconds)
+    except process.TimedOut:
         raise _too_slow(program) from None
-    except (OSError, ValueError):
+    except PlacerError:
         raise LookupFailed(f"the credential helper {program} did not run", "install it, or unset it") from None
     if done.returncode:
         if b"not found" in (done.stdout + done.stderr).lower():

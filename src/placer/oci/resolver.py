@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TYPE_CHECKING
 
-from placer.oci import cache, references
+from placer.disk import cache
+from placer.oci import references
 from placer.oci.images import Image, LookupFailed, RegistrySettings
 from placer.oci.lock import Lock
 from placer.oci.references import Reference
@@ -17,6 +20,17 @@ if TYPE_CHECKING:
 
 LookupResult = Image | LookupFailed
 WORKERS = 24
+
+TAG_SECONDS = 3600
+_CACHE = "images"
+
+
+def _cached(reference: Reference) -> tuple[Image | None, bool]:
+    """Return the cached image, and whether it can be used without asking again."""
+    if (entry := cache.read(_CACHE, str(reference))) is None:
+        return None, False
+    saved, digest, platforms = json.loads(entry)
+    return Image(digest, tuple(platforms)), bool(reference.digest) or 0 <= time.time() - saved < TAG_SECONDS
 
 
 class Resolver:
@@ -60,14 +74,14 @@ class Resolver:
         if self._settings.offline:
             cause = f"it is not in {self.lock.path}, and --offline forbids the network"
             return LookupFailed(cause, "run `placer images --lock` where the registry can be reached")
-        known, is_fresh = (None, False) if self._settings.refresh else cache.read(reference)
+        known, is_fresh = (None, False) if self._settings.refresh else _cached(reference)
         if known and is_fresh:
             return known
         try:
             image = self.client().look_up(reference, known)
         except LookupFailed as failure:
             return failure.with_traceback(None)
-        cache.write(reference, image)
+        cache.write(_CACHE, str(reference), json.dumps([time.time(), image.digest, image.platforms]).encode())
         return image
 
     def client(self) -> Client:

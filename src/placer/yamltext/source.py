@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,13 +14,6 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.yamltext import limits
 
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _LEAD = re.compile(rb"(?:\r?\n?\xef\xbb\xbf)*")
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)*---(?!-)[ \t]*")
 _JSON_START = re.compile(rb"\s*[{\[]")
@@ -192,10 +185,6 @@ class Source:
 
 
 def _encoding(raw: bytes) -> str:
-    for mark, name in _MARKS:
-        if raw.startswith(mark):
-            return name
-    # YAML starts with an ASCII character, so a zero byte beside it means UTF-16 without a mark.
-    if len(raw) >= 2 and (raw[0] == 0) != (raw[1] == 0):
-        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    return "utf-8"
+    """YAML tells encodings apart as JSON does. The byte order is named, so that an edit is saved in it."""
+    name = json.detect_encoding(raw).removesuffix("-sig")
+    return f"{name}-{'le' if raw[0] == 0xFF else 'be'}" if name in ("utf-16", "utf-32") else name

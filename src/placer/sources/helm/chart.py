@@ -218,26 +218,28 @@ def _read_folder(top: str, within: str | None) -> dict[str, bytes]:
 def _paths_in(top: str, within: str | None) -> Iterator[str]:
     """Yield what Helm would load from a chart's folder. It follows links, so they must lead to an end."""
     is_ignored = _ignored(top)
-    trails: dict[str, list[str]] = {top: [top]}
+    trails = {top: [os.path.realpath(top)]}
     visited: set[str] = set()
     repeats = 0
     for folder, folders, names in os.walk(top, followlinks=True):
-        trail = trails.pop(folder)
-        if (real := os.path.realpath(folder)) in visited:
-            repeats += 1 + len(names)
+        trail = trails.pop(folder)  # The real path of each folder on the way here.
+        repeats += 1 + len(names) if trail[-1] in visited else 0
         if repeats > _MOST_REPEATS:
             message = f"its links repeat more than {_MOST_REPEATS:,} files and folders; remove some"
             raise PlacerError(message, Location(top))
-        visited.add(real)
+        visited.add(trail[-1])
         folders[:] = [name for name in folders if not is_ignored(os.path.join(folder, name))]
-        trails.update((path, [*trail, path]) for path in (os.path.join(folder, name) for name in folders))
-        for path in (os.path.join(folder, name) for name in (*folders, *names)):
+        for name in (*folders, *names):
+            path, real = os.path.join(folder, name), os.path.join(trail[-1], name)
             if is_ignored(path):
                 continue
-            if os.path.islink(path) and within and not is_inside(path, within):
-                raise PlacerError("is a link out of the repository, which placer does not follow", Location(path))
-            if os.path.islink(path) and any(is_inside(each, path) for each in trail):
-                raise PlacerError("is a link to a folder that holds it; remove it", Location(path))
+            if os.path.islink(real):
+                real = os.path.realpath(real)
+                if within and not is_inside(real, within):
+                    raise PlacerError("is a link out of the repository, which placer does not follow", Location(path))
+                if any(os.path.join(each, "").startswith(os.path.join(real, "")) for each in trail):
+                    raise PlacerError("is a link to a folder that holds it; remove it", Location(path))
+            trails[path] = [*trail, real]
             yield path
 
 

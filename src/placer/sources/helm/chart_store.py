@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import hashlib
 import os
 import re
 import tempfile
@@ -17,6 +16,7 @@ from msgspec.structs import replace
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
+from placer.disk import cache
 from placer.sources.helm import helm_cli, versions
 from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
 
@@ -82,18 +82,9 @@ class StoredChart(Struct, frozen=True):
     """False for another version, or one that cannot be told to be the right one."""
 
 
-def cache_folder(name: str) -> str:
-    """Return the path of one of placer's caches."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
-    return os.path.join(os.environ.get("PLACER_CACHE_DIR") or os.path.join(home, "placer"), name)
-
-
-def _hashed(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:24]
-
-
 def _cached_path(wanted: ChartRef) -> str:
-    return os.path.join(cache_folder("charts"), _hashed(str(wanted)), f"{_hashed(wanted.pull_url)}.tgz")
+    name, url = (cache.digest(each)[:24] for each in (str(wanted), wanted.pull_url))
+    return os.path.join(cache.folder("charts"), name, f"{url}.tgz")
 
 
 class ChartStore:
@@ -177,8 +168,8 @@ def fetch(wanted: ChartRef) -> None:
         flags.append(f"--repo={wanted.pull_url}")
     target = _cached_path(wanted)
     try:
-        os.makedirs(cache_folder("charts"), mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache_folder("charts")) as folder:
+        os.makedirs(cache.folder("charts"), mode=0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache.folder("charts")) as folder:
             helm_cli.pull([*flags, f"--destination={folder}", "--", reference], str(wanted))
             saved = [os.path.join(folder, name) for name in os.listdir(folder)]
             if len(saved) != 1 or not name_and_version(saved[0]):

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,8 +15,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from placer.core import process
 from placer.core.errors import PlacerError
-from placer.core.words import cause
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.values import Values
 from placer.yamltext.render import FlowStyle
@@ -108,11 +106,10 @@ def _on_disk(chart: Chart) -> Iterator[str]:
 
 
 def fingerprint(chart: Chart, values: Values, install: Install) -> str | None:
-    """Return a hash of all that `template` gives Helm, and of which Helm it is; None if that does not say."""
+    """Describe all that `template` gives Helm, and which Helm it is; None if that does not say."""
     if not (known := version()):
         return None
-    described = repr((_installed(), known, chart.digest, install.name, install.flags(), as_file(values)))
-    return hashlib.sha256(described.encode()).hexdigest()
+    return repr((_installed(), known, chart.digest, install.name, install.flags(), as_file(values)))
 
 
 def _installed() -> tuple[str, int, int]:
@@ -153,17 +150,10 @@ def pull(arguments: Sequence[str], name: str) -> None:
         raise HelmFailed(f"helm cannot fetch {name}: {_QUERY.sub('', _complaint(done, {}))}")
 
 
-def _run(arguments: list[str], task: str, stdin: bytes, env: dict[str, str]) -> subprocess.CompletedProcess[bytes]:
-    command, seconds = [program(), *arguments], _seconds()
-    try:
-        return subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=seconds, check=False)
-    except subprocess.TimeoutExpired:
-        advice = "if it needs longer, set PLACER_HELM_TIMEOUT to a number of seconds"
-        raise PlacerError(f"helm did not {task} within {seconds:g} s; {advice}") from None
-    except OSError as error:
-        raise PlacerError(f"{command[0]} cannot be run: {cause(error)}") from None
-    except ValueError:
-        raise HelmFailed(f"helm cannot {task}: a name holds a null character") from None
+def _run(arguments: list[str], task: str, stdin: bytes, env: dict[str, str]) -> process.Finished:
+    seconds, advice = _seconds(), "if it needs longer, set PLACER_HELM_TIMEOUT to a number of seconds"
+    too_slow = f"helm did not {task} within {seconds:g} s; {advice}"
+    return process.run([program(), *arguments], seconds=seconds, too_slow=too_slow, stdin=stdin, env=env)
 
 
 def _seconds() -> float:
@@ -175,7 +165,7 @@ def _seconds() -> float:
     return float(setting)
 
 
-def _complaint(done: subprocess.CompletedProcess[bytes], values: Values, *, has_secret: bool = False) -> str:
+def _complaint(done: process.Finished, values: Values, *, has_secret: bool = False) -> str:
     """Return Helm's error without its warnings, and without any of the values, which it may quote."""
     text = done.stderr.decode(errors="replace")
     if "unknown flag: --skip-schema-validation" in text:

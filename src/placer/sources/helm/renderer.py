@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
+from placer.disk import cache
 from placer.kube.objects import objects
-from placer.sources.helm import cache, helm_cli
+from placer.sources.helm import helm_cli
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.helm_cli import HelmFailed, Install
 from placer.sources.helm.values import ValueLayers, Values, overlaid
@@ -20,6 +21,7 @@ from placer.yamltext.read import read
 from placer.yamltext.source import Chunk, Source, Splice, encode
 
 _TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
+_CACHE = "renders"
 _LABEL_MAPS = ("nodeSelector", "labels", "matchLabels")
 _DEFINITION = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
 
@@ -58,11 +60,11 @@ class Renderer:
         """Return the objects less the data of Secrets, from the disk if an earlier run has left them there."""
         self.chart.require_dependencies()
         key = helm_cli.fingerprint(*self._given(layers), self.install)
-        output = cache.read(key) if key else None
+        output = cache.read(_CACHE, key) if key else None
         if output is None:
             output = self._without_secrets(self._output(layers, validate=False))
             if key:
-                cache.write(key, output)
+                cache.write(_CACHE, key, output)
         return self._objects(output)
 
     def _given(self, layers: ValueLayers) -> tuple[Chart, Values]:

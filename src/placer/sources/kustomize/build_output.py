@@ -6,13 +6,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 
+from placer.core import process
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId
 from placer.core.words import cause
@@ -93,14 +93,9 @@ def _command() -> list[str]:
 def _build(folder: str, shown: str, flags: Sequence[str]) -> Source:
     command, where = _command(), Location(shown)
     name = f"{os.path.basename(command[0])} {command[1]}"
-    try:
-        # An absolute path can be taken neither for a flag nor for an address.
-        arguments = [*command, *flags, os.path.abspath(folder)]
-        done = subprocess.run(arguments, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS, check=False)
-    except subprocess.TimeoutExpired:
-        raise PlacerError(f"`{name}` did not finish in {SECONDS} seconds; pipe its output in instead", where) from None
-    except OSError as error:
-        raise PlacerError(f"{command[0]} cannot be run: {cause(error)}") from None
+    too_slow = where.describe(f"`{name}` did not finish in {SECONDS} seconds; pipe its output in instead")
+    # An absolute path can be taken neither for a flag nor for an address.
+    done = process.run([*command, *flags, os.path.abspath(folder)], seconds=SECONDS, too_slow=too_slow)
     if done.returncode:
         error_line = re.search(r"(?ms)^[Ee]rror: (.*)", done.stderr.decode(errors="replace"))
         problem = (
