@@ -21,7 +21,7 @@ format: $(READY) ## Format the code
 	$(BIN)/ruff format .
 
 e2e: $(READY) tools ## Test against real Helm, kustomize, pre-commit, Kubernetes and a registry
-	$(BIN)/pytest --numprocesses auto tests/e2e $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/e2e $(ARGS)
 
 bench: $(READY) tools ## Compare speed and memory with yq, kustomize and crane
 	$(BIN)/python -m tests.bench $(ARGS)

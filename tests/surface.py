@@ -18,6 +18,13 @@ JSON_OUTPUTS = {
     "diagnose": "diagnose -o json message.txt",
     "images": "images -o json --offline manifests.yaml",
     "values": "values -o jsonpatch",
+    "remove": "remove gpu -o jsonpatch placed.yaml",
+    "charts": "charts -o json stored/release.yaml",
+    "check --cluster": "check -o json --cluster stored/cluster.json stored/workloads.yaml",
+    "check -o sarif": "check -o sarif manifests.yaml",
+    "simulate": "simulate -o json --cluster stored/cluster.json stored/workloads.yaml stored/release.yaml",
+    "simulate --without-each": "simulate -o json --cluster stored/cluster.json --without-each topology.kubernetes.io/zone",
+    "diagnose --cluster": "diagnose -o json --cluster stored/pending.yaml",
 }
 NAMED_BY_USERS = ("blocked", "groups")
 

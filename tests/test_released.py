@@ -46,3 +46,10 @@ def test_a_version_1_profile_and_lock_mean_what_they_did(cli):
     assert cli("apply", "--offline", "manifests.yaml").raw == (FOLDER / "placed.yaml").read_bytes()
     assert cli("values").raw == (FOLDER / "values.yaml").read_bytes()
     assert "is up to date, with 1 image" in cli("images", "--offline", "--lock", "manifests.yaml").err
+
+
+def test_a_snapshot_gives_what_it_did(cli):
+    shutil.copytree(FOLDER / "stored", ".", dirs_exist_ok=True)
+    report = json.loads(cli("simulate", "-o", "json", "--cluster", "cluster.json", "workloads.yaml").out)
+    assert [(each["name"], each["scheduled"]) for each in report["workloads"]] == [("web", 0), ("worker", 3)]
+    assert [(each["nodes"], each["before"]["pods"]["requested"]) for each in report["pools"]] == [(3, 6), (1, 1)]

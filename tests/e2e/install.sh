@@ -41,9 +41,9 @@ if [ ! -e "$tools/python/.done" ]; then
   touch "$tools/python/.done"
 fi
 
-# With these wheels, the tests that install placer need no network. The first release needs jsonpatch.
+# With these wheels, the tests that install placer need no network.
 if [ ! "$tools/wheels/.done" -nt pyproject.toml ]; then
-  "$python" -m pip wheel --quiet --wheel-dir "$tools/wheels" '.[webhook]' hatchling jsonpatch
+  "$python" -m pip wheel --quiet --wheel-dir "$tools/wheels" '.[webhook]' hatchling
   rm -f "$tools"/wheels/placer-*.whl
   touch "$tools/wheels/.done"
 fi

@@ -30,6 +30,7 @@ def trials():
     return records, messages
 
 
+@pytest.mark.xdist_group("trials")
 def test_verdicts_agree_with_the_control_plane(trials):
     score = Score(trials[0])
     print(score)
@@ -39,6 +40,7 @@ def test_verdicts_agree_with_the_control_plane(trials):
     assert len(score.unsure) <= 0.1 * COUNT, score
 
 
+@pytest.mark.xdist_group("trials")
 def test_diagnose_knows_every_cause_that_the_scheduler_gave(trials, cli):
     distinct = {re.sub(r"\d+", "0", each): each for each in sorted(trials[1])}
     assert len(distinct) > 30

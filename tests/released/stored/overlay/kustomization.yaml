@@ -1,0 +1,3 @@
+resources: [../base]
+transformers:
+  - placer-patches.yaml
