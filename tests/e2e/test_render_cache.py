@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from placer.sources.helm.references import Around
+from placer.sources.helm.references import References
 from tests.e2e.random_releases import random_case
 from tests.e2e.tools import run, tool
 from tests.support.charts import POOLS, chart, deployment, flux, reading, studio
@@ -67,7 +67,7 @@ def test_every_command_answers_alike_with_no_cache_a_cold_one_and_a_warm_one(see
     cold = [answer(each, is_cold=True) for each in commands]
     assert (len(entries()), len(json.loads(cold[0].out)["findings"]) > 0) == (1, True)
     assert [answer(each, is_cold=False) for each in commands] == cold
-    monkeypatch.setattr(Around, "is_plain", False)
+    monkeypatch.setattr(References, "is_plain", False)
     assert ([answer(each, is_cold=True) for each in commands], entries()) == (cold, [])
 
 

@@ -12,10 +12,10 @@ from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
+from placer.pipeline.inputs import gather
 from placer.pipeline.review import review
 from placer.profile.model import Profile
 from placer.report import explain, streams
-from placer.sources.kustomize.inputs import gather
 
 
 def command(

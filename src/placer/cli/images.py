@@ -15,11 +15,11 @@ from placer.oci.images import Image, LookupFailed
 from placer.oci.lock import Lock
 from placer.oci.resolver import Resolver
 from placer.pipeline import images
+from placer.pipeline.inputs import gather
 from placer.profile.model import Profile
 from placer.report import images as report
 from placer.report import patches, streams
 from placer.report.progress import Bar
-from placer.sources.kustomize.inputs import gather
 
 
 def command(

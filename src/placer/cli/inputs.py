@@ -14,8 +14,9 @@ from placer.inventory import files
 from placer.inventory.objects import Inventory
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.nodes import Node, read_node
+from placer.pipeline.inputs import gather
+from placer.pipeline.source import Purpose
 from placer.profile.model import Profile
-from placer.sources.kustomize.inputs import Purpose, gather
 
 # `--cluster` and `--nodes`: what exists already.
 

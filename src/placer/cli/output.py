@@ -13,12 +13,13 @@ from placer.core.errors import PlacerError
 from placer.core.findings import Finding, Severity, exit_code
 from placer.core.locations import Location
 from placer.inventory.files import WHY, is_generated
+from placer.inventory.repository import Repositories
 from placer.pipeline.driver import Rewrite, Run
 from placer.pipeline.rewrite import rewrite
+from placer.pipeline.source import Purpose
 from placer.plan.planner import Planner
 from placer.report import manifests, streams, summary
 from placer.report.progress import Bar
-from placer.sources.kustomize.inputs import Purpose
 
 Wrap = Callable[[bytes, Run, str], bytes]
 """Takes the edited stream, the run and its summary, and gives what to print."""
@@ -59,9 +60,7 @@ class Destination(NamedTuple):
         if self.format and (self.in_place or self.diff):
             raise PlacerError(f"-o {self.format} cannot be used with -i or --diff; drop one")
         if self.in_place:
-            from placer.inventory.repository import roots_of
-
-            finished = disk.finish_replacing(roots_of(paths))
+            finished = disk.finish_replacing([each.root for each in Repositories().of_all(paths)])
             streams.say(Location(each).describe("changed, to finish an interrupted run") for each in finished)
 
     def deliver(self, changed: Sequence[Rewrite], *, quiet: bool, belong_together: bool = False) -> int:
@@ -133,8 +132,7 @@ def edit(
     streams.say(summary.details(run) if verbose else ())
     streams.say(summary.unused_rules(run) if verbose and verb is summary.PLACE else ())
     streams.emit_pieces(result)
-    has_overlays = any(each.is_arranged for each in opened.inventory.inputs)
-    code = destination.deliver(run.changed, quiet=quiet, belong_together=has_overlays)
+    code = destination.deliver(run.changed, quiet=quiet, belong_together=run.rewrites_belong_together)
     streams.say([] if quiet else [closing])
     return code
 

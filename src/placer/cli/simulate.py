@@ -12,6 +12,7 @@ from placer.core.errors import PlacerError
 from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
 from placer.pipeline.simulate import simulate
+from placer.pipeline.source import Purpose
 from placer.profile.model import Profile
 from placer.report import github, patches, sarif, simulation, streams
 from placer.report.markdown import markdown
@@ -19,7 +20,6 @@ from placer.report.progress import Bar
 from placer.report.unexamined import unexamined
 from placer.scheduler.results import Result
 from placer.simulation.what_if import WhatIf
-from placer.sources.kustomize.inputs import Purpose
 
 Format = Literal["text", "json", "sarif", "github", "markdown"]
 

@@ -15,6 +15,7 @@ from placer.core.words import count
 from placer.importers import terraform
 from placer.importers.imported import Importer, records
 from placer.inventory import files
+from placer.inventory.folders import walk
 from placer.inventory.inputs import FileRole, Input, read_all
 from placer.profile.fields import ProfileField
 
@@ -53,11 +54,7 @@ def gather(paths: Sequence[str] | None) -> tuple[list[Input], list[Finding]]:
 
 
 def _has_files(folder: str, suffixes: tuple[str, ...]) -> bool:
-    for _, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        if any(name.endswith(suffixes) for name in names):
-            return True
-    return False
+    return any(each.paths(suffixes) for each in walk(folder))
 
 
 def recognised(inputs: Sequence[Input], importers: Sequence[Importer]) -> Discovery:

@@ -6,22 +6,18 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from placer import disk
 from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
+from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import FileRole, Input, read_all
-from placer.kube.paths import as_list, as_map, as_text
-from placer.yamltext.read import documents
+from placer.inventory.repository import Repositories, Repository
 from placer.yamltext.source import Source
 
 STDIN = "<stdin>"
-SUFFIXES = (".yaml", ".yml", ".json")
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-DEPLOYERS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
 WHY = "its header says that the file is generated and must not be edited"
 _HEADER = rb"(?:\xef\xbb\xbf|---|\s|#[^\r\n]*)*"
 _FORBIDS = (
@@ -64,7 +60,11 @@ def read_one(path: str | None) -> Source:
 
 
 def gather(
-    paths: Sequence[str] | None, *, only_manifests: bool = False, unread: list[PlacerError] | None = None
+    paths: Sequence[str] | None,
+    *,
+    only_manifests: bool = False,
+    unread: list[PlacerError] | None = None,
+    repositories: Repositories | None = None,
 ) -> tuple[list[Input], list[Finding]]:
     """Read the files and folders that were named, or stdin. Each file is read once.
 
@@ -75,19 +75,17 @@ def gather(
     inputs: list[Input] = []
     errors: list[PlacerError] = []
     notes: list[Finding] = []
-    surroundings, seen = FileRoles(), set()
+    repositories, seen = repositories or Repositories(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
-        for path in _walk(given, notes, errors) if is_folder else [given]:
+        for path in _search(given, notes, errors) if is_folder else [given]:
             if (real := os.path.realpath(path)) in seen:
                 continue
             seen.add(real)
             try:
-                source = read_one(path)
-                use = (
-                    FileRole.MANIFEST if path == "-" else _use(source, surroundings, notes, is_folder or only_manifests)
-                )
-                inputs.append(Input(source=source, use=use, is_found=is_folder))
+                source, repository = read_one(path), repositories.of(path)
+                use = FileRole.MANIFEST if path == "-" else _use(source, repository, notes, is_folder or only_manifests)
+                inputs.append(Input(source=source, use=use, is_found=is_folder, repository=repository))
             except PlacerError as error:
                 errors.append(error)
     if unread is not None and inputs:
@@ -97,8 +95,8 @@ def gather(
     return inputs, notes
 
 
-def _use(source: Source, surroundings: FileRoles, notes: list[Finding], may_be_foreign: bool) -> FileRole:
-    use = surroundings.use_of(source.name)
+def _use(source: Source, repository: Repository, notes: list[Finding], may_be_foreign: bool) -> FileRole:
+    use = repository.role_of(source.name)
     if use is FileRole.CHART_TEMPLATE:
         message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
         notes.append(Finding(message, Location(source.name)))
@@ -124,88 +122,23 @@ def _is_foreign(source: Source, notes: list[Finding]) -> bool:
     return False
 
 
-def may_deploy(source: Source) -> bool:
-    """Whether a file may hold an object that has Flux or Argo CD deploy a folder."""
-    return any(group.encode() in source.content and kind.encode() in source.content for group, kind in DEPLOYERS)
-
-
-def is_searched(name: str) -> bool:
-    """Whether a search goes into a folder of this name."""
-    return not name.startswith(".") and name != "node_modules"
-
-
-def _walk(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Iterator[str]:
+def _search(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Iterator[str]:
     def fail(error: OSError) -> None:
         errors.append(PlacerError(f"cannot be read: {cause(error)}", Location(error.filename)))
 
     found = False
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = sorted(filter(is_searched, folders))
-        for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                found, path = True, os.path.normpath(os.path.join(parent, name))
-                # Reading a pipe or a device could wait for ever. A broken link is reported when it is read.
-                if os.path.exists(path) and not os.path.isfile(path):
-                    notes.append(Finding.warning("skipped, as it is not a regular file", Location(path)))
-                else:
-                    yield path
+    for each in walk(folder, on_error=fail):
+        for path in map(os.path.normpath, each.paths(SUFFIXES)):
+            if os.path.basename(path).startswith("."):
+                continue
+            found = True
+            # Reading a pipe or a device could wait for ever. A broken link is reported when it is read.
+            if os.path.exists(path) and not os.path.isfile(path):
+                notes.append(Finding.warning("skipped, as it is not a regular file", Location(path)))
+            else:
+                yield path
     if not found:
         errors.append(PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder)))
-
-
-def kustomizations_above(folder: str) -> Iterator[str]:
-    """Yield a folder's kustomization, and each above it that names the way down. Others have no say in it."""
-    below = ""
-    for each in disk.folders_up(folder):
-        for path in filter(os.path.isfile, (os.path.join(each, name) for name in KUSTOMIZATIONS)):
-            try:
-                is_near = os.fsencode(below) in disk.read_file(path).content
-            except PlacerError:
-                is_near = not below
-            if is_near:
-                yield path
-        below = os.path.basename(each)
-
-
-class FileRoles:
-    """What the folders above a file say about it."""
-
-    def __init__(self) -> None:
-        self._holds_templates = cache(_holds_templates)
-        self._patches_in = cache(self._patches_above)
-        self._listed_by = cache(_listed_patches)
-
-    def use_of(self, path: str) -> FileRole:
-        """Return what a file is for, whatever it holds."""
-        folder = os.path.dirname(path)
-        if self._holds_templates(folder):
-            return FileRole.CHART_TEMPLATE
-        patches = self._patches_in(folder)
-        return FileRole.PATCH if patches and os.path.realpath(path) in patches else FileRole.MANIFEST
-
-    def _patches_above(self, folder: str) -> set[str]:
-        return {patch for path in kustomizations_above(folder) for patch in self._listed_by(path)}
-
-
-def _holds_templates(folder: str) -> bool:
-    return any(
-        os.path.basename(each) == "templates" and os.path.isfile(os.path.join(each, os.pardir, "Chart.yaml"))
-        for each in disk.folders_up(folder)
-    )
-
-
-def _listed_patches(kustomization: str) -> set[str]:
-    patches = set()
-    for document in documents(disk.read_file(os.path.relpath(kustomization))):
-        for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
-            for item in as_list(as_map(document.data).get(key)):
-                listed = as_text(item.get("path") if isinstance(item, dict) else item)
-                if listed.isprintable():
-                    patches.add(os.path.realpath(os.path.join(os.path.dirname(kustomization), listed)))
-    return patches
-
-
-# Files that another program writes afresh, so that an edit to them would not last.
 
 
 def is_generated(source: Source) -> bool:

@@ -7,10 +7,9 @@ from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from placer.core.locations import Location, ResourceId, Route
 from placer.kube.objects import KubeObject, objects
@@ -21,6 +20,7 @@ from placer.yamltext.source import Chunk, Source, Span
 from placer.yamltext.tree import Document, Leaf
 
 if TYPE_CHECKING:
+    from placer.inventory.repository import Repository
     from placer.yamltext.parts import Parts
 
 _HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"
@@ -29,8 +29,6 @@ _REQUEST = rb"(?m)^=== SCHEDULER REQUEST ===[ \t]*\r?\n"
 _HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 _JSON_OBJECT = rb"\s*\{"
 _ITEMS_OR_OTHER_KIND = rb"\n(?:items:|kind: \w+(?<!List)\r?\n)"
-_LISTS: WeakKeyDictionary[Source, dict[Span, Parts | None]] = WeakKeyDictionary()
-"""A source may be gone through several times, and is split only once."""
 LARGE_LIST = 64 << 10
 """A smaller List is read faster whole."""
 _HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
@@ -62,20 +60,20 @@ def find(source: Source) -> Preamble | None:
 # Cut a source into pieces that can be read one at a time, and find the objects in each.
 
 
-def chunks(source: Source) -> Iterator[Chunk]:
+def chunks(source: Source, lists: dict[Span, Parts | None] | None = None) -> Iterator[Chunk]:
     """Yield the pieces of a source, after any preamble.
 
     A large List comes as that List without its items, and then as a List of one for each item.
     """
-    skipped = find(source)
+    skipped, lists = find(source), {} if lists is None else lists
     start = skipped.end if skipped else 0
     if len(source.content) > limits.DOCUMENT_BYTES:
         # What is too large is refused before any time goes into the documents ahead of it.
         for span in source.spans(start):
-            if span.size > limits.DOCUMENT_BYTES and not _parts(source, span):
+            if span.size > limits.DOCUMENT_BYTES and not _parts(source, span, lists):
                 source.check_size(span)
     for span in source.spans(start):
-        if span.size > LARGE_LIST and (parts := _parts(source, span)):
+        if span.size > LARGE_LIST and (parts := _parts(source, span, lists)):
             yield parts.rest
             comment = _HELM_3_TEMPLATE.match(parts.rest.text)
             fields = {key: as_text(parts.data.get(key)) for key in ("apiVersion", "kind")}
@@ -84,9 +82,8 @@ def chunks(source: Source) -> Iterator[Chunk]:
             yield source.chunk(span)
 
 
-def _parts(source: Source, span: Span) -> Parts | None:
+def _parts(source: Source, span: Span, known: dict[Span, Parts | None]) -> Parts | None:
     """Return the items of a document that is a List and can be read an item at a time."""
-    known = _LISTS.setdefault(source, {})
     if span not in known:
         known[span] = _split(source, span) if _may_be_list(source.content, span) else None
     return known[span]
@@ -169,9 +166,12 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
     """The namespace that its surroundings give to objects that name none."""
     data: Any = None
     """Its one document, if it came as data and has no text."""
-
-    is_arranged: ClassVar[bool] = False
-    """Whether kustomizations have a say in it. Only then is the code for them loaded."""
+    repository: Repository | None = None
+    """The repository that its file is in."""
+    opened_by: str = ""
+    """The registered name of the workload source that has a say in all of its objects, if one has."""
+    lists: dict[Span, Parts | None] = field(default_factory=dict)
+    """Its large Lists. It may be gone through several times, and each is split only once."""
 
     @classmethod
     def of_data(cls, data: Any, name: str = "") -> Input:
@@ -194,7 +194,7 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
             document.root = Leaf(0, 0, self.data, "", None)
             yield InputDocument(self, Chunk("", 0, 0), document)
         elif not self.is_opaque:
-            yield from (InputDocument(self, chunk) for chunk in chunks(self.source))
+            yield from (InputDocument(self, chunk) for chunk in chunks(self.source, self.lists))
 
 
 class InputDocument:

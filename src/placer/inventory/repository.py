@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from weakref import WeakKeyDictionary
+from functools import cache, cached_property
 
 from placer import disk
 from placer.core.errors import PlacerError
-from placer.core.findings import Finding
-from placer.core.locations import Location
 from placer.disk import is_inside
-from placer.inventory import files
+from placer.inventory.folders import YAML_SUFFIXES, walk
 from placer.inventory.inputs import FileRole, Input
+from placer.inventory.kustomization_file import KUSTOMIZATIONS, KustomizationFile, kustomization_in
 from placer.inventory.objects import Inventory, StoredObject
 from placer.yamltext.source import Source
 
 MOST_FOLDERS = 20_000
 """A working folder outside any repository may be a whole disk."""
-
-
-# The Git repository that a release is in. No path that a release gives leads out of it.
+GroupKind = tuple[str, str]
 
 
 class Outside(Exception):
@@ -31,19 +27,17 @@ class Outside(Exception):
 
 
 class Repository:
-    """A work tree, or failing that the folder that placer was run in."""
+    """A Git work tree, or what stands in for one. Nothing is searched or read until it is asked for."""
 
     def __init__(self, root: str) -> None:
         self.root = root
-
-    @classmethod
-    def around(cls, file: str) -> Repository:
-        """Return the repository of a file. For a stream, that is the working folder's."""
-        folder = os.path.dirname(os.path.abspath(file)) if os.path.isfile(file) else os.getcwd()
-        *_, top = disk.folders_up(folder)
-        if disk.is_repository(top):
-            return cls(top)
-        return cls(os.getcwd() if is_inside(folder, os.getcwd()) else folder)
+        self.kustomization = cache(_read_kustomization)
+        """Returns a kustomization by its path."""
+        self._holds_templates = cache(_holds_templates)
+        self._patches_in = cache(self._patches_above)
+        self._patches_of = cache(KustomizationFile.patch_files)
+        self._mentioning: dict[tuple[GroupKind, ...], list[Source]] = {}
+        self._held: dict[tuple[GroupKind, ...], list[StoredObject]] = {}
 
     def path(self, *parts: str) -> str:
         """Join a path from the repository's top, as one from the working folder."""
@@ -73,6 +67,130 @@ class Repository:
         """Whether a Git URL is known to be none of its remotes. A fork or a mirror keeps the name."""
         return bool(url and self._remotes) and "$" not in url and _project(url) not in self._remotes
 
+    def role_of(self, path: str) -> FileRole:
+        """Return what a file is for, whatever it holds."""
+        folder = os.path.dirname(path)
+        if self._holds_templates(folder):
+            return FileRole.CHART_TEMPLATE
+        patches = self._patches_in(folder)
+        return FileRole.PATCH if patches and os.path.realpath(path) in patches else FileRole.MANIFEST
+
+    def _patches_above(self, folder: str) -> set[str]:
+        return {patch for path in kustomizations_above(folder) for patch in self._patches_of(self.kustomization(path))}
+
+    @cached_property
+    def _search(self) -> tuple[list[str], bool]:
+        """Its YAML files, less those of other repositories and Python's environments, and whether that is all."""
+        paths: list[str] = []
+        for number, folder in enumerate(walk(self.root)):
+            if number == MOST_FOLDERS:
+                return paths, False
+            if number and (disk.is_repository(folder.path) or "pyvenv.cfg" in folder.files):
+                folder.folders.clear()
+            else:
+                paths += folder.paths((*YAML_SUFFIXES, "kustomization"))
+        return paths, True
+
+    @property
+    def is_searched_whole(self) -> bool:
+        """Whether it has few enough folders for the search to reach them all."""
+        return self._search[1]
+
+    @cached_property
+    def kustomizations(self) -> list[str]:
+        """The path of each."""
+        return [path for path in self._search[0] if os.path.basename(path) in KUSTOMIZATIONS]
+
+    @cached_property
+    def amending(self) -> dict[tuple[str, str], list[str]]:
+        """The kustomizations whose generators change a base's object, by that object's kind and name."""
+        found: dict[tuple[str, str], list[str]] = {}
+        for path in filter(os.path.isfile, self.kustomizations):
+            with suppress(PlacerError):  # Following the overlays reports it.
+                for each in self.kustomization(path).generators():
+                    if each.amends:
+                        found.setdefault((each.kind, each.name), []).append(path)
+        return found
+
+    def mentioning(self, *kinds: GroupKind) -> Sequence[Source]:
+        """Return the files that may hold any of some kinds. One reading serves them all."""
+        if kinds not in self._mentioning:
+            found = self._mentioning[kinds] = []
+            for path in filter(os.path.isfile, self._search[0]):
+                with suppress(PlacerError):
+                    if mentions(source := disk.read_file(path), kinds):
+                        found.append(Source(os.path.relpath(path), source.raw))
+        return self._mentioning[kinds]
+
+    def held(self, *kinds: GroupKind) -> Sequence[StoredObject]:
+        """Return the objects of some kinds. Patches, templates and files that cannot be read hold none."""
+        if kinds not in self._held:
+            inputs = []
+            for source in self.mentioning(*kinds):
+                with suppress(PlacerError):
+                    if self.role_of(source.name) is FileRole.MANIFEST:
+                        inputs.append(Input(source=source, is_found=True))
+            self._held[kinds] = [each for kind in kinds for each in Inventory(inputs).held(*kind)]
+        return self._held[kinds]
+
+
+class Repositories:
+    """Gives all the files of a repository the same `Repository`, so that one run searches it once."""
+
+    def __init__(self) -> None:
+        self._by_root = cache(Repository)
+        self._root_of = cache(_root_of)
+
+    def of(self, path: str) -> Repository:
+        """Return the repository of a file or a folder. For a stream, that is the working folder's."""
+        if os.path.isfile(path) or not os.path.exists(path):
+            folder = os.path.dirname(path)
+        else:
+            folder = path if os.path.isdir(path) else ""
+        return self._by_root(self._root_of(folder))
+
+    def of_all(self, paths: Sequence[str]) -> list[Repository]:
+        """Return the repository of each of some files and folders, once."""
+        return list(dict.fromkeys(map(self.of, paths)))
+
+
+def _root_of(folder: str) -> str:
+    """Return the top of a folder's work tree; failing that, the working folder if it holds the folder."""
+    *_, top = above = list(disk.folders_up(folder))
+    if disk.is_repository(top):
+        return top
+    return os.getcwd() if is_inside(above[0], os.getcwd()) else above[0]
+
+
+def mentions(source: Source, kinds: Sequence[GroupKind]) -> bool:
+    """Whether a file has the words that an object of one of some kinds would have."""
+    return any(all(word.encode(errors="replace") in source.content for word in kind) for kind in kinds)
+
+
+def kustomizations_above(folder: str) -> Iterator[str]:
+    """Yield a folder's kustomization, and each above it that names the way down. Others have no say in it."""
+    below = ""
+    for each in disk.folders_up(folder):
+        if path := kustomization_in(each):
+            try:
+                is_near = os.fsencode(below) in disk.read_file(path).content
+            except PlacerError:
+                is_near = not below
+            if is_near:
+                yield path
+        below = os.path.basename(each)
+
+
+def _read_kustomization(path: str) -> KustomizationFile:
+    return KustomizationFile.of(disk.read_file(os.path.relpath(path)))
+
+
+def _holds_templates(folder: str) -> bool:
+    return any(
+        os.path.basename(each) == "templates" and os.path.isfile(os.path.join(each, os.pardir, "Chart.yaml"))
+        for each in disk.folders_up(folder)
+    )
+
 
 def _first_line(path: str) -> str:
     with open(path, encoding="utf-8", errors="surrogateescape") as stream:
@@ -81,104 +199,3 @@ def _first_line(path: str) -> str:
 
 def _project(url: str) -> str:
     return re.split("[/:]", url.rstrip("/").removesuffix(".git"))[-1].lower()
-
-
-# The files around the input. pre-commit passes only those that changed, and others give them their meaning.
-
-
-_SEARCHES: WeakKeyDictionary[Inventory, dict[str, Nearby]] = WeakKeyDictionary()
-
-
-def root_of(folder: str) -> str:
-    """Return the top of a folder's repository; failing that, the working folder if it holds the folder."""
-    *_, top = above = list(disk.folders_up(folder))
-    if disk.is_repository(top):
-        return top
-    return os.getcwd() if os.getcwd() in above else above[0]
-
-
-def roots_of(paths: Sequence[str]) -> list[str]:
-    """Return the root of each of some files and folders, once."""
-    folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) for path in paths)
-    return list(dict.fromkeys(map(root_of, folders)))
-
-
-class Nearby:
-    """The YAML files under one folder, leaving out hidden folders, other repositories and Python's environments."""
-
-    def __init__(self, root: str) -> None:
-        self.root = root
-        self.paths: list[str] = []
-        self.is_complete = True
-        self._held: dict[tuple[str, str], Sequence[StoredObject]] = {}
-        for number, (parent, folders, names) in enumerate(os.walk(root)):
-            if number == MOST_FOLDERS:
-                self.is_complete = False
-                break
-            if number and (".git" in folders or ".git" in names or "pyvenv.cfg" in names):
-                folders.clear()
-                continue
-            folders[:] = sorted(filter(files.is_searched, folders))
-            wanted = (name for name in sorted(names) if name.endswith((".yaml", ".yml", *files.KUSTOMIZATIONS)))
-            self.paths += (os.path.join(parent, name) for name in wanted)
-
-    @property
-    def kustomizations(self) -> list[str]:
-        """The path of each."""
-        return [path for path in self.paths if os.path.basename(path) in files.KUSTOMIZATIONS]
-
-    @property
-    def builds_anything(self) -> bool:
-        """Whether it has a kustomization, or an object that has Flux or Argo CD deploy a folder."""
-        return bool(self.kustomizations) or bool(self._deploying)
-
-    @cached_property
-    def _deploying(self) -> list[Source]:
-        """Every run asks for these, so one reading serves all their kinds."""
-        return list(self._sources(files.may_deploy))
-
-    @cached_property
-    def _surroundings(self) -> files.FileRoles:
-        return files.FileRoles()
-
-    def held(self, group: str, kind: str) -> Sequence[StoredObject]:
-        """Return the objects of a kind. Patches, templates and files that cannot be read hold none."""
-        if (group, kind) not in self._held:
-            inputs = []
-            for source in self._deploying if (group, kind) in files.DEPLOYERS else self._mentioning(group, kind):
-                with suppress(PlacerError):
-                    if self._surroundings.use_of(source.name) is FileRole.MANIFEST:
-                        inputs.append(Input(source=source, is_found=True))
-            self._held[group, kind] = Inventory(inputs).held(group, kind)
-        return self._held[group, kind]
-
-    def _mentioning(self, group: str, kind: str) -> Iterator[Source]:
-        words = [each.encode(errors="replace") for each in (group and f"{group}/", kind)]
-        return self._sources(lambda source: all(word in source.content for word in words))
-
-    def _sources(self, is_wanted: Callable[[Source], bool]) -> Iterator[Source]:
-        for path in filter(os.path.isfile, self.paths):
-            with suppress(PlacerError):
-                source = disk.read_file(path)
-                if is_wanted(source):
-                    yield Source(os.path.relpath(path), source.raw)
-
-
-def searches_around(paths: Sequence[str], notes: list[Finding]) -> list[Nearby]:
-    """Search the repository of each of some files and folders. Add any warnings to `notes`."""
-    searches = [Nearby(root) for root in roots_of(paths)]
-    for each in searches:
-        if not each.is_complete:
-            message = f"the search for overlays stopped after {MOST_FOLDERS:,} folders; name each overlay too"
-            notes.append(Finding.warning(message, Location(each.root)))
-    return searches
-
-
-def objects(inventory: Inventory, root: str, group: str, kind: str) -> Sequence[StoredObject]:
-    """Return the objects of a kind that are under a folder, and not in the input."""
-    searches = _SEARCHES.setdefault(inventory, {})
-    if root not in searches:
-        searches[root] = Nearby(root)
-    found = searches[root].held(group, kind)
-    given = {os.path.abspath(each.source.name) for each in inventory.inputs} if found else set()
-    return [each for each in found if os.path.abspath(each.piece.given.source.name) not in given]

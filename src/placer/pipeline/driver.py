@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from placer.core.edits import Edit
 from placer.core.errors import Failures, FieldError, PlacerError
@@ -12,9 +12,13 @@ from placer.core.findings import Finding, exit_code
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadObject
+from placer.kube.objects import KubeObject
 from placer.plan.planner import Plan, Status
 from placer.profile.model import Rule
 from placer.yamltext.source import Source, Splice
+
+if TYPE_CHECKING:
+    from placer.pipeline.source import WorkloadSource
 
 Progress = Callable[[int], None]
 """Told how many more bytes have been dealt with."""
@@ -27,6 +31,8 @@ class Task:
         self.entry = entry
         self.plan: Plan | None = None
         self.failure: FieldError | None = None
+        self.namespace_from: KubeObject | None = entry.found
+        """The object in the document into whose namespace it goes; None if its source puts it elsewhere."""
 
 
 class DocumentState:
@@ -37,6 +43,8 @@ class DocumentState:
         self.tasks: list[Task] = []
         self.edits: list[Edit] = []
         """What is to change in the document."""
+        self.sources: list[WorkloadSource] = []
+        """Those that have expanded it."""
 
 
 class Rewrite(NamedTuple):
@@ -63,6 +71,8 @@ class Run:
         self.unexamined: Counter[str] = Counter()
         """The custom kinds that are not known and show no sign of pods, each with its number of objects."""
         self.rewrites: list[Rewrite] = []
+        self.rewrites_belong_together = False
+        """Whether some of them written without the others could break a build."""
         self.tally: Counter[Status] = Counter()
         """How many workloads ended in each status."""
         self.plans: list[tuple[WorkloadObject, Plan]] = []

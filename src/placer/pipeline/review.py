@@ -29,6 +29,7 @@ from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pipeline import images
 from placer.pipeline.driver import DocumentState, Progress, Run, Stage, Task, drive
+from placer.pipeline.registry import ChooseInSources, openers
 from placer.pipeline.selection import selection, survey
 from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster
 from placer.plan.planner import Plan, Planner
@@ -37,7 +38,6 @@ from placer.profile.choice import IGNORE, Options, Undecided, finding_ids
 from placer.profile.model import Profile
 from placer.scheduler.filters import FilterResults
 from placer.scheduler.platforms import ImageFacts, no_facts
-from placer.sources.kustomize import stages as overlays
 
 _IDS = [check.id for check in CHECKS]
 _IGNORE_ROUTE = ("metadata", "annotations", IGNORE)
@@ -249,13 +249,12 @@ def review(
     planner = Planner(profile, options, facts, inventory, real_cluster(inventory, profile, nodes))
 
     def stages(review: Review) -> list[Stage]:
-        planning = (
-            [*overlays.deciding(inventory, planner), PlanWorkloads(planner)] if profile.pools or profile.rules else []
-        )
+        planning = [ChooseInSources(planner), PlanWorkloads(planner)] if profile.pools or profile.rules else []
         judging = RunChecks(review, planner, keep_subjects=keep_subjects, keep_patches=keep_patches)
         return [*selection(inventory, profile, review.run), *planning, judging]
 
-    drive(inventory, [*stages(result), *overlays.judging(result, stages)], result.run, progress)
+    builds = [stage for each in openers(inventory, profile, result.run) for stage in each.review_stages(result, stages)]
+    drive(inventory, [*stages(result), *builds], result.run, progress)
     return result
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from placer.inventory.objects import Inventory
 from placer.pipeline.driver import Progress, Run, Stage, drive
+from placer.pipeline.registry import ChooseInSources, WriteBack, openers
 from placer.pipeline.selection import selection
 from placer.pipeline.stages import (
     CountResults,
@@ -16,8 +17,6 @@ from placer.pipeline.stages import (
     UnrenderedCharts,
 )
 from placer.plan.planner import Planner
-from placer.sources.helm.stages import ReleaseEditing
-from placer.sources.kustomize.stages import deciding, keeping
 
 
 def _planning(
@@ -26,11 +25,11 @@ def _planning(
     planner.require_work()
     return [
         *selection(inventory, planner.profile, run),
-        *deciding(inventory, planner),
+        ChooseInSources(planner),
         PlanWorkloads(planner),
         SkipEncrypted(),
         *([SkipGenerated()] if edits_files else []),
-        ReleaseEditing(run),
+        WriteBack(),
         CountResults(planner.profile, run, keep_plans=keep_plans),
         UnrenderedCharts(inventory, run),
     ]
@@ -52,7 +51,8 @@ def rewrite(
         SpliceEdits(run),
     ]
     again = partial(_planning, inventory, planner, keep_plans=False)
-    stages += keeping(inventory, planner.profile, run, again)
+    for source in openers(inventory, planner.profile, run):
+        stages += source.rewrite_stages(again)
     drive(inventory, stages, run, progress)
     run.raise_errors(strict=strict)
     return run

@@ -10,9 +10,8 @@ from placer.core.locations import ResourceId
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
 from placer.pipeline.driver import DocumentState, Run, Stage, Task, drive
+from placer.pipeline.registry import ExpandSources, openers
 from placer.profile.model import Profile
-from placer.sources.helm.stages import Rendering
-from placer.sources.kustomize.stages import homing, showing
 
 _NOT_FOR_A_CLUSTER = ("kustomize.config.k8s.io", "placer")
 
@@ -52,7 +51,7 @@ class SelectWorkloads(Stage):
 
 def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
     """Return the stages after which a unit has all of its tasks."""
-    return [SelectWorkloads(inventory, profile, run), Rendering(inventory, profile, run), *homing(inventory)]
+    return [SelectWorkloads(inventory, profile, run), ExpandSources(inventory, profile, run)]
 
 
 class _Visit(Stage):
@@ -73,5 +72,6 @@ def survey(
         return [*selection(inventory, profile, run), _Visit(action)]
 
     run = Run()
-    drive(inventory, stages(run) + (showing(inventory, profile, stages) if with_overlays else []), run)
+    sources = openers(inventory, profile, run) if with_overlays else []
+    drive(inventory, [*stages(run), *(stage for each in sources for stage in each.survey_stages(stages))], run)
     return run

@@ -28,7 +28,17 @@ from placer.plan.planner import Placement, Plan, Planner, Status
 from placer.plan.pod import label, refuse_harm, schedule
 from placer.plan.remove import PoolRemoval, prune_emptied, prune_scaffolding
 from placer.plan.usage import Usage, confining, marks, may_enter, preferences, usage
-from placer.profile.choice import HARDWARE_PROFILE, POOL, SKIP, By, Choice, ChosenBy, Options, Undecided, choose
+from placer.profile.choice import (
+    HARDWARE_PROFILE,
+    POOL,
+    By,
+    Choice,
+    ChosenBy,
+    Options,
+    Undecided,
+    choose,
+    skip_reason,
+)
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile
 from placer.scheduler.filters import key_fit, label_reasons
 from placer.scheduler.platforms import ImageFacts
@@ -161,7 +171,7 @@ class Mover(Planner):
         return replace(done, status=Status.UNPLACEABLE) if is_stuck else done
 
     def _skipping(self, workload: Workload) -> Choice | None:
-        if SKIP in workload.merged("annotations") or any(rule.skip for rule in self.profile.rules):
+        if skip_reason(workload.merged("annotations")) or any(rule.skip for rule in self.profile.rules):
             with suppress(Undecided):
                 choice = choose(workload, self.profile, self.options)
                 return choice if choice.skip else None

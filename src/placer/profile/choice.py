@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import NOWHERE, Location
+from placer.kube.paths import get, text_map
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.profile import model
@@ -106,11 +107,22 @@ class Undecided(FieldError):
     """There are several pools, and nothing says which one to use."""
 
 
+def skip_reason(annotations: Mapping[str, str]) -> str:
+    """Return why some annotations leave their object out; empty if they do not."""
+    text = annotations.get(SKIP, "false")
+    return "" if text.strip().lower() == "false" else text or "no reason given"
+
+
+def is_skipped(data: object) -> bool:
+    """Whether an object, such as a release or a kustomization, is annotated to be left out with all that it makes."""
+    return bool(skip_reason(text_map(get(data, ("metadata", "annotations")))))
+
+
 def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     """Go by `placer/skip`, then `--pool`, then annotations, then the rules."""
     annotations = workload.merged("annotations")
-    if annotations.get(SKIP, "false").strip().lower() != "false":
-        return Choice(source=ChosenBy(By.ANNOTATION, SKIP), skip=annotations[SKIP] or "no reason given")
+    if reason := skip_reason(annotations):
+        return Choice(source=ChosenBy(By.ANNOTATION, SKIP), skip=reason)
     pools, source = _named_pools(workload, annotations, profile, options)
     rules, misses = _matching(workload, profile, decided=bool(pools))
     if decider := next(filter(_decides, rules), None):

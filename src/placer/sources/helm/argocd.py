@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import glob
-import itertools
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from placer import disk
+from placer.core.errors import FieldError
 from placer.core.findings import Finding
 from placer.core.locations import ResourceId, Route
-from placer.inventory.files import KUSTOMIZATIONS
+from placer.inventory.folders import walk
+from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.repository import Repository
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
+from placer.sources.helm.expansion import ReleaseSource
 from placer.sources.helm.helm_cli import Install
+from placer.sources.helm.references import References
 from placer.sources.helm.release import (
     Release,
-    Surroundings,
+    ReleaseObject,
     Unreadable,
     path_in,
     typed_at,
@@ -37,53 +42,165 @@ _SKIP_IT = "annotate this with placer/skip"
 _TOOLS = ("kustomize", "directory", "plugin", "helm")
 
 
-def releases(obj: dict[str, Any], identity: ResourceId, around: Surroundings) -> Iterator[Release]:
-    """Yield a release for each of an Application's sources that is a chart."""
-    for route, chart in charts_of(obj, around):
-        yield _Source(obj, identity, route, around.repository).release(chart)
+class ApplicationSource(Struct, frozen=True, kw_only=True):
+    """An Application's `source`, or one of its `sources`."""
+
+    route: Route
+    url: str
+    revision: str
+    chart: str
+    path: str | None
+    ref: str
+    named_tool: str | None
+    recurses: bool
+    kustomize: dict[str, Any]
+    names_helm: bool
+    """Whether it has a `chart` or a `helm` key."""
+    values_route: Route
+    """Where its own values are, or would be."""
+
+    @classmethod
+    def of(cls, data: dict[str, Any], route: Route) -> ApplicationSource:
+        """Read the one that stands at a route."""
+        # Argo CD ignores `values` beside `valuesObject`.
+        is_text = get(data, ("helm", "valuesObject")) is None and get(data, ("helm", "values"))
+        return cls(
+            route=route,
+            url=as_text(data.get("repoURL")),
+            revision=as_text(data.get("targetRevision")),
+            chart=as_text(data.get("chart")),
+            path=None if data.get("path") is None else as_text(data["path"]),
+            ref=as_text(data.get("ref")),
+            named_tool=_named_tool(data),
+            recurses=get(data, ("directory", "recurse")) is True,
+            kustomize=as_map(data.get("kustomize")),
+            names_helm="chart" in data or "helm" in data,
+            values_route=(*route, "helm", "values" if is_text else "valuesObject"),
+        )
+
+    def tool(self, folder: str) -> str:
+        """Return what builds it from a folder: `helm`, `kustomize`, `directory` or `plugin`."""
+        return self.named_tool or _found_tool(folder)
+
+    def chart_in(self, repository: Repository) -> ChartRef | None:
+        """Return its chart, if Argo CD is known to build it with Helm."""
+        url, version = self.url, self.revision
+        if self.chart:
+            # A registry is written without a scheme.
+            return ChartRef(name=self.chart, version=version, url=url if "://" in url or not url else f"oci://{url}")
+        if self.path is None or self.named_tool not in (None, "helm"):
+            return None
+        if url.startswith("oci://"):
+            registry, _, name = public(url).rpartition("/")
+            return ChartRef(name=name, version=version, url=registry)
+        path = path_in(repository, self.path)
+        if self.tool(path) != "helm":
+            return None
+        is_here = is_chart_folder(path) and not repository.is_other(url)
+        name = os.path.basename(os.path.normpath(self.path)).strip(".")
+        name = name or os.path.basename(public(url)).removesuffix(".git")
+        return ChartRef(name=name, url=url, path=path if is_here else "", root=repository.root, is_in_git=True)
+
+    def unseen(self, repository: Repository) -> Unreadable | None:
+        """Say what it is, if it is neither a chart nor a folder of manifests in this repository."""
+        if self.chart_in(repository) or (self.path is None and self.ref):
+            return None
+        if self.path is None:
+            advice = "if it is a patch, list it under `patches` in its kustomization"
+            return Unreadable("its source names no chart or path", advice)
+        path = path_in(repository, self.path)
+        if self.url.startswith("oci://") or repository.is_other(self.url) or not os.path.isdir(path):
+            problem = f"its folder, {self.path}, is not in this repository"
+            return Unreadable(problem, f"run placer where that is kept, and {_SKIP_IT}")
+        folders = walk(path, is_deep=self.recurses, with_hidden=True)
+        if self.tool(path) == "plugin" or any(each.paths((".jsonnet",)) for each in folders):
+            problem = f"a plugin or Jsonnet makes its objects from {self.path}"
+            return Unreadable(problem, f"pipe those through placer or use its webhook, and {_SKIP_IT}")
+        return None
 
 
-def _sources(obj: dict[str, Any]) -> Iterator[tuple[Route, dict[str, Any]]]:
-    several = typed_at(obj, ("spec", "sources"), list)
-    routes: list[Route] = [("spec", "sources", index) for index in range(len(several))] or [("spec", "source")]
-    return ((route, typed_at(obj, route, dict)) for route in routes)
+class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
+    """Some charts and folders, which go to one destination."""
+
+    spec_route: ClassVar[Route] = ("spec",)
+
+    destination: str
+    """The namespace."""
+    sources: list[ApplicationSource]
+    has_hydrator: bool
+
+    @classmethod
+    def of(cls, obj: dict[str, Any], identity: ResourceId) -> Application:
+        spec = as_map(get(obj, cls.spec_route))
+        several: list[Route] = [("sources", index) for index in range(len(as_list(spec.get("sources"))))]
+        routes = [(*cls.spec_route, *each) for each in several or [("source",)]]
+        return cls(
+            obj=obj,
+            identity=identity,
+            destination=as_text(get(spec, ("destination", "namespace"))),
+            sources=[ApplicationSource.of(as_map(get(obj, route)), route) for route in routes],
+            has_hydrator=bool(spec.get("sourceHydrator")),
+        )
+
+    def _charts(self, repository: Repository) -> Iterator[tuple[ApplicationSource, ChartRef]]:
+        typed_at(self.obj, ("spec", "sources"), list)
+        for source in self.sources:
+            typed_at(self.obj, source.route, dict)
+            if chart := source.chart_in(repository):
+                yield source, chart
+
+    def charts(self, references: References, /) -> list[ChartRef]:
+        return [chart for _, chart in self._charts(references.repository)]
+
+    def releases(self, references: References, /) -> list[Release]:
+        repository = references.repository
+        return [_HelmSettings(self, source, repository).release(chart) for source, chart in self._charts(repository)]
+
+    def unseen(self, references: References, /) -> list[Unreadable]:
+        if self.has_hydrator:
+            return [Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")]
+        return [why for source in self.sources if (why := source.unseen(references.repository))]
+
+    def hides_pods(self, references: References, /) -> bool:
+        return bool(self.charts(references) or self.unseen(references))
+
+    def values_routes(self) -> list[Route]:
+        return [each.values_route for each in self.sources if each.names_helm or each.route[-1] == "source"]
+
+    def is_meant_for_values(self, route: Route, /) -> bool:
+        return "helm" in route
+
+    def require_chart(self, route: Route, repository: Repository, /) -> None:
+        source = next(each for each in self.sources if each.values_route == route)
+        try:
+            chart = source.chart_in(repository)
+        except Unreadable as why:
+            raise FieldError(f"{why.problem}; {why.advice}", route) from None
+        if not chart:
+            problem = "this source is not known to be a chart, and values would make Argo CD build it with Helm"
+            raise FieldError(f"{problem}; if it is a chart, set its helm.releaseName first", source.route)
 
 
-def charts_of(obj: dict[str, Any], around: Surroundings) -> Iterator[tuple[Route, ChartRef]]:
-    """Yield the sources that are charts, each with its route."""
-    for route, source in _sources(obj):
-        if chart := chart_of(source, around.repository):
-            yield route, chart
+class ApplicationSet(Application, frozen=True, kw_only=True, eq=False):
+    """A template for Applications. Values can be written into it, but it cannot be rendered."""
+
+    spec_route: ClassVar[Route] = ("spec", "template", "spec")
+
+    def _charts(self, _repository: Repository) -> Iterator[tuple[ApplicationSource, ChartRef]]:
+        advice = "place each chart's values file with `placer values --chart`, and annotate this with placer/skip"
+        raise Unreadable("its Applications exist only once Argo CD generates them", advice)
 
 
-def unseen(obj: dict[str, Any], around: Surroundings) -> Iterator[Unreadable]:
-    """Name each source that is neither a chart nor a folder of manifests in this repository."""
-    repository = around.repository
-    if get(obj, ("spec", "sourceHydrator")):
-        yield Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")
-        return
-    for _, source in _sources(obj):
-        if chart_of(source, repository):
-            continue
-        if source.get("path") is None:
-            if not source.get("ref"):
-                advice = "if it is a patch, list it under `patches` in its kustomization"
-                yield Unreadable("its source names no chart or path", advice)
-            continue
-        written, url = as_text(source["path"]), as_text(source.get("repoURL"))
-        path = path_in(repository, written)
-        if url.startswith("oci://") or repository.is_other(url) or not os.path.isdir(path):
-            problem = f"its folder, {written}, is not in this repository"
-            yield Unreadable(problem, f"run placer where that is kept, and {_SKIP_IT}")
-        elif tool_of(source, path) == "plugin" or _has_jsonnet(path, source):
-            problem = f"a plugin or Jsonnet makes its objects from {written}"
-            yield Unreadable(problem, f"pipe those through placer or use its webhook, and {_SKIP_IT}")
+class ArgoSource(ReleaseSource):
+    """The workloads in the charts of an Application."""
+
+    record = Application
 
 
-def _has_jsonnet(folder: str, source: dict[str, Any]) -> bool:
-    is_deep = get(source, ("directory", "recurse")) is True
-    levels = itertools.islice(os.walk(folder), None if is_deep else 1)
-    return any(name.endswith(".jsonnet") for _, _, names in levels for name in names)
+class ArgoSetSource(ReleaseSource):
+    """Reports each ApplicationSet as unchecked."""
+
+    record = ApplicationSet
 
 
 def _named_tool(source: dict[str, Any]) -> str | None:
@@ -102,48 +219,23 @@ def _found_tool(folder: str) -> str:
         overrides = documents(disk.read_file(path)) if os.path.isfile(path) else ()
         if (tool := next((_named_tool(as_map(each.data)) for each in overrides), None)) not in (None, "helm"):
             return tool
-    if any(os.path.isfile(os.path.join(folder, name)) for name in KUSTOMIZATIONS):
+    if kustomization_in(folder):
         return "kustomize"
     return "helm" if is_chart_folder(folder) else "directory"
 
 
-def tool_of(source: dict[str, Any], folder: str) -> str:
-    """Return what builds a source from a folder: `helm`, `kustomize`, `directory` or `plugin`."""
-    return _named_tool(source) or _found_tool(folder)
+class _HelmSettings:
+    """Reads the `helm` of one source into a release."""
 
-
-def chart_of(source: dict[str, Any], repository: Repository) -> ChartRef | None:
-    """Return the chart of a source that Argo CD is known to build with Helm."""
-    url, version = as_text(source.get("repoURL")), as_text(source.get("targetRevision"))
-    if name := as_text(source.get("chart")):
-        # A registry is written without a scheme.
-        return ChartRef(name=name, version=version, url=url if "://" in url or not url else f"oci://{url}")
-    tool = _named_tool(source)
-    if source.get("path") is None or tool not in (None, "helm"):
-        return None
-    if url.startswith("oci://"):
-        registry, _, name = public(url).rpartition("/")
-        return ChartRef(name=name, version=version, url=registry)
-    written = as_text(source["path"])
-    path = path_in(repository, written)
-    if tool_of(source, path) != "helm":
-        return None
-    is_here = is_chart_folder(path) and not repository.is_other(url)
-    name = os.path.basename(os.path.normpath(written)).strip(".") or os.path.basename(public(url)).removesuffix(".git")
-    return ChartRef(name=name, url=url, path=path if is_here else "", root=repository.root, is_in_git=True)
-
-
-class _Source:
-    """One source of an Application."""
-
-    def __init__(self, obj: dict[str, Any], identity: ResourceId, route: Route, repository: Repository) -> None:
-        self._obj = obj
-        self._route = (*route, "helm")
-        self._helm = typed_at(obj, self._route, dict)
-        self._folder = as_text(get(obj, (*route, "path")))
+    def __init__(self, application: Application, source: ApplicationSource, repository: Repository) -> None:
+        self._obj = application.obj
+        self._sources = application.sources
+        self._route = (*source.route, "helm")
+        self._helm = typed_at(self._obj, self._route, dict)
+        self._folder = source.path or ""
         self._repository = repository
-        self._name = identity.name
-        self._namespace = as_text(get(obj, ("spec", "destination", "namespace")))
+        self._name = application.identity.name
+        self._namespace = application.destination
         self._doubts: list[Finding] = []
 
     def release(self, chart: ChartRef) -> Release:
@@ -156,7 +248,6 @@ class _Source:
             has_tests=False,
         )
         text_route, route = (*self._route, "values"), (*self._route, "valuesObject")
-        # Argo CD ignores `values` beside `valuesObject`.
         if helm.get("valuesObject") is None and (text := typed_at(self._obj, text_route, str)):
             route, own = text_route, values_in_text(text, text_route)
         else:
@@ -206,9 +297,8 @@ class _Source:
     def _matches(self, name: str) -> list[str]:
         if name.startswith("$"):
             reference, _, rest = name[1:].partition("/")
-            sources = map(as_map, as_list(get(self._obj, ("spec", "sources"))))
-            source = next((each for each in sources if each.get("ref") == reference), None)
-            if source is None or self._repository.is_other(as_text(source.get("repoURL"))):
+            source = next((each for each in self._sources if each.ref and each.ref == reference), None)
+            if source is None or self._repository.is_other(source.url):
                 raise Unreadable(f"its values file {name} is not in this repository", _PLACE_IT)
             parts = [rest]
         else:

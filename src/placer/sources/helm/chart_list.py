@@ -9,12 +9,13 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import Location
 from placer.inventory.objects import Inventory
 from placer.pipeline.driver import DocumentState, Run, Stage, drive
+from placer.pipeline.registry import expanded_in
+from placer.profile.choice import is_skipped
 from placer.sources.helm import chart_store, versions
 from placer.sources.helm.chart_store import ChartOrigin, ChartRef, StoredChart
-from placer.sources.helm.expansion import chart_store_of, is_skipped, missing, surroundings_of
+from placer.sources.helm.expansion import chart_store_of, identity_in, missing, release_object, require_plain
+from placer.sources.helm.references import References
 from placer.sources.helm.release import Unreadable
-from placer.sources.helm.releases import charts_of
-from placer.sources.helm.stages import releases_in
 
 
 class Listed(Struct, frozen=True, kw_only=True):
@@ -33,12 +34,14 @@ class _Listing(Stage):
         self.listed: list[Listed] = []
 
     def take(self, unit: DocumentState) -> None:
-        for found in releases_in(unit.piece):
-            if is_skipped(found):
+        for found in expanded_in(unit.piece):
+            record = release_object(found.data, identity_in(self._inventory, unit.piece, found))
+            if record is None or is_skipped(found.data):
                 continue
             where = unit.piece.locate(found)
             try:
-                charts = charts_of(found.data, *surroundings_of(self._inventory, unit.piece, found))
+                require_plain(found.data)
+                charts = record.charts(References(self._inventory, unit.piece.given))
             except Unreadable as why:
                 self.listed.append(Listed(where=where, why=why))
             except FieldError as error:

@@ -17,6 +17,7 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
 from placer.disk import cache
+from placer.inventory.folders import walk
 from placer.sources.helm import helm_cli, versions
 from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
 
@@ -127,13 +128,12 @@ class ChartStore:
 def _chart_paths(top: str) -> Iterator[str]:
     if os.path.isfile(top):
         yield top
-    for folder, folders, names in os.walk(top):
+    for folder, folders, names in walk(top):
         if is_chart_folder(folder):
             folders.clear()
             yield folder
             continue
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = [os.path.join(folder, name) for name in (*folders, *sorted(names))]
+        paths = [os.path.join(folder, name) for name in (*folders, *names)]
         yield from (path for path in paths if os.path.islink(path) and is_chart_folder(path))
         yield from (path for path in paths if path.endswith((".tgz", ".tar.gz")) and os.path.isfile(path))
 

@@ -18,11 +18,11 @@ from placer.plan.planner import Planner
 from placer.sources.helm import helm_cli
 from placer.sources.helm.chart import Chart, chart_of_defaults
 from placer.sources.helm.chart_store import ChartRef
-from placer.sources.helm.expansion import Rendered
+from placer.sources.helm.expansion import Rendered, RenderedTask
 from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.release import Release, is_encrypted
+from placer.sources.helm.release_edits import edit_releases
 from placer.sources.helm.renderer import Renderer
-from placer.sources.helm.stages import ReleaseEditing
 from placer.sources.helm.values import ValueLayers, Values, overlaid, read_documents
 from placer.sources.helm.values_file import open_values
 from placer.yamltext.source import Source
@@ -69,7 +69,7 @@ class ChartValues:
         stages = [
             _Tasks(self._rendered, WorkloadFinder(self.inventory, planner.profile.kinds), run),
             PlanWorkloads(planner),
-            ReleaseEditing(run),
+            _Edits(run),
             CountResults(planner.profile, run, keep_plans=True),
             SpliceEdits(run, drops_preamble=False),
         ]
@@ -99,3 +99,11 @@ class _Tasks(Stage):
 
     def take(self, unit: DocumentState) -> None:
         unit.tasks += self._rendered.tasks(self._rendered.objects(), self._finder, self._run)
+
+
+class _Edits(Stage):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def take(self, unit: DocumentState) -> None:
+        edit_releases(unit, [task for task in unit.tasks if isinstance(task, RenderedTask)], self._run)

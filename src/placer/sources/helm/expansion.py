@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,18 +22,18 @@ from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_text, get, text_map
 from placer.kube.pod_spec_paths import FIELDS
 from placer.kube.workloads import ObjectOrigin, Workload
-from placer.pipeline.driver import Run, Task
+from placer.pipeline import registry
+from placer.pipeline.driver import DocumentState, Run, Task
+from placer.pipeline.source import WorkloadSource
 from placer.plan.planner import Status
-from placer.profile.choice import IGNORE, SKIP, finding_ids
+from placer.profile.choice import IGNORE, finding_ids, is_skipped
 from placer.profile.model import Profile
 from placer.sources.helm import variables
 from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
 from placer.sources.helm.helm_cli import UNKNOWN_NAMESPACE, HelmFailed
-from placer.sources.helm.references import Around
-from placer.sources.helm.release import Release, Surroundings, Unreadable
-from placer.sources.helm.releases import charts_of, releases, unseen
+from placer.sources.helm.references import References
+from placer.sources.helm.release import Release, ReleaseObject, Unreadable, is_encrypted
 from placer.sources.helm.renderer import RenderedId, RenderedObjects, Renderer
-from placer.sources.helm.stages import KINDS
 from placer.sources.helm.values import ValueLayers, overlaid
 
 _OWN_ANNOTATIONS = "placer/"
@@ -54,14 +54,6 @@ _CONTEXT = frozenset(
 """The kinds without pods on which the scheduling of pods depends."""
 
 
-# A release with its chart at hand, and the tasks for what it renders.
-
-
-def is_skipped(found: KubeObject) -> bool:
-    """Whether a release is annotated to be left out, chart and all."""
-    return text_map(get(found.data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
-
-
 class Rendered(Struct, frozen=True, kw_only=True, eq=False):
     """All that it takes to render a release again."""
 
@@ -72,8 +64,9 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
     """The object, or the values file, in which its values are."""
     where: Location
     """Where its pods are said to be."""
-    around: Surroundings | None = None
-    """None for a chart that no release in a repository installs."""
+    references: References | None = None
+    source: WorkloadSource | None = None
+    """Both are None for a chart that no release in a repository installs."""
 
     def objects(self) -> RenderedObjects:
         """Return what it installs."""
@@ -82,7 +75,7 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
 
     def cached_objects(self) -> RenderedObjects:
         """Return what it installs, perhaps less the data of Secrets. Values that may be secret are never cached."""
-        if self.around and self.around.is_plain and not self.layers.has_secret:
+        if self.references and self.references.is_plain and not self.layers.has_secret:
             rendered, post = self.renderer.render_cached(self.layers), self.release.post_renderers
             with suppress(HelmFailed):  # A patch may need a Secret's data.
                 return post(rendered) if post else rendered
@@ -115,13 +108,11 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
 
     def _hides_pods(self, found: KubeObject) -> bool:
         """Whether one of its objects is a release in turn, as in an app of apps, and not just a folder of manifests."""
-        identity = found.identity
-        if (identity.group, identity.kind) not in KINDS or is_skipped(found):
+        inner = release_object(found.data, found.identity)
+        if inner is None or is_skipped(found.data):
             return False
-        if identity.kind != "Application" or self.around is None:
-            return True
         try:
-            return bool(charts_of(found.data, identity, self.around) or unseen(found.data, identity, self.around))
+            return self.references is None or is_encrypted(found.data) or inner.hides_pods(self.references)
         except Unreadable:
             return True
 
@@ -148,13 +139,11 @@ class RenderedTask(Task):
         super().__init__(entry)
         self.rendered = rendered
         self.key = key
-
-
-# The reasons for which a cluster may make other pods of a release than placer has rendered.
+        self.namespace_from = rendered.holder.found if rendered.release.is_beside_object else None
 
 
 def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> Iterator[Finding]:
-    """Yield all of them, for a release that was rendered with the `held` chart and gave the `tasks`."""
+    """Yield why a cluster may make other pods than the `tasks`, which were rendered with the `held` chart."""
     yield from release.doubts
     if not held.is_asked_for:
         yield _stand_in(release.chart, held)
@@ -200,10 +189,22 @@ def chart_store_of(inventory: Inventory) -> ChartStore:
     )
 
 
-def surroundings_of(inventory: Inventory, piece: InputDocument, found: KubeObject) -> tuple[ResourceId, Around]:
-    """Return a release's identity, with the namespace that it will be created in, and what lies around it."""
-    identity = replace(found.identity, namespace=found.identity.namespace or inventory.namespace_in(piece.given))
-    return identity, Around(inventory, piece.given.source.name)
+def release_object(obj: dict[str, Any], identity: ResourceId) -> ReleaseObject | None:
+    """Read an object as its source does, if it is one that installs charts."""
+    source = registry.source_of(identity)
+    return source.record.of(obj, identity) if source and issubclass(source, ReleaseSource) else None
+
+
+def identity_in(inventory: Inventory, piece: InputDocument, found: KubeObject) -> ResourceId:
+    """Return a release's identity, with the namespace that it will be created in."""
+    return replace(found.identity, namespace=found.identity.namespace or inventory.namespace_in(piece.given))
+
+
+def require_plain(obj: dict[str, Any]) -> None:
+    """Refuse a release that is encrypted."""
+    if is_encrypted(obj):
+        problem = "it is encrypted with SOPS, so placer neither reads nor edits it"
+        raise Unreadable(problem, "move its secrets to a Secret, and decrypt the rest")
 
 
 def missing(chart: ChartRef) -> Unreadable:
@@ -218,40 +219,55 @@ def missing(chart: ChartRef) -> Unreadable:
     return Unreadable(problem, "no source with a URL was found for it; pass its source's file too, or --charts DIR")
 
 
-class Opener:
-    """Turns releases into tasks."""
+class ReleaseSource(WorkloadSource):
+    """Renders the charts that objects of one kind install, and writes placement into their values."""
+
+    record: ClassVar[type[ReleaseObject]]
+    """What reads that kind."""
 
     def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
-        self._inventory = inventory
-        self._run = run
+        super().__init__(inventory, profile, run)
         self._store = chart_store_of(inventory)
         self._finder = WorkloadFinder(inventory, profile.kinds)
 
-    def tasks(self, piece: InputDocument, found: KubeObject) -> list[Task]:
+    def expand(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> None:
+        for found in objects:
+            unit.tasks += self._tasks(unit.piece, found)
+
+    def write_back(self, unit: DocumentState) -> None:
+        if tasks := [task for task in unit.tasks if isinstance(task, RenderedTask) and task.rendered.source is self]:
+            # This loads the solver, which `check` has no use for.
+            from placer.sources.helm.release_edits import edit_releases
+
+            edit_releases(unit, tasks, self.run)
+
+    def _tasks(self, piece: InputDocument, found: KubeObject) -> list[Task]:
         """Return a task for each rendered object with pods, and one for each release that cannot be rendered."""
         holder = WorkloadObject(found=found, locator=partial(piece.locate, found))
-        if is_skipped(found):
-            self._run.tally[Status.SKIPPED] += 1
+        if is_skipped(found.data):
+            self.run.tally[Status.SKIPPED] += 1
             return []
-        identity, around = surroundings_of(self._inventory, piece, found)
+        record = self.record.of(found.data, identity_in(self.inventory, piece, found))
+        references = References(self.inventory, piece.given)
         try:
-            listed = releases(found.data, identity, around)
-            tasks = [_omitted(holder, why) for why in unseen(found.data, identity, around)]
+            require_plain(found.data)
+            listed = record.releases(references)
+            tasks = [_omitted(holder, why) for why in record.unseen(references)]
         except Unreadable as why:
             return [_omitted(holder, why)]
         except PlacerError as error:
-            self._run.errors.append(holder.located(error) if isinstance(error, FieldError) else error)
+            self.run.errors.append(holder.located(error) if isinstance(error, FieldError) else error)
             return []
         for release in listed:
             try:
-                tasks += self._render(release, holder, around)
+                tasks += self._render(release, holder, references)
             except Unreadable as why:
                 tasks.append(_omitted(holder, why))
             except PlacerError as error:
                 tasks.append(_omitted(holder, Unreadable("its chart could not be rendered", str(error))))
         return tasks
 
-    def _render(self, release: Release, holder: WorkloadObject, around: Around) -> list[Task]:
+    def _render(self, release: Release, holder: WorkloadObject, references: References) -> list[Task]:
         held = self._store.find(release.chart)
         if held is None:
             raise missing(release.chart)
@@ -261,14 +277,15 @@ class Opener:
             renderer=Renderer(chart, release.install),
             layers=release.layers_for(chart),
             holder=holder,
-            around=around,
+            references=references,
+            source=self,
             where=holder.locate(release.values_route),
         )
         objects = rendered.cached_objects()
-        self._run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
+        self.run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
         for obj in (each for key, each in objects.items() if key.kind in _CONTEXT):
-            self._inventory.add_rendered(obj, rendered.identity(obj).namespace)
-        tasks = list(rendered.tasks(objects, self._finder, self._run))
+            self.inventory.add_rendered(obj, rendered.identity(obj).namespace)
+        tasks = list(rendered.tasks(objects, self._finder, self.run))
         return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]
 
     def _doubted(self, holder: WorkloadObject, doubts: Iterable[Finding]) -> Iterator[Task]:
@@ -276,7 +293,7 @@ class Opener:
         is_vouched_for = _FINDING in finding_ids(as_text(get(holder.found.data, ("metadata", "annotations", IGNORE))))
         for doubt in doubts:
             if not doubt.fails_strict:
-                self._run.messages.append(replace(doubt, where=holder.locate()))
+                self.run.messages.append(replace(doubt, where=holder.locate()))
             elif not is_vouched_for:
                 way_out = f"{doubt.fix}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
                 yield Task(replace(holder, skip=Skip(SkipReason.GUESSED, doubt.message, way_out)))

@@ -17,14 +17,14 @@ from placer.kube.paths import as_map, get, steps
 from placer.pipeline.driver import DocumentState, Run, Stage, drive
 from placer.pipeline.stages import SpliceEdits, duplicate_notes
 from placer.plan.draft import Change, Draft
-from placer.plan.values import merged, plan_entry
 from placer.profile.choice import Options
 from placer.profile.model import Profile, ValuesEntry
 from placer.sources.helm import embedded, value_paths
 from placer.sources.helm.chart import chart_of_defaults
 from placer.sources.helm.release import setting
 from placer.sources.helm.value_paths import SCHEDULING
-from placer.sources.helm.values import Values, overlaid, read_values
+from placer.sources.helm.values import Values, merged, overlaid, read_values
+from placer.sources.helm.values_entries import plan_entry
 from placer.sources.helm.values_file import ValuesFile, open_values
 from placer.yamltext import limits
 from placer.yamltext.source import Source, encode

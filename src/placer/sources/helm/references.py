@@ -5,77 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
-
-from msgspec import Struct
 
 from placer import disk
 from placer.core.errors import PlacerError
-from placer.inventory.files import KUSTOMIZATIONS
+from placer.inventory.inputs import Input
+from placer.inventory.kustomization_file import GENERATORS, Generator, kustomization_in
 from placer.inventory.objects import Inventory
-from placer.inventory.repository import Nearby, Repository, objects
-from placer.kube.paths import as_list, as_map, as_text, get
+from placer.inventory.repository import Repositories
+from placer.kube.paths import as_map
 from placer.sources.helm.release import Unreadable, path_in
-from placer.yamltext.read import documents
-
-KEYS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
-
-
-# The ConfigMaps and Secrets that kustomizations generate, from which a Flux release may take values.
-
-
-class Generator(Struct, frozen=True):
-    """One entry of a kustomization's list."""
-
-    file: str
-    kind: str
-    entry: dict[str, Any]
-
-    @property
-    def amends(self) -> bool:
-        """Whether it changes an object that a base has."""
-        return self.entry.get("behavior") in ("merge", "replace")
-
-    def makes(self, kind: str, name: str) -> bool:
-        """Whether it is for an object."""
-        return (self.kind, self.entry.get("name")) == (kind, name)
-
-    def generated(self, repository: Repository) -> dict[str, Any]:
-        """Return its object, less any file that cannot be read. A release then says that those values are missing."""
-        data = {}
-        for literal in map(as_text, as_list(self.entry.get("literals"))):
-            key, _, value = literal.partition("=")
-            data[key] = value
-        folder = os.path.relpath(os.path.dirname(self.file), repository.root)
-        for listed in map(as_text, as_list(self.entry.get("files"))):
-            key, _, name = listed.rpartition("=")
-            path = path_in(repository, folder, name)
-            with suppress(PlacerError):
-                if os.path.isfile(path):
-                    data[key or os.path.basename(name)] = disk.read_file(path).text
-        return {"kind": self.kind, "stringData": data}
-
-
-def generators_in(file: str) -> Iterator[Generator]:
-    """Yield those of one kustomization."""
-    for document in documents(disk.read_file(os.path.relpath(file))):
-        for kind, key in KEYS.items():
-            yield from (Generator(file, kind, as_map(each)) for each in as_list(get(document.data, (key,))))
-
-
-def amending(root: str) -> list[Generator]:
-    """Return those in a repository that change a base's object."""
-    found: list[Generator] = []
-    for file in filter(os.path.isfile, Nearby(root).kustomizations):
-        with suppress(PlacerError):  # Following the overlays reports it.
-            found += (each for each in generators_in(file) if each.amends)
-    return found
-
-
-_AMENDING: WeakKeyDictionary[Inventory, dict[str, list[Generator]]] = WeakKeyDictionary()
-"""Each repository is searched once in a run."""
 
 
 class _Rank(NamedTuple):
@@ -86,18 +25,14 @@ class _Rank(NamedTuple):
     names_namespace: bool
 
 
-class Around:
-    """The surroundings of the releases in one file."""
+class References:
+    """Looks up what one release refers to, and remembers which files that took."""
 
-    def __init__(self, inventory: Inventory, file: str) -> None:
+    def __init__(self, inventory: Inventory, given: Input) -> None:
         self._inventory = inventory
-        self._file = file
-        self._read = {file}
-
-    @cached_property
-    def repository(self) -> Repository:
-        """The repository that the file is in."""
-        return Repository.around(self._file)
+        self._file = given.source.name
+        self._read = {self._file}
+        self.repository = given.repository or Repositories().of(self._file)
 
     @property
     def is_plain(self) -> bool:
@@ -109,10 +44,11 @@ class Around:
 
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object. A repository may hold several of one name, and then the nearest counts."""
-        group = "" if kind in KEYS else "source.toolkit.fluxcd.io"
+        group = "" if kind in GENERATORS else "source.toolkit.fluxcd.io"
         held = [*self._inventory.held(group, kind)] if kind else []
-        if kind and os.path.isfile(self._file):
-            held += objects(self._inventory, self.repository.root, group, kind)
+        if kind and os.path.isfile(self._file) and (others := self.repository.held((group, kind))):
+            named = {os.path.abspath(each.source.name) for each in self._inventory.inputs}
+            held += (each for each in others if os.path.abspath(each.piece.given.source.name) not in named)
         inputs = set(self._inventory.inputs)
         ranked = []
         for each in held:
@@ -126,8 +62,8 @@ class Around:
         if not ranked:
             return None
         best = max(rank for rank, _ in ranked)
-        first, *others = (data for rank, data in ranked if rank == best)
-        if any(_substance(each) != _substance(first) for each in others):
+        first, *equals = (data for rank, data in ranked if rank == best)
+        if any(_substance(each) != _substance(first) for each in equals):
             problem = f"there are several different {kind} objects named {name}, and any could be the one it means"
             raise Unreadable(problem, "give them different names, or keep the right one nearest to it")
         return first
@@ -138,24 +74,30 @@ class Around:
 
     def _generated(self, kind: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield what the kustomizations beside and above the file generate under a name, each with its path."""
-        if kind not in KEYS or not os.path.isfile(self._file):
+        if kind not in GENERATORS or not os.path.isfile(self._file):
             return
-        for folder in disk.folders_up(os.path.dirname(self._file)):
-            for path in filter(os.path.isfile, (os.path.join(folder, each) for each in KUSTOMIZATIONS)):
-                for generator in generators_in(path):
-                    if generator.makes(kind, name):
-                        yield path, generator.generated(self.repository)
+        for path in filter(None, map(kustomization_in, disk.folders_up(os.path.dirname(self._file)))):
+            for generator in self.repository.kustomization(path).generators():
+                if (generator.kind, generator.name) == (kind, name):
+                    yield path, {"kind": kind, "stringData": self._data_of(generator, os.path.dirname(path))}
+
+    def _data_of(self, generator: Generator, folder: str) -> dict[str, str]:
+        """Leave out any file that cannot be read. A release then says that those values are missing."""
+        data = dict(generator.literals)
+        for key, name in generator.files.items():
+            path = path_in(self.repository, os.path.relpath(folder, self.repository.root), name)
+            with suppress(PlacerError):
+                if os.path.isfile(path):
+                    data[key] = disk.read_file(path).text
+        return data
 
     def amender(self, kind: str, name: str) -> str | None:
         """Return the path of an overlay whose generator changes a ConfigMap or a Secret, if there is one."""
         if not os.path.isfile(self._file):
             return None
-        root, known = self.repository.root, _AMENDING.setdefault(self._inventory, {})
-        if root not in known:
-            known[root] = amending(root)
         own_folder = os.path.dirname(os.path.abspath(self._file))
-        files = (each.file for each in known[root] if each.makes(kind, name))
-        return next((os.path.relpath(each) for each in files if os.path.dirname(each) != own_folder), None)
+        paths = self.repository.amending.get((kind, name), ())
+        return next((os.path.relpath(each) for each in paths if os.path.dirname(each) != own_folder), None)
 
 
 def _substance(data: dict[str, Any]) -> list[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from placer import disk
 from placer.core.edits import Add, Edit, Remove, Replace
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
-from placer.core.locations import Route, dotted
+from placer.core.locations import ResourceId, Route, dotted
 from placer.inventory.repository import Outside, Repository
 from placer.kube.paths import get, wrong_type
 from placer.sources.helm import embedded
@@ -25,6 +25,9 @@ from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, read_documents
 from placer.yamltext.source import Source
 
+if TYPE_CHECKING:
+    from placer.sources.helm.references import References
+
 
 class Unreadable(Exception):
     """placer cannot tell what a release renders."""
@@ -33,24 +36,6 @@ class Unreadable(Exception):
         super().__init__(problem, advice)
         self.problem = problem
         self.advice = advice
-
-
-class Surroundings(Protocol):
-    """What lies around a release."""
-
-    @property
-    def repository(self) -> Repository:
-        """The repository that it is in."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the release, and all that has been found for it, came from plain files in the repository."""
-
-    def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
-        """Return an object that it refers to."""
-
-    def amender(self, kind: str, name: str) -> str | None:
-        """Return the path of an overlay whose generator changes a ConfigMap or a Secret, if there is one."""
 
 
 class Release(Struct, frozen=True, kw_only=True):
@@ -70,6 +55,9 @@ class Release(Struct, frozen=True, kw_only=True):
     ignores_missing_files: bool = False
     post_renderers: PostRenderers | None = None
     """None where the tool has no such thing."""
+    post_renderers_route: Route = ()
+    is_beside_object: bool = False
+    """Whether it is installed into whichever namespace its object is put in."""
     doubts: tuple[Finding, ...] = ()
     has_variables: bool = False
     """Whether Flux puts something else in the place of each `${NAME}` in it."""
@@ -92,6 +80,45 @@ class Release(Struct, frozen=True, kw_only=True):
         if self.ignores_missing_files or inside == "values.yaml":
             return {}
         raise Unreadable(f"its values file {name} is not in the chart", "correct its path")
+
+
+class ReleaseObject(Struct, frozen=True, kw_only=True, eq=False, dict=True):
+    """An object that has some tool install charts. What cannot be told of it raises `Unreadable`."""
+
+    obj: dict[str, Any]
+    identity: ResourceId
+
+    @classmethod
+    def of(cls, obj: dict[str, Any], identity: ResourceId) -> ReleaseObject:
+        """Read an object. A field of the wrong type is an error only once it is needed."""
+        return cls(obj=obj, identity=identity)
+
+    def charts(self, references: References, /) -> list[ChartRef]:
+        """Return the charts that it asks for, which can be told even where their values cannot."""
+        raise NotImplementedError
+
+    def releases(self, references: References, /) -> list[Release]:
+        """Return each chart with its values."""
+        raise NotImplementedError
+
+    def values_routes(self) -> list[Route]:
+        """Return the places in it that hold a chart's values, or would."""
+        raise NotImplementedError
+
+    def unseen(self, _references: References, /) -> list[Unreadable]:
+        """Return the other things that it deploys, and that placer cannot look into."""
+        return []
+
+    def hides_pods(self, _references: References, /) -> bool:
+        """Whether it deploys anything but plain folders of this repository."""
+        return True
+
+    def is_meant_for_values(self, _route: Route, /) -> bool:
+        """Whether a route outside its values can only be a slip for one inside them."""
+        return False
+
+    def require_chart(self, route: Route, repository: Repository, /) -> None:
+        """Refuse values at one of its `values_routes` if they would change how it is built."""
 
 
 def _cancelling(defaults: Values, kept: Values) -> Values:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -20,9 +20,8 @@ from placer.sources.helm.renderer import aligned
 from placer.sources.helm.solver import MissReason, ReleaseSettings, ValueMiss, cause, place
 
 
-def edit_releases(unit: DocumentState, run: Run) -> None:
-    """Give a unit the edits to its releases, and mark the pods that none can place."""
-    tasks = [task for task in unit.tasks if isinstance(task, RenderedTask)]
+def edit_releases(unit: DocumentState, tasks: Sequence[RenderedTask], run: Run) -> None:
+    """Give a unit the edits to the releases of some tasks, and mark the pods that none can place."""
     for rendered in dict.fromkeys(task.rendered for task in tasks if _has_changes(task)):
         try:
             outcome = _place(rendered, [task for task in tasks if task.rendered is rendered])
@@ -83,4 +82,4 @@ def _edits(rendered: Rendered, outcome: ReleaseSettings) -> Iterator[Edit]:
             yield from naming
         yield from setting(obj, release.values_route, outcome.layers.own)
     if outcome.post_renderers and outcome.post_renderers is not release.post_renderers:
-        yield from setting(obj, ("spec", "postRenderers"), outcome.post_renderers.listed)
+        yield from setting(obj, release.post_renderers_route, outcome.post_renderers.listed)

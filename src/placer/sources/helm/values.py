@@ -42,6 +42,11 @@ def without_nulls(value: Any) -> Any:
     return {key: without_nulls(each) for key, each in value.items() if each is not None}
 
 
+def merged(defaults: Any, values: Any) -> Any:
+    """Return what a template sees where some values lie over the chart's defaults."""
+    return without_nulls(_over(as_map(defaults), values) if isinstance(values, dict) else values)
+
+
 def starts_empty(source: Source) -> bool:
     """Whether a file's first document holds nothing, and another follows."""
     content = source.content.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n"
@@ -103,7 +108,7 @@ def _least(own: Any, wanted: Any, lower: Any) -> Any:
         is_needless = wanted == lower or (wanted in _EMPTY and lower in _EMPTY)
         return _ABSENT if is_needless else wanted
     mine, result = as_map(own), {}
-    seen = without_nulls(_over(lower, mine))
+    seen = merged(lower, mine)
     for key in {**mine, **lower, **wanted}:
         if seen.get(key) == wanted.get(key):
             least = mine.get(key, _ABSENT)

@@ -9,12 +9,11 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route, dotted
 from placer.inventory.inputs import Input, InputDocument
-from placer.inventory.repository import Repository
+from placer.inventory.repository import Repositories, Repository
 from placer.kube.objects import identify
-from placer.kube.paths import as_list, as_map, get
-from placer.sources.helm import argocd
+from placer.kube.paths import get
+from placer.sources.helm.expansion import release_object
 from placer.sources.helm.release import Unreadable, is_encrypted, typed_at, values_in_text
-from placer.sources.helm.stages import KINDS
 from placer.sources.helm.values import Values, overlaid, starts_empty
 from placer.yamltext.source import Chunk, Source
 
@@ -53,12 +52,7 @@ def open_values(source: Source, places: Sequence[Route] = ()) -> ValuesFile:
     try:
         if is_encrypted(data):
             raise FieldError("it is encrypted with SOPS, so any edit would spoil it; write to a second values file")
-        root = _root(data, places)
-        if root[-2:-1] == ("helm",) and not argocd.chart_of(
-            as_map(get(data, root[:-2])), Repository.around(source.name)
-        ):
-            problem = "this source is not known to be a chart, and values would make Argo CD build it with Helm"
-            raise FieldError(f"{problem}; if it is a chart, set its helm.releaseName first", root[:-2])
+        root = _root(data, places, Repositories().of(source.name))
         text = get(data, root)
         values = values_in_text(text, root) if isinstance(text, str) else typed_at(data, root, dict)
     except FieldError as error:
@@ -92,30 +86,21 @@ def _holder(pieces: list[InputDocument], places: Sequence[Route]) -> InputDocume
 
 
 def _roots(data: dict[str, Any]) -> list[Route]:
-    """Return the places in an object that hold a chart's values, or would."""
-    identity = identify(data)
-    if (identity.group, identity.kind) not in KINDS:
-        return []
-    if identity.kind == "HelmRelease":
-        return [("spec", "values")]
-    spec: Route = ("spec", "template", "spec") if identity.kind == "ApplicationSet" else ("spec",)
-    several = [(*spec, "sources", index) for index in range(len(as_list(get(data, (*spec, "sources")))))]
-    roots = []
-    for route in several or [(*spec, "source")]:
-        source = as_map(get(data, route))
-        if not several or "chart" in source or "helm" in source:
-            is_text = get(source, ("helm", "valuesObject")) is None and get(source, ("helm", "values"))
-            roots.append((*route, "helm", "values" if is_text else "valuesObject"))
-    return roots
+    record = release_object(data, identify(data))
+    return record.values_routes() if record else []
 
 
-def _root(data: dict[str, Any], places: Sequence[Route]) -> Route:
-    roots = _roots(data)
-    if len(roots) > 1:
-        raise FieldError("it has several charts; use `placer apply`, which places each by its own", roots[1])
-    for at in places if roots else ():
-        if at[:1] == ("spec",) and at[: len(roots[0])] != roots[0]:
-            if identify(data).kind == "HelmRelease" or "helm" not in at:
+def _root(data: dict[str, Any], places: Sequence[Route], repository: Repository) -> Route:
+    record = release_object(data, identify(data))
+    if record is None or not (roots := record.values_routes()):
+        return ()
+    root, *others = roots
+    if others:
+        raise FieldError("it has several charts; use `placer apply`, which places each by its own", others[0])
+    for at in places:
+        if at[:1] == ("spec",) and at[: len(root)] != root:
+            if not record.is_meant_for_values(at):
                 return ()
-            raise FieldError(f"its values are at {dotted(roots[0])}, not {dotted(at)}; write there", roots[0])
-    return roots[0] if roots else ()
+            raise FieldError(f"its values are at {dotted(root)}, not {dotted(at)}; write there", root)
+    record.require_chart(root, repository)
+    return root

@@ -13,13 +13,14 @@ from msgspec import Struct
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
-from placer.inventory.files import DEPLOYERS
 from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
-from placer.inventory.repository import Nearby
+from placer.inventory.kustomization_file import kustomization_in
+from placer.inventory.repository import Repositories, Repository
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
+from placer.pipeline.registry import DEPLOYERS
 from placer.sources.kustomize import gitops
-from placer.sources.kustomize.kustomization import Kustomization, Library, kustomization_in, read_layer
+from placer.sources.kustomize.kustomization import Kustomization, Library, read_layer
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.traces import BuildTrace, Drafts, trace
 from placer.sources.kustomize.transformers import Data, End, Patch, Step
@@ -84,18 +85,21 @@ class _Included(Struct, frozen=True):
 class Tree:
     """The layers in some repositories."""
 
-    def __init__(self, searches: Sequence[Nearby], folders: Iterable[str], library: Library) -> None:
+    def __init__(
+        self, repositories: Repositories, searched: Sequence[Repository], folders: Iterable[str], library: Library
+    ) -> None:
         self.library = library
-        self.roots = [each.root for each in searches]
+        self.repositories = repositories
+        self.roots = [each.root for each in searched]
         self._layers: dict[str, Kustomization] = {}
         self._builds: dict[Kustomization, list[Build]] = {}
-        paths = (path for each in searches for path in each.kustomizations)
+        paths = (path for each in searched for path in each.kustomizations)
         for folder in (*map(os.path.dirname, paths), *folders):
             self.layer_in(os.path.realpath(folder))
         self._index([])
         # One Flux Kustomization often deploys others, and may patch them on the way.
         for _ in range(2):
-            self._index([layer for each in searches for layer in self._deployers(each)])
+            self._index([layer for each in searched for layer in self._deployers(each)])
 
     def layer_in(self, folder: str) -> Kustomization | None:
         """Return the kustomization in a folder, having read it and those that it lists."""
@@ -147,12 +151,12 @@ class Tree:
         for build in sorted(builds, key=lambda each: len(each.lineage)):
             self._by_file[build.file].append(build)
 
-    def _deployers(self, nearby: Nearby) -> Iterator[Kustomization]:
+    def _deployers(self, repository: Repository) -> Iterator[Kustomization]:
         # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
         listed = {path for layer in self._layers.values() for path in layer.resources}
         patches = {path for layer in self.layers for path in layer.files} - listed
-        reader = gitops.GitOpsReader(nearby, self.library, self._layers, patches)
-        for piece, found in (each for group, kind in DEPLOYERS for each in nearby.held(group, kind)):
+        reader = gitops.GitOpsReader(repository, self.library, self._layers, patches)
+        for piece, found in repository.held(*DEPLOYERS):
             if (file := os.path.realpath(piece.given.source.name)) in patches:
                 continue
             builds = filter(self.is_deployed, self.builds_of(file))

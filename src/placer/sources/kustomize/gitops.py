@@ -12,20 +12,20 @@ from typing import Any
 from placer import disk
 from placer.core.findings import Finding
 from placer.disk import is_inside
-from placer.inventory import files
+from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import TargetNamespace
+from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.objects import StoredObject
-from placer.inventory.repository import Nearby, Repository
+from placer.inventory.repository import Repository
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
-from placer.sources.helm.argocd import tool_of
+from placer.profile.choice import is_skipped
+from placer.sources.helm.argocd import Application, ApplicationSource
 from placer.sources.kustomize.kustomization import (
     Kustomization,
     KustomizationReader,
     Library,
-    is_skipped,
     is_trusted,
-    kustomization_in,
 )
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.transformers import Data, Step, marking
@@ -36,13 +36,14 @@ _IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
 class GitOpsReader:
     """Reads those of one repository."""
 
-    def __init__(self, nearby: Nearby, library: Library, layers: dict[str, Kustomization], patches: set[str]) -> None:
-        self._nearby = nearby
+    def __init__(
+        self, repository: Repository, library: Library, layers: dict[str, Kustomization], patches: set[str]
+    ) -> None:
+        self._repository = repository
         self._library = library
         self._layers = layers
         self._patches = patches
         """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
-        self._repository = Repository(nearby.root)
 
     def read(self, spot: SourcePosition, data: Data) -> Iterator[Kustomization]:
         """Yield a layer for each folder here that an object deploys. `data` is the object once it is built itself."""
@@ -50,9 +51,9 @@ class GitOpsReader:
         if identify(data).kind == "Kustomization":
             yield from self._flux(spot, data, spec)
             return
-        sources = [(spot.at("spec", "sources", index), each) for index, each in enumerate(as_list(spec.get("sources")))]
-        for at, source in sources or [(spot.at("spec", "source"), spec.get("source"))]:
-            yield from self._argo(spot, data, at, as_map(source))
+        application = Application.of(data, identify(data))
+        for source in application.sources:
+            yield from self._argo(spot, application, source)
 
     def _flux(self, spot: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
         folder = self._source_folder(spot, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
@@ -77,7 +78,7 @@ class GitOpsReader:
         if kind != "GitRepository":
             # The top of an artifact is some folder, but seldom the top of this repository.
             return None if folder == self._root else folder
-        held = self._nearby.held("source.toolkit.fluxcd.io", kind)
+        held = self._repository.held(("source.toolkit.fluxcd.io", kind))
         urls = [as_text(get(each.found.data, ("spec", "url"))) for each in held if each.found.identity.name == name]
         return None if urls and all(map(self._repository.is_other, urls)) else folder
 
@@ -89,7 +90,7 @@ class GitOpsReader:
                 os.path.commonpath([os.path.abspath(held.piece.given.source.name), os.path.abspath(spot.where.file)])
             )
 
-        generators = self._nearby.held("source.extensions.fluxcd.io", "ArtifactGenerator")
+        generators = self._repository.held(("source.extensions.fluxcd.io", "ArtifactGenerator"))
         for spec in (as_map(each.found.data.get("spec")) for each in sorted(generators, key=nearness, reverse=True)):
             listed = map(as_map, as_list(spec.get("sources")))
             sources = {as_text(each.get("alias")): each for each in listed if each.get("kind") != "ExternalArtifact"}
@@ -100,23 +101,25 @@ class GitOpsReader:
                 if origin and origin[1] in sources and path.is_relative_to(target):
                     yield sources[origin[1]], str(origin[2] / path.relative_to(target))
 
-    def _argo(self, spot: SourcePosition, data: Data, at: SourcePosition, source: Data) -> Iterator[Kustomization]:
-        if not source.get("path") or self._repository.is_other(as_text(source.get("repoURL"))):
+    def _argo(
+        self, spot: SourcePosition, application: Application, source: ApplicationSource
+    ) -> Iterator[Kustomization]:
+        if not source.path or self._repository.is_other(source.url):
             return
-        folder = self._folder(spot, as_text(source["path"]))
-        if folder is None or tool_of(source, folder) == "helm":
+        folder = self._folder(spot, source.path)
+        if folder is None or source.tool(folder) == "helm":
             return
-        own = dict(as_map(source.get("kustomize")))
-        own["images"] = [_image(as_text(each)) for each in as_list(own.get("images"))]
-        namespace = as_text(get(data, ("spec", "destination", "namespace")))
-        listed = _listed(folder, is_deep=get(source, ("directory", "recurse")) is True, builds_folders=False)
-        yield self._layer(
-            data, spot, folder, listed, (at.at("kustomize"), own), [TargetNamespace(namespace)] if namespace else []
-        )
+        own = {
+            **source.kustomize,
+            "images": [_image(as_text(each)) for each in as_list(source.kustomize.get("images"))],
+        }
+        last = [TargetNamespace(application.destination)] if application.destination else []
+        listed = _listed(folder, is_deep=source.recurses, builds_folders=False)
+        yield self._layer(application.obj, spot, folder, listed, (spot.at(*source.route, "kustomize"), own), last)
 
     @property
     def _root(self) -> str:
-        return os.path.realpath(self._nearby.root)
+        return os.path.realpath(self._repository.root)
 
     def _folder(self, spot: SourcePosition, path: str) -> str | None:
         """Return the folder that a path names. In a download without `.git`, any folder above may be the top."""
@@ -165,13 +168,13 @@ def _named(spot: SourcePosition, data: Data) -> partial[Kustomization]:
 
 def _listed(folder: str, *, is_deep: bool, builds_folders: bool) -> Iterator[str]:
     """Yield what is deployed from a folder that has no kustomization."""
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in walk(folder, is_deep=is_deep):
         if builds_folders and kustomization_in(parent):
             folders.clear()
             yield parent
             continue
-        folders[:] = sorted(filter(files.is_searched, folders)) if is_deep else []
-        paths = (os.path.join(parent, name) for name in sorted(names) if name.endswith(files.SUFFIXES))
+        # Flux and Argo CD take a suffix only in lower case.
+        paths = (os.path.join(parent, name) for name in names if name.endswith(SUFFIXES))
         yield from filter(os.path.isfile, map(os.path.realpath, paths))
 
 

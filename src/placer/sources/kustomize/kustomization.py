@@ -14,12 +14,12 @@ from placer import disk
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.inventory.files import KUSTOMIZATIONS
 from placer.inventory.inputs import TargetNamespace
+from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config
-from placer.profile.choice import IGNORE, SKIP, finding_ids
+from placer.profile.choice import IGNORE, finding_ids, is_skipped
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition, pieces_of
 from placer.sources.kustomize.transformers import (
     Data,
@@ -49,9 +49,6 @@ _SEEN_BY = {
 }
 
 
-# A kustomization as placer keeps it, and the files that it lists.
-
-
 class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
     """A kustomization, or an object that has Flux or Argo CD build a folder."""
 
@@ -77,16 +74,6 @@ class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
     """Whether it is annotated to need no warning of what placer cannot follow in it."""
     files: set[str] = field(default_factory=set)
     """The real paths of its patches and transformers."""
-
-
-def kustomization_in(folder: str) -> str | None:
-    """Return the path of a folder's kustomization, if it has one."""
-    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in KUSTOMIZATIONS)), None)
-
-
-def is_skipped(data: Any) -> bool:
-    """Whether an object is annotated to be left out."""
-    return text_map(get(data, ("metadata", "annotations"))).get(SKIP, "false").strip().lower() != "false"
 
 
 def is_trusted(data: Any) -> bool:
@@ -115,9 +102,6 @@ class Library:
         return self._texts.setdefault(real, PatchText(partial(self.source, real), file=real))
 
 
-# Read one kustomization into what it takes in and the steps that it runs, in kustomize's order.
-
-
 def read_layer(path: str, library: Library) -> Kustomization:
     """Read a kustomization. One that is not valid YAML is taken to build the folders that it mentions."""
     file, folder = os.path.realpath(path), os.path.realpath(os.path.dirname(path))
@@ -127,12 +111,12 @@ def read_layer(path: str, library: Library) -> Kustomization:
     text = ""
     try:
         text = library.source(file).text
-        spot = next(map(SourcePosition, pieces_of(library.source(file))), blank)
+        written = KustomizationFile.of(library.source(file))
     except PlacerError as error:
         mentioned = (reader.path(each) for each in re.findall(r"\.\./[\w./-]*", text))
         step = Opaque(where=error.where, why="this kustomization cannot be read")
         return layer(spot=blank, resources=list(filter(kustomization_in, mentioned)), later=[step])
-    data = as_map(spot.value)
+    spot, data = SourcePosition(written.piece) if written.piece else blank, written.data
     return layer(
         spot=spot,
         resources=[each for key in ("resources", "bases") for each in reader.local(spot.at(key), data.get(key))],
@@ -232,8 +216,7 @@ class KustomizationReader:
 
     def _merges(self, spot: SourcePosition, listed: Any, file: str) -> Iterator[Patch]:
         for index, entry in enumerate(map(as_text, as_list(listed))):
-            is_inline = "\n" in entry or entry.lstrip().startswith("{")
-            text = PatchText.of_string(entry, spot.at(index), file) if is_inline else self._text(entry)
+            text = PatchText.of_string(entry, spot.at(index), file) if is_inline(entry) else self._text(entry)
             yield Patch(text=text, where=spot.at(index).where)
 
     def _replacements(self, where: Location, entry: Data) -> Iterator[Step]:
@@ -257,10 +240,10 @@ class KustomizationReader:
                 )
 
     def _transformers(self, spot: SourcePosition, name: str) -> Iterator[Step]:
-        is_inline = "\n" in name
-        file = "" if is_inline else self.path(name)
+        is_text = "\n" in name
+        file = "" if is_text else self.path(name)
         try:
-            pieces = pieces_of(Source.of_text(spot.where.file, name) if is_inline else self._library.source(file))
+            pieces = pieces_of(Source.of_text(spot.where.file, name) if is_text else self._library.source(file))
         except PlacerError:
             yield Opaque(where=spot.where, why="placer reads transformers only from a file of valid YAML")
             return

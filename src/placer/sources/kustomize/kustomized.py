@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.inventory import files
 from placer.inventory.files import is_generated
 from placer.inventory.inputs import FileRole, Input, TargetNamespace
-from placer.inventory.repository import Nearby, searches_around
+from placer.inventory.kustomization_file import kustomization_in
+from placer.pipeline.source import InputRequest, Purpose
 from placer.sources.kustomize import build_output
 from placer.sources.kustomize.builds import Tree, namespace_after
-from placer.sources.kustomize.kustomization import Library, kustomization_in
+from placer.sources.kustomize.kustomization import Library
 
 if TYPE_CHECKING:
     from placer.sources.kustomize.build_output import BuildOutput
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 class KustomizedInput(Input, frozen=True, kw_only=True, eq=False):
     """An input, with what the kustomizations around it say."""
-
-    is_arranged: ClassVar[bool] = True
 
     target_namespaces: Sequence[TargetNamespace] = ()
     """Each namespace that some build gives it."""
@@ -46,16 +44,12 @@ class KustomizedInput(Input, frozen=True, kw_only=True, eq=False):
         return namespaces.pop() if len(namespaces) == 1 else ""
 
 
-# Give each input its place among the kustomizations.
-
-
-def arranged(
-    inputs: Sequence[Input], searches: Sequence[Nearby], above: Sequence[str], *, reaches_out: bool
-) -> list[Input]:
-    """Return the inputs with their namespaces. `above` has the folders of the kustomizations above them."""
-    real = {each: os.path.realpath(each.source.name) for each in inputs if each.source.name != files.STDIN}
+def arranged(request: InputRequest, name: str) -> list[Input]:
+    """Return the inputs, each with its place among the kustomizations."""
+    inputs, reaches_out = request.inputs, request.purpose is Purpose.FILES
+    real = {each: os.path.realpath(each.source.name) for each in request.files}
     library = Library({path: each.source for each, path in real.items()})
-    tree = Tree(searches, above, library)
+    tree = Tree(request.repositories, request.searched, request.built_from, library)
     patches = {path for layer in tree.layers for path in layer.files}.difference(tree.files)
     result: list[Input] = []
     for each in inputs:
@@ -68,6 +62,8 @@ def arranged(
                 source=each.source,
                 use=FileRole.PATCH if each.use is FileRole.MANIFEST and real[each] in patches else each.use,
                 is_found=each.is_found,
+                repository=each.repository,
+                opened_by=name,
                 namespace=_only(target_namespaces),
                 target_namespaces=target_namespaces,
                 tree=tree,
@@ -99,23 +95,26 @@ def unbuilt(inputs: Sequence[Input]) -> list[Finding]:
     ]
 
 
-def built(folder: str, *, is_patched: bool) -> tuple[Input, list[Finding]]:
+def built(folder: str, request: InputRequest, name: str) -> Input:
     """Build a kustomization."""
     if not folder.isprintable() or not folder or not kustomization_in(folder):
         raise PlacerError("holds no kustomization.yaml; -k takes the folder of one", Location(folder or "-k ''"))
     source = build_output.build(folder)
-    notes: list[Finding] = []
-    tree = Tree(searches_around([folder], notes), [folder], Library({}))
+    tree = Tree(request.repositories, request.searched, [folder], Library({}))
     layer = tree.layer_in(os.path.realpath(folder))
     assert layer
     # The build has done what the kustomization says, and only Flux or Argo CD can add to that.
     target_namespaces = list(
         dict.fromkeys(namespace_after(each.later) for each in tree.layers if each.extends is layer)
     )
-    origin = build_output.BuildOutput(tree=tree, layer=layer, is_patched=is_patched)
+    origin = build_output.BuildOutput(tree=tree, layer=layer, is_patched=request.purpose is Purpose.FILES)
     return KustomizedInput(
-        source=source, namespace=_only(target_namespaces), target_namespaces=target_namespaces, output=origin
-    ), notes
+        source=source,
+        namespace=_only(target_namespaces),
+        target_namespaces=target_namespaces,
+        output=origin,
+        opened_by=name,
+    )
 
 
 def _only(target_namespaces: Sequence[TargetNamespace]) -> str:

@@ -1,4 +1,4 @@
-"""The stages that give each workload the namespace that its kustomization, Flux or Argo CD gives it."""
+"""Give each workload the namespace that its kustomization, Flux or Argo CD gives it."""
 
 from __future__ import annotations
 
@@ -14,8 +14,7 @@ from placer.inventory.inputs import TargetNamespace
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
-from placer.kube.paths import get
-from placer.pipeline.driver import DocumentState, Stage, Task
+from placer.pipeline.driver import DocumentState, Task
 from placer.plan.planner import Planner, Status
 from placer.sources.kustomize.kustomized import KustomizedInput
 
@@ -23,23 +22,17 @@ if TYPE_CHECKING:
     from placer.sources.kustomize.builds import BuiltResource
 
 
-class ResolveNamespace(Stage):
+def resolve_namespace(unit: DocumentState, inventory: Inventory) -> None:
     """Where all builds agree, give the tasks that namespace. Point a built object back at its files."""
-
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
-
-    def take(self, unit: DocumentState) -> None:
-        given = unit.piece.given
-        if not (unit.tasks and isinstance(given, KustomizedInput)):
-            return
-        for task in unit.tasks:
-            if given.case or given.output:
-                task.entry = _traced_back(task.entry, unit, given)
-            if len(given.target_namespaces) == 1:
-                task.entry = _in_namespace(task.entry, unit, given.target_namespaces[0], self._inventory)
-            if given.is_patched and not task.entry.skip:
-                task.entry = replace(task.entry, skip=Skip(SkipReason.GENERATED))
+    given = unit.piece.given
+    assert isinstance(given, KustomizedInput)
+    for task in unit.tasks:
+        if given.case or given.output:
+            task.entry = _traced_back(task.entry, unit, given)
+        if len(given.target_namespaces) == 1:
+            task.entry = _in_namespace(task, unit, given.target_namespaces[0], inventory)
+        if given.is_patched and not task.entry.skip:
+            task.entry = replace(task.entry, skip=Skip(SkipReason.GENERATED))
 
 
 def _traced_back(entry: WorkloadObject, unit: DocumentState, given: KustomizedInput) -> WorkloadObject:
@@ -74,16 +67,15 @@ def _from(
 
 
 def _in_namespace(
-    entry: WorkloadObject, unit: DocumentState, target_namespace: TargetNamespace, inventory: Inventory
+    task: Task, unit: DocumentState, target_namespace: TargetNamespace, inventory: Inventory
 ) -> WorkloadObject:
-    holder = entry.found
-    if not entry.is_written:
-        # What a release renders goes where the release goes, unless something says otherwise.
-        holder = next(unit.piece.objects())
-        default = holder.identity.namespace or inventory.namespace_in(unit.piece.given)
-        is_directed = holder.identity.kind != "HelmRelease" or get(holder.data, ("spec", "targetNamespace"))
-        if is_directed or entry.identity.namespace != default:
-            return entry
+    entry, holder = task.entry, task.namespace_from
+    if holder is None:
+        return entry
+    # What a release renders goes where the release goes, unless its template says otherwise.
+    default = holder.identity.namespace or inventory.namespace_in(unit.piece.given)
+    if not entry.is_written and entry.identity.namespace != default:
+        return entry
     namespace = target_namespace.of(holder.identity.namespace) or inventory.namespace
     workloads = [replace(each, identity=replace(each.identity, namespace=namespace)) for each in entry.workloads]
     return replace(entry, workloads=workloads)
@@ -95,14 +87,15 @@ class _Result(Struct, frozen=True):
     is_placed: bool
 
 
-class ChooseNamespace(Stage):
+class NamespaceChooser:
     """Where builds give a file several namespaces, pick one if that makes no difference, or if `-n` does."""
 
     def __init__(self, inventory: Inventory, planner: Planner) -> None:
         self._inventory = inventory
         self._planner = planner
 
-    def take(self, unit: DocumentState) -> None:
+    def choose(self, unit: DocumentState) -> None:
+        """Give a document's tasks that namespace, or else skip them."""
         given = unit.piece.given
         if not (isinstance(given, KustomizedInput) and len(given.target_namespaces) > 1):
             return
@@ -113,9 +106,9 @@ class ChooseNamespace(Stage):
         names = ", ".join(dict.fromkeys(each.namespace or "none" for each in given.target_namespaces))
         for task in tasks:
             if target_namespace is not None:
-                task.entry = _in_namespace(task.entry, unit, target_namespace, self._inventory)
+                task.entry = _in_namespace(task, unit, target_namespace, self._inventory)
             elif given.output:
-                task.entry = _in_namespace(task.entry, unit, TargetNamespace("", is_forced=True), self._inventory)
+                task.entry = _in_namespace(task, unit, TargetNamespace("", is_forced=True), self._inventory)
             else:
                 task.entry = replace(task.entry, skip=Skip(SkipReason.OVERLAID, names))
 
@@ -137,7 +130,7 @@ class ChooseNamespace(Stage):
         statuses = set()
         for task in tasks:
             try:
-                plan = self._planner.plan(_in_namespace(task.entry, unit, target_namespace, self._inventory).workloads)
+                plan = self._planner.plan(_in_namespace(task, unit, target_namespace, self._inventory).workloads)
             except FieldError:
                 return _Result([None], is_placed=False)
             own = [each.status for each in plan.placements]

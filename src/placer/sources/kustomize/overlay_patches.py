@@ -21,10 +21,11 @@ from placer.inventory.files import is_generated
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import SkipReason
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
+from placer.pipeline.registry import is_expanded
 from placer.plan.planner import Status
 from placer.profile.model import Profile
 from placer.sources.kustomize.builds import BaseResource, BuiltResource, DocumentId
-from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, is_release, through
+from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through
 from placer.sources.kustomize.patch_editor import PatchEditor, splices_for
 from placer.sources.kustomize.patch_edits import gaps
 from placer.sources.kustomize.patch_files import in_order
@@ -196,7 +197,7 @@ class PatchOverlays(OverlayStage):
             return True
         # Different values can place a chart's pods alike.
         now = case.now(editor.drafts).obj
-        if now is None or not is_release(case.base) or self._wanted(case) == case.before.obj:
+        if now is None or not is_expanded(case.base.found.identity) or self._wanted(case) == case.before.obj:
             return False
         return now != case.before.obj and self._outcome(self.unit_of(case, now)).obj == now
 

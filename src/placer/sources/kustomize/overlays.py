@@ -17,8 +17,8 @@ from placer.inventory.objects import Inventory
 from placer.inventory.skips import SkipReason
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Stage
+from placer.pipeline.registry import is_expanded
 from placer.profile.model import Profile
-from placer.sources.helm.stages import KINDS
 from placer.sources.kustomize import placer_patches
 from placer.sources.kustomize.builds import BaseResource, Build, BuiltResource, BuiltResources, DocumentId
 from placer.sources.kustomize.kustomization import Kustomization
@@ -48,7 +48,8 @@ class OverlayStage(Stage):
         self.patched = {self._files[each] for each in inputs if each.is_patched}
         """The generated files, which are placed and judged only as they are built."""
         self.profile = profile
-        self._other_kinds = set(KINDS)
+        self._opened_by = inputs[0].opened_by
+        self._written_kinds: set[tuple[str, str]] = set()
         matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
         self._keys = {each.key for match in matches for group in match.alternatives for each in group}
         """What the rules look at."""
@@ -64,7 +65,7 @@ class OverlayStage(Stage):
             self._edited[place] = applied(unit.piece.document.data, unit.edits)
         for entry in (task.entry for task in unit.tasks):
             if entry.workloads and entry.is_written:
-                self._other_kinds.add((entry.identity.group, entry.identity.kind))
+                self._written_kinds.add((entry.identity.group, entry.identity.kind))
             if entry.skip and entry.skip.why is SkipReason.OVERLAID:
                 self.undecided[place] = entry.skip.detail
 
@@ -98,7 +99,7 @@ class OverlayStage(Stage):
 
     def _has_workloads(self, identity: ResourceId) -> bool:
         key = (identity.group, identity.kind)
-        return key in self._other_kinds or key in self.profile.kinds
+        return key in self._written_kinds or key in self.profile.kinds or is_expanded(identity)
 
     def is_as_its_base(self, case: BuiltResource) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
@@ -113,7 +114,7 @@ class OverlayStage(Stage):
         if len(target_namespaces) != 1 or case.base.place in self.undecided:
             return False
         data = case.base.found.data
-        if is_release(case.base):
+        if is_expanded(case.base.found.identity):
             # Its own labels, which Flux often adds to, do not reach its pods.
             routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
             return all(get(built, route) == get(data, route) for route in routes)
@@ -132,11 +133,25 @@ class OverlayStage(Stage):
 
     def unit_of(self, case: BuiltResource, obj: Data) -> DocumentState:
         """Wrap what a build gives, or might give, as a document."""
-        return _unit(case.base, obj, self.namespaces_of(case), case)
+        return self._unit(case.base, obj, self.namespaces_of(case), case)
 
     def unit_of_base(self, base: BaseResource) -> DocumentState:
         """Wrap an object as it stands in its file."""
-        return _unit(base, base.found.data, self.namespaces_of_base(base), None)
+        return self._unit(base, base.found.data, self.namespaces_of_base(base), None)
+
+    def _unit(
+        self, base: BaseResource, obj: Data, target_namespaces: Sequence[TargetNamespace], case: BuiltResource | None
+    ) -> DocumentState:
+        file = base.piece.given.source.name
+        given = KustomizedInput(
+            source=Source(file, json.dumps(obj).encode()),
+            repository=self.tree.repositories.of(file),
+            opened_by=self._opened_by,
+            namespace=target_namespaces[0].namespace if len(target_namespaces) == 1 else "",
+            target_namespaces=target_namespaces,
+            case=case,
+        )
+        return DocumentState(next(given.pieces()))
 
     def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield each step that stands in the way of some cases, once."""
@@ -169,26 +184,9 @@ class OverlayStage(Stage):
         return os.path.realpath(message.where.file) in self._followed
 
 
-def is_release(base: BaseResource) -> bool:
-    """Whether an object may install a chart."""
-    return (base.found.identity.group, base.found.identity.kind) in KINDS
-
-
 def has_own_patches(layer: Kustomization) -> bool:
     """Whether a kustomization is placed from its real build."""
     return placer_patches.position(layer) is not None
-
-
-def _unit(
-    base: BaseResource, obj: Data, target_namespaces: Sequence[TargetNamespace], case: BuiltResource | None
-) -> DocumentState:
-    source = Source(base.piece.given.source.name, json.dumps(obj).encode())
-    namespace = target_namespaces[0].namespace if len(target_namespaces) == 1 else ""
-    return DocumentState(
-        next(
-            KustomizedInput(source=source, namespace=namespace, target_namespaces=target_namespaces, case=case).pieces()
-        )
-    )
 
 
 def through(stages: Sequence[Stage], unit: DocumentState) -> DocumentState:

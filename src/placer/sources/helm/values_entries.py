@@ -18,15 +18,7 @@ from placer.plan.pod import schedule
 from placer.profile import model
 from placer.profile.choice import By, Choice, ChosenBy, Options
 from placer.profile.model import Profile, ValuesEntry
-
-
-def merged(defaults: Any, values: Any) -> Any:
-    """Return what Helm gives a chart. A null removes the default."""
-    if not isinstance(values, dict):
-        return values
-    base = as_map(defaults)
-    result = {**base, **{key: merged(base.get(key), value) for key, value in values.items()}}
-    return {key: value for key, value in result.items() if value is not None}
+from placer.sources.helm.values import merged, without_nulls
 
 
 def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Profile) -> PodDraft:
@@ -86,7 +78,7 @@ def _project(draft: Draft, route: Route, wanted: Any, default: Any, changes: Seq
     """Write the least into the user's values for the merged ones to hold `wanted` at a route."""
     own, parent = get(draft.obj, route), as_map(get(draft.obj, route[:-1]))
     reason = next((each.reason for each in changes if each.route[: len(route)] == route), changes[-1].reason)
-    if (merged(default, own) if route[-1] in parent else default) == wanted:
+    if (merged(default, own) if route[-1] in parent else without_nulls(default)) == wanted:
         return
     if wanted is None and not default:
         if route[-1] in parent:
