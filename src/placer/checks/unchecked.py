@@ -27,18 +27,12 @@ CHART_ADVICE = "pipe `helm template` into placer, or use `placer values --chart`
 _MAKES_PODS = rb"containers:|nodeSelector|tolerations|kind: *(?:Deployment|StatefulSet|DaemonSet|Job|CronJob|Pod)\b"
 
 
-# A release that placer cannot turn into its workloads.
-
-
 def check_chart_missing(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
     """Say what is in the way."""
     if entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
         yield Problem((), f"its pods are not checked, as {entry.skip.detail}", entry.skip.advice)
     elif entry.skip and entry.skip.why is SkipReason.GUESSED:
         yield Problem((), f"its pods are a guess, as {entry.skip.detail}", entry.skip.advice)
-
-
-# Input that is still a template, so that its pods cannot be judged.
 
 
 def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
@@ -73,9 +67,6 @@ def _charts_around(template: Input) -> list[str]:
     folder = os.path.dirname(template.source.name)
     above = (each for each in disk.folders_up(folder) if os.path.isfile(os.path.join(each, "Chart.yaml")))
     return [os.path.realpath(each) for each in above] or [folder]
-
-
-# A kind that placer does not know, and that seems to make pods.
 
 
 class _Advice(NamedTuple):

@@ -1,4 +1,4 @@
-"""One input, and the pieces that it is read in."""
+"""One input, and the documents that it is read in."""
 
 from __future__ import annotations
 
@@ -34,9 +34,6 @@ LARGE_LIST = 64 << 10
 _HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
 
 
-# Text that other programs print in front of their manifests.
-
-
 class Preamble(Struct, frozen=True):
     """Where it is in the source's content, and what it is."""
 
@@ -57,11 +54,8 @@ def find(source: Source) -> Preamble | None:
     return None
 
 
-# Cut a source into pieces that can be read one at a time, and find the objects in each.
-
-
 def chunks(source: Source, lists: dict[Span, Parts | None] | None = None) -> Iterator[Chunk]:
-    """Yield the pieces of a source, after any preamble.
+    """Yield the documents of a source, after any preamble.
 
     A large List comes as that List without its items, and then as a List of one for each item.
     """
@@ -109,7 +103,7 @@ def _split(source: Source, span: Span) -> Parts | None:
 
 
 def read_all(source: Source, *, spelled: bool = False) -> Iterator[Document]:
-    """Read each piece that is not empty."""
+    """Read each document that is not empty."""
     for chunk in chunks(source):
         document = read_chunk(chunk, source, spelled=spelled)
         if document.data is not None:
@@ -117,14 +111,14 @@ def read_all(source: Source, *, spelled: bool = False) -> Iterator[Document]:
 
 
 def read_chunk(chunk: Chunk, source: Source, *, spelled: bool = False) -> Document:
-    """Read one piece. With `spelled`, numbers and booleans stay the text that was written."""
+    """Read one document. With `spelled`, numbers and booleans stay the text that was written."""
     comment = _HELM_3_TEMPLATE.match(chunk.text)
     where = Location(source.name, chunk.line, template=comment[1].strip() if comment else "")
     return read(chunk.text, where, spelled=spelled)
 
 
 def sole_kind(chunk: Chunk) -> ResourceId | None:
-    """Return the apiVersion and kind of a piece that is surely one object, without reading it."""
+    """Return the apiVersion and kind of a document that is surely one object, without reading it."""
     keys = skim.top_level(chunk.text) or {}
     api_version, kind = keys.get("apiVersion"), keys.get("kind")
     if not (api_version and kind) or kind.endswith(("List", "Template")) or "items" in keys:

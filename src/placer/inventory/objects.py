@@ -47,7 +47,7 @@ class ObjectPosition(NamedTuple):
 
 
 class StoredObject(NamedTuple):
-    """An object with its data, and the piece of the input that holds it."""
+    """An object with its data, and the document of the input that holds it."""
 
     piece: InputDocument
     found: KubeObject
@@ -144,7 +144,7 @@ class Inventory:
         return self._named[group, kind]
 
     def _pieces_with(self, kind: str) -> Iterator[InputDocument]:
-        """Yield the pieces that may hold a kind, going by a search for its name as a whole scalar."""
+        """Yield the documents that may hold a kind, going by a search for its name as a whole scalar."""
         name = kind.encode(errors="replace")
         for given in self.inputs:
             if given.use is not FileRole.MANIFEST:

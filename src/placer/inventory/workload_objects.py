@@ -30,9 +30,6 @@ _KIND = re.compile(r"\nkind: (\w+)")
 _DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
 
 
-# Find the CustomResourceDefinition of a kind, without reading the others, which can be megabytes.
-
-
 class Definitions:
     """The CRDs in the input, and then those that the cluster has."""
 
@@ -108,7 +105,7 @@ class WorkloadObject(Struct, frozen=True, kw_only=True, eq=False):
 
 
 class WorkloadFinder:
-    """Tells which objects are entries."""
+    """Tells which objects are workload objects."""
 
     def __init__(self, inventory: Inventory, table: Kinds) -> None:
         self._inventory = inventory
@@ -120,7 +117,7 @@ class WorkloadFinder:
         """How many objects there were of each custom `group/Kind` that is not known and shows no sign of pods."""
 
     def bystander(self, piece: InputDocument) -> ResourceId | None:
-        """Return the kind of a piece that surely holds no pod, and is sound without being read."""
+        """Return the kind of a document that surely holds no pod, and is sound without being read."""
         text = piece.chunk.text
         # Most documents are settled by a glance, and a wrong guess here costs only a full reading.
         if (glance := _KIND.search(text)) and glance[1] in self._surely_read:
@@ -134,7 +131,7 @@ class WorkloadFinder:
         return identity
 
     def entry(self, piece: InputDocument, found: KubeObject) -> WorkloadObject | None:
-        """Return the entry for an object, if it needs one."""
+        """Return the workload object for an object, if it needs one."""
         entry = partial(WorkloadObject, found=found, locator=partial(piece.locate, found))
         identity, is_patch = found.identity, piece.given.use is FileRole.PATCH
         if not identity.api_version:

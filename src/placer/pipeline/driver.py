@@ -25,7 +25,7 @@ Progress = Callable[[int], None]
 
 
 class Task:
-    """An entry, and what planning made of it."""
+    """A workload object, and what planning made of it."""
 
     def __init__(self, entry: WorkloadObject) -> None:
         self.entry = entry

@@ -43,9 +43,6 @@ _IDS = [check.id for check in CHECKS]
 _IGNORE_ROUTE = ("metadata", "annotations", IGNORE)
 
 
-# The stage that runs the checks.
-
-
 class Judged(Struct, frozen=True, kw_only=True, eq=False):
     """What is kept of a workload once its document is gone."""
 

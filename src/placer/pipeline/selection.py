@@ -17,7 +17,7 @@ _NOT_FOR_A_CLUSTER = ("kustomize.config.k8s.io", "placer")
 
 
 class SelectWorkloads(Stage):
-    """Give a unit a task for each object in it that holds pods."""
+    """Give a document a task for each object in it that holds pods."""
 
     def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
         self._finder = WorkloadFinder(inventory, profile.kinds)
@@ -50,7 +50,7 @@ class SelectWorkloads(Stage):
 
 
 def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
-    """Return the stages after which a unit has all of its tasks."""
+    """Return the stages after which a document has all of its tasks."""
     return [SelectWorkloads(inventory, profile, run), ExpandSources(inventory, profile, run)]
 
 
@@ -66,7 +66,7 @@ class _Visit(Stage):
 def survey(
     inventory: Inventory, profile: Profile, action: Callable[[WorkloadObject], None], *, with_overlays: bool = False
 ) -> Run:
-    """Show every entry to a function. The result holds any errors, for the caller to raise or leave."""
+    """Show every workload object to a function. The result holds any errors, for the caller to raise or leave."""
 
     def stages(run: Run) -> list[Stage]:
         return [*selection(inventory, profile, run), _Visit(action)]

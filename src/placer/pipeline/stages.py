@@ -34,9 +34,6 @@ if TYPE_CHECKING:
 _ENCRYPTED = "it is encrypted with SOPS, so any edit would spoil it; move its secrets to a Secret, and decrypt the rest"
 
 
-# The stage that works out what each object should become.
-
-
 def options_for(inventory: Inventory, profile: Profile, options: Options) -> Options:
     """Turn the default pool off if any object in the input names a hardware profile."""
     if options.pool or any(rule.pools for rule in profile.rules):
@@ -72,7 +69,7 @@ def real_cluster(inventory: Inventory, profile: Profile, nodes: Sequence[Node]) 
 
 
 class PlanWorkloads(Stage):
-    """Give each task its plan or its failure, and the unit the edits to its own text."""
+    """Give each task its plan or its failure, and the document the edits to its own text."""
 
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
@@ -89,9 +86,6 @@ class PlanWorkloads(Stage):
                 continue
             if entry.is_written:
                 unit.edits += (under(entry.found.route, change.edit) for change in task.plan.changes)
-
-
-# Take back the plans that cannot be carried out, such as those for a document that SOPS has encrypted.
 
 
 def give_up(task: Task, why: str) -> None:
@@ -123,9 +117,6 @@ class SkipGenerated(Stage):
             unit.edits.clear()
             for task in unit.tasks:
                 give_up(task, f"{WHY}; list it in a kustomization, or pipe its generator through placer")
-
-
-# The stage that says what became of each workload.
 
 
 def duplicate_notes(document: Document) -> list[Finding]:
@@ -231,9 +222,6 @@ class UnrenderedCharts(Stage):
             message = f"this chart's templates make pods, and were not placed; {CHART_ADVICE}"
             charts = unrendered_charts(self._inventory, self._run.rendered_charts)
             self._run.messages += (Finding(message, where, Severity.DETAIL, fails_strict=True) for where in charts)
-
-
-# The stage that turns edits into verified changes to the text.
 
 
 class SpliceEdits(Stage):

@@ -88,7 +88,7 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
         return replace(identity, namespace=self.release.install.namespace) if is_unstated else identity
 
     def entry(self, key: RenderedId, obj: dict[str, Any], finder: WorkloadFinder) -> WorkloadObject | None:
-        """Return the entry for one of its objects, if that needs one."""
+        """Return the workload object for one of its objects, if that needs one."""
         # `placer/pool` and the like count on a release as on each of its objects.
         marks = text_map(get(self.holder.found.data, ("metadata", "annotations")))
         if own := {name: text for name, text in marks.items() if name.startswith(_OWN_ANNOTATIONS)}:

@@ -35,7 +35,7 @@ class PodField(Struct, frozen=True):
 
 
 class ValueEffect(Struct, frozen=True):
-    """What setting a value path does to a slot."""
+    """What setting a value path does to a field."""
 
     hidden: Any
     """What the field loses, such as a preset that holds only while the value path is empty."""

@@ -21,7 +21,7 @@ from placer.sources.helm.solver import MissReason, ReleaseSettings, ValueMiss, c
 
 
 def edit_releases(unit: DocumentState, tasks: Sequence[RenderedTask], run: Run) -> None:
-    """Give a unit the edits to the releases of some tasks, and mark the pods that none can place."""
+    """Give a document the edits to the releases of some tasks, and mark the pods that none can place."""
     for rendered in dict.fromkeys(task.rendered for task in tasks if _has_changes(task)):
         try:
             outcome = _place(rendered, [task for task in tasks if task.rendered is rendered])

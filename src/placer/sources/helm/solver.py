@@ -72,7 +72,7 @@ class ValueChooser:
         return get(self._now[slot.key], slot.route), get(self._wanted.get(slot.key), slot.route)
 
     def _value(self, path: ValuePath, slot: PodField) -> Any:
-        """Return what a value path must hold for a slot to be as wanted."""
+        """Return what a value path must hold for a field to be as wanted."""
         reach, (now, wanted) = self._reaches[path], self._sides(slot)
         try:
             whole = carried(plus(reach.slots[slot].hidden, path.as_field(reach.value)), now, wanted)
@@ -82,7 +82,7 @@ class ValueChooser:
         return value if settled(path.as_field(value)) == settled(whole) else _IMPOSSIBLE
 
     def _cost(self, slots: set[PodField], wide: ValuePath, later: list[ValuePath], value: Any) -> tuple[int, float]:
-        """With `wide` at a value, return how many slots nothing can mend, and how many value paths the rest need."""
+        """With `wide` at a value, return how many fields nothing can mend, and how many value paths the rest need."""
         menders = [next((path for path in later if self._mends(path, slot, wide, value)), None) for slot in slots]
         return menders.count(None), len(set(filter(None, menders)))
 

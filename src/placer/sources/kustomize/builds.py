@@ -30,16 +30,16 @@ _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 
 
 class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
-    """One file as one layer builds it."""
+    """One file as one kustomization builds it."""
 
     file: str
     layer: Kustomization
     parent: Build | None
-    """The build that it takes in. None if the layer lists the file itself."""
+    """The build that it takes in. None if the kustomization lists the file itself."""
     steps: tuple[Step, ...]
     """All of them, from the file on."""
     parts: tuple[Kustomization, ...]
-    """The layer, and its components."""
+    """The kustomization, and its components."""
 
     @property
     def lineage(self) -> list[Build]:
@@ -83,7 +83,7 @@ class _Included(Struct, frozen=True):
 
 
 class Tree:
-    """The layers in some repositories."""
+    """The kustomizations in some repositories."""
 
     def __init__(
         self, repositories: Repositories, searched: Sequence[Repository], folders: Iterable[str], library: Library
@@ -111,7 +111,7 @@ class Tree:
         return self._layers.get(folder)
 
     def builds_by(self, layer: Kustomization) -> list[Build]:
-        """Return a build for each file that a layer takes in."""
+        """Return a build for each file that a kustomization takes in."""
         if layer not in self._builds:
             self._builds[layer] = []  # kustomize refuses a cycle.
             self._builds[layer] = list(self._assemble(layer))
@@ -186,7 +186,7 @@ class Tree:
     def _program(
         self, layer: Kustomization, parts: list[Kustomization], above: tuple[Kustomization, ...] = ()
     ) -> Iterator[_Included | Step]:
-        """Yield what a layer takes in and does, in order, with each component's own in its place."""
+        """Yield what a kustomization takes in and does, in order, with each component's own in its place."""
         together = [layer.extends, layer] if layer.extends else [layer]
         parts += together
         yield from (_Included(path) for each in together for path in each.resources)
@@ -195,9 +195,6 @@ class Tree:
                 yield from self._program(component, parts, (*above, layer))
         yield from (step for each in together for step in each.patches)
         yield from (step for each in together for step in each.later)
-
-
-# Each object of a file, in each build of that file.
 
 
 class DocumentId(Struct, frozen=True):
@@ -257,7 +254,7 @@ class BuiltResource(Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
 
 class BuiltResources:
-    """Makes each case once."""
+    """Makes each built resource once."""
 
     def __init__(self, tree: Tree, edited: Mapping[DocumentId, Any]) -> None:
         self.tree = tree
@@ -278,13 +275,13 @@ class BuiltResources:
         return self._bases[file]
 
     def of(self, build: Build) -> Sequence[BuiltResource]:
-        """Return a case for each object in a build's file, in the order of `bases_in`."""
+        """Return a built resource for each object in a build's file, in the order of `bases_in`."""
         if build not in self._cases:
             self._cases[build] = [BuiltResource(base=base, build=build) for base in self.bases_in(build.file)]
         return self._cases[build]
 
     def has_unseen(self, layer: Kustomization) -> bool:
-        """Whether a layer builds objects that are in no file here."""
+        """Whether a kustomization builds objects that are in no file here."""
         if layer not in self._unseen:
             self._unseen[layer] = False
             inner = (self.tree.layer_in(path) for path in (*layer.resources, *layer.components))
@@ -294,7 +291,7 @@ class BuiltResources:
     def strays(
         self, layer: Kustomization, is_wanted: Callable[[ResourceId], bool]
     ) -> Iterator[tuple[Location, ResourceId]]:
-        """Yield a layer's patches that name a wanted object, and meet none. kustomize would refuse them."""
+        """Yield a kustomization's patches that name a wanted object, and meet none. kustomize would refuse them."""
         builds = self.tree.builds_by(layer)
         steps = dict.fromkeys(
             step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)

@@ -46,7 +46,7 @@ class GitOpsReader:
         """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
 
     def read(self, spot: SourcePosition, data: Data) -> Iterator[Kustomization]:
-        """Yield a layer for each folder here that an object deploys. `data` is the object once it is built itself."""
+        """Yield a kustomization for each folder here that an object deploys. `data` is the object as it is built."""
         spec = as_map(data.get("spec"))
         if identify(data).kind == "Kustomization":
             yield from self._flux(spot, data, spec)

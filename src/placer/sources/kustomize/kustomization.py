@@ -139,7 +139,7 @@ def _generated(spot: SourcePosition, data: Data) -> Iterator[Finding]:
 
 
 class KustomizationReader:
-    """Turns the fields of a kustomization into steps. Each method takes data with the spot where it is written."""
+    """Turns the fields of a kustomization into steps. Each method takes data with the position where it is written."""
 
     def __init__(self, library: Library, folder: str, file: str) -> None:
         self._library = library

@@ -113,6 +113,7 @@ def built(folder: str, request: InputRequest, name: str) -> Input:
         namespace=_only(target_namespaces),
         target_namespaces=target_namespaces,
         output=origin,
+        repository=request.repositories.of(folder),
         opened_by=name,
     )
 

@@ -36,7 +36,7 @@ def _unknown(why: str, where: Location, layer: Kustomization) -> tuple[Kustomiza
 
 
 class OverlayStage(Stage):
-    """Notes what happens to each document, and then knows the cases that the input has a part in."""
+    """Notes what happens to each document, and then knows the built resources that the input has a part in."""
 
     def __init__(self, inventory: Inventory, profile: Profile) -> None:
         inputs = [each for each in inventory.inputs if isinstance(each, KustomizedInput)]
@@ -71,11 +71,11 @@ class OverlayStage(Stage):
 
     @cached_property
     def cases(self) -> BuiltResources:
-        """Every case, made as it is needed."""
+        """Every built resource, made as it is needed."""
         return BuiltResources(self.tree, self._edited)
 
     def concerned(self) -> list[BuiltResource]:
-        """Return the cases of workloads and releases in which the input has a part, each after its parent."""
+        """Return the built resources of workloads and releases in which the input has a part, each after its parent."""
         builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
         builds.sort(key=lambda build: len(build.lineage))
         cases = [case for build in builds for case in self.cases.of(build) if self.may_hold_pods(case.base)]
@@ -154,7 +154,7 @@ class OverlayStage(Stage):
         return DocumentState(next(given.pieces()))
 
     def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
-        """Yield each step that stands in the way of some cases, once."""
+        """Yield each step that stands in the way of some built resources, once."""
         found: dict[Location, tuple[Kustomization, Finding] | None] = {}
         for case in cases:
             is_trusted = any(each.is_trusted for each in case.build.parts)
