@@ -10,15 +10,14 @@ from placer.core.locations import ResourceId
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
 from placer.pipeline.driver import DocumentState, Run, Stage, Task, drive
+from placer.pipeline.registry import ExpandSources, openers
 from placer.profile.model import Profile
-from placer.sources.helm.stages import Rendering
-from placer.sources.kustomize.stages import homing, showing
 
 _NOT_FOR_A_CLUSTER = ("kustomize.config.k8s.io", "placer")
 
 
 class SelectWorkloads(Stage):
-    """Give a unit a task for each object in it that holds pods."""
+    """Give a document a task for each object in it that holds pods."""
 
     def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
         self._finder = WorkloadFinder(inventory, profile.kinds)
@@ -51,8 +50,8 @@ class SelectWorkloads(Stage):
 
 
 def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
-    """Return the stages after which a unit has all of its tasks."""
-    return [SelectWorkloads(inventory, profile, run), Rendering(inventory, profile, run), *homing(inventory)]
+    """Return the stages after which a document has all of its tasks."""
+    return [SelectWorkloads(inventory, profile, run), ExpandSources(inventory, profile, run)]
 
 
 class _Visit(Stage):
@@ -67,11 +66,12 @@ class _Visit(Stage):
 def survey(
     inventory: Inventory, profile: Profile, action: Callable[[WorkloadObject], None], *, with_overlays: bool = False
 ) -> Run:
-    """Show every entry to a function. The result holds any errors, for the caller to raise or leave."""
+    """Show every workload object to a function. The result holds any errors, for the caller to raise or leave."""
 
     def stages(run: Run) -> list[Stage]:
         return [*selection(inventory, profile, run), _Visit(action)]
 
     run = Run()
-    drive(inventory, stages(run) + (showing(inventory, profile, stages) if with_overlays else []), run)
+    sources = openers(inventory, profile, run) if with_overlays else []
+    drive(inventory, [*stages(run), *(stage for each in sources for stage in each.survey_stages(stages))], run)
     return run

@@ -13,13 +13,14 @@ from msgspec import Struct
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
-from placer.inventory.files import DEPLOYERS
 from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
-from placer.inventory.repository import Nearby
+from placer.inventory.kustomization_file import kustomization_in
+from placer.inventory.repository import Repositories, Repository
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
+from placer.pipeline.registry import DEPLOYERS
 from placer.sources.kustomize import gitops
-from placer.sources.kustomize.kustomization import Kustomization, Library, kustomization_in, read_layer
+from placer.sources.kustomize.kustomization import Kustomization, Library, read_layer
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.traces import BuildTrace, Drafts, trace
 from placer.sources.kustomize.transformers import Data, End, Patch, Step
@@ -29,16 +30,16 @@ _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 
 
 class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
-    """One file as one layer builds it."""
+    """One file as one kustomization builds it."""
 
     file: str
     layer: Kustomization
     parent: Build | None
-    """The build that it takes in. None if the layer lists the file itself."""
+    """The build that it takes in. None if the kustomization lists the file itself."""
     steps: tuple[Step, ...]
     """All of them, from the file on."""
     parts: tuple[Kustomization, ...]
-    """The layer, and its components."""
+    """The kustomization, and its components."""
 
     @property
     def lineage(self) -> list[Build]:
@@ -82,20 +83,23 @@ class _Included(Struct, frozen=True):
 
 
 class Tree:
-    """The layers in some repositories."""
+    """The kustomizations in some repositories."""
 
-    def __init__(self, searches: Sequence[Nearby], folders: Iterable[str], library: Library) -> None:
+    def __init__(
+        self, repositories: Repositories, searched: Sequence[Repository], folders: Iterable[str], library: Library
+    ) -> None:
         self.library = library
-        self.roots = [each.root for each in searches]
+        self.repositories = repositories
+        self.roots = [each.root for each in searched]
         self._layers: dict[str, Kustomization] = {}
         self._builds: dict[Kustomization, list[Build]] = {}
-        paths = (path for each in searches for path in each.kustomizations)
+        paths = (path for each in searched for path in each.kustomizations)
         for folder in (*map(os.path.dirname, paths), *folders):
             self.layer_in(os.path.realpath(folder))
         self._index([])
         # One Flux Kustomization often deploys others, and may patch them on the way.
         for _ in range(2):
-            self._index([layer for each in searches for layer in self._deployers(each)])
+            self._index([layer for each in searched for layer in self._deployers(each)])
 
     def layer_in(self, folder: str) -> Kustomization | None:
         """Return the kustomization in a folder, having read it and those that it lists."""
@@ -107,7 +111,7 @@ class Tree:
         return self._layers.get(folder)
 
     def builds_by(self, layer: Kustomization) -> list[Build]:
-        """Return a build for each file that a layer takes in."""
+        """Return a build for each file that a kustomization takes in."""
         if layer not in self._builds:
             self._builds[layer] = []  # kustomize refuses a cycle.
             self._builds[layer] = list(self._assemble(layer))
@@ -147,12 +151,12 @@ class Tree:
         for build in sorted(builds, key=lambda each: len(each.lineage)):
             self._by_file[build.file].append(build)
 
-    def _deployers(self, nearby: Nearby) -> Iterator[Kustomization]:
+    def _deployers(self, repository: Repository) -> Iterator[Kustomization]:
         # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
         listed = {path for layer in self._layers.values() for path in layer.resources}
         patches = {path for layer in self.layers for path in layer.files} - listed
-        reader = gitops.GitOpsReader(nearby, self.library, self._layers, patches)
-        for piece, found in (each for group, kind in DEPLOYERS for each in nearby.held(group, kind)):
+        reader = gitops.GitOpsReader(repository, self.library, self._layers, patches)
+        for piece, found in repository.held(*DEPLOYERS):
             if (file := os.path.realpath(piece.given.source.name)) in patches:
                 continue
             builds = filter(self.is_deployed, self.builds_of(file))
@@ -182,7 +186,7 @@ class Tree:
     def _program(
         self, layer: Kustomization, parts: list[Kustomization], above: tuple[Kustomization, ...] = ()
     ) -> Iterator[_Included | Step]:
-        """Yield what a layer takes in and does, in order, with each component's own in its place."""
+        """Yield what a kustomization takes in and does, in order, with each component's own in its place."""
         together = [layer.extends, layer] if layer.extends else [layer]
         parts += together
         yield from (_Included(path) for each in together for path in each.resources)
@@ -191,9 +195,6 @@ class Tree:
                 yield from self._program(component, parts, (*above, layer))
         yield from (step for each in together for step in each.patches)
         yield from (step for each in together for step in each.later)
-
-
-# Each object of a file, in each build of that file.
 
 
 class DocumentId(Struct, frozen=True):
@@ -253,7 +254,7 @@ class BuiltResource(Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
 
 class BuiltResources:
-    """Makes each case once."""
+    """Makes each built resource once."""
 
     def __init__(self, tree: Tree, edited: Mapping[DocumentId, Any]) -> None:
         self.tree = tree
@@ -274,13 +275,13 @@ class BuiltResources:
         return self._bases[file]
 
     def of(self, build: Build) -> Sequence[BuiltResource]:
-        """Return a case for each object in a build's file, in the order of `bases_in`."""
+        """Return a built resource for each object in a build's file, in the order of `bases_in`."""
         if build not in self._cases:
             self._cases[build] = [BuiltResource(base=base, build=build) for base in self.bases_in(build.file)]
         return self._cases[build]
 
     def has_unseen(self, layer: Kustomization) -> bool:
-        """Whether a layer builds objects that are in no file here."""
+        """Whether a kustomization builds objects that are in no file here."""
         if layer not in self._unseen:
             self._unseen[layer] = False
             inner = (self.tree.layer_in(path) for path in (*layer.resources, *layer.components))
@@ -290,7 +291,7 @@ class BuiltResources:
     def strays(
         self, layer: Kustomization, is_wanted: Callable[[ResourceId], bool]
     ) -> Iterator[tuple[Location, ResourceId]]:
-        """Yield a layer's patches that name a wanted object, and meet none. kustomize would refuse them."""
+        """Yield a kustomization's patches that name a wanted object, and meet none. kustomize would refuse them."""
         builds = self.tree.builds_by(layer)
         steps = dict.fromkeys(
             step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)
