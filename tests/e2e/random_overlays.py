@@ -31,6 +31,7 @@ _OWN = [
     {"key": "team", "operator": "Equal", "value": "a", "effect": "NoSchedule"},
     {"key": "maintenance", "operator": "Exists"},
 ]
+_PATTERNS = ["web|api", "[[:alpha:]]+", "([a-z]+-?)+b", r"\pL{3}", "(?i)WEB", "(one-)?(web|db)(-[a-z]+)*"]
 _ZONE = required([expression("topology.kubernetes.io/zone", "a", "b")])
 _APART = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone"}]}}
 
@@ -48,14 +49,36 @@ def _tolerations(rng):
     return rng.sample(_OWN, rng.randint(1, 2))
 
 
+def ports(rng):
+    """Return ports that often differ only in their protocol, or in lacking one."""
+    pairs = rng.sample(
+        [(port, protocol) for port in (53, 80, 443) for protocol in ("TCP", "UDP", "")], rng.randint(1, 3)
+    )
+    return [
+        {"containerPort": port, "name": f"p{rng.randrange(99)}", **({"protocol": protocol} if protocol else {})}
+        for port, protocol in pairs
+    ]
+
+
+def spread(rng):
+    """Return spread constraints that often share their topology key."""
+    pairs = [(key, when) for key in ("zone", "rack") for when in ("DoNotSchedule", "ScheduleAnyway")]
+    return [
+        {"maxSkew": rng.randint(1, 3), "topologyKey": key, "whenUnsatisfiable": when}
+        for key, when in rng.sample(pairs, rng.randint(1, 3))
+    ]
+
+
 def _object(rng, name):
     fields = {
         "tolerations": _tolerations(rng),
         "nodeSelector": {"disk": "ssd"},
         "affinity": rng.choice([_ZONE, _APART]),
+        "topologySpreadConstraints": spread(rng),
     }
     own = {key: value for key, value in fields.items() if rng.random() < 0.3}
-    containers = rng.sample([container(), container("proxy")], 2) if rng.random() < 0.4 else [container()]
+    app = {**container(), "ports": ports(rng)} if rng.random() < 0.4 else container()
+    containers = rng.sample([app, container("proxy")], 2) if rng.random() < 0.4 else [app]
     kind = rng.choice(["Deployment", "Deployment", "StatefulSet", "DaemonSet", "Rollout"])
     obj = workload(kind, name, {"namespace": "shop"} if rng.random() < 0.15 else {}, containers=containers, **own)
     return {**obj, "apiVersion": "argoproj.io/v1alpha1"} if kind == "Rollout" else obj
@@ -73,6 +96,8 @@ def _merge(rng, obj):
             {"affinity": rng.choice([_ZONE, _APART, None])},
             {"containers": [container(limits={"nvidia.com/gpu": 1})]},
             {"containers": [container("logs")]},
+            {"containers": [{"name": "app", "ports": ports(rng)}]},
+            {"topologySpreadConstraints": spread(rng)},
             {"priorityClassName": "high"},
         ]
     )
@@ -100,7 +125,8 @@ def _operations(rng):
 def _add_patch(rng, folder, fields, objects, file):
     obj = rng.choice(objects)
     exact = {"kind": obj["kind"], "name": obj["metadata"]["name"]}
-    target = rng.choice([exact, exact, {"kind": obj["kind"]}, {"name": "web|api", "version": "v1"}])
+    pattern = {"name": rng.choice(_PATTERNS), "version": "v1"}
+    target = rng.choice([exact, exact, {"kind": obj["kind"]}, pattern, pattern])
     form = rng.choice(["merge", "merge", "targeted", "json", "json", "old merge", "old json"])
     patches = [_operations(rng)] if "json" in form else [_merge(rng, obj)]
     if form == "merge" and len(objects) > 1 and rng.random() < 0.3:

@@ -49,7 +49,8 @@ def expect(cli, command, overlays):
 
 @pytest.mark.parametrize("is_generated", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_overlays_build_to_what_the_command_makes_of_their_output(seed, is_generated, cli):
+def test_random_overlays_build_to_what_the_command_makes_of_their_output(seed, is_generated, cli, monkeypatch):
+    monkeypatch.setenv("PATH", search_path())  # So a trial build that refuses a good edit fails this too.
     rng = random.Random(seed)
     overlays = random_overlays.generate(rng, can_build)
     bases = [each for each in Path("base").iterdir() if is_generated and each.name != "kustomization.yaml"]

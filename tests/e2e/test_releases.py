@@ -8,12 +8,11 @@ import jsonpatch
 import pytest
 
 import placer
-from placer.sources.kustomize.patches import json_patched, merge_patched
 from tests.e2e.rendering import flux_pods, pods
 from tests.e2e.test_corpus import dry_run, install
 from tests.e2e.tools import TOOLS, run, tool
 from tests.support.charts import OWN, POOLS, SPOT, SYSTEM, argo, chart, deployment, flux, studio
-from tests.support.helpers import container, listed, load, load_all, node, workload, write
+from tests.support.helpers import listed, load, load_all, node, write
 
 AT_HAND = ("--charts", "charts")
 VALUES = "values:\n  replicas: 2  # two\n"
@@ -312,27 +311,6 @@ def test_real_charts_are_judged_the_same_from_the_cache(corpus, cli):
     assert ("not-placed" in first, cli("check", "-o", "json", *options).out) == (True, first)
     assert cli("apply", "-i", "--strict", *options).code == 0
     assert "not-placed" not in findings(cli, *options)[0]
-
-
-@pytest.mark.parametrize(
-    "patch",
-    [
-        "spec: {template: {spec: {tolerations: [{key: b}], nodeSelector: {a: null, c: d}}}}",
-        "spec: {template: {spec: {containers: [{name: b, image: new}, {name: c, image: c}]}}}",
-        "spec: {template: {spec: {containers: [{name: a, $patch: delete}], nodeSelector: {$patch: replace, c: d}}}}",
-        "- {op: add, path: /spec/template/spec/tolerations/-, value: {key: b}}\n- {op: remove, path: /spec/template/spec/containers/0}",
-        "- {op: move, from: /spec/template/spec/nodeSelector/a, path: /spec/template/spec/nodeSelector/x~1y}",
-        "- {op: replace, path: /spec/template/spec/priorityClassName, value: high}",
-    ],
-)
-def test_patches_are_applied_as_kustomize_does(patch):
-    obj = workload(containers=[container("a"), container("b")], tolerations=[{"key": "a"}], nodeSelector={"a": "b"})
-    if not patch.startswith("-"):
-        patch = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: any}\n" + patch
-    write("k/all.json", obj)
-    write("k/kustomization.yaml", {"resources": ["all.json"], "patches": [{"target": {"name": "app"}, "patch": patch}]})
-    ours = (json_patched if patch.startswith("-") else merge_patched)(obj, load(patch))
-    assert ours == load(run("kustomize", "build", "k").stdout)
 
 
 def test_edited_releases_are_valid_under_the_real_crds(placed, corpus, cluster):

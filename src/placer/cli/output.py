@@ -24,9 +24,6 @@ Wrap = Callable[[bytes, Run, str], bytes]
 """Takes the edited stream, the run and its summary, and gives what to print."""
 
 
-# Where edited text goes: `apply` and `values` take the same flags.
-
-
 class Destination(NamedTuple):
     """The output flags."""
 
@@ -97,9 +94,6 @@ def _replacement(rewrite: Rewrite) -> disk.Replacement:
     return disk.Replacement(source.name, None if is_new else source.raw, source.saved(rewrite.splices))
 
 
-# Run a planner over the input and deliver the result. `apply`, `move` and `remove` all end here.
-
-
 def edit(
     opened: Opened,
     planner: Planner,
@@ -111,7 +105,7 @@ def edit(
     verbose: bool,
     wrap: Wrap | None = None,
 ) -> int:
-    """Edit, report, and return the exit code."""
+    """Run a planner over the input, report, deliver the result, and return the exit code."""
     with Bar("Placing", opened.inventory.size) as bar:
         keep_plans = verbose or wrap is not None or destination.format is not None
         run = rewrite(
@@ -133,6 +127,10 @@ def edit(
     streams.say(summary.details(run) if verbose else ())
     streams.say(summary.unused_rules(run) if verbose and verb is summary.PLACE else ())
     streams.emit_pieces(result)
+    for trial in run.trials if destination.in_place and run.changed else ():
+        with Bar("Building") as bar:
+            notes = trial(run.changed, bar.update)
+        opt.tell(notes, quiet=quiet)
     has_overlays = any(each.is_arranged for each in opened.inventory.inputs)
     code = destination.deliver(run.changed, quiet=quiet, belong_together=has_overlays)
     streams.say([] if quiet else [closing])

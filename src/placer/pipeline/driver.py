@@ -70,6 +70,8 @@ class Run:
         self.carried: list[tuple[WorkloadObject, Plan]] = []
         """The changes to releases that carry out the plans for what they render."""
         self.unused_rules: list[Rule] = []
+        self.trials: list[Callable[[Sequence[Rewrite], Callable[[int, int], None]], list[Finding]]] = []
+        """To call before files are replaced, with the changes and a way to show progress. Each raises to stop that."""
 
     @property
     def changed(self) -> list[Rewrite]:

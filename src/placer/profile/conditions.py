@@ -11,18 +11,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from placer.core.errors import FieldError
+from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import Location
 from placer.kube.accelerators import accelerators
 from placer.kube.affinity import Requirement, Term
 from placer.kube.kinds import is_cluster_scoped
 from placer.kube.requests import requested_names
+from placer.kube.selectors import parse_selector
 from placer.kube.taints import Fit
 from placer.kube.validation import name_fault
 from placer.kube.workloads import Workload
 from placer.profile.fields import ProfileField
 
-# The conditions of `match` and `exclude`, as data, and how each is read. `matching` evaluates them.
+# The conditions as data, and how each is read.
 
 
 class Globs(Struct, frozen=True):
@@ -87,35 +88,13 @@ def _globs(field: ProfileField) -> Globs:
     return Globs(field.words())
 
 
-def _parts(selector: str) -> list[str]:
-    """Split at the commas that are outside brackets."""
-    parts, start, is_inside = [], 0, False
-    for index, character in enumerate(selector):
-        if character in "()":
-            is_inside = character == "("
-        elif character == "," and not is_inside:
-            parts.append(selector[start:index])
-            start = index + 1
-    return [*parts, selector[start:]]
-
-
 def _selector(item: ProfileField) -> Term:
-    """Read a kubectl selector such as `tier in (a, b), !canary, app!=web`."""
-    requirements = []
-    for part in (" ".join(each.split()) for each in _parts(item.word())):
-        key = r"([^\s=!(),<>]+)"
-        if found := re.fullmatch(rf"\s*{key}\s+(in|notin)\s*\(([^()]*)\)\s*", part):
-            values = tuple(value.strip() for value in found[3].split(","))
-            requirements.append(Requirement(found[1], "In" if found[2] == "in" else "NotIn", values))
-        elif found := re.fullmatch(rf"\s*{key}\s*(==?|!=|<|>)\s*([^\s=!()<>]*)\s*", part):
-            operator = {"!=": "NotIn", "<": "Lt", ">": "Gt"}.get(found[2], "In")
-            requirements.append(Requirement(found[1], operator, (found[3],)))
-        elif found := re.fullmatch(rf"\s*(!?)\s*{key}\s*", part):
-            requirements.append(Requirement(found[2], "DoesNotExist" if found[1] else "Exists"))
-        else:
-            advice = "write it like `app=web, tier in (a, b), !canary`"
-            raise item.error(f"{part!r} is not a selector; {advice}")
-    return tuple(requirements)
+    text = item.word()
+    try:
+        # An annotation's value may be any text.
+        return parse_selector(text, takes_any_value=True)
+    except PlacerError as error:
+        raise item.error(error.message) from None
 
 
 def _selectors(field: ProfileField) -> LabelSelectors:
@@ -123,12 +102,11 @@ def _selectors(field: ProfileField) -> LabelSelectors:
     for item in field.items():
         if isinstance(item.value, dict) and item:
             entries = ((key, value.items() or [value]) for key, value in item.entries())
-            term = tuple(Requirement(key, "In", tuple(v.text() for v in vs)) for key, vs in entries)
+            terms.append(
+                tuple(Requirement(item.label_key(key), "In", tuple(v.text() for v in vs)) for key, vs in entries)
+            )
         else:
-            term = _selector(item)
-        for requirement in term:
-            item.label_key(requirement.key)
-        terms.append(term)
+            terms.append(_selector(item))
     return LabelSelectors(tuple(terms))
 
 

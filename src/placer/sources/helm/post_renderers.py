@@ -16,7 +16,7 @@ from placer.sources.helm.renderer import RenderedId, RenderedObjects
 from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import overlaid
 from placer.sources.kustomize import patches
-from placer.sources.kustomize.patches import PatchFails
+from placer.sources.kustomize.patches import PatchFails, PatchTarget
 from placer.yamltext.read import documents
 from placer.yamltext.render import dump
 from placer.yamltext.source import Source
@@ -39,13 +39,17 @@ class PostRenderers:
         """The release's `commonMetadata`, which Flux adds last."""
         self.sees_hooks = sees_hooks
         """Whether Flux is sure to pass them hooks. Unless a release says, that depends on its version."""
+        self._entries: dict[int, list[tuple[PatchTarget | None, list[Any]]]] = {}
+        """Each post-renderer's patches, which are parsed once and applied to many renders."""
 
     def __call__(self, objects: RenderedObjects) -> RenderedObjects:
         """Return the objects as Flux would install them."""
         for number, renderer in enumerate(self.listed):
             try:
-                for target, patch in _patches(as_map(get(renderer, ("kustomize",)))):
-                    objects = dict(self._patched(objects, target, patch))
+                if number not in self._entries:
+                    self._entries[number] = list(_entries(as_map(get(renderer, ("kustomize",)))))
+                for target, listed in self._entries[number]:
+                    objects = dict(self._patched(objects, target, listed))
             except PlacerError as error:
                 raise HelmFailed(f"a patch in postRenderers[{number}] cannot be applied: {error.message}") from None
             if images := as_list(get(renderer, ("kustomize", "images"))):
@@ -62,20 +66,22 @@ class PostRenderers:
         return self.sees_hooks or not is_hook(obj)
 
     def _patched(
-        self, objects: RenderedObjects, target: Any, patch: Any
+        self, objects: RenderedObjects, target: PatchTarget | None, listed: list[Any]
     ) -> Iterator[tuple[RenderedId, dict[str, Any]]]:
-        if not target:
-            if not isinstance(patch, dict):
-                raise PatchFails("a JSON patch needs a target")
-            named = identify(patch)
-            target = {"kind": named.kind, "name": named.name}
+        """Yield the objects that are left after one entry's patches."""
+        unmet = dict(enumerate(listed)) if target is None else {}
         for key, obj in objects.items():
-            if not (self.sees(obj) and patches.selects(as_map(target), obj)):
-                yield key, obj
-            elif isinstance(patch, list):
-                yield key, patches.json_patched(obj, patch)
-            elif merged := patches.merge_patched(obj, as_map(patch)):
-                yield key, merged
+            after: dict[str, Any] | None = obj
+            for number, patch in patches.meant_for(obj, [identify(obj)], target, lambda: listed):
+                unmet.pop(number, None)
+                after = patches.patched(after, patch) if after and self.sees(obj) else after
+            if after:
+                yield key, after
+        # A patch for an object that is not here may be for one that only Flux's own render has.
+        names = {str(identify(obj)) for obj in objects.values()} if unmet else set()
+        for identity in (identify(as_map(each)) for each in unmet.values()):
+            if str(identity) in names:
+                raise PatchFails(f"the chart's {identity} has another apiVersion or namespace than the patch")
 
     def _own(self, obj: dict[str, Any]) -> Route | None:
         """Return where in the list placer's own patch for an object is."""
@@ -131,15 +137,15 @@ class PostRenderers:
         return all(not list(differing(result.get(key), obj)) for key, obj in expected.items())
 
 
-def _patches(kustomize: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
-    """Yield each patch with its target. The last two keys are those of Flux's beta versions."""
+def _entries(kustomize: dict[str, Any]) -> Iterator[tuple[PatchTarget | None, list[Any]]]:
+    """Yield the target and the patches of each entry. The last two keys are those of Flux's beta versions."""
     for entry in map(as_map, as_list(kustomize.get("patches"))):
-        for document in documents(Source.of_text("", as_text(entry.get("patch")))):
-            yield entry.get("target"), document.data
+        source = Source.of_text("", as_text(entry.get("patch")))
+        yield PatchTarget.in_entry(entry), [each.data for each in documents(source) if each.data is not None]
     for patch in as_list(kustomize.get("patchesStrategicMerge")):
-        yield None, patch
+        yield None, [patch]
     for entry in map(as_map, as_list(kustomize.get("patchesJson6902"))):
-        yield entry.get("target"), as_list(entry.get("patch"))
+        yield PatchTarget.in_entry(entry), [as_list(entry.get("patch"))]
 
 
 def _target(obj: dict[str, Any]) -> dict[str, str]:

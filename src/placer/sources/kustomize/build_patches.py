@@ -13,21 +13,19 @@ from placer.core.edits import Edit, Remove, applied
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, dotted
-from placer.kube.objects import identify, objects
+from placer.kube.objects import objects
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
 from placer.profile.model import Profile
 from placer.sources.helm.differences import differing
 from placer.sources.kustomize import build_output, placer_patches
+from placer.sources.kustomize.build_output import BuiltObjects, objects_in
 from placer.sources.kustomize.builds import BuiltResource
 from placer.sources.kustomize.kustomization import Kustomization
 from placer.sources.kustomize.overlays import has_own_patches
 from placer.sources.kustomize.patch_files import pieces_of, written
-from placer.sources.kustomize.transformers import Data
+from placer.sources.kustomize.patches import PatchTarget
 from placer.yamltext.source import Source
-
-BuiltObjects = dict[ResourceId, Data]
-
 
 # The stage that turns the edits to a real build into placer-patches.yaml, and tries that in a real build.
 
@@ -62,7 +60,7 @@ class PatchBuild(Stage):
         bare = built if listing else without_patches(layer)
         wanted = {**built, **self._placed}
         patches = [
-            (placer_patches.target_of(old), placer_patches.patch_between(old, wanted[identity]))
+            (PatchTarget.naming(identity), placer_patches.patch_between(old, wanted[identity]))
             for identity, old in bare.items()
             if identity in wanted and next(differing(old, wanted[identity]), None) is not None
         ]
@@ -104,11 +102,6 @@ def _kustomization(layer: Kustomization, edits: list[Edit]) -> Rewrite:
 def _built(layer: Kustomization, *rewrites: Rewrite) -> BuiltObjects:
     files = {os.path.basename(source.name): source.saved(splices) for source, splices, _ in rewrites}
     return objects_in(build_output.build_with(layer.name, files))
-
-
-def objects_in(source: Source) -> BuiltObjects:
-    """Return the objects that a build printed."""
-    return {identify(found.data): found.data for piece in pieces_of(source) for found in piece.objects()}
 
 
 def _faults(actual: BuiltObjects, wanted: BuiltObjects) -> Iterator[tuple[ResourceId, str]]:
@@ -167,7 +160,7 @@ class FindStalePatches(Stage):
         documents = [piece.document for piece in pieces_of(source)]
         built = objects_in(self._built if layer is self._origin.layer else build_output.build(layer.name))
         for identity, old in without_patches(layer).items():
-            target = placer_patches.target_of(old)
+            target = PatchTarget.naming(identity).data()
             places = (each.locate(("patch",)) for each in documents if get(each.data, ("target",)) == target)
             where = next(places, Location(source.name))
             with suppress(FieldError):  # The build itself is reported for that.

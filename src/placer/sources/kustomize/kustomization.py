@@ -21,6 +21,7 @@ from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config
 from placer.profile.choice import IGNORE, SKIP, finding_ids
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition, pieces_of
+from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import (
     Data,
     End,
@@ -214,7 +215,7 @@ class KustomizationReader:
             yield Read(where=spot.at("vars", index).where, source=as_map(entry.get("objref")), path=path, is_var=True)
         if get(data, ("openapi", "path")):
             why = "`openapi` changes how patches merge the lists of a custom kind"
-            yield Opaque(where=spot.at("openapi").where, why=why, target={"group": r".+\..+"})
+            yield Opaque(where=spot.at("openapi").where, why=why, target=PatchTarget(group=r".+\..+"))
 
     def _patch(self, spot: SourcePosition, entry: Data, file: str) -> Patch:
         if path := as_text(entry.get("path")):
@@ -222,7 +223,7 @@ class KustomizationReader:
         else:
             key = "jsonOp" if "jsonOp" in entry else "patch"
             text = PatchText.of_string(as_text(entry.get(key)), spot.at(key), file)
-        target = None if entry.get("target") is None else as_map(entry["target"])
+        target = PatchTarget.in_entry(entry)
         renames = get(entry, ("options", "allowNameChange")) is True
         return Patch(text=text, where=spot.where, target=target, renames=renames)
 
@@ -248,8 +249,8 @@ class KustomizationReader:
         for source in filter(None, (as_map(get(each, ("source",))) for each in listed)):
             yield Read(where=where, source=source, path=as_text(source.get("fieldPath")) or "metadata.name")
         for target in (as_map(each) for entry in listed for each in as_list(get(entry, ("targets",)))):
-            spared = [as_map(each) for each in as_list(target.get("reject"))]
-            step = partial(Opaque, where=where, target=as_map(target.get("select")), spared=spared)
+            spared = [PatchTarget.of(each) for each in as_list(target.get("reject"))]
+            step = partial(Opaque, where=where, target=PatchTarget.of(target.get("select")), spared=spared)
             for path in map(as_text, as_list(target.get("fieldPaths")) or ["metadata.name"]):
                 seen_by = ("expr", *(key for key, pattern in _SEEN_BY.items() if re.search(pattern, path)))
                 yield step(

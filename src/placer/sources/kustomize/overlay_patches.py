@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, is_
 from placer.sources.kustomize.patch_editor import PatchEditor, splices_for
 from placer.sources.kustomize.patch_edits import gaps
 from placer.sources.kustomize.patch_files import in_order
+from placer.sources.kustomize.traces import Drafts
 from placer.sources.kustomize.transformers import Data, Read
 
 
@@ -90,6 +92,12 @@ class PatchOverlays(OverlayStage):
                 self._write(editor)
             except PlacerError as error:
                 run.errors.append(error)
+            run.trials.append(partial(self._try, editor.drafts))
+
+    def _try(self, drafts: Drafts, changed: Sequence[Rewrite], progress: Callable[[int, int], None]) -> list[Finding]:
+        from placer.sources.kustomize.trial_builds import TrialBuilds
+
+        return TrialBuilds(self.cases, drafts, self.may_hold_pods).run(changed, progress)
 
     def _keep(self, case: BuiltResource, editor: PatchEditor) -> bool:
         """Mend a build if it needs that. Return False if that is not to be tried, having said why."""

@@ -9,11 +9,12 @@ from functools import cached_property
 
 from placer.disk import is_inside
 from placer.kube.objects import identify
-from placer.kube.paths import as_map, as_text
+from placer.kube.paths import as_map
 from placer.sources.kustomize import patch_edits, placer_patches
 from placer.sources.kustomize.builds import Build, BuiltResource, BuiltResources, Tree
 from placer.sources.kustomize.patch_edits import Inexpressible, gaps
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition, in_order, pieces_of, written
+from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.traces import AS_WRITTEN, BuildTrace, Drafts, Hit
 from placer.sources.kustomize.transformers import Data, End, Patch
 from placer.yamltext.render import dump
@@ -60,7 +61,7 @@ class PatchEditor:
         hits = [hit for hit in reversed(now.hits) if self._may_edit(case, hit)]
         # The patch that makes a difference is the one to edit. Any other must be for this object alone.
         choices = [(hit, [route for route in routes if hit.writes(route)]) for hit in hits]
-        choices += ((hit, routes) for hit in hits if _names_one(hit.step.target) and len(self._users(hit)) <= 1)
+        choices += ((hit, routes) for hit in hits if hit.step.names_one and len(self._users(hit)) <= 1)
         for hit, own_routes in choices:
             with suppress(Inexpressible):
                 if own_routes and hit.after:
@@ -71,12 +72,8 @@ class PatchEditor:
         if isinstance(end := layer.later[-1] if layer.later else None, End) and self._is_ours(layer.file):
             string = dump(placer_patches.patch_between(now.obj, patch_edits.taking(now.obj, wanted, routes)))
             text = PatchText.of_string(string, SourcePosition(layer.spot.piece), "")
-            yield (
-                None,
-                self.drafts.adding(
-                    end, Patch(text=text, where=layer.spot.where, target=placer_patches.target_of(now.obj))
-                ),
-            )
+            patch = Patch(text=text, where=layer.spot.where, target=PatchTarget.naming(identify(now.obj)))
+            yield None, self.drafts.adding(end, patch)
 
     def _helps(self, case: BuiltResource, text: PatchText | None, drafts: Drafts) -> bool:
         """Whether some drafts bring a build nearer to what is wanted, and take no other away from it."""
@@ -103,7 +100,7 @@ class PatchEditor:
             return False
         # A patch with a broad target also changes whatever a remote base holds.
         return not any(
-            not _names_one(step.target) and self._cases.has_unseen(build.layer) for build, step in self._listings[text]
+            not step.names_one and self._cases.has_unseen(build.layer) for build, step in self._listings[text]
         )
 
     def _is_ours(self, file: str) -> bool:
@@ -134,14 +131,6 @@ class PatchEditor:
         ]
 
 
-def _names_one(target: Data | None) -> bool:
-    """Whether a patch is for one object by name, and so for none that placer does not see."""
-    if target is None:
-        return True
-    name = as_text(target.get("name")).replace("\\.", "")
-    return bool(target.get("kind")) and name.replace("-", "").replace(".", "").isalnum()
-
-
 # Turn drafts of patches into changes to files.
 
 
@@ -152,9 +141,8 @@ def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[Source, list[Splice]]]
         layer = next(each for each in tree.layers if end in each.later)
         source, is_listed = placer_patches.present(layer, tree.library), placer_patches.position(layer) is not None
         taken = [identify(as_map(piece.document.data)).name for piece in pieces_of(source)] if is_listed else []
-        text = "".join(
-            placer_patches.documents([(as_map(each.target), each.text.patches[0]) for each in patches], taken)
-        )
+        added = [(each.target, each.text.patches[0]) for each in patches if each.target]
+        text = "".join(placer_patches.documents(added, taken))
         changes.append((source, [placer_patches.ending_with(source, text, keeps_the_rest=is_listed)]))
         listings[layer.spot.piece] = placer_patches.listing(layer)
     return [*changes, *((source, in_order(each)) for source, each in written(drafts.changed, listings).items())]

@@ -8,15 +8,13 @@ from typing import Any
 
 from placer.core.edits import Remove, Replace, applied, pointer
 from placer.core.locations import Route
-from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.taints import Toleration
 from placer.sources.helm.differences import differing, minus, settled
-from placer.sources.kustomize.patches import PatchFails, json_patched
+from placer.sources.kustomize.patches import PatchFails, json_patched, merge_keys
 from placer.sources.kustomize.transformers import Data
 
 _MERGED_BY_NAME = ("containers", "initContainers")
-_GROUPS_THAT_MERGE = ("", "apps", "batch")
 _PLACEMENT = ("tolerations", "affinity", "nodeAffinity")
 """The lists in these may be written out whole. A copy of any other would hide the base's later changes."""
 
@@ -63,7 +61,7 @@ def amended(patch: Any, before: Data, after: Data, wanted: Data) -> Iterator[Any
         yield from _operations(patch, after, wanted)
         return
     with suppress(Inexpressible):
-        yield _Merge(identify(before).group in _GROUPS_THAT_MERGE).value(patch, (before, after, wanted), ())
+        yield _Merge(bool(merge_keys(before))).value(patch, (before, after, wanted), ())
 
 
 class _Merge:

@@ -1,90 +1,183 @@
-"""Apply kustomize's two kinds of patch to data, as kustomize does."""
+"""Which objects a patch is for, and what it makes of them, as kustomize has it. Overlays and Flux both use this."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
-from placer.core.edits import Add, Edit, Insert, Remove, Replace, applied
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from placer.core.edits import pointer
 from placer.core.errors import PlacerError
-from placer.core.locations import Route
+from placer.core.locations import ResourceId, Route
+from placer.kube.affinity import Term
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.selectors import parse_selector
 
-_MERGE_KEYS = {
-    **dict.fromkeys(["containers", "initContainers", "volumes", "env", "imagePullSecrets", "resourceClaims"], "name"),
-    "schedulingGates": "name",
-    "ports": "containerPort",
-    "volumeMounts": "mountPath",
-    "hostAliases": "ip",
-    "topologySpreadConstraints": "topologyKey",
+MergeKeys = Mapping[str, tuple[str, ...]]
+"""The lists that are merged item by item, each with the fields that tell its items apart."""
+
+_MERGE_KEYS: MergeKeys = {
+    **dict.fromkeys(
+        ["containers", "initContainers", "ephemeralContainers", "volumes", "env", "imagePullSecrets"], ("name",)
+    ),
+    "volumeMounts": ("mountPath",),
+    "volumeDevices": ("devicePath",),
+    "hostAliases": ("ip",),
+    "ports": ("containerPort", "protocol"),
+    "topologySpreadConstraints": ("topologyKey", "whenUnsatisfiable"),
 }
-_MOST_REPEATS = 4
+_SERVICE_MERGE_KEYS: MergeKeys = {"ports": ("port", "protocol")}
 _GROUPS_WITH_MERGE_KEYS = ("", "apps", "batch")
-_REQUIREMENT = re.compile(r" ?(?:(!) ?)?([\w./-]+) ?(?:(==?|!=) ?([\w./-]*)| (in|notin) ?\(([^)]*)\))? ?(?:,|$)")
+_OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
+_PLAIN_NAME = re.compile(r"(?:[\w-]|\\?\.)*", re.ASCII)
 
 
 class PatchFails(PlacerError):
-    """kustomize would refuse a patch."""
+    """kustomize would refuse a patch. The message never quotes a value, which could be a Secret's."""
 
 
-def selects(target: dict[str, Any], obj: dict[str, Any]) -> bool:
-    """Whether a patch's `target` picks an object."""
-    identity = identify(obj)
-    actual = {
-        "group": identity.group,
-        "version": identity.version,
-        "kind": identity.kind,
-        "name": identity.name,
-        "namespace": identity.namespace or "default",
-    }
-    if not all(_matches(as_text(target[key]), value) for key, value in actual.items() if target.get(key)):
-        return False
-    return all(
-        _meets(as_text(target.get(f"{word}Selector")), text_map(get(obj, ("metadata", f"{word}s"))))
-        for word in ("label", "annotation")
-    )
+# Which objects a patch is for.
 
 
-def _matches(pattern: str, name: str) -> bool:
-    # Go matches in linear time. Python's engine can take for ever on repeats within repeats, or on many in a row.
-    if re.search(r"\)[*+{]", pattern) or any(
-        len(re.findall("[*+{]", each)) > _MOST_REPEATS for each in pattern.split("|")
-    ):
-        raise PatchFails("its target's pattern is too intricate for placer to follow; simplify it")
+class PatchTarget(Struct, frozen=True, kw_only=True, dict=True):
+    """A `target`. The first five fields are regular expressions, and an empty field picks any object."""
+
+    group: str = ""
+    version: str = ""
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    label_selector: str = ""
+    annotation_selector: str = ""
+
+    @classmethod
+    def of(cls, data: Any) -> PatchTarget:
+        """Read a target. As in kustomize, its keys may be in any case."""
+        given = {str(key).lower(): value for key, value in text_map(data).items()}
+        return cls(**{name: given.get(name.replace("_", ""), "") for name in cls.__struct_fields__})
+
+    @classmethod
+    def in_entry(cls, entry: Mapping[str, Any]) -> PatchTarget | None:
+        """Read the target of an entry of `patches`, if it has one."""
+        return None if entry.get("target") is None else cls.of(entry["target"])
+
+    @classmethod
+    def naming(cls, identity: ResourceId) -> PatchTarget:
+        """Return a target that picks one object."""
+        name = re.sub(r"[^\w-]", r"\\\g<0>", identity.name)
+        return cls(group=identity.group, kind=identity.kind, name=name, namespace=identity.namespace)
+
+    def data(self) -> dict[str, str]:
+        """Return it as it is written in a kustomization."""
+        keys = (name.replace("_s", "S") for name in self.__struct_fields__)
+        return {key: value for key, value in zip(keys, astuple(self), strict=True) if value}
+
+    @property
+    def names_one(self) -> bool:
+        """Whether it is for one object by name, and so for none that placer does not see."""
+        return bool(self.kind and self.name and _PLAIN_NAME.fullmatch(self.name))
+
+    def selects(self, obj: dict[str, Any], names: Sequence[ResourceId]) -> bool:
+        """Whether it picks an object, by the first or the last of the names that the object has had."""
+        first, last = _in_full(names[0]), _in_full(names[-1])
+        for key, matches in self._patterns.items():
+            spellings = (first, last) if key in ("name", "namespace") else (last,)
+            if not any(matches(getattr(each, key).encode(errors="replace")) for each in spellings):
+                return False
+        return all(
+            each.matches(text_map(get(obj, ("metadata", key))).get(each.key))
+            for key, term in self._selectors.items()
+            for each in term
+        )
+
+    # A target is parsed when it first meets an object, so a bad one stops only the builds that have it.
+
+    @cached_property
+    def _patterns(self) -> dict[str, Callable[[bytes], object]]:
+        keys = ("kind", "name", "namespace", "group", "version")
+        return {key: _matcher(pattern) for key in keys if (pattern := getattr(self, key))}
+
+    @cached_property
+    def _selectors(self) -> dict[str, Term]:
+        texts = {"labels": self.label_selector, "annotations": self.annotation_selector}
+        try:
+            return {key: parse_selector(text) for key, text in texts.items() if text.strip()}
+        except PlacerError:
+            raise PatchFails("its target's selector cannot be read") from None
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[bytes], object]:
+    """Compile a pattern with RE2, which has Go's syntax and never backtracks. A plain name is not worth loading it."""
+    whole = f"^(?:{pattern})$".encode(errors="replace")
+    if _PLAIN_NAME.fullmatch(pattern):
+        return re.compile(whole).search
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
     try:
-        return re.fullmatch(pattern, name) is not None
-    except (re.error, RecursionError, OverflowError):
+        search: Callable[[bytes], object] = re2.compile(whole, options).search
+    except re2.error:
         raise PatchFails("its target is not a regular expression") from None
+    return search
 
 
-def _meets(selector: str, labels: dict[str, str]) -> bool:
-    selector, position = " ".join(selector.split()), 0
-    while position < len(selector):
-        found = _REQUIREMENT.match(selector, position)
-        if found is None:
-            raise PatchFails("its target's selector cannot be read")
-        absent, key, equality, value, membership, listed = found.groups()
-        if equality or membership:
-            is_among = labels.get(key) in ([value] if equality else [each.strip() for each in listed.split(",")])
-            holds = is_among != (equality == "!=" or membership == "notin")
-        else:
-            holds = (key in labels) != bool(absent)
-        if not holds:
-            return False
-        position = found.end()
-    return True
+def _in_full(identity: ResourceId) -> ResourceId:
+    return identity if identity.namespace else replace(identity, namespace="default")
 
 
-def merge_patched(obj: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any] | None:
-    """Return an object after a strategic merge patch, which cannot rename it; None if it is deleted."""
+def meant_for(
+    obj: dict[str, Any], names: Sequence[ResourceId], target: PatchTarget | None, documents: Callable[[], Sequence[Any]]
+) -> Iterator[tuple[int, Any]]:
+    """Yield the patches of one entry that are for an object, with their numbers. They are read only if need be.
+
+    With no target, a patch is for the object that it names, by any of the `names` that this has had.
+    """
+    if target and not target.selects(obj, names):
+        return
+    for number, patch in enumerate(documents()):
+        if not isinstance(patch, dict | list):
+            raise PatchFails("it is neither a strategic merge patch nor a JSON patch")
+        if not target and isinstance(patch, list):
+            raise PatchFails("a JSON patch needs a target")
+        if not target and not identify(as_map(patch)).name:
+            raise PatchFails("it has no target, and names no one object")
+        if target or _in_full(identify(as_map(patch))) in map(_in_full, names):
+            yield number, patch
+        if isinstance(patch, list):
+            return  # kustomize reads only the first document of a JSON patch.
+
+
+def patched(obj: dict[str, Any], patch: Any) -> dict[str, Any] | None:
+    """Return an object after either kind of patch; None if it is deleted."""
+    return as_map(json_patched(obj, patch)) if isinstance(patch, list) else _merge_patched(obj, patch)
+
+
+# Strategic merge patches.
+
+
+def merge_keys(obj: dict[str, Any]) -> MergeKeys:
+    """Return the merge keys that kustomize knows for an object. It replaces every other list whole."""
+    identity = identify(obj)
+    if identity.group not in _GROUPS_WITH_MERGE_KEYS:
+        return {}
+    return _SERVICE_MERGE_KEYS if identity.kind == "Service" else _MERGE_KEYS
+
+
+def _merge_patched(obj: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any] | None:
+    """Such a patch cannot rename its object."""
     metadata = {key: value for key, value in as_map(patch.get("metadata")).items() if key not in ("name", "namespace")}
     body = {key: value for key, value in patch.items() if key not in ("apiVersion", "kind")}
-    merge_keys = _MERGE_KEYS if identify(obj).group in _GROUPS_WITH_MERGE_KEYS else {}
-    return as_map(_merged(obj, {**body, "metadata": metadata}, "", merge_keys)) or None
+    return as_map(_merged(obj, {**body, "metadata": metadata}, "", merge_keys(obj))) or None
 
 
-def _merged(base: Any, patch: Any, key: str, merge_keys: dict[str, str]) -> Any:
+def _merged(base: Any, patch: Any, key: str, keys: MergeKeys) -> Any:
     if isinstance(patch, dict):
         directive = patch.get("$patch")
         if directive == "delete":
@@ -92,71 +185,113 @@ def _merged(base: Any, patch: Any, key: str, merge_keys: dict[str, str]) -> Any:
         result = {} if directive == "replace" else dict(as_map(base))
         for name, value in patch.items():
             if not name.startswith("$"):
-                result[name] = _merged(result.get(name), value, name, merge_keys)
+                result[name] = _merged(result.get(name), value, name, keys)
                 if result[name] is None:
                     del result[name]
         return result
     if not isinstance(patch, list):
         return patch
     items = [each for each in patch if each != {"$patch": "replace"}]
-    if key not in merge_keys or len(items) < len(patch):
+    if key not in keys or len(items) < len(patch):
         return items
-    name = (merge_keys[key],)
-    # kustomize puts the patch's items first.
-    named = [get(each, name) for each in items]
-    olds = [next((old for old in as_list(base) if get(old, name) == each), None) for each in named]
-    merged = [_merged(old, new, "", merge_keys) for old, new in zip(olds, items, strict=True)]
-    return [each for each in merged if each is not None] + [old for old in as_list(base) if get(old, name) not in named]
+    uses_both = any(get(each, (name,)) for name in keys[key][1:] for each in (*as_list(base), *items))
+    return (_merged_by_two if uses_both else _merged_by_one)(as_list(base), items, key, keys)
+
+
+def _merged_by_one(olds: list[Any], news: list[Any], key: str, keys: MergeKeys) -> list[Any]:
+    """Merge a list whose items are told apart by one field. The patch's items come first."""
+    name = keys[key][:1]
+    named = [get(each, name) for each in news]
+    matches = [next((old for old in olds if get(old, name) == each), None) for each in named]
+    merged = [_merged(old, new, "", keys) for old, new in zip(matches, news, strict=True)]
+    return [each for each in merged if each is not None] + [old for old in olds if get(old, name) not in named]
+
+
+def _merged_by_two(olds: list[Any], news: list[Any], key: str, keys: MergeKeys) -> list[Any]:
+    """Merge ports or spread constraints. New items come first, and the others keep their order.
+
+    kustomize does not fill in a missing second field, such as `protocol`. Where two items differ only in that one
+    lacks it, the base's item stays as it is and the patch's is lost. Nor can an item that lacks it be deleted.
+    """
+
+    def fields(item: Any) -> tuple[str, ...]:
+        return tuple(as_text(get(item, (name,))) for name in keys[key])
+
+    complete = {first for first, second in map(fields, (*olds, *news)) if second}
+    patches = {fields(new): new for new in news if fields(new)[1] or fields(new)[0] not in complete}
+    present = set(map(fields, olds))
+    result = [_merged(None, new, "", keys) for both, new in patches.items() if both not in present]
+    for old in olds:
+        first, second = both = fields(old)
+        merged = _merged(old, patches.get(both, {}), "", keys)
+        if not second:
+            result = [each for each in result if fields(each)[0] != first]
+        result.append(merged if second else merged or old)
+    return [each for each in result if each is not None]
+
+
+# JSON patches.
 
 
 def json_patched(obj: Any, operations: list[Any]) -> Any:
     """Return data after a JSON Patch."""
-    for operation in map(as_map, operations):
-        verb, value = operation.get("op"), operation.get("value")
-        if verb in ("move", "copy"):
-            origin = _route(obj, operation.get("from"), must_exist=True)
-            value = get(obj, origin)
-            obj = applied(obj, [Remove(origin)]) if verb == "move" else obj
-        route = _route(obj, operation.get("path"), must_exist=verb in ("remove", "test"))
-        if verb == "test":
-            if get(obj, route) != value:
-                raise PatchFails(f"its test of {operation['path']} fails")
-        else:
-            obj = applied(obj, [_edit(obj, as_text(verb), route, value)])
+    import jsonpatch
+
+    obj = _copy(obj)
+    for operation in map(as_map, _copy(operations)):
+        verb, path = operation.get("op"), as_text(operation.get("path"))
+        if verb not in _OPERATIONS:
+            raise PatchFails("one of its operations has no valid `op`")
+        try:
+            obj = jsonpatch.apply_patch(obj, _as_standard(obj, operation), in_place=True)
+        # The library's own messages quote the object.
+        except jsonpatch.JsonPatchTestFailed:
+            raise PatchFails(f"its test of {path} fails") from None
+        except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError):
+            origin = f" or {as_text(operation.get('from'))}" if verb in ("move", "copy") else ""
+            raise PatchFails(f"its path {path}{origin} does not exist") from None
     return obj
 
 
-def _edit(obj: Any, verb: str, route: Route, value: Any) -> Edit:
-    if verb == "remove":
-        return Remove(route)
-    if verb not in ("add", "replace", "move", "copy"):
-        raise PatchFails("one of its operations has no valid `op`")
-    if isinstance(route[-1], str):
-        return Add(route, value)
-    if verb != "replace":
-        return Insert(route, value)
-    if route[-1] == len(get(obj, route[:-1])):
-        raise PatchFails("it replaces an item past the end of a list")
-    return Replace(route, value)
+def _copy(value: Any) -> Any:
+    """Unlike `deepcopy`, this parts the values that an alias shares."""
+    if isinstance(value, dict):
+        return {key: _copy(each) for key, each in value.items()}
+    return [_copy(each) for each in value] if isinstance(value, list) else value
 
 
-def _route(data: Any, pointer: Any, *, must_exist: bool) -> Route:
-    parts = [each.replace("~1", "/").replace("~0", "~") for each in as_text(pointer).split("/")[1:]]
+def _as_standard(obj: Any, operation: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return operations that do by RFC 6902 what kustomize does with one. It takes a missing key or value for null."""
+    verb = operation["op"]
+    route = _route(obj, operation.get("path"), inserts=verb in ("add", "move", "copy"))
+    standard = {"op": verb, "path": pointer(route), "value": operation.get("value")}
+    if verb in ("move", "copy"):
+        standard["from"] = pointer(_route(obj, operation.get("from"), inserts=False))
+    elif route and isinstance(parent := get(obj, route[:-1]), dict) and route[-1] not in parent:
+        if verb == "replace":
+            standard["op"] = "add"
+        elif verb == "test" and standard["value"] is None:
+            return []
+    return [standard]
+
+
+def _route(data: Any, path: Any, *, inserts: bool) -> Route:
+    """Read a pointer. kustomize ignores what comes before the first slash, and counts a negative index from the end."""
+    parts = [each.replace("~1", "/").replace("~0", "~") for each in as_text(path).split("/")[1:]]
+    if not parts and (path != "" or inserts):
+        raise PatchFails(f"its path {as_text(path)} does not exist")
     route: list[str | int] = []
     for depth, part in enumerate(parts, 1):
-        may_be_new = depth == len(parts) and not must_exist
-        if isinstance(data, dict) and (part in data or may_be_new):
-            route.append(part)
-        elif isinstance(data, list) and re.fullmatch(r"-|[0-9]{1,9}", part):
-            index = len(data) if part == "-" else int(part)
-            if index < len(data) or (may_be_new and index == len(data)):
-                route.append(index)
-        if len(route) < depth:
-            break
-        data = get(data, (route[-1],))
-    if not parts or len(route) < len(parts):
-        raise PatchFails(f"its path {as_text(pointer)} does not exist")
+        step: str | int = part
+        if isinstance(data, list) and re.fullmatch(r"[+-]?[0-9]{1,9}", part):
+            places = len(data) + (inserts and depth == len(parts))
+            step = int(part) + places if -places <= int(part) < 0 else int(part)
+        route.append(step)
+        data = get(data, (step,))
     return tuple(route)
+
+
+# `images`.
 
 
 def with_images(value: Any, images: list[Any], key: str = "") -> Any:

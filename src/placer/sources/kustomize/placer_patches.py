@@ -7,7 +7,6 @@ of the build, and nothing else in that kustomization can undo them.
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,21 +18,13 @@ from placer.kube.paths import as_list, as_map, as_text
 from placer.sources.helm.differences import differing
 from placer.sources.kustomize import patch_edits
 from placer.sources.kustomize.kustomization import Kustomization, Library
+from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import Data
 from placer.yamltext.render import dump
 from placer.yamltext.source import Source, Splice, encode
 
 NAME = "placer-patches.yaml"
 HEADER = "# placer keeps this file. Each patch places one object of this kustomization's build.\n"
-
-
-def target_of(obj: Data) -> Data:
-    """Return a `target` that picks an object. Its values are regular expressions."""
-    identity = identify(obj)
-    fields = {"group": identity.group, "kind": identity.kind, "name": identity.name, "namespace": identity.namespace}
-    return {
-        key: re.sub(r"[^\w-]", r"\\\g<0>", value) if key == "name" else value for key, value in fields.items() if value
-    }
 
 
 def patch_between(old: Data, new: Data) -> Any:
@@ -44,17 +35,17 @@ def patch_between(old: Data, new: Data) -> Any:
     return merge or list(patch_edits.operations_between(old, new, list(differing(old, new))))
 
 
-def documents(patches: Sequence[tuple[Data, Any]], taken: Sequence[str] = ()) -> Iterator[str]:
+def documents(patches: Sequence[tuple[PatchTarget, Any]], taken: Sequence[str] = ()) -> Iterator[str]:
     """Yield a transformer for each target and patch. kustomize wants each to have a name of its own."""
     names = set(taken)
     for target, patch in patches:
-        words = "-".join(target[key] for key in ("kind", "namespace", "name") if key in target)
+        words = "-".join(filter(None, (target.kind, target.namespace, target.name)))
         name = stem = "place-" + words.replace("\\", "").lower()
         while name in names:
             name = f"{stem}-{len(names)}" if name == stem else f"{name}-1"
         names.add(name)
         fields = {"apiVersion": "builtin", "kind": "PatchTransformer", "metadata": {"name": name}}
-        yield "---\n" + dump({**fields, "target": target, "patch": dump(patch)})
+        yield "---\n" + dump({**fields, "target": target.data(), "patch": dump(patch)})
 
 
 def position(layer: Kustomization) -> int | None:

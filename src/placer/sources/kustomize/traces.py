@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
@@ -12,10 +13,10 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import TargetNamespace
 from placer.kube.objects import identify
-from placer.kube.paths import as_map, get
+from placer.kube.paths import get
 from placer.sources.kustomize import transformers
 from placer.sources.kustomize.patch_files import PatchText
-from placer.sources.kustomize.patches import PatchFails, json_patched, merge_patched
+from placer.sources.kustomize.patches import PatchFails, meant_for, patched
 from placer.sources.kustomize.transformers import Data, End, Opaque, Patch, Read, Scale, Step, Transformer
 
 
@@ -94,7 +95,7 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Buil
         hit = None
         try:
             if isinstance(step, Patch):
-                for number, patch in _meant(step, drafts, obj, names):
+                for number, patch in meant_for(obj, names, step.target, partial(drafts.patches, step.text)):
                     hit = Hit(step, number, patch, obj)
                     after = _patched(obj, patch, renames=step.renames)
                     hits.append(replace(hit, after=after))
@@ -102,7 +103,7 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Buil
                         return BuildTrace(None, hits)
                     obj = after
             elif isinstance(step, Opaque):
-                blind += [step] if _may_change(step, obj, names) else []
+                blind += [step] if step.may_change(obj, names) else []
             elif isinstance(step, Read):
                 reads += [(step, obj)] if step.picks(names) else []
             else:
@@ -133,30 +134,8 @@ def _changed(obj: Data, step: Transformer | Scale | TargetNamespace, names: Sequ
     return step.applied(obj, names) if isinstance(step, Scale) else step.apply(obj)
 
 
-def _may_change(step: Opaque, obj: Data, names: Sequence[ResourceId]) -> bool:
-    is_selected = step.target is None or transformers.is_selected(step.target, obj, names)
-    return is_selected and not any(transformers.is_selected(each, obj, names) for each in step.spared)
-
-
-def _meant(step: Patch, drafts: Drafts, obj: Data, names: Sequence[ResourceId]) -> Iterator[tuple[int, Any]]:
-    """Yield those of a step's patches that are for an object."""
-    if step.target is not None and not transformers.is_selected(step.target, obj, names):
-        return
-    for number, patch in enumerate(drafts.patches(step.text)):
-        if not isinstance(patch, dict | list):
-            raise PatchFails("it is neither a strategic merge patch nor a JSON patch")
-        if step.target is None and isinstance(patch, list):
-            raise PatchFails("a JSON patch needs a target")
-        if step.target is None and not identify(as_map(patch)).name:
-            raise PatchFails("it has no target, and names no one object")
-        if step.target is not None or transformers.is_named(as_map(patch), names):
-            yield number, patch
-        if isinstance(patch, list):
-            return  # kustomize reads only the first document of a JSON patch.
-
-
 def _patched(obj: Data, patch: Any, *, renames: bool) -> Data | None:
-    if isinstance(patch, list):
-        return as_map(json_patched(obj, patch))
-    after = merge_patched(obj, patch)
-    return transformers.with_value(after, ("metadata", "name"), identify(patch).name) if after and renames else after
+    after = patched(obj, patch)
+    if after and renames and isinstance(patch, dict):
+        return transformers.with_value(after, ("metadata", "name"), identify(patch).name)
+    return after

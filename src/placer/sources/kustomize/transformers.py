@@ -15,6 +15,7 @@ from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text, get
 from placer.sources.kustomize import patches
 from placer.sources.kustomize.patch_files import PatchText
+from placer.sources.kustomize.patches import PatchTarget
 
 _PART = re.compile(r"\[([^\]]*)\]|((?:\\\.|[^.\[])+)")
 _TEMPLATES: dict[str, tuple[Route, ...]] = {
@@ -28,11 +29,8 @@ _REPLICATED = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet
 Data = dict[str, Any]
 
 
-# The fields that `replacements` and `vars` read, and copy to other places in a build.
-
-
 class Read(Struct, frozen=True, kw_only=True, eq=False):
-    """A step that reads one field of one object."""
+    """An entry of `replacements` or `vars`, which reads one field of one object and copies it elsewhere."""
 
     where: Location
     source: dict[str, Any]
@@ -74,9 +72,14 @@ class Patch(Struct, frozen=True, kw_only=True, eq=False):
 
     text: PatchText
     where: Location
-    target: Data | None = None
+    target: PatchTarget | None = None
     renames: bool = False
     """Whether a strategic patch may change an object's name."""
+
+    @property
+    def names_one(self) -> bool:
+        """Whether each of its patches is for one object by name."""
+        return self.target is None or self.target.names_one
 
 
 class Opaque(Struct, frozen=True, kw_only=True, eq=False):
@@ -84,11 +87,16 @@ class Opaque(Struct, frozen=True, kw_only=True, eq=False):
 
     where: Location
     why: str
-    target: Data | None = None
+    target: PatchTarget | None = None
     """Which objects it may change; None for any."""
-    spared: Sequence[Data] = ()
+    spared: Sequence[PatchTarget] = ()
     seen_by: tuple[str, ...] = ()
     """The keys of `match` that could see its change. With none, it changes the placement itself."""
+
+    def may_change(self, obj: Data, names: Sequence[ResourceId]) -> bool:
+        """Whether it picks an object that has had some names."""
+        is_selected = self.target is None or self.target.selects(obj, names)
+        return is_selected and not any(each.selects(obj, names) for each in self.spared)
 
 
 class End(Struct, frozen=True, kw_only=True, eq=False):
@@ -144,28 +152,3 @@ def marking(key: str, pairs: Mapping[str, str], *, reaches_pods: bool) -> Transf
 def retagging(images: list[Any]) -> Transformer:
     """`images`."""
     return Transformer(lambda obj: as_map(patches.with_images(obj, images)))
-
-
-def is_selected(target: Data, obj: Data, names: Sequence[ResourceId]) -> bool:
-    """Whether a `target` picks an object, by the first or the last of the names that it has had."""
-    if not patches.selects({key: value for key, value in target.items() if key not in ("name", "namespace")}, obj):
-        return False
-    ends = names[0], names[-1]
-    spellings = {"name": [each.name for each in ends], "namespace": [each.namespace or "default" for each in ends]}
-    try:
-        return all(
-            any(re.fullmatch(as_text(target[key]), each) for each in values)
-            for key, values in spellings.items()
-            if target.get(key)
-        )
-    except re.error:
-        raise patches.PatchFails("its target is not a regular expression") from None
-
-
-def is_named(patch: Data, names: Sequence[ResourceId]) -> bool:
-    """Whether a patch that has no target is for an object, by any name that it has had."""
-    return _in_full(identify(patch)) in map(_in_full, names)
-
-
-def _in_full(identity: ResourceId) -> ResourceId:
-    return identity if identity.namespace else replace(identity, namespace="default")
