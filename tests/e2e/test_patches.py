@@ -15,7 +15,7 @@ from placer.sources.kustomize.builds import BuiltResources, Tree
 from placer.sources.kustomize.kustomization import Library
 from tests.e2e import random_overlays
 from tests.e2e.tools import run, search_path
-from tests.support.helpers import container, load_all, workload, write
+from tests.support.helpers import container, load_all, spec_of, workload, write
 
 POD = "/spec/template/spec"
 REFUSED = "refused"
@@ -187,7 +187,17 @@ def test_random_lists_with_two_merge_keys():
         }
 
     objects = [workload(name=f"w{number}", **fields(0)) for number in range(120)]
-    assert assert_all_agree(objects, [merge(each["metadata"], **fields(0.15)) for each in objects]) != REFUSED
+    entries, followed = [merge(each["metadata"], **fields(0.15)) for each in objects], []
+    for entry in entries:
+        (app,) = spec_of(json.loads(entry["patch"]))["containers"]
+        deleted = {each["containerPort"] for each in app["ports"] if "$patch" in each and "protocol" in each}
+        # kustomize's answer to a patch that contradicts itself is an accident, and placer says that it cannot follow.
+        if any(each["containerPort"] in deleted and "protocol" not in each for each in app["ports"]):
+            assert by_post_renderer(objects, [entry]) == REFUSED
+        else:
+            followed.append(entry)
+    assert len(followed) > 100
+    assert assert_all_agree(objects, followed) != REFUSED
 
 
 def test_post_renderer_target_pattern(fault, cli, monkeypatch):

@@ -217,6 +217,10 @@ def _merged_by_two(olds: list[Any], news: list[Any], key: str, keys: MergeKeys) 
     def fields(item: Any) -> tuple[str, ...]:
         return tuple(as_text(get(item, (name,))) for name in keys[key])
 
+    deleted = {fields(new)[0] for new in news if fields(new)[1] and get(new, ("$patch",)) == "delete"}
+    if any((first, "") in map(fields, news) for first in deleted):
+        # kustomize then meets the item twice, and may add what it was told to delete.
+        raise PatchFails(f"it deletes an item of {key}, and lists it again without its {keys[key][1]}")
     complete = {first for first, second in map(fields, (*olds, *news)) if second}
     patches = {fields(new): new for new in news if fields(new)[1] or fields(new)[0] not in complete}
     present = set(map(fields, olds))
