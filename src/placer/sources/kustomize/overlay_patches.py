@@ -46,7 +46,7 @@ class PlannedObject(Struct, frozen=True):
 
 
 class PatchOverlays(OverlayStage):
-    """Add the changes to patches to the run's rewrites."""
+    """Add the changes to patches to the run's rewrites, and leave it a way to try them in real builds."""
 
     def __init__(
         self, inventory: Inventory, profile: Profile, run: Run, planning: Callable[[Run], Sequence[Stage]]

@@ -36,7 +36,7 @@ class SourcePosition(Struct, frozen=True):
         return self.piece.document.locate(self.route)
 
     def at(self, *steps: str | int) -> SourcePosition:
-        """Return a spot inside this one."""
+        """Return a position inside this one."""
         return SourcePosition(self.piece, self.route + steps)
 
 

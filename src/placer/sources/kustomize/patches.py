@@ -221,10 +221,11 @@ def _merged_by_two(olds: list[Any], news: list[Any], key: str, keys: MergeKeys) 
     if any((first, "") in map(fields, news) for first in deleted):
         # kustomize then meets the item twice, and may add what it was told to delete.
         raise PatchFails(f"it deletes an item of {key}, and lists it again without its {keys[key][1]}")
-    complete = {first for first, second in map(fields, (*olds, *news)) if second}
-    patches = {fields(new): new for new in news if fields(new)[1] or fields(new)[0] not in complete}
-    present = set(map(fields, olds))
-    result = [_merged(None, new, "", keys) for both, new in patches.items() if both not in present]
+    # An item that lacks the second field stands for the first item like it that has one.
+    complete = {both[0]: both for both in map(fields, reversed((*news, *olds))) if both[1]}
+    order = dict.fromkeys(both if both[1] else complete.get(both[0], both) for both in map(fields, news))
+    patches, present = {fields(new): new for new in news if fields(new) in order}, set(map(fields, olds))
+    result = [_merged(None, patches[both], "", keys) for both in order if both not in present]
     for old in olds:
         first, second = both = fields(old)
         merged = _merged(old, patches.get(both, {}), "", keys)

@@ -55,12 +55,14 @@ Mismatch = tuple[ResourceId, Route]
 class TrialBuilds:
     """Judges the edits that `PatchOverlays` has planned."""
 
-    def __init__(self, cases: BuiltResources, drafts: Drafts, may_hold_pods: Callable[[BaseResource], bool]) -> None:
-        self._cases = cases
-        self._tree = cases.tree
+    def __init__(
+        self, resources: BuiltResources, drafts: Drafts, may_hold_pods: Callable[[BaseResource], bool]
+    ) -> None:
+        self._resources = resources
+        self._tree = resources.tree
         self._drafts = drafts
         self._may_hold_pods = may_hold_pods
-        self._local = _LocalFolders(cases.tree)
+        self._local = _LocalFolders(resources.tree)
 
     def run(self, changed: Sequence[Rewrite], progress: Callable[[int, int], None]) -> list[Finding]:
         """Raise if a build is not as planned. Return a note for each overlay that did not build before the edit."""
@@ -83,7 +85,8 @@ class TrialBuilds:
                         message = f"{layer.name} did not build before the edit, so kustomize has not checked it"
                         notes.append(Finding(f"{message}: {before.problem}", layer.spot.where))
                     elif isinstance(after, BuildFailed):
-                        message = f"{layer.name} would no longer build ({after.problem}), {_ADVICE.format(layer.name)}"
+                        problem = after.problem.replace(mirrored(os.sep), "")
+                        message = f"{layer.name} would no longer build ({problem}), {_ADVICE.format(layer.name)}"
                         errors.append(PlacerError(message, layer.spot.where))
                     else:
                         errors += self._judge(layer, self._plan(touched[layer], files), before, after)
@@ -117,15 +120,15 @@ class TrialBuilds:
 
     def _plan(self, builds: Sequence[Build], files: dict[str, bytes]) -> _Plan:
         plan = _Plan(changes=[], doubted=set(), copied=set(), texts=set(files.values()))
-        for case in (case for build in builds for case in self._cases.of(build)):
-            if case.base.edited == case.base.found.data and not self._may_hold_pods(case.base):
+        for resource in (resource for build in builds for resource in self._resources.of(build)):
+            if resource.base.edited == resource.base.found.data and not self._may_hold_pods(resource.base):
                 continue
-            old, new = case.before, case.now(self._drafts)
+            old, new = resource.before, resource.now(self._drafts)
             reads = dict(old.reads)
             for step, value in new.reads:
                 plan.copied.update(set(_leaves(value)) ^ set(_leaves(reads.get(step))))
             if old.obstacle or new.obstacle or any(not step.seen_by for step in (*old.blind, *new.blind)):
-                plan.doubted.add(case.base.found.identity.kind)
+                plan.doubted.add(resource.base.found.identity.kind)
             elif old.obj != new.obj:
                 plan.changes.append(_Change(identify(old.obj or new.obj or {}), old.obj, new.obj))
         return plan
@@ -135,7 +138,9 @@ class TrialBuilds:
         if mismatches:
             # What differs between any two builds says nothing of the edit.
             unsteady = set(_NO_CHANGE.mismatches(before, build_output.build_offline(_folder(layer))))
-            strays = {identity.kind for each in self._inside(layer) for _, identity in self._cases.strays(each, bool)}
+            strays = {
+                identity.kind for each in self._inside(layer) for _, identity in self._resources.strays(each, bool)
+            }
             mismatches = [each for each in mismatches if each not in unsteady and each[0].kind not in strays]
         for identity, route in dict(reversed(mismatches)).items():
             what = f"other {dotted(route)} than placer planned" if route else "this object otherwise than planned"
