@@ -9,7 +9,7 @@ import pytest
 
 from placer.kube.objects import identify
 from placer.sources.kustomize.patches import PatchFails, PatchTarget, patched
-from tests.support.helpers import load, workload, write
+from tests.support.helpers import listed, load, node, workload, write
 
 
 def test_patch_merges_by_one_key(fault, cli):
@@ -69,3 +69,10 @@ def test_plain_targets_and_merges_load_neither_library(fault):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "placer.sources.kustomize.patches" in loaded
     assert {"re2", "jsonpatch"}.isdisjoint(loaded)
+
+
+def test_without_compares_numbers_too(cli):
+    write("nodes.json", listed(node("old", {"gen": "2"}), node("new", {"gen": "3"})))
+    command = ("simulate", write("app.json", workload(nodeSelector={"gen": "3"})), "--nodes", "nodes.json", "--without")
+    assert [cli(*command, each).code for each in ("gen<3", "gen>2")] == [0, 1]
+    cli(*command, "gen>x").refused(2, "a whole number")
