@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from placer import loader
+from placer.cluster import Cluster
 from placer.core.edits import applied, under
 from placer.core.errors import PlacerError
 from placer.inventory.inputs import Input
@@ -60,17 +61,16 @@ def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> 
 
     `objects` and `cluster` are each an object, a List, or a list of those. With no cluster, pass None and a profile.
     """
-    from placer.cluster.snapshot import Snapshot
     from placer.pipeline.simulate import simulate as run
     from placer.report import simulation
     from placer.simulation.what_if import WhatIf
 
     if profile is not None and not isinstance(profile, Profile):
         profile = load_profile(profile)
-    snapshot = Snapshot.of(_documents(cluster, "cluster"))
+    saved = Cluster.of(_documents(cluster, "cluster"))
     items = [_as_json(_copy(each, 0)) for each in _documents(objects, "objects")]
-    inventory = Inventory([Input.of_data({"apiVersion": "v1", "kind": "List", "items": items})], cluster=snapshot)
-    result = run(inventory, snapshot, profile or Profile(), WhatIf())
+    inventory = Inventory([Input.of_data({"apiVersion": "v1", "kind": "List", "items": items})], cluster=saved)
+    result = run(inventory, saved, profile or Profile(), WhatIf())
     for note in result.notes:
         _log.log(logging.WARNING if note.is_warning else logging.INFO, "%s", note)
     return simulation.document(result)

@@ -378,7 +378,10 @@ def test_exit_codes_and_the_summary(cli):
     ("nodes", "expected"),
     [
         (POD_TEXT, "holds no Node"),
-        ("kind: Node\napiVersion: v1\nmetadata: {name: a}\nspec:\n  taints: [a=b]", ":5: spec.taints[0] is a string"),
+        (
+            "kind: Node\napiVersion: v1\nmetadata: {name: a}\nspec:\n  taints: [a=b]",
+            ":5: Node a: spec.taints[0] is a string",
+        ),
         ("kind: Node\napiVersion: v1\nmetadata: {name: a}\nspec: {taints: [{key: a}]}", "needs a key and an effect"),
         ("kind: Node\napiVersion: v1\nmetadata: {name: a}\nstatus: {allocatable: {memory: 1GB}}", "is not a quantity"),
     ],

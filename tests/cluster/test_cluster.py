@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from placer import PlacerError
-from placer.cluster.snapshot import Snapshot, read_cluster
+from placer.cluster import Cluster
 from placer.yamltext.json_stream import JsonStream
 from placer.yamltext.render import dump
 from tests.support.helpers import container, listed, node, pod, stream, workload, write
@@ -34,7 +34,7 @@ def typed(kind, items, api_version="v1"):
 
 
 def read(content, name="cluster"):
-    return read_cluster([str(write(name, content))])
+    return Cluster.load([str(write(name, content))])
 
 
 def held(snapshot):
@@ -67,15 +67,15 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_objects(form, monkeypatch):
-    expected = held(Snapshot.of(OBJECTS))
+    expected = held(Cluster.of(OBJECTS))
     assert [each["metadata"]["name"] for each in expected] == ["a", "b", "web-0", "web-1"]
     assert held(read(FORMS[form])) == expected
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("cluster").read_bytes())))
-    assert held(read_cluster(["-"])) == expected
+    assert held(Cluster.load(["-"])) == expected
 
 
 def test_objects_are_found_and_located():
-    snapshot = read_cluster(
+    snapshot = Cluster.load(
         [str(write("c.json", JSON)), str(write("d.yaml", "# later\n" + dump(node("a", {"new": "1"}))))]
     )
     found = snapshot.find("", "Pod", "shop", "web-1")
@@ -143,7 +143,7 @@ def test_the_objects_inside_a_template_do_not_exist():
 
 def test_a_missing_file_is_named():
     with pytest.raises(PlacerError, match=r"^absent\.json: cannot be read: no such file"):
-        read_cluster(["absent.json"])
+        Cluster.load(["absent.json"])
 
 
 def test_a_kind_is_listed_refused_or_not_mentioned():
@@ -154,10 +154,10 @@ def test_a_kind_is_listed_refused_or_not_mentioned():
         "unlisted": [{"group": "", "kind": "Pod", "reason": "forbidden"}],
     }
     objects = [record, *OBJECTS, typed("DaemonSet", [], "apps/v1")]
-    for snapshot in (read(stream(*objects)), read("---\n".join(map(dump, objects))), Snapshot.of(objects)):
+    for snapshot in (read(stream(*objects)), read("---\n".join(map(dump, objects))), Cluster.of(objects)):
         kinds = [("", "Node"), ("", "LimitRange"), ("apps", "DaemonSet"), ("", "Pod"), ("", "ResourceQuota")]
         assert [snapshot.listed(*each) for each in kinds] == [True, True, True, False, False]
-        assert snapshot.gaps == [("", "Pod", "forbidden")]
+        assert list(snapshot.gaps.values()) == [("", "Pod", "forbidden")]
 
 
 def test_pods_keep_only_what_scheduling_needs_and_share_it():
@@ -172,7 +172,7 @@ def test_pods_keep_only_what_scheduling_needs_and_share_it():
 
     pods = [live("x", "a"), live("y", "b")]
     untouched = copy.deepcopy(pods)
-    first, second = Snapshot.of(pods).all("", "Pod")
+    first, second = Cluster.of(pods).all("", "Pod")
     assert first["metadata"] == {"name": "x", "labels": {"app": "web"}}
     assert first["spec"] == {
         "containers": [container(requests={"cpu": "1"})],
@@ -205,9 +205,9 @@ def support_bundle():
 @pytest.mark.parametrize("packing", ["", "tar", "gztar", "xztar", "zip"])
 def test_a_support_bundle_says_what_it_lacks(packing):
     folder = support_bundle()
-    snapshot = read_cluster([shutil.make_archive("packed", packing, ".", folder) if packing else folder])
-    assert held(snapshot) == held(Snapshot.of(OBJECTS))
-    assert sorted(gap.kind for gap in snapshot.gaps) == ["LimitRange", "PersistentVolume"]
+    snapshot = Cluster.load([shutil.make_archive("packed", packing, ".", folder) if packing else folder])
+    assert held(snapshot) == held(Cluster.of(OBJECTS))
+    assert sorted(gap.kind for gap in snapshot.gaps.values()) == ["LimitRange", "PersistentVolume"]
     (note,) = snapshot.notes
     assert "limitranges/shop.json:1: warning: skipped" in str(note)
 
@@ -232,8 +232,8 @@ def test_a_must_gather_holds_each_pod_twice_and_only_some_namespaces():
     write(f"{top}/namespaces/logs/pods/web-0/web-0.yaml", dump(PODS[0]))
     write(f"{top}/namespaces/logs/apps/daemonsets.yaml", "apiVersion: apps/v1\nitems: null\nkind: DaemonSetList\n")
     write(f"{top}/namespaces/logs/core/secrets.yaml", dump(listed(SECRET)))
-    snapshot = read_cluster(["must-gather.local.1"])
-    assert held(snapshot) == held(Snapshot.of(OBJECTS))
+    snapshot = Cluster.load(["must-gather.local.1"])
+    assert held(snapshot) == held(Cluster.of(OBJECTS))
     assert snapshot.listed("apps", "DaemonSet")
     assert ["only the namespaces" in str(each) for each in snapshot.notes] == [True]
 
@@ -243,13 +243,13 @@ def test_in_a_plain_folder_a_broken_file_is_an_error(content, message):
     write("dump/deployments.json", workload())
     write("dump/pods.yaml", content)
     with pytest.raises(PlacerError, match=rf"^dump/pods\.yaml.*{message}"):
-        read_cluster(["dump"])
+        Cluster.load(["dump"])
 
 
 @pytest.mark.parametrize(
     ("name", "nodes", "pods"), [("openshift-aws.json.xz", 6, 239), ("support-bundle.tar.xz", 3, 58)]
 )
 def test_real_clusters(name, nodes, pods, corpus):
-    snapshot = read_cluster([str(corpus / "clusters" / name)])
+    snapshot = Cluster.load([str(corpus / "clusters" / name)])
     assert (len(snapshot.all("", "Node")), len(snapshot.all("", "Pod"))) == (nodes, pods)
-    assert (snapshot.gaps, snapshot.notes) == ([], [])
+    assert (snapshot.gaps, snapshot.notes) == ({}, ())

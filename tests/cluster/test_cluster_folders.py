@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from placer import PlacerError
-from placer.cluster.snapshot import read_cluster
+from placer.cluster import Cluster
 from tests.support.helpers import listed, node, pod, write
 
 
@@ -23,7 +23,7 @@ def dump(isolated):
 
 
 def pods(path="dump"):
-    return [each["metadata"]["name"] for each in read_cluster([path]).all("", "Pod")]
+    return [each["metadata"]["name"] for each in Cluster.load([path]).all("", "Pod")]
 
 
 def packed(packing):

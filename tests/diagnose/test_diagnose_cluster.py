@@ -141,4 +141,4 @@ def test_what_a_snapshot_lacks_is_said(run):
     run(node("n1")).refused(2, "holds no Pods")
     result = run(existing("a", said=failed("1 Insufficient cpu")))
     assert ("Insufficient cpu" in result.out, "holds no Nodes" in result.err) == (True, True)
-    run(node("n1"), options=("--nodes", "cluster.json")).refused(2, "drop --nodes")
+    run(node("n1"), options=("--nodes", "cluster.json")).refused(2, "holds no Pods")

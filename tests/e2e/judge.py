@@ -14,8 +14,9 @@ from collections import Counter
 from pathlib import Path
 
 import placer
+from placer.cluster.builder import RECORD_KIND, RECORD_VERSION
 from placer.cluster.redaction import redacted
-from placer.cluster.resources import RECORD_KIND, RECORD_VERSION, RESOURCES
+from placer.kube.resources import BUILT_IN
 from tests.e2e.trials import run_trials
 from tests.support.helpers import listed, write
 
@@ -24,7 +25,7 @@ BATCH = 100
 
 def all_listed():
     """Return the item with which a snapshot says that it listed every kind."""
-    kinds = [{"group": each.group, "kind": each.kind} for each in RESOURCES]
+    kinds = [{"group": each.group, "kind": each.kind} for each in BUILT_IN]
     return {"apiVersion": RECORD_VERSION, "kind": RECORD_KIND, "listed": kinds}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from placer.cluster.snapshot import read_cluster
+from placer.cluster import Cluster
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.stand_ins import StandIns
 from tests.e2e.test_snapshot import changed_config, take
@@ -27,7 +27,7 @@ def sample(tmp_path_factory, monkeypatch):
     plane = ControlPlane(tmp_path_factory.mktemp("sample"))
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
-    saved = read_cluster([str(FOLDER / "cluster.json")])
+    saved = Cluster.load([str(FOLDER / "cluster.json")])
     objects = [*saved.all("", "Node"), saved.find("", "Namespace", "", "shop")]
     objects += [*saved.all("apps", "DaemonSet"), *saved.all("apps", "Deployment")]
     with plane, StandIns(plane) as stand_ins:
@@ -66,7 +66,7 @@ def test_the_release_that_the_guide_stops_really_falls_short(sample):
 def test_the_page_on_snapshots(sample):
     assert "runs: " in type_in("snapshot.md")[-1].stdout
     snapshot, _ = take(changed_config(sample.plane, user={"as": "ci"}))
-    assert (snapshot.gaps, len(snapshot.all("", "Pod"))) == ([], 7)
+    assert (list(snapshot.gaps.values()), len(snapshot.all("", "Pod"))) == ([], 7)
 
 
 @pytest.mark.parametrize("asked", [[FOLDER / "release.yaml"], ["--without-each", "topology.kubernetes.io/zone"]])

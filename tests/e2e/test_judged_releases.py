@@ -10,7 +10,7 @@ import re
 import pytest
 
 import placer
-from placer.cluster.snapshot import read_cluster
+from placer.cluster import Cluster
 from tests.e2e import tools
 from tests.e2e.judge import Score, batches
 from tests.e2e.stand_ins import MERGE
@@ -51,7 +51,7 @@ def test_diagnose_knows_every_cause_that_the_scheduler_gave(trials, cli):
 @pytest.mark.parametrize(("name", "count"), [("openshift-aws.json.xz", 77), ("support-bundle.tar.xz", 13)])
 def test_a_real_clusters_own_workloads_run_when_applied_again(name, count, corpus, cli):
     path = corpus / "clusters" / name
-    snapshot = read_cluster([str(path)])
+    snapshot = Cluster.load([str(path)])
     own = [each for each in snapshot if each["kind"] in ("Deployment", "StatefulSet", "DaemonSet", "Job")]
     # As they would be in a repository: with no status, and nothing that the server adds to the metadata.
     release = [

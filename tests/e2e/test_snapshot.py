@@ -5,9 +5,8 @@ import socket
 
 import pytest
 
-from placer.cluster import kubectl
+from placer.cluster import Cluster, kubectl
 from placer.cluster.redaction import redacted
-from placer.cluster.snapshot import read_cluster
 from tests.cluster.test_redact import NOTES, PRIVATE, SECRET
 from tests.e2e.random_clusters import made
 from tests.e2e.tools import placer, search_path
@@ -19,7 +18,7 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 def take(kubeconfig, *options):
     done = placer("snapshot", "--kubeconfig", kubeconfig, *options)
-    return read_cluster([str(write("cluster.json", done.stdout))]), done
+    return Cluster.load([str(write("cluster.json", done.stdout))]), done
 
 
 def changed_config(cluster, *, user=None, server=None):
@@ -64,7 +63,7 @@ def test_a_snapshot_holds_what_scheduling_needs_and_no_secret(cluster):
     pods = [each for each in snapshot.all("", "Pod") if each["metadata"]["namespace"] == cluster.namespace]
     assert {each["spec"].get("nodeName") for each in pods} == {"a", None}
     assert any("Insufficient cpu" in each["message"] for each in snapshot.all("", "Event"))
-    assert snapshot.gaps == []
+    assert list(snapshot.gaps.values()) == []
     assert snapshot.listed("policy", "PodDisruptionBudget")
     assert snapshot.listed("scheduling.x-k8s.io", "PodGroup")
     live = snapshot.find("apps", "Deployment", cluster.namespace, "web")
@@ -91,7 +90,7 @@ def test_pages_and_add_ons_are_followed(cluster, cli, monkeypatch):
         result = cli("snapshot", "-q", "--kubeconfig", cluster.kubeconfig)
     finally:
         cluster.kubectl("delete", "crd", name)
-    snapshot = read_cluster([str(write("cluster.json", result.out))])
+    snapshot = Cluster.load([str(write("cluster.json", result.out))])
     assert (result.code, result.err, len(snapshot.all("", "Node"))) == (0, "", 45)
     assert snapshot.find("karpenter.sh", "Provisioner", "", "spot")["spec"] == {"limits": {}}
 

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from placer.cluster.resources import RESOURCES
+from placer.kube.resources import BUILT_IN
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.random_clusters import SHARED, made
 from tests.e2e.random_releases import KINDS, random_case
@@ -21,7 +21,7 @@ FLAGS = {
     "kube-controller-manager": ["--concurrent-deployment-syncs=2", "--concurrent-replicaset-syncs=2"],
 }
 RETRY_SECONDS = 33
-BY_KIND = {each.kind: each for each in RESOURCES}
+BY_KIND = {each.kind: each for each in BUILT_IN}
 
 
 def run_trials(seeds, folder):

@@ -4,6 +4,7 @@ import contextlib
 import copy
 
 import pytest
+from msgspec.structs import replace
 
 import placer
 from placer.core.errors import PlacerError
@@ -94,6 +95,11 @@ def spoiled(value):
             yield changed
 
 
+def hashed(pod):
+    """All but a pod's labels and claim templates, which are maps, may serve as a key."""
+    return hash(replace(pod, labels=tuple(pod.labels.items()), claim_templates=()))
+
+
 @pytest.mark.parametrize("objects", GROUPS, ids=lambda objects: objects[0]["kind"])
 def test_no_shape_gives_a_traceback(objects):
     pools = profile("pools: {a: {labels: {pool: a}, taints: [a], resources: {requests: {cpu: 1}}}}")
@@ -104,6 +110,6 @@ def test_no_shape_gives_a_traceback(objects):
             with contextlib.suppress(PlacerError):
                 workloads = found(*changed)
                 gangs.minimum(workloads)
-                read += len([(hash(PodInfo.of(each)), accelerators(each), each.replicas) for each in workloads])
+                read += len([(hashed(PodInfo.of(each)), accelerators(each), each.replicas) for each in workloads])
                 placer.place({"apiVersion": "v1", "kind": "List", "items": changed}, pools)
     assert read

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import placer
+from placer.cluster import Cluster
 from placer.kube.affinity import ANY_OTHER, OPERATORS, Requirement, is_satisfiable, passing
 from placer.kube.nodes import read_node
 from placer.kube.pod_info import Constraints, NodeRequirements
@@ -236,8 +237,8 @@ def test_node_pools_in_the_cluster_count_without_an_import(cli):
 def test_growth_offers_the_smallest_node_in_each_zone_until_the_limits_are_used():
     requirements = [expression(FAMILY, "m5"), expression(ZONE, "a", "b"), expression("team", operator="Exists")]
     objects = [node_pool("k", *requirements, spec={"limits": {"cpu": 20}})]
-    member = read_node(node("n", {NODE_POOL: "k", TYPE: "m5.xlarge"}))
-    (growth,) = cluster_pools.scalable_pools(profile({"pools": {}}), [member], objects)
+    member = node("n", {NODE_POOL: "k", TYPE: "m5.xlarge"})
+    (growth,) = cluster_pools.scalable_pools(profile({"pools": {}}), Cluster.of([member, *objects]))
     needs = NodeRequirements(Constraints((Requirement("team", "In", ("x",)),)), requests=(("cpu", 4 * UNIT),))
     first, second, *_ = growth.candidates(needs)
     assert [(each.instance_type, each.labels[ZONE], each.labels["team"]) for each in (first, second)] == [
@@ -247,7 +248,7 @@ def test_growth_offers_the_smallest_node_in_each_zone_until_the_limits_are_used(
     trial.add(first)
     trial.add(second)
     assert (trial.candidates(needs), growth.candidates(needs)[0]) == ([], first)
-    trial.release(member)
+    trial.release(read_node(member))
     assert (trial.candidates(needs), trial.candidates(NodeRequirements(Constraints()))[0].instance_type) == (
         [],
         "m5.large",

@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 import placer
-from placer.cluster.snapshot import Snapshot, read_cluster
+from placer.cluster import Cluster
+from placer.profile.model import Profile
 from placer.simulation.pending_pods import Explainer
 from tests.support.helpers import ROOT, custom, listed, stream, write
 from tests.support.simulating import (
@@ -273,7 +274,7 @@ def test_what_cannot_be_answered(cli, cluster, flags, stdin, said):
 
 @pytest.mark.parametrize("name", ["openshift-aws.json.xz", "support-bundle.tar.xz"])
 def test_a_real_clusters_own_workloads_run_again(corpus, name):
-    cluster = list(read_cluster([str(corpus / "clusters" / name)]))
+    cluster = list(Cluster.load([str(corpus / "clusters" / name)]))
     own = [each for each in cluster if each["kind"] in ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")]
     answer = placer.simulate(own, cluster)
     assert (answer["verdict"], len(answer["workloads"])) == ("runs", len(own))
@@ -291,8 +292,8 @@ def test_a_real_clusters_own_workloads_run_again(corpus, name):
 def test_a_pending_pod_is_explained(spec, message):
     holder = bare("holder", "n0", **on_port())
     holder["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "1"}}
-    snapshot = Snapshot.of([*nodes(1, "a"), *bound("data", "b"), holder, bare("stuck", **spec)])
-    reasons = Explainer(snapshot).explain(snapshot.find("", "Pod", "default", "stuck"))
+    snapshot = Cluster.of([*nodes(1, "a"), *bound("data", "b"), holder, bare("stuck", **spec)])
+    reasons = Explainer(snapshot, Profile()).explain(snapshot.find("", "Pod", "default", "stuck"))
     assert [each.message for each in reasons] == ([message] if message else [])
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from placer.cluster.snapshot import Snapshot
+from placer.cluster import Cluster
 from placer.kube import kinds
 from placer.kube.objects import identify
 from placer.kube.workloads import workloads
@@ -23,7 +23,7 @@ def enter_case(name):
 def found(obj, *others):
     """Return the workloads of an object, with some others beside it."""
     identity = identify(obj)
-    context = Snapshot.of(others)
+    context = Cluster.of(others)
     return list(workloads(obj, identity, kinds.KNOWN[identity.group, identity.kind], context=context))
 
 

@@ -3,7 +3,8 @@
 import copy
 
 import placer
-from placer.cluster.resources import RECORD_KIND, RECORD_VERSION, RESOURCES
+from placer.cluster.builder import RECORD_KIND, RECORD_VERSION
+from placer.kube.resources import BUILT_IN
 from tests.support.helpers import REQUIRED, container, node, pod, workload
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
@@ -16,7 +17,7 @@ def made(api_version, kind, name, namespace=None, **body):
 
 def record(*unlisted):
     """Say, as `placer snapshot` does, that every kind but some was listed."""
-    kinds = [{"group": each.group, "kind": each.kind} for each in RESOURCES]
+    kinds = [{"group": each.group, "kind": each.kind} for each in BUILT_IN]
     gaps = [{**each, "reason": "forbidden"} for each in kinds if each["kind"] in unlisted]
     return {"apiVersion": RECORD_VERSION, "kind": RECORD_KIND, "listed": kinds, "unlisted": gaps}
 

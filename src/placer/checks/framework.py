@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.checks.fixes import Fix
+from placer.cluster import Cluster
 from placer.core.findings import Severity
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.admission import Admission, Admitted
-from placer.kube.nodes import Node
-from placer.kube.pod_info import NodeRequirements
+from placer.kube.pod_info import NodeRequirements, PodInfo
 from placer.kube.pod_spec_paths import TOLERATIONS
 from placer.kube.quantities import is_extended
 from placer.kube.taints import Fit, Taint
@@ -92,13 +92,14 @@ class CheckContext:
         inventory: Inventory,
         profile: Profile,
         targets: Sequence[Target],
-        nodes: Sequence[Node],
+        cluster: Cluster,
         facts: ImageFacts,
     ) -> None:
         self.inventory = inventory
         self.profile = profile
         self.targets = {each.name: each for each in targets}
-        self.nodes = nodes
+        self.cluster = cluster
+        self.nodes = cluster.nodes
         """The real nodes, if there are any."""
         self.groups = [each for each in targets if isinstance(each, NodeGroup)]
         self.facts = facts
@@ -186,6 +187,23 @@ class Check(Struct, frozen=True, kw_only=True, eq=False):
     on_object: Callable[[WorkloadObject, CheckContext], Problems] = _nothing
     on_document: Callable[[Document, CheckContext], Problems] = _nothing
     on_run: Callable[[CheckContext], Problems] = _nothing
+
+
+def with_unknowns(subject: CheckedWorkload, context: CheckContext) -> CheckedWorkload:
+    """Put a workload's verdicts in doubt for what `simulate` could not tell either, if there is a cluster to go by.
+
+    The checks go by the verdicts without this, since none of it changes which nodes suit the pod.
+    """
+    if not context.cluster.is_given:
+        return subject
+    unknowns = context.admission.unknowns(PodInfo.of(subject.workload))
+    reasons = [Reason(Fit.UNKNOWN, Filter.OPERATOR, each.message) for each in unknowns]
+    if not reasons:
+        return subject
+    return replace(
+        subject,
+        verdicts=FilterResults({name: _doubted(each, reasons, False) for name, each in subject.verdicts.items()}),
+    )
 
 
 # Tell a verdict that lacks only a pool's size from one that is in real doubt.

@@ -1,8 +1,9 @@
 """`placer apply`."""
 
 from placer.cli import options as opt
-from placer.cli.inputs import Opened, open_input, read_existing
+from placer.cli.inputs import Opened, open_input
 from placer.cli.output import Destination, Wrap, edit
+from placer.cluster import Cluster
 from placer.core.findings import Exit
 from placer.integrations import helm
 from placer.inventory.files import NoInput, has_piped_stdin
@@ -18,7 +19,7 @@ def command(
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
     labels: opt.LabelFlags = None,
-    cluster: opt.Cluster = None,
+    cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
@@ -50,13 +51,13 @@ def command(
     reads_stdin = kustomization is None and paths in ([], ["-"])
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
-    existing = read_existing(cluster)
+    cluster = Cluster.load(cluster_paths)
     # kustomize may send a profile with the input.
     profile = None if reads_stdin else opt.need_profile(profiles, taints, labels)
     try:
         opened = open_input(
             [] if paths == ["-"] and has_piped_stdin() else paths,
-            existing=existing,
+            cluster=cluster,
             namespace=namespace,
             charts=charts,
             kustomization=kustomization,
@@ -77,7 +78,7 @@ def command(
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Looking up images") as bar:
-        planner = images.planner(opened.inventory, profile, options, settings, bar.update, nodes=existing.nodes)
+        planner = images.planner(opened.inventory, profile, options, settings, bar.update, cluster=cluster)
     return edit(
         opened, planner, destination, verb=summary.PLACE, strict=strict, quiet=quiet, verbose=verbose, wrap=wrap
     )

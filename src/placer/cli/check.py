@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import open_input, read_existing
+from placer.cli.inputs import open_input
+from placer.cluster import Cluster
 from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding, Severity, exit_code
 from placer.pipeline.review import review
@@ -22,7 +23,7 @@ def command(
     taints: opt.Taints = None,
     labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
-    cluster: opt.Cluster = None,
+    cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
@@ -48,11 +49,11 @@ def command(
       kubectl get nodes -o json | placer check --nodes - k8s/
     """
     profile = opt.find_profile(profiles, taints, labels) or Profile()
-    existing = read_existing(cluster, nodes)
+    cluster = Cluster.load(cluster_paths, nodes)
     unread: list[PlacerError] = []
     inventory, notes = open_input(
         paths,
-        existing=existing,
+        cluster=cluster,
         namespace=namespace,
         charts=charts,
         kustomization=kustomization,
@@ -66,7 +67,7 @@ def command(
             inventory,
             profile,
             options,
-            nodes=existing.nodes,
+            cluster=cluster,
             keep_patches=output == "json",
             unread=unread,
             progress=bar.advance,

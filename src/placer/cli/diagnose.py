@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import Existing, read_existing
-from placer.cluster.snapshot import Snapshot
+from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
@@ -32,7 +31,7 @@ def command(
         str | None,
         Argument(metavar="[FILE]", help="The default is stdin, or nothing with --cluster.", show_default=False),
     ] = None,
-    cluster: opt.Cluster = None,
+    cluster_paths: opt.ClusterPaths = None,
     nodes: opt.Nodes = None,
     profiles: opt.Profiles = None,
     taints: opt.Taints = None,
@@ -52,13 +51,13 @@ def command(
       placer snapshot | placer diagnose --cluster -
       placer diagnose error.txt -o profile > fix.yaml
     """
-    if cluster and nodes is not None:
-        raise PlacerError("--cluster holds the nodes too; drop --nodes, or pass its file as a second --cluster")
-    existing = read_existing(cluster, nodes)
-    opt.tell(existing.notes, quiet=quiet)
-    profile = opt.find_profile(profiles, taints, labels) if nodes is None else None
-    pools = pools_of(existing.nodes) if existing.nodes else list(profile.pools.values()) if profile else []
-    found = diagnose(_histories(path, existing, profile), pools, _offered(existing.nodes))
+    cluster = Cluster.load(cluster_paths, nodes)
+    opt.tell(cluster.notes, quiet=quiet)
+    needs_profile = cluster_paths or nodes is None
+    profile = (opt.find_profile(profiles, taints, labels) if needs_profile else None) or Profile()
+    pools = pools_of(cluster.nodes) if cluster.nodes else list(profile.pools.values())
+    histories = _examined(path, cluster, profile) if cluster_paths else _pasted(path)
+    found = diagnose(histories, pools, _offered(cluster.nodes))
     if output == "text":
         streams.emit(diagnosis.text(found))
     elif output == "json":
@@ -80,14 +79,12 @@ def _pasted(path: str | None) -> list[History]:
     raise PlacerError(_NO_MESSAGE, Location(source.name))
 
 
-def _histories(path: str | None, existing: Existing, profile: Profile | None) -> list[History]:
-    if not isinstance(existing.objects, Snapshot):
-        return _pasted(path)
+def _examined(path: str | None, cluster: Cluster, profile: Profile) -> list[History]:
     from placer.diagnose.examiner import Examiner
 
-    examiner = Examiner(existing.objects, profile)
+    examiner = Examiner(cluster, profile)
     histories = examiner.waiting() if path is None else examiner.about(_pasted(path))
-    if not existing.objects.listed("", "Node"):
+    if not cluster.listed("", "Node"):
         streams.say([Finding.warning(_NO_NODES)])
     return histories
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import read_existing
+from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.importers.nodes import pools_of
@@ -25,7 +25,7 @@ def command(
     taints: opt.Taints = None,
     labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
-    cluster: opt.Cluster = None,
+    cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
@@ -46,8 +46,8 @@ def command(
     is_named = bool(paths) or kustomization is not None
     if only_pools and is_named:
         raise PlacerError("--pools takes no manifests; drop it or the paths")
-    existing = read_existing(cluster, nodes)
-    find = opt.find_profile if existing.nodes else opt.need_profile
+    cluster = Cluster.load(cluster_paths, nodes)
+    find = opt.find_profile if cluster.nodes else opt.need_profile
     profile = find(profiles, taints, labels) or Profile()
     inputs, notes = gather(paths, kustomization=kustomization, profile=profile) if is_named else ([], [])
     if not (is_named or only_pools) and files.has_piped_stdin():
@@ -57,14 +57,14 @@ def command(
             notes.append(Finding("stdin holds no manifests, so these are the pools"))
     if inputs:
         options = opt.choices(namespace, pool, on_conflict)
-        inventory = Inventory(inputs, namespace=options.namespace, cluster=existing.objects, charts=charts or ())
-        result = review(inventory, profile, options, nodes=existing.nodes, keep_subjects=True)
+        inventory = Inventory(inputs, namespace=options.namespace, cluster=cluster, charts=charts or ())
+        result = review(inventory, profile, options, cluster=cluster, keep_subjects=True)
         result.run.raise_errors()
-        opt.tell([*existing.notes, *(note for note in notes if note.is_warning), *result.run.messages], quiet=quiet)
+        opt.tell([*cluster.notes, *(note for note in notes if note.is_warning), *result.run.messages], quiet=quiet)
         streams.emit(explain.workloads(result))
         return
     if not profile.pools:
-        profile.pools = {each.name: each for each in pools_of(existing.nodes)}
+        profile.pools = {each.name: each for each in pools_of(cluster.nodes)}
     if not profile.pools:
         raise PlacerError("the profile has no pools to print; name some manifests")
     opt.tell(notes, quiet=quiet)

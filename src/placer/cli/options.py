@@ -62,7 +62,7 @@ OnlyManifests = Annotated[
 Nodes = Annotated[
     str | None, Option("--nodes", metavar="FILE", help="The JSON or YAML of `kubectl get nodes`, or - for stdin.")
 ]
-Cluster = Annotated[
+ClusterPaths = Annotated[
     list[str] | None,
     Option("--cluster", metavar="PATH", help="Objects that exist already, as kubectl prints them; repeatable."),
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from placer.cli import options as opt
-from placer.cli.inputs import open_input, read_existing
+from placer.cli.move import open_for_move
 from placer.cli.output import Destination, edit
 from placer.pipeline import images
 from placer.plan.move import Mover
@@ -17,7 +17,7 @@ def command(
     paths: opt.Paths = None,
     kustomization: opt.Kustomization = None,
     profiles: opt.Profiles = None,
-    cluster: opt.Cluster = None,
+    cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
     namespace: opt.Namespace = None,
     in_place: opt.InPlace = False,
@@ -36,18 +36,8 @@ def command(
       placer remove spot -i k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    destination.prepare((paths or []) if kustomization is None else [kustomization])
-    profile = opt.need_profile(profiles)
-    existing = read_existing(cluster)
-    opened = open_input(
-        paths,
-        existing=existing,
-        namespace=namespace,
-        charts=charts,
-        kustomization=kustomization,
-        profile=profile,
-        purpose=destination.purpose,
-        only_manifests=only_manifests,
+    opened, profile, _ = open_for_move(
+        destination, paths, kustomization, profiles, cluster_paths, charts, namespace, only_manifests=only_manifests
     )
     options = opt.choices(namespace, None, None)
     mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=pool, new=None)

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import Existing, Opened, open_input
-from placer.cluster.snapshot import Snapshot, read_cluster
+from placer.cli.inputs import Opened, open_input
+from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
@@ -31,7 +31,7 @@ def command(
     taints: opt.Taints = None,
     labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
-    cluster: opt.Cluster = None,
+    cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
     namespace: opt.Namespace = None,
     without: Annotated[
@@ -62,19 +62,17 @@ def command(
     if without_each is not None and not without_each.strip():
         raise PlacerError("--without-each needs a label, such as topology.kubernetes.io/zone")
     what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
-    sources = [*(cluster or ()), *([] if nodes is None else [nodes])]
-    if "-" in sources and ("-" in (paths or ()) or not (paths or kustomization or what_if)):
+    if "-" in (*(cluster_paths or ()), nodes) and ("-" in (paths or ()) or not (paths or kustomization or what_if)):
         raise PlacerError("stdin cannot hold both the cluster and the release; put one of them in a file")
-    snapshot = read_cluster(sources) if sources else Snapshot()
+    cluster = Cluster.load(cluster_paths, nodes)
     # The cluster's objects last for the whole run, so the collector need not look at them again.
     gc.freeze()
-    existing = Existing(snapshot, notes=snapshot.notes)
     if what_if and not paths and kustomization is None:
-        opened = Opened(Inventory([], cluster=snapshot), list(snapshot.notes))
+        opened = Opened(Inventory([], cluster=cluster), list(cluster.notes))
     else:
         opened = open_input(
             paths,
-            existing=existing,
+            cluster=cluster,
             namespace=namespace,
             charts=charts,
             kustomization=kustomization,
@@ -83,10 +81,8 @@ def command(
             only_manifests=only_manifests,
         )
     with Bar("Simulating") as bar:
-        result = simulate(opened.inventory, snapshot, profile, what_if, progress=bar.update)
-    opt.tell(
-        [*(note for note in opened.notes if note.is_warning or note in snapshot.notes), *result.notes], quiet=quiet
-    )
+        result = simulate(opened.inventory, cluster, profile, what_if, progress=bar.update)
+    opt.tell([*(note for note in opened.notes if note.is_warning or note in cluster.notes), *result.notes], quiet=quiet)
     streams.emit(_report(result, output))
     streams.say(() if quiet or output == "text" else simulation.summary(result))
     streams.say(() if quiet else unexamined(result.unexamined, verbose=verbose))

@@ -54,6 +54,8 @@ class Unopened(Struct, frozen=True):
 def members(path: str) -> Iterator[Member | Unopened]:
     """Yield each file that may hold objects. One can be read only until the next is asked for."""
     if path == "-":
+        if sys.stdin is None:
+            raise PlacerError("stdin is closed; name a file or pipe input in")
         with _reading(STDIN):
             yield from _unpacked(STDIN, (), sys.stdin.buffer)
     elif os.path.isdir(path):

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from placer.cluster.resources import Resource
 from placer.core import process
 from placer.core.errors import PlacerError
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.resources import Resource
 
 PAGE = 2000
 _STATUS = re.compile(r"(?m)^Error from server \((\w+)\): (.*)")
@@ -55,7 +55,8 @@ class Kubectl:
     def resources(self, api_version: str) -> list[Resource]:
         """Return the kinds that one version of a group serves."""
         listed = map(as_map, as_list(self._get(f"/apis/{api_version}").get("resources")))
-        resources = (Resource(api_version, as_text(each.get("kind")), as_text(each.get("name"))) for each in listed)
+        group, _, version = api_version.rpartition("/")
+        resources = (Resource(group, version, as_text(each.get("kind")), as_text(each.get("name"))) for each in listed)
         return [each for each in resources if "/" not in each.plural]
 
     def items(self, resource: Resource, field_selector: str = "") -> Iterator[dict[str, Any]]:

@@ -1,23 +1,27 @@
-"""Fill a Snapshot from `placer snapshot` or `kubectl get` output, a must-gather or a support bundle."""
+"""Read a cluster from `placer snapshot` or `kubectl get` output, a must-gather or a support bundle."""
 
 from __future__ import annotations
 
 import codecs
 import gc
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from placer import disk
+from placer.cluster import Cluster, Gap
+from placer.cluster.builder import SAVE, ClusterBuilder
 from placer.cluster.files import STDIN, DamagedError, Member, Unopened, members
-from placer.cluster.resources import Resource, filed_as
-from placer.cluster.snapshot import SAVE, Gap, Snapshot
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route
 from placer.inventory.inputs import chunks, read_chunk
-from placer.kube.paths import as_map, as_text
+from placer.kube.nodes import is_node, is_quoted
+from placer.kube.objects import objects
+from placer.kube.paths import as_map, as_text, get
+from placer.kube.resources import BUILT_IN, Resource
 from placer.yamltext import limits
 from placer.yamltext.json_stream import JsonItem, JsonStream
 from placer.yamltext.source import Source
@@ -30,14 +34,31 @@ _BUNDLE, _MUST_GATHER = "cluster-resources", "cluster-scoped-resources"
 _RESOURCE_FOLDERS = (_BUNDLE, _MUST_GATHER, "namespaces")
 
 
-def read_into(snapshot: Snapshot, path: str) -> None:
-    """Add everything at one path."""
+def read(paths: Sequence[str], nodes: str | None) -> Cluster:
+    """Read each path: `-`, a file, a folder or an archive. Later objects replace earlier ones."""
+    builder = ClusterBuilder()
     with _collector_paused():
-        if not _read_files(snapshot, path):
-            raise PlacerError(f"holds no JSON or YAML files; {SAVE}", Location(STDIN if path == "-" else path))
+        for path in paths:
+            _read_path(builder, path)
+        if nodes is not None:
+            before = builder.nodes_read
+            _read_path(builder, nodes)
+            if builder.nodes_read == before:
+                message = "holds no Node; save the output of `kubectl get nodes -o json`"
+                raise PlacerError(message, Location(_name(nodes), 1))
+    return builder.build()
 
 
-def _read_files(snapshot: Snapshot, path: str) -> int:
+def _name(path: str) -> str:
+    return STDIN if path == "-" else path
+
+
+def _read_path(builder: ClusterBuilder, path: str) -> None:
+    if not _read_files(builder, path):
+        raise PlacerError(f"holds no JSON or YAML files; {SAVE}", Location(_name(path)))
+
+
+def _read_files(builder: ClusterBuilder, path: str) -> int:
     """Return how many files there were."""
     files, is_must_gather = 0, False
     bundles: set[tuple[str, ...]] = set()
@@ -49,7 +70,7 @@ def _read_files(snapshot: Snapshot, path: str) -> int:
         if isinstance(member, Member):
             files += 1
             try:
-                _File(snapshot, member).read()
+                _File(builder, member).read()
             except DamagedError:
                 raise
             except PlacerError as error:
@@ -65,12 +86,12 @@ def _read_files(snapshot: Snapshot, path: str) -> int:
     for parts, failure in failures:
         if not is_bundled(parts):
             raise failure
-        _record_failure(snapshot, parts, failure)
+        _record_failure(builder, parts, failure)
     if is_must_gather:
         message = "a must-gather holds only the namespaces that it gathered, so the pods of others are not counted"
-        snapshot.notes.append(Finding.warning(message, Location(STDIN if path == "-" else path)))
+        builder.notes.append(Finding.warning(message, Location(_name(path))))
     # A bundle's own archives hold logs, databases and older copies of its objects.
-    return files + sum(_read_files(snapshot, each.name) for each in archives if not is_bundled(each.parts))
+    return files + sum(_read_files(builder, each.name) for each in archives if not is_bundled(each.parts))
 
 
 def _bundles_around(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -93,13 +114,13 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _record_failure(snapshot: Snapshot, parts: tuple[str, ...], failure: PlacerError) -> None:
+def _record_failure(builder: ClusterBuilder, parts: tuple[str, ...], failure: PlacerError) -> None:
     """One broken file of a bundle leaves its kind unknown, and the rest usable."""
     if resource := _filed_kind(parts):
-        snapshot.add_gap(Gap(resource.group, resource.kind, str(failure)))
-        snapshot.notes.append(Finding.warning(f"skipped: {failure.message}", failure.where))
+        builder.add_gap(Gap(resource.group, resource.kind, str(failure)))
+        builder.notes.append(Finding.warning(f"skipped: {failure.message}", failure.where))
     elif set(parts[1:]) & {"custom-resources", _MUST_GATHER, "namespaces"} and not isinstance(failure, _Empty):
-        snapshot.notes.append(Finding(f"skipped: {failure.message}", failure.where))
+        builder.notes.append(Finding(f"skipped: {failure.message}", failure.where))
 
 
 def _filed_kind(parts: tuple[str, ...]) -> Resource | None:
@@ -109,9 +130,22 @@ def _filed_kind(parts: tuple[str, ...]) -> Resource | None:
         return None
     names = [part.partition(".")[0].removesuffix("-errors") for part in parts[top + 1 :]]
     if parts[top] == _BUNDLE:
-        return filed_as(names[0])
+        return _filed_as(names[0])
     # A must-gather has GROUP/KIND/NAME.yaml, NAMESPACE/GROUP/KIND.yaml and NAMESPACE/pods/NAME/NAME.yaml.
-    return next(filter(None, map(filed_as, names[1:3])), None)
+    return next(filter(None, map(_filed_as, names[1:3])), None)
+
+
+def _filed_as(name: str) -> Resource | None:
+    return next((each for each in BUILT_IN if name and name in (each.plural, each.alias)), None)
+
+
+def _unquoted_nodes(data: Any) -> list[Route]:
+    """Find the Nodes to read as they are spelled: a handwritten label `1.10` is not `1.1`, nor `yes` `true`."""
+    tops: list[Route] = [(index,) for index in range(len(data))] if isinstance(data, list) else [()]
+    found = (each for top in tops for each in objects(get(data, top), top))
+    return [
+        route for route, each, identity in found if is_node(identity.group, identity.kind, each) and not is_quoted(each)
+    ]
 
 
 class _Empty(PlacerError):
@@ -119,10 +153,10 @@ class _Empty(PlacerError):
 
 
 class _File:
-    """One file on its way into a snapshot."""
+    """One file on its way into a cluster."""
 
-    def __init__(self, snapshot: Snapshot, member: Member) -> None:
-        self._snapshot, self._member = snapshot, member
+    def __init__(self, builder: ClusterBuilder, member: Member) -> None:
+        self._builder, self._member = builder, member
         self._filed = _filed_kind(member.parts)
         # The objects of an older support bundle are in bare arrays, and only the file's name gives their kind.
         self._implied = (self._filed.api_version, self._filed.kind) if self._filed else ("", "")
@@ -134,7 +168,7 @@ class _File:
             self._read_errors()
             return
         head = member.stream.peek(1)
-        encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        encoding = json.detect_encoding(head)
         if _JSON_START.match(head.decode(encoding, "replace")):
             blocks = codecs.iterdecode(self._blocks(), encoding, "replace")
             self._read_json(JsonStream(member.name, blocks))
@@ -161,7 +195,7 @@ class _File:
         """A support bundle keeps what it was refused in a file beside what it listed."""
         if self._filed and self._member.stream.read(_BLOCK).strip() not in (b"", b"null", b"[]", b"{}"):
             reason = f"the support bundle could not list them all; see {self._member.name}"
-            self._snapshot.add_gap(Gap(self._filed.group, self._filed.kind, reason))
+            self._builder.add_gap(Gap(self._filed.group, self._filed.kind, reason))
 
     def _read_json(self, stream: JsonStream) -> None:
         waiting: list[JsonItem] = []
@@ -185,7 +219,7 @@ class _File:
         for data, line, within in items:
             listed = as_text(within.get("kind")).removesuffix("List") if within else ""
             implied = (as_text(as_map(within).get("apiVersion")), listed) if listed else self._implied
-            self._snapshot.add(data, self._at(line), implied)
+            self._builder.add(data, self._at(line), implied)
             self._is_empty = False
         items.clear()
 
@@ -195,6 +229,10 @@ class _File:
     def _read_yaml(self, source: Source) -> None:
         for chunk in chunks(source):
             document = read_chunk(chunk, source)
+            if routes := _unquoted_nodes(document.data):
+                spelled = read_chunk(chunk, source, spelled=True).data
+                for route in routes:
+                    get(document.data, route).update(get(spelled, route))
             if isinstance(document.data, list):
                 lines = (document.locate((index,)).line for index in range(len(document.data)))
                 self._add_items([JsonItem(data, line, {}) for data, line in zip(document.data, lines, strict=True)])
@@ -207,4 +245,4 @@ class _File:
         self._is_empty = False
         # A folder may also hold programs' settings, such as a kustomization, which have a kind and no name.
         if not self._member.parts or self._filed or not data.keys().isdisjoint(("metadata", "items")):
-            self._snapshot.add(data, locate, self._implied)
+            self._builder.add(data, locate, self._implied)

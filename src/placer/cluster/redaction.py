@@ -8,23 +8,11 @@ import marshal
 from typing import Any
 
 from placer.core.locations import Route, dotted
+from placer.kube import pod_fields
 from placer.kube.paths import as_map, as_text
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_POD_METADATA = ("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp")
 _OWNER = ("apiVersion", "kind", "name", "uid", "controller")
-_SPEC = frozenset(
-    (
-        *("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "hostNetwork", "os"),
-        *("priority", "priorityClassName", "preemptionPolicy", "schedulerName", "schedulingGates"),
-        *("runtimeClassName", "overhead", "resources", "resourceClaims", "activeDeadlineSeconds", "restartPolicy"),
-    )
-)
-_CONTAINER = ("name", "image", "resources", "restartPolicy")
-_STATUS = ("phase", "reason", "message", "nominatedNodeName", "startTime")
-_CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
-_DISKS = ("awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "cinder", "iscsi", "rbd", "portworxVolume")
-_VOLUMES = frozenset(("persistentVolumeClaim", "ephemeral", "emptyDir", "vsphereVolume", *_DISKS))
 # Annotations that schedulers, admission, queues and autoscalers read. Others may hold anything, secrets included.
 ANNOTATIONS = (
     *("scheduler.alpha.kubernetes.io/", "scheduling.k8s.io/", "openshift.io/node-selector", "placer/"),
@@ -110,7 +98,7 @@ class PodSlimmer:
         return self._parts.setdefault(_key(value), value)
 
     def _metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
-        slim: dict[str, Any] = picked(metadata, _POD_METADATA)
+        slim: dict[str, Any] = picked(metadata, pod_fields.METADATA)
         if labels := metadata.get("labels"):
             slim["labels"] = self._shared(labels)
         if isinstance(owners := metadata.get("ownerReferences"), list):
@@ -134,10 +122,10 @@ class PodSlimmer:
     def _status(self, status: Any) -> dict[str, Any]:
         if not isinstance(status, dict):
             return {}
-        slim: dict[str, Any] = picked(status, _STATUS)
+        slim: dict[str, Any] = picked(status, pod_fields.STATUS)
         if isinstance(conditions := status.get("conditions"), list):
             slim["conditions"] = self._parts.get(_key(conditions)) or self._shared(_slim_conditions(conditions))
-        for key in ("containerStatuses", "initContainerStatuses"):
+        for key in pod_fields.CONTAINER_STATUSES.values():
             if isinstance(each := status.get(key), list) and (kept := _slim_statuses(each)):
                 slim[key] = self._shared(kept)
         return slim
@@ -154,21 +142,22 @@ def _key(value: Any) -> bytes:
 def _slim_spec(spec: dict[str, Any]) -> dict[str, Any]:
     slim = {}
     for key, value in spec.items():
-        if key in ("containers", "initContainers"):
+        if key in pod_fields.CONTAINER_STATUSES:
             slim[key] = [_slim_container(each) for each in value] if isinstance(value, list) else value
         elif key == "volumes" and isinstance(value, list):
-            if kept := [each for each in value if not isinstance(each, dict) or not _VOLUMES.isdisjoint(each)]:
+            if kept := [
+                each for each in value if not isinstance(each, dict) or not pod_fields.VOLUMES.isdisjoint(each)
+            ]:
                 slim[key] = kept
-        elif key in _SPEC:
+        elif key in pod_fields.SPEC:
             slim[key] = value
     return slim
 
 
 def _slim_container(container: Any) -> Any:
-    slim = picked(container, _CONTAINER)
+    slim = picked(container, pod_fields.CONTAINER)
     if isinstance(container, dict) and isinstance(ports := container.get("ports"), list):
-        # The API server fills in `hostPort` for a pod on the host's network, but a handwritten pod may lack it.
-        slim["ports"] = [picked(port, ("containerPort", "hostPort", "hostIP", "protocol")) for port in ports]
+        slim["ports"] = [picked(port, pod_fields.PORT) for port in ports]
     return slim
 
 
@@ -178,7 +167,7 @@ def _slim_conditions(conditions: list[Any]) -> list[Any]:
             each, ("type", "status", "reason") if each["type"] == "Ready" else ("type", "status", "reason", "message")
         )
         for each in conditions
-        if isinstance(each, dict) and each.get("type") in _CONDITIONS
+        if isinstance(each, dict) and each.get("type") in pod_fields.CONDITIONS
     ]
 
 
@@ -188,7 +177,7 @@ def _slim_statuses(statuses: list[Any]) -> list[Any]:
     for each in statuses:
         if not isinstance(each, dict):
             continue
-        slim = picked(each, ("resources", "allocatedResources"))
+        slim = picked(each, pod_fields.CONTAINER_STATUS)
         if isinstance(state := each.get("state"), dict) and "waiting" in state:
             slim["state"] = {"waiting": picked(state["waiting"], ("reason", "message"))}
         if slim:

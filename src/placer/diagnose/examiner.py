@@ -1,46 +1,44 @@
-"""Find the pods that wait in a snapshot, and measure what is in their way."""
+"""Find the pods that wait in a cluster, and measure what is in their way."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 from msgspec.structs import replace
 
-from placer.cluster.snapshot import Snapshot
+from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.diagnose import events, histories
 from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker
-from placer.kube.objects import identify
+from placer.kube.objects import Object, identify
 from placer.kube.paths import as_map, as_text, get
 from placer.profile.model import Profile
 from placer.scheduler.results import Reason
 from placer.simulation.pending_pods import Explainer
 
-Object = dict[str, Any]
 _SAVE = "save the cluster with `placer snapshot`"
 
 
 class Examiner:
-    """Adds what a snapshot shows to what was said of its pods."""
+    """Adds what a cluster shows to what was said of its pods."""
 
-    def __init__(self, snapshot: Snapshot, profile: Profile | None) -> None:
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
         for kind in ("Pod", "Node"):
-            if gap := snapshot.gap("", kind):
+            if gap := cluster.gap("", kind):
                 raise PlacerError(f"--cluster has no {kind}s, which could not be listed: {gap.reason}")
-        self._snapshot, self._profile = snapshot, profile
+        self._cluster, self._profile = cluster, profile
         self._measured: dict[Hashable, tuple[Obstacle, ...]] = {}
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._snapshot, self._profile)
+        return Explainer(self._cluster, self._profile)
 
     def waiting(self) -> list[History]:
         """Return the pods that wait or were refused, and the controllers and queues that hold some back."""
-        if not self._snapshot.listed("", "Pod"):
+        if not self._cluster.listed("", "Pod"):
             raise PlacerError(f"--cluster holds no Pods, so there is none to diagnose; {_SAVE}")
-        pods = {_name(each): each for each in self._snapshot.all("", "Pod") if _may_be_stuck(each)}
+        pods = {_name(each): each for each in self._cluster.all("", "Pod") if _may_be_stuck(each)}
         return [
             self._examined(each, pods[each.pod]) if each.pod in pods else each
             for each in events.of_objects([*map(_with_phase, pods.values()), *self._others(pods)])
@@ -48,9 +46,9 @@ class Examiner:
         ]
 
     def about(self, pasted: Sequence[History]) -> list[History]:
-        """Return the pods of a pasted text, with what the snapshot shows of those that it holds."""
+        """Return the pods of a pasted text, with what the cluster shows of those that it holds."""
         by_name: dict[PodName, list[Object]] = {}
-        for pod in self._snapshot.all("", "Pod"):
+        for pod in self._cluster.all("", "Pod"):
             for name in {_name(pod), PodName("", _name(pod).name)}:
                 by_name.setdefault(name, []).append(pod)
         result = []
@@ -64,7 +62,7 @@ class Examiner:
 
     def _others(self, pods: dict[PodName, Object]) -> Iterator[Object]:
         """Yield the events of some pods, and each other object, whose status may say why pods were not made."""
-        for item in self._snapshot:
+        for item in self._cluster:
             if item["kind"] == "Event":
                 about = as_map(item.get("involvedObject") or item.get("regarding"))
                 pod = pods.get(PodName(as_text(about.get("namespace")), as_text(about.get("name"))))
@@ -76,9 +74,9 @@ class Examiner:
                 yield item
 
     def _examined(self, history: History, pod: Object) -> History:
-        if history.node or _phase(pod) != "Pending" or not self._snapshot.listed("", "Node"):
+        if history.node or _phase(pod) != "Pending" or not self._cluster.listed("", "Node"):
             return history
-        # A snapshot keeps equal parts of its pods as one object, so alike pods are measured once.
+        # A cluster keeps equal parts of its pods as one object, so alike pods are measured once.
         parts = (get(pod, ("metadata", "labels")), *as_map(pod.get("spec")).values())
         key = (history.pod.namespace, *map(id, parts))
         if key not in self._measured:

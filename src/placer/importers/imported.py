@@ -12,7 +12,7 @@ from placer.core.errors import FieldError
 from placer.core.findings import Finding
 from placer.kube import labels
 from placer.kube import labels as label_rules
-from placer.kube.objects import identify, objects
+from placer.kube.objects import identify, objects, require_whole
 from placer.kube.paths import as_list, get
 from placer.kube.taints import Taint
 from placer.pools.supply import Supply
@@ -169,6 +169,8 @@ def records(document: Document) -> Iterator[tuple[str, ProfileField]]:
     """Yield each object with its `group/Kind`, or each record of a cloud's JSON with none."""
     data = document.data
     if isinstance(data, dict) and identify(data).kind:
+        with ProfileField(data, document.locate).blamed():
+            require_whole(data, "list them all with `kubectl get -o json`")
         for route, item, identity in objects(data):
             yield f"{identity.group}/{identity.kind}", ProfileField(item, document.locate, route)
         return

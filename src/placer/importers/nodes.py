@@ -12,14 +12,11 @@ from operator import and_
 from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
-from placer.core.locations import Location
 from placer.core.words import count
 from placer.importers import machine_sets
-from placer.importers.imported import Imported, PoolKey, records
-from placer.inventory.inputs import read_all
+from placer.importers.imported import Imported, PoolKey
 from placer.kube import labels
-from placer.kube.nodes import Node, read_node
-from placer.kube.paths import get
+from placer.kube.nodes import Node, is_node, read_node
 from placer.kube.taints import Taint
 from placer.pools.instances import table
 from placer.pools.instances.table import depends_on_type
@@ -27,7 +24,6 @@ from placer.pools.supply import Capacity, Supply
 from placer.pools.targets import LabelValues, label_values
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.yamltext.source import Source
 
 _PER_NODE = re.compile(r"(?:.*/)?(?:hostname|node|node-?name|instance-id)|topology\..*")
 _ROLE_WORDS = re.compile("pool|group|role|purpose|dedicated")
@@ -152,9 +148,9 @@ def _is_telling(key: str) -> bool:
 
 
 def recognises(kind: str, item: ProfileField) -> bool:
-    """Whether an object is a Node. One with a slip in its kind counts, or its pool would go missing."""
-    is_core, name = kind.startswith("/"), kind[1:].strip().lower()
-    return is_core and (name == "node" or get(item.value, ("status", "allocatable")) is not None)
+    """Whether a record is a Node."""
+    group, slash, name = kind.rpartition("/")
+    return bool(slash) and is_node(group, name, item.value)
 
 
 def _read(items: Sequence[ProfileField]) -> list[tuple[Node, ProfileField]]:
@@ -166,15 +162,6 @@ def _read(items: Sequence[ProfileField]) -> list[tuple[Node, ProfileField]]:
             raise PlacerError(error.message, item.at(error.route)) from None
         nodes[node.name] = (node, item)
     return list(nodes.values())
-
-
-def read_nodes(source: Source) -> list[Node]:
-    """Read the Nodes in a file, passing over any other objects."""
-    items = (each for document in read_all(source, spelled=True) for each in records(document))
-    nodes = [node for node, _ in _read([item for kind, item in items if recognises(kind, item)])]
-    if not nodes:
-        raise PlacerError("holds no Node; save the output of `kubectl get nodes -o json`", Location(source.name, 1))
-    return nodes
 
 
 def read(items: Sequence[ProfileField], result: Imported) -> None:

@@ -9,17 +9,18 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from placer.cluster import Gap
+from placer.cluster.builder import RECORD_KIND, RECORD_VERSION
 from placer.cluster.kubectl import ApiError, Kubectl
 from placer.cluster.redaction import redacted
-from placer.cluster.resources import ADD_ONS, RECORD_KIND, RECORD_VERSION, RESOURCES, Resource
-from placer.cluster.snapshot import Gap
 from placer.core.errors import PlacerError
 from placer.diagnose import events
 from placer.diagnose.statements import known
 from placer.kube.paths import as_text, get
+from placer.kube.resources import ADD_ONS, BUILT_IN, Resource
 from placer.scheduler.causes import Cause
 
-_EVENTS = Resource("v1", "Event", "events")
+_EVENTS = Resource("", "v1", "Event", "events")
 _EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp")
 
 
@@ -77,13 +78,14 @@ class Taken:
     def _served(self) -> Iterator[Resource]:
         """Yield each wanted kind in a version that the cluster serves. A kind that it lacks has no objects."""
         versions = self._kubectl.versions()
-        for resource in RESOURCES:
+        for resource in BUILT_IN:
             if not resource.group or resource.api_version in versions.get(resource.group, ()):
                 yield resource
             else:
                 yield from self._discovered(resource.group, [resource.kind], versions.get(resource.group, []))
-        for group, kinds in ADD_ONS.items():
-            yield from self._discovered(group, list(kinds), versions.get(group, []))
+        for group in dict.fromkeys(each.group for each in ADD_ONS):
+            kinds = [each.kind for each in ADD_ONS if each.group == group]
+            yield from self._discovered(group, kinds, versions.get(group, []))
 
     def _discovered(self, group: str, kinds: list[str], versions: list[str]) -> Iterator[Resource]:
         try:

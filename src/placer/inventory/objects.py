@@ -14,29 +14,9 @@ from placer.inventory.inputs import FileRole, Input, InputDocument
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.objects import KubeObject, controller, identify
 from placer.kube.paths import as_map
+from placer.kube.resources import CLUSTER_WIDE
 
 _SCALAR_END = rb"""(?:List)?(?:["']|[ \t]*(?:[\r\n,}#]|$))"""
-_CLUSTER_WIDE = frozenset(
-    [
-        "CSIDriver",
-        "CSINode",
-        "ClusterQueue",
-        "ClusterServingRuntime",
-        "ClusterTrainingRuntime",
-        "CustomResourceDefinition",
-        "DeviceClass",
-        "Namespace",
-        "Node",
-        "NodePool",
-        "PersistentVolume",
-        "PriorityClass",
-        "ResourceFlavor",
-        "RuntimeClass",
-        "Scheduler",
-        "StorageClass",
-    ]
-)
-"""Of the kinds that placer looks up, those that have no namespace."""
 
 
 class ObjectPosition(NamedTuple):
@@ -119,10 +99,14 @@ class Inventory:
         own = self._own(group, kind)
         return own.get((namespace, name)) or own.get(("", name)) or self.cluster.find(group, kind, namespace, name)
 
+    def listed(self, group: str, kind: str) -> bool:
+        """Whether the cluster's objects of a kind are all known."""
+        return self.cluster.listed(group, kind)
+
     def add_rendered(self, data: dict[str, Any], namespace: str) -> None:
         """Count an object that a release renders into a namespace among those of the inputs."""
         identity = identify(data)
-        namespace = "" if identity.kind in _CLUSTER_WIDE else namespace
+        namespace = "" if (identity.group, identity.kind) in CLUSTER_WIDE else namespace
         data = {**data, "metadata": {**as_map(data.get("metadata")), "namespace": namespace}}
         self._own(identity.group, identity.kind).setdefault((namespace, identity.name), data)
 
@@ -136,7 +120,9 @@ class Inventory:
             named = self._named[group, kind] = {}
             for piece, (_, data, identity) in self.held(group, kind):
                 namespace = (
-                    "" if kind in _CLUSTER_WIDE else piece.given.namespace_of(identity.namespace) or self.namespace
+                    ""
+                    if (group, kind) in CLUSTER_WIDE
+                    else piece.given.namespace_of(identity.namespace) or self.namespace
                 )
                 if namespace != identity.namespace:
                     data = {**data, "metadata": {**as_map(data.get("metadata")), "namespace": namespace}}

@@ -11,8 +11,8 @@ from msgspec import Struct
 from placer.core.errors import FieldError
 from placer.core.locations import Route, dotted
 from placer.kube import quantities
-from placer.kube.objects import identify
-from placer.kube.paths import EACH_ITEM, as_map, as_text, find, get, wrong_type
+from placer.kube.objects import Object, identify
+from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, wrong_type
 from placer.kube.taints import CORDON, Taint, parse_effect
 
 
@@ -26,12 +26,23 @@ class Node(Struct, frozen=True):
     """Its allocatable resources; empty if it was saved without its status."""
 
 
-def read_node(data: dict[str, Any]) -> Node:
+def is_node(group: str, kind: str, data: Any) -> bool:
+    """Whether an object is a Node. One with a slip in its kind counts, or it would go missing."""
+    return not group and (kind.strip().lower() == "node" or get(data, ("status", "allocatable")) is not None)
+
+
+def is_quoted(data: Object) -> bool:
+    """Whether no label or taint of a Node was read as a number or a boolean, which loses how it is spelled."""
+    parts = (get(data, ("metadata", "labels")), *as_list(get(data, ("spec", "taints"))))
+    return not any(isinstance(value, int | float) for part in parts for value in as_map(part).values())
+
+
+def read_node(data: Object) -> Node:
     """Read a Node object."""
     name = identify(data).name.strip()
     if not name:
         raise FieldError("this node has no metadata.name; use the output of `kubectl get nodes -o json`")
-    labels = {key: as_text(value).strip() for (*_, key), value in _entries(data, "metadata", "labels")}
+    labels = {route[-1]: _text(route, value) for route, value in _entries(data, "metadata", "labels")}
     taints = [_taint(route, each) for route, each in find(data, ("spec", "taints", EACH_ITEM), strict=True)]
     if as_text(get(data, ("spec", "unschedulable"))).lower() in ("true", "yes", "on") and CORDON not in taints:
         taints.append(CORDON)
@@ -46,17 +57,23 @@ def read_node(data: dict[str, Any]) -> Node:
 _amount = lru_cache(1024)(quantities.parse)
 
 
-def _entries(data: dict[str, Any], section: str, name: str) -> list[tuple[tuple[str, ...], Any]]:
+def _entries(data: Object, section: str, name: str) -> list[tuple[tuple[str, ...], Any]]:
     value = get(data, (section, name))
     if value and not isinstance(value, dict):
         raise wrong_type((section, name), value, dict)
     return [((section, name, key), each) for key, each in as_map(value).items()]
 
 
+def _text(route: Route, value: Any) -> str:
+    if isinstance(value, float):
+        raise FieldError(f"{dotted(route)} is a number, in which 1.10 and 1.1 are the same; put it in quotes", route)
+    return as_text(value).strip()
+
+
 def _taint(route: Route, data: Any) -> Taint:
     if not isinstance(data, dict):
         raise wrong_type(route, data, dict)
-    key, value, effect = (as_text(data.get(part)).strip() for part in ("key", "value", "effect"))
+    key, value, effect = (_text((*route, part), data.get(part)) for part in ("key", "value", "effect"))
     try:
         if not (key and effect):
             raise FieldError("a node's taint needs a key and an effect")

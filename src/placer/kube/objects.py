@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from placer.core.errors import FieldError
 from placer.core.locations import ResourceId, Route
 from placer.kube.paths import as_list, as_map, as_text, get
+
+Object = dict[str, Any]
+"""A Kubernetes object, as JSON or YAML gives it."""
 
 
 class KubeObject(NamedTuple):
     """An object, and the route to it in its document."""
 
     route: Route
-    data: dict[str, Any]
+    data: Object
     identity: ResourceId
 
 
-def identify(data: dict[str, Any], api_version: str = "", kind: str = "") -> ResourceId:
+def identify(data: Object, api_version: str = "", kind: str = "") -> ResourceId:
     """Return an object's identity. The arguments stand in for what it leaves out."""
     metadata = as_map(data.get("metadata"))
     return ResourceId(
@@ -53,7 +57,13 @@ def objects(data: Any, route: Route = (), api_version: str = "", kind: str = "")
         yield from objects(item, (*route, key, index), *inherited)
 
 
-def controller(data: dict[str, Any]) -> ResourceId | None:
+def require_whole(data: Object, advice: str) -> None:
+    """Refuse a List that the API server has more of, as it would pass for an emptier cluster."""
+    if get(data, ("metadata", "continue")):
+        raise FieldError(f"this is only the first page; {advice}")
+
+
+def controller(data: Object) -> ResourceId | None:
     """Return the object that manages this one and would undo an edit to it."""
     for owner in as_list(get(data, ("metadata", "ownerReferences"))):
         if as_map(owner).get("controller") is True:

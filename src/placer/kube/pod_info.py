@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec import Struct
 
+from placer.core.errors import FieldError
+from placer.core.locations import ResourceId, dotted
+from placer.kube import kinds, pod_fields
 from placer.kube.affinity import REQUIRED, Requirement, Term, allowed_values, equalities, read_terms
 from placer.kube.labels import OS_KEYS
+from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
-from placer.kube.requests import requests
+from placer.kube.requests import as_held, requests
 from placer.kube.taints import Toleration, given_tolerations
+from placer.kube.validation import unreadable
 from placer.kube.workloads import Workload
 
-LabelPairs = tuple[tuple[str, str], ...]
-"""Sorted keys and values."""
 Selector = Term | None
 """A label selector. None selects nothing, and one without requirements selects everything."""
 ANY_ADDRESS = "0.0.0.0"
-_NAMES = {
-    "awsElasticBlockStore": ("volumeID",),
-    "gcePersistentDisk": ("pdName",),
-    "iscsi": ("iqn",),
-    "rbd": ("pool", "image"),
-}
 DEFAULT_SCHEDULER = "default-scheduler"
+_SIZE_FIELDS = pod_fields.about(pod_fields.Topic.SIZE)
+_RESIZE_FIELDS = (*pod_fields.CONTAINER_STATUSES.values(), "conditions")
+_Part = TypeVar("_Part")
 
 
 # What a pod asks of one node, whatever else runs.
@@ -74,6 +74,8 @@ class NodeRequirements(Struct, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     requests: tuple[tuple[str, int], ...] = ()
     node_name: str = ""
+    is_admitted: bool = False
+    """Whether the cluster has the pod already, so that admission adds nothing more."""
 
     @classmethod
     def of(cls, workload: Workload) -> NodeRequirements:
@@ -206,10 +208,23 @@ def host_ports(workload: Workload) -> tuple[HostPort, ...]:
     return tuple(found)
 
 
-def claims(spec: dict[str, Any]) -> tuple[str, ...]:
+def claims(volumes: Iterable[Any]) -> tuple[str, ...]:
     """Return the names of the claims that a pod mounts."""
-    names = (as_text(get(each, ("persistentVolumeClaim", "claimName"))) for each in as_list(spec.get("volumes")))
+    names = (as_text(get(each, ("persistentVolumeClaim", "claimName"))) for each in volumes)
     return tuple(filter(None, names))
+
+
+def claim_templates(volumes: Iterable[Any]) -> tuple[Object, ...]:
+    """Return the claims that Kubernetes makes for each pod with these volumes, named as their volumes are."""
+    found = ((each, get(each, ("ephemeral", "volumeClaimTemplate", "spec"))) for each in volumes)
+    return tuple({"metadata": {"name": as_text(each.get("name"))}, "spec": spec} for each, spec in found if spec)
+
+
+def _own_volumes(workload: Workload) -> list[Any]:
+    """Return a pod's volumes, but for those whose place a StatefulSet's claim template takes."""
+    templates = as_list(get(workload.obj, ("spec", "volumeClaimTemplates")))
+    names = [get(each, ("metadata", "name")) for each in templates]
+    return [each for each in as_list(workload.spec.get("volumes")) if get(each, ("name",)) not in names]
 
 
 # Disks that a pod names in its own volumes, and that two pods on one node cannot both have.
@@ -225,11 +240,13 @@ class Disk(Struct, frozen=True):
 
 def disks(volumes: Iterable[Any]) -> tuple[Disk, ...]:
     """Return the disks among some volumes. An EBS volume is never shared, and the others only for reading."""
-    sources = ((kind, as_map(source)) for each in volumes for kind, source in as_map(each).items() if kind in _NAMES)
+    sources = (
+        (kind, as_map(source)) for each in volumes for kind, source in as_map(each).items() if kind in pod_fields.DISKS
+    )
     return tuple(
         Disk(
             kind,
-            "/".join(as_text(source.get(key)) or kind for key in _NAMES[kind]),
+            "/".join(as_text(source.get(key)) or kind for key in pod_fields.DISKS[kind]),
             source.get("readOnly") is True and kind != "awsElasticBlockStore",
         )
         for kind, source in sources
@@ -245,42 +262,102 @@ def clash(own: Iterable[Disk], others: tuple[Disk, ...]) -> bool:
     )
 
 
+# The whole pod, from a manifest or from a cluster.
+
+
+def as_workload(pod: Object, owner: ResourceId) -> Workload:
+    """Read a cluster's Pod as a workload of its owner."""
+    return Workload(pod, owner, kinds.BUILT_IN["", "Pod"][0], ("spec",))
+
+
+class PodSize(NamedTuple):
+    """What a pod takes from its node."""
+
+    requests: tuple[tuple[str, int], ...]
+    ports: tuple[HostPort, ...]
+
+
+class LiveParts:
+    """Reads each distinct part of a cluster's pods once. A cluster holds their equal parts as one object."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[Hashable, PodSize] = {}
+        self._distinct: dict[PodSize, PodSize] = {}
+        self._parts: dict[Hashable, Any] = {}
+
+    def size(self, pod: Object) -> PodSize:
+        """Return what a pod holds now, which during a resize its spec does not say. Equal sizes are one object."""
+        key = (*map(id, map(pod["spec"].get, _SIZE_FIELDS)), *map(id, map(pod["status"].get, _RESIZE_FIELDS)))
+        if key not in self._sizes:
+            if fault := next(unreadable(as_workload(pod, identify(pod))), None):
+                raise FieldError(f"{dotted(fault.route)} {fault.problem}; {fault.fix}", fault.route)
+            held = as_workload(as_held(pod), identify(pod))
+            size = PodSize(tuple(sorted(requests(held).items())), host_ports(held))
+            self._sizes[key] = self._distinct.setdefault(size, size)
+        return self._sizes[key]
+
+    def needs(self, pod: Workload) -> NodeRequirements:
+        """Return a pod's needs as they stand, and on any node, since its successor is not bound to the same one."""
+        spec = pod.spec
+        constraints = self._once(Constraints.of, pod, id(spec.get(SELECTOR)), id(spec.get(AFFINITY)))
+        tolerations = self._once(_listed_tolerations, pod, id(spec.get(TOLERATIONS)))
+        return NodeRequirements(constraints, tolerations, self.size(pod.obj).requests, is_admitted=True)
+
+    def _once(self, read: Callable[[Workload], _Part], pod: Workload, *parts: int) -> _Part:
+        key = (read, *parts)
+        if key not in self._parts:
+            self._parts[key] = read(pod)
+        return cast(_Part, self._parts[key])
+
+
+def _listed_tolerations(pod: Workload) -> tuple[Toleration, ...]:
+    return tuple(own_tolerations(pod))
+
+
 class PodInfo(Struct, frozen=True, kw_only=True):
-    """All that the scheduler reads of a pod."""
+    """All that scheduling reads of a pod. `pod_fields` lists the fields that it comes from."""
 
     needs: NodeRequirements
-    namespace: str = ""
-    """Empty if it is not known."""
-    labels: LabelPairs = ()
-    ports: tuple[HostPort, ...] = ()
-    claims: tuple[str, ...] = ()
+    labels: Mapping[str, str]
+    ports: tuple[HostPort, ...]
+    claims: tuple[str, ...]
     """The names of the PersistentVolumeClaims among its volumes."""
-    affinity: tuple[PodTerm, ...] = ()
-    anti_affinity: tuple[PodTerm, ...] = ()
-    spread: tuple[Spread, ...] = ()
-    priority: int | None = None
-    """Set by the API server from the class, so a manifest seldom has it."""
-    priority_class: str = ""
-    runtime_class: str = ""
-    scheduler: str = DEFAULT_SCHEDULER
+    claim_templates: tuple[Object, ...]
+    """Claims that are made anew for each pod."""
+    disks: tuple[Disk, ...]
+    device_claims: tuple[str, ...]
+    affinity: tuple[PodTerm, ...]
+    anti_affinity: tuple[PodTerm, ...]
+    spread: tuple[Spread, ...]
+    priority: int
+    """Set by admission from the class, so a manifest seldom has it."""
+    preempts: bool
+    priority_class: str
+    runtime_class: str
+    scheduler: str
+    gates: tuple[str, ...]
 
     @classmethod
-    def of(cls, workload: Workload) -> PodInfo:
-        """Read a workload as the pod that it will become."""
-        spec, affinity = workload.spec, as_map(workload.field(AFFINITY))
-        labels = workload.pod_labels
-        priority = spec.get("priority")
+    def of(cls, workload: Workload, live: LiveParts | None = None) -> PodInfo:
+        """Read a workload as the pod that it will become, or with `live`, a cluster's Pod as it is."""
+        spec, labels = workload.spec, workload.pod_labels
+        affinity = as_map(workload.field(AFFINITY))
+        volumes = _own_volumes(workload) if spec.get("volumes") else ()
         return cls(
-            needs=NodeRequirements.of(workload),
-            namespace=workload.identity.namespace,
-            labels=tuple(sorted(labels.items())),
-            ports=host_ports(workload),
-            claims=claims(spec),
+            needs=live.needs(workload) if live else NodeRequirements.of(workload),
+            labels=labels,
+            ports=live.size(workload.obj).ports if live else host_ports(workload),
+            claims=claims(volumes),
+            claim_templates=claim_templates(volumes),
+            disks=disks(volumes),
+            device_claims=tuple(workload.device_claims()),
             affinity=required_terms(affinity.get("podAffinity"), labels),
             anti_affinity=required_terms(affinity.get("podAntiAffinity"), labels),
             spread=spread(spec, labels),
-            priority=priority if isinstance(priority, int) else None,
+            priority=_whole(spec.get("priority"), 0),
+            preempts=spec.get("preemptionPolicy") != "Never",
             priority_class=as_text(spec.get("priorityClassName")),
             runtime_class=as_text(spec.get("runtimeClassName")),
             scheduler=as_text(spec.get("schedulerName")) or DEFAULT_SCHEDULER,
+            gates=tuple(as_text(get(each, ("name",))) for each in as_list(spec.get("schedulingGates"))),
         )

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from placer.kube import quantities
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.pod_fields import CONTAINER_STATUSES
 from placer.kube.workloads import Container, Workload, overlaid
 
 Amounts = dict[str, int]
 SIDES = ("requests", "limits")
-_STATUS_OF = {"containers": "containerStatuses", "initContainers": "initContainerStatuses"}
 
 
 def amounts(block: Any, side: str) -> Amounts:
@@ -133,7 +133,7 @@ def as_held(pod: dict[str, Any]) -> dict[str, Any]:
         get(each, ("type",)) == "PodResizePending" and each.get("reason") == "Infeasible"
         for each in as_list(get(pod, ("status", "conditions")))
     )
-    for field, status_field in _STATUS_OF.items():
+    for field, status_field in CONTAINER_STATUSES.items():
         listed = map(as_map, as_list(get(pod, ("status", status_field))))
         statuses = {as_text(each.get("name")): each for each in listed if isinstance(each.get("resources"), dict)}
         if statuses and isinstance(spec.get(field), list):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
+from placer.cluster import NO_CLUSTER, Cluster
 from placer.core.errors import Failures, FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import SkipReason
 from placer.inventory.workload_objects import WorkloadObject
-from placer.kube.nodes import Node
 from placer.kube.pod_spec_paths import FieldScope
 from placer.oci.images import Image, LookupFailed, RegistrySettings
 from placer.pipeline.selection import survey
@@ -84,12 +84,12 @@ def planner(
     settings: RegistrySettings,
     progress: Callable[[int, int], None] | None = None,
     *,
-    nodes: Sequence[Node] = (),
+    cluster: Cluster = NO_CLUSTER,
 ) -> Planner:
     """Return a planner that knows every image that a rule with `architectures` applies to."""
     locked = locked_facts(profile)
-    options, cluster = options_for(inventory, profile, options), real_cluster(inventory, profile, nodes)
-    base = Planner(profile, options, locked, inventory, cluster)
+    options, real = options_for(inventory, profile, options), real_cluster(inventory, profile, cluster)
+    base = Planner(profile, options, locked, inventory, real)
     if not profile.uses_images:
         return base
     needed: dict[str, Location] = {}
@@ -109,7 +109,7 @@ def planner(
         errors = [failure(image, failures[image], where) for image, where in needed.items() if image in failures]
         raise Failures([*errors, PlacerError("to leave such pods' architecture alone, pass --on-unknown-image skip")])
     found = {image: each.platforms for image, each in answers.items() if isinstance(each, Image)}
-    return Planner(profile, options, lambda image: found.get(image) or locked(image), inventory, cluster)
+    return Planner(profile, options, lambda image: found.get(image) or locked(image), inventory, real)
 
 
 def _look_up(

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from placer.checks.catalogue import CHECKS, working_fix
 from placer.checks.fixes import Fix
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, possible_needs
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, possible_needs, with_unknowns
+from placer.cluster import NO_CLUSTER, Cluster
 from placer.core.edits import json_patch
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding, Severity
@@ -21,9 +22,7 @@ from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import kinds
 from placer.kube.admission import Admission
-from placer.kube.context import NO_CONTEXT
 from placer.kube.labels import PLATFORM_KEYS
-from placer.kube.nodes import Node
 from placer.kube.paths import as_text, get
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
@@ -177,7 +176,7 @@ class RunChecks(Stage):
             yield subject
 
     def _judged(self, task: Task, subject: CheckedWorkload) -> Judged:
-        workload = subject.workload
+        workload, subject = subject.workload, with_unknowns(subject, self._context)
         return Judged(
             where=task.entry.locate(),
             identity=workload.identity,
@@ -231,7 +230,7 @@ def review(
     profile: Profile,
     options: Options,
     *,
-    nodes: Sequence[Node] = (),
+    cluster: Cluster = NO_CLUSTER,
     keep_subjects: bool = False,
     keep_patches: bool = False,
     unread: Sequence[PlacerError] = (),
@@ -242,11 +241,11 @@ def review(
     What could not be read or judged is in the run's errors, after those that `unread` gives.
     """
     facts = images.locked_facts(profile)
-    targets = _targets(inventory, profile, nodes, facts)
-    result = Review(CheckContext(inventory=inventory, profile=profile, targets=targets, nodes=nodes, facts=facts))
+    targets = _targets(inventory, profile, cluster, facts)
+    result = Review(CheckContext(inventory=inventory, profile=profile, targets=targets, cluster=cluster, facts=facts))
     result.run.errors += unread
     options = options_for(inventory, profile, options)
-    planner = Planner(profile, options, facts, inventory, real_cluster(inventory, profile, nodes))
+    planner = Planner(profile, options, facts, inventory, real_cluster(inventory, profile, cluster))
 
     def stages(review: Review) -> list[Stage]:
         planning = (
@@ -259,12 +258,13 @@ def review(
     return result
 
 
-def _targets(inventory: Inventory, profile: Profile, nodes: Sequence[Node], facts: ImageFacts) -> Sequence[Target]:
-    if not nodes and inventory.cluster is NO_CONTEXT:
+def _targets(inventory: Inventory, profile: Profile, cluster: Cluster, facts: ImageFacts) -> Sequence[Target]:
+    if not cluster.is_given:
         return list(profile.nodes.values())
     from placer.scheduler import cluster_pools
 
     # Which nodes are alike depends on what every pod asks, so that is read in a pass of its own.
+    # It also renders each chart, whose classes another release may name.
     asked: set[NodeRequirements] = set()
     admission = Admission(inventory)
 
@@ -272,6 +272,5 @@ def _targets(inventory: Inventory, profile: Profile, nodes: Sequence[Node], fact
         if not entry.skip:
             asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
 
-    if nodes:
-        survey(inventory, profile, note, with_overlays=True)
-    return cluster_pools.targets(profile, nodes, inventory.cluster, asked, () if facts is no_facts else PLATFORM_KEYS)
+    survey(inventory, profile, note, with_overlays=True)
+    return cluster_pools.targets(profile, cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.cluster.snapshot import Snapshot
+from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
@@ -25,7 +25,7 @@ _MAKE_NO_PODS_THEMSELVES = (SkipReason.OWNED, SkipReason.NO_TEMPLATE)
 
 def simulate(
     inventory: Inventory,
-    cluster: Snapshot,
+    cluster: Cluster,
     profile: Profile,
     what_if: WhatIf,
     *,
@@ -43,7 +43,7 @@ def simulate(
     unchecked = tuple(each for each in omitted if SkipReason(each.id) not in _MAKE_NO_PODS_THEMSELVES)
     if not (run.manifests or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
-    cluster_state = ClusterState(cluster, inventory, inventory.namespace)
+    cluster_state = ClusterState(cluster, profile, inventory, inventory.namespace)
     applied, repeats = _latest([each for each in entries if not each.skip], cluster_state.namespace)
     result = answer(cluster_state, applied, profile, what_if, progress)
     floor = Verdict.UNKNOWN if unchecked else Verdict.RUNS

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from placer.cluster import Cluster
 from placer.core.edits import under
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding, Severity
@@ -16,7 +16,6 @@ from placer.inventory.inputs import FileRole, Input, find
 from placer.inventory.objects import Inventory
 from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
-from placer.kube.nodes import Node
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage, Task
@@ -62,13 +61,13 @@ def _may_name_one(given: Input) -> bool:
     return any(key.encode() in content for key in HARDWARE_PROFILE)
 
 
-def real_cluster(inventory: Inventory, profile: Profile, nodes: Sequence[Node]) -> Schedulability | None:
+def real_cluster(inventory: Inventory, profile: Profile, cluster: Cluster) -> Schedulability | None:
     """Return what tests edits against the real nodes, if there are any."""
-    if not nodes:
+    if not cluster.nodes:
         return None
     from placer.plan.schedulability import Schedulability
 
-    return Schedulability(profile, nodes, inventory.cluster, inventory)
+    return Schedulability(profile, cluster, inventory)
 
 
 class PlanWorkloads(Stage):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+from placer.cluster import Cluster
 from placer.core.errors import Conflict
 from placer.core.findings import Finding
 from placer.kube.admission import Admission
 from placer.kube.affinity import equalities
 from placer.kube.context import Context
-from placer.kube.nodes import Node
 from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.pod_spec_paths import FieldScope
 from placer.kube.taints import Fit
@@ -30,20 +30,19 @@ _MOST_GROUPS = 4
 class Schedulability:
     """Compares where a pod can run before an edit and after it: on real nodes, or on those that pools can add."""
 
-    def __init__(self, profile: Profile, nodes: Sequence[Node], existing: Context, context: Context) -> None:
+    def __init__(self, profile: Profile, cluster: Cluster, context: Context) -> None:
         self._profile = profile
-        self._nodes = nodes
-        self._existing = existing
+        self._cluster = cluster
         self._admission = Admission(context)
         self._known: dict[NodeRequirements, bool] = {}
 
     @cached_property
     def _singly(self) -> list[Target]:
         """A target for each node, since a node that some pod names is grouped with no other."""
-        return self._targets([NodeRequirements(Constraints(), node_name=node.name) for node in self._nodes])
+        return self._targets([NodeRequirements(Constraints(), node_name=node.name) for node in self._cluster.nodes])
 
     def _targets(self, pods: Sequence[NodeRequirements]) -> list[Target]:
-        return cluster_pools.targets(self._profile, self._nodes, self._existing, pods)
+        return cluster_pools.targets(self._profile, self._cluster, pods)
 
     def require(self, before: Workload, pod: PodDraft, choice: Choice) -> None:
         """Raise a conflict if the edit took the last node away."""

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS, is_managed
+from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS
 from placer.kube.nodes import Node
 from placer.kube.pod_info import NodeRequirements
 from placer.pools.targets import NodeGroup
@@ -66,11 +66,9 @@ def group(
     pods: Iterable[NodeRequirements],
     keys: Iterable[str] = (),
     *,
-    adds_tolerations: bool | None = None,
+    adds_tolerations: bool,
 ) -> list[NodeGroup]:
     """Group the nodes that the pods cannot tell apart and that agree on the labels in `keys`."""
-    if adds_tolerations is None:
-        adds_tolerations = is_managed({key for node in nodes for key in node.labels})
     questions = _Questions(pods, keys)
     groups: dict[Hashable, list[Node]] = {}
     for node in nodes:

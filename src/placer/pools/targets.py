@@ -172,7 +172,7 @@ class NodeGroup:
     conditions: Mapping[str, Term] = {}
     scales_up = False
 
-    def __init__(self, name: str, members: Sequence[Node], *, adds_tolerations: bool | None = None) -> None:
+    def __init__(self, name: str, members: Sequence[Node], *, adds_tolerations: bool) -> None:
         self.name = name
         self.members = members
         self.node_names = tuple(node.name for node in members)
@@ -180,7 +180,7 @@ class NodeGroup:
         self.labels = label_values(members)
         self.capacity = _largest(node.capacity for node in members)
         """The most of each resource that any member has."""
-        self.adds_tolerations = label_rules.is_managed(self.labels) if adds_tolerations is None else adds_tolerations
+        self.adds_tolerations = adds_tolerations
 
     def values(self, key: str, *, is_field: bool = False) -> LabelValues:
         """Return the values of a label or field."""

@@ -33,8 +33,8 @@ Resources = Mapping[str, Mapping[str, str]]
 # What each pool's description says of its nodes, given what the other pools declare.
 
 
-def descriptions(pools: Collection[Pool], adds_tolerations: bool | None) -> list[Description]:
-    """Describe each pool. If it is not said whether admission adds tolerations, the labels tell."""
+def descriptions(pools: Collection[Pool], adds_tolerations: bool) -> list[Description]:
+    """Describe each pool."""
     keys = {key for pool in pools for key in pool.label_keys()}
     absent = frozenset(filter(labels.is_distinctive, keys))
     declared = {name for pool in pools for capacity in pool.supply.capacities for name in capacity}
@@ -47,7 +47,7 @@ def descriptions(pools: Collection[Pool], adds_tolerations: bool | None) -> list
             supply=pool.supply,
             presumed_absent=absent,
             presumed_lacking=extended - _hinted_resources(pool),
-            adds_tolerations=labels.is_managed(keys) if adds_tolerations is None else adds_tolerations,
+            adds_tolerations=adds_tolerations,
         )
         for pool in pools
     ]
@@ -229,7 +229,14 @@ class Profile:
         """What each pool's description says of its nodes, given what the other pools declare."""
         from placer.pools.targets import target
 
-        return {each.name: target(each) for each in descriptions(self.pools.values(), self.adds_tolerations)}
+        adds_tolerations = self.adds_tolerations_with(
+            {key for pool in self.pools.values() for key in pool.label_keys()}
+        )
+        return {each.name: target(each) for each in descriptions(self.pools.values(), adds_tolerations)}
+
+    def adds_tolerations_with(self, label_keys: Collection[str]) -> bool:
+        """Whether admission adds tolerations: as the profile says, or else as the cloud with these labels does."""
+        return labels.is_managed(label_keys) if self.adds_tolerations is None else self.adds_tolerations
 
     @cached_property
     def has_sizes(self) -> bool:

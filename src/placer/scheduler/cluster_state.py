@@ -7,45 +7,37 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from placer.cluster.snapshot import Snapshot
-from placer.core.errors import FieldError
+from placer.cluster import Cluster
 from placer.core.locations import ResourceId
-from placer.kube import labels
 from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.nodes import Node, read_node
-from placer.kube.objects import controller, identify
+from placer.kube.objects import Object, controller, identify
 from placer.kube.paths import as_map, get, text_map
 from placer.kube.pod_info import PodTerm, Selector, selects
+from placer.kube.resources import CLUSTER_WIDE
+from placer.profile.model import Profile
 from placer.scheduler.existing_pods import read_existing_pods
-from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
+from placer.scheduler.pod_sets import ExistingPod, PodSet
 
 DEFAULT_NAMESPACE = "default"
 TEMPLATE_HASH = "pod-template-hash"
 
-_CLUSTER_WIDE = frozenset(
-    (
-        *("Namespace", "Node", "PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "PriorityClass"),
-        *("RuntimeClass", "ClusterQueue", "ResourceFlavor", "Queue", "NodePool", "Cohort"),
-    )
-)
 _MOST_OWNERS = 8
 
 
 class ClusterState:
     """What no simulation changes: objects, and the pods that are there at the start."""
 
-    def __init__(
-        self, snapshot: Snapshot, release: Context = NO_CONTEXT, namespace: str = "", nodes: Sequence[Node] = ()
-    ) -> None:
-        self.snapshot = snapshot
+    def __init__(self, cluster: Cluster, profile: Profile, release: Context = NO_CONTEXT, namespace: str = "") -> None:
+        self.snapshot = cluster
+        """The cluster as it was saved, without the release."""
         self.namespace = namespace or DEFAULT_NAMESPACE
         """That of the release's objects which name none."""
         self._release = release
         self._released: dict[tuple[str, str], dict[tuple[str, str], Object]] = {}
-        self.nodes = nodes or [self._node(each) for each in snapshot.all("", "Node")]
-        self.adds_tolerations = labels.is_managed({key for node in self.nodes for key in node.labels})
-        """Whether the API server gives a pod a toleration for each extended resource that it requests."""
-        self.existing_pods = read_existing_pods(snapshot)
+        self.nodes = cluster.nodes
+        self.adds_tolerations = cluster.adds_tolerations(profile)
+        """Whether the API server gives a new pod a toleration for each extended resource that it requests."""
+        self.existing_pods = read_existing_pods(cluster)
         self.tenants: dict[str, dict[PodSet, int]] = {node.name: {} for node in self.nodes}
         """The pods on each node."""
         for pod_set in self.existing_pods:
@@ -60,13 +52,6 @@ class ClusterState:
         self._used: dict[str, dict[str, int]] = {}
         self._namespace_labels: dict[str, dict[str, str]] = {}
 
-    def _node(self, data: Object) -> Node:
-        try:
-            return read_node(data)
-        except FieldError as error:
-            error.where = self.snapshot.where(data)
-            raise
-
     def released(self, group: str, kind: str) -> dict[tuple[str, str], Object]:
         """Return the release's objects of a kind, by namespace and name."""
         if (group, kind) not in self._released:
@@ -75,7 +60,7 @@ class ClusterState:
                 identity = identify(data)
                 if self.snapshot.find(group, kind, identity.namespace, identity.name) is data:
                     continue
-                namespace = "" if kind in _CLUSTER_WIDE else identity.namespace or self.namespace
+                namespace = "" if (group, kind) in CLUSTER_WIDE else identity.namespace or self.namespace
                 metadata = {**as_map(data.get("metadata")), "namespace": namespace}
                 found[namespace, identity.name] = {**data, "metadata": metadata}
         return self._released[group, kind]

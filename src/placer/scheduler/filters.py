@@ -297,7 +297,7 @@ def _taints(pod: NodeRequirements, nodes: Target) -> Iterator[Reason]:
 
 def _is_tolerated_for_it(pod: NodeRequirements, taint: Taint, nodes: Target) -> bool:
     """Admission adds a toleration for each extended resource that a pod requests, and on GKE one for Arm."""
-    if taint.effect != NO_SCHEDULE:
+    if pod.is_admitted or taint.effect != NO_SCHEDULE:
         return False
     if taint.key == ARCH:
         return any(nodes.labels.get(GKE_POOL, ())) and pod.constraints.implies(ARCH, "arm64")

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from placer.core.locations import ResourceId
-from placer.kube import kinds, quantities
+from placer.kube import quantities
+from placer.kube.objects import Object
 from placer.kube.paths import as_list, get
-from placer.kube.pod_info import Disk, HostPort, PodInfo, PodTerm
-from placer.kube.workloads import Workload, workloads
+from placer.kube.pod_info import Disk, HostPort, PodInfo, PodTerm, as_workload
+from placer.kube.workloads import Workload
 from placer.scheduler.results import Reason
-
-Object = dict[str, Any]
 
 PODS = "pods"
 SCORED_CPU, SCORED_MEMORY = " cpu", " memory"
@@ -24,8 +24,9 @@ SCORED_CPU, SCORED_MEMORY = " cpu", " memory"
 _SCORED = ((SCORED_CPU, "cpu", 100 * quantities.MILLI), (SCORED_MEMORY, "memory", (200 << 20) * quantities.UNIT))
 
 
-def footprint(requests: Mapping[str, int]) -> dict[str, int]:
-    """Return all that one pod takes from its node."""
+@lru_cache(4096)
+def _footprint(asked: tuple[tuple[str, int], ...]) -> Mapping[str, int]:
+    requests = dict(asked)
     scored = {name: requests.get(real) or least for name, real, least in _SCORED}
     return {**requests, PODS: quantities.UNIT, **scored}
 
@@ -35,46 +36,72 @@ def is_real(resource: str) -> bool:
     return resource not in (SCORED_CPU, SCORED_MEMORY)
 
 
-def as_workload(pod: Object, owner: ResourceId) -> Workload:
-    """Read a cluster's Pod as a workload of its owner."""
-    return next(workloads(pod, owner, kinds.BUILT_IN["", "Pod"]))
+class PodSet(Struct, kw_only=True, eq=False):
+    """Alike pods of one owner. Its properties are short for what the filters read most of `pod`."""
 
-
-class PodSet(Struct, kw_only=True, eq=False, dict=True):
-    """Alike pods of one owner. What other pods see of them is read at once, and the rest when it is needed."""
-
+    pod: PodInfo
     owner: ResourceId
     """Their controller, or the Pod itself if it has none. The namespace is theirs."""
-    labels: Mapping[str, str]
-    takes: Mapping[str, int]
-    ports: tuple[HostPort, ...] = ()
-    anti_affinity: tuple[PodTerm, ...] = ()
-    claims: tuple[str, ...] = ()
-    disks: tuple[Disk, ...] = ()
-    priority: int = 0
-    preempts: bool = True
-    claim_templates: Sequence[Object] = ()
-    """Claims that are made anew for each of the pods."""
     members: list[ExistingPod] = field(default_factory=list)
     """Those that the cluster has already."""
-    template: tuple[Workload, PodInfo] | None = None
+    template: Workload | None = None
     """What new ones are made from. Without it, they are copies of the first member."""
     refusal: Reason | None = None
     """Why the API server would create none."""
+    takes: Mapping[str, int] = {}
+    """All that each takes from its node, which follows from `pod`."""
 
-    @cached_property
+    def __post_init__(self) -> None:
+        self.takes = _footprint(self.pod.needs.requests)
+
+    def but(self, **changes: Any) -> PodSet:
+        """Return new pods that are like these, but for some fields of their PodInfo."""
+        return PodSet(pod=replace(self.pod, **changes), owner=self.owner, template=self.workload, refusal=self.refusal)
+
+    @property
     def workload(self) -> Workload:
         """Their spec, as it is written."""
-        return self.template[0] if self.template else as_workload(self.members[0].data, self.owner)
+        return self.template or as_workload(self.members[0].data, self.owner)
 
-    @cached_property
-    def pod(self) -> PodInfo:
-        """All that the scheduler reads of them."""
-        if self.template:
-            return self.template[1]
-        # A copy is made from the controller's template, which names no node.
-        spec = {key: value for key, value in self.workload.spec.items() if key != "nodeName"}
-        return PodInfo.of(as_workload({**self.members[0].data, "spec": spec}, self.owner))
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """Their labels."""
+        return self.pod.labels
+
+    @property
+    def ports(self) -> tuple[HostPort, ...]:
+        """The ports that each takes from its node."""
+        return self.pod.ports
+
+    @property
+    def anti_affinity(self) -> tuple[PodTerm, ...]:
+        """The pods that they keep away."""
+        return self.pod.anti_affinity
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """The names of the claims that they mount."""
+        return self.pod.claims
+
+    @property
+    def claim_templates(self) -> tuple[Object, ...]:
+        """The claims that are made anew for each."""
+        return self.pod.claim_templates
+
+    @property
+    def disks(self) -> tuple[Disk, ...]:
+        """The disks that they name."""
+        return self.pod.disks
+
+    @property
+    def priority(self) -> int:
+        """Their priority."""
+        return self.pod.priority
+
+    @property
+    def preempts(self) -> bool:
+        """Whether they may evict pods of a lower priority."""
+        return self.pod.preempts
 
     @property
     def is_recreated(self) -> bool:

@@ -11,14 +11,14 @@ from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
 from placer.core.words import count
 from placer.kube.nodes import Node
-from placer.kube.objects import identify
+from placer.kube.objects import Object, identify
 from placer.kube.paths import as_map, get
 from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
 from placer.profile.model import Pool
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.node_fit import NodeFilter
-from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
+from placer.scheduler.pod_sets import ExistingPod, PodSet
 from placer.simulation.updates import scaled
 
 BUDGETS = ("policy", "PodDisruptionBudget")

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from placer.cluster.snapshot import Snapshot
+from placer.cluster import Cluster
 from placer.core.edits import Remove, applied
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.context import Context
 from placer.kube.labels import HOSTNAME
 from placer.kube.nodes import Node
+from placer.kube.objects import Object
 from placer.kube.paths import get
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.workloads import Workload
@@ -21,7 +22,6 @@ from placer.profile.model import Profile
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import Object
 from placer.scheduler.results import Outcome
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger
@@ -53,6 +53,9 @@ class _Unshared:
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
         return None if kind in _ABOUT_OTHER_PODS else self._context.find(group, kind, namespace, name)
 
+    def listed(self, group: str, kind: str) -> bool:
+        return kind not in _ABOUT_OTHER_PODS and self._context.listed(group, kind)
+
 
 def _unattracted(workload: Workload) -> Workload:
     """Drop a pod's affinity, since the pods that it wants to be near are not on an empty cluster."""
@@ -66,10 +69,9 @@ class EmptyCluster:
     def __init__(self, groups: Sequence[NodeGroup], profile: Profile, context: Context, namespace: str) -> None:
         self._groups = groups
         self._nodes = [node for group in groups for node in group.members]
-        self._cluster_state = ClusterState(Snapshot(), _Unshared(context), namespace, self._nodes)
-        if profile.adds_tolerations is not None:
-            self._cluster_state.adds_tolerations = profile.adds_tolerations
-        self._pools = scalable_pools(profile, self._nodes, context.all("karpenter.sh", "NodePool"))
+        cluster = replace(Cluster.of(context.all("karpenter.sh", "NodePool")), nodes=self._nodes)
+        self._cluster_state = ClusterState(cluster, profile, _Unshared(context), namespace)
+        self._pools = scalable_pools(profile, cluster)
         self._samples: dict[tuple[frozenset[str], int], list[Node]] = {}
 
     def shortfalls(self, entry: WorkloadObject) -> list[tuple[Workload, Outcome]]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.cluster.snapshot import Snapshot
+from placer.cluster import Cluster
+from placer.kube.objects import Object
 from placer.profile.model import Profile
 from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import Object
 from placer.scheduler.results import Reason
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.new_pods import Creator, not_modelled
@@ -19,18 +19,18 @@ from placer.simulation.shortfalls import unplaced
 
 
 class Explainer:
-    """Tries pods of a snapshot against all of the scheduler's filters."""
+    """Tries pods of a cluster against all of the scheduler's filters."""
 
-    def __init__(self, snapshot: Snapshot, profile: Profile | None = None) -> None:
-        cluster_state = ClusterState(snapshot)
-        pools = scalable_pools(profile or Profile(), cluster_state.nodes, snapshot)
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        cluster_state = ClusterState(cluster, profile)
+        pools = scalable_pools(profile, cluster)
         claims = Claims(cluster_state)
         self._creator = Creator(cluster_state, claims, Quotas(cluster_state, claims))
         self._scheduler = Scheduler(cluster_state, claims, NodeSet(nodes=cluster_state.nodes, pools=pools), ())
         self._pod_sets = {id(pod.data): pod.pod_set for pod in cluster_state.by_node.get("", ())}
 
     def explain(self, pod: Object) -> list[Reason]:
-        """Return why one of the snapshot's own pods waits, the deciding reason first.
+        """Return why one of the cluster's own pods waits, the deciding reason first.
 
         The list is empty if the pod would fit some node now, or is not waiting for one. What is
         not known comes first, as `other`.

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from placer.kube import gangs, quantities
 from placer.kube.admission import Flavored
 from placer.kube.admission.queues import GROUP as KUEUE
-from placer.kube.objects import identify
+from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get
 from placer.kube.pod_info import PodTerm, read_selector
 from placer.kube.policies import queue_name
@@ -19,9 +19,8 @@ from placer.kube.requests import amounts
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import PODS, Object, PodSet, is_real
+from placer.scheduler.pod_sets import PODS, PodSet, is_real
 from placer.scheduler.results import Reason
-from placer.simulation.new_pods import with_needs
 from placer.simulation.quotas import Allowance, Charge
 from placer.simulation.rollouts import Gang, QueueAdmission, Rollout
 
@@ -87,7 +86,7 @@ class Queues:
         queue = self._cluster_state.find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
         options = [
             [
-                (each.names, [replace(slot, pod_set=with_needs(slot.pod_set, each.needs)) for slot in task.slots])
+                (each.names, [replace(slot, pod_set=slot.pod_set.but(needs=each.needs)) for slot in task.slots])
                 for each in own
             ]
             or [((), task.slots)]

@@ -10,14 +10,14 @@ from msgspec import Struct
 from placer.core.locations import ResourceId
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.kube.objects import identify
+from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Container, Workload
 from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import Object, PodSet
+from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.results import Reason
 
 _CLAIM = "PersistentVolumeClaim"

@@ -12,13 +12,13 @@ from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import kinds
 from placer.kube.admission import Flavored
 from placer.kube.nodes import Node
-from placer.kube.objects import KubeObject, identify
+from placer.kube.objects import KubeObject, Object, identify
 from placer.kube.paths import as_list, as_text, get
 from placer.kube.policies import queue_name
 from placer.kube.workloads import Workload, workloads
 from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import TEMPLATE_HASH, ClusterState
-from placer.scheduler.pod_sets import ExistingPod, Object
+from placer.scheduler.pod_sets import ExistingPod
 from placer.scheduler.results import Reason
 from placer.simulation import updates
 from placer.simulation.new_pods import Creator, unlisted

@@ -31,7 +31,7 @@ from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation import updates
 from placer.simulation.controllers import Ledger
 from placer.simulation.disruptions import BUDGETS, Disruption, blocked_drains, by_owner, disrupt, locate
-from placer.simulation.new_pods import Creator, not_modelled, unlisted, with_needs
+from placer.simulation.new_pods import Creator, not_modelled, unlisted
 from placer.simulation.observations import Observations, TrialProgress
 from placer.simulation.proofs import outcome, prove
 from placer.simulation.quotas import Quotas
@@ -353,4 +353,4 @@ def untied(pod_set: PodSet) -> PodSet:
     needs = pod_set.pod.needs
     terms = [tuple(each for each in term if not each.is_field) for term in needs.constraints.terms or ()]
     constraints = needs.constraints._replace(terms=tuple(terms) if terms and all(terms) else None)
-    return replace(with_needs(pod_set, replace(needs, constraints=constraints)), members=[])
+    return pod_set.but(needs=replace(needs, constraints=constraints))

@@ -7,20 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from placer.cluster.redaction import redacted
 from placer.core.locations import ResourceId, Route
 from placer.kube import quantities
 from placer.kube.affinity import NODE_NAME
 from placer.kube.nodes import Node
-from placer.kube.objects import identify
+from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.taints import NO_SCHEDULE
 from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.node_fit import NodeFilter
-from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
+from placer.scheduler.pod_sets import ExistingPod, PodSet
 from placer.scheduler.results import Reason
 from placer.scheduler.scheduler import MOST_PODS
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
@@ -242,7 +241,7 @@ class _Claims:
         templates = [as_map(each) for each in as_list(change.spec.get("volumeClaimTemplates"))]
         self._templates = {f"{identify(each).name}-{identity.name}-": each for each in templates}
         self.fresh = (
-            replace(self._base, claim_templates=(*self._base.claim_templates, *templates)) if templates else self._base
+            self._base.but(claim_templates=(*self._base.claim_templates, *templates)) if templates else self._base
         )
 
     def ordinals(self, start: int, end: int) -> set[int]:
@@ -259,8 +258,8 @@ class _Claims:
         if not existing:
             return self.fresh
         others = (each for name, each in named.items() if name not in existing)
-        return replace(
-            self._base, claims=(*self._base.claims, *existing), claim_templates=(*self._base.claim_templates, *others)
+        return self._base.but(
+            claims=(*self._base.claims, *existing), claim_templates=(*self._base.claim_templates, *others)
         )
 
 

@@ -47,9 +47,7 @@ def answer(
 ) -> Result:
     """Simulate the workloads of some entries."""
     _require_nodes(cluster_state, profile, what_if)
-    if profile.adds_tolerations is not None:
-        cluster_state.adds_tolerations = profile.adds_tolerations
-    pools = scalable_pools(profile, cluster_state.nodes, cluster_state.snapshot)
+    pools = scalable_pools(profile, cluster_state.snapshot)
     simulator = Simulator(
         cluster_state, [*entries, *scaled_up(cluster_state, entries)], list(profile.pools.values()), pools
     )
@@ -85,7 +83,7 @@ def _require_nodes(cluster_state: ClusterState, profile: Profile, what_if: WhatI
         )
     if what_if or cluster_state.existing_pods:
         raise PlacerError("there are no Nodes; save the cluster with `placer snapshot` and pass it with --cluster")
-    if not scalable_pools(profile, (), cluster_state.snapshot):
+    if not scalable_pools(profile, cluster_state.snapshot):
         raise PlacerError(
             "there are no nodes to simulate on; pass --cluster with a `placer snapshot`, or -p with a profile's pools"
         )

@@ -11,6 +11,7 @@ from typing import Any
 from placer import disk
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
+from placer.kube.objects import Object
 from placer.kube.paths import get
 from placer.pipeline.images import lock_path
 from placer.profile.model import Profile
@@ -23,8 +24,6 @@ OPT_IN_LABEL = "placer/enabled"
 PORT = 8443
 _PROFILES, _TLS = "/etc/placer/profile", "/etc/placer/tls"
 _LABELS = {"app.kubernetes.io/name": NAME}
-
-Object = dict[str, Any]
 
 
 class Bundle:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from placer.kube.admission import namespaces, queues
+from placer.kube.admission import classes, namespaces, queues
 from placer.kube.admission.additions import Addition, Refusal, runtime_class
 from placer.kube.admission.namespaces import NamespacePolicy, namespace_policy
 from placer.kube.admission.queues import Flavored
+from placer.kube.admission.unknowns import ADD_IT, Unknown, unmodelled
 from placer.kube.context import Context
 from placer.kube.paths import as_text
-from placer.kube.pod_info import NodeRequirements
+from placer.kube.pod_info import NodeRequirements, PodInfo
 from placer.kube.policies import names_a_policy
 from placer.kube.workloads import Workload
 
@@ -47,7 +49,11 @@ class Admission:
 
     def affects(self, workload: Workload) -> bool:
         """Whether anything at all could be added to a workload, or refuse it."""
-        return names_a_policy(workload) or not self._policy(workload).is_empty
+        return (
+            names_a_policy(workload)
+            or not self._policy(workload).is_empty
+            or any(classes.refusals(self._context, workload))
+        )
 
     def admit(self, workload: Workload) -> Admitted:
         """Return the workload as the scheduler will meet it."""
@@ -56,19 +62,31 @@ class Admission:
             self._latest = workload, self._admitted(workload)
         return self._latest[1]
 
+    def created(self, admitted: Admitted) -> PodInfo:
+        """Return all that scheduling reads of an admitted workload's pods."""
+        return classes.prioritised(self._context, replace(PodInfo.of(admitted.workload), needs=admitted.needs))
+
+    def unknowns(self, pod: PodInfo) -> list[Unknown]:
+        """Return what leaves it open whether a new pod runs, beside the doubts about what is added to it."""
+        found, named = list(unmodelled(pod)), (self._context, classes.PRIORITY, pod.priority_class)
+        if classes.is_lacking(*named) and not classes.is_absent(*named):
+            message = f"its PriorityClass {pod.priority_class} is not in the input or --cluster"
+            found.insert(0, Unknown(message, ADD_IT, may_help=True))
+        return found
+
     def _admitted(self, workload: Workload) -> Admitted:
         if not self.affects(workload):
             return Admitted(workload=workload, needs=NodeRequirements.of(workload))
         policy = self._policy(workload)
         workload = namespaces.with_defaults(workload, policy.limit_ranges)
         needs = NodeRequirements.of(workload)
-        refusals = list(namespaces.refusals(workload, policy.limit_ranges))
+        refusals = [*classes.refusals(self._context, workload), *namespaces.refusals(workload, policy.limit_ranges)]
         doubts = list(policy.doubts)
         additions: list[Addition] = list(policy.additions)
         if name := as_text(workload.spec.get("runtimeClassName")):
             if addition := runtime_class(self._context, name, workload):
                 additions.append(addition)
-            else:
+            elif not classes.is_absent(self._context, classes.RUNTIME, name):
                 doubts.append(f"its RuntimeClass {name} is not in the input or --cluster")
         refusals += policy.refusals(workload, additions)
         for addition in additions:

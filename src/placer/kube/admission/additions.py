@@ -28,6 +28,8 @@ class Refusal(Struct, frozen=True):
     fix: str
     mend: Mend | None = None
     is_from_queue: bool = False
+    is_final: bool = False
+    """Whether it holds whatever else is not known of the pod."""
 
 
 class Addition(Struct, frozen=True):

@@ -21,6 +21,7 @@ from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_text, get, text_map
 from placer.kube.pod_spec_paths import FIELDS
+from placer.kube.resources import RENDERED_KINDS
 from placer.kube.workloads import ObjectOrigin, Workload
 from placer.pipeline.driver import Run, Task
 from placer.plan.planner import Status
@@ -45,13 +46,6 @@ _INNER_RELEASE = Skip(
 _WRITE_IT = "write the value out"
 _MOST_NAMED = 3
 _FINDING = "chart-missing"
-_CONTEXT = frozenset(
-    [
-        *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "PriorityClass", "RuntimeClass"),
-        *("PodDisruptionBudget", "HorizontalPodAutoscaler", "LimitRange", "ResourceQuota"),
-    ]
-)
-"""The kinds without pods on which the scheduling of pods depends."""
 
 
 # A release with its chart at hand, and the tasks for what it renders.
@@ -266,7 +260,7 @@ class Opener:
         )
         objects = rendered.cached_objects()
         self._run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
-        for obj in (each for key, each in objects.items() if key.kind in _CONTEXT):
+        for obj in (each for key, each in objects.items() if key.kind in RENDERED_KINDS):
             self._inventory.add_rendered(obj, rendered.identity(obj).namespace)
         tasks = list(rendered.tasks(objects, self._finder, self._run))
         return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]

@@ -1,90 +1,40 @@
-"""What `--cluster` holds: a cluster's objects, and which kinds it cannot vouch for."""
+"""Gather a cluster from its objects and Lists, and note which kinds they cannot vouch for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from placer.cluster import Cluster, Gap, SavedObject
 from placer.cluster.redaction import PodSlimmer, slim_object
-from placer.cluster.resources import RECORD_KIND, RECORD_VERSION
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route
-from placer.kube.objects import identify
-from placer.kube.paths import as_list, as_map, as_text, get, wrong_type
+from placer.kube.nodes import Node, is_node, read_node
+from placer.kube.objects import Object, identify, require_whole
+from placer.kube.paths import as_list, as_map, as_text, wrong_type
 
-Object = dict[str, Any]
 SAVE = "save the cluster with `placer snapshot`, or with `kubectl get nodes,pods -A -o json`"
+RECORD_VERSION, RECORD_KIND = "placer/v1", "Snapshot"
+"""A snapshot's account of itself: one item of its List, which says what was listed and what was not."""
 
 
-class Gap(NamedTuple):
-    """A kind of which some or all objects are missing, and why."""
-
-    group: str
-    kind: str
-    reason: str
-
-
-class _Held(Struct, frozen=True):
-    data: Object
-    file: str
-    line: int
-
-
-class Snapshot:
-    """A cluster's objects as plain dicts. They share their parts, so none may be changed.
-
-    An object replaces any earlier one of its name, and Secrets are dropped.
-    """
+class ClusterBuilder:
+    """Gathers a cluster's objects. One replaces any earlier one of its name, and Secrets are dropped."""
 
     def __init__(self) -> None:
         self.notes: list[Finding] = []
-        self._kinds: dict[tuple[str, str], dict[tuple[str, str], _Held]] = {}
+        self.nodes_read = 0
+        self._kinds: dict[tuple[str, str], dict[tuple[str, str], SavedObject]] = {}
         self._gaps: dict[tuple[str, str], Gap] = {}
+        self._nodes: dict[str, Node] = {}
         self._pods = PodSlimmer()
 
-    @classmethod
-    def of(cls, documents: Iterable[Any]) -> Snapshot:
-        """Hold objects, or Lists of them, that are in memory already."""
-        snapshot = cls()
-        for document in documents:
-            if document is not None:
-                snapshot.add(document, lambda _: Location())
-        return snapshot
-
-    def __iter__(self) -> Iterator[Object]:
-        return (held.data for kind in self._kinds.values() for held in kind.values())
-
-    def all(self, group: str, kind: str) -> list[Object]:
-        """Return every object of a kind, in the order read. The core group is ""."""
-        return [held.data for held in self._kinds.get((group, kind), {}).values()]
-
-    def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
-        """Return one object. The namespace of a cluster-wide one is ""."""
-        held = self._kinds.get((group, kind), {}).get((namespace, name))
-        return held.data if held else None
-
-    def where(self, data: Object) -> Location:
-        """Return the file and line at which an object starts, with its kind and name."""
-        identity = identify(data)
-        held = self._kinds.get((identity.group, identity.kind), {}).get((identity.namespace, identity.name))
-        return Location(held.file, held.line, str(identity)) if held else Location(subject=str(identity))
-
-    @property
-    def gaps(self) -> list[Gap]:
-        """The kinds that could not be listed."""
-        return list(self._gaps.values())
-
-    def gap(self, group: str, kind: str) -> Gap | None:
-        """Return why a kind could not be listed, if that is known to have happened."""
-        return self._gaps.get((group, kind))
-
-    def listed(self, group: str, kind: str) -> bool:
-        """Whether a kind was listed, so that an object which is not here does not exist."""
-        return (group, kind) in self._kinds and (group, kind) not in self._gaps
+    def build(self) -> Cluster:
+        """Return all that was added."""
+        return Cluster(kinds=self._kinds, gaps=self._gaps, nodes=tuple(self._nodes.values()), notes=tuple(self.notes))
 
     def add_gap(self, gap: Gap) -> None:
         """Record that a kind could not be listed."""
@@ -109,7 +59,7 @@ class Snapshot:
                 self._hold({**data, "apiVersion": api_version, "kind": kind}, locate(route))
         except FieldError as error:
             subject = str(identify(data, api_version, kind))
-            raise PlacerError(error.message, replace(locate(route), subject=subject)) from None
+            raise PlacerError(error.message, replace(locate((*route, *error.route)), subject=subject)) from None
 
     def _open_list(self, data: Object) -> tuple[str, str]:
         """Return the apiVersion and kind of a List's items. Even an empty PodList says that pods were listed."""
@@ -117,8 +67,7 @@ class Snapshot:
         if not identity.kind:
             # kubectl prints the kind after the items.
             raise FieldError(f"this List has no kind, so it was probably cut short; {SAVE}")
-        if get(data, ("metadata", "continue")):
-            raise FieldError(f"this is only the first page; {SAVE}")
+        require_whole(data, SAVE)
         if not isinstance(data["items"], list | None):
             raise wrong_type(("items",), data["items"], list)
         if kind := identity.kind.removesuffix("List"):
@@ -130,9 +79,14 @@ class Snapshot:
         if (group, kind) == ("", "Pod"):
             _require_map(data, "spec")
             data = self._pods.slim(data)
+        elif is_node(group, kind, data):
+            node, kind = read_node(data), "Node"
+            self._nodes[node.name] = node
+            self.nodes_read += 1
+            data = slim_object({**data, "kind": kind})
         else:
             data = slim_object(data)
-        self._kinds.setdefault((group, kind), {})[key] = _Held(data, where.file, where.line)
+        self._kinds.setdefault((group, kind), {})[key] = SavedObject(data, where.file, where.line)
 
     def _add_record(self, record: Object) -> None:
         for each in map(as_map, as_list(record.get("listed"))):
@@ -156,13 +110,3 @@ def _key(data: Object) -> tuple[str, str]:
     if not name:
         raise FieldError(f"has no metadata.name, so it is not from a cluster; {SAVE}")
     return as_text(data["metadata"].get("namespace")), name
-
-
-def read_cluster(paths: Sequence[str]) -> Snapshot:
-    """Read each `--cluster PATH`: `-`, a file, a folder or an archive. Later objects replace earlier ones."""
-    from placer.cluster.reader import read_into
-
-    snapshot = Snapshot()
-    for path in paths:
-        read_into(snapshot, path)
-    return snapshot
