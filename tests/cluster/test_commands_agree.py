@@ -143,7 +143,7 @@ def test_check_is_quiet_without_a_cluster(case, cli):
 
 
 def causes(result):
-    return [each["id"] for diagnosis in json.loads(result.out)["diagnoses"] for each in diagnosis["causes"]]
+    return [each["id"] for each in json.loads(result.out)["causes"]]
 
 
 def test_diagnose_follows_the_profile_on_added_tolerations(cli, fault):

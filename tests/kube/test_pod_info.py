@@ -100,6 +100,10 @@ def test_the_table_has_every_field_that_is_read():
             asked.add(key)
             return super().get(key, default)
 
+        def __getitem__(self, key):
+            asked.add(key)
+            return super().__getitem__(key)
+
     for seed in SEEDS:
         data = random_pod(random.Random(seed))
         read({**data, "spec": Watched(data["spec"])}, is_live=False)

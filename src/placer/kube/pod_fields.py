@@ -54,6 +54,8 @@ CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
 CONTAINER_STATUSES = {"containers": "containerStatuses", "initContainers": "initContainerStatuses"}
 CONTAINER_STATUS = ("resources", "allocatedResources")
 """What a container holds while it is resized."""
+RESIZE = (*CONTAINER_STATUSES.values(), "conditions")
+"""The parts of a status that bear on a pod's size."""
 
 
 def about(topic: Topic) -> tuple[str, ...]:

@@ -25,7 +25,6 @@ Selector = Term | None
 ANY_ADDRESS = "0.0.0.0"
 DEFAULT_SCHEDULER = "default-scheduler"
 _SIZE_FIELDS = pod_fields.about(pod_fields.Topic.SIZE)
-_RESIZE_FIELDS = (*pod_fields.CONTAINER_STATUSES.values(), "conditions")
 _Part = TypeVar("_Part")
 
 
@@ -287,7 +286,7 @@ class LiveParts:
 
     def size(self, pod: Object) -> PodSize:
         """Return what a pod holds now, which during a resize its spec does not say. Equal sizes are one object."""
-        key = (*map(id, map(pod["spec"].get, _SIZE_FIELDS)), *map(id, map(pod["status"].get, _RESIZE_FIELDS)))
+        key = (*map(id, map(pod["spec"].get, _SIZE_FIELDS)), *map(id, map(pod["status"].get, pod_fields.RESIZE)))
         if key not in self._sizes:
             if fault := next(unreadable(as_workload(pod, identify(pod))), None):
                 raise FieldError(f"{dotted(fault.route)} {fault.problem}; {fault.fix}", fault.route)

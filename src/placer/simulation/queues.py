@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from placer.kube import gangs, quantities
 from placer.kube.admission import Flavored
-from placer.kube.admission.queues import GROUP as KUEUE
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get
 from placer.kube.pod_info import PodTerm, read_selector
 from placer.kube.policies import queue_name
 from placer.kube.requests import amounts
+from placer.kube.resources import KUEUE
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState

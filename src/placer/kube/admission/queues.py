@@ -13,10 +13,10 @@ from placer.kube.context import Context
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.policies import queue_name
+from placer.kube.resources import KUEUE
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.workloads import Workload
 
-GROUP = "kueue.x-k8s.io"
 _MOST_COMBINATIONS = 256
 
 
@@ -43,14 +43,14 @@ def admit(context: Context, workload: Workload, needs: NodeRequirements) -> Queu
     """Return each way in which a workload's queue could admit it, whatever quota is left."""
     if not (name := queue_name(workload)) or needs.node_name:
         return Queued()
-    if (local := context.find(GROUP, "LocalQueue", workload.identity.namespace, name)) is None:
+    if (local := context.find(KUEUE, "LocalQueue", workload.identity.namespace, name)) is None:
         return _absent("LocalQueue", name)
     cluster_name = as_text(get(local, ("spec", "clusterQueue")))
-    if (queue := context.find(GROUP, "ClusterQueue", "", cluster_name)) is None:
+    if (queue := context.find(KUEUE, "ClusterQueue", "", cluster_name)) is None:
         return _absent("ClusterQueue", cluster_name)
     groups: list[list[Addition]] = []
     for names in _flavor_names(queue, needs):
-        flavors = {each: context.find(GROUP, "ResourceFlavor", "", each) for each in names}
+        flavors = {each: context.find(KUEUE, "ResourceFlavor", "", each) for each in names}
         if missing := [each for each, data in flavors.items() if data is None]:
             return _absent("ResourceFlavor", missing[0])
         suitable = [each for each in (_suitable(key, as_map(data), needs) for key, data in flavors.items()) if each]
