@@ -5,7 +5,7 @@ import json
 import pytest
 
 from placer.diagnose.obstacles import Speaker
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 from tests.support.helpers import ML_PROFILE, ML_TOLERATION, POD_TEXT, ROOT, SAMPLES, listed, load, node, stream, write
 
 TAIL = " no new claims to deallocate, preemption: 0/5 nodes are available: 2 Insufficient memory, 3 Preemption is not helpful for scheduling."

@@ -11,7 +11,8 @@ from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.quantities import UNIT
 from placer.kube.taints import Fit
 from placer.scheduler import cluster_pools
-from placer.scheduler.filters import judge, labels_fit
+from placer.scheduler.filters import judge
+from placer.scheduler.plugins.node_affinity import labels_fit
 from tests.support.helpers import (
     ARCH,
     POD_TEXT,

@@ -9,8 +9,8 @@ from placer.report.github import commands
 from placer.report.markdown import markdown
 from placer.report.sarif import simulation_log
 from placer.report.simulation import as_text, findings, summary
-from placer.scheduler.causes import Cause
-from placer.scheduler.results import Outcome, PoolUse, Reason, ResourceUse, Result, Verdict
+from placer.scheduler.reasons import Cause, Reason
+from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 
 
 def outcome(name, verdict, *reasons, file="shop.yaml", line=3):

@@ -63,7 +63,7 @@ def proved(monkeypatch):
             script = Script(
                 rng.sample(tasks, len(tasks)), rng.choice([1, 8]), TieBreaker(rng, ANY_NODE), is_erratic=True
             )
-            with ledger.scheduler.state.trying():
+            with ledger.scheduler.cache.trying():
                 trial = Trial(ledger.scheduler, ledger.quotas, script)
                 assert all(map(trial.short, proofs.short))
                 assert not proofs.clash or any(map(trial.short, proofs.clash))

@@ -22,7 +22,7 @@ from placer.pools.targets import NodeGroup, Target
 from placer.profile.accelerators import lacking, names_a_device, offered
 from placer.profile.choice import Choice
 from placer.profile.model import REPLACE, REQUIRE, Pool
-from placer.scheduler.filters import Filter, FilterResult
+from placer.scheduler.reasons import FilterResult
 
 # A pod that asks for an accelerator, and is tied to a pool that is not known to have it.
 
@@ -90,9 +90,7 @@ def check_wastes_accelerator(subject: CheckedWorkload, context: CheckContext) ->
 
 
 def _is_open(verdict: FilterResult | None) -> bool:
-    return verdict is not None and all(
-        each.fit is Fit.UNKNOWN and each.filter is Filter.RESOURCE for each in verdict.reasons
-    )
+    return verdict is not None and all(each.fit is Fit.UNKNOWN and each.is_about_size for each in verdict.reasons)
 
 
 def _would_do(verdict: FilterResult, target: Target) -> bool:

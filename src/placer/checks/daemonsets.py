@@ -10,7 +10,6 @@ from placer.core.findings import Severity
 from placer.kube.affinity import Requirement
 from placer.kube.pod_spec_paths import TOLERATIONS
 from placer.kube.taints import COMPUTE_TYPE, FARGATE, Fit, Taint
-from placer.scheduler.filters import Filter
 
 # A DaemonSet that a taint keeps off nodes that it selects.
 
@@ -23,9 +22,7 @@ def check_daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iter
     for name, verdict in subject.verdicts.items():
         if (pool := context.profile.pools.get(name)) and pool.is_retired:
             continue
-        is_selected = all(
-            each.taint or (each.filter is Filter.RESOURCE and each.fit is Fit.UNKNOWN) for each in verdict.reasons
-        )
+        is_selected = all(each.taint or (each.is_about_size and each.fit is Fit.UNKNOWN) for each in verdict.reasons)
         taints = [each.taint for each in verdict.reasons if each.taint and each.fit is Fit.BLOCKED]
         if (
             is_selected
@@ -48,7 +45,7 @@ def check_daemonset_on_fargate(subject: CheckedWorkload, context: CheckContext) 
     if not subject.workload.is_daemon:
         return
     for name, verdict in subject.verdicts.items():
-        is_kept_off = any(each.fit is Fit.BLOCKED and each.filter is not Filter.RESOURCE for each in verdict.reasons)
+        is_kept_off = any(each.fit is Fit.BLOCKED and not each.is_about_size for each in verdict.reasons)
         if not is_kept_off and any(taint.is_fargate for taint in context.targets[name].taints):
             message = f"it tolerates Fargate's taint, so it leaves a Pending pod on each Fargate node, as in {name}"
             fix = Repair(subject.workload).require((Requirement(COMPUTE_TYPE, "NotIn", (FARGATE,)),)).fix()

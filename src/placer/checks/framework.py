@@ -25,12 +25,13 @@ from placer.plan.planner import Placement
 from placer.pools.targets import NodeGroup, Target
 from placer.profile.accelerators import lacking, offered
 from placer.profile.model import Profile
-from placer.scheduler.filters import Filter, FilterResult, FilterResults, Reason, judge
+from placer.scheduler.filters import judge
 from placer.scheduler.platforms import ImageFacts
+from placer.scheduler.reasons import Cause, FilterResult, FilterResults, Reason
 from placer.yamltext.tree import Document
 
-_FROM_OPERATOR = Reason(Fit.UNKNOWN, Filter.OPERATOR, "its operator or runtime supplies part of the pod")
-_FROM_PARAMETER = Reason(Fit.UNKNOWN, Filter.OPERATOR, "a parameter decides where it runs")
+_FROM_OPERATOR = Reason(Cause.OTHER, "its operator or runtime supplies part of the pod", fit=Fit.UNKNOWN)
+_FROM_PARAMETER = Reason(Cause.OTHER, "a parameter decides where it runs", fit=Fit.UNKNOWN)
 
 
 # Judge a workload, allowing for what its manifest does not show.
@@ -57,7 +58,7 @@ class FilterCache:
             return FilterResults(dict.fromkeys(self._targets, FilterResult((_FROM_OPERATOR,))))
         admitted = self._admission.admit(workload)
         verdicts = self._best(possible_needs(admitted))
-        doubts = [Reason(Fit.UNKNOWN, Filter.OPERATOR, text) for text in admitted.doubts]
+        doubts = [Reason(Cause.OTHER, text, fit=Fit.UNKNOWN) for text in admitted.doubts]
         may_gain_tolerations = bool(doubts)
         if workload.is_partial:
             doubts.append(_FROM_OPERATOR)
@@ -198,7 +199,7 @@ def doubts(subject: CheckedWorkload, context: CheckContext) -> tuple[str, ...]:
     if subject.verdicts.fit is not Fit.UNKNOWN:
         return ()
     each_target = (
-        tuple(each.text for each in subject.verdicts[name].deciding if not _is_about_size(each, name, context))
+        tuple(each.message for each in subject.verdicts[name].deciding if not _is_about_size(each, name, context))
         for name in subject.verdicts.names(Fit.UNKNOWN)
     )
     return min(each_target, key=len, default=())
@@ -206,7 +207,7 @@ def doubts(subject: CheckedWorkload, context: CheckContext) -> tuple[str, ...]:
 
 def _is_about_size(reason: Reason, name: str, context: CheckContext) -> bool:
     """For a device, it is a matter of size only once the pool is known to have some."""
-    if reason.filter is not Filter.RESOURCE or reason.available is not None:
+    if not reason.is_about_size or reason.available is not None:
         return False
     if not is_extended(reason.key):
         return True

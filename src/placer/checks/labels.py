@@ -10,10 +10,10 @@ from placer.core.findings import Severity
 from placer.core.locations import Route
 from placer.core.words import meant
 from placer.kube import labels
-from placer.kube.affinity import TERMS, Requirement
 from placer.kube.labels import is_custom, key_problem
 from placer.kube.pod_info import own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
+from placer.scheduler.plugins.node_affinity import label_requirements
 from placer.yamltext.render import inline
 
 _ALWAYS_REAL = {
@@ -28,21 +28,10 @@ _ALWAYS_REAL = {
 # A selector on a custom label that no pool declares.
 
 
-def label_requirements(subject: CheckedWorkload) -> Iterator[tuple[Route, Requirement]]:
-    """Yield what a pod requires of labels, with where each is written."""
-    selector, terms = subject.needs.constraints
-    for each in selector:
-        yield (*subject.route_to(SELECTOR), each.key), each
-    for index, term in enumerate(terms or ()):
-        for position, each in enumerate(term):
-            if not each.is_field:
-                yield (*subject.route_to(AFFINITY), *TERMS, index, "matchExpressions", position), each
-
-
 def check_unknown_label(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each such label once. A likely typo is left to `near-miss`."""
     seen = set()
-    for route, each in label_requirements(subject) if subject.verdicts else ():
+    for route, each in label_requirements(subject.workload) if subject.verdicts else ():
         key = each.key
         needs_it = each.operator not in ("NotIn", "DoesNotExist") and is_custom(key) and not key_problem(key)
         if needs_it and key not in seen and key not in context.labels and not meant(key, context.labels):
@@ -72,7 +61,7 @@ def _problem(route: Route, message: str, repair: Repair, words: str) -> Problem:
 
 
 def _labels(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
-    for route, each in label_requirements(subject):
+    for route, each in label_requirements(subject.workload):
         in_selector = route[-1] == each.key
         if right := meant(each.key, {*context.labels, *_ALWAYS_REAL}):
             repair = Repair(subject.workload)

@@ -28,7 +28,8 @@ from placer.plan.usage import serves, usage
 from placer.pools.targets import Target
 from placer.profile.choice import HARDWARE_PROFILE, Options
 from placer.profile.model import REQUIRE, Pool
-from placer.scheduler.filters import Filter, FilterResult, term_fit
+from placer.scheduler.plugins.node_affinity import term_fit
+from placer.scheduler.reasons import FilterResult
 from placer.yamltext.render import inline
 
 _RUN_APPLY = "run `placer apply -i` on this file"
@@ -78,9 +79,7 @@ def _unwritten_hardware_profile(subject: CheckedWorkload) -> Iterator[Problem]:
 
 def _is_open(verdict: FilterResult) -> bool:
     # Undeclared capacity is no reason to think that a pod stays away, unless it needs a device.
-    return all(
-        each.fit is Fit.UNKNOWN and each.filter is Filter.RESOURCE and "/" not in each.key for each in verdict.reasons
-    )
+    return all(each.fit is Fit.UNKNOWN and each.is_about_size and "/" not in each.key for each in verdict.reasons)
 
 
 def check_not_pinned(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from placer.checks import scheduling_fixes
 from placer.checks.fixes import Fix, Repair
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.findings import Severity
@@ -19,7 +18,7 @@ from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, HOSTNAME, OS
 from placer.kube.paths import get, text_map
 from placer.kube.pod_info import Constraints, NodeRequirements, PodInfo
-from placer.kube.pod_spec_paths import TOLERATIONS
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.policies import queue_name
 from placer.kube.quantities import UNIT
 from placer.kube.requests import amounts
@@ -28,15 +27,15 @@ from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
 from placer.pools.targets import NodeGroup, target_name
 from placer.scheduler import platforms
-from placer.scheduler.filters import Filter, Reason, judge
+from placer.scheduler.filters import judge, mend, nearest_first, to_mend
 from placer.scheduler.platforms import ImageFacts, Mismatch
+from placer.scheduler.plugins.node_affinity import is_renamed
+from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
     from placer.simulation.empty_cluster import EmptyCluster
 
 _MOST_REASONS = 12
-_LABEL_FILTERS = (Filter.SELECTOR, Filter.AFFINITY)
-_NO_NODE = (*_LABEL_FILTERS, Filter.POOL)
 _PREFIX = "ml.azure.com/"
 _TOLERATIONS = (
     *(Toleration(_PREFIX + name, "Equal", "true") for name in ("amlarc", "amlarc-workload")),
@@ -60,25 +59,43 @@ def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iter
     if subject.verdicts.fit is not Fit.BLOCKED:
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
-    ranked = scheduling_fixes.nearest_first(subject, context)
+    intended = subject.placement.choice.names if subject.placement else ()
+    ranked = list(nearest_first(subject.needs, blockers, intended))
     lines = _reasons(blockers, context, set(ranked[:_MOST_REASONS]))
-    first = blockers[ranked[0]][0].filter
-    route = workload.route
-    if first is Filter.TAINT or first in _LABEL_FILTERS:
-        route = subject.route_to(TOLERATIONS if first is Filter.TAINT else first.value)
-    if workload.is_daemon and all(any(each.filter in _NO_NODE for each in own) for own in blockers.values()):
+    field = blockers[ranked[0]][0].field
+    route = subject.route_to(field) if field in (TOLERATIONS, SELECTOR, AFFINITY) else workload.route
+    nearest = _repair(subject, context, ranked[0])
+    renames = any(is_renamed(each.key, context.labels) for each in blockers[ranked[0]])
+    if workload.is_daemon and all(any(map(_selects_no_node, own)) for own in blockers.values()):
         message = "\n".join(["it selects no node, so it makes no pods until there is one", *lines])
         fix = "nothing, if such nodes come later; if they should be here now, check their labels"
-        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=scheduling_fixes.renamed(subject, context))
+        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=[nearest.fix()] if renames else ())
         return
     headline = "no node can run it" if context.nodes else "no pool can run it, taking these pools for the whole cluster"
-    advice = scheduling_fixes.advice(subject, context, ranked[0])
-    yield Problem(route, "\n".join([headline, *lines]), advice, fixes=scheduling_fixes.fixes(subject, context, ranked))
+    message = "\n".join([headline, *lines])
+    if renames:
+        yield Problem(route, message, f"{nearest.text}, and then check again", fixes=[nearest.fix()])
+        return
+    advice = nearest.text if nearest.needs_cluster else f"{ranked[0]} is nearest; as a first step, {nearest.text}"
+    # Where no edit opens the nearest target, its fix still comes first, and an edit for another is the second way.
+    lead = "" if nearest.is_whole else f"{advice}\nor, "
+    fixes = (_repair(subject, context, name).fix(f"{lead}to run on {name}, ") for name in ranked)
+    yield Problem(route, message, advice, fixes=fixes)
+
+
+def _selects_no_node(reason: Reason) -> bool:
+    return reason.field in (SELECTOR, AFFINITY) or reason.cause is Cause.AUTOSCALER_LIMIT
+
+
+def _repair(subject: CheckedWorkload, context: CheckContext, name: str) -> Repair:
+    repair = Repair(subject.workload, context.labels)
+    mend(to_mend(subject.verdicts[name].deciding, context.labels), context.targets[name], repair)
+    return repair
 
 
 def _reasons(blockers: dict[str, list[Reason]], context: CheckContext, shown: set[str]) -> list[str]:
     lines = [
-        f"{target_name(context.targets[name])}: {'; '.join(each.text for each in own)}"
+        f"{target_name(context.targets[name])}: {'; '.join(each.message for each in own)}"
         for name, own in blockers.items()
         if name in shown
     ]
@@ -97,7 +114,7 @@ def check_instance_types(context: CheckContext) -> Iterator[Problem]:
         verdicts = {name: judge(needs, target) for name, target in context.targets.items()}
         if any(verdict.fit is not Fit.BLOCKED for verdict in verdicts.values()):
             continue
-        lines = [f"{name}: {'; '.join(each.text for each in own.deciding)}" for name, own in verdicts.items()]
+        lines = [f"{name}: {'; '.join(each.message for each in own.deciding)}" for name, own in verdicts.items()]
         tainted = [name for name, own in verdicts.items() if all(each.taint for each in own.deciding)]
         fix = "change its nodeSelector or resources to suit some nodes"
         if tainted:

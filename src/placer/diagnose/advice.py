@@ -14,8 +14,8 @@ from placer.diagnose.obstacles import Advice, Diagnosis, History, Obstacle, Rele
 from placer.kube import labels
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
-from placer.scheduler.causes import Cause
-from placer.yamltext.render import inline
+from placer.scheduler.fixes import toleration_lines
+from placer.scheduler.reasons import Cause
 
 _BEFORE_OR_AFTER_NODES = (Cause.KUBELET_REFUSED, Cause.IMAGE_PLATFORM, Cause.QUOTA, Cause.QUEUE, Cause.VOLUME_UNBOUND)
 _IN_OWN_POOL = (
@@ -332,9 +332,7 @@ def _guarded(obstacle: Obstacle, taint: Taint, standing: Relevance) -> str:
 
 
 def _snippet(taints: Sequence[Taint]) -> list[str]:
-    taints = list(dict.fromkeys(taints))
-    cautions = [f"    # Beware of {taint.key}: {taint.caution}." for taint in taints if taint.caution]
-    return ["  tolerations:", *cautions, *(f"    - {inline(taint.toleration().data())}" for taint in taints)]
+    return ["  tolerations:", *(f"    {line}" for line in toleration_lines(taints))]
 
 
 def _toleration(obstacle: Obstacle, opening: str, known: Known) -> tuple[str, list[Pool]]:

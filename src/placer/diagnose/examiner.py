@@ -15,7 +15,7 @@ from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker
 from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text, get
 from placer.profile.model import Profile
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Reason
 from placer.simulation.pending_pods import Explainer
 
 Object = dict[str, Any]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker, Statement
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 _SHOW_NO_PROGRESS = (Cause.VOLUME_UNBOUND, Cause.NO_NODES, Cause.QUEUE, Cause.OTHER)
 

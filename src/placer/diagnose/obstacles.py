@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 
 class Speaker(Enum):

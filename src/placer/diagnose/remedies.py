@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 USUAL = {
     Cause.SELECTOR: (

@@ -17,7 +17,7 @@ from placer.diagnose.wording import autoscalers, nodes, queues, scheduler
 from placer.diagnose.wording.phrases import DEVICE, KEY, NAME, Phrase
 from placer.kube import labels
 from placer.kube.taints import CORDON, Taint, parse_effect
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 TABLES = {
     Speaker.KUBELET: nodes.KUBELET,

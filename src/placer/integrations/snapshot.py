@@ -17,7 +17,7 @@ from placer.core.errors import PlacerError
 from placer.diagnose import events
 from placer.diagnose.statements import known
 from placer.kube.paths import as_text, get
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 _EVENTS = Resource("v1", "Event", "events")
 _EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp")

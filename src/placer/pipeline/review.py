@@ -35,8 +35,8 @@ from placer.plan.planner import Plan, Planner
 from placer.pools.targets import Target
 from placer.profile.choice import IGNORE, Options, Undecided, finding_ids
 from placer.profile.model import Profile
-from placer.scheduler.filters import FilterResults
 from placer.scheduler.platforms import ImageFacts, no_facts
+from placer.scheduler.reasons import FilterResults
 from placer.sources.kustomize import stages as overlays
 
 _IDS = [check.id for check in CHECKS]

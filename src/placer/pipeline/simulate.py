@@ -16,8 +16,8 @@ from placer.kube.paths import get
 from placer.pipeline.selection import survey
 from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.results import Result, Verdict
 from placer.simulation.observations import TrialProgress, ignore
+from placer.simulation.results import Result, Verdict
 from placer.simulation.what_if import WhatIf, answer
 
 _MAKE_NO_PODS_THEMSELVES = (SkipReason.OWNED, SkipReason.NO_TEMPLATE)

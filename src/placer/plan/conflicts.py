@@ -20,7 +20,8 @@ from placer.plan.node_fields import EXPRESSIONS, tolerate
 from placer.pools.targets import Target
 from placer.profile.choice import Choice
 from placer.profile.model import REPLACE, Pool, Profile
-from placer.scheduler.filters import Filter, FilterResult, key_fit, label_reasons, term_fit
+from placer.scheduler.plugins.node_affinity import key_fit, label_reasons, term_fit
+from placer.scheduler.reasons import FilterResult
 
 KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
 
@@ -84,10 +85,10 @@ def resolve(pod: PodDraft, choice: Choice, profile: Profile) -> None:
         reasons = FilterResult(tuple(label_reasons(constraints, profile.nodes[pool.name]))).deciding
         blocking = [each for each in reasons if each.fit is Fit.BLOCKED]
         rivals = {each.name for term in constraints.alternatives() for each in _rivals(term, pool, profile)}
-        why = [each.text for each in blocking] or [f"it selects pool {name}" for name in sorted(rivals)]
+        why = [each.message for each in blocking] or [f"it selects pool {name}" for name in sorted(rivals)]
         labelled = f" ({labels.spell(pool.labels)})" if pool.labels else ""
         sides.append(f"pool {pool.name}{labelled}, chosen by {choice.source}: {'; '.join(why)}")
-        is_selector = blocking[0].filter is Filter.SELECTOR if blocking else bool(constraints.selector)
+        is_selector = blocking[0].field == SELECTOR if blocking else bool(constraints.selector)
         field = SELECTOR if is_selector else AFFINITY
     problem = f"conflict with {'. And with '.join(sides)}"
     raise Conflict(problem, advice, pod.workload.field_route(field) or pod.workload.route)

@@ -15,7 +15,7 @@ from placer.kube.taints import Fit
 from placer.plan.draft import PodDraft
 from placer.plan.node_fields import EXPRESSIONS
 from placer.pools.targets import Target
-from placer.scheduler.filters import key_fit
+from placer.scheduler.plugins.node_affinity import key_fit
 
 _ON_EVERY_NODE = (labels.ZONE, labels.INSTANCE_TYPE)
 _COMES_WITH = {labels.KARPENTER_CAPACITY: labels.KARPENTER_POOL_KEYS, labels.EKS_CAPACITY: (labels.EKS_POOL,)}

@@ -30,8 +30,8 @@ from placer.plan.remove import PoolRemoval, prune_emptied, prune_scaffolding
 from placer.plan.usage import Usage, confining, marks, may_enter, preferences, usage
 from placer.profile.choice import HARDWARE_PROFILE, POOL, SKIP, By, Choice, ChosenBy, Options, Undecided, choose
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile
-from placer.scheduler.filters import key_fit, label_reasons
 from placer.scheduler.platforms import ImageFacts
+from placer.scheduler.plugins.node_affinity import key_fit, label_reasons
 
 if TYPE_CHECKING:
     from placer.plan.schedulability import Schedulability
@@ -64,7 +64,9 @@ def cannot_follow(workload: Workload, old: Pool, new: Pool, profile: Profile) ->
     """Warn if a workload's own constraints let it onto the old pool, but not onto the new."""
     constraints = Constraints.of(workload)
     if open_pools(constraints, [old, new], profile) == [old]:
-        reasons = [each.text for each in label_reasons(constraints, profile.nodes[new.name]) if each.fit is Fit.BLOCKED]
+        reasons = [
+            each.message for each in label_reasons(constraints, profile.nodes[new.name]) if each.fit is Fit.BLOCKED
+        ]
         why = "; ".join(reasons) or "it selects another pool"
         yield Finding.shortfall(f"it could run on {old.name}, but cannot on {new.name}: {why}")
 

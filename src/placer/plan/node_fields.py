@@ -15,7 +15,7 @@ from placer.kube.taints import Fit, Toleration, tolerated
 from placer.plan.draft import PodDraft, refuse
 from placer.pools.targets import Target
 from placer.profile.model import Pool
-from placer.scheduler.filters import term_fit
+from placer.scheduler.plugins.node_affinity import term_fit
 
 EXPRESSIONS = "matchExpressions"
 _MOST_COMBINATIONS = 4096

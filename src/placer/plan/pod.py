@@ -109,7 +109,7 @@ def refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profil
     targets = choice.names if choice.pools and choice.mode == REQUIRE else tuple(verdicts)
     if any(verdicts[name].fit is not Fit.BLOCKED for name in targets):
         return
-    why = ". ".join(f"{name}: {'; '.join(each.text for each in verdicts[name].deciding)}" for name in targets)
+    why = ". ".join(f"{name}: {'; '.join(each.message for each in verdicts[name].deciding)}" for name in targets)
     original = NodeRequirements.of(before)
     if all(verdict.fit is Fit.BLOCKED for verdict in verdicts.values()) and any(
         judge(original, nodes).fit is not Fit.BLOCKED for nodes in places

@@ -22,7 +22,8 @@ from placer.pools.targets import Target, target_name
 from placer.profile.choice import Choice
 from placer.profile.model import REQUIRE, Profile
 from placer.scheduler import cluster_pools
-from placer.scheduler.filters import judge, labels_fit
+from placer.scheduler.filters import judge
+from placer.scheduler.plugins.node_affinity import labels_fit
 
 _MOST_GROUPS = 4
 
@@ -66,7 +67,7 @@ class Schedulability:
         # The nodes that it selects come first.
         targets = sorted(self._targets([needs]), key=lambda each: -labels_fit(needs.constraints, each))
         why = ". ".join(
-            f"{target_name(each)}: {'; '.join(reason.text for reason in judge(needs, each).deciding)}"
+            f"{target_name(each)}: {'; '.join(reason.message for reason in judge(needs, each).deciding)}"
             for each in targets[:_MOST_GROUPS]
         )
         other = "use an image with more architectures" if choice.architectures else "change the pod"

@@ -14,7 +14,7 @@ from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, Toleration, tolerated
 from placer.kube.workloads import Workload
 from placer.profile.model import Pool, Profile
-from placer.scheduler.filters import key_fit, labels_fit
+from placer.scheduler.plugins.node_affinity import key_fit, labels_fit
 
 OBJECT_LABELS = ("metadata", "labels")
 

@@ -10,7 +10,7 @@ from placer.core.words import count, printable
 from placer.diagnose.obstacles import Advice, Diagnosis, Obstacle, PodName, Relevance, Speaker
 from placer.profile import writer
 from placer.profile.model import Pool
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 _MOST_NAMES = 5
 _HEADINGS = {

@@ -77,7 +77,7 @@ def _story(judged: Judged, review: Review) -> Iterator[str]:
     alike: dict[tuple[Fit, str], list[str]] = {}
     for name, verdict in judged.verdicts.items():
         if verdict.reasons:
-            alike.setdefault((verdict.fit, "; ".join(each.text for each in verdict.deciding)), []).append(name)
+            alike.setdefault((verdict.fit, "; ".join(each.message for each in verdict.deciding)), []).append(name)
     yield from (f"{fit.word} on {', '.join(names)}: {why}" for (fit, why), names in alike.items())
     if subject is None or placement is None or judged.plan is None:
         return

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from placer.core.locations import Location
 from placer.core.words import printable
 from placer.report import simulation as words
-from placer.scheduler.results import Result
+from placer.simulation.results import Result
 
 # GitHub refuses a comment of more than 65,536 characters.
 _ROOM = 60_000

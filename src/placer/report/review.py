@@ -73,7 +73,7 @@ def _workload(judged: Judged, review: Review) -> dict[str, Any]:
         "verdict": verdicts.fit.word,
         "fits": verdicts.names(Fit.FITS),
         "unknown": verdicts.names(Fit.UNKNOWN),
-        "blocked": {name: [reason.text for reason in verdicts[name].deciding] for name in blocked},
+        "blocked": {name: [reason.message for reason in verdicts[name].deciding] for name in blocked},
         "afterScalingUp": review.needs_new_node(judged),
         "doubts": list(judged.doubts),
     }

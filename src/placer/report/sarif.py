@@ -17,7 +17,7 @@ from placer.core.locations import Location
 from placer.pipeline.review import Review
 from placer.report import simulation
 from placer.report.text import full_message
-from placer.scheduler.results import Result
+from placer.simulation.results import Result
 
 _COMMAND_LINE = Location("<command-line>")
 # Even in plain text, SARIF takes `[text](target)` for a link and `{0}` for a placeholder.

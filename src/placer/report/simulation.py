@@ -14,7 +14,7 @@ from placer.core.words import count, printable
 from placer.kube import quantities
 from placer.report import json_records
 from placer.report.text import lines, painted
-from placer.scheduler.results import Outcome, PoolUse, ResourceUse, Result, Verdict
+from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 
 _CELLS = 10
 _MEANINGS = {

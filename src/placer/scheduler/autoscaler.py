@@ -9,8 +9,8 @@ from placer.kube.labels import ZONE
 from placer.kube.pod_info import Constraints, NodeRequirements, Selector, selects
 from placer.kube.taints import Fit, Toleration
 from placer.scheduler.cache import UNLIMITED, SchedulerCache
-from placer.scheduler.causes import Cause
 from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.framework import ResourceTest
 from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.scalable_pools import NewNode, ScalablePool
 
@@ -32,17 +32,17 @@ class Scaler:
 
     def __init__(
         self,
-        state: SchedulerCache,
+        cache: SchedulerCache,
         pools: Sequence[ScalablePool],
         *,
         daemons: Sequence[PodSet],
-        rules_of: Callable[[PodSet], CycleState],
+        cycle_of: Callable[[PodSet], CycleState],
         excluded: Sequence[Selector] = (),
     ) -> None:
         self.at_start = {pool.name: pool for pool in pools}
         self.pools = dict(self.at_start)
         self.added: dict[int, Offer] = {}
-        self._state, self._daemons, self._rules_of, self._excluded = state, daemons, rules_of, excluded
+        self._cache, self._daemons, self._cycle_of, self._excluded = cache, daemons, cycle_of, excluded
 
     def offers(self, needs: NodeRequirements, *, at_start: bool = False) -> list[Offer]:
         """Return the nodes that could be added for a pod, each pool's smallest first."""
@@ -59,50 +59,50 @@ class Scaler:
                     self.add(min(alike, key=self._crowding))
 
     def _crowding(self, offer: Offer) -> int:
-        return self._state.topology(ZONE).sizes[offer.node.labels.get(ZONE, "")]
+        return self._cache.topology(ZONE).sizes[offer.node.labels.get(ZONE, "")]
 
     def add(self, offer: Offer) -> int:
         """Add a node with the pods of the DaemonSets that belong on it, and return its place."""
-        state, pool = self._state, self.pools[offer.pool].copy()
+        cache, pool = self._cache, self.pools[offer.pool].copy()
         pool.add(offer.node)
-        state.assign(self.pools, offer.pool, pool)
-        place = state.add_node(offer.node.node(f"{offer.pool} (new node {pool.count})"))
-        state.assign(self.added, place, offer)
+        cache.assign(self.pools, offer.pool, pool)
+        place = cache.add_node(offer.node.node(f"{offer.pool} (new node {pool.count})"))
+        cache.assign(self.added, place, offer)
         for pod_set in self._daemons:
-            if not self._rules_of(pod_set).obstacle(place):
-                state.add(pod_set, place)
+            if not self._cycle_of(pod_set).obstacle(place):
+                cache.add(pod_set, place)
         return place
 
-    def grow(self, rules: CycleState, waiting: int) -> int | None:
+    def grow(self, cycle: CycleState, waiting: int) -> int | None:
         """Add a node that takes one of some waiting pods, if any would."""
         if len(self.added) >= MOST_NODES:
             return None
-        if any(rules.pod_set in count.pod_sets for count, _ in rules.barriers):
+        if any(each.repels_itself for each in cycle.barriers):
             waiting = 1
-        offers = self.offers(rules.pod_set.pod.needs)
-        self._state.work += len(offers)
+        offers = self.offers(cycle.pod_set.pod.needs)
+        self._cache.work += len(offers)
         hopeless = set()
-        for offer in sorted(offers, key=lambda each: self._rank(each, rules.pod_set, waiting)):
+        for offer in sorted(offers, key=lambda each: self._rank(each, cycle.pod_set, waiting)):
             if (place_of_kind := (offer.pool, offer.node.labels.get(ZONE))) in hopeless:
                 continue
-            mark = self._state.mark()
+            mark = self._cache.mark()
             place = self.add(offer)
-            if (obstacle := rules.obstacle(place)) is None:
+            if (obstacle := cycle.obstacle(place)) is None:
                 return place
-            self._state.rewind(mark)
-            if obstacle.cause not in (Cause.CAPACITY, Cause.TOO_MANY_PODS):
+            self._cache.rewind(mark)
+            if not isinstance(obstacle, ResourceTest):
                 hopeless.add(place_of_kind)
         return None
 
-    def at_their_bounds(self, rules: CycleState) -> list[ScalablePool]:
+    def at_their_bounds(self, cycle: CycleState) -> list[ScalablePool]:
         """Return the pools that would add a node for a pod but for their maxNodes or limits."""
         found = []
         for name, pool in list(self.pools.items()):
             unbounded = pool.copy()
             unbounded.max_nodes, unbounded.left = None, {}
-            with self._state.trying():
-                self._state.assign(self.pools, name, unbounded)
-                if (place := self.grow(rules, 1)) is not None and self.added[place].pool == name:
+            with self._cache.trying():
+                self._cache.assign(self.pools, name, unbounded)
+                if (place := self.grow(cycle, 1)) is not None and self.added[place].pool == name:
                     found.append(pool)
         return found
 

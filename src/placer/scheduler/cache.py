@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from placer.kube import quantities
 from placer.kube.nodes import Node
+from placer.kube.pod_info import PodTerm
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import PODS, PodSet
 
@@ -168,6 +169,18 @@ class SchedulerCache:
     def topology(self, key: str) -> Topology:
         """Return all nodes' values for a topology key."""
         return self.column((Topology, key), lambda: Topology(key, lambda node: self.domain(node, key), len(self.nodes)))
+
+    def selected_by(self, term: PodTerm, own_namespace: str) -> list[PodSet]:
+        """Return the pod sets, old and new, that a term of a pod in some namespace selects."""
+        return [
+            *self.cluster_state.about(term, own_namespace),
+            *(each for each in self.newcomers if self.cluster_state.is_about(term, own_namespace, each)),
+        ]
+
+    @cached_property
+    def labels(self) -> set[str]:
+        """Each label that one of the cluster's nodes has."""
+        return set().union(*(node.labels for node in self.nodes[: self.real]))
 
     def count(self, topology: Topology, pod_sets: Iterable[PodSet]) -> Count:
         """Return a count of some pod sets' pods, which is kept up to date from now on."""

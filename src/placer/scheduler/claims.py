@@ -15,10 +15,9 @@ from placer.kube.nodes import Node
 from placer.kube.objects import identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
 from placer.kube.pod_info import read_selector, selects
-from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object, PodSet
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 
 STORAGE = "storage.k8s.io"
 

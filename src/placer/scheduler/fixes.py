@@ -1,87 +1,104 @@
-"""The smallest change that would let pods run."""
+"""The words for each change to a pod that a fix can make."""
 
 from __future__ import annotations
 
-import copy
-from bisect import bisect_left
+from collections.abc import Container, Iterable
+from typing import TYPE_CHECKING, Any
 
-from placer.core.words import count
-from placer.kube import quantities
+from placer.core.locations import Route, dotted
+from placer.kube.affinity import Requirement
+from placer.kube.paths import get
+from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.taints import Taint
-from placer.scheduler.cache import EACH_NODE
-from placer.scheduler.cycle_state import CycleState
-from placer.scheduler.pod_sets import is_real
+from placer.kube.workloads import Workload
 from placer.yamltext.render import inline
 
-_MEBIBYTE = (1 << 20) * quantities.UNIT
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
-def _step(resource: str) -> int:
-    """Return the unit in which people write a resource."""
-    if resource == "cpu":
-        return quantities.MILLI
-    return (
-        _MEBIBYTE
-        if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-        else quantities.UNIT
-    )
+def toleration_lines(taints: Iterable[Taint]) -> list[str]:
+    """Return the items to paste into `tolerations`, after a warning for each taint that is rarely to be tolerated."""
+    taints = list(dict.fromkeys(taints))
+    cautions = [f"# Beware of {taint.key}: {taint.caution}." for taint in taints if taint.caution]
+    return [*cautions, *(f"- {inline(taint.toleration().data())}" for taint in taints)]
 
 
-def rounded(resource: str, amount: int) -> str:
-    """Spell an amount, rounded down to the unit in which people write it."""
-    return quantities.spell(amount - amount % _step(resource) or amount)
+class Steps:
+    """The steps of a fix, as words. A check's `Repair` also makes their edits."""
 
+    def __init__(self, workload: Workload, labels: Container[str] = (), *, is_manifest: bool = True) -> None:
+        self.workload = workload
+        self.labels = labels
+        """Each label that some node has."""
+        self.is_whole = True
+        """Whether editing the object takes every step."""
+        self.needs_cluster = False
+        """Whether no change to the pod would rightly do."""
+        self._is_manifest = is_manifest
+        self._words: list[str] = []
 
-def toleration(taint: Taint) -> str:
-    """Return the fix for a taint, which is not always to tolerate it."""
-    if taint.caution:
-        return f"use other nodes, as {taint.caution}"
-    return f"if it is meant for these nodes, add to its tolerations:\n  - {inline(taint.toleration().data())}"
+    @property
+    def text(self) -> str:
+        """All of the steps. Indented lines are YAML to paste."""
+        return "\nand ".join(dict.fromkeys(self._words))
 
+    def place(self, field: str) -> str:
+        """Name a field. A live pod's is not where its controller's manifest has it."""
+        return dotted(self.workload.field_route(field) or self.workload.route) if self._is_manifest else f"its {field}"
 
-def capacity(rules: CycleState, resource: str, node: int, missing: int) -> str:
-    """Return the ways to fit some more pods that lack one resource: ask for less, or add nodes like one."""
-    ways = []
-    if (request := _largest_request(rules, resource, missing)) > 0:
-        ways.append(f"lower its request for {resource} to {quantities.spell(request)}")
-    if rules.pod_set.is_tied:
-        ways.append(f"free some {resource} on the node, or give it a priority class that preempts other pods")
-    elif each := _room_when_empty(rules, node):
-        ways.append(f"add {count(-(-missing // each), 'node')} like {rules.state.nodes[node].name}")
-    else:
-        ways.append("add larger nodes")
-    return ", or ".join(ways)
+    def _say(self, *lines: str) -> None:
+        self._words.append("\n".join(lines))
 
+    def _addition(self, field: str, lines: list[str]) -> list[str]:
+        route = self.workload.field_route(field)
+        if route is None:
+            return [f"this kind has no {field}, so it cannot be changed here"]
+        if get(self.workload.obj, route) or not self._is_manifest:
+            return [f"add to {self.place(field)}:", *(f"  {line}" for line in lines)]
+        return [f"add to {dotted(route[:-1])}:", f"  {route[-1]}:", *(f"    {line}" for line in lines)]
 
-def _room_when_empty(rules: CycleState, node: int) -> int:
-    """Return how many of the pods a node would take if it had only its DaemonSets' pods."""
-    state, pod_set = rules.state, rules.pod_set
-    daemons = [(each, number) for each, number in state.pods[node].items() if each.is_tied]
-    room = min(
-        (state.allocatable(node, name) - sum(each.takes.get(name, 0) * number for each, number in daemons)) // amount
-        for name, amount in pod_set.takes.items()
-        if is_real(name)
-    )
-    return max(0, min(room, 1) if any(pod_set in pods.pod_sets for pods, _ in rules.barriers) else room)
+    def by_hand(self, words: str) -> Self:
+        """Add a step that only a person can take."""
+        self._say(words)
+        self.is_whole = False
+        return self
 
+    def in_cluster(self, words: str) -> Self:
+        """Add a step for the nodes, where changing the pod would leave one that cannot work or that does harm."""
+        self.needs_cluster = True
+        return self.by_hand(words)
 
-def _largest_request(rules: CycleState, resource: str, missing: int) -> int:
-    """Return the most of a resource that each pod can ask for if all are to fit; 0 if that alone does not do it."""
-    state, pod_set = rules.state, rules.pod_set
-    is_shared = any(pods.topology.key != EACH_NODE and not pods.topology.is_per_node for pods, _ in rules.barriers)
-    if not rules.is_plain or is_shared or pod_set.is_tied or pod_set.members:
-        return 0
-    others = copy.copy(rules)
-    others.requests = [each for each in rules.requests if each[2].key != resource]
-    free, step, nodes_of = state.free(resource), _step(resource), dict(state.nodes_of(pod_set))
-    with state.trying():
-        for node, number in nodes_of.items():
-            state.add(pod_set, node, -number)
-        places = [(free[node], room) for node in range(len(free)) if free[node] >= step and (room := others.room(node))]
-    wanted = missing + sum(nodes_of.values())
+    def tolerate(self, taints: Iterable[Taint]) -> Self:
+        """Add a toleration for each taint."""
+        self._say(*self._addition(TOLERATIONS, toleration_lines(taints)))
+        return self
 
-    def is_too_much(steps: int) -> bool:
-        return sum([min(room, left // (steps * step)) for left, room in places]) < wanted
+    def set_label(self, field: str, key: str, value: str) -> Self:
+        """Make the selector, or each term that looks at a key, ask for one value of it."""
+        if field == SELECTOR:
+            self._say(f"set in {self.place(field)}:", f"  {inline(key)}: {inline(value)}")
+        else:
+            expression = inline(Requirement(key, "In", (value,)).data())
+            self._say(f"replace the expressions on {key} in {self.place(field)} with:", f"  - {expression}")
+        return self
 
-    most = min(pod_set.takes[resource], max((left for left, _ in places), default=0), step << 40) // step
-    return bisect_left(range(1, most + 1), True, key=is_too_much) * step
+    def drop_label(self, field: str, key: str) -> Self:
+        """Make the selector or the required affinity stop looking at a key."""
+        self._say(f"remove {key} from {self.place(field)}")
+        return self
+
+    def put(self, route: Route, value: Any, words: str = "") -> Self:
+        """Set one value."""
+        self._say(words)
+        return self
+
+    def remove(self, route: Route, words: str = "") -> Self:
+        """Take one entry out."""
+        self._say(words)
+        return self
+
+    def move(self, route: Route, destination: Route, words: str = "") -> Self:
+        """Move or rename an entry, adding it to any map or list that is there already."""
+        self._say(words)
+        return self

@@ -12,7 +12,8 @@ from placer.kube.pod_info import Constraints, NodeRequirements, operating_system
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.pools.targets import NodeTemplate, Target
-from placer.scheduler.filters import judge, labels_fit
+from placer.scheduler.filters import judge
+from placer.scheduler.plugins.node_affinity import labels_fit
 
 ImageFacts = Callable[[str], Iterable[str] | None]
 """Gives an image's platforms, such as `linux/arm/v7`, or None if they are not known."""

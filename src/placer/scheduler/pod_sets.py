@@ -13,7 +13,7 @@ from placer.kube import kinds, quantities
 from placer.kube.paths import as_list, get
 from placer.kube.pod_info import Disk, HostPort, PodInfo, PodTerm
 from placer.kube.workloads import Workload, workloads
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Reason
 
 Object = dict[str, Any]
 

@@ -19,11 +19,11 @@ class Eviction(Struct, frozen=True):
     victims: list[PodSet]
 
 
-def find_victims(rules: CycleState, nodes: list[int], random: Random) -> Eviction | None:
+def find_victims(cycle: CycleState, nodes: list[int], random: Random) -> Eviction | None:
     """Return the cheapest way to fit a pod on one of some nodes. Nothing is changed."""
     found = []
     for node in random.sample(nodes, len(nodes)):
-        if not rules.standings[node].blockers and (victims := _victims(rules, node, random)):
+        if not cycle.results[node].blockers and (victims := _victims(cycle, node, random)):
             found.append(Eviction(node, victims))
             if len(found) == _ENOUGH_CANDIDATES:
                 break
@@ -35,29 +35,29 @@ def _cost(eviction: Eviction) -> tuple[int, ...]:
     return priorities[0], len(priorities), sum(priorities)
 
 
-def _victims(rules: CycleState, node: int, random: Random) -> list[PodSet]:
+def _victims(cycle: CycleState, node: int, random: Random) -> list[PodSet]:
     """Take all lesser pods off a node, then put back as many as leave room, as the scheduler does."""
-    state = rules.state
-    state.work += 1
-    lesser = {each: number for each, number in state.pods[node].items() if each.priority < rules.pod_set.priority}
+    cache = cycle.cache
+    cache.work += 1
+    lesser = {each: number for each, number in cache.pods[node].items() if each.priority < cycle.pod_set.priority}
     if not lesser:
         return []
-    for free, amount, obstacle in rules.requests:
-        if free[node] + sum([each.takes.get(obstacle.key, 0) * number for each, number in lesser.items()]) < amount:
+    for request in cycle.requests:
+        freed = sum([each.takes.get(request.key, 0) * number for each, number in lesser.items()])
+        if request.free[node] + freed < request.amount:
             return []
-    # An affinity is never mended by eviction: the scheduler does not even try such a node.
-    if any(count.pods and not count.at(node) for count in rules.attractions):
+    if any(test.bars_preemption(node) for test in cycle.tests):
         return []
-    with state.trying():
+    with cache.trying():
         for pod_set, number in lesser.items():
-            state.add(pod_set, node, -number)
-        if rules.obstacle(node):
+            cache.add(pod_set, node, -number)
+        if cycle.obstacle(node):
             return []
         pods = [pod_set for pod_set, number in lesser.items() for _ in range(number)]
         victims = []
         for pod_set in sorted(pods, key=lambda each: (-each.priority, random.random())):
-            state.add(pod_set, node)
-            if rules.obstacle(node):
-                state.add(pod_set, node, -1)
+            cache.add(pod_set, node)
+            if cycle.obstacle(node):
+                cache.add(pod_set, node, -1)
                 victims.append(pod_set)
         return victims

@@ -18,7 +18,9 @@ from placer.pools.instances import table, templates
 from placer.pools.instances import table as type_labels
 from placer.pools.supply import Capacity
 from placer.pools.targets import Caveat, Description, LabelValues, NodeTemplate, PoolTemplates, label_values, target
-from placer.scheduler.filters import FilterResult, judge, term_fit
+from placer.scheduler.filters import judge
+from placer.scheduler.plugins.node_affinity import term_fit
+from placer.scheduler.reasons import FilterResult
 
 _COMMON_ACCELERATORS = ("nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu")
 _GENERATED = "generated"

@@ -15,11 +15,11 @@ from placer.scheduler.cache import SchedulerCache
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.plugins.volume_binding import Storage
 from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.preemption import find_victims
 from placer.scheduler.scalable_pools import ScalablePool
 from placer.scheduler.scores import NodeRanker, Scorer, TieBreaker
-from placer.scheduler.volumes import Storage
 
 MOST_PODS = 150_000
 """The most that Kubernetes supports, and so the most that one trial places one by one."""
@@ -51,19 +51,19 @@ class Preempted(NamedTuple):
 
 
 class Scheduler:
-    """Places pods on one state."""
+    """Places pods on one cache."""
 
     def __init__(
         self, cluster_state: ClusterState, claims: Claims, node_set: NodeSet, newcomers: Sequence[PodSet]
     ) -> None:
         self.node_set = node_set
-        self.state = SchedulerCache(cluster_state, node_set.nodes, (*newcomers, *node_set.daemons))
-        self.storage = Storage(self.state, claims)
+        self.cache = SchedulerCache(cluster_state, node_set.nodes, (*newcomers, *node_set.daemons))
+        self.storage = Storage(self.cache, claims)
         self.scaler = Scaler(
-            self.state, node_set.pools, daemons=node_set.daemons, rules_of=self.rules, excluded=node_set.excluded
+            self.cache, node_set.pools, daemons=node_set.daemons, cycle_of=self.cycle, excluded=node_set.excluded
         )
-        self._lowest_priority = min([cluster_state.lowest_priority, *(each.priority for each in self.state.newcomers)])
-        self._rules: dict[PodSet, CycleState] = {}
+        self._lowest_priority = min([cluster_state.lowest_priority, *(each.priority for each in self.cache.newcomers)])
+        self._cycles: dict[PodSet, CycleState] = {}
         self._scorers: dict[PodSet, Scorer] = {}
         self.begin(TieBreaker(Random(0), 0))
 
@@ -75,13 +75,13 @@ class Scheduler:
         self.last_node = 0
         """Where the latest pod went."""
         self._choosers: dict[PodSet, NodeRanker] = {}
-        self.state.freed.clear()
+        self.cache.freed.clear()
 
-    def rules(self, pod_set: PodSet) -> CycleState:
+    def cycle(self, pod_set: PodSet) -> CycleState:
         """Return a pod set's filters."""
-        if pod_set not in self._rules:
-            self._rules[pod_set] = CycleState(self.state, self.storage, pod_set)
-        return self._rules[pod_set]
+        if pod_set not in self._cycles:
+            self._cycles[pod_set] = CycleState(self.cache, self.storage, pod_set)
+        return self._cycles[pod_set]
 
     def can_preempt(self, pod_set: PodSet) -> bool:
         """Whether any pod might have to give way to these."""
@@ -89,46 +89,47 @@ class Scheduler:
 
     def place(self, pod_set: PodSet, number: int, only: int | None = None) -> int:
         """Place up to a number of pods, on one node if it is given, and return how many found room."""
-        rules, state = self.rules(pod_set), self.state
+        cycle, cache = self.cycle(pod_set), self.cache
         left, is_full = number, False
         while left and self.steps < MOST_PODS:
             self.steps += 1
-            if rules.claims:
-                self.storage.bind_early(pod_set, self.tie_breaker.random)
-            node = None if is_full else self._fitting(rules, only, left)
-            batch = left // (_PASSES * len(state.nodes) + 1)
+            for test in cycle.tests:
+                test.prepare(self.tie_breaker.random)
+            node = None if is_full else self._fitting(cycle, only, left)
+            batch = left // (_PASSES * len(cache.nodes) + 1)
             if node is None and not is_full:
-                node, batch = self._preempt(rules, only), 1
+                node, batch = self._preempt(cycle, only), 1
             if node is None and only is None and not pod_set.pod.needs.node_name:
-                node, batch, is_full = self.scaler.grow(rules, left), left, rules.is_plain
+                node, batch, is_full = self.scaler.grow(cycle, left), left, cycle.is_plain
             if node is None:
                 break
             # No cluster holds so many. Once their rules have let some onto every node, it is enough to fill the nodes.
-            is_flood = number > MOST_PODS and number - left > _PASSES * len(state.nodes)
-            batch = max(1, min(batch, rules.room(node))) if batch > 1 and (rules.is_plain or is_flood) else 1
-            state.add(pod_set, node, batch)
-            if rules.claims:
-                self.storage.bind(pod_set, node)
+            is_flood = number > MOST_PODS and number - left > _PASSES * len(cache.nodes)
+            is_flood = is_flood and all(test.is_bounded for test in cycle.tests)
+            batch = max(1, min(batch, cycle.room(node))) if batch > 1 and (cycle.is_plain or is_flood) else 1
+            cache.add(pod_set, node, batch)
+            for test in cycle.tests:
+                test.reserve(node)
             left, self.last_node = left - batch, node
         return number - left
 
-    def _fitting(self, rules: CycleState, only: int | None, waiting: int) -> int | None:
+    def _fitting(self, cycle: CycleState, only: int | None, waiting: int) -> int | None:
         if only is not None:
-            return None if rules.obstacle(only) else only
-        pod_set = rules.pod_set
+            return None if cycle.obstacle(only) else only
+        pod_set = cycle.pod_set
         if pod_set not in self._choosers:
             if pod_set not in self._scorers:
-                self._scorers[pod_set] = Scorer(rules)
-            self._choosers[pod_set] = NodeRanker(rules, self._scorers[pod_set], self.tie_breaker)
+                self._scorers[pod_set] = Scorer(cycle)
+            self._choosers[pod_set] = NodeRanker(cycle, self._scorers[pod_set], self.tie_breaker)
         return self._choosers[pod_set].best(waiting)
 
-    def _preempt(self, rules: CycleState, only: int | None) -> int | None:
-        if not self.can_preempt(rules.pod_set):
+    def _preempt(self, cycle: CycleState, only: int | None) -> int | None:
+        if not self.can_preempt(cycle.pod_set):
             return None
-        nodes = list(range(len(self.state.nodes))) if only is None else [only]
-        if (eviction := find_victims(rules, nodes, self.tie_breaker.random)) is None:
+        nodes = list(range(len(self.cache.nodes))) if only is None else [only]
+        if (eviction := find_victims(cycle, nodes, self.tie_breaker.random)) is None:
             return None
         for victim in eviction.victims:
-            self.state.add(victim, eviction.node, -1)
-            self.preempted.append(Preempted(victim, eviction.node, rules.pod_set))
+            self.cache.add(victim, eviction.node, -1)
+            self.preempted.append(Preempted(victim, eviction.node, cycle.pod_set))
         return eviction.node

@@ -17,7 +17,9 @@ from placer.kube.pod_info import PodTerm, pod_term, read_selector
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, tolerated
 from placer.scheduler.cache import UNLIMITED, Column, Count
-from placer.scheduler.cycle_state import CycleState, selected_by
+from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.framework import CountTest
+from placer.scheduler.plugins.pod_topology_spread import skews
 from placer.scheduler.pod_sets import SCORED_CPU, SCORED_MEMORY
 
 _FULL = 100
@@ -38,18 +40,18 @@ def _weighted(rules: object) -> list[tuple[int, dict[str, object]]]:
 class Scorer:
     """Scores nodes for one pod set. Images on nodes, and other pods' preferences, are left out."""
 
-    def __init__(self, rules: CycleState) -> None:
-        state, pod_set = rules.state, rules.pod_set
-        self._state, self._tolerations = state, pod_set.pod.needs.tolerations
+    def __init__(self, cycle: CycleState) -> None:
+        cache, pod_set = cycle.cache, cycle.pod_set
+        self._cache, self._tolerations = cache, pod_set.pod.needs.tolerations
         affinity = as_map(pod_set.workload.field(AFFINITY))
         self._terms = [
             (weight, read_term(item.get("preference"))) for weight, item in _weighted(affinity.get("nodeAffinity"))
         ]
-        self._likes = state.column(
-            (Scorer, tuple(self._terms), self._tolerations), lambda: Column(self._liking, len(state.nodes))
+        self._likes = cache.column(
+            (Scorer, tuple(self._terms), self._tolerations), lambda: Column(self._liking, len(cache.nodes))
         ).values
         self._resources = [
-            (state.free(name), self._sizes(name), pod_set.takes.get(name, 0))
+            (cache.free(name), self._sizes(name), pod_set.takes.get(name, 0))
             for name in (SCORED_CPU, SCORED_MEMORY, "cpu", "memory")
         ]
         self._is_balanced = "cpu" in pod_set.takes or "memory" in pod_set.takes
@@ -57,27 +59,27 @@ class Scorer:
         for field, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
             for weight, item in _weighted(affinity.get(field)):
                 term = pod_term(as_map(item.get("podAffinityTerm")), pod_set.labels)
-                pods = selected_by(state, term, pod_set.owner.namespace)
-                self._pulls.append((sign * weight, state.count(state.topology(term.topology_key), pods)))
-        soft = rules.spread([each for each in pod_set.pod.spread if not each.is_required])
+                pods = cache.selected_by(term, pod_set.owner.namespace)
+                self._pulls.append((sign * weight, cache.count(cache.topology(term.topology_key), pods)))
+        soft = skews(cycle, [each for each in pod_set.pod.spread if not each.is_required])
         self._spread = [(each.pods, each.rule.max_skew) for each in soft]
         self._needs_keys = bool(soft)
         if not pod_set.pod.spread and pod_set.owner.kind in _SPREAD_BY_DEFAULT and pod_set.labels:
             selector = read_selector({"matchLabels": dict(pod_set.labels)})
-            siblings = selected_by(state, PodTerm("", selector), pod_set.owner.namespace)
-            self._spread = [(state.count(state.topology(key), siblings), skew) for key, skew in _DEFAULT_SKEWS.items()]
+            siblings = cache.selected_by(PodTerm("", selector), pod_set.owner.namespace)
+            self._spread = [(cache.count(cache.topology(key), siblings), skew) for key, skew in _DEFAULT_SKEWS.items()]
         self.counts = [*(count for _, count in self._pulls), *(count for count, _ in self._spread)]
         """All that the score depends on beyond a node's own use."""
 
     def _sizes(self, resource: str) -> list[int]:
-        state = self._state
-        return state.column(
-            (Scorer, resource.strip()), lambda: Column(lambda node: state.allocatable(node, resource), len(state.nodes))
+        cache = self._cache
+        return cache.column(
+            (Scorer, resource.strip()), lambda: Column(lambda node: cache.allocatable(node, resource), len(cache.nodes))
         ).values
 
     def _liking(self, place: int) -> tuple[int, int]:
         """Return the weight of the preferences that a node meets, and how many taints would rather keep it off."""
-        node = self._state.nodes[place]
+        node = self._cache.nodes[place]
         weight = sum(
             weight
             for weight, term in self._terms
@@ -105,7 +107,7 @@ class Scorer:
         """Return the best of some nodes that fit. Scores that are within `noise` count as a tie."""
         if len(nodes) == 1:
             return nodes[0]
-        self._state.work += len(nodes)
+        self._cache.work += len(nodes)
         totals = [self._room_score(node) + random.random() * noise for node in nodes]
         for weight, scores in self._relative_scores(nodes):
             totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
@@ -165,26 +167,26 @@ class NodeRanker:
     A node that has changed is ranked again when it comes to the top. All nodes are tried before a pod is given up.
     """
 
-    def __init__(self, rules: CycleState, scorer: Scorer, tie_breaker: TieBreaker) -> None:
-        self._rules, self._scorer, self._tie_breaker = rules, scorer, tie_breaker
-        self._state = rules.state
-        counts = (*(pods for pods, _ in rules.barriers), *rules.attractions, *(each.pods for each in rules.skews))
+    def __init__(self, cycle: CycleState, scorer: Scorer, tie_breaker: TieBreaker) -> None:
+        self._cycle, self._scorer, self._tie_breaker = cycle, scorer, tie_breaker
+        self._cache = cycle.cache
+        counts = [each.pods for each in cycle.tests_of(CountTest)]
         shared = [each.topology for each in (*counts, *scorer.counts) if not each.topology.is_per_node]
-        self._topologies = {each.key: self._state.topology(each.key).values for each in shared}
+        self._topologies = {each.key: self._cache.topology(each.key).values for each in shared}
         self._heaps: dict[tuple[str | None, ...], list[_Entry]] = {}
         self._ranked: dict[int, int] = {}
         """The stamp of each node's newest entry."""
         self._seen = self._picks_left = 0
-        self._generation = self._state.generation
+        self._generation = self._cache.generation
 
     def best(self, waiting: int) -> int | None:
         """Return the node that the scheduler would choose for the first of some pods, or None if none fits."""
-        rules, state = self._rules, self._state
-        if len(state.nodes) <= _FEW_NODES:
-            nodes = [node for node in range(len(state.nodes)) if not rules.obstacle(node)]
+        cycle, cache = self._cycle, self._cache
+        if len(cache.nodes) <= _FEW_NODES:
+            nodes = [node for node in range(len(cache.nodes)) if not cycle.obstacle(node)]
         else:
-            nodes = self._shortlist() if self._picks_left > 0 and self._generation == state.generation else []
-            for size in (max(_SMALLEST_SAMPLE, waiting * _NODES_PER_PICK), len(state.nodes)):
+            nodes = self._shortlist() if self._picks_left > 0 and self._generation == cache.generation else []
+            for size in (max(_SMALLEST_SAMPLE, waiting * _NODES_PER_PICK), len(cache.nodes)):
                 if not nodes:
                     is_whole = self._rebuild(size)
                     nodes = self._shortlist()
@@ -196,8 +198,8 @@ class NodeRanker:
     def _rebuild(self, size: int) -> bool:
         """Rank a number of nodes that have room, and return whether that took all of the nodes."""
         self._heaps, self._ranked = {}, {}
-        self._seen, self._generation = len(self._state.freed), self._state.generation
-        total, found = len(self._state.nodes), 0
+        self._seen, self._generation = len(self._cache.freed), self._cache.generation
+        total, found = len(self._cache.nodes), 0
         start = self._tie_breaker.random.randrange(total)
         # A step with no factor in common with the total visits every node, and not only neighbours in a list.
         step = next(each for each in itertools.count(total * 5 // 8) if gcd(each, total) == 1)
@@ -210,13 +212,13 @@ class NodeRanker:
         return True
 
     def _rank(self, node: int) -> bool:
-        stamp = self._state.stamps[node]
-        if self._rules.standings[node].blockers or self._ranked.get(node) == stamp:
+        stamp = self._cache.stamps[node]
+        if self._cycle.results[node].blockers or self._ranked.get(node) == stamp:
             return False
         self._ranked[node] = stamp
-        self._state.work += 1
-        for free, amount, _ in self._rules.requests:
-            if free[node] < amount:
+        self._cache.work += 1
+        for request in self._cycle.requests:
+            if request.free[node] < request.amount:
                 return False
         rank = -self._scorer.rough(node) - self._tie_breaker.random.random() * self._tie_breaker.noise
         heap = self._heaps.setdefault(tuple([each[node] for each in self._topologies.values()]), [])
@@ -224,7 +226,7 @@ class NodeRanker:
         return True
 
     def _shortlist(self) -> list[int]:
-        freed = self._state.freed
+        freed = self._cache.freed
         for node in freed[self._seen :]:
             self._rank(node)
         self._seen = len(freed)
@@ -234,10 +236,10 @@ class NodeRanker:
     def _top(self, heap: list[_Entry]) -> int | None:
         while heap:
             _, node, stamp = heap[0]
-            if stamp != self._state.stamps[node]:
+            if stamp != self._cache.stamps[node]:
                 heappop(heap)
                 self._rank(node)
-            elif (obstacle := self._rules.obstacle(node)) is None:
+            elif (obstacle := self._cycle.obstacle(node)) is None:
                 return node
             elif obstacle.key in self._topologies:
                 return None

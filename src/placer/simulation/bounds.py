@@ -6,17 +6,19 @@ and each that could help another is taken to be there. A shortfall is therefore 
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.kube.labels import HOSTNAME, ZONE
+from placer.kube.labels import HOSTNAME
 from placer.scheduler.autoscaler import Offer
 from placer.scheduler.cache import EACH_NODE, UNLIMITED, WHOLE_CLUSTER, Count
-from placer.scheduler.causes import Cause
-from placer.scheduler.cycle_state import CycleState, Skew
+from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.plugins.inter_pod_affinity import Attraction
+from placer.scheduler.plugins.pod_topology_spread import Skew
 from placer.scheduler.pod_sets import ExistingPod, PodSet
 from placer.scheduler.scheduler import Scheduler
 from placer.simulation.controllers import Ledger
@@ -32,49 +34,47 @@ _MOST_HURDLES = 64
 
 def possible_victims(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[tuple[PodSet, int]]:
     """Return pod sets with their nodes, and add the victims' successors, which may preempt in turn, to the arrivals."""
-    state, found = scheduler.state, dict[tuple[PodSet, int], None]()
+    cache, found = scheduler.cache, dict[tuple[PodSet, int], None]()
     while preempters := [each for each in arrivals if scheduler.can_preempt(each)]:
         if len(arrivals) > _FEW_PREEMPTORS:
             # With so many, it is not worth asking where each may go.
             highest = max(each.priority for each in preempters)
-            pairs = [(each, node) for node, pods in enumerate(state.pods) for each in pods if each.priority < highest]
+            pairs = [(each, node) for node, pods in enumerate(cache.pods) for each in pods if each.priority < highest]
         else:
             demands = _demands(scheduler, arrivals)
-            pairs = [pair for each in preempters for pair in _in_the_way(scheduler.rules(each), demands)]
+            pairs = [pair for each in preempters for pair in _in_the_way(scheduler.cycle(each), demands)]
         if not (new := [pair for pair in dict.fromkeys(pairs) if pair not in found]):
             break
         for pod_set, node in new:
             found[pod_set, node] = None
             if pod_set.is_recreated:
-                arrivals[pod_set] += state.pods[node][pod_set]
+                arrivals[pod_set] += cache.pods[node][pod_set]
     return list(found)
 
 
 def _demands(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[Counter[str]]:
     """Return how much the pods that may come could ask of each node."""
-    demands = [Counter[str]() for _ in scheduler.state.nodes]
+    demands = [Counter[str]() for _ in scheduler.cache.nodes]
     for pod_set, number in arrivals.items():
-        rules = scheduler.rules(pod_set)
-        exclusive = [pods.domains for pods, _ in rules.barriers if pod_set in pods.pod_sets]
-        for node, standing in enumerate(rules.standings):
-            if not standing.blockers:
+        cycle = scheduler.cycle(pod_set)
+        exclusive = [each.pods.domains for each in cycle.barriers if each.repels_itself]
+        for node, result in enumerate(cycle.results):
+            if not result.blockers:
                 most = 1 if pod_set.is_tied or any(each[node] is not None for each in exclusive) else number
                 for name, amount in pod_set.takes.items():
                     demands[node][name] += amount * most
     return demands
 
 
-def _in_the_way(rules: CycleState, demands: list[Counter[str]]) -> Iterator[tuple[PodSet, int]]:
+def _in_the_way(cycle: CycleState, demands: list[Counter[str]]) -> Iterator[tuple[PodSet, int]]:
     """Yield the lesser pods that a pod set's pod might evict. On a node with room for all, that is few of them."""
-    counted = (*(pods for pods, _ in rules.barriers), *(each.pods for each in rules.skews))
-    rivals = {pod_set for each in counted for pod_set in each.pod_sets}
-    for node, pods in enumerate(rules.state.pods):
-        if rules.standings[node].blockers:
+    is_rival = functools.cache(lambda other: any(test.is_rival(other) for test in cycle.tests))
+    for node, pods in enumerate(cycle.cache.pods):
+        if cycle.results[node].blockers:
             continue
-        is_tight = any(free[node] < demands[node][obstacle.key] for free, _, obstacle in rules.requests)
+        is_tight = any(each.free[node] < demands[node][each.key] for each in cycle.requests)
         for pod_set in pods:
-            shares_a_limit = rules.claims and (pod_set.claims or pod_set.claim_templates)
-            if pod_set.priority < rules.pod_set.priority and (is_tight or shares_a_limit or pod_set in rivals):
+            if pod_set.priority < cycle.pod_set.priority and (is_tight or is_rival(pod_set)):
                 yield pod_set, node
 
 
@@ -97,9 +97,9 @@ class Headroom(Struct, frozen=True):
 
 def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
     """Return what all pools together could add for a pod set."""
-    rules, scaler = scheduler.rules(pod_set), scheduler.scaler
+    cycle, scaler = scheduler.cycle(pod_set), scheduler.scaler
     offers = [] if pod_set.is_tied or pod_set.pod.needs.node_name else scaler.offers(pod_set.pod.needs, at_start=True)
-    rooms = {offer: room for offer in offers if (room := _room(scheduler, rules, offer))}
+    rooms = {offer: room for offer in offers if (room := _room(scheduler, cycle, offer))}
     total = 0
     for name, pool in scaler.at_start.items():
         own = {offer: room for offer, room in rooms.items() if offer.pool == name}
@@ -114,20 +114,17 @@ def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
     return Headroom(total, list(rooms))
 
 
-def _room(scheduler: Scheduler, rules: CycleState, offer: Offer) -> int:
+def _room(scheduler: Scheduler, cycle: CycleState, offer: Offer) -> int:
     """Return how many pods a new node could take, at its largest and with any label that is not known."""
-    with scheduler.state.trying():
+    with scheduler.cache.trying():
         place = scheduler.scaler.add(
             offer._replace(node=replace(offer.node, capacity={"pods": UNLIMITED, **offer.node.ceiling}))
         )
-        if room := rules.room(place):
+        if room := cycle.room(place):
             return room
-        for obstacle in rules.obstacles(place):
-            if obstacle.cause in (Cause.SPREAD, Cause.POD_AFFINITY):
-                continue
-            if obstacle.cause is not Cause.VOLUME_ZONE or ZONE in offer.node.labels:
-                return 0
-        return min(free[place] // amount for free, amount, _ in rules.requests)
+        if cycle.results[place].blockers or any(test.rules_out(place) for test in cycle.failed(place)):
+            return 0
+        return cycle.spare(place)
 
 
 class Cap(Struct, frozen=True):
@@ -156,49 +153,51 @@ def _by_domain(rooms: dict[int, int], domains: Sequence[str | None]) -> Counter[
 
 
 class BestCase:
-    """Takes all pods that may leave off a scheduler's state. The caller rewinds it afterwards."""
+    """Takes all pods that may leave off a scheduler's cache. The caller rewinds it afterwards."""
 
-    def __init__(self, ledger: Ledger, tasks: Sequence[Rollout]) -> None:
-        self.ledger, self.scheduler, self.state = ledger, ledger.scheduler, ledger.scheduler.state
+    def __init__(self, ledger: Ledger, rollouts: Sequence[Rollout]) -> None:
+        self.ledger, self.scheduler, self.cache = ledger, ledger.scheduler, ledger.scheduler.cache
         self.arrivals = Counter[PodSet]()
         """How many pods of each pod set may be placed at some time."""
         self.lifted: dict[PodSet, Counter[int]] = {}
         """The pods that may leave, by node."""
         # A pod that is not known of could satisfy an affinity or even out a spread.
-        is_vague = any(task.hopes or task.replicas is None for task in tasks)
-        self._knows_all_pods = not is_vague and not self.state.cluster_state.snapshot.gap("", "Pod")
+        is_vague = any(rollout.hopes or rollout.replicas is None for rollout in rollouts)
+        self._knows_all_pods = not is_vague and not self.cache.cluster_state.snapshot.gap("", "Pod")
         self._preemptible: set[tuple[PodSet, int]] = set()
         self._rooms: dict[PodSet, dict[int, int]] = {}
         self._headrooms: dict[PodSet, Headroom] = {}
-        for task in tasks:
-            for pod_set in task.pod_sets():
+        for rollout in rollouts:
+            for pod_set in rollout.pod_sets():
                 self.arrivals[pod_set] += (
-                    sum(each.number for each in task.slots if each.pod_set is pod_set) or task.wanted
+                    sum(each.number for each in rollout.slots if each.pod_set is pod_set) or rollout.wanted
                 )
-            if task.unborn:
-                self.arrivals[task.old[-1].pod_set] += task.unborn
+            if rollout.unborn:
+                self.arrivals[rollout.old[-1].pod_set] += rollout.unborn
         for victim, own_namespace in possible_victims(self.scheduler, self.arrivals):
             self._preemptible.add((victim, own_namespace))
-            self._lift(victim, own_namespace, self.state.pods[own_namespace][victim])
-        for pod in (pod for task in tasks for pod in (*task.leaving(), *task.withdrawn)):
-            node = self.state.index.get(pod.node)
+            self._lift(victim, own_namespace, self.cache.pods[own_namespace][victim])
+        for pod in (pod for rollout in rollouts for pod in (*rollout.leaving(), *rollout.withdrawn)):
+            node = self.cache.index.get(pod.node)
             if node is None:
                 ledger.spend(ledger.quotas.charges(pod.pod_set), -1)
             elif (pod.pod_set, node) not in self._preemptible:
                 self._lift(pod.pod_set, node, 1)
 
     def _lift(self, pod_set: PodSet, node: int, number: int) -> None:
-        self.state.add(pod_set, node, -number)
+        self.cache.add(pod_set, node, -number)
         self.ledger.spend(self.ledger.quotas.charges(pod_set), -number)
         self.lifted.setdefault(pod_set, Counter())[node] += number
 
-    def most(self, task: Rollout) -> int:
-        """Return how many of the pods that a task needs can run at the most."""
-        ways = [task.slots]
-        if task.gang and task.gang.admissions:
+    def most(self, rollout: Rollout) -> int:
+        """Return how many of the pods that a rollout needs can run at the most."""
+        ways = [rollout.slots]
+        if rollout.gang and rollout.gang.admissions:
             left = self.ledger.left
             ways = [
-                list(each.tasks[task]) for each in task.gang.admissions if all(left(a) >= n for a, n in each.charges)
+                list(each.rollouts[rollout])
+                for each in rollout.gang.admissions
+                if all(left(a) >= n for a, n in each.charges)
             ]
         return max(map(self._most, ways), default=0)
 
@@ -209,40 +208,40 @@ class BestCase:
         total = 0
         for pod_set, own in by_pod_set.items():
             reach = self.reach(pod_set)
-            possible = sum(each.number for each in own if not each.node or self.state.index[each.node] in reach.rooms)
+            possible = sum(each.number for each in own if not each.node or self.cache.index[each.node] in reach.rooms)
             existing = sum(each.number for each in own if each.exists)
             total += min(possible, reach.most, existing + self.ledger.allowed(pod_set))
         return total
 
-    def is_deadlocked(self, task: Rollout) -> bool:
+    def is_deadlocked(self, rollout: Rollout) -> bool:
         """Whether some new pod cannot start while the old ones that wait for it are there."""
-        for slot, staying in task.hurdles(_MOST_HURDLES):
-            with self.state.trying():
+        for slot, staying in rollout.hurdles(_MOST_HURDLES):
+            with self.cache.trying():
                 kept = [pod for pod in staying if self._put_back(pod)]
                 arrivals, self._rooms, self._headrooms = self.arrivals.copy(), {}, {}
-                if task.rolling:
+                if rollout.rolling:
                     self.arrivals[slot.pod_set] = 0
                 is_stuck = not self._most([slot])
                 self.arrivals, self._rooms, self._headrooms = arrivals, {}, {}
                 for pod in kept:
-                    self.lifted[pod.pod_set][self.state.index[pod.node]] += 1
+                    self.lifted[pod.pod_set][self.cache.index[pod.node]] += 1
             if is_stuck:
                 return True
         return False
 
     def _put_back(self, pod: ExistingPod) -> bool:
-        node = self.state.index.get(pod.node)
+        node = self.cache.index.get(pod.node)
         if node is None or (pod.pod_set, node) in self._preemptible:
             return False
-        self.state.add(pod.pod_set, node)
+        self.cache.add(pod.pod_set, node)
         self.ledger.spend(self.ledger.quotas.charges(pod.pod_set), 1)
         self.lifted[pod.pod_set][node] -= 1
         return True
 
     def _plain_rooms(self, pod_set: PodSet) -> dict[int, int]:
         if pod_set not in self._rooms:
-            room = self.scheduler.rules(pod_set).room
-            self._rooms[pod_set] = {node: each for node in range(len(self.state.nodes)) if (each := room(node))}
+            room = self.scheduler.cycle(pod_set).room
+            self._rooms[pod_set] = {node: each for node in range(len(self.cache.nodes)) if (each := room(node))}
         return self._rooms[pod_set]
 
     def _headroom(self, pod_set: PodSet) -> Headroom:
@@ -252,39 +251,35 @@ class BestCase:
 
     def reach(self, pod_set: PodSet) -> UpperBound:
         """Return the most that a pod set can have, if it has the cluster to itself."""
-        rules, extra = self.scheduler.rules(pod_set), self._headroom(pod_set)
+        cycle, extra = self.scheduler.cycle(pod_set), self._headroom(pod_set)
         rooms, caps = self._plain_rooms(pod_set), []
-        most = self._volumes(rules, rooms) if not extra.pods else UNLIMITED
+        most = self._volumes(cycle, rooms) if not extra.pods else UNLIMITED
         is_closed = self._knows_all_pods and not extra.pods
-        if is_closed and rules.attractions:
-            rooms, within_one = self._attracted(rules, rooms)
+        if is_closed and cycle.tests_of(Attraction):
+            rooms, within_one = self._attracted(cycle, rooms)
             most = min(most, within_one)
-        for count, _ in rules.barriers:
-            if pod_set in count.pod_sets:
-                caps.append(
-                    Cap(
-                        count.domains,
-                        {each: 1 if each is not None else UNLIMITED for each in _by_domain(rooms, count.domains)},
-                    )
-                )
-        for skew in rules.skews * 2 if is_closed else ():
-            if cap := self._spread(rules, skew, rooms):
+        exclusive = [each.pods for each in cycle.barriers if each.repels_itself]
+        for count in exclusive:
+            domains = _by_domain(rooms, count.domains)
+            caps.append(Cap(count.domains, {each: 1 if each is not None else UNLIMITED for each in domains}))
+        for skew in cycle.tests_of(Skew) * 2 if is_closed else ():
+            if cap := self._spread(cycle, skew, rooms):
                 caps.append(cap)
                 rooms = {node: each for node, room in rooms.items() if (each := min(room, cap.most[cap.domains[node]]))}
         most = min(most, sum(rooms.values()) + extra.pods)
         for cap in caps:
             totals = _by_domain(rooms, cap.domains)
             most = min(most, sum(min(total, cap.most[each]) for each, total in totals.items()) + extra.pods)
-        for count, _ in rules.barriers if extra.pods else ():
-            if pod_set in count.pod_sets and (values := extra.domains(count.topology.key)) is not None:
+        for count in exclusive if extra.pods else ():
+            if (values := extra.domains(count.topology.key)) is not None:
                 own = _by_domain(rooms, count.domains)
                 most = min(most, own.pop(None, 0) + len((own.keys() | values) - count.pods.keys()))
         return UpperBound(rooms, caps, extra, most)
 
-    def _volumes(self, rules: CycleState, rooms: dict[int, int]) -> int:
+    def _volumes(self, cycle: CycleState, rooms: dict[int, int]) -> int:
         """Pods that each need a volume which exists cannot outnumber those; pods that share one must all reach it."""
-        most, nodes = UNLIMITED, self.state.nodes
-        for claim in rules.claims:
+        most, nodes = UNLIMITED, self.cache.nodes
+        for claim in cycle.claims:
             if claim.volume or claim.supply:
                 continue
             served = [
@@ -312,14 +307,15 @@ class BestCase:
         del totals[None]
         return +totals
 
-    def _attracted(self, rules: CycleState, rooms: dict[int, int]) -> tuple[dict[int, int], int]:
+    def _attracted(self, cycle: CycleState, rooms: dict[int, int]) -> tuple[dict[int, int], int]:
         """Return the nodes on which a pod's affinity could be met, and the most pods that it allows."""
-        counts = rules.attractions
-        helpers = [self._helpers(count, rules.pod_set) for count in counts]
+        attractions = cycle.tests_of(Attraction)
+        counts = [each.pods for each in attractions]
+        helpers = [self._helpers(count, cycle.pod_set) for count in counts]
         known = [each for each in helpers if each is not None]
         if len(known) < len(helpers):
             return rooms, UNLIMITED
-        if not rules.attracts_itself or any(count.pods for count in counts):
+        if not attractions[0].is_first:
             pairs = list(zip(counts, known, strict=True))
             return {
                 node: room for node, room in rooms.items() if all(count.domains[node] in own for count, own in pairs)
@@ -329,15 +325,13 @@ class BestCase:
         alone = [total for domain, total in helped.items() if domain not in known[0]]
         return rooms, sum(helped.values()) - sum(alone) + max(alone, default=0)
 
-    def _spread(self, rules: CycleState, skew: Skew, rooms: dict[int, int]) -> Cap | None:
-        count, pod_set, rule = skew.pods, rules.pod_set, skew.rule
+    def _spread(self, cycle: CycleState, skew: Skew, rooms: dict[int, int]) -> Cap | None:
+        count, pod_set, rule = skew.pods, cycle.pod_set, skew.rule
         if (ever := self._helpers(count, pod_set)) is None:
             return None
         own, counts_itself = _by_domain(rooms, count.domains), pod_set in count.pod_sets
         if counts_itself:
-            is_exclusive = any(
-                pod_set in each.pod_sets and each.topology.key == rule.topology_key for each, _ in rules.barriers
-            )
+            is_exclusive = any(each.repels_itself and each.key == rule.topology_key for each in cycle.barriers)
             ever.update(
                 {domain: min(room, 1 if is_exclusive else room, self.arrivals[pod_set]) for domain, room in own.items()}
             )

@@ -42,7 +42,7 @@ class Ledger:
     def spend(self, charges: Iterable[Charge], times: int) -> None:
         """Take from allowances, or give back if `times` is negative."""
         for allowance, amount in charges:
-            self.scheduler.state.assign(self._spent, allowance, self._spent.get(allowance, 0) + amount * times)
+            self.scheduler.cache.assign(self._spent, allowance, self._spent.get(allowance, 0) + amount * times)
 
     def allowed(self, pod_set: PodSet) -> int:
         """Return how many more pods of a pod set the API server would create."""
@@ -57,24 +57,24 @@ class Ledger:
 
     def delete(self, pod: ExistingPod) -> None:
         """Delete a pod, which may have been preempted or never placed."""
-        state = self.scheduler.state
-        nodes_of = state.nodes_of(pod.pod_set)
+        cache = self.scheduler.cache
+        nodes_of = cache.nodes_of(pod.pod_set)
         # One that was waiting at the start may have found a node since.
-        node = state.index.get(pod.node) if pod.node or len(pod.pod_set.members) > 1 else next(iter(nodes_of), None)
+        node = cache.index.get(pod.node) if pod.node or len(pod.pod_set.members) > 1 else next(iter(nodes_of), None)
         if node is not None and node in nodes_of:
-            state.add(pod.pod_set, node, -1)
+            cache.add(pod.pod_set, node, -1)
         self.spend(self.quotas.charges(pod.pod_set), -1)
         if len(pod.pod_set.members) == 1:
             self.deleted.add(pod.pod_set)
 
     def by_dispensability(self, pods: Sequence[ExistingPod], related: Iterable[PodSet]) -> list[ExistingPod]:
         """Sort pods so that the last is the one that a ReplicaSet deletes first."""
-        state, crowds = self.scheduler.state, Counter[str]()
+        cache, crowds = self.scheduler.cache, Counter[str]()
         for pod_set in dict.fromkeys(related):
-            crowds.update({state.nodes[node].name: number for node, number in state.nodes_of(pod_set).items()})
+            crowds.update({cache.nodes[node].name: number for node, number in cache.nodes_of(pod_set).items()})
         chance = self.scheduler.tie_breaker.random.random
         return sorted(
-            pods, key=lambda each: (each.node not in state.index, not each.is_ready, crowds[each.node], chance())
+            pods, key=lambda each: (each.node not in cache.index, not each.is_ready, crowds[each.node], chance())
         )
 
 
@@ -89,11 +89,11 @@ class Stall(Struct, frozen=True):
 
 
 class Controller:
-    """Works through a task's slots."""
+    """Works through a rollout's slots."""
 
-    def __init__(self, ledger: Ledger, task: Rollout, slots: Sequence[PendingPods] | None = None) -> None:
-        self.ledger, self.task = ledger, task
-        self.missing = {slot: slot.number for slot in (task.slots if slots is None else slots)}
+    def __init__(self, ledger: Ledger, rollout: Rollout, slots: Sequence[PendingPods] | None = None) -> None:
+        self.ledger, self.rollout = ledger, rollout
+        self.missing = {slot: slot.number for slot in (rollout.slots if slots is None else slots)}
         self._uncreated = {slot: slot.number for slot in self.missing if not slot.exists}
         self._replaced: set[PendingPods] = set()
         self._has_begun = False
@@ -122,7 +122,7 @@ class Controller:
             return True
         stuck = 0
         for slot in list(self.missing):
-            if slot.waits and stuck >= self.task.window:
+            if slot.waits and stuck >= self.rollout.window:
                 continue
             if slot.is_passing and slot.pod_set in self.ledger.deleted:
                 del self.missing[slot]
@@ -141,10 +141,12 @@ class Controller:
         return has_changed
 
     def _begin(self) -> bool:
-        task, self._has_begun = self.task, True
-        going = list(task.old)
-        if task.surplus:
-            going += self.ledger.by_dispensability(task.kept, (each.pod_set for each in task.kept))[-task.surplus :]
+        rollout, self._has_begun = self.rollout, True
+        going = list(rollout.old)
+        if rollout.surplus:
+            going += self.ledger.by_dispensability(rollout.kept, (each.pod_set for each in rollout.kept))[
+                -rollout.surplus :
+            ]
         for pod in going:
             self.ledger.delete(pod)
         return bool(going)
@@ -162,7 +164,7 @@ class Controller:
         if waiting < asked:
             created = self.ledger.create(slot.pod_set, asked - waiting)
             self._uncreated[slot], waiting = uncreated - created, waiting + created
-        placed = scheduler.place(slot.pod_set, min(asked, waiting), scheduler.state.index.get(slot.node))
+        placed = scheduler.place(slot.pod_set, min(asked, waiting), scheduler.cache.index.get(slot.node))
         self.missing[slot] -= placed
         if not self.missing[slot]:
             del self.missing[slot]
@@ -174,11 +176,11 @@ class Controller:
 class RollingController(Controller):
     """Rolls a Deployment from its old pods to those of its one slot."""
 
-    def __init__(self, ledger: Ledger, task: Rollout, bounds: Rolling) -> None:
-        super().__init__(ledger, task)
-        (self._slot,) = task.slots
-        self._bounds, self._old, self._unborn = bounds, list(task.old), task.unborn
-        self._replicas = task.replicas or 0
+    def __init__(self, ledger: Ledger, rollout: Rollout, bounds: Rolling) -> None:
+        super().__init__(ledger, rollout)
+        (self._slot,) = rollout.slots
+        self._bounds, self._old, self._unborn = bounds, list(rollout.old), rollout.unborn
+        self._replicas = rollout.replicas or 0
         self._is_ranked = False
 
     def stall(self) -> Stall | None:
@@ -204,16 +206,16 @@ class RollingController(Controller):
     def _begin(self) -> bool:
         """Scale the old ReplicaSet up to the new count first, as the controller does."""
         self._has_begun, scheduler, model = True, self.ledger.scheduler, self._old[-1]
-        state, pod_set = scheduler.state, model.pod_set
-        for pod in self.task.withdrawn:
+        cache, pod_set = scheduler.cache, model.pod_set
+        for pod in self.rollout.withdrawn:
             self.ledger.delete(pod)
         while self._unborn and len(self._old) < _MOST_OLD and self.ledger.create(pod_set, 1):
             self._unborn -= 1
             is_placed = scheduler.place(pod_set, 1)
-            self._old.append(ExistingPod(pod_set, state.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
+            self._old.append(ExistingPod(pod_set, cache.nodes[scheduler.last_node].name if is_placed else _NOWHERE, {}))
             if not is_placed:
                 break
-        return len(self._old) > len(self.task.old)
+        return len(self._old) > len(self.rollout.old)
 
     def _scale_up(self, most: int) -> bool:
         available = self._replicas - self.short
@@ -234,6 +236,6 @@ class RollingController(Controller):
         return unborn + going > 0 and spare > 0
 
 
-def controller(ledger: Ledger, task: Rollout) -> Controller:
-    """Return what carries a task out."""
-    return RollingController(ledger, task, task.rolling) if task.rolling else Controller(ledger, task)
+def controller(ledger: Ledger, rollout: Rollout) -> Controller:
+    """Return what carries a rollout out."""
+    return RollingController(ledger, rollout, rollout.rolling) if rollout.rolling else Controller(ledger, rollout)

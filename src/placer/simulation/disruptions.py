@@ -17,7 +17,7 @@ from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
 from placer.profile.model import Pool
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.node_fit import NodeFilter
+from placer.scheduler.filters import NodeFilter
 from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
 from placer.simulation.updates import scaled
 
@@ -56,7 +56,7 @@ def disrupt(cluster_state: ClusterState, without: Sequence[Selector], retaint: S
         for pod in cluster_state.by_node.get(node.name, ()):
             if pod.pod_set not in judges:
                 judges[pod.pod_set] = NodeFilter(pod.pod_set.pod.needs, adds_tolerations=cluster_state.adds_tolerations)
-            blockers = {each.taint for each in judges[pod.pod_set].standing(node).blockers}
+            blockers = {each.taint for each in judges[pod.pod_set].result(node).blockers}
             new = [taint for taint in node.taints if taint not in before[node.name]]
             if pod.pod_set.owner.kind == "Node":
                 continue

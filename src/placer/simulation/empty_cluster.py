@@ -22,13 +22,13 @@ from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object
-from placer.scheduler.results import Outcome
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger
 from placer.simulation.new_pods import Creator
 from placer.simulation.observations import Observations
 from placer.simulation.proofs import outcome, prove
 from placer.simulation.quotas import Quotas
+from placer.simulation.results import Outcome
 from placer.simulation.rollout_builder import RolloutBuilder
 
 _ABOUT_OTHER_PODS = (

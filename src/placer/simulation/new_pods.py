@@ -17,12 +17,11 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, disks
 from placer.kube.validation import Flaw, container_faults, faults
 from placer.kube.workloads import Workload
-from placer.scheduler.causes import Cause
 from placer.scheduler.claims import STORAGE, Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.existing_pods import claim_templates
 from placer.scheduler.pod_sets import PodSet, footprint
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.simulation.quotas import Quotas
 
 _SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")

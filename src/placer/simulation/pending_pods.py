@@ -6,12 +6,11 @@ from msgspec.structs import replace
 
 from placer.cluster.snapshot import Snapshot
 from placer.profile.model import Profile
-from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.new_pods import Creator, not_modelled
 from placer.simulation.quotas import Quotas

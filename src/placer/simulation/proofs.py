@@ -9,19 +9,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.scheduler.cache import UNLIMITED
-from placer.scheduler.causes import Cause
 from placer.scheduler.pod_sets import PodSet, is_real
-from placer.scheduler.results import Outcome, Reason, Verdict
+from placer.scheduler.reasons import Cause, Reason
 from placer.simulation.bounds import BestCase, UpperBound, pod_sets_of
 from placer.simulation.controllers import Ledger
 from placer.simulation.observations import Observations
 from placer.simulation.quotas import Allowance
+from placer.simulation.results import Outcome, Verdict
 from placer.simulation.rollouts import Gang, Rollout
 
 _MOST_PLACES = 200
 """Pairs of a pod set and a node. With more, no packing is tried."""
 _MOST_WORK = 60_000
-_FEW_TASKS = 12
+_FEW_ROLLOUTS = 12
 
 
 # Prove that some workloads cannot all run together, by adding up what they need and by trying every packing.
@@ -40,44 +40,46 @@ class _GaveUp(Exception):
 
 
 class Packer:
-    """Tells whether tasks clash in the best case."""
+    """Tells whether rollouts clash in the best case."""
 
     def __init__(self, best: BestCase) -> None:
-        self._best, self._state = best, best.state
+        self._best, self._cache = best, best.cache
         self._reaches: dict[PodSet, UpperBound] = {}
         self._deadline = 0
 
-    def clash(self, tasks: Sequence[Rollout]) -> bool:
-        """Whether it is certain that some tasks cannot all be carried out."""
-        if self._exceed_a_quota(tasks):
+    def clash(self, rollouts: Sequence[Rollout]) -> bool:
+        """Whether it is certain that some rollouts cannot all be carried out."""
+        if self._exceed_a_quota(rollouts):
             return True
-        demands = [each for task in tasks for each in self._demands(task)]
+        demands = [each for rollout in rollouts for each in self._demands(rollout)]
         if self._exceed_their_nodes(demands):
             return True
         fixed = [each for each in demands if not each.reach.headroom.pods]
         if sum(len(each.reach.rooms) for each in fixed) > _MOST_PLACES:
             return False
-        self._deadline = self._state.work + _MOST_WORK
+        self._deadline = self._cache.work + _MOST_WORK
         try:
-            with self._state.trying():
+            with self._cache.trying():
                 return not self._fit(fixed)
         except _GaveUp:
             return False
 
-    def _demands(self, task: Rollout) -> Iterator[_Demand]:
-        if task.gang and len(task.gang.admissions) > 1:
+    def _demands(self, rollout: Rollout) -> Iterator[_Demand]:
+        if rollout.gang and len(rollout.gang.admissions) > 1:
             return
-        for pod_set, number in pod_sets_of(task.slots).items():
+        for pod_set, number in pod_sets_of(rollout.slots).items():
             if pod_set not in self._reaches:
                 self._reaches[pod_set] = self._best.reach(pod_set)
-            nodes = tuple(self._state.index[each.node] for each in task.slots if each.node and each.pod_set is pod_set)
+            nodes = tuple(
+                self._cache.index[each.node] for each in rollout.slots if each.node and each.pod_set is pod_set
+            )
             yield _Demand(pod_set, number, self._reaches[pod_set], nodes)
 
-    def _exceed_a_quota(self, tasks: Sequence[Rollout]) -> bool:
+    def _exceed_a_quota(self, rollouts: Sequence[Rollout]) -> bool:
         ledger, totals = self._best.ledger, Counter[Allowance]()
-        for slot in (slot for task in tasks for slot in task.slots if not slot.exists):
+        for slot in (slot for rollout in rollouts for slot in rollout.slots if not slot.exists):
             totals.update({each: amount * slot.number for each, amount in ledger.quotas.charges(slot.pod_set)})
-        for gang in dict.fromkeys(task.gang for task in tasks if task.gang and task.gang.admissions):
+        for gang in dict.fromkeys(rollout.gang for rollout in rollouts if rollout.gang and rollout.gang.admissions):
             ways = [dict(each.charges) for each in gang.admissions]
             totals.update({each: min(way.get(each, 0) for way in ways) for each in ways[0]})
         return any(total > max(0, ledger.left(each)) for each, total in totals.items())
@@ -95,7 +97,7 @@ class Packer:
             within = [each for each, own in zip(demands, places, strict=True) if own[0] <= nodes and own[1] <= pools]
             for resource in filter(is_real, dict.fromkeys(name for each in within for name in each.pod_set.takes)):
                 asking = [each for each in within if resource in each.pod_set.takes]
-                free = self._state.free(resource)
+                free = self._cache.free(resource)
                 supply = sum([max(0, free[node]) for node in nodes]) + self._addable(asking, resource)
                 if sum(each.pod_set.takes[resource] * each.number for each in asking) > supply:
                     return True
@@ -113,7 +115,7 @@ class Packer:
         return total
 
     def _rooms(self, demand: _Demand) -> dict[int, int]:
-        room, most = self._best.scheduler.rules(demand.pod_set).room, 1 if demand.nodes else demand.number
+        room, most = self._best.scheduler.cycle(demand.pod_set).room, 1 if demand.nodes else demand.number
         nodes = [node for node in demand.nodes or demand.reach.rooms if node in demand.reach.rooms]
         return {node: each for node in nodes if (each := min(room(node), demand.reach.rooms[node], most))}
 
@@ -131,23 +133,23 @@ class Packer:
 
     def _deal(self, demand: _Demand, left: int, rooms: list[tuple[int, int]], rest: Sequence[_Demand]) -> bool:
         """Try each way of dealing the pods that are left out to some nodes."""
-        state, pod_set = self._state, demand.pod_set
-        if state.work > self._deadline:
+        cache, pod_set = self._cache, demand.pod_set
+        if cache.work > self._deadline:
             raise _GaveUp
         if not left:
             return self._fit(rest)
         if sum([room for _, room in rooms]) < left:
             return False
         (node, room), others = rooms[0], rooms[1:]
-        room = min(room, left, self._best.scheduler.rules(pod_set).room(node))
+        room = min(room, left, self._best.scheduler.cycle(pod_set).room(node))
         for cap in demand.reach.caps:
             domain = cap.domains[node]
-            there = sum([n for each, n in state.nodes_of(pod_set).items() if cap.domains[each] == domain])
+            there = sum([n for each, n in cache.nodes_of(pod_set).items() if cap.domains[each] == domain])
             room = min(room, cap.most[domain] - (0 if pod_set.members else there))
         for number in range(max(room, 0), -1, -1):
-            with state.trying():
+            with cache.trying():
                 if number:
-                    state.add(pod_set, node, number)
+                    cache.add(pod_set, node, number)
                 if self._deal(demand, left - number, others, rest):
                     return True
             if number and sum([room for _, room in others]) <= left - number:
@@ -164,47 +166,51 @@ class Proofs(Struct, frozen=True):
     """At least one of these does."""
 
 
-def prove(ledger: Ledger, tasks: Sequence[Rollout], failed: Sequence[Rollout]) -> Proofs:
-    """Find out which of the tasks that fell short in some trial fall short in all."""
-    failed = [task for task in failed if not task.hopes]
+def prove(ledger: Ledger, rollouts: Sequence[Rollout], failed: Sequence[Rollout]) -> Proofs:
+    """Find out which of the rollouts that fell short in some trial fall short in all."""
+    failed = [rollout for rollout in failed if not rollout.hopes]
     if not failed:
         return Proofs(set())
-    with ledger.scheduler.state.trying():
-        best = BestCase(ledger, tasks)
-        packer, most = Packer(best), {task: best.most(task) for task in failed}
-        short = {task for task in failed if most[task] < task.wanted or best.is_deadlocked(task)}
-        short.update(task for task in failed if task not in short and len(task.slots) > 1 and packer.clash([task]))
-        for gang in dict.fromkeys(task.gang for task in failed if task.gang):
-            members = [task for task in tasks if task.gang is gang]
-            if all(task in most for task in members) and _never_starts(gang, members, most, packer):
+    with ledger.scheduler.cache.trying():
+        best = BestCase(ledger, rollouts)
+        packer, most = Packer(best), {rollout: best.most(rollout) for rollout in failed}
+        short = {rollout for rollout in failed if most[rollout] < rollout.wanted or best.is_deadlocked(rollout)}
+        short.update(
+            rollout for rollout in failed if rollout not in short and len(rollout.slots) > 1 and packer.clash([rollout])
+        )
+        for gang in dict.fromkeys(rollout.gang for rollout in failed if rollout.gang):
+            members = [rollout for rollout in rollouts if rollout.gang is gang]
+            if all(rollout in most for rollout in members) and _never_starts(gang, members, most, packer):
                 short.update(members)
-        certain = [task for task in tasks if task.is_reported and task.slots and not task.hopes]
+        certain = [rollout for rollout in rollouts if rollout.is_reported and rollout.slots and not rollout.hopes]
         return Proofs(short, () if short else _clash(packer, failed, certain))
 
 
 def _never_starts(gang: Gang, members: list[Rollout], most: dict[Rollout, int], packer: Packer) -> bool:
-    if sum(most[task] for task in members) < gang.minimum or any(most[each] < n for each, n in gang.shares.items()):
+    if sum(most[rollout] for rollout in members) < gang.minimum or any(
+        most[each] < n for each, n in gang.shares.items()
+    ):
         return True
-    return gang.minimum >= sum(task.wanted for task in members) and packer.clash(members)
+    return gang.minimum >= sum(rollout.wanted for rollout in members) and packer.clash(members)
 
 
-def _clash(packer: Packer, failed: Sequence[Rollout], tasks: Sequence[Rollout]) -> list[Rollout]:
-    """Return a few tasks that cannot all be carried out, if there are any."""
-    found = next((list(each) for each in (failed, tasks) if packer.clash(each)), [])
-    for task in found[:] if len(found) <= _FEW_TASKS else ():
-        if packer.clash(rest := [each for each in found if each is not task]):
+def _clash(packer: Packer, failed: Sequence[Rollout], rollouts: Sequence[Rollout]) -> list[Rollout]:
+    """Return a few rollouts that cannot all be carried out, if there are any."""
+    found = next((list(each) for each in (failed, rollouts) if packer.clash(each)), [])
+    for rollout in found[:] if len(found) <= _FEW_ROLLOUTS else ():
+        if packer.clash(rest := [each for each in found if each is not rollout]):
             found = rest
     return found
 
 
-def outcome(task: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
+def outcome(rollout: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
     """Return the answer for one workload."""
-    verdict, reasons = _verdict(task, seen, proofs)
-    replicas, running = seen.tallies[task]
+    verdict, reasons = _verdict(rollout, seen, proofs)
+    replicas, running = seen.tallies[rollout]
     return Outcome(
-        where=task.where,
-        identity=task.identity,
-        path=task.path,
+        where=rollout.where,
+        identity=rollout.identity,
+        path=rollout.path,
         replicas=replicas,
         scheduled=running,
         verdict=verdict,
@@ -212,18 +218,18 @@ def outcome(task: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
     )
 
 
-def _verdict(task: Rollout, seen: Observations, proofs: Proofs) -> tuple[Verdict, list[Reason]]:
-    doubts, failure = [*task.doubts, *seen.doubts[task]], seen.failures.get(task)
-    if failure is None and task in seen.crowded and not doubts:
+def _verdict(rollout: Rollout, seen: Observations, proofs: Proofs) -> tuple[Verdict, list[Reason]]:
+    doubts, failure = [*rollout.doubts, *seen.doubts[rollout]], seen.failures.get(rollout)
+    if failure is None and rollout in seen.crowded and not doubts:
         message = "other workloads fill its nodes too, and those could have no room left if its pods came last"
         return Verdict.AT_RISK, [Reason(Cause.CAPACITY, message, "add nodes, or give it a higher priority class")]
     if failure is None:
         return Verdict.UNKNOWN if doubts else Verdict.RUNS, doubts
-    if task in proofs.short or list(proofs.clash) == [task]:
+    if rollout in proofs.short or list(proofs.clash) == [rollout]:
         return Verdict.PENDING, failure.reasons
-    if open_ended := [*task.hopes, *failure.vague, *doubts]:
+    if open_ended := [*rollout.hopes, *failure.vague, *doubts]:
         return Verdict.UNKNOWN, [*open_ended, *failure.reasons]
     first, *others = failure.reasons
-    if failure.tally != seen.tallies[task]:
+    if failure.tally != seen.tallies[rollout]:
         first = replace(first, message=f"in another order only {failure.tally.running:,} would run: {first.message}")
     return Verdict.AT_RISK, [first, *others]

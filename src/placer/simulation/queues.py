@@ -17,10 +17,9 @@ from placer.kube.pod_info import PodTerm, read_selector
 from placer.kube.policies import queue_name
 from placer.kube.requests import amounts
 from placer.scheduler.cache import UNLIMITED
-from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import PODS, Object, PodSet, is_real
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.simulation.new_pods import with_needs
 from placer.simulation.quotas import Allowance, Charge
 from placer.simulation.rollouts import Gang, QueueAdmission, Rollout
@@ -36,9 +35,9 @@ _VOLCANO_ANNOTATIONS = ("scheduling.k8s.io/group-name", f"{VOLCANO}/group-name")
 # The quotas of Kueue's ClusterQueues and of Volcano's Queues.
 
 
-def _demand(task: Rollout) -> dict[str, int]:
-    takes = task.pod_set.takes if task.pod_set else {}
-    return {name: amount * task.wanted for name, amount in takes.items() if is_real(name)}
+def _demand(rollout: Rollout) -> dict[str, int]:
+    takes = rollout.pod_set.takes if rollout.pod_set else {}
+    return {name: amount * rollout.wanted for name, amount in takes.items() if is_real(name)}
 
 
 def _lines(holder: Object | None, path: tuple[str, ...]) -> Iterator[tuple[str, str, Object]]:
@@ -62,63 +61,67 @@ class Queues:
     def _allowance(self, quota: str, key: str, hard: int, used: int) -> Allowance:
         return self._allowances.setdefault((quota, key), Allowance(quota=quota, key=key, hard=hard, used=used))
 
-    def volcano(self, gang: Gang, tasks: Sequence[Rollout]) -> None:
+    def volcano(self, gang: Gang, rollouts: Sequence[Rollout]) -> None:
         """Hold a gang to the capability of its Volcano Queue."""
-        spec = get(tasks[0].pod_set.workload.obj, ("spec",)) if tasks[0].pod_set else None
+        spec = get(rollouts[0].pod_set.workload.obj, ("spec",)) if rollouts[0].pod_set else None
         name = as_text(get(spec, ("queue",)) or get(spec, ("runPolicy", "schedulingPolicy", "queue"))) or "default"
         queue = self._cluster_state.find(VOLCANO, "Queue", "", name)
         if queue is None and name != "default":
-            for task in tasks:
-                task.doubts.append(Reason(Cause.QUEUE, f"its Queue {name} is not in the input or --cluster", "add it"))
+            for rollout in rollouts:
+                rollout.doubts.append(
+                    Reason(Cause.QUEUE, f"its Queue {name} is not in the input or --cluster", "add it")
+                )
         used = amounts(get(self._cluster_state.snapshot.find(VOLCANO, "Queue", "", name), ("status",)), "allocated")
-        demand = sum((Counter(_demand(task)) for task in tasks), Counter[str]())
+        demand = sum((Counter(_demand(rollout)) for rollout in rollouts), Counter[str]())
         charges = [
             Charge(self._allowance(f"Queue {name}", key, hard, used.get(key, 0)), demand[key])
             for key, hard in amounts(get(queue, ("spec",)), "capability").items()
             if demand[key]
         ]
         if charges:
-            gang.admissions = [QueueAdmission(charges=charges, tasks={task: task.slots for task in tasks})]
+            gang.admissions = [
+                QueueAdmission(charges=charges, rollouts={rollout: rollout.slots for rollout in rollouts})
+            ]
 
-    def kueue(self, gang: Gang, tasks: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
+    def kueue(self, gang: Gang, rollouts: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
         """Give a gang one admission for each choice of flavors, in the order that Kueue tries them."""
-        name = next(filter(None, (queue_name(task.pod_set.workload) for task in tasks if task.pod_set)))
-        local = self._cluster_state.find(KUEUE, "LocalQueue", tasks[0].identity.namespace, name)
+        name = next(filter(None, (queue_name(rollout.pod_set.workload) for rollout in rollouts if rollout.pod_set)))
+        local = self._cluster_state.find(KUEUE, "LocalQueue", rollouts[0].identity.namespace, name)
         queue = self._cluster_state.find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
         options = [
             [
-                (each.names, [replace(slot, pod_set=with_needs(slot.pod_set, each.needs)) for slot in task.slots])
+                (each.names, [replace(slot, pod_set=with_needs(slot.pod_set, each.needs)) for slot in rollout.slots])
                 for each in own
             ]
-            or [((), task.slots)]
-            for task, own in zip(tasks, flavors, strict=True)
+            or [((), rollout.slots)]
+            for rollout, own in zip(rollouts, flavors, strict=True)
         ]
         admissions = []
         for choice in islice(product(*options), _MOST_ADMISSIONS):
             totals = Counter[Allowance]()
-            for task, (names, _) in zip(tasks, choice, strict=True):
-                for resource, amount in _demand(task).items():
+            for rollout, (names, _) in zip(rollouts, choice, strict=True):
+                for resource, amount in _demand(rollout).items():
                     totals.update(dict.fromkeys(self._kueue_allowances(queue, names, resource), amount))
-            slots = {task: own for task, (_, own) in zip(tasks, choice, strict=True)}
+            slots = {rollout: own for rollout, (_, own) in zip(rollouts, choice, strict=True)}
             admissions.append(
-                QueueAdmission(charges=[Charge(*each) for each in totals.items() if each[1]], tasks=slots)
+                QueueAdmission(charges=[Charge(*each) for each in totals.items() if each[1]], rollouts=slots)
             )
         gang.admissions = admissions
-        namespace = tasks[0].identity.namespace
+        namespace = rollouts[0].identity.namespace
         takes = PodTerm("", (), (), read_selector(get(queue, ("spec", "namespaceSelector"))))
         if not self._cluster_state.reaches(takes, "", namespace):
             message = f"the namespaceSelector of ClusterQueue {identify(queue).name} does not select {namespace}"
             closed = Reason(Cause.QUEUE, message, "label the namespace, or set namespaceSelector: {}")
-            for task in tasks:
+            for rollout in rollouts:
                 if takes.namespace_selector is None or self._cluster_state.find("", "Namespace", "", namespace):
-                    for pod_set in (slot.pod_set for each in admissions for slot in each.tasks[task]):
+                    for pod_set in (slot.pod_set for each in admissions for slot in each.rollouts[rollout]):
                         pod_set.refusal = closed
                 else:
-                    task.doubts.append(closed)
-        for task in tasks:
-            task.slots = list(admissions[0].tasks[task])
-            task.doubts += self._doubts(queue, local)
-            task.hopes += self._hopes(queue)
+                    rollout.doubts.append(closed)
+        for rollout in rollouts:
+            rollout.slots = list(admissions[0].rollouts[rollout])
+            rollout.doubts += self._doubts(queue, local)
+            rollout.hopes += self._hopes(queue)
 
     def _kueue_allowances(self, queue: Object, flavors: tuple[str, ...], resource: str) -> list[Allowance]:
         title = f"ClusterQueue {identify(queue).name}"
@@ -191,40 +194,42 @@ def _pod_group(pod_set: PodSet) -> tuple[str, str] | None:
 
 
 class Gangs:
-    """Gives tasks their gangs."""
+    """Gives rollouts their gangs."""
 
     def __init__(self, cluster_state: ClusterState) -> None:
         self._cluster_state, self._queues = cluster_state, Queues(cluster_state)
         self._groups: dict[tuple[str, str, str], Gang] = {}
 
-    def add(self, tasks: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
-        """Take the tasks of one object, each with the flavors that its queue could give it."""
-        pod_sets = [task.pod_set for task in tasks if task.pod_set]
+    def add(self, rollouts: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
+        """Take the rollouts of one object, each with the flavors that its queue could give it."""
+        pod_sets = [rollout.pod_set for rollout in rollouts if rollout.pod_set]
         # Pods that run have been admitted, and a gang that has started is not held back again.
-        if not any(task.slots for task in tasks) or any(task.kept or task.leaving() for task in tasks):
-            for task in tasks:
-                if task.slots and task.pod_set and (queue := queue_name(task.pod_set.workload)):
+        if not any(rollout.slots for rollout in rollouts) or any(
+            rollout.kept or rollout.leaving() for rollout in rollouts
+        ):
+            for rollout in rollouts:
+                if rollout.slots and rollout.pod_set and (queue := queue_name(rollout.pod_set.workload)):
                     doubt = Reason(Cause.QUEUE, f"placer does not model how queue {queue} admits an update")
-                    task.doubts.append(doubt)
-                    task.hopes.append(doubt)
+                    rollout.doubts.append(doubt)
+                    rollout.hopes.append(doubt)
             return
-        gang = Gang(name=str(tasks[0].identity))
+        gang = Gang(name=str(rollouts[0].identity))
         if minimum := gangs.minimum([each.workload for each in pod_sets]):
             gang.minimum = minimum.total or 0
-            gang.shares = {task: share for task, share in zip(tasks, minimum.shares, strict=True) if share}
-            self._queues.volcano(gang, tasks)
+            gang.shares = {rollout: share for rollout, share in zip(rollouts, minimum.shares, strict=True) if share}
+            self._queues.volcano(gang, rollouts)
         if any(flavors):
-            self._queues.kueue(gang, tasks, flavors)
-        for task, pod_set in zip(tasks, pod_sets, strict=True):
-            task.gang = gang if gang.minimum or gang.admissions else self._named(task, pod_set)
+            self._queues.kueue(gang, rollouts, flavors)
+        for rollout, pod_set in zip(rollouts, pod_sets, strict=True):
+            rollout.gang = gang if gang.minimum or gang.admissions else self._named(rollout, pod_set)
 
-    def _named(self, task: Rollout, pod_set: PodSet) -> Gang | None:
+    def _named(self, rollout: Rollout, pod_set: PodSet) -> Gang | None:
         if (named := _pod_group(pod_set)) is None:
             return None
-        (group, name), namespace = named, task.identity.namespace
+        (group, name), namespace = named, rollout.identity.namespace
         data = self._cluster_state.find(group, "PodGroup", namespace, name)
         if data is None:
-            task.doubts.append(Reason(Cause.GANG, f"its PodGroup {name} is not in the input or --cluster", "add it"))
+            rollout.doubts.append(Reason(Cause.GANG, f"its PodGroup {name} is not in the input or --cluster", "add it"))
             return None
         if (group, namespace, name) not in self._groups:
             written = as_text(get(data, ("spec", "minMember")))

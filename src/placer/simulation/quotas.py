@@ -14,11 +14,10 @@ from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.workloads import Container, Workload
-from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import Object, PodSet
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 
 _CLAIM = "PersistentVolumeClaim"
 _COMPUTE = ("cpu", "memory")

@@ -1,4 +1,4 @@
-"""Turn each workload of a release into a task, by its kind and by what the cluster has of it."""
+"""Turn each workload of a release into a rollout, by its kind and by what the cluster has of it."""
 
 from __future__ import annotations
 
@@ -16,10 +16,9 @@ from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_list, as_text, get
 from placer.kube.policies import queue_name
 from placer.kube.workloads import Workload, workloads
-from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import TEMPLATE_HASH, ClusterState
 from placer.scheduler.pod_sets import ExistingPod, Object
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.simulation import updates
 from placer.simulation.new_pods import Creator, unlisted
 from placer.simulation.queues import Gangs
@@ -36,7 +35,7 @@ _DEPLOY_HOOKS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade")
 
 
 class RolloutBuilder:
-    """Plans the tasks of a release on some nodes."""
+    """Plans the rollouts of a release on some nodes."""
 
     def __init__(self, creator: Creator, nodes: Sequence[Node], displaced: Sequence[ExistingPod] = ()) -> None:
         self._displaced = {id(pod.data) for pod in displaced}
@@ -50,17 +49,17 @@ class RolloutBuilder:
         }
 
     def plan(self, entries: Sequence[WorkloadObject]) -> list[Rollout]:
-        """Return a task for each workload."""
-        gangs, tasks = Gangs(self._cluster_state), []
+        """Return a rollout for each workload."""
+        gangs, rollouts = Gangs(self._cluster_state), []
         for entry in entries:
             templates = [replace(each, identity=self._identity(entry)) for each in entry.workloads]
-            planned = [self._task(entry, each) for each in templates if each.stands_alone(templates)]
-            own = [task for task, _ in planned]
+            planned = [self._rollout(entry, each) for each in templates if each.stands_alone(templates)]
+            own = [rollout for rollout, _ in planned]
             if (entry.identity.group, entry.identity.kind) not in kinds.BUILT_IN and own:
                 updates.operated(own, self._cluster_state.live(own[0].identity), self._pods(own[0].identity))
             gangs.add(own, [flavors for _, flavors in planned])
-            tasks += own
-        return tasks
+            rollouts += own
+        return rollouts
 
     def _pods(self, identity: ResourceId) -> list[ExistingPod]:
         """Return an object's pods. One that a what-if displaces waits for a node."""
@@ -70,7 +69,7 @@ class RolloutBuilder:
     def _identity(self, entry: WorkloadObject) -> ResourceId:
         return replace(entry.identity, namespace=entry.identity.namespace or self._cluster_state.namespace)
 
-    def _task(self, entry: WorkloadObject, workload: Workload) -> tuple[Rollout, tuple[Flavored, ...]]:
+    def _rollout(self, entry: WorkloadObject, workload: Workload) -> tuple[Rollout, tuple[Flavored, ...]]:
         identity, cluster_state = workload.identity, self._cluster_state
         live = cluster_state.live(identity)
         is_built_in = (identity.group, identity.kind) in kinds.BUILT_IN
@@ -81,7 +80,7 @@ class RolloutBuilder:
         if key and pods and not is_changed:
             revision = updates.current_revision(cluster_state, identity, pods, key) or revision
         made = self._creator.make(workload, {key: revision} if key else {})
-        task = Rollout(
+        rollout = Rollout(
             identity=identity,
             where=entry.locate(),
             path=workload.path,
@@ -89,26 +88,26 @@ class RolloutBuilder:
             pod_set=made.pod_set,
             hopes=made.hopes,
         )
-        if is_built_in and (task.replicas is not None or workload.is_daemon):
+        if is_built_in and (rollout.replicas is not None or workload.is_daemon):
             is_current = [not is_changed and pod.pod_set.labels.get(key, revision) == revision for pod in pods]
             current = [pod for pod, holds in zip(pods, is_current, strict=True) if holds]
             outdated = [pod for pod, holds in zip(pods, is_current, strict=True) if not holds]
-            updates.built_in(task, Update(made.pod_set, current, outdated, live, self._nodes, cluster_state))
+            updates.built_in(rollout, Update(made.pod_set, current, outdated, live, self._nodes, cluster_state))
         elif workload.is_daemon:
-            updates.daemon_set(task, Update(made.pod_set, [], [], None, self._nodes, cluster_state))
-        if task.replicas is None:
-            task.doubts.append(Reason(Cause.OTHER, "the object does not say how many pods it makes at once"))
-        if task.slots or (task.replicas and not is_built_in):
+            updates.daemon_set(rollout, Update(made.pod_set, [], [], None, self._nodes, cluster_state))
+        if rollout.replicas is None:
+            rollout.doubts.append(Reason(Cause.OTHER, "the object does not say how many pods it makes at once"))
+        if rollout.slots or (rollout.replicas and not is_built_in):
             replaced = (
-                slot.replaces.pod_set for slot in task.slots if slot.replaces and identity.kind == "StatefulSet"
+                slot.replaces.pod_set for slot in rollout.slots if slot.replaces and identity.kind == "StatefulSet"
             )
-            others = (each for pod_set in (*task.pod_sets(), *replaced) for each in self._creator.doubts(pod_set))
-            task.doubts += list(dict.fromkeys([*made.doubts, *others]))[:_MOST_DOUBTS]
+            others = (each for pod_set in (*rollout.pod_sets(), *replaced) for each in self._creator.doubts(pod_set))
+            rollout.doubts += list(dict.fromkeys([*made.doubts, *others]))[:_MOST_DOUBTS]
         if pods and live is None and identity.kind != "Pod":
             message = f"the cluster has its pods but not the {identity.kind}, so they were taken to be replaced"
-            task.hopes.append(Reason(Cause.OTHER, message, f"add the cluster's {identity.kind}s to --cluster"))
-        task.doubts += self._doubts(entry, workload, live)
-        return task, made.flavors
+            rollout.hopes.append(Reason(Cause.OTHER, message, f"add the cluster's {identity.kind}s to --cluster"))
+        rollout.doubts += self._doubts(entry, workload, live)
+        return rollout, made.flavors
 
     def _doubts(self, entry: WorkloadObject, workload: Workload, live: Object | None) -> list[Reason]:
         identity, cluster_state = workload.identity, self._cluster_state

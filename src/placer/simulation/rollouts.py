@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from placer.core.locations import Location, ResourceId
 from placer.scheduler.pod_sets import ExistingPod, PodSet
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Reason
 from placer.simulation.quotas import Charge
 
 
@@ -41,7 +41,7 @@ class QueueAdmission(Struct, frozen=True, kw_only=True, eq=False):
     """One way in which a queue can admit a gang."""
 
     charges: Sequence[Charge]
-    tasks: Mapping[Rollout, Sequence[PendingPods]]
+    rollouts: Mapping[Rollout, Sequence[PendingPods]]
 
 
 class Gang(Struct, kw_only=True, eq=False):
@@ -91,7 +91,7 @@ class Rollout(Struct, kw_only=True, eq=False):
 
     def pod_sets(self) -> Iterator[PodSet]:
         """Yield each pod set of which it may place pods."""
-        admitted = (slot for each in (self.gang.admissions if self.gang else ()) for slot in each.tasks[self])
+        admitted = (slot for each in (self.gang.admissions if self.gang else ()) for slot in each.rollouts[self])
         yield from dict.fromkeys(slot.pod_set for slot in (*self.slots, *admitted))
 
     def leaving(self) -> list[ExistingPod]:

@@ -21,11 +21,10 @@ from placer.kube.pod_info import DEFAULT_SCHEDULER, Selector
 from placer.kube.workloads import workloads
 from placer.profile.model import Pool
 from placer.scheduler.cache import UNLIMITED
-from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import PODS, ExistingPod, PodSet
-from placer.scheduler.results import Outcome, PoolUse, Reason, ResourceUse, Result, Verdict
+from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scalable_pools import ScalablePool
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation import updates
@@ -35,6 +34,7 @@ from placer.simulation.new_pods import Creator, not_modelled, unlisted, with_nee
 from placer.simulation.observations import Observations, TrialProgress
 from placer.simulation.proofs import outcome, prove
 from placer.simulation.quotas import Quotas
+from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 from placer.simulation.rollout_builder import RolloutBuilder
 from placer.simulation.rollouts import PendingPods, Rollout
 from placer.simulation.trials import Trial
@@ -70,17 +70,17 @@ def _closest(node: Node, pools: Sequence[Pool]) -> str:
 
 
 def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, ...]:
-    """Return each pool's use, as the cluster has it and as the scheduler's state does."""
-    state, cluster_state, scaler = scheduler.state, scheduler.state.cluster_state, scheduler.scaler
+    """Return each pool's use, as the cluster has it and as the scheduler's cache does."""
+    cache, cluster_state, scaler = scheduler.cache, scheduler.cache.cluster_state, scheduler.scaler
     before: dict[str, list[Node]] = {name: [] for name in scaler.at_start}
     for node in cluster_state.nodes:
         before.setdefault(names[node.name], []).append(node)
     found = []
     for name, nodes in before.items():
-        kept = [state.index[node.name] for node in nodes if node.name in state.index]
+        kept = [cache.index[node.name] for node in nodes if node.name in cache.index]
         added = [place for place, offer in scaler.added.items() if offer.pool == name]
         offered = (
-            each for node in (*nodes, *(state.nodes[place] for place in added)) for each in node.capacity.items()
+            each for node in (*nodes, *(cache.nodes[place] for place in added)) for each in node.capacity.items()
         )
         extended = sorted({resource for resource, amount in offered if amount and quantities.is_extended(resource)})
         resources = ("cpu", "memory", PODS, *extended)
@@ -104,8 +104,8 @@ def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, .
 
 
 def _after(scheduler: Scheduler, places: list[int], resource: str) -> ResourceUse:
-    state = scheduler.state
-    sizes, free = [state.allocatable(place, resource) for place in places], state.free(resource)
+    cache = scheduler.cache
+    sizes, free = [cache.allocatable(place, resource) for place in places], cache.free(resource)
     return ResourceUse(
         sum(sizes) - sum(free[place] for place in places), sum(size for size in sizes if size < UNLIMITED)
     )
@@ -120,28 +120,28 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def clash(tasks: Sequence[Rollout]) -> Finding:
+def clash(rollouts: Sequence[Rollout]) -> Finding:
     """Return the error for workloads of which each might run, but not all."""
-    names = _listed(list(dict.fromkeys(str(task.identity) for task in tasks)))
+    names = _listed(list(dict.fromkeys(str(rollout.identity) for rollout in rollouts)))
     return Finding(
         id="cannot-run-together",
         severity=Severity.ERROR,
-        where=tasks[-1].where,
-        identity=tasks[-1].identity,
+        where=rollouts[-1].where,
+        identity=rollouts[-1].identity,
         message=f"{names} cannot all have their pods; which one falls short depends on the order",
         fix="make the fix that is given for one of them",
     )
 
 
-def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Finding]:
+def preemptions(trial: Trial, rollouts: Sequence[Rollout]) -> Iterator[Finding]:
     """Yield a warning for each workload that evicts pods which were running."""
-    cluster_state = trial.scheduler.state.cluster_state
+    cluster_state = trial.scheduler.cache.cluster_state
     evictions = [each for each in trial.scheduler.preempted if each.victim.members]
     unplaced = {*trial.lost, *(slot.pod_set for slot in trial.displaced.missing)}
-    for task in tasks if evictions else ():
-        own = set(task.pod_sets())
+    for rollout in rollouts if evictions else ():
+        own = set(rollout.pod_sets())
         victims = [each.victim for each in evictions if each.by in own]
-        if not victims or not task.is_reported:
+        if not victims or not rollout.is_reported:
             continue
         owners = Counter[ResourceId](map(cluster_state.top_owner, victims))
         message = "to run, it preempts " + _listed(
@@ -152,34 +152,34 @@ def preemptions(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Finding]:
         yield Finding(
             id="preempts",
             severity=Severity.WARNING,
-            where=task.where,
-            identity=task.identity,
+            where=rollout.where,
+            identity=rollout.identity,
             message=message,
             fix="if that is not meant, add nodes or lower its priority",
         )
 
 
-def shared_volumes(trial: Trial, tasks: Sequence[Rollout]) -> Iterator[Finding]:
+def shared_volumes(trial: Trial, rollouts: Sequence[Rollout]) -> Iterator[Finding]:
     """Yield a warning for each disk that pods on two nodes may want at once, which the scheduler does not prevent."""
     scheduler = trial.scheduler
-    for task in tasks:
-        for pod_set in task.pod_sets() if task.is_reported else ():
+    for rollout in rollouts:
+        for pod_set in rollout.pod_sets() if rollout.is_reported else ():
             overlaps = (
-                task.rolling
-                and task.rolling.surge
-                and any(set(pod_set.claims) & set(pod.pod_set.claims) for pod in task.old)
+                rollout.rolling
+                and rollout.rolling.surge
+                and any(set(pod_set.claims) & set(pod.pod_set.claims) for pod in rollout.old)
             )
-            nodes_of = scheduler.state.nodes_of(pod_set)
+            nodes_of = scheduler.cache.nodes_of(pod_set)
             for claim in scheduler.storage.claims.of(pod_set) if nodes_of and (overlaps or len(nodes_of) > 1) else ():
                 volume = scheduler.storage.volume(claim)
                 if claim.is_per_pod or claim.modes != ("ReadWriteOnce",) or not volume:
                     continue
-                if sum(map(volume.reaches, scheduler.state.nodes)) > 1:
+                if sum(map(volume.reaches, scheduler.cache.nodes)) > 1:
                     yield Finding(
                         id="shared-volume",
                         severity=Severity.WARNING,
-                        where=task.where,
-                        identity=task.identity,
+                        where=rollout.where,
+                        identity=rollout.identity,
                         message=f"claim {claim.name} is ReadWriteOnce, so a pod on a second node cannot start",
                         fix="use the strategy Recreate and one replica, or a ReadWriteMany claim",
                     )
@@ -220,37 +220,39 @@ class Simulator:
             *(pod for pod in disruption.stranded if pod.pod_set.is_recreated),
         ]
         released = RolloutBuilder(self._creator, disruption.nodes, moving).plan(self._entries)
-        own = {pod_set for task in released for pod_set in cluster_state.owned_by(task.identity)}
+        own = {pod_set for rollout in released for pod_set in cluster_state.owned_by(rollout.identity)}
         others = [pod for pod in moving if pod.pod_set not in own]
-        tasks = [
+        rollouts = [
             *self._waiting(own),
-            *(each for task in released for each in _until_replaced(task)),
+            *(each for rollout in released for each in _until_replaced(rollout)),
             *self._moved([pod for pod in others if pod.pod_set.is_recreated], disruption),
             *released,
         ]
-        scheduler = self._scheduler(disruption, without, tasks)
+        scheduler = self._scheduler(disruption, without, rollouts)
         for pod in moving:
-            if pod.node in scheduler.state.index:
-                scheduler.state.add(pod.pod_set, scheduler.state.index[pod.node], -1)
+            if pod.node in scheduler.cache.index:
+                scheduler.cache.add(pod.pod_set, scheduler.cache.index[pod.node], -1)
         findings: list[Finding] = [*blocked_drains(cluster_state, disruption.drained), *disruption.remarks]
         use: list[PoolUse] = []
 
         def on_first(trial: Trial) -> None:
             use.extend(pool_use(scheduler, self._pool_names))
-            findings.extend([*preemptions(trial, tasks), *shared_volumes(trial, tasks)])
+            findings.extend([*preemptions(trial, rollouts), *shared_volumes(trial, rollouts)])
 
-        seen = Observations(scheduler, quotas, tasks)
+        seen = Observations(scheduler, quotas, rollouts)
         seen.gather(on_first, progress)
-        proofs = prove(Ledger(scheduler, quotas), tasks, [task for task in tasks if task in seen.failures])
+        proofs = prove(
+            Ledger(scheduler, quotas), rollouts, [rollout for rollout in rollouts if rollout in seen.failures]
+        )
         if len(proofs.clash) > 1:
             findings.insert(0, clash(proofs.clash))
-        outcomes = [outcome(task, seen, proofs) for task in tasks if task.is_reported]
+        outcomes = [outcome(rollout, seen, proofs) for rollout in rollouts if rollout.is_reported]
         outcomes += self._lost([pod for pod in others if not pod.pod_set.is_recreated])
         is_certain = any(each.severity is Severity.ERROR for each in findings)
         verdict = Verdict.PENDING if is_certain else max((each.verdict for each in outcomes), default=Verdict.RUNS)
         return Result(verdict=verdict, workloads=tuple(outcomes), pools=tuple(use), findings=tuple(findings))
 
-    def _scheduler(self, disruption: Disruption, without: Sequence[Selector], tasks: Sequence[Rollout]) -> Scheduler:
+    def _scheduler(self, disruption: Disruption, without: Sequence[Selector], rollouts: Sequence[Rollout]) -> Scheduler:
         scalable_pools, removed = (
             [each.copy() for each in self._scalable_pools],
             {node.name for node in disruption.removed},
@@ -262,21 +264,21 @@ class Simulator:
         node_set = NodeSet(
             nodes=disruption.nodes,
             pools=scalable_pools,
-            daemons=list(self._daemons(tasks)) if scalable_pools else (),
+            daemons=list(self._daemons(rollouts)) if scalable_pools else (),
             excluded=without,
             starts_empty=not self._cluster_state.nodes,
         )
-        newcomers = [pod_set for task in tasks for pod_set in task.pod_sets()]
-        newcomers += [task.pod_set for task in tasks if task.pod_set and task.is_daemon]
+        newcomers = [pod_set for rollout in rollouts for pod_set in rollout.pod_sets()]
+        newcomers += [rollout.pod_set for rollout in rollouts if rollout.pod_set and rollout.is_daemon]
         return Scheduler(self._cluster_state, self._creator.claims, node_set, newcomers)
 
-    def _daemons(self, tasks: Sequence[Rollout]) -> Iterator[PodSet]:
+    def _daemons(self, rollouts: Sequence[Rollout]) -> Iterator[PodSet]:
         """Yield the pods that a new node gets: from the release, the cluster's DaemonSets, or else their pods."""
         known = set()
-        for task in tasks:
-            if task.is_daemon and task.pod_set:
-                known.add(_key(task.identity))
-                yield task.pod_set
+        for rollout in rollouts:
+            if rollout.is_daemon and rollout.pod_set:
+                known.add(_key(rollout.identity))
+                yield rollout.pod_set
         for data in self._cluster_state.snapshot.all("apps", "DaemonSet"):
             if _key(identity := identify(data)) not in known:
                 known.add(_key(identity))
@@ -339,13 +341,13 @@ class Simulator:
             )
 
 
-def _until_replaced(task: Rollout) -> Iterator[Rollout]:
-    """Yield a task for each Pending pod that may find a node before its controller replaces it."""
-    passing = {slot.pod_set for slot in task.slots if slot.is_passing}
-    for pod in (slot.replaces for slot in task.slots if slot.replaces):
+def _until_replaced(rollout: Rollout) -> Iterator[Rollout]:
+    """Yield a rollout for each Pending pod that may find a node before its controller replaces it."""
+    passing = {slot.pod_set for slot in rollout.slots if slot.is_passing}
+    for pod in (slot.replaces for slot in rollout.slots if slot.replaces):
         if not pod.node and pod.pod_set not in passing and len(pod.pod_set.members) == 1:
             slot = PendingPods(pod_set=pod.pod_set, exists=True, is_passing=True)
-            yield Rollout(identity=task.identity, replicas=1, slots=[slot], is_reported=False)
+            yield Rollout(identity=rollout.identity, replicas=1, slots=[slot], is_reported=False)
 
 
 def untied(pod_set: PodSet) -> PodSet:

@@ -1,4 +1,4 @@
-"""Say why a task fell short in a trial: a refusal, a quota, its gang, a rollout, or the nodes."""
+"""Say why a rollout fell short in a trial: a refusal, a quota, its gang, its old pods, or the nodes."""
 
 from __future__ import annotations
 
@@ -8,15 +8,11 @@ from placer.core.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME, ZONE
 from placer.kube.taints import Fit
-from placer.scheduler import fixes
 from placer.scheduler.autoscaler import MOST_NODES
-from placer.scheduler.causes import Cause
-from placer.scheduler.explanations import explain
-from placer.scheduler.filters import Filter, judge
-from placer.scheduler.filters import Reason as NodeReason
-from placer.scheduler.node_fit import cause_of
+from placer.scheduler.explanations import explain, explain_pools
+from placer.scheduler.framework import Barrier, CountTest
 from placer.scheduler.pod_sets import PodSet
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS, Scheduler
 from placer.simulation.controllers import Ledger, Stall
 from placer.simulation.quotas import Charge
@@ -24,16 +20,16 @@ from placer.simulation.rollouts import Rollout
 from placer.simulation.trials import GangController, Trial
 
 
-def reasons(trial: Trial, task: Rollout) -> list[Reason]:
-    """Return why a task lacks pods, the deciding reason first."""
-    if task.gang and not (gang := trial.gangs[task.gang]).has_started:
-        with trial.scheduler.state.trying():
+def reasons(trial: Trial, rollout: Rollout) -> list[Reason]:
+    """Return why a rollout lacks pods, the deciding reason first."""
+    if rollout.gang and not (gang := trial.gangs[rollout.gang]).has_started:
+        with trial.scheduler.cache.trying():
             return _gang(gang)
-    stall = trial.stall(task)
-    first, *others = _stalled(trial.ledger, stall, trial.short(task))
-    if not trial.controller(task).short:
+    stall = trial.stall(rollout)
+    first, *others = _stalled(trial.ledger, stall, trial.short(rollout))
+    if not trial.controller(rollout).short:
         by = next(each.by for each in trial.scheduler.preempted if each.victim is stall.slot.pod_set)
-        preempter = trial.scheduler.state.cluster_state.top_owner(by)
+        preempter = trial.scheduler.cache.cluster_state.top_owner(by)
         message = f"{preempter} has a higher priority and preempts it"
         fix = "give it a priority class as high, or add nodes"
         if not stall.slot.pod_set.is_recreated:
@@ -41,31 +37,31 @@ def reasons(trial: Trial, task: Rollout) -> list[Reason]:
         return [replace(first, message=f"{message}; then {first.message}"), *others]
     if stall.old and not stall.slot.pod_set.refusal:
         first = replace(first, message=f"the rollout cannot finish: {first.message}")
-        if _is_held_by_old_pods(trial, task, stall):
-            first = replace(first, fix=_make_way(task))
+        if _is_held_by_old_pods(trial, rollout, stall):
+            first = replace(first, fix=_make_way(rollout))
     if stall.slot.is_passing:
         fix = "delete the Pending pod after the apply, since a StatefulSet does not replace it"
         first = replace(first, fix=fix)
     return [first, *others]
 
 
-def _is_held_by_old_pods(trial: Trial, task: Rollout, stall: Stall) -> bool:
+def _is_held_by_old_pods(trial: Trial, rollout: Rollout, stall: Stall) -> bool:
     """Whether a surge pod would run if one old pod made way."""
-    slot, state = stall.slot, trial.scheduler.state
-    if not slot.surges and not (task.rolling and not task.rolling.unavailable):
+    slot, cache = stall.slot, trial.scheduler.cache
+    if not slot.surges and not (rollout.rolling and not rollout.rolling.unavailable):
         return False
-    rules = trial.scheduler.rules(slot.pod_set)
-    for pod in [slot.replaces] if slot.replaces else task.old:
-        if (node := state.index.get(pod.node)) is not None and node in state.nodes_of(pod.pod_set):
-            with state.trying():
+    cycle = trial.scheduler.cycle(slot.pod_set)
+    for pod in [slot.replaces] if slot.replaces else rollout.old:
+        if (node := cache.index.get(pod.node)) is not None and node in cache.nodes_of(pod.pod_set):
+            with cache.trying():
                 trial.ledger.delete(pod)
-                if trial.ledger.allowed(slot.pod_set) and not rules.obstacle(node):
+                if trial.ledger.allowed(slot.pod_set) and not cycle.obstacle(node):
                     return True
     return False
 
 
-def _make_way(task: Rollout) -> str:
-    field = "updateStrategy" if task.is_daemon else "strategy"
+def _make_way(rollout: Rollout) -> str:
+    field = "updateStrategy" if rollout.is_daemon else "strategy"
     return f"let an old pod go first; set in spec.{field}:\n  rollingUpdate: {{maxSurge: 0, maxUnavailable: 1}}"
 
 
@@ -77,17 +73,17 @@ def _stalled(ledger: Ledger, stall: Stall, missing: int) -> list[Reason]:
         full := [each for each in ledger.quotas.charges(pod_set) if ledger.left(each.allowance) < each.amount]
     ):
         return [_quota(ledger, each, Cause.QUOTA, missing) for each in full]
-    found = unplaced(scheduler, pod_set, missing, scheduler.state.index.get(stall.slot.node))
+    found = unplaced(scheduler, pod_set, missing, scheduler.cache.index.get(stall.slot.node))
     return found or [Reason(Cause.OTHER, "its pods found no room in time")]
 
 
 def unplaced(scheduler: Scheduler, pod_set: PodSet, missing: int, only: int | None = None) -> list[Reason]:
     """Return why some pods fit on no node, and why no pool adds one. Empty if one would fit."""
-    found = explain(scheduler.rules(pod_set), missing, only)
+    found = explain(scheduler.cycle(pod_set), missing, only)
     if not found or only is not None or found[0].cause is Cause.VOLUME_UNBOUND:
         return found
     scaler = scheduler.scaler
-    full = scaler.at_their_bounds(scheduler.rules(pod_set))
+    full = scaler.at_their_bounds(scheduler.cycle(pod_set))
     limits = [
         Reason(
             Cause.AUTOSCALER_LIMIT,
@@ -96,29 +92,9 @@ def unplaced(scheduler: Scheduler, pod_set: PodSet, missing: int, only: int | No
         )
         for pool in full
     ]
-    if limits or scheduler.state.real or not scaler.pools or scaler.offers(pod_set.pod.needs):
+    if limits or scheduler.cache.real or not scaler.pools or scaler.offers(pod_set.pod.needs):
         return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
-    return pool_reasons(scheduler, pod_set)
-
-
-def pool_reasons(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
-    """Return what keeps a pod off the pool that is nearest to taking it."""
-    judged = {
-        name: judge(pod_set.pod.needs, pool.target(name)).deciding for name, pool in scheduler.scaler.at_start.items()
-    }
-
-    def distance(reason: NodeReason) -> int:
-        return 1 if reason.taint or reason.filter is Filter.RESOURCE else 3
-
-    name = min(judged, key=lambda each: sum(map(distance, judged[each])))
-    return [
-        Reason(
-            cause_of(each),
-            f"on the nearest pool, {name}, {each.text}",
-            fixes.toleration(each.taint) if each.taint else "change the pod, or add a pool that suits it",
-        )
-        for each in judged[name]
-    ]
+    return explain_pools(pod_set, {name: pool.target(name) for name, pool in scaler.at_start.items()})
 
 
 def _quota(ledger: Ledger, charge: Charge, cause: Cause, times: int) -> Reason:
@@ -139,7 +115,7 @@ def _gang(controller: GangController) -> list[Reason]:
             [each for each in way.charges if ledger.left(each.allowance) < each.amount] for way in gang.admissions
         )
         return [_quota(ledger, each, Cause.QUEUE, 1) for each in dict.fromkeys(own[0] for own in lacking)][:3]
-    total = sum(each.task.replicas or 0 for each in members)
+    total = sum(each.rollout.replicas or 0 for each in members)
     fitting = total - sum(each.short for each in members)
     stuck = next(((each, stall) for each in members if (stall := each.stall())), None)
     if stuck is None:
@@ -149,20 +125,19 @@ def _gang(controller: GangController) -> list[Reason]:
     causes = _stalled(ledger, stall, member.short)
     message = f"{gang.name} starts {count(gang.minimum, 'pod')} together, and only {fitting} can run"
     if fitting >= gang.minimum:
-        message = (
-            f"{gang.name} needs {gang.shares.get(member.task)} of the pods at {member.task.path}, and fewer can run"
-        )
+        rollout = member.rollout
+        message = f"{gang.name} needs {gang.shares.get(rollout)} of the pods at {rollout.path}, and fewer can run"
     return [Reason(Cause.GANG, message, causes[0].fix), *causes]
 
 
 def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
     """Return what is not known about the nodes that pools could add for pods which fell short."""
-    found, rules = [], scheduler.rules(pod_set)
+    found, cycle = [], scheduler.cycle(pod_set)
     if scheduler.steps >= MOST_PODS or len(scheduler.scaler.added) >= MOST_NODES:
         message = f"placer stops at {MOST_PODS:,} pods or {MOST_NODES:,} new nodes, the most that Kubernetes supports"
         found.append(Reason(Cause.OTHER, message))
-    keys = [each.topology.key for each in (*rules.attractions, *(skew.pods for skew in rules.skews))]
-    keys += [ZONE] if any(claim.volume and str(claim.volume) for claim in rules.claims) else []
+    keys = [each.key for each in cycle.tests_of(CountTest) if not isinstance(each, Barrier)]
+    keys += [ZONE] if any(claim.volume and str(claim.volume) for claim in cycle.claims) else []
     offers = scheduler.scaler.offers(pod_set.pod.needs, at_start=True)
     for pool, node in offers:
         if all(each.node.verdict.fit is Fit.UNKNOWN for each in offers):
@@ -175,6 +150,6 @@ def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
     return list(dict.fromkeys(found))[:3]
 
 
-def pool_doubts(pool: str, doubts: list[NodeReason]) -> list[Reason]:
+def pool_doubts(pool: str, doubts: list[Reason]) -> list[Reason]:
     """Return the reasons for which a pool's new nodes may not suit a pod."""
-    return [Reason(cause_of(each), f"on pool {pool}, {each.text}", "describe the pool more fully") for each in doubts]
+    return [Reason(each.cause, f"on pool {pool}, {each.message}", "describe the pool more fully") for each in doubts]

@@ -1,4 +1,4 @@
-"""Play all tasks out once, in one order and with one run of luck."""
+"""Play all rollouts out once, in one order and with one way of breaking ties."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _EARLY_RETRY = 0.5
 class Script(Struct, frozen=True):
     """How one trial goes."""
 
-    tasks: Sequence[Rollout]
+    rollouts: Sequence[Rollout]
     """In the order in which they get their turns."""
     turns: int
     """In how many turns each places its pods."""
@@ -32,11 +32,11 @@ class Script(Struct, frozen=True):
 
 
 class GangController:
-    """Starts the tasks of a gang together, or not at all."""
+    """Starts the rollouts of a gang together, or not at all."""
 
-    def __init__(self, ledger: Ledger, gang: Gang, tasks: Sequence[Rollout]) -> None:
-        self.ledger, self.gang, self._tasks = ledger, gang, tasks
-        self.members = [Controller(ledger, task) for task in tasks]
+    def __init__(self, ledger: Ledger, gang: Gang, rollouts: Sequence[Rollout]) -> None:
+        self.ledger, self.gang, self._rollouts = ledger, gang, rollouts
+        self.members = [Controller(ledger, rollout) for rollout in rollouts]
         self.has_started = False
 
     def admission(self) -> QueueAdmission | None:
@@ -50,9 +50,12 @@ class GangController:
         if self.gang.admissions and admission is None:
             return None
         self.ledger.spend(admission.charges if admission else (), 1)
-        members = [Controller(self.ledger, task, admission.tasks[task] if admission else None) for task in self._tasks]
+        members = [
+            Controller(self.ledger, rollout, admission.rollouts[rollout] if admission else None)
+            for rollout in self._rollouts
+        ]
         for each in members:
-            if share := self.gang.shares.get(each.task, 0):
+            if share := self.gang.shares.get(each.rollout, 0):
                 each.step(share)
         while any([each.step(UNLIMITED) for each in members]):  # noqa: C419
             pass
@@ -63,24 +66,24 @@ class GangController:
         if self.has_started:
             return any([each.step(stride) for each in self.members])  # noqa: C419
         scheduler = self.ledger.scheduler
-        mark, preempted = scheduler.state.mark(), len(scheduler.preempted)
+        mark, preempted = scheduler.cache.mark(), len(scheduler.preempted)
         members = self.attempt()
-        running = {each.task: (each.task.replicas or 0) - each.short for each in members or ()}
+        running = {each.rollout: (each.rollout.replicas or 0) - each.short for each in members or ()}
         self.has_started = (
             members is not None
             and sum(running.values()) >= self.gang.minimum
-            and all(running[task] >= share for task, share in self.gang.shares.items())
+            and all(running[rollout] >= share for rollout, share in self.gang.shares.items())
         )
         if members is not None and self.has_started:
             self.members = members
         else:
-            scheduler.state.rewind(mark)
+            scheduler.cache.rewind(mark)
             del scheduler.preempted[preempted:]
         return self.has_started
 
 
 class Trial:
-    """One possible course of events. The scheduler's state is left as it ends."""
+    """One possible course of events. The scheduler's cache is left as it ends."""
 
     def __init__(
         self, scheduler: Scheduler, quotas: Quotas, script: Script, tick: Callable[[], None] | None = None
@@ -90,25 +93,27 @@ class Trial:
         scheduler.begin(script.tie_breaker)
         if scheduler.node_set.starts_empty:
             scheduler.scaler.fill_minimums()
-        self._alone = {task: controller(self.ledger, task) for task in script.tasks if not task.gang}
+        self._alone = {rollout: controller(self.ledger, rollout) for rollout in script.rollouts if not rollout.gang}
         gangs: dict[Gang, list[Rollout]] = {}
-        for task in script.tasks:
-            if task.gang:
-                gangs.setdefault(task.gang, []).append(task)
-        self.gangs = {gang: GangController(self.ledger, gang, tasks) for gang, tasks in gangs.items()}
+        for rollout in script.rollouts:
+            if rollout.gang:
+                gangs.setdefault(rollout.gang, []).append(rollout)
+        self.gangs = {gang: GangController(self.ledger, gang, rollouts) for gang, rollouts in gangs.items()}
         self.displaced = Controller(self.ledger, Rollout(identity=ResourceId("", "")))
         """Finds nodes for the successors of preempted pods."""
         self.lost = Counter[PodSet]()
         """Preempted pods that have no successor."""
         self._handled = 0
-        self._leaving = {each.pod_set for task in script.tasks for each in task.leaving()}
-        self._leaving -= {each.pod_set for task in script.tasks for each in task.kept}
+        self._leaving = {each.pod_set for rollout in script.rollouts for each in rollout.leaving()}
+        self._leaving -= {each.pod_set for rollout in script.rollouts for each in rollout.kept}
         self._play(script)
 
     def _play(self, script: Script) -> None:
         turns: dict[Controller | GangController, int] = {}
-        for task in script.tasks:
-            turns[self.gangs[task.gang] if task.gang else self._alone[task]] = -(-task.wanted // script.turns) or 1
+        for rollout in script.rollouts:
+            turns[self.gangs[rollout.gang] if rollout.gang else self._alone[rollout]] = (
+                -(-rollout.wanted // script.turns) or 1
+            )
         order = [*turns.items(), (self.displaced, UNLIMITED)]
         random, active = script.tie_breaker.random, order
         # Those that are stuck mostly try again once the others are through, as after the scheduler's back-off.
@@ -128,34 +133,34 @@ class Trial:
         return has_changed
 
     def _requeue(self) -> None:
-        state = self.scheduler.state
+        cache = self.scheduler.cache
         for victim, node, _ in self.scheduler.preempted[self._handled :]:
             if not victim.is_recreated:
                 self.lost[victim] += 1
             elif victim not in self._leaving:
                 self.displaced.add(
-                    PendingPods(pod_set=victim, node=state.nodes[node].name if victim.is_tied else "", exists=True)
+                    PendingPods(pod_set=victim, node=cache.nodes[node].name if victim.is_tied else "", exists=True)
                 )
         self._handled = len(self.scheduler.preempted)
 
-    def controller(self, task: Rollout) -> Controller:
-        """Return what carried a task out."""
-        if task.gang is None:
-            return self._alone[task]
-        return next(each for each in self.gangs[task.gang].members if each.task is task)
+    def controller(self, rollout: Rollout) -> Controller:
+        """Return what carried a rollout out."""
+        if rollout.gang is None:
+            return self._alone[rollout]
+        return next(each for each in self.gangs[rollout.gang].members if each.rollout is rollout)
 
-    def evicted(self, task: Rollout) -> list[PendingPods]:
-        """Return a task's pods that were preempted and found no other node."""
+    def evicted(self, rollout: Rollout) -> list[PendingPods]:
+        """Return a rollout's pods that were preempted and found no other node."""
         if not self.scheduler.preempted:
             return []
-        own = {task.pod_set, *task.pod_sets(), *(each.pod_set for each in task.kept)}
+        own = {rollout.pod_set, *rollout.pod_sets(), *(each.pod_set for each in rollout.kept)}
         lost = (PendingPods(pod_set=pod_set, number=number, exists=True) for pod_set, number in self.lost.items())
         return [slot for slot in (*self.displaced.missing, *lost) if slot.pod_set in own]
 
-    def short(self, task: Rollout) -> int:
-        """Return how many of a task's pods do not run in the end."""
-        return self.controller(task).short + sum(slot.number for slot in self.evicted(task))
+    def short(self, rollout: Rollout) -> int:
+        """Return how many of a rollout's pods do not run in the end."""
+        return self.controller(rollout).short + sum(slot.number for slot in self.evicted(rollout))
 
-    def stall(self, task: Rollout) -> Stall:
-        """Return the first pod that a task lacks."""
-        return self.controller(task).stall() or Stall(self.evicted(task)[0], is_created=True)
+    def stall(self, rollout: Rollout) -> Stall:
+        """Return the first pod that a rollout lacks."""
+        return self.controller(rollout).stall() or Stall(self.evicted(rollout)[0], is_created=True)

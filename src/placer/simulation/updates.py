@@ -17,11 +17,10 @@ from placer.kube.nodes import Node
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.taints import NO_SCHEDULE
-from placer.scheduler.causes import Cause
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.node_fit import NodeFilter
+from placer.scheduler.filters import NodeFilter
 from placer.scheduler.pod_sets import ExistingPod, Object, PodSet
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 
@@ -136,32 +135,32 @@ def current_revision(cluster_state: ClusterState, identity: ResourceId, pods: Se
     return max(pods, key=age).pod_set.labels.get(key, "")
 
 
-def built_in(task: Rollout, change: Update) -> None:
-    """Fill in the task of one of Kubernetes' own kinds."""
-    kind, pods = task.identity.kind, [*change.current, *change.outdated]
+def built_in(rollout: Rollout, change: Update) -> None:
+    """Fill in the rollout of one of Kubernetes' own kinds."""
+    kind, pods = rollout.identity.kind, [*change.current, *change.outdated]
     if kind == "DaemonSet":
-        daemon_set(task, change)
+        daemon_set(rollout, change)
     elif kind == "StatefulSet":
-        _stateful_set(task, change)
+        _stateful_set(rollout, change)
     elif kind == "Deployment" and change.spec.get("paused") is not True:
-        _deployment(task, change)
+        _deployment(rollout, change)
     elif kind in ("Job", "CronJob", "Pod"):
-        _run_once(task, change)
+        _run_once(rollout, change)
     else:
         # A ReplicaSet, like a paused Deployment, leaves its pods as they are.
-        _resize(task, change.pod_set, pods)
+        _resize(rollout, change.pod_set, pods)
 
 
-def _resize(task: Rollout, pod_set: PodSet, pods: list[ExistingPod]) -> None:
-    replicas = task.replicas or 0
-    task.kept = [pod for pod in pods if pod.node]
-    task.surplus = max(0, len(task.kept) - replicas)
+def _resize(rollout: Rollout, pod_set: PodSet, pods: list[ExistingPod]) -> None:
+    replicas = rollout.replicas or 0
+    rollout.kept = [pod for pod in pods if pod.node]
+    rollout.surplus = max(0, len(rollout.kept) - replicas)
     waiting = [pod for pod in pods if not pod.node]
-    lacking = max(0, replicas - len(task.kept))
-    task.old += waiting[lacking:]
-    task.slots = waiting_slots(waiting[:lacking])
+    lacking = max(0, replicas - len(rollout.kept))
+    rollout.old += waiting[lacking:]
+    rollout.slots = waiting_slots(waiting[:lacking])
     if lacking > len(waiting):
-        task.slots.append(PendingPods(pod_set=pod_set, number=lacking - len(waiting)))
+        rollout.slots.append(PendingPods(pod_set=pod_set, number=lacking - len(waiting)))
 
 
 def waiting_slots(pods: Sequence[ExistingPod]) -> list[PendingPods]:
@@ -172,61 +171,63 @@ def waiting_slots(pods: Sequence[ExistingPod]) -> list[PendingPods]:
     return [PendingPods(pod_set=pod_set, number=number, exists=True) for pod_set, number in numbers.items()]
 
 
-def _run_once(task: Rollout, change: Update) -> None:
+def _run_once(rollout: Rollout, change: Update) -> None:
     """A Job's template and a Pod cannot be changed, so a new one takes the place of the old."""
-    is_same = change.live is not None and (task.identity.kind == "Pod" or not change.outdated)
+    is_same = change.live is not None and (rollout.identity.kind == "Pod" or not change.outdated)
     pods = [*change.current, *change.outdated]
     if is_same and pods:
-        task.replicas = (
-            len(pods) if get(change.live, ("status", "succeeded")) or task.identity.kind != "Job" else task.replicas
+        rollout.replicas = (
+            len(pods)
+            if get(change.live, ("status", "succeeded")) or rollout.identity.kind != "Job"
+            else rollout.replicas
         )
-    task.old = [] if is_same else pods
-    _resize(task, change.pod_set, pods if is_same else [])
+    rollout.old = [] if is_same else pods
+    _resize(rollout, change.pod_set, pods if is_same else [])
 
 
-def _deployment(task: Rollout, change: Update) -> None:
-    replicas, strategy = task.replicas or 0, as_map(change.spec.get("strategy"))
-    task.old = list(change.outdated)
-    _resize(task, change.pod_set, change.current)
-    if not change.outdated or not task.slots or strategy.get("type") == "Recreate" or replicas > MOST_PODS:
+def _deployment(rollout: Rollout, change: Update) -> None:
+    replicas, strategy = rollout.replicas or 0, as_map(change.spec.get("strategy"))
+    rollout.old = list(change.outdated)
+    _resize(rollout, change.pod_set, change.current)
+    if not change.outdated or not rollout.slots or strategy.get("type") == "Recreate" or replicas > MOST_PODS:
         return
     bounds = as_map(strategy.get("rollingUpdate"))
     surge = scaled(bounds.get("maxSurge"), "25%", replicas, up=True)
     unavailable = scaled(bounds.get("maxUnavailable"), "25%", replicas, up=False)
-    task.rolling = Rolling(surge, unavailable if surge or unavailable else 1)
+    rollout.rolling = Rolling(surge, unavailable if surge or unavailable else 1)
     # The pods of a rollout that is under way, and that wait already, are counted as not yet made.
-    task.withdrawn = [pod for pod in change.current if not pod.node]
-    task.slots = [PendingPods(pod_set=change.pod_set, number=task.wanted)]
+    rollout.withdrawn = [pod for pod in change.current if not pod.node]
+    rollout.slots = [PendingPods(pod_set=change.pod_set, number=rollout.wanted)]
 
 
-def _stateful_set(task: Rollout, change: Update) -> None:
-    spec, replicas = change.spec, task.replicas or 0
+def _stateful_set(rollout: Rollout, change: Update) -> None:
+    spec, replicas = change.spec, rollout.replicas or 0
     start = scaled(get(spec, ("ordinals", "start")), 0, 0, up=False)
     partition = start + scaled(get(spec, ("updateStrategy", "rollingUpdate", "partition")), 0, 0, up=False)
     is_ordered = spec.get("podManagementPolicy") != "Parallel"
     pods = {_ordinal(pod.name): pod for pod in (*change.current, *change.outdated)}
-    task.old = [pod for ordinal, pod in pods.items() if not start <= ordinal < start + replicas]
+    rollout.old = [pod for ordinal, pod in pods.items() if not start <= ordinal < start + replicas]
     pods = {ordinal: pod for ordinal, pod in pods.items() if start <= ordinal < start + replicas}
     outdated = {_ordinal(pod.name) for pod in change.outdated}
     rolls = get(spec, ("updateStrategy", "type")) != "OnDelete"
     rolled = sorted((each for each in pods if rolls and each in outdated and each >= partition), reverse=True)
-    claims = _Claims(task.identity, change)
+    claims = _Claims(rollout.identity, change)
     following = start
     for ordinal in (*sorted({*pods, *claims.ordinals(start, start + replicas)}), start + replicas):
         if ordinal > following:
-            task.slots.append(PendingPods(pod_set=claims.fresh, number=ordinal - following, waits=is_ordered))
+            rollout.slots.append(PendingPods(pod_set=claims.fresh, number=ordinal - following, waits=is_ordered))
         following = ordinal + 1
         if (pod := pods.get(ordinal)) is None:
             if ordinal < start + replicas:
-                task.slots.append(PendingPods(pod_set=claims.pod_set(ordinal), waits=is_ordered))
+                rollout.slots.append(PendingPods(pod_set=claims.pod_set(ordinal), waits=is_ordered))
         elif not pod.node and (is_ordered or ordinal not in rolled):
             # The controller waits for this pod as it is, even if the new template would mend it.
-            task.slots.append(
+            rollout.slots.append(
                 PendingPods(pod_set=pod.pod_set, exists=True, waits=is_ordered, is_passing=ordinal in rolled)
             )
         elif ordinal not in rolled:
-            task.kept.append(pod)
-    task.slots += [PendingPods(pod_set=claims.pod_set(each), replaces=pods[each], waits=True) for each in rolled]
+            rollout.kept.append(pod)
+    rollout.slots += [PendingPods(pod_set=claims.pod_set(each), replaces=pods[each], waits=True) for each in rolled]
 
 
 def _ordinal(name: str) -> int:
@@ -264,8 +265,8 @@ class _Claims:
         )
 
 
-def daemon_set(task: Rollout, change: Update) -> None:
-    """Fill in the task of a workload that has one pod on each node that it selects and tolerates."""
+def daemon_set(rollout: Rollout, change: Update) -> None:
+    """Fill in the rollout of a workload that has one pod on each node that it selects and tolerates."""
     judge = NodeFilter(change.pod_set.pod.needs, adds_tolerations=change.cluster_state.adds_tolerations)
     outdated = {_node_of(pod): pod for pod in change.outdated}
     pods = {**{_node_of(pod): pod for pod in change.current}, **outdated}
@@ -273,13 +274,13 @@ def daemon_set(task: Rollout, change: Update) -> None:
     bounds, rolls = as_map(strategy.get("rollingUpdate")), strategy.get("type") != "OnDelete"
     surges, replacements = scaled(bounds.get("maxSurge"), 0, 100, up=True) > 0, []
     for node in change.nodes:
-        blockers, pod = judge.standing(node).blockers, pods.get(node.name)
+        blockers, pod = judge.result(node).blockers, pods.get(node.name)
         if blockers:
             # A pod that is there already stays under a NoSchedule taint.
             if pod and not all(each.taint and each.taint.effect == NO_SCHEDULE for each in blockers):
-                task.old.append(pod)
+                rollout.old.append(pod)
         elif pod is None:
-            task.slots.append(PendingPods(pod_set=change.pod_set, node=node.name))
+            rollout.slots.append(PendingPods(pod_set=change.pod_set, node=node.name))
         elif rolls and node.name in outdated:
             # An old pod that does not run is replaced at once.
             slot = PendingPods(
@@ -291,12 +292,14 @@ def daemon_set(task: Rollout, change: Update) -> None:
             )
             replacements.append(slot)
         elif pod.node:
-            task.kept.append(pod)
+            rollout.kept.append(pod)
         else:
-            task.slots.append(PendingPods(pod_set=pod.pod_set, node=node.name, exists=True))
-    task.slots += replacements
-    task.replicas, task.is_daemon = len(task.kept) + len(task.slots), True
-    task.window = max(1, scaled(bounds.get("maxSurge" if surges else "maxUnavailable"), 1, task.replicas, up=True))
+            rollout.slots.append(PendingPods(pod_set=pod.pod_set, node=node.name, exists=True))
+    rollout.slots += replacements
+    rollout.replicas, rollout.is_daemon = len(rollout.kept) + len(rollout.slots), True
+    rollout.window = max(
+        1, scaled(bounds.get("maxSurge" if surges else "maxUnavailable"), 1, rollout.replicas, up=True)
+    )
 
 
 def _node_of(pod: ExistingPod) -> str:
@@ -307,22 +310,22 @@ def _node_of(pod: ExistingPod) -> str:
     return next((value for each in tied for value in each.values), "")
 
 
-def operated(tasks: Sequence[Rollout], live: Object | None, pods: list[ExistingPod]) -> None:
-    """Fill in the tasks of an operator's object. How it replaces pods is not known."""
-    first = tasks[0]
+def operated(rollouts: Sequence[Rollout], live: Object | None, pods: list[ExistingPod]) -> None:
+    """Fill in the rollouts of an operator's object. How it replaces pods is not known."""
+    first = rollouts[0]
     if live and first.pod_set and redacted(first.pod_set.workload.obj).get("spec") == redacted(live).get("spec"):
         first.slots = waiting_slots([pod for pod in pods if not pod.node])
         return
-    for task in tasks:
-        if task.pod_set and task.replicas and not task.is_daemon:
-            own = [pod for pod in pods if _is_like(pod.pod_set, task.pod_set)][: task.replicas]
+    for rollout in rollouts:
+        if rollout.pod_set and rollout.replicas and not rollout.is_daemon:
+            own = [pod for pod in pods if _is_like(pod.pod_set, rollout.pod_set)][: rollout.replicas]
             taken = {id(pod.data) for pod in own}
             pods = [pod for pod in pods if id(pod.data) not in taken]
-            _resize(task, task.pod_set, own)
-    for task in tasks if pods else ():
-        if task.slots:
-            message = f"placer does not know in which order the operator replaces the pods of a {task.identity.kind}"
-            task.doubts.append(Reason(Cause.OTHER, message))
+            _resize(rollout, rollout.pod_set, own)
+    for rollout in rollouts if pods else ():
+        if rollout.slots:
+            message = f"placer does not know in which order the operator replaces the pods of a {rollout.identity.kind}"
+            rollout.doubts.append(Reason(Cause.OTHER, message))
             first.old = pods
 
 

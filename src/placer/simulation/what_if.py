@@ -19,8 +19,8 @@ from placer.kube.selectors import parse_selector
 from placer.profile.model import Profile
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.results import Result, Verdict
 from placer.simulation.observations import TrialProgress
+from placer.simulation.results import Result, Verdict
 from placer.simulation.rollout_builder import scaled_up
 from placer.simulation.scenarios import Simulator
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placer.diagnose import remedies
 from placer.diagnose.wording.phrases import EFFECT, KEY, NAME, REST, VALUE, phrase
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 _TOO_SMALL = "no instance type that it allows has enough resources"
 _TOPOLOGY = r"unsatisfiable topology constraint for"

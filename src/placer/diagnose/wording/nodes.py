@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placer.diagnose import remedies
 from placer.diagnose.wording.phrases import KEY, QUOTED, REST, phrase
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 _REFUSED = Cause.KUBELET_REFUSED
 _REJECTED = r"(?:Pod was rejected: )?"

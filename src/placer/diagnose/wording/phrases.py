@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 
 class Phrase(Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placer.diagnose import remedies
 from placer.diagnose.wording.phrases import EFFECT, KEY, NAME, QUOTED, VALUE, phrase
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 _AMOUNTS = r"[\w./=,-]{0,600}\w"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from placer.diagnose import remedies
 from placer.diagnose.wording.phrases import EFFECT, KEY, NAME, NOT, QUOTED, RESOURCE, REST, VALUE, phrase
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Cause
 
 UNNAMED_TAINT = "an untolerated taint"
 _SELECTOR = "the pod's node selector or affinity does not match"

@@ -9,8 +9,7 @@ from msgspec import Struct, field
 
 from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
-from placer.kube.taints import Taint
-from placer.scheduler.causes import Cause
+from placer.scheduler.reasons import Reason
 
 
 class Verdict(IntEnum):
@@ -32,16 +31,6 @@ class Verdict(IntEnum):
         if self is Verdict.PENDING:
             return Finding(self.word, severity=Severity.ERROR)
         return Finding(self.word) if self is Verdict.RUNS else Finding.shortfall(self.word)
-
-
-class Reason(Struct, frozen=True):
-    """Why pods fall short, or may. Further lines of `fix` are YAML to paste."""
-
-    cause: Cause
-    message: str
-    fix: str = ""
-    taints: tuple[Taint, ...] = ()
-    """Those that the fix tolerates."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
