@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, possible_needs
 from placer.core.findings import Severity
 from placer.core.words import count
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import quantities
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, HOSTNAME, OS
+from placer.kube.nodes import Node
 from placer.kube.paths import get, text_map
 from placer.kube.pod_info import Constraints, NodeRequirements, PodInfo
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from placer.simulation.empty_cluster import EmptyCluster
 
 _MOST_REASONS = 12
+_MOST_COMPARED = 50
 _PREFIX = "ml.azure.com/"
 _TOLERATIONS = (
     *(Toleration(_PREFIX + name, "Equal", "true") for name in ("amlarc", "amlarc-workload")),
@@ -88,9 +91,28 @@ def _selects_no_node(reason: Reason) -> bool:
 
 
 def _repair(subject: CheckedWorkload, context: CheckContext, name: str) -> Repair:
+    """Return the fix for a target. A group's nodes may fail by other labels and sizes, so it is for the nearest."""
+    target, reasons = context.targets[name], subject.verdicts[name].deciding
+    needs, *other_flavors = possible_needs(context.admission.admit(subject.workload))
+    if isinstance(target, NodeGroup) and not other_flavors:
+        members = _unlike_members(target, tuple(each.key for each in reasons))
+        blockers = {each: judge(needs, each).blockers for each in members}
+        target = next(nearest_first(needs, blockers))
+        reasons = [each for each in blockers[target] if each in reasons or not each.taint]
     repair = Repair(subject.workload, context.labels)
-    mend(to_mend(subject.verdicts[name].deciding, context.labels), context.targets[name], repair)
+    mend(to_mend(reasons, context.labels), target, repair)
     return repair
+
+
+@lru_cache(256)
+def _unlike_members(group: NodeGroup, keys: tuple[str, ...]) -> list[NodeGroup]:
+    """Return one of a group's nodes for each set of values that they have for some labels and resources."""
+    unlike: dict[Hashable, Node] = {}
+    for node in group.members:
+        unlike.setdefault((*map(node.labels.get, keys), *map(node.capacity.get, keys)), node)
+    if not 1 < len(unlike) <= _MOST_COMPARED:
+        return [group]
+    return [NodeGroup(group.name, [node], adds_tolerations=group.adds_tolerations) for node in unlike.values()]
 
 
 def _reasons(blockers: dict[str, list[Reason]], context: CheckContext, shown: set[str]) -> list[str]:
