@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from placer.checks import scheduling_fixes
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, possible_needs
 from placer.core.findings import Severity
 from placer.core.words import count
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import quantities
 from placer.kube.affinity import equalities
 from placer.kube.labels import ARCH, HOSTNAME, OS
+from placer.kube.nodes import Node
 from placer.kube.paths import get, text_map
 from placer.kube.pod_info import Constraints, NodeRequirements, PodInfo
-from placer.kube.pod_spec_paths import TOLERATIONS
+from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.policies import queue_name
 from placer.kube.quantities import UNIT
 from placer.kube.requests import amounts
@@ -28,15 +29,16 @@ from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
 from placer.pools.targets import NodeGroup, target_name
 from placer.scheduler import platforms
-from placer.scheduler.filters import Filter, Reason, judge
+from placer.scheduler.filters import judge, mend, nearest_first, to_mend
 from placer.scheduler.platforms import ImageFacts, Mismatch
+from placer.scheduler.plugins.node_affinity import is_renamed
+from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
     from placer.simulation.empty_cluster import EmptyCluster
 
 _MOST_REASONS = 12
-_LABEL_FILTERS = (Filter.SELECTOR, Filter.AFFINITY)
-_NO_NODE = (*_LABEL_FILTERS, Filter.POOL)
+_MOST_COMPARED = 50
 _PREFIX = "ml.azure.com/"
 _TOLERATIONS = (
     *(Toleration(_PREFIX + name, "Equal", "true") for name in ("amlarc", "amlarc-workload")),
@@ -60,25 +62,62 @@ def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iter
     if subject.verdicts.fit is not Fit.BLOCKED:
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
-    ranked = scheduling_fixes.nearest_first(subject, context)
+    intended = subject.placement.choice.names if subject.placement else ()
+    ranked = list(nearest_first(subject.needs, blockers, intended))
     lines = _reasons(blockers, context, set(ranked[:_MOST_REASONS]))
-    first = blockers[ranked[0]][0].filter
-    route = workload.route
-    if first is Filter.TAINT or first in _LABEL_FILTERS:
-        route = subject.route_to(TOLERATIONS if first is Filter.TAINT else first.value)
-    if workload.is_daemon and all(any(each.filter in _NO_NODE for each in own) for own in blockers.values()):
+    field = blockers[ranked[0]][0].field
+    route = subject.route_to(field) if field in (TOLERATIONS, SELECTOR, AFFINITY) else workload.route
+    nearest = _repair(subject, context, ranked[0])
+    renames = any(is_renamed(each.key, context.labels) for each in blockers[ranked[0]])
+    if workload.is_daemon and all(any(map(_selects_no_node, own)) for own in blockers.values()):
         message = "\n".join(["it selects no node, so it makes no pods until there is one", *lines])
         fix = "nothing, if such nodes come later; if they should be here now, check their labels"
-        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=scheduling_fixes.renamed(subject, context))
+        yield Problem(route, message, fix, severity=Severity.WARNING, fixes=[nearest.fix()] if renames else ())
         return
     headline = "no node can run it" if context.nodes else "no pool can run it, taking these pools for the whole cluster"
-    advice = scheduling_fixes.advice(subject, context, ranked[0])
-    yield Problem(route, "\n".join([headline, *lines]), advice, fixes=scheduling_fixes.fixes(subject, context, ranked))
+    message = "\n".join([headline, *lines])
+    if renames:
+        yield Problem(route, message, f"{nearest.text}, and then check again", fixes=[nearest.fix()])
+        return
+    advice = nearest.text if nearest.needs_cluster else f"{ranked[0]} is nearest; as a first step, {nearest.text}"
+    # Where no edit opens the nearest target, its fix still comes first, and an edit for another is the second way.
+    lead = "" if nearest.is_whole else f"{advice}\nor, "
+    fixes = (_repair(subject, context, name).fix(f"{lead}to run on {name}, ") for name in ranked)
+    yield Problem(route, message, advice, fixes=fixes)
+
+
+def _selects_no_node(reason: Reason) -> bool:
+    return reason.field in (SELECTOR, AFFINITY) or reason.cause is Cause.AUTOSCALER_LIMIT
+
+
+def _repair(subject: CheckedWorkload, context: CheckContext, name: str) -> Repair:
+    """Return the fix for a target. A group's nodes may fail by other labels and sizes, so it is for the nearest."""
+    target, reasons = context.targets[name], subject.verdicts[name].deciding
+    needs, *other_flavors = possible_needs(context.admission.admit(subject.workload))
+    if isinstance(target, NodeGroup) and not other_flavors:
+        members = _unlike_members(target, tuple(each.key for each in reasons))
+        blockers = {each: judge(needs, each).blockers for each in members}
+        target = next(nearest_first(needs, blockers))
+        reasons = [each for each in blockers[target] if each in reasons or not each.taint]
+    repair = Repair(subject.workload, context.labels)
+    mend(to_mend(reasons, context.labels), target, repair)
+    return repair
+
+
+@lru_cache(256)
+def _unlike_members(group: NodeGroup, keys: tuple[str, ...]) -> list[NodeGroup]:
+    """Return one of a group's nodes for each set of values that they have for some labels and resources."""
+    unlike: dict[Hashable, Node] = {}
+    for node in group.members:
+        unlike.setdefault((*map(node.labels.get, keys), *map(node.capacity.get, keys)), node)
+    if not 1 < len(unlike) <= _MOST_COMPARED:
+        return [group]
+    return [NodeGroup(group.name, [node], adds_tolerations=group.adds_tolerations) for node in unlike.values()]
 
 
 def _reasons(blockers: dict[str, list[Reason]], context: CheckContext, shown: set[str]) -> list[str]:
     lines = [
-        f"{target_name(context.targets[name])}: {'; '.join(each.text for each in own)}"
+        f"{target_name(context.targets[name])}: {'; '.join(each.message for each in own)}"
         for name, own in blockers.items()
         if name in shown
     ]
@@ -97,7 +136,7 @@ def check_instance_types(context: CheckContext) -> Iterator[Problem]:
         verdicts = {name: judge(needs, target) for name, target in context.targets.items()}
         if any(verdict.fit is not Fit.BLOCKED for verdict in verdicts.values()):
             continue
-        lines = [f"{name}: {'; '.join(each.text for each in own.deciding)}" for name, own in verdicts.items()]
+        lines = [f"{name}: {'; '.join(each.message for each in own.deciding)}" for name, own in verdicts.items()]
         tainted = [name for name, own in verdicts.items() if all(each.taint for each in own.deciding)]
         fix = "change its nodeSelector or resources to suit some nodes"
         if tainted:

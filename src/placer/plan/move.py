@@ -40,8 +40,8 @@ from placer.profile.choice import (
     skip_reason,
 )
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile
-from placer.scheduler.filters import key_fit, label_reasons
 from placer.scheduler.platforms import ImageFacts
+from placer.scheduler.plugins.node_affinity import key_fit, label_reasons
 
 if TYPE_CHECKING:
     from placer.plan.schedulability import Schedulability
@@ -74,7 +74,9 @@ def cannot_follow(workload: Workload, old: Pool, new: Pool, profile: Profile) ->
     """Warn if a workload's own constraints let it onto the old pool, but not onto the new."""
     constraints = Constraints.of(workload)
     if open_pools(constraints, [old, new], profile) == [old]:
-        reasons = [each.text for each in label_reasons(constraints, profile.nodes[new.name]) if each.fit is Fit.BLOCKED]
+        reasons = [
+            each.message for each in label_reasons(constraints, profile.nodes[new.name]) if each.fit is Fit.BLOCKED
+        ]
         why = "; ".join(reasons) or "it selects another pool"
         yield Finding.shortfall(f"it could run on {old.name}, but cannot on {new.name}: {why}")
 

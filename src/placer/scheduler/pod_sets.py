@@ -15,7 +15,7 @@ from placer.kube.objects import Object
 from placer.kube.paths import as_list, get
 from placer.kube.pod_info import Disk, HostPort, PodInfo, PodTerm, as_workload
 from placer.kube.workloads import Workload
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Reason
 
 PODS = "pods"
 SCORED_CPU, SCORED_MEMORY = " cpu", " memory"

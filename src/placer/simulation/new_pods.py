@@ -14,11 +14,10 @@ from placer.kube.paths import get
 from placer.kube.pod_info import PodInfo
 from placer.kube.validation import Flaw, container_faults, faults
 from placer.kube.workloads import Workload
-from placer.scheduler.causes import Cause
 from placer.scheduler.claims import STORAGE, Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.pod_sets import PodSet
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.simulation.quotas import Quotas
 
 _ABOUT_EVERY_POD = (("", "Pod"), ("", "Node"), ("", "Namespace"), ("", "ResourceQuota"), ("", "LimitRange"))

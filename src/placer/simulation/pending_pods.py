@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from placer.cluster import Cluster
 from placer.kube.objects import Object
 from placer.profile.model import Profile
-from placer.scheduler.causes import Cause
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.results import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.new_pods import Creator, not_modelled
 from placer.simulation.quotas import Quotas
