@@ -134,15 +134,15 @@ def test_a_pod_cannot_ask_for_images_without_end():
 
 def test_a_profile_that_is_slow_to_load_blocks_neither_serving_nor_sigterm():
     script = """
-import os, placer.loading
-load = placer.loading.load
+import os, placer.loader
+load = placer.loader.load
 def slowly(references):
     if "slow" in open("p.yaml").read():
         open("loading", "w").close()
         while True:
             pass
     return load(references)
-placer.loading.load = slowly
+placer.loader.load = slowly
 """
     with Webhook("-p", write("p.yaml", ML_PROFILE), program=with_limits(script)) as hook:
         write("p.yaml", ML_PROFILE + "# slow\n")
