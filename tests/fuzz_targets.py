@@ -15,9 +15,9 @@ from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.kube.objects import objects
 from placer.oci import references
-from placer.oci.images import LookupFailed
+from placer.oci.references import LookupFailed
 from placer.pipeline.review import review
-from placer.pipeline.rewrite import rewrite
+from placer.pipeline.stages import rewrite
 from placer.plan.planner import Planner
 from placer.profile.choice import Options
 from placer.report import diagnosis as diagnosis_report
@@ -25,7 +25,7 @@ from placer.report import diff, text
 from placer.yamltext import jsonspans
 from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read import documents, read, skim
-from placer.yamltext.source import Source, Splice, encode
+from placer.yamltext.source_file import SourceFile, Splice, encode
 from tests.support.helpers import INPUTS, POD_TEXT, ROOT, SAMPLES, assert_same_as_libyaml
 from tests.support.styles import Writer
 from tests.yamltext.test_properties import random_objects
@@ -38,12 +38,12 @@ onConflict: replace
 rules: [{match: {name: second}, pool: [ml, web], architectures: [arm64, amd64]}, {pool: ml}]
 """
 PLANNER = Planner(
-    loader.load_source(Source("profile", PROFILE)), Options("shop"), lambda _: ["linux/amd64", "linux/arm64"]
+    loader.load_source(SourceFile("profile", PROFILE)), Options("shop"), lambda _: ["linux/amd64", "linux/arm64"]
 )
 
 
 def placed(content, planner=PLANNER):
-    source = Source("input", content)
+    source = SourceFile("input", content)
     (result,) = rewrite(Inventory([Input(source=source)], namespace="shop"), planner).rewrites
     return source, result.splices
 
@@ -51,7 +51,7 @@ def placed(content, planner=PLANNER):
 def splitter(data):
     """Documents lie where they say, and neither a skim nor the short cut contradicts libyaml."""
     with suppress(PlacerError):
-        source = Source("input", data)
+        source = SourceFile("input", data)
         for chunk in source.chunks():
             own = encode(chunk.text)
             assert source.edited([Splice(chunk.offset, chunk.offset + len(own), own)]) == source.content
@@ -71,7 +71,7 @@ def _without_items(obj):
 def editor(data):
     """The edited stream holds just the planned objects, and a second run changes nothing."""
     try:
-        source = Source("input", data)
+        source = SourceFile("input", data)
         text.findings(
             review(Inventory([Input(source=source)], namespace="shop"), PLANNER.profile, PLANNER.options).findings,
             colour=False,
@@ -88,7 +88,7 @@ def editor(data):
         with suppress(PlacerError):  # A document that was only skimmed may still have a map for a key.
             stored = [
                 _without_items(each.data)
-                for document in documents(Source("after", after))
+                for document in documents(SourceFile("after", after))
                 for each in objects(document.data)
             ]
             assert all(_without_items(plan.obj) in stored for _, plan in run.plans)
@@ -99,13 +99,13 @@ def lists(data):
 
     def outcome():
         try:
-            source = Source("input", data)
+            source = SourceFile("input", data)
             found = [
                 (each.identity, canonical(each.data), document.locate(each.route).line)
                 for document in pieces.read_all(source)
                 for each in objects(document.data)
             ]
-            edited = Source("after", source.saved(placed(data)[1]))
+            edited = SourceFile("after", source.saved(placed(data)[1]))
         except PlacerError:
             return None
         return found, [canonical(each.data) for document in pieces.read_all(edited) for each in objects(document.data)]
@@ -115,7 +115,7 @@ def lists(data):
     with mock.patch.object(pieces, "LARGE_LIST", 0), mock.patch.object(jsonspans, "WINDOW", 40):
         split = outcome()
     # An odd line break that stops the editor in the whole may not be in its way in a part.
-    assert split == whole or (split and not whole and has_odd_breaks(Source("input", data).text))
+    assert split == whole or (split and not whole and has_odd_breaks(SourceFile("input", data).text))
 
 
 def canonical(data):
@@ -127,19 +127,19 @@ def profile(data):
     if b"extends" in data.replace(b"\0", b"") or b"\\" in data:
         return  # It could name any file on this machine.
     with suppress(PlacerError):
-        loaded = loader.load_source(Source("profile", data))
+        loaded = loader.load_source(SourceFile("profile", data))
         placed(POD_TEXT.encode(), Planner(loaded, Options("shop")))
 
 
 def diagnose(data):
     """Any text gives a report, and any fix is a profile that loads."""
     try:
-        advice = diagnosis.diagnose(events.read_causes(Source("input", data)), [])
+        advice = diagnosis.diagnose(events.read_causes(SourceFile("input", data)), [])
     except PlacerError:
         return
     diagnosis_report.text(advice).encode()
     if pools := diagnosis.pools_to_open(advice):
-        assert len(loader.load_source(Source.of_text("fix", diagnosis_report.profile(pools, advice))).pools) == len(
+        assert len(loader.load_source(SourceFile.of_text("fix", diagnosis_report.profile(pools, advice))).pools) == len(
             pools
         )
 

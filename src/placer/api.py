@@ -15,12 +15,12 @@ from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.pipeline import images
 from placer.pipeline.driver import Run
-from placer.pipeline.rewrite import plan_only, rewrite
+from placer.pipeline.stages import plan_only, rewrite
 from placer.plan.planner import Planner
 from placer.profile.choice import Options
 from placer.profile.model import Profile
 from placer.yamltext import limits
-from placer.yamltext.source import Source, decode
+from placer.yamltext.source_file import SourceFile, decode
 
 ProfileLike = Profile | str | os.PathLike[str]
 
@@ -38,7 +38,7 @@ def apply(text: str, profile: ProfileLike, *, namespace: str | None = None, pool
     """Return YAML or JSON text with its workloads placed, and no other character changed."""
     if not isinstance(text, str):
         raise PlacerError(f"apply takes text, not {type(text).__name__}; for a dict, use place")
-    source = Source.of_text("<text>", text)
+    source = SourceFile.of_text("<text>", text)
     (rewritten,) = _run(rewrite, Input(source=source), profile, Options(namespace or "", pool or "")).rewrites
     return decode(source.edited(rewritten.splices))
 

@@ -17,7 +17,7 @@ from placer.profile import model
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool, Profile, Rule, check_selectable
 from placer.yamltext.read import documents
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 from placer.yamltext.tree import Document
 
 FILE_NAMES = ("placer.yaml", "placer.yml")
@@ -38,13 +38,13 @@ def bundled() -> dict[str, str]:
     return {name.removesuffix(".yaml"): os.path.join(folder, name) for name in names}
 
 
-def bundled_source(name: str, where: Location | None = None) -> Source:
+def bundled_source(name: str, where: Location | None = None) -> SourceFile:
     """Return the text of a bundled profile."""
     known = bundled()
     if name.lower() not in known:
         advice = f"{suggest(name, known)} (for a file, write ./{name})"
         raise PlacerError(f"there is no bundled profile {name!r}; {advice}", where)
-    return Source(name.lower(), disk.read_file(known[name.lower()]).raw)
+    return SourceFile(name.lower(), disk.read_file(known[name.lower()]).raw)
 
 
 def is_file(reference: str) -> bool:
@@ -75,7 +75,7 @@ def load_embedded(field: ProfileField) -> Profile:
     return _checked(_Loader().section(field, ""))
 
 
-def load_source(source: Source) -> Profile:
+def load_source(source: SourceFile) -> Profile:
     """Load a profile from text."""
     return _checked(_Loader().source(source, os.path.dirname(source.name)))
 
@@ -128,7 +128,7 @@ class _Loader:
                 profile.path = path
         return self._loaded[key]
 
-    def source(self, source: Source, folder: str) -> Profile:
+    def source(self, source: SourceFile, folder: str) -> Profile:
         found = list(documents(source, spelled=True))
         if not found:
             raise PlacerError("this profile is empty; add `pools:`", Location(source.name, 1))

@@ -13,7 +13,7 @@ import pytest
 
 from placer.inventory.inputs import read_all
 from placer.kube.objects import objects
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 from tests.e2e.test_corpus import by_kubectl, expect_placed
 from tests.e2e.tools import run
 from tests.support import odd_yaml
@@ -44,7 +44,7 @@ def judge(cli, texts, options):
         if not theirs:
             continue
         readable += 1
-        ours = [found for each in read_all(Source.of_text("input", text)) for found in objects(each.data)]
+        ours = [found for each in read_all(SourceFile.of_text("input", text)) for found in objects(each.data)]
         assert {found.identity.name: found.data for found in ours} == theirs, text
         result = cli("apply", *options, stdin=text)
         if REFUSAL in result.err:

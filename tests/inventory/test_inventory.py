@@ -7,12 +7,12 @@ import pytest
 from placer.inventory import inputs
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 from tests.support.helpers import ML, custom, listed, pod, stream, workload
 
 
 def inventory(text, **options):
-    return Inventory([Input(source=Source.of_text("in.yaml", text))], **options)
+    return Inventory([Input(source=SourceFile.of_text("in.yaml", text))], **options)
 
 
 def owned(name, kind, owner):

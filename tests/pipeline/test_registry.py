@@ -13,7 +13,7 @@ from placer.inventory.workload_objects import WorkloadFinder
 from placer.kube.objects import KubeObject, identify
 from placer.pipeline import registry
 from placer.pipeline.driver import Task
-from placer.pipeline.source import WorkloadSource
+from placer.pipeline.source import Source
 from tests.support.charts import argo, flux
 from tests.support.helpers import ML, POD_TEXT, ROOT, write
 
@@ -66,7 +66,7 @@ def test_a_release_loads_its_own_source(text, own, other):
     assert (f"placer.sources.helm.{own}" in loaded, f"placer.sources.helm.{other}" in loaded) == (True, False)
 
 
-class ParcelSource(WorkloadSource):
+class ParcelSource(Source):
     """Expands a Parcel into the object under its `holds`."""
 
     def expand(self, unit, objects):

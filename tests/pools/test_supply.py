@@ -11,9 +11,9 @@ from placer.kube.nodes import read_node
 from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.quantities import UNIT
 from placer.kube.taints import Fit
-from placer.scheduler import cluster_pools
 from placer.scheduler.filters import judge
 from placer.scheduler.plugins.node_affinity import labels_fit
+from placer.scheduler.scalable_pools import scalable_pools
 from tests.support.helpers import (
     ARCH,
     POD_TEXT,
@@ -239,7 +239,7 @@ def test_growth_offers_the_smallest_node_in_each_zone_until_the_limits_are_used(
     requirements = [expression(FAMILY, "m5"), expression(ZONE, "a", "b"), expression("team", operator="Exists")]
     objects = [node_pool("k", *requirements, spec={"limits": {"cpu": 20}})]
     member = node("n", {NODE_POOL: "k", TYPE: "m5.xlarge"})
-    (growth,) = cluster_pools.scalable_pools(profile({"pools": {}}), Cluster.of([member, *objects]))
+    (growth,) = scalable_pools(profile({"pools": {}}), Cluster.of([member, *objects]))
     needs = NodeRequirements(Constraints((Requirement("team", "In", ("x",)),)), requests=(("cpu", 4 * UNIT),))
     first, second, *_ = growth.candidates(needs)
     assert [(each.instance_type, each.labels[ZONE], each.labels["team"]) for each in (first, second)] == [

@@ -6,7 +6,7 @@ import pytest
 
 from placer.scheduler.scores import TieBreaker
 from placer.simulation import scenarios
-from placer.simulation.trials import Script, Trial
+from placer.simulation.controllers import Script, Trial
 from tests.support.simulating import (
     HOST,
     ZONE,

@@ -5,12 +5,12 @@ import json
 from placer.diagnose.advice import diagnose
 from placer.diagnose.events import read_causes
 from placer.report import diagnosis
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 
 def report(text):
     """Return the JSON report on a text, without the cost of a command line."""
-    return json.loads(json.dumps(diagnosis.document(diagnose(read_causes(Source.of_text("input", text)), []))))
+    return json.loads(json.dumps(diagnosis.document(diagnose(read_causes(SourceFile.of_text("input", text)), []))))
 
 
 def found(text, *keys):

@@ -9,7 +9,7 @@ import pytest
 import placer
 from placer.inventory import inputs
 from placer.yamltext import jsonspans, limits
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 from tests.support.helpers import ML, POD_TEXT, listed, load, pod, write
 from tests.support.styles import Writer
 from tests.yamltext.test_properties import POOLS, random_objects
@@ -78,7 +78,7 @@ def test_a_split_list_gives_the_same_bytes_and_lines(text, pieces, both, cli):
     whole, split = both(lambda: cli("apply", *ML, "-v", path))
     assert (split, whole.code) == (whole, 0)
     assert "pool" in whole.out
-    assert both(lambda: len(list(inputs.chunks(Source("", text.encode())))))[1] == pieces
+    assert both(lambda: len(list(inputs.chunks(SourceFile("", text.encode())))))[1] == pieces
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -7,9 +7,10 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from placer.checks import accelerators, daemonsets, fields, labels, overlays, placement, schedulability, unchecked
+from placer.checks import accelerators, fields, labels, overlays, placement, schedulability, unchecked
 from placer.checks.fixes import Fix
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.schedulability import DAEMONSET_GAP, DAEMONSET_ON_FARGATE
 from placer.core.edits import applied
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
@@ -28,8 +29,8 @@ CHECKS = (
     placement.RETIRED_POOL,
     placement.NOT_PINNED,
     labels.UNKNOWN_LABEL,
-    daemonsets.DAEMONSET_GAP,
-    daemonsets.DAEMONSET_ON_FARGATE,
+    DAEMONSET_GAP,
+    DAEMONSET_ON_FARGATE,
     labels.NEAR_MISS,
     fields.DUPLICATE_KEY,
     unchecked.UNKNOWN_KIND,

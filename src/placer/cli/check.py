@@ -37,7 +37,6 @@ def command(
         bool, Option("--require-verdict", help="Exit 1 if anything but a pool's size leaves a workload in doubt.")
     ] = False,
     only_manifests: opt.OnlyManifests = False,
-    _offline: Annotated[bool, Option("--offline", hidden=True)] = False,
     quiet: opt.Quiet = False,
     verbose: opt.Verbose = False,
 ) -> int:

@@ -11,8 +11,8 @@ from placer.core.findings import Finding
 from placer.core.words import count
 from placer.inventory.objects import Inventory
 from placer.oci import references
-from placer.oci.images import Image, LookupFailed
 from placer.oci.lock import Lock
+from placer.oci.references import Image, LookupFailed
 from placer.oci.resolver import Resolver
 from placer.pipeline import images
 from placer.pipeline.inputs import gather
@@ -38,7 +38,6 @@ def command(
     ca_file: opt.CaFile = None,
     insecure: opt.Insecure = None,
     timeout: opt.Timeout = 30,
-    _namespace: Annotated[str | None, Option("--namespace", "-n", hidden=True)] = None,
     quiet: opt.Quiet = False,
     _verbose: opt.IgnoredVerbose = False,
 ) -> None:

@@ -13,7 +13,7 @@ from placer.importers import discovery
 from placer.profile import writer
 from placer.report import streams
 from placer.yamltext.render import inline
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 
 class LimitsFrom(str, Enum):
@@ -67,7 +67,7 @@ def command(
     title = f"Imported from {' and '.join(imported.origins)}."
     text = writer.write(title, pools, imported.kinds, imported.comments, ending)
     # What is printed must load, whatever the input held.
-    loader.load_source(Source.of_text("<imported profile>", text))
+    loader.load_source(SourceFile.of_text("<imported profile>", text))
     streams.emit(text)
     made = [count(len(each), noun) for each, noun in ((pools, "pool"), (imported.kinds, "kind")) if each]
     streams.say([] if quiet else [f"Imported {' and '.join(made)}."])

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from placer import loader
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
-from placer.oci.images import RegistrySettings
+from placer.oci.references import RegistrySettings
 from placer.profile.choice import Options
 from placer.profile.model import Profile
 from placer.report import streams

@@ -99,7 +99,8 @@ def command(
         raise PlacerError("serve needs Linux or macOS; run it in a container built from samples/Containerfile")
     if not (cert and key):
         raise PlacerError("the API server calls webhooks over TLS only; pass --cert FILE and --key FILE")
-    from placer.webhook import lookups, server
+    from placer.webhook import server
+    from placer.webhook.reviewer import Lookups
 
     settings = opt.registries(False, "fail", ca_file, insecure, _LOOKUP_SECONDS)
-    server.serve(load, lookups.Lookups(allowed or (), settings), host=host, port=port, cert=cert, key=key, deny=deny)
+    server.serve(load, Lookups(allowed or (), settings), host=host, port=port, cert=cert, key=key, deny=deny)

@@ -17,7 +17,7 @@ from placer.profile.model import Profile
 from placer.report import github, patches, sarif, simulation, streams
 from placer.report.markdown import markdown
 from placer.report.progress import Bar
-from placer.report.unexamined import unexamined
+from placer.report.summary import unexamined
 from placer.simulation.results import Result
 from placer.simulation.what_if import WhatIf
 

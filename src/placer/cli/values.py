@@ -14,10 +14,10 @@ from placer.pipeline import images
 from placer.profile.model import Profile, ValuesEntry
 from placer.report import manifests, patches, streams, summary
 from placer.sources.helm.chart import open_chart
-from placer.sources.helm.chart_values import ChartValues
 from placer.sources.helm.given_paths import write_values
 from placer.sources.helm.helm_cli import UNKNOWN_NAME, Install
-from placer.yamltext.source import Source
+from placer.sources.helm.values_file import ChartValues
+from placer.yamltext.source_file import SourceFile
 
 _LONGEST_SHOWN = 80
 
@@ -84,7 +84,7 @@ def command(
         raise PlacerError("-f, --release-name and --strict say how to render a chart; add --chart, or drop them")
     profile = opt.need_profile(profiles, taints, labels)
     options = opt.choices(namespace, pool, on_conflict)
-    source = Source("<values>", b"") if path is None else files.read_one(path)
+    source = SourceFile("<values>", b"") if path is None else files.read_one(path)
     if chart is None:
         shown = None if defaults is None else files.read_one(defaults)
         run, changes, data = write_values(source, _entries(profile, at, pool), profile, options, shown)

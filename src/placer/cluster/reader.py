@@ -24,7 +24,7 @@ from placer.kube.paths import as_map, as_text, get
 from placer.kube.resources import BUILT_IN, Resource
 from placer.yamltext import limits
 from placer.yamltext.json_stream import JsonItem, JsonStream
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 _BLOCK = 1 << 20
 _BYTES_FOR_AN_OBJECT = 512
@@ -213,7 +213,7 @@ class _File:
                     self._add_items(waiting)
         self._add_items(waiting)
         if rest := stream.rest():
-            self._read_yaml(Source(self._member.name, rest))
+            self._read_yaml(SourceFile(self._member.name, rest))
 
     def _add_items(self, items: list[JsonItem]) -> None:
         for data, line, within in items:
@@ -226,7 +226,7 @@ class _File:
     def _at(self, line: int) -> Callable[[Route], Location]:
         return lambda _: Location(self._member.name, line)
 
-    def _read_yaml(self, source: Source) -> None:
+    def _read_yaml(self, source: SourceFile) -> None:
         for chunk in chunks(source):
             document = read_chunk(chunk, source)
             if routes := _unquoted_nodes(document.data):

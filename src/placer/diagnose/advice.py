@@ -9,8 +9,8 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.diagnose import histories, remedies
-from placer.diagnose.obstacles import Advice, Diagnosis, History, Obstacle, Relevance, Speaker
+from placer.diagnose import remedies
+from placer.diagnose.obstacles import Advice, Diagnosis, History, Obstacle, Relevance, Speaker, state_of
 from placer.kube import labels
 from placer.kube.taints import Taint
 from placer.profile.model import Pool
@@ -404,7 +404,7 @@ def _has_failed(history: History) -> bool:
 
 
 def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str] | None) -> Diagnosis:
-    state = histories.state(history)
+    state = state_of(history)
     nodes = {history.pod: state.node} if state.node is not None else {}
     current = [_against(each, offered) for each in state.current]
     earlier = state.earlier

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.diagnose import paste, statements, transcript
-from placer.diagnose.histories import Histories
-from placer.diagnose.obstacles import History, PodName, Speaker, Statement
+from placer.diagnose.obstacles import Histories, History, PodName, Speaker, Statement
 from placer.diagnose.statements import unknown
 from placer.inventory.inputs import read_all
 from placer.kube.objects import controller, identify, objects
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 _TIMES = (
     ("series", "lastObservedTime"),
@@ -27,12 +26,12 @@ _TIMES = (
 )
 
 
-def read_causes(source: Source) -> list[History]:
+def read_causes(source: SourceFile) -> list[History]:
     """Return the history of each pod that the source speaks of."""
     return of_objects(_objects(source)) or transcript.read(source.text)
 
 
-def _objects(source: Source) -> list[dict[str, Any]]:
+def _objects(source: SourceFile) -> list[dict[str, Any]]:
     """Return the objects of a source that holds nothing else."""
     if "kind" not in source.text:
         return []

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
-from placer.diagnose import events, histories
-from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker
+from placer.diagnose import events
+from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker, state_of
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_map, as_text, get
 from placer.profile.model import Profile
@@ -42,7 +42,7 @@ class Examiner:
         return [
             self._examined(each, pods[each.pod]) if each.pod in pods else each
             for each in events.of_objects([*map(_with_phase, pods.values()), *self._others(pods)])
-            if each.is_pending or histories.state(each).current
+            if each.is_pending or state_of(each).current
         ]
 
     def about(self, pasted: Sequence[History]) -> list[History]:

@@ -7,8 +7,7 @@ import re
 from msgspec.structs import replace
 
 from placer.diagnose import paste, statements
-from placer.diagnose.histories import Histories
-from placer.diagnose.obstacles import History, PodName, Speaker, Statement
+from placer.diagnose.obstacles import Histories, History, PodName, Speaker, Statement
 from placer.diagnose.statements import unknown
 
 _DNS = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"

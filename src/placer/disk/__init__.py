@@ -13,12 +13,12 @@ from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
 from placer.yamltext import limits
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 _BLOCK = 1 << 20
 
 
-def read_stream(name: str, stream: BinaryIO, expected: int = 0) -> Source:
+def read_stream(name: str, stream: BinaryIO, expected: int = 0) -> SourceFile:
     """Read a stream to its end, or to just past the size limit. Its first `expected` bytes are not copied."""
     from io import BytesIO
 
@@ -28,10 +28,10 @@ def read_stream(name: str, stream: BinaryIO, expected: int = 0) -> Source:
     # Asking for the whole limit at once would reserve that much memory.
     while buffer.tell() <= most and (block := stream.read(_BLOCK)):
         buffer.write(block)
-    return Source(name, buffer.getvalue())
+    return SourceFile(name, buffer.getvalue())
 
 
-def read_file(path: str) -> Source:
+def read_file(path: str) -> SourceFile:
     """Read a file."""
     try:
         with open(path, "rb") as stream:

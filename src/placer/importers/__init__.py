@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from placer.core.errors import PlacerError
-from placer.importers import clouds, crds, discovery, eksctl, hardware, karpenter, kueue, machine_sets, nodes, terraform
+from placer.importers import crds, discovery, hardware, karpenter, kueue, machine_sets, node_groups, nodes, terraform
 from placer.importers.imported import Imported, Importer, records
+from placer.importers.node_groups import IMPORTER
 from placer.inventory.inputs import Input
 from placer.profile.fields import ProfileField
 from placer.profile.model import Profile
@@ -18,10 +19,10 @@ IMPORTERS: tuple[Importer, ...] = (
     _NODES,
     *hardware.IMPORTERS,
     karpenter.IMPORTER,
-    eksctl.IMPORTER,
+    IMPORTER,
     machine_sets.IMPORTER,
     *kueue.IMPORTERS,
-    *clouds.IMPORTERS,
+    *node_groups.IMPORTERS,
     terraform.IMPORTER,
     _CRDS,
 )

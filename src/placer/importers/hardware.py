@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.importers.imported import Imported, Importer, each, of_kind
+from placer.importers.imported import Imported, Importer, for_each, of_kind
 from placer.kube import quantities
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool, Resources
@@ -90,8 +90,10 @@ IMPORTERS = (
     Importer(
         "HardwareProfile",
         of_kind("infrastructure.opendatahub.io/HardwareProfile", "dashboard.opendatahub.io/HardwareProfile"),
-        each(_hardware_profile),
+        for_each(_hardware_profile),
     ),
-    Importer("AcceleratorProfile", of_kind("dashboard.opendatahub.io/AcceleratorProfile"), each(_accelerator_profile)),
-    Importer("AzureML InstanceType", of_kind("amlarc.azureml.com/InstanceType"), each(_instance_type)),
+    Importer(
+        "AcceleratorProfile", of_kind("dashboard.opendatahub.io/AcceleratorProfile"), for_each(_accelerator_profile)
+    ),
+    Importer("AzureML InstanceType", of_kind("amlarc.azureml.com/InstanceType"), for_each(_instance_type)),
 )

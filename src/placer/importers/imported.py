@@ -186,7 +186,7 @@ def of_kind(*kinds: str) -> Callable[[str, ProfileField], bool]:
     return lambda kind, _: kind in kinds
 
 
-def each(read: Callable[[ProfileField, Imported], None]) -> Callable[[Sequence[ProfileField], Imported], None]:
+def for_each(read: Callable[[ProfileField, Imported], None]) -> Callable[[Sequence[ProfileField], Imported], None]:
     """Make an importer of a function that reads one record."""
 
     def read_all(items: Sequence[ProfileField], result: Imported) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placer.importers.imported import Imported, Importer, each, exact, known
+from placer.importers.imported import Imported, Importer, exact, for_each, known
 from placer.kube import labels
 from placer.kube.affinity import Requirement, Term, allowed_values
 from placer.kube.paths import as_text, get
@@ -80,4 +80,4 @@ def _recognises(kind: str, item: ProfileField) -> bool:
     )
 
 
-IMPORTER = Importer("Karpenter NodePool or Provisioner", _recognises, each(read))
+IMPORTER = Importer("Karpenter NodePool or Provisioner", _recognises, for_each(read))

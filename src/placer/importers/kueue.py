@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placer.importers.imported import Imported, Importer, each, exact, of_kind
+from placer.importers.imported import Imported, Importer, exact, for_each, of_kind
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
 from placer.profile.reader import read_taints, read_toleration
@@ -24,4 +24,4 @@ def _resource_flavor(item: ProfileField, result: Imported) -> None:
     )
 
 
-IMPORTERS = (Importer("Kueue ResourceFlavor", of_kind("kueue.x-k8s.io/ResourceFlavor"), each(_resource_flavor)),)
+IMPORTERS = (Importer("Kueue ResourceFlavor", of_kind("kueue.x-k8s.io/ResourceFlavor"), for_each(_resource_flavor)),)

@@ -8,22 +8,24 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.importers.imported import Imported, exact, known
+from placer.importers.imported import Imported, Importer, exact, for_each, known, of_kind
 from placer.kube import labels
 from placer.kube.quantities import UNIT
-from placer.kube.taints import NO_SCHEDULE, Taint
+from placer.kube.taints import NO_SCHEDULE, Taint, make_taint
 from placer.pools.instances import table
 from placer.pools.supply import Supply
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool
-from placer.profile.reader import read_count
+from placer.profile.reader import read_count, read_taints
 
 GPU = "nvidia.com/gpu"
-
 _AKS_SPOT = "kubernetes.azure.com/scalesetpriority"
 _MIG_SLICES = {"1g": 7, "2g": 3, "3g": 2}
 _NO_NAME = "its name is not known until it is created, so only its own labels select it"
+_DEFAULT_TYPE = "m5.large"
+_DEFAULT_COUNT = 2
 
 
 class Bounds(NamedTuple):
@@ -208,3 +210,176 @@ def add_gke(pools: Sequence[GkeGroup], result: Imported) -> None:
         if each.taints_arm and any(machine.arch == "arm64" for machine in machines):
             group = group.tainted(Taint(labels.ARCH, "arm64", NO_SCHEDULE))
         add(group, labels.GKE_POOL, result, comment, own_labels=each.group.labels)
+
+
+# The JSON that the clouds' own command lines print for node pools.
+
+
+def _aks(item: ProfileField, result: Imported) -> None:
+    is_autoscaled = item["enableAutoScaling"].flag()
+    # A pool of the type VirtualMachines can mix sizes.
+    mixed = [each["size"].label_value() for each in item["virtualMachinesProfile"]["scale"]["manual"].items()]
+    group = Group(
+        name=item["name"].word(),
+        where=item.where,
+        labels=item["nodeLabels"].labels(),
+        taints=read_taints(item["nodeTaints"]),
+        instance_types=tuple(filter(None, mixed)) or instance_types(item["vmSize"]),
+        bounds=Bounds.read(item["minCount"], item["maxCount"])
+        if is_autoscaled
+        else Bounds.read(item["count"], item["count"]),
+        most_pods=read_count(item["maxPods"]),
+    )
+    add_aks(
+        group,
+        result,
+        system=item["osType"].label_value(),
+        priority=item["scaleSetPriority"].text(),
+        mode=item["mode"].label_value(),
+    )
+
+
+def _gke_bounds(scaling: ProfileField, zones: Sequence[str]) -> Bounds:
+    """Without autoscaling there are none: the output has only the size that the pool began with."""
+    if not scaling["enabled"].flag():
+        return Bounds()
+    totals = (scaling["totalMinNodeCount"], scaling["totalMaxNodeCount"])
+    return gke_bounds(totals, (scaling["minNodeCount"], scaling["maxNodeCount"]), zones)
+
+
+def _gke_group(item: ProfileField) -> GkeGroup:
+    config, zones = item["config"], tuple(zone.label_value() for zone in item["locations"].items())
+    accelerator = first(config["accelerators"])
+    group = Group(
+        name=item["name"].label_value() or item["name"].word(),
+        where=item.where,
+        labels=config["labels"].labels(),
+        taints=read_taints(config["taints"]),
+        instance_types=instance_types(config["machineType"]),
+        zones=zones,
+        bounds=_gke_bounds(item["autoscaling"], zones),
+        most_pods=read_count(item["maxPodsConstraint"]["maxPodsPerNode"]),
+        gpus=gke_gpus(
+            accelerator["acceleratorCount"],
+            accelerator["gpuPartitionSize"],
+            accelerator["gpuSharingConfig"]["maxSharedClientsPerGpu"],
+        ),
+    )
+    return GkeGroup(
+        group=group,
+        is_spot=bool(config["spot"].flag()),
+        is_preemptible=bool(config["preemptible"].flag()),
+        image=config["imageType"].text(),
+        accelerator=accelerator["acceleratorType"].label_value(),
+        taints_arm=config["taintConfig"]["architectureTaintBehavior"].text() != "NONE",
+    )
+
+
+def _gke(items: Sequence[ProfileField], result: Imported) -> None:
+    add_gke(list(map(_gke_group, items)), result)
+
+
+def _eks(item: ProfileField, result: Imported) -> None:
+    found = item["nodegroup"] or item
+    types, scaling = instance_types(found["instanceTypes"]), found["scalingConfig"]
+    is_hidden = found["launchTemplate"] and not types
+    group = Group(
+        name=found["nodegroupName"].word(),
+        where=item.where,
+        labels=found["labels"].labels(),
+        taints=read_taints(found["taints"]),
+        instance_types=types,
+        bounds=Bounds.read(scaling["minSize"], scaling["maxSize"]),
+        doubts=("its launch template holds its instance type; add that as `instanceTypes`",) if is_hidden else (),
+    )
+    add_eks(group, result, image=found["amiType"].text(), capacity_type=found["capacityType"].label_value())
+
+
+def _has(item: ProfileField, *keys: str) -> bool:
+    return any(key in item for key in keys)
+
+
+IMPORTERS = (
+    Importer(
+        "the JSON of `az aks nodepool list`",
+        lambda kind, item: not kind and "name" in item and _has(item, "vmSize", "nodeTaints", "nodeLabels"),
+        for_each(_aks),
+    ),
+    Importer(
+        "the JSON of `gcloud container node-pools list`",
+        lambda kind, item: (
+            not kind
+            and "name" in item
+            and isinstance(item["config"].value, dict)
+            and _has(item["config"], "machineType", "taints", "labels")
+        ),
+        _gke,
+    ),
+    Importer(
+        "the JSON of `aws eks describe-nodegroup`",
+        lambda kind, item: not kind and _has(item, "nodegroup", "nodegroupName"),
+        for_each(_eks),
+    ),
+)
+
+
+# The node groups in eksctl's ClusterConfig.
+
+
+def _read(item: ProfileField, result: Imported) -> None:
+    for entry in item["nodeGroups"].items():
+        with entry.blamed():
+            add(_group(entry), labels.EKSCTL_POOL, result)
+    for entry in item["managedNodeGroups"].items():
+        group = _group(entry)
+        if entry["spot"].flag():
+            group = group.labelled({labels.EKS_CAPACITY: "SPOT"})
+        elif not entry["instanceMarketOptions"]:
+            group = group.labelled({labels.EKS_CAPACITY: "ON_DEMAND"})
+        with entry.blamed():
+            add(group, labels.EKS_POOL, result)
+    if item["autoModeConfig"]["enabled"].flag():
+        message = "Auto Mode's pools are not in this file; also import `kubectl get nodepools -o yaml`"
+        result.notes.append(Finding.warning(message, item["autoModeConfig"].where))
+
+
+def _group(entry: ProfileField) -> Group:
+    name = entry["name"].word()
+    group = Group(
+        name=name,
+        where=entry.where,
+        labels={labels.EKSCTL_POOL: name, **entry["labels"].labels()},
+        taints=_taints(entry["taints"]),
+        zones=tuple(zone.label_value() for zone in entry["availabilityZones"].items()),
+        bounds=_bounds(entry),
+        most_pods=read_count(entry["maxPodsPerNode"]) or None,
+    ).labelled({labels.OS: "windows" if entry["amiFamily"].text().startswith("Windows") else ""})
+    for given in (entry["instancesDistribution"]["instanceTypes"], entry["instanceTypes"], entry["instanceType"]):
+        if given and given.value != "mixed":
+            return replace(group, instance_types=instance_types(given))
+    if chooser := next((key for key in ("instanceSelector", "launchTemplate") if entry[key]), None):
+        return replace(group, doubts=(f"its {chooser} decides its instance types; add them as `instanceTypes`",))
+    return replace(group, instance_types=(_DEFAULT_TYPE,))
+
+
+def _bounds(entry: ProfileField) -> Bounds:
+    """A bound that is not given is the desired size, which in turn is the least size or else two."""
+    least, most = Bounds.read(entry["minSize"], entry["maxSize"])
+    desired = next(each for each in (read_count(entry["desiredCapacity"]), least, _DEFAULT_COUNT) if each is not None)
+    if most is None:
+        most = max(desired, least or 0)
+    return Bounds(min(desired, most) if least is None else least, most)
+
+
+def _taints(field: ProfileField) -> tuple[Taint, ...]:
+    if not isinstance(field.value, dict):
+        return read_taints(field)
+    taints = []
+    for key, written in field.entries():
+        value, _, effect = written.text().rpartition(":")
+        with written.blamed():
+            taints.append(make_taint(key, value, effect))
+    return tuple(taints)
+
+
+IMPORTER = Importer("eksctl ClusterConfig", of_kind("eksctl.io/ClusterConfig"), for_each(_read))

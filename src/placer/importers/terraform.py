@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from placer.core.findings import Finding
 from placer.importers import node_groups
-from placer.importers.imported import Imported, Importer, each
+from placer.importers.imported import Imported, Importer, for_each
 from placer.importers.node_groups import Bounds, GkeGroup, Group, first, instance_types
 from placer.kube.paths import get
 from placer.kube.taints import NO_SCHEDULE, Taint
@@ -212,5 +212,5 @@ def is_raw_state(item: ProfileField) -> bool:
 IMPORTER = Importer(
     "the JSON of `terraform show -json`",
     lambda kind, item: not kind and "format_version" in item and ("planned_values" in item or "values" in item),
-    each(_read),
+    for_each(_read),
 )

@@ -18,13 +18,13 @@ from placer.profile.fields import ProfileField
 from placer.profile.model import Profile
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.read import documents, read
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 from placer.yamltext.tree import Document
 
 _TEXT_KEYS = frozenset(["labels", "otherLabels", "workloadLabels", "annotations"])
 
 
-def resource_list(source: Source) -> Document | None:
+def resource_list(source: SourceFile) -> Document | None:
     """Return the ResourceList that a source consists of, if it does."""
     if b"ResourceList" not in source.content or len(list(source.chunks())) != 1:
         return None
@@ -82,7 +82,7 @@ def _results(run: Run, summary: str) -> Iterator[dict[str, Any]]:
 
 def with_results(output: bytes, run: Run, summary: str) -> bytes:
     """Add what the run did to a placed ResourceList."""
-    source = Source(run.rewrites[0].source.name, output)
+    source = SourceFile(run.rewrites[0].source.name, output)
     (chunk,) = source.chunks()
     document = read(chunk.text, Location(source.name, chunk.line))
     results = as_list(document.data.get("results"))

@@ -15,7 +15,7 @@ from placer.core.words import cause
 from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import FileRole, Input, read_all
 from placer.inventory.repository import Repositories, Repository
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 STDIN = "<stdin>"
 WHY = "its header says that the file is generated and must not be edited"
@@ -31,7 +31,7 @@ class NoInput(PlacerError):
     """stdin held no bytes."""
 
 
-def read_stdin() -> Source:
+def read_stdin() -> SourceFile:
     """Read stdin, which must hold something."""
     if sys.stdin is None:
         raise PlacerError("stdin is closed; name a file or pipe input in")
@@ -52,7 +52,7 @@ def has_piped_stdin() -> bool:
     return sys.stdin is not None and not sys.stdin.isatty()
 
 
-def read_one(path: str | None) -> Source:
+def read_one(path: str | None) -> SourceFile:
     """Read a file, or stdin for `-` or no path."""
     if path is None and not has_piped_stdin():
         raise PlacerError("no input; name a file, or pipe input in (see --help)")
@@ -95,7 +95,7 @@ def gather(
     return inputs, notes
 
 
-def _use(source: Source, repository: Repository, notes: list[Finding], may_be_foreign: bool) -> FileRole:
+def _use(source: SourceFile, repository: Repository, notes: list[Finding], may_be_foreign: bool) -> FileRole:
     use = repository.role_of(source.name)
     if use is FileRole.CHART_TEMPLATE:
         message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
@@ -105,7 +105,7 @@ def _use(source: Source, repository: Repository, notes: list[Finding], may_be_fo
     return use
 
 
-def _is_foreign(source: Source, notes: list[Finding]) -> bool:
+def _is_foreign(source: SourceFile, notes: list[Finding]) -> bool:
     """Whether a file is no manifest: it names no kind, or only deep inside text that is not YAML."""
     content = source.content
     if not all(re.search(key + rb"""["']?\s*:""", content) for key in (b"apiVersion", b"kind")):
@@ -141,7 +141,7 @@ def _search(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Ite
         errors.append(PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder)))
 
 
-def is_generated(source: Source) -> bool:
+def is_generated(source: SourceFile) -> bool:
     """Whether the comments at the top of a file say both that it is generated and that it must not be edited."""
     head = source.content[:_MOST_BYTES].lower()
     if source.name == STDIN or b"generated" not in head:

@@ -16,7 +16,7 @@ from placer.kube.objects import KubeObject, objects
 from placer.kube.paths import as_text, get
 from placer.yamltext import limits
 from placer.yamltext.read import read, skim
-from placer.yamltext.source import Chunk, Source, Span
+from placer.yamltext.source_file import Chunk, SourceFile, Span
 from placer.yamltext.tree import Document, Leaf
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Preamble(Struct, frozen=True):
     what: str
 
 
-def find(source: Source) -> Preamble | None:
+def find(source: SourceFile) -> Preamble | None:
     """Return the preamble that a source starts with, if any."""
     content = source.content
     start = len(BOM_UTF8) if content.startswith(BOM_UTF8) else 0
@@ -54,7 +54,7 @@ def find(source: Source) -> Preamble | None:
     return None
 
 
-def chunks(source: Source, lists: dict[Span, Parts | None] | None = None) -> Iterator[Chunk]:
+def chunks(source: SourceFile, lists: dict[Span, Parts | None] | None = None) -> Iterator[Chunk]:
     """Yield the documents of a source, after any preamble.
 
     A large List comes as that List without its items, and then as a List of one for each item.
@@ -76,7 +76,7 @@ def chunks(source: Source, lists: dict[Span, Parts | None] | None = None) -> Ite
             yield source.chunk(span)
 
 
-def _parts(source: Source, span: Span, known: dict[Span, Parts | None]) -> Parts | None:
+def _parts(source: SourceFile, span: Span, known: dict[Span, Parts | None]) -> Parts | None:
     """Return the items of a document that is a List and can be read an item at a time."""
     if span not in known:
         known[span] = _split(source, span) if _may_be_list(source.content, span) else None
@@ -91,7 +91,7 @@ def _may_be_list(content: bytes, span: Span) -> bool:
     return first is not None and first[0] == b"\nitems:"
 
 
-def _split(source: Source, span: Span) -> Parts | None:
+def _split(source: SourceFile, span: Span) -> Parts | None:
     from placer.yamltext.parts import split
 
     parts = split(source, span, "items")
@@ -102,7 +102,7 @@ def _split(source: Source, span: Span) -> Parts | None:
     return parts
 
 
-def read_all(source: Source, *, spelled: bool = False) -> Iterator[Document]:
+def read_all(source: SourceFile, *, spelled: bool = False) -> Iterator[Document]:
     """Read each document that is not empty."""
     for chunk in chunks(source):
         document = read_chunk(chunk, source, spelled=spelled)
@@ -110,7 +110,7 @@ def read_all(source: Source, *, spelled: bool = False) -> Iterator[Document]:
             yield document
 
 
-def read_chunk(chunk: Chunk, source: Source, *, spelled: bool = False) -> Document:
+def read_chunk(chunk: Chunk, source: SourceFile, *, spelled: bool = False) -> Document:
     """Read one document. With `spelled`, numbers and booleans stay the text that was written."""
     comment = _HELM_3_TEMPLATE.match(chunk.text)
     where = Location(source.name, chunk.line, template=comment[1].strip() if comment else "")
@@ -152,7 +152,7 @@ class TargetNamespace(Struct, frozen=True):
 class Input(Struct, frozen=True, kw_only=True, eq=False):
     """A source, and what its surroundings say about it."""
 
-    source: Source
+    source: SourceFile
     use: FileRole = FileRole.MANIFEST
     is_found: bool = False
     """It came from searching a folder, and was not asked for by name."""
@@ -170,7 +170,7 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
     @classmethod
     def of_data(cls, data: Any, name: str = "") -> Input:
         """Wrap an object or a List that has no text."""
-        return cls(source=Source(name, b""), data=data)
+        return cls(source=SourceFile(name, b""), data=data)
 
     def namespace_of(self, own: str) -> str:
         """Return the namespace that one of its objects goes into, given its own; empty if that is not known."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from placer.inventory.inputs import Input, InputDocument
 from placer.kube.paths import as_list, as_map, as_text
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 GENERATORS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
@@ -59,7 +59,7 @@ class KustomizationFile(Struct, frozen=True, eq=False):
     data: dict[str, Any]
 
     @classmethod
-    def of(cls, source: Source) -> KustomizationFile:
+    def of(cls, source: SourceFile) -> KustomizationFile:
         """Read a file. Only its first document counts."""
         pieces = [piece for piece in Input(source=source).pieces() if piece.document.data is not None]
         return cls(source.name, pieces[0], as_map(pieces[0].document.data)) if pieces else cls(source.name, None, {})

@@ -15,7 +15,7 @@ from placer.inventory.folders import YAML_SUFFIXES, walk
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.kustomization_file import KUSTOMIZATIONS, KustomizationFile, kustomization_in
 from placer.inventory.objects import Inventory, StoredObject
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 MOST_FOLDERS = 20_000
 """A working folder outside any repository may be a whole disk."""
@@ -36,7 +36,7 @@ class Repository:
         self._holds_templates = cache(_holds_templates)
         self._patches_in = cache(self._patches_above)
         self._patches_of = cache(KustomizationFile.patch_files)
-        self._mentioning: dict[tuple[GroupKind, ...], list[Source]] = {}
+        self._mentioning: dict[tuple[GroupKind, ...], list[SourceFile]] = {}
         self._held: dict[tuple[GroupKind, ...], list[StoredObject]] = {}
 
     def path(self, *parts: str) -> str:
@@ -112,14 +112,14 @@ class Repository:
                         found.setdefault((each.kind, each.name), []).append(path)
         return found
 
-    def mentioning(self, *kinds: GroupKind) -> Sequence[Source]:
+    def mentioning(self, *kinds: GroupKind) -> Sequence[SourceFile]:
         """Return the files that may hold any of some kinds. One reading serves them all."""
         if kinds not in self._mentioning:
             found = self._mentioning[kinds] = []
             for path in filter(os.path.isfile, self._search[0]):
                 with suppress(PlacerError):
                     if mentions(source := disk.read_file(path), kinds):
-                        found.append(Source(os.path.relpath(path), source.raw))
+                        found.append(SourceFile(os.path.relpath(path), source.raw))
         return self._mentioning[kinds]
 
     def held(self, *kinds: GroupKind) -> Sequence[StoredObject]:
@@ -162,7 +162,7 @@ def _root_of(folder: str) -> str:
     return os.getcwd() if is_inside(above[0], os.getcwd()) else above[0]
 
 
-def mentions(source: Source, kinds: Sequence[GroupKind]) -> bool:
+def mentions(source: SourceFile, kinds: Sequence[GroupKind]) -> bool:
     """Whether a file has the words that an object of one of some kinds would have."""
     return any(all(word.encode(errors="replace") in source.content for word in kind) for kind in kinds)
 

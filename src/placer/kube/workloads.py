@@ -87,7 +87,7 @@ class Workload(PodTemplate, frozen=True):
     runtime: Runtime | None = None
 
     def field_route(self, field: str) -> Route | None:
-        """Return where one of `sites.FIELDS` is written; None if the kind has no such field."""
+        """Return where one of the scheduling `FIELDS` is written; None if the kind has no such field."""
         path = self.site.fields.path(field)
         if path == field:
             return (*self.route, field)
@@ -106,7 +106,7 @@ class Workload(PodTemplate, frozen=True):
         return self.position.filled(defaults.get(field)) if defaults else None
 
     def field(self, field: str) -> Any:
-        """Return the value that the pod ends up with for one of `sites.FIELDS`."""
+        """Return the value that the pod ends up with for one of the scheduling `FIELDS`."""
         route = self.field_route(field)
         own = None if route is None else get(self.obj, route)
         if not (self.site.inheritance.sources or self.runtime):

@@ -10,8 +10,7 @@ from typing import Any
 
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.oci.connections import Expired, within
-from placer.oci.images import DIGEST, PLATFORM, Image, LookupFailed, RegistrySettings
-from placer.oci.references import Reference
+from placer.oci.references import DIGEST, PLATFORM, Image, LookupFailed, Reference, RegistrySettings
 from placer.oci.session import Session
 
 _INDEXES = (

@@ -20,8 +20,8 @@ from urllib3.exceptions import HTTPError
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
-from placer.oci.images import LookupFailed
 from placer.oci.origins import Origin
+from placer.oci.references import LookupFailed
 
 _T = TypeVar("_T")
 _CONNECTIONS_PER_HOST = 32

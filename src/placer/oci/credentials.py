@@ -18,8 +18,7 @@ from placer.core import process
 from placer.core.errors import PlacerError
 from placer.core.words import cause
 from placer.kube.paths import as_map, as_text
-from placer.oci.images import LookupFailed
-from placer.oci.references import DOCKER_HUB, Reference, registry_name
+from placer.oci.references import DOCKER_HUB, LookupFailed, Reference, registry_name
 
 _HUB_KEY = "https://index.docker.io/v1/"
 _TOKEN_USER = "<token>"

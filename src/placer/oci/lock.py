@@ -12,9 +12,9 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location, Route
 from placer.kube.paths import as_list, as_map, as_text
 from placer.oci import references
-from placer.oci.images import DIGEST, PLATFORM, Image, LookupFailed
+from placer.oci.references import DIGEST, PLATFORM, Image, LookupFailed
 from placer.yamltext.read import documents
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 VERSION = 1
 _HEADER = "# Written by `placer images --lock`. Commit it; `--refresh` asks the registries again."
@@ -70,7 +70,7 @@ def _render(images: Mapping[str, Image]) -> bytes:
     return "".join(line + "\n" for line in lines).encode()
 
 
-def _parse(source: Source) -> dict[str, Image]:
+def _parse(source: SourceFile) -> dict[str, Image]:
     found = list(documents(source))
     if not found:
         return {}

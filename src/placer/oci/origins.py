@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from placer.oci.images import LookupFailed
-from placer.oci.references import registry_name
+from placer.oci.references import LookupFailed, registry_name
 
 
 class Origin(Struct, frozen=True):

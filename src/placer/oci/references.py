@@ -1,4 +1,4 @@
-"""Image references, read by Docker's rules."""
+"""Image references, read by Docker's rules, and what a look-up of one takes and gives."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import re
 
 from msgspec import Struct
 
-from placer.oci.images import DIGEST, LookupFailed
-
+DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
+PLATFORM = r"[a-z0-9_.-]+/[a-z0-9_.-]+(?:/[a-z0-9_.+-]+)?"
 DOCKER_HUB = "docker.io"
 _HUB_API = "registry-1.docker.io"
 _HUB_NAMES = (DOCKER_HUB, "index.docker.io", _HUB_API)
-
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 _HOST = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]{{1,5}})?"
 _PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
@@ -20,6 +19,38 @@ _EXAMPLE = "write it like registry.example/team/app:1.2"
 _LONGEST_NAME = 255
 LONGEST = 600
 """No valid reference is longer, with its tag and digest."""
+
+
+# What a look-up takes and gives.
+
+
+class Image(Struct, frozen=True):
+    """An image's digest, and its platforms such as `linux/arm/v7`, sorted."""
+
+    digest: str
+    platforms: tuple[str, ...]
+
+
+class LookupFailed(Exception):
+    """Why an image's platforms are not known, and what to do. It never holds a credential."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}; {remedy}")
+
+
+class RegistrySettings(Struct, frozen=True):
+    """How to reach registries."""
+
+    offline: bool = False
+    refresh: bool = False
+    skip_unknown: bool = False
+    ca_file: str = ""
+    insecure: tuple[str, ...] = ()
+    timeout: float = 30.0
+    """Seconds for one image, retries included."""
+
+
+# Image references, read by Docker's rules.
 
 
 class Reference(Struct, frozen=True):

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 
 from placer.disk import cache
 from placer.oci import references
-from placer.oci.images import Image, LookupFailed, RegistrySettings
 from placer.oci.lock import Lock
-from placer.oci.references import Reference
+from placer.oci.references import Image, LookupFailed, Reference, RegistrySettings
 
 if TYPE_CHECKING:
     from placer.oci.client import Client

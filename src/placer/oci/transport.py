@@ -16,8 +16,8 @@ from urllib3.exceptions import TimeoutError as HTTPTimeout
 
 from placer import __version__
 from placer.oci.connections import Pools, current
-from placer.oci.images import LookupFailed, RegistrySettings
 from placer.oci.origins import Origin, Trust
+from placer.oci.references import LookupFailed, RegistrySettings
 
 LARGEST_BODY = 4 << 20
 _ATTEMPTS = 4

@@ -15,10 +15,10 @@ from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.objects import KubeObject
 from placer.plan.planner import Plan, Status
 from placer.profile.model import Rule
-from placer.yamltext.source import Source, Splice
+from placer.yamltext.source_file import SourceFile, Splice
 
 if TYPE_CHECKING:
-    from placer.pipeline.source import WorkloadSource
+    from placer.pipeline.source import Source
 
 Progress = Callable[[int], None]
 """Told how many more bytes have been dealt with."""
@@ -43,14 +43,14 @@ class DocumentState:
         self.tasks: list[Task] = []
         self.edits: list[Edit] = []
         """What is to change in the document."""
-        self.sources: list[WorkloadSource] = []
+        self.sources: list[Source] = []
         """Those that have expanded it."""
 
 
 class Rewrite(NamedTuple):
     """A source, and the splices that change it."""
 
-    source: Source
+    source: SourceFile
     splices: list[Splice]
     is_wanted: bool = True
     """False for a file from a folder that has nothing for a cluster."""

@@ -15,7 +15,7 @@ from placer.inventory.objects import Inventory
 from placer.inventory.skips import SkipReason
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.pod_spec_paths import FieldScope
-from placer.oci.images import Image, LookupFailed, RegistrySettings
+from placer.oci.references import Image, LookupFailed, RegistrySettings
 from placer.pipeline.selection import survey
 from placer.pipeline.stages import options_for, real_cluster
 from placer.plan.planner import Planner

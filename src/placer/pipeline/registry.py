@@ -12,7 +12,7 @@ from placer.inventory.objects import Inventory
 from placer.inventory.repository import GroupKind, mentions
 from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
-from placer.pipeline.source import InputRequest, WorkloadSource
+from placer.pipeline.source import InputRequest, Source
 from placer.plan.planner import Planner
 from placer.profile.model import Profile
 
@@ -53,9 +53,9 @@ _BY_INPUT: dict[str, Callable[[InputRequest], bool]] = {
 """The sources that turn up with files, flags or the profile, each with a quick test for that."""
 
 
-def _load(name: str) -> type[WorkloadSource]:
+def _load(name: str) -> type[Source]:
     module, _, own = name.rpartition(".")
-    source: type[WorkloadSource] = getattr(import_module(f"placer.sources.{module}"), own)
+    source: type[Source] = getattr(import_module(f"placer.sources.{module}"), own)
     return source
 
 
@@ -64,7 +64,7 @@ def is_expanded(identity: ResourceId) -> bool:
     return (identity.group, identity.kind) in _BY_KIND
 
 
-def source_of(identity: ResourceId) -> type[WorkloadSource] | None:
+def source_of(identity: ResourceId) -> type[Source] | None:
     """Return the source that expands an object, if there is one."""
     return _load(_BY_KIND[identity.group, identity.kind]) if is_expanded(identity) else None
 
@@ -83,7 +83,7 @@ def open_input(request: InputRequest) -> None:
             _load(name).open(request, name)
 
 
-def openers(inventory: Inventory, profile: Profile, run: Run) -> list[WorkloadSource]:
+def openers(inventory: Inventory, profile: Profile, run: Run) -> list[Source]:
     """Return the sources that have opened any of the inputs."""
     names = dict.fromkeys(each.opened_by for each in inventory.inputs if each.opened_by)
     return [_load(name)(inventory, profile, run) for name in names]
@@ -96,7 +96,7 @@ class ExpandSources(Stage):
         self._inventory = inventory
         self._profile = profile
         self._run = run
-        self._sources: dict[str, WorkloadSource] = {}
+        self._sources: dict[str, Source] = {}
 
     def take(self, unit: DocumentState) -> None:
         if objects := expanded_in(unit.piece):

@@ -257,7 +257,7 @@ def review(
 def _targets(inventory: Inventory, profile: Profile, cluster: Cluster, facts: ImageFacts) -> Sequence[Target]:
     if not cluster.is_given:
         return list(profile.nodes.values())
-    from placer.scheduler import cluster_pools
+    from placer.scheduler import scalable_pools
 
     # Which nodes are alike depends on what every pod asks, so that is read in a pass of its own.
     # It also renders each chart, whose classes another release may name.
@@ -269,4 +269,4 @@ def _targets(inventory: Inventory, profile: Profile, cluster: Cluster, facts: Im
             asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
 
     survey(inventory, profile, note, with_overlays=True)
-    return cluster_pools.targets(profile, cluster, asked, () if facts is no_facts else PLATFORM_KEYS)
+    return scalable_pools.targets(profile, cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

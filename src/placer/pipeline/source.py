@@ -75,7 +75,7 @@ class InputRequest(Struct, kw_only=True, eq=False, dict=True):
         return found
 
 
-class WorkloadSource:
+class Source:
     """Expands into workloads, and writes the edits to them back. Each step does nothing unless it is overridden.
 
     `expand`, `choose` and `write_back` see one document at a time. A source that has opened an input can also

@@ -1,7 +1,8 @@
-"""The stages that plan each object, count the results and edit the text."""
+"""The stages of `apply`, which plan each object, count the results and edit the text."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -18,19 +19,23 @@ from placer.inventory.skips import Skip, SkipReason
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
-from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage, Task
-from placer.pipeline.selection import survey
+from placer.pipeline.driver import DocumentState, Progress, Rewrite, Run, Stage, Task, drive
+from placer.pipeline.registry import ChooseInSources, WriteBack, openers
+from placer.pipeline.selection import selection, survey
 from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
 from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
 from placer.profile.model import Profile
 from placer.yamltext.edit import edit, in_source
-from placer.yamltext.source import Splice
+from placer.yamltext.source_file import Splice
 from placer.yamltext.tree import Document
 
 if TYPE_CHECKING:
     from placer.plan.schedulability import Schedulability
 
 _ENCRYPTED = "it is encrypted with SOPS, so any edit would spoil it; move its secrets to a Secret, and decrypt the rest"
+
+
+# The stages that plan each object, count the results and edit the text.
 
 
 def options_for(inventory: Inventory, profile: Profile, options: Options) -> Options:
@@ -251,3 +256,53 @@ class SpliceEdits(Stage):
         for given, splices in self._splices.items():
             is_wanted = not given.is_found or given in self._run.manifests
             self._run.rewrites.append(Rewrite(given.source, splices, is_wanted))
+
+
+# The stages of `apply`.
+
+
+def _planning(
+    inventory: Inventory, planner: Planner, run: Run, *, keep_plans: bool, edits_files: bool = False
+) -> list[Stage]:
+    planner.require_work()
+    return [
+        *selection(inventory, planner.profile, run),
+        ChooseInSources(planner),
+        PlanWorkloads(planner),
+        SkipEncrypted(),
+        *([SkipGenerated()] if edits_files else []),
+        WriteBack(),
+        CountResults(planner.profile, run, keep_plans=keep_plans),
+        UnrenderedCharts(inventory, run),
+    ]
+
+
+def rewrite(
+    inventory: Inventory,
+    planner: Planner,
+    *,
+    strict: bool = False,
+    keep_plans: bool = False,
+    edits_files: bool = False,
+    progress: Progress | None = None,
+) -> Run:
+    """Plan and splice every input, or raise with everything that is wrong."""
+    run = Run()
+    stages = [
+        *_planning(inventory, planner, run, keep_plans=keep_plans, edits_files=edits_files),
+        SpliceEdits(run),
+    ]
+    again = partial(_planning, inventory, planner, keep_plans=False)
+    for source in openers(inventory, planner.profile, run):
+        stages += source.rewrite_stages(again)
+    drive(inventory, stages, run, progress)
+    run.raise_errors(strict=strict)
+    return run
+
+
+def plan_only(inventory: Inventory, planner: Planner) -> Run:
+    """Plan inputs that have no text to splice."""
+    run = Run()
+    drive(inventory, _planning(inventory, planner, run, keep_plans=True), run)
+    run.raise_errors()
+    return run

@@ -20,8 +20,7 @@ from placer.kube.taints import Fit
 from placer.kube.validation import has_placeholder
 from placer.kube.workloads import Workload
 from placer.plan import conflicts
-from placer.plan.conflicts import open_pools
-from placer.plan.constraints import ConstraintTransfer
+from placer.plan.conflicts import ConstraintTransfer, open_pools
 from placer.plan.draft import Draft, PodDraft
 from placer.plan.node_fields import tolerate
 from placer.plan.planner import Placement, Plan, Planner, Status

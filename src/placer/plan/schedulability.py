@@ -21,7 +21,7 @@ from placer.plan.draft import PodDraft
 from placer.pools.targets import Target, target_name
 from placer.profile.choice import Choice
 from placer.profile.model import REQUIRE, Profile
-from placer.scheduler import cluster_pools
+from placer.scheduler import scalable_pools
 from placer.scheduler.filters import judge
 from placer.scheduler.plugins.node_affinity import labels_fit
 
@@ -43,7 +43,7 @@ class Schedulability:
         return self._targets([NodeRequirements(Constraints(), node_name=node.name) for node in self._cluster.nodes])
 
     def _targets(self, pods: Sequence[NodeRequirements]) -> list[Target]:
-        return cluster_pools.targets(self._profile, self._cluster, pods)
+        return scalable_pools.targets(self._profile, self._cluster, pods)
 
     def require(self, before: Workload, pod: PodDraft, choice: Choice) -> None:
         """Raise a conflict if the edit took the last node away."""

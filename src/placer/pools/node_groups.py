@@ -61,7 +61,7 @@ class _Questions:
         )
 
 
-def group(
+def group_nodes(
     nodes: Sequence[Node],
     pods: Iterable[NodeRequirements],
     keys: Iterable[str] = (),

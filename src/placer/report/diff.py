@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from placer.yamltext.source import Source, Splice
+from placer.yamltext.source_file import SourceFile, Splice
 
 _CONTEXT = 3
 _COLOURS = {b"+": b"\x1b[32m", b"-": b"\x1b[31m", b"@": b"\x1b[36m"}
@@ -81,7 +81,7 @@ def _context(content: bytes) -> int:
     return 1 if re.search(_SECRET, content) else _CONTEXT
 
 
-def unified(source: Source, splices: Sequence[Splice], *, colour: bool = False) -> bytes:
+def unified(source: SourceFile, splices: Sequence[Splice], *, colour: bool = False) -> bytes:
     """Return the diff of one source."""
     old = _lines(source.content)
     context = _context(source.content)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from placer.oci.images import Image, LookupFailed
+from placer.oci.references import Image, LookupFailed
 
 Answers = Mapping[str, Image | LookupFailed]
 

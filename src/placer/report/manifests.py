@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from placer.pipeline.driver import Rewrite
-from placer.yamltext.source import Source, encode
+from placer.yamltext.source_file import SourceFile, encode
 
 
 def stream(rewrites: Sequence[Rewrite]) -> Iterable[bytes | memoryview]:
@@ -15,7 +15,7 @@ def stream(rewrites: Sequence[Rewrite]) -> Iterable[bytes | memoryview]:
     if len(wanted) == 1:
         source, splices, _ = wanted[0]
         return source.pieces(splices) if source.encoding == "utf-8" else [source.saved(splices)]
-    sources = [Source(each.source.name, each.source.edited(each.splices)) for each in wanted]
+    sources = [SourceFile(each.source.name, each.source.edited(each.splices)) for each in wanted]
     is_json = [re.match(r"""\s*\{\s*["}]""", source.text[:256]) is not None for source in sources]
     pieces: list[bytes] = []
     for source, is_values in zip(sources, is_json, strict=True):

@@ -12,7 +12,7 @@ from placer.inventory.skips import SkipReason
 from placer.kube.taints import Fit
 from placer.pipeline.review import Judged, Review
 from placer.report import json_records
-from placer.report.unexamined import unexamined
+from placer.report.summary import unexamined
 
 _IN_GENERAL = {
     SkipReason.OWNED: "its controller is in the same input",

@@ -1,7 +1,8 @@
-"""What `apply` says on stderr."""
+"""What the commands that edit say on stderr."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,8 +12,37 @@ from placer.core.words import count, printable
 from placer.pipeline.driver import Run
 from placer.plan.planner import Placement, Status
 from placer.profile.model import REQUIRE
-from placer.report.phrases import STATUSES
-from placer.report.unexamined import unexamined
+
+STATUSES = {
+    Status.PLACED: "placed",
+    Status.UNCHANGED: "already placed",
+    Status.UNMATCHED: "matched no rule",
+    Status.UNCONCERNED: "not in that pool",
+    Status.SKIPPED: "skipped",
+    Status.KEPT: "kept despite a conflict",
+    Status.LEFT: "left alone",
+    Status.UNPLACEABLE: "could not be placed",
+    Status.CONFLICT: "in conflict",
+}
+_MOST_NAMED = 8
+
+
+# The words for statuses and reasons.
+
+
+# Name the custom kinds that placer passed by.
+
+
+def unexamined(kinds: Counter[str], *, verbose: bool = False) -> Iterator[str]:
+    """Yield one sentence, if any kind was passed by."""
+    names = sorted(kinds)
+    shown = names if verbose else names[:_MOST_NAMED]
+    if names:
+        rest = f" and {len(names) - len(shown):,} more (`placer check -v` lists them)" if shown != names else ""
+        yield f"Not examined, as they show no sign of pods: {printable(', '.join(shown))}{rest}."
+
+
+# What `apply` says on stderr.
 
 
 class Verb(Struct, frozen=True):

@@ -15,8 +15,7 @@ from placer.kube.paths import as_map, get, text_map
 from placer.kube.pod_info import PodTerm, Selector, selects
 from placer.kube.resources import CLUSTER_WIDE
 from placer.profile.model import Profile
-from placer.scheduler.existing_pods import read_existing_pods
-from placer.scheduler.pod_sets import ExistingPod, PodSet
+from placer.scheduler.pod_sets import ExistingPod, PodSet, read_existing_pods
 
 DEFAULT_NAMESPACE = "default"
 TEMPLATE_HASH = "pod-template-hash"

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from placer.cluster import Cluster
+from placer.core.errors import FieldError
 from placer.core.locations import ResourceId
 from placer.kube import quantities
-from placer.kube.objects import Object
-from placer.kube.paths import as_list, get
-from placer.kube.pod_info import Disk, HostPort, PodInfo, PodTerm, as_workload
+from placer.kube.objects import Object, controller, identify
+from placer.kube.paths import as_list, as_text, get
+from placer.kube.pod_info import Disk, HostPort, LiveParts, PodInfo, PodTerm, as_workload
 from placer.kube.workloads import Workload
 from placer.scheduler.reasons import Reason
 
 PODS = "pods"
 SCORED_CPU, SCORED_MEMORY = " cpu", " memory"
 """CPU and memory as scoring counts them, which is never nothing. No real resource has these names."""
-
 _SCORED = ((SCORED_CPU, "cpu", 100 * quantities.MILLI), (SCORED_MEMORY, "memory", (200 << 20) * quantities.UNIT))
+_FINISHED = ("Succeeded", "Failed")
 
 
 @lru_cache(4096)
@@ -134,3 +136,37 @@ class ExistingPod(Struct, frozen=True):
         return bool(self.node) and not any(
             get(each, ("type",)) == "Ready" and each.get("status") != "True" for each in conditions
         )
+
+
+# Sort a cluster's pods into pod sets.
+
+
+def read_existing_pods(cluster: Cluster) -> list[PodSet]:
+    """Return the pod sets of all pods that hold, or wait for, a place. Finished and terminating ones do not."""
+    live = LiveParts()
+    pod_sets: dict[Hashable, PodSet] = {}
+    controllers: dict[Hashable, ResourceId | None] = {}
+    for pod in cluster.all("", "Pod"):
+        metadata, spec = pod["metadata"], pod["spec"]
+        if pod["status"].get("phase") in _FINISHED or metadata.get("deletionTimestamp"):
+            continue
+        # A cluster holds the equal parts of its pods as one object.
+        owners = (as_text(metadata.get("namespace")), id(metadata.get("ownerReferences")))
+        if owners not in controllers:
+            controllers[owners] = controller(pod)
+        owner = controllers[owners] or identify(pod)
+        try:
+            key = (
+                id(controllers[owners] or pod),
+                id(metadata.get("labels")),
+                id(live.size(pod)),
+                *[id(value) for name, value in spec.items() if name != "nodeName"],
+            )
+            if (pod_set := pod_sets.get(key)) is None:
+                owner = owner if owner.namespace else replace(owner, namespace="default")
+                pod_set = pod_sets[key] = PodSet(pod=PodInfo.of(as_workload(pod, owner), live), owner=owner)
+        except FieldError as error:
+            error.where = cluster.where(pod)
+            raise
+        pod_set.members.append(ExistingPod(pod_set, as_text(spec.get("nodeName") or ""), pod))
+    return list(pod_sets.values())

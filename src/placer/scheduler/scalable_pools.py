@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from placer.cluster import Cluster
+from placer.importers.imported import identities
 from placer.kube import labels
 from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
 from placer.kube.nodes import Node
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import UNIT
-from placer.kube.taints import NO_SCHEDULE, Fit, Taint
+from placer.kube.taints import NO_SCHEDULE, Fit, Taint, tolerated
 from placer.pools.instances import table, templates
 from placer.pools.instances import table as type_labels
+from placer.pools.node_groups import group_nodes
 from placer.pools.supply import Capacity
-from placer.pools.targets import Caveat, Description, LabelValues, NodeTemplate, PoolTemplates, label_values, target
+from placer.pools.targets import (
+    Caveat,
+    Description,
+    LabelValues,
+    NodeTemplate,
+    PoolTemplates,
+    Target,
+    label_values,
+    target,
+)
+from placer.profile.model import Pool, Profile, descriptions
 from placer.scheduler.filters import judge
 from placer.scheduler.plugins.node_affinity import term_fit
 from placer.scheduler.reasons import FilterResult
@@ -200,3 +213,50 @@ def _choices(key: str, asked: Sequence[Requirement], shape: NodeTemplate) -> lis
     if any(each.operator == "In" for each in asked):
         return list(examples(both))
     return [_GENERATED if value == ANY_OTHER else value for value in examples(both)][:1]
+
+
+# What to judge pods against, given a profile and what is known of a real cluster.
+
+
+def targets(
+    profile: Profile, cluster: Cluster, pods: Iterable[NodeRequirements], keys: Iterable[str] = ()
+) -> list[Target]:
+    """Return the groups of real nodes, and then the next node of each autoscaled pool, which `scales_up`.
+
+    Without real nodes, return the pools. Nodes that the pods cannot tell apart and that agree on the labels
+    in `keys` are one group.
+    """
+    nodes, adds_tolerations = cluster.nodes, cluster.adds_tolerations(profile)
+    if not nodes:
+        return [target(each) for each in descriptions(cluster.pools(profile), adds_tolerations)]
+    found: dict[str, Target] = {
+        each.name: each for each in group_nodes(nodes, pods, keys, adds_tolerations=adds_tolerations)
+    }
+    for scalable_pool in scalable_pools(profile, cluster):
+        name = scalable_pool.name
+        while name in found:
+            name += "+new"
+        found[name] = scalable_pool.target(name)
+    return list(found.values())
+
+
+def scalable_pools(profile: Profile, cluster: Cluster) -> list[ScalablePool]:
+    """Return the pools that can add nodes. Without real nodes, that is all of them."""
+    nodes, pools = cluster.nodes, cluster.pools(profile)
+    return [
+        ScalablePool(description, [node for node in nodes if _is_member(node, pool)])
+        for pool, description in zip(pools, descriptions(pools, cluster.adds_tolerations(profile)), strict=True)
+        if pool.supply.is_autoscaled or not nodes
+    ]
+
+
+def _is_member(node: Node, pool: Pool) -> bool:
+    if not pool.labels.items() <= node.labels.items():
+        return False
+    if identities(pool):
+        return True
+    # Other pools may share these labels, so all else that is known of the pool must hold too.
+    tolerations = pool.all_tolerations()
+    return all(node.labels.get(key) in values for key, values in pool.other_labels.items()) and all(
+        taint.is_transient or tolerated(taint, tolerations) is Fit.FITS for taint in node.taints
+    )

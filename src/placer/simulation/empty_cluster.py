@@ -20,8 +20,8 @@ from placer.kube.workloads import Workload
 from placer.pools.targets import NodeGroup
 from placer.profile.model import Profile
 from placer.scheduler.claims import Claims
-from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.scalable_pools import scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger
 from placer.simulation.new_pods import Creator

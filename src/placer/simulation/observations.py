@@ -17,9 +17,9 @@ from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS, Scheduler
 from placer.scheduler.scores import TieBreaker
 from placer.simulation import shortfalls
+from placer.simulation.controllers import Script, Trial
 from placer.simulation.quotas import Quotas
 from placer.simulation.rollouts import Rollout
-from placer.simulation.trials import Script, Trial
 
 MOST_TRIALS = 48
 

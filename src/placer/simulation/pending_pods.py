@@ -8,9 +8,9 @@ from placer.cluster import Cluster
 from placer.kube.objects import Object
 from placer.profile.model import Profile
 from placer.scheduler.claims import Claims
-from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.reasons import Cause, Reason
+from placer.scheduler.scalable_pools import scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.new_pods import Creator, not_modelled
 from placer.simulation.quotas import Quotas

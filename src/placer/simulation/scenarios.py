@@ -28,7 +28,7 @@ from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scalable_pools import ScalablePool
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation import updates
-from placer.simulation.controllers import Ledger
+from placer.simulation.controllers import Ledger, Trial
 from placer.simulation.disruptions import BUDGETS, Disruption, blocked_drains, by_owner, disrupt, locate
 from placer.simulation.new_pods import Creator, not_modelled, unlisted
 from placer.simulation.observations import Observations, TrialProgress
@@ -37,7 +37,6 @@ from placer.simulation.quotas import Quotas
 from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 from placer.simulation.rollout_builder import RolloutBuilder
 from placer.simulation.rollouts import PendingPods, Rollout
-from placer.simulation.trials import Trial
 
 _UNNAMED = "other nodes"
 _MOST_NAMES = 5

@@ -14,10 +14,9 @@ from placer.scheduler.framework import Barrier, CountTest
 from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS, Scheduler
-from placer.simulation.controllers import Ledger, Stall
+from placer.simulation.controllers import GangController, Ledger, Stall, Trial
 from placer.simulation.quotas import Charge
 from placer.simulation.rollouts import Rollout
-from placer.simulation.trials import GangController, Trial
 
 
 def reasons(trial: Trial, rollout: Rollout) -> list[Reason]:

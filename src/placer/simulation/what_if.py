@@ -17,8 +17,8 @@ from placer.kube.affinity import Requirement, Term
 from placer.kube.pod_info import selects
 from placer.kube.selectors import parse_selector
 from placer.profile.model import Profile
-from placer.scheduler.cluster_pools import scalable_pools
 from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.scalable_pools import scalable_pools
 from placer.simulation.observations import TrialProgress
 from placer.simulation.results import Result, Verdict
 from placer.simulation.rollout_builder import scaled_up

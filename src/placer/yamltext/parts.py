@@ -19,7 +19,7 @@ from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read import read, skim
 from placer.yamltext.read.build import UnknownAlias
 from placer.yamltext.scalars import write
-from placer.yamltext.source import Chunk, Source, Span, decode, encode
+from placer.yamltext.source_file import Chunk, SourceFile, Span, decode, encode
 from placer.yamltext.tree import Branch
 
 _FIRST_CONTENT = re.compile(rb"\n( *)(?:(-)(?=\s)|[^\s#])")
@@ -37,7 +37,7 @@ class Parts:
         """One for each item, or for each run of items that cannot be read apart."""
         self._key, self._is_json = key, is_json
 
-    def chunks(self, source: Source, fields: Mapping[str, str], comment: str = "") -> Iterator[Chunk]:
+    def chunks(self, source: SourceFile, fields: Mapping[str, str], comment: str = "") -> Iterator[Chunk]:
         """Yield the parts. The frame of each has `fields`, and in YAML starts with the lines of `comment`."""
         if self._is_json:
             opening, closing = json.dumps({**fields, self._key: []}).removesuffix("]}"), "]}"
@@ -50,7 +50,7 @@ class Parts:
             yield Chunk(opening + decode(content[start:end]) + closing, start - len(encode(opening)), line)
 
 
-def split(source: Source, span: Span, key: str) -> Parts | None:
+def split(source: SourceFile, span: Span, key: str) -> Parts | None:
     """Return the parts of a document, or None if it has to be read whole.
 
     A document that is too large for that is refused here if its list has a fault, to say where.
@@ -64,7 +64,7 @@ def split(source: Source, span: Span, key: str) -> Parts | None:
         return None
 
 
-def _frame(source: Source, whole: Span, inside: Span, key: str, *, is_json: bool) -> Parts | None:
+def _frame(source: SourceFile, whole: Span, inside: Span, key: str, *, is_json: bool) -> Parts | None:
     """Read what lies around a list. None: it is no plain map that has the list at that place."""
     if whole.size - inside.size > limits.DOCUMENT_BYTES:
         return None
@@ -83,7 +83,7 @@ def _frame(source: Source, whole: Span, inside: Span, key: str, *, is_json: bool
     return Parts(key, rest=rest, data=root.value, is_json=is_json)
 
 
-def _split_json(source: Source, span: Span, key: str) -> Parts | None:
+def _split_json(source: SourceFile, span: Span, key: str) -> Parts | None:
     scanner, wanted = Scanner(source.content, *span), json.dumps(key).encode()
     inside, items = None, []
     try:
@@ -107,7 +107,7 @@ def _split_json(source: Source, span: Span, key: str) -> Parts | None:
     return parts
 
 
-def _split_yaml(source: Source, span: Span, key: str) -> Parts | None:
+def _split_yaml(source: SourceFile, span: Span, key: str) -> Parts | None:
     content = source.content
     entry = re.compile(rb"(?m)^(%s:)(?:[ \t]+(?:#[^\r\n]*)?)?\r?$" % re.escape(key.encode())).search(content, *span)
     first = entry and _FIRST_CONTENT.search(content, entry.end(), span.end)
@@ -132,7 +132,7 @@ class _Runs:
     goes on past it, then it does not parse by itself; and if all do, the cuts were right.
     """
 
-    def __init__(self, source: Source, key: str) -> None:
+    def __init__(self, source: SourceFile, key: str) -> None:
         self._source, self._key = source, key
 
     def of(self, items: list[Span]) -> list[Span]:

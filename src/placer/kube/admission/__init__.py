@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from placer.kube.admission import classes, namespaces, queues
 from placer.kube.admission.additions import Addition, Refusal, runtime_class
+from placer.kube.admission.classes import ADD_IT, Unknown, unmodelled
 from placer.kube.admission.namespaces import NamespacePolicy, namespace_policy
 from placer.kube.admission.queues import Flavored
-from placer.kube.admission.unknowns import ADD_IT, Unknown, unmodelled
 from placer.kube.context import Context
 from placer.kube.paths import as_text
 from placer.kube.pod_info import NodeRequirements, PodInfo

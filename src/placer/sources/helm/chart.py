@@ -20,7 +20,7 @@ from placer.disk import is_inside
 from placer.kube.paths import as_list, as_map, as_text
 from placer.sources.helm.values import Values, overlaid, read_values
 from placer.yamltext.read import documents
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 MOST_BYTES = 100 << 20
 """Helm's own limit on a chart once it is unpacked."""
@@ -52,7 +52,7 @@ class Chart:
 
     def _spelled(self, name: str) -> dict[str, Any]:
         """Read a file with its numbers as text, so that version 1.10 is not 1.1."""
-        source = Source(f"{self.path}/{name}", self.files.get(name, b""))
+        source = SourceFile(f"{self.path}/{name}", self.files.get(name, b""))
         return next((as_map(each.data) for each in documents(source, spelled=True)), {})
 
     @cached_property
@@ -110,7 +110,7 @@ class Chart:
                 inherited = overlaid(_outline(chart.defaults), inherited)
             else:
                 inherited[key] = chart.defaults
-        own = read_values(Source(f"{self.path}/values.yaml", self.files.get("values.yaml", b"")))
+        own = read_values(SourceFile(f"{self.path}/values.yaml", self.files.get("values.yaml", b"")))
         return overlaid(inherited, own)
 
     def scopes(self, route: Route = ()) -> Iterator[tuple[Route, Chart]]:

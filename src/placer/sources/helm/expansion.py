@@ -25,7 +25,7 @@ from placer.kube.resources import RENDERED_KINDS
 from placer.kube.workloads import ObjectOrigin, Workload
 from placer.pipeline import registry
 from placer.pipeline.driver import DocumentState, Run, Task
-from placer.pipeline.source import WorkloadSource
+from placer.pipeline.source import Source
 from placer.plan.planner import Status
 from placer.profile.choice import IGNORE, finding_ids, is_skipped
 from placer.profile.model import Profile
@@ -59,7 +59,7 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
     where: Location
     """Where its pods are said to be."""
     references: References | None = None
-    source: WorkloadSource | None = None
+    source: Source | None = None
     """Both are None for a chart that no release in a repository installs."""
 
     def objects(self) -> RenderedObjects:
@@ -213,7 +213,7 @@ def missing(chart: ChartRef) -> Unreadable:
     return Unreadable(problem, "no source with a URL was found for it; pass its source's file too, or --charts DIR")
 
 
-class ReleaseSource(WorkloadSource):
+class ReleaseSource(Source):
     """Renders the charts that objects of one kind install, and writes placement into their values."""
 
     record: ClassVar[type[ReleaseObject]]

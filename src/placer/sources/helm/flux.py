@@ -31,7 +31,7 @@ from placer.sources.helm.release import (
 )
 from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import ValueLayers, Values, overlaid, route_of, typed, with_parameter
-from placer.yamltext.source import decode, encode
+from placer.yamltext.source_file import decode, encode
 
 PASS_IT = "pass a file that holds it too"
 _CIPHERTEXT = "ENC[AES256_GCM,"

@@ -20,7 +20,7 @@ from placer.core.errors import PlacerError
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.values import Values
 from placer.yamltext.render import FlowStyle
-from placer.yamltext.source import encode
+from placer.yamltext.source_file import encode
 
 DEFAULT_SECONDS = 60.0
 UNKNOWN_NAME = "release-name"

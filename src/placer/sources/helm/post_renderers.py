@@ -19,7 +19,7 @@ from placer.sources.kustomize import patches
 from placer.sources.kustomize.patches import PatchFails, PatchTarget
 from placer.yamltext.read import documents
 from placer.yamltext.render import dump
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 SIGNATURE = "# placer keeps this patch, as the chart's values cannot place this pod.\n"
 _PATCHES = ("kustomize", "patches")
@@ -140,7 +140,7 @@ class PostRenderers:
 def _entries(kustomize: dict[str, Any]) -> Iterator[tuple[PatchTarget | None, list[Any]]]:
     """Yield the target and the patches of each entry. The last two keys are those of Flux's beta versions."""
     for entry in map(as_map, as_list(kustomize.get("patches"))):
-        source = Source.of_text("", as_text(entry.get("patch")))
+        source = SourceFile.of_text("", as_text(entry.get("patch")))
         yield PatchTarget.in_entry(entry), [each.data for each in documents(source) if each.data is not None]
     for patch in as_list(kustomize.get("patchesStrategicMerge")):
         yield None, [patch]

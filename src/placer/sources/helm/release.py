@@ -23,7 +23,7 @@ from placer.sources.helm.differences import edits_between
 from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, read_documents
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 if TYPE_CHECKING:
     from placer.sources.helm.references import References
@@ -72,7 +72,7 @@ class Release(Struct, frozen=True, kw_only=True):
     def _file(self, chart: Chart, name: str) -> Values:
         inside = posixpath.normpath(name)
         if inside in chart.files:
-            return values_in_file(Source(f"{chart.path}/{inside}", chart.files[inside]))
+            return values_in_file(SourceFile(f"{chart.path}/{inside}", chart.files[inside]))
         if self.chart.path and os.path.isfile(path := os.path.normpath(os.path.join(self.chart.path, inside))):
             return values_in_file(disk.read_file(path))
         if self.chart.is_in_git and not self.chart.path and inside.startswith(("../", "/")):
@@ -152,14 +152,14 @@ def is_encrypted(data: Any) -> bool:
 def values_in_text(text: str, route: Route) -> Values:
     """Read the values in a string that the release holds, or refers to, at a route."""
     try:
-        return _sole(read_documents(Source.of_text("", text)), f"its values in {dotted(route)}")
+        return _sole(read_documents(SourceFile.of_text("", text)), f"its values in {dotted(route)}")
     except PlacerError as error:
         raise FieldError(
             f"in line {error.where.line} of the values in {dotted(route)}: {error.message}", route
         ) from None
 
 
-def values_in_file(source: Source) -> Values:
+def values_in_file(source: SourceFile) -> Values:
     """Read a values file that a release lists."""
     layers = read_documents(source)
     if any(map(is_encrypted, layers)):

@@ -18,7 +18,7 @@ from placer.sources.helm.chart import Chart
 from placer.sources.helm.helm_cli import HelmFailed, Install
 from placer.sources.helm.values import ValueLayers, Values, overlaid
 from placer.yamltext.read import read
-from placer.yamltext.source import Chunk, Source, Splice, encode
+from placer.yamltext.source_file import Chunk, SourceFile, Splice, encode
 
 _TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 _CACHE = "renders"
@@ -82,7 +82,7 @@ class Renderer:
             self._outputs[request] = self._template(layers, validate)
         return self._outputs[request]
 
-    def _documents(self, output: Source) -> Iterator[tuple[Chunk, str, Any]]:
+    def _documents(self, output: SourceFile) -> Iterator[tuple[Chunk, str, Any]]:
         """Yield each document with its template and its data."""
         template = ""
         for chunk in output.chunks():
@@ -94,7 +94,7 @@ class Renderer:
 
     def _objects(self, output: bytes) -> RenderedObjects:
         result: RenderedObjects = {}
-        for _, template, data in self._documents(Source(self.chart.name, output)):
+        for _, template, data in self._documents(SourceFile(self.chart.name, output)):
             for found in objects(data):
                 key = RenderedId(template, found.identity.kind, found.identity.name)
                 while key in result:
@@ -103,7 +103,7 @@ class Renderer:
         return result
 
     def _without_secrets(self, output: bytes) -> bytes:
-        source, splices = Source(self.chart.name, output), []
+        source, splices = SourceFile(self.chart.name, output), []
         for chunk, template, data in self._documents(source):
             if chunk.span and "Secret" in chunk.text and (kept := _less_secret_data(data)) != data:
                 splices.append(

@@ -14,7 +14,7 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Route
 from placer.kube.paths import as_list, as_map, get
 from placer.yamltext.read import documents
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 Values = dict[str, Any]
 _EMPTY_FIRST_DOCUMENT = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*---[ \t]*(?:#[^\r\n]*)?\r?\n" * 2)
@@ -47,13 +47,13 @@ def merged(defaults: Any, values: Any) -> Any:
     return without_nulls(_over(as_map(defaults), values) if isinstance(values, dict) else values)
 
 
-def starts_empty(source: Source) -> bool:
+def starts_empty(source: SourceFile) -> bool:
     """Whether a file's first document holds nothing, and another follows."""
     content = source.content.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n"
     return _EMPTY_FIRST_DOCUMENT.match(content) is not None
 
 
-def read_documents(source: Source) -> list[Values]:
+def read_documents(source: SourceFile) -> list[Values]:
     """Read a values file. Helm 3 takes only the first document, even if it is empty, and Helm 4 merges them all."""
     layers: list[Values] = [{}] if starts_empty(source) else []
     for document in documents(source):
@@ -63,7 +63,7 @@ def read_documents(source: Source) -> list[Values]:
     return layers
 
 
-def read_values(source: Source) -> Values:
+def read_values(source: SourceFile) -> Values:
     """Read a chart's defaults, with all of their documents."""
     return overlaid(*read_documents(source))
 

@@ -22,7 +22,7 @@ from placer.sources.kustomize.builds import BuiltResource, BuiltResources, Tree
 from placer.sources.kustomize.kustomization import Kustomization
 from placer.sources.kustomize.patch_files import pieces_of
 from placer.sources.kustomize.transformers import Data
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 SECONDS = 300
 _QUOTED = re.compile(r'\n|\{|\[patch: |literal|map\[|`|"[^"]{120}')
@@ -37,19 +37,19 @@ class BuildOutput(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """Where a build came from."""
 
     tree: Tree
-    layer: Kustomization
+    kustomization: Kustomization
     is_patched: bool
     """Whether changes to it are to become patches, and not a stream."""
 
     @cached_property
-    def _cases(self) -> dict[ResourceId, BuiltResource]:
-        cases = BuiltResources(self.tree, {})
-        found = (case for build in self.tree.builds_by(self.layer) for case in cases.of(build))
-        return {identify(case.before.obj): case for case in found if case.before.obj}
+    def _resources(self) -> dict[ResourceId, BuiltResource]:
+        resources = BuiltResources(self.tree, {})
+        found = (resource for build in self.tree.builds_by(self.kustomization) for resource in resources.of(build))
+        return {identify(resource.before.obj): resource for resource in found if resource.before.obj}
 
-    def case_of(self, identity: ResourceId) -> BuiltResource | None:
+    def resource_of(self, identity: ResourceId) -> BuiltResource | None:
         """Return the origin of one of its objects, if that is in a file here."""
-        return self._cases.get(identity)
+        return self._resources.get(identity)
 
 
 class BuildFailed(PlacerError):
@@ -60,7 +60,7 @@ class BuildFailed(PlacerError):
         self.problem = problem
 
 
-def objects_in(source: Source) -> BuiltObjects:
+def objects_in(source: SourceFile) -> BuiltObjects:
     """Return the objects that a build printed."""
     return {identify(found.data): found.data for piece in pieces_of(source) for found in piece.objects()}
 
@@ -70,17 +70,17 @@ def is_installed() -> bool:
     return any(map(shutil.which, _VERBS))
 
 
-def build(folder: str) -> Source:
+def build(folder: str) -> SourceFile:
     """Build a folder."""
-    return Source(f"{_name(_command())} {folder}", _build(folder, folder, _users_flags()))
+    return SourceFile(f"{_name(_command())} {folder}", _build(folder, folder, _users_flags()))
 
 
-def build_with(folder: str, files: Mapping[str, bytes]) -> Source:
+def build_with(folder: str, files: Mapping[str, bytes]) -> SourceFile:
     """Build a folder as if some files in it, given by name, held other text. The folder is not touched."""
     real = os.path.realpath(folder)
     with mirror([real], {os.path.join(real, name): content for name, content in files.items()}) as mirrored:
         output = _build(mirrored(real), folder, [*_users_flags(), _FOLLOW_LINKS])
-    return Source(f"{_name(_command())} {folder}", output)
+    return SourceFile(f"{_name(_command())} {folder}", output)
 
 
 def build_offline(folder: str) -> bytes:

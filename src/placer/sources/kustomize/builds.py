@@ -20,7 +20,7 @@ from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
 from placer.pipeline.registry import DEPLOYERS
 from placer.sources.kustomize import gitops
-from placer.sources.kustomize.kustomization import Kustomization, Library, read_layer
+from placer.sources.kustomize.kustomization import Kustomization, Library, read_kustomization
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.traces import BuildTrace, Drafts, trace
 from placer.sources.kustomize.transformers import Data, End, Patch, Step
@@ -33,7 +33,7 @@ class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """One file as one kustomization builds it."""
 
     file: str
-    layer: Kustomization
+    kustomization: Kustomization
     parent: Build | None
     """The build that it takes in. None if the kustomization lists the file itself."""
     steps: tuple[Step, ...]
@@ -57,7 +57,7 @@ class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     @property
     def via(self) -> tuple[str, ...]:
         """The kustomizations on its way."""
-        return tuple(each.layer.file for each in self.lineage if not each.layer.is_deployer)
+        return tuple(each.kustomization.file for each in self.lineage if not each.kustomization.is_deployer)
 
     @cached_property
     def target_namespace(self) -> TargetNamespace:
@@ -91,31 +91,31 @@ class Tree:
         self.library = library
         self.repositories = repositories
         self.roots = [each.root for each in searched]
-        self._layers: dict[str, Kustomization] = {}
+        self._kustomizations: dict[str, Kustomization] = {}
         self._builds: dict[Kustomization, list[Build]] = {}
         paths = (path for each in searched for path in each.kustomizations)
         for folder in (*map(os.path.dirname, paths), *folders):
-            self.layer_in(os.path.realpath(folder))
+            self.kustomization_in(os.path.realpath(folder))
         self._index([])
         # One Flux Kustomization often deploys others, and may patch them on the way.
         for _ in range(2):
-            self._index([layer for each in searched for layer in self._deployers(each)])
+            self._index([kustomization for each in searched for kustomization in self._deployers(each)])
 
-    def layer_in(self, folder: str) -> Kustomization | None:
+    def kustomization_in(self, folder: str) -> Kustomization | None:
         """Return the kustomization in a folder, having read it and those that it lists."""
         waiting = [folder]
         while waiting:
-            if (each := waiting.pop()) not in self._layers and (path := kustomization_in(each)):
-                layer = self._layers[each] = read_layer(path, self.library)
-                waiting += (*layer.resources, *layer.components)
-        return self._layers.get(folder)
+            if (each := waiting.pop()) not in self._kustomizations and (path := kustomization_in(each)):
+                kustomization = self._kustomizations[each] = read_kustomization(path, self.library)
+                waiting += (*kustomization.resources, *kustomization.components)
+        return self._kustomizations.get(folder)
 
-    def builds_by(self, layer: Kustomization) -> list[Build]:
+    def builds_by(self, kustomization: Kustomization) -> list[Build]:
         """Return a build for each file that a kustomization takes in."""
-        if layer not in self._builds:
-            self._builds[layer] = []  # kustomize refuses a cycle.
-            self._builds[layer] = list(self._assemble(layer))
-        return self._builds[layer]
+        if kustomization not in self._builds:
+            self._builds[kustomization] = []  # kustomize refuses a cycle.
+            self._builds[kustomization] = list(self._assemble(kustomization))
+        return self._builds[kustomization]
 
     def builds_of(self, file: str) -> Sequence[Build]:
         """Return the builds of a file, each after its parent."""
@@ -135,27 +135,32 @@ class Tree:
         """Return the namespaces of those of some builds that are deployed."""
         return list(
             dict.fromkeys(
-                each.target_namespace for each in builds if self.is_deployed(each) and not each.layer.is_skipped
+                each.target_namespace for each in builds if self.is_deployed(each) and not each.kustomization.is_skipped
             )
         )
 
     def _index(self, deploying: Sequence[Kustomization]) -> None:
-        for layer in deploying:
-            for folder in (*layer.resources, *layer.components):
-                self.layer_in(folder)
-        self.layers = [*self._layers.values(), *deploying]
-        builds = [build for layer in self.layers if not layer.is_component for build in self.builds_by(layer)]
+        for kustomization in deploying:
+            for folder in (*kustomization.resources, *kustomization.components):
+                self.kustomization_in(folder)
+        self.kustomizations = [*self._kustomizations.values(), *deploying]
+        builds = [
+            build
+            for kustomization in self.kustomizations
+            if not kustomization.is_component
+            for build in self.builds_by(kustomization)
+        ]
         self._parents = {each.parent for each in builds}
-        self._extended = {each.parent for each in builds if each.layer.extends}
+        self._extended = {each.parent for each in builds if each.kustomization.extends}
         self._by_file: dict[str, list[Build]] = defaultdict(list)
         for build in sorted(builds, key=lambda each: len(each.lineage)):
             self._by_file[build.file].append(build)
 
     def _deployers(self, repository: Repository) -> Iterator[Kustomization]:
         # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
-        listed = {path for layer in self._layers.values() for path in layer.resources}
-        patches = {path for layer in self.layers for path in layer.files} - listed
-        reader = gitops.GitOpsReader(repository, self.library, self._layers, patches)
+        listed = {path for kustomization in self._kustomizations.values() for path in kustomization.resources}
+        patches = {path for kustomization in self.kustomizations for path in kustomization.files} - listed
+        reader = gitops.GitOpsReader(repository, self.library, self._kustomizations, patches)
         for piece, found in repository.held(*DEPLOYERS):
             if (file := os.path.realpath(piece.given.source.name)) in patches:
                 continue
@@ -166,33 +171,39 @@ class Tree:
             for data in variants.values():
                 yield from reader.read(SourcePosition(piece, found.route), data)
 
-    def _assemble(self, layer: Kustomization) -> Iterator[Build]:
+    def _assemble(self, kustomization: Kustomization) -> Iterator[Build]:
         parts: list[Kustomization] = []
-        program = list(self._program(layer, parts))
-        extended = {(each.file, each.parent): each for each in self.builds_by(layer.extends)} if layer.extends else {}
+        program = list(self._program(kustomization, parts))
+        extended = (
+            {(each.file, each.parent): each for each in self.builds_by(kustomization.extends)}
+            if kustomization.extends
+            else {}
+        )
         following: tuple[Step, ...] = ()
         found = []
         for item in reversed(program):
             if not isinstance(item, _Included):
                 following = (item, *following)
                 continue
-            inner = self._layers.get(item.path)
+            inner = self._kustomizations.get(item.path)
             for taken in reversed(self.builds_by(inner)) if inner else [None]:
                 file, steps = (taken.file, taken.steps + following) if taken else (item.path, following)
                 parent = extended.get((file, taken), taken)
-                found.append(Build(file=file, layer=layer, parent=parent, steps=steps, parts=tuple(parts)))
+                found.append(
+                    Build(file=file, kustomization=kustomization, parent=parent, steps=steps, parts=tuple(parts))
+                )
         return reversed(found)
 
     def _program(
-        self, layer: Kustomization, parts: list[Kustomization], above: tuple[Kustomization, ...] = ()
+        self, kustomization: Kustomization, parts: list[Kustomization], above: tuple[Kustomization, ...] = ()
     ) -> Iterator[_Included | Step]:
         """Yield what a kustomization takes in and does, in order, with each component's own in its place."""
-        together = [layer.extends, layer] if layer.extends else [layer]
+        together = [kustomization.extends, kustomization] if kustomization.extends else [kustomization]
         parts += together
         yield from (_Included(path) for each in together for path in each.resources)
         for path in (path for each in together for path in each.components):
-            if (component := self._layers.get(path)) and component not in (*above, layer):
-                yield from self._program(component, parts, (*above, layer))
+            if (component := self._kustomizations.get(path)) and component not in (*above, kustomization):
+                yield from self._program(component, parts, (*above, kustomization))
         yield from (step for each in together for step in each.patches)
         yield from (step for each in together for step in each.later)
 
@@ -260,7 +271,7 @@ class BuiltResources:
         self.tree = tree
         self._edited = edited
         self._bases: dict[str, list[BaseResource]] = {}
-        self._cases: dict[Build, list[BuiltResource]] = {}
+        self._resources: dict[Build, list[BuiltResource]] = {}
         self._unseen: dict[Kustomization, bool] = {}
         self.unread: list[PlacerError] = []
 
@@ -276,34 +287,41 @@ class BuiltResources:
 
     def of(self, build: Build) -> Sequence[BuiltResource]:
         """Return a built resource for each object in a build's file, in the order of `bases_in`."""
-        if build not in self._cases:
-            self._cases[build] = [BuiltResource(base=base, build=build) for base in self.bases_in(build.file)]
-        return self._cases[build]
+        if build not in self._resources:
+            self._resources[build] = [BuiltResource(base=base, build=build) for base in self.bases_in(build.file)]
+        return self._resources[build]
 
-    def has_unseen(self, layer: Kustomization) -> bool:
+    def has_unseen(self, kustomization: Kustomization) -> bool:
         """Whether a kustomization builds objects that are in no file here."""
-        if layer not in self._unseen:
-            self._unseen[layer] = False
-            inner = (self.tree.layer_in(path) for path in (*layer.resources, *layer.components))
-            self._unseen[layer] = bool(layer.unseen) or any(map(self.has_unseen, filter(None, [layer.extends, *inner])))
-        return self._unseen[layer]
+        if kustomization not in self._unseen:
+            self._unseen[kustomization] = False
+            inner = (self.tree.kustomization_in(path) for path in (*kustomization.resources, *kustomization.components))
+            self._unseen[kustomization] = bool(kustomization.unseen) or any(
+                map(self.has_unseen, filter(None, [kustomization.extends, *inner]))
+            )
+        return self._unseen[kustomization]
 
     def strays(
-        self, layer: Kustomization, is_wanted: Callable[[ResourceId], bool]
+        self, kustomization: Kustomization, is_wanted: Callable[[ResourceId], bool]
     ) -> Iterator[tuple[Location, ResourceId]]:
         """Yield a kustomization's patches that name a wanted object, and meet none. kustomize would refuse them."""
-        builds = self.tree.builds_by(layer)
+        builds = self.tree.builds_by(kustomization)
         steps = dict.fromkeys(
             step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)
         )
-        for step in (each for each in steps if each.target is None and not self.has_unseen(layer)):
+        for step in (each for each in steps if each.target is None and not self.has_unseen(kustomization)):
             with suppress(PlacerError):  # Each trace reports it.
                 for number, identity in enumerate(identify(as_map(each)) for each in step.text.patches):
                     if is_wanted(identity) and not self._meets(builds, step, number, identity.kind):
                         yield step.text.locate(number), identity
 
     def _meets(self, builds: Sequence[Build], step: Patch, number: int, kind: str) -> bool:
-        traces = (case.before for build in builds for case in self.of(build) if case.base.found.identity.kind == kind)
+        traces = (
+            resource.before
+            for build in builds
+            for resource in self.of(build)
+            if resource.base.found.identity.kind == kind
+        )
         return any(
             each.obstacle or any(hit.step is step and hit.number == number for hit in each.hits) for each in traces
         )

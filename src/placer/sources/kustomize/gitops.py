@@ -37,44 +37,44 @@ class GitOpsReader:
     """Reads those of one repository."""
 
     def __init__(
-        self, repository: Repository, library: Library, layers: dict[str, Kustomization], patches: set[str]
+        self, repository: Repository, library: Library, kustomizations: dict[str, Kustomization], patches: set[str]
     ) -> None:
         self._repository = repository
         self._library = library
-        self._layers = layers
+        self._kustomizations = kustomizations
         self._patches = patches
         """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
 
-    def read(self, spot: SourcePosition, data: Data) -> Iterator[Kustomization]:
+    def read(self, position: SourcePosition, data: Data) -> Iterator[Kustomization]:
         """Yield a kustomization for each folder here that an object deploys. `data` is the object as it is built."""
         spec = as_map(data.get("spec"))
         if identify(data).kind == "Kustomization":
-            yield from self._flux(spot, data, spec)
+            yield from self._flux(position, data, spec)
             return
         application = Application.of(data, identify(data))
         for source in application.sources:
-            yield from self._argo(spot, application, source)
+            yield from self._argo(position, application, source)
 
-    def _flux(self, spot: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
-        folder = self._source_folder(spot, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
+    def _flux(self, position: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
+        folder = self._source_folder(position, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
         if folder is None:
-            unseen = [Finding("what it deploys is not in this repository", spot.at("spec", "path").where)]
-            yield _named(spot, data)(unseen=unseen)
+            unseen = [Finding("what it deploys is not in this repository", position.at("spec", "path").where)]
+            yield _named(position, data)(unseen=unseen)
             return
         own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}
         own["namespace"] = spec.get("targetNamespace")
         common = ((key, text_map(get(spec, ("commonMetadata", key)))) for key in ("labels", "annotations"))
         last = [marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
         listed = _listed(folder, is_deep=True, builds_folders=True)
-        yield self._layer(data, spot, folder, listed, (spot.at("spec"), own), last)
+        yield self._kustomization(data, position, folder, listed, (position.at("spec"), own), last)
 
-    def _source_folder(self, spot: SourcePosition, source: Data, path: str) -> str | None:
+    def _source_folder(self, position: SourcePosition, source: Data, path: str) -> str | None:
         """Return the folder here that a path in one of Flux's sources stands for."""
         kind, name = source.get("kind"), source.get("name")
         if kind == "ExternalArtifact":
-            origins = self._copied(spot, as_text(name), PurePosixPath(path))
-            return next(filter(None, (self._source_folder(spot, *each) for each in origins)), None)
-        folder = self._folder(spot, path)
+            origins = self._copied(position, as_text(name), PurePosixPath(path))
+            return next(filter(None, (self._source_folder(position, *each) for each in origins)), None)
+        folder = self._folder(position, path)
         if kind != "GitRepository":
             # The top of an artifact is some folder, but seldom the top of this repository.
             return None if folder == self._root else folder
@@ -82,12 +82,14 @@ class GitOpsReader:
         urls = [as_text(get(each.found.data, ("spec", "url"))) for each in held if each.found.identity.name == name]
         return None if urls and all(map(self._repository.is_other, urls)) else folder
 
-    def _copied(self, spot: SourcePosition, artifact: str, path: PurePosixPath) -> Iterator[tuple[Data, str]]:
+    def _copied(self, position: SourcePosition, artifact: str, path: PurePosixPath) -> Iterator[tuple[Data, str]]:
         """Yield each source and path that an ArtifactGenerator copies to a path, the nearest generator's first."""
 
         def nearness(held: StoredObject) -> int:
             return len(
-                os.path.commonpath([os.path.abspath(held.piece.given.source.name), os.path.abspath(spot.where.file)])
+                os.path.commonpath(
+                    [os.path.abspath(held.piece.given.source.name), os.path.abspath(position.where.file)]
+                )
             )
 
         generators = self._repository.held(("source.extensions.fluxcd.io", "ArtifactGenerator"))
@@ -102,11 +104,11 @@ class GitOpsReader:
                     yield sources[origin[1]], str(origin[2] / path.relative_to(target))
 
     def _argo(
-        self, spot: SourcePosition, application: Application, source: ApplicationSource
+        self, position: SourcePosition, application: Application, source: ApplicationSource
     ) -> Iterator[Kustomization]:
         if not source.path or self._repository.is_other(source.url):
             return
-        folder = self._folder(spot, source.path)
+        folder = self._folder(position, source.path)
         if folder is None or source.tool(folder) == "helm":
             return
         own = {
@@ -115,36 +117,38 @@ class GitOpsReader:
         }
         last = [TargetNamespace(application.destination)] if application.destination else []
         listed = _listed(folder, is_deep=source.recurses, builds_folders=False)
-        yield self._layer(application.obj, spot, folder, listed, (spot.at(*source.route, "kustomize"), own), last)
+        yield self._kustomization(
+            application.obj, position, folder, listed, (position.at(*source.route, "kustomize"), own), last
+        )
 
     @property
     def _root(self) -> str:
         return os.path.realpath(self._repository.root)
 
-    def _folder(self, spot: SourcePosition, path: str) -> str | None:
+    def _folder(self, position: SourcePosition, path: str) -> str | None:
         """Return the folder that a path names. In a download without `.git`, any folder above may be the top."""
         if not path.isprintable():
             return None
         tops = [self._root]
         if not disk.is_repository(self._root) and path.strip("./"):
-            tops += disk.folders_up(os.path.dirname(spot.where.file))
+            tops += disk.folders_up(os.path.dirname(position.where.file))
         folders = (os.path.realpath(os.path.join(top, path.lstrip("/"))) for top in tops)
         return next((each for each in folders if os.path.isdir(each) and is_inside(each, self._root)), None)
 
-    def _layer(
+    def _kustomization(
         self,
         data: Data,
-        spot: SourcePosition,
+        position: SourcePosition,
         folder: str,
         listed: Iterator[str],
         own: tuple[SourcePosition, Data],
         last: Sequence[Step],
     ) -> Kustomization:
-        file = os.path.realpath(spot.where.file)
+        file = os.path.realpath(position.where.file)
         reader = KustomizationReader(self._library, folder, file)
         at, fields = own
-        extends = self._layers.get(folder)
-        return _named(spot, data)(
+        extends = self._kustomizations.get(folder)
+        return _named(position, data)(
             extends=extends,
             resources=[] if extends else [each for each in listed if each not in self._patches],
             components=list(reader.local(at.at("components"), fields.get("components"))),
@@ -154,12 +158,12 @@ class GitOpsReader:
         )
 
 
-def _named(spot: SourcePosition, data: Data) -> partial[Kustomization]:
+def _named(position: SourcePosition, data: Data) -> partial[Kustomization]:
     return partial(
         Kustomization,
         name=str(identify(data)),
-        file=os.path.realpath(spot.where.file),
-        spot=spot,
+        file=os.path.realpath(position.where.file),
+        position=position,
         is_deployer=True,
         is_skipped=is_skipped(data),
         is_trusted=is_trusted(data),

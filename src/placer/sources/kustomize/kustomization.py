@@ -34,7 +34,7 @@ from placer.sources.kustomize.transformers import (
     renaming,
     retagging,
 )
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 _REMOTE = re.compile(r"\w+://|git@|git::|[\w-]+(\.[\w-]+)+[:/].*(\.git\b|//|\?)|github\.com[:/]")
 _BEARS_ON_PLACEMENT = re.compile(
@@ -57,7 +57,7 @@ class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
     """What to call it in a message."""
     file: str
     """The real path of the file that it is written in."""
-    spot: SourcePosition
+    position: SourcePosition
     resources: Sequence[str] = ()
     """Real paths of files, and of folders that have a kustomization."""
     components: Sequence[str] = ()
@@ -86,11 +86,11 @@ def is_trusted(data: Any) -> bool:
 class Library:
     """Reads each file once, so that a patch which several kustomizations list is one text."""
 
-    def __init__(self, sources: dict[str, Source]) -> None:
+    def __init__(self, sources: dict[str, SourceFile]) -> None:
         self._sources = dict(sources)
         self._texts: dict[str, PatchText] = {}
 
-    def source(self, real: str) -> Source:
+    def source(self, real: str) -> SourceFile:
         """Return a file by its real path."""
         if real not in self._sources:
             if os.path.exists(real) and not os.path.isfile(real):
@@ -103,12 +103,12 @@ class Library:
         return self._texts.setdefault(real, PatchText(partial(self.source, real), file=real))
 
 
-def read_layer(path: str, library: Library) -> Kustomization:
+def read_kustomization(path: str, library: Library) -> Kustomization:
     """Read a kustomization. One that is not valid YAML is taken to build the folders that it mentions."""
     file, folder = os.path.realpath(path), os.path.realpath(os.path.dirname(path))
-    layer = partial(Kustomization, name=os.path.relpath(folder), file=file)
+    kustomization = partial(Kustomization, name=os.path.relpath(folder), file=file)
     reader = KustomizationReader(library, folder, file)
-    blank = SourcePosition(pieces_of(Source.of_text(os.path.relpath(file), "{}"))[0])
+    blank = SourcePosition(pieces_of(SourceFile.of_text(os.path.relpath(file), "{}"))[0])
     text = ""
     try:
         text = library.source(file).text
@@ -116,15 +116,15 @@ def read_layer(path: str, library: Library) -> Kustomization:
     except PlacerError as error:
         mentioned = (reader.path(each) for each in re.findall(r"\.\./[\w./-]*", text))
         step = Opaque(where=error.where, why="this kustomization cannot be read")
-        return layer(spot=blank, resources=list(filter(kustomization_in, mentioned)), later=[step])
-    spot, data = SourcePosition(written.piece) if written.piece else blank, written.data
-    return layer(
-        spot=spot,
-        resources=[each for key in ("resources", "bases") for each in reader.local(spot.at(key), data.get(key))],
-        components=list(reader.local(spot.at("components"), data.get("components"))),
-        patches=list(reader.early(spot, data)),
-        later=[*reader.late(spot, data), End(file=file)],
-        unseen=[*reader.unseen, *_generated(spot, data)],
+        return kustomization(position=blank, resources=list(filter(kustomization_in, mentioned)), later=[step])
+    position, data = SourcePosition(written.piece) if written.piece else blank, written.data
+    return kustomization(
+        position=position,
+        resources=[each for key in ("resources", "bases") for each in reader.local(position.at(key), data.get(key))],
+        components=list(reader.local(position.at("components"), data.get("components"))),
+        patches=list(reader.early(position, data)),
+        later=[*reader.late(position, data), End(file=file)],
+        unseen=[*reader.unseen, *_generated(position, data)],
         is_component=data.get("kind") == "Component",
         is_skipped=is_skipped(data) or reader.runs_placer,
         is_trusted=is_trusted(data),
@@ -132,11 +132,11 @@ def read_layer(path: str, library: Library) -> Kustomization:
     )
 
 
-def _generated(spot: SourcePosition, data: Data) -> Iterator[Finding]:
+def _generated(position: SourcePosition, data: Data) -> Iterator[Finding]:
     for key in filter(data.get, ("helmCharts", "helmChartInflationGenerator", "generators")):
         # ksops is the usual generator, and makes only Secrets.
         if key != "generators" or not all(re.search("secret|sops", as_text(each)) for each in as_list(data[key])):
-            yield Finding(f"`{key}` makes its objects only in a build", spot.at(key).where)
+            yield Finding(f"`{key}` makes its objects only in a build", position.at(key).where)
 
 
 class KustomizationReader:
@@ -154,7 +154,7 @@ class KustomizationReader:
         """Return the real path of something that it lists."""
         return os.path.realpath(os.path.join(self._folder, listed if listed.isprintable() else "?"))
 
-    def local(self, spot: SourcePosition, listed: Any) -> Iterator[str]:
+    def local(self, position: SourcePosition, listed: Any) -> Iterator[str]:
         """Yield the paths in a list that are here, and note the others."""
         for index, name in enumerate(map(as_text, as_list(listed))):
             path = self.path(name)
@@ -163,15 +163,15 @@ class KustomizationReader:
             else:
                 # An address may hold a token.
                 what = "this resource is remote" if _REMOTE.match(name) else "this is no file or kustomization here"
-                self.unseen.append(Finding(what, spot.at(index).where))
+                self.unseen.append(Finding(what, position.at(index).where))
 
-    def early(self, spot: SourcePosition, data: Data) -> Iterator[Step]:
+    def early(self, position: SourcePosition, data: Data) -> Iterator[Step]:
         """Yield the patches that run before anything is renamed."""
-        yield from self._merges(spot.at("patchesStrategicMerge"), data.get("patchesStrategicMerge"), self._file)
+        yield from self._merges(position.at("patchesStrategicMerge"), data.get("patchesStrategicMerge"), self._file)
         for index, entry in enumerate(as_list(data.get("patches"))):
-            yield self._patch(spot.at("patches", index), as_map(entry), self._file)
+            yield self._patch(position.at("patches", index), as_map(entry), self._file)
 
-    def late(self, spot: SourcePosition, data: Data) -> Iterator[Step]:
+    def late(self, position: SourcePosition, data: Data) -> Iterator[Step]:
         """Yield the steps after those."""
         if namespace := as_text(data.get("namespace")):
             yield TargetNamespace(namespace, is_forced=True)
@@ -184,41 +184,43 @@ class KustomizationReader:
             if pairs := text_map(data.get(name)):
                 yield marking(key, pairs, reaches_pods=True)
         for index, entry in enumerate(as_list(data.get("patchesJson6902"))):
-            yield self._patch(spot.at("patchesJson6902", index), as_map(entry), self._file)
+            yield self._patch(position.at("patchesJson6902", index), as_map(entry), self._file)
         yield from (
             Scale(as_text(get(each, ("name",))), get(each, ("count",))) for each in as_list(data.get("replicas"))
         )
         if images := as_list(data.get("images")) + as_list(data.get("imageTags")):
             yield retagging(images)
         for index, entry in enumerate(as_list(data.get("replacements"))):
-            yield from self._replacements(spot.at("replacements", index).where, as_map(entry))
+            yield from self._replacements(position.at("replacements", index).where, as_map(entry))
         for index, name in enumerate(as_list(data.get("transformers"))):
-            yield from self._transformers(spot.at("transformers", index), as_text(name))
+            yield from self._transformers(position.at("transformers", index), as_text(name))
         for index, entry in enumerate(map(_lowered, as_list(data.get("vars")))):
             path = as_text(_lowered(entry.get("fieldref")).get("fieldpath")) or "metadata.name"
-            yield Read(where=spot.at("vars", index).where, source=as_map(entry.get("objref")), path=path, is_var=True)
+            yield Read(
+                where=position.at("vars", index).where, source=as_map(entry.get("objref")), path=path, is_var=True
+            )
         if get(data, ("openapi", "path")):
             why = "`openapi` changes how patches merge the lists of a custom kind"
-            yield Opaque(where=spot.at("openapi").where, why=why, target=PatchTarget(group=r".+\..+"))
+            yield Opaque(where=position.at("openapi").where, why=why, target=PatchTarget(group=r".+\..+"))
 
-    def _patch(self, spot: SourcePosition, entry: Data, file: str) -> Patch:
+    def _patch(self, position: SourcePosition, entry: Data, file: str) -> Patch:
         if path := as_text(entry.get("path")):
             text = self._text(path)
         else:
             key = "jsonOp" if "jsonOp" in entry else "patch"
-            text = PatchText.of_string(as_text(entry.get(key)), spot.at(key), file)
+            text = PatchText.of_string(as_text(entry.get(key)), position.at(key), file)
         target = PatchTarget.in_entry(entry)
         renames = get(entry, ("options", "allowNameChange")) is True
-        return Patch(text=text, where=spot.where, target=target, renames=renames)
+        return Patch(text=text, where=position.where, target=target, renames=renames)
 
     def _text(self, name: str) -> PatchText:
         self.files.add(path := self.path(name))
         return self._library.text(path)
 
-    def _merges(self, spot: SourcePosition, listed: Any, file: str) -> Iterator[Patch]:
+    def _merges(self, position: SourcePosition, listed: Any, file: str) -> Iterator[Patch]:
         for index, entry in enumerate(map(as_text, as_list(listed))):
-            text = PatchText.of_string(entry, spot.at(index), file) if is_inline(entry) else self._text(entry)
-            yield Patch(text=text, where=spot.at(index).where)
+            text = PatchText.of_string(entry, position.at(index), file) if is_inline(entry) else self._text(entry)
+            yield Patch(text=text, where=position.at(index).where)
 
     def _replacements(self, where: Location, entry: Data) -> Iterator[Step]:
         try:
@@ -240,29 +242,30 @@ class KustomizationReader:
                     why=f"a replacement sets {path}", seen_by=() if _BEARS_ON_PLACEMENT.search(path) else seen_by
                 )
 
-    def _transformers(self, spot: SourcePosition, name: str) -> Iterator[Step]:
+    def _transformers(self, position: SourcePosition, name: str) -> Iterator[Step]:
         is_text = "\n" in name
         file = "" if is_text else self.path(name)
         try:
-            pieces = pieces_of(Source.of_text(spot.where.file, name) if is_text else self._library.source(file))
+            pieces = pieces_of(SourceFile.of_text(position.where.file, name) if is_text else self._library.source(file))
         except PlacerError:
-            yield Opaque(where=spot.where, why="placer reads transformers only from a file of valid YAML")
+            yield Opaque(where=position.where, why="placer reads transformers only from a file of valid YAML")
             return
         self.files.add(file)
         for piece in pieces:
             yield from self._transformer(SourcePosition(piece), as_map(piece.document.data), file)
 
-    def _transformer(self, spot: SourcePosition, data: Data, file: str) -> Iterator[Step]:
+    def _transformer(self, position: SourcePosition, data: Data, file: str) -> Iterator[Step]:
         identity = identify(data)
         kind = identity.kind if identity.api_version == "builtin" else ""
         if is_config(data):
             self.runs_placer = True
         elif kind in ("PatchTransformer", "PatchJson6902Transformer"):
-            yield self._patch(spot, data, file)
+            yield self._patch(position, data, file)
         elif kind == "PatchStrategicMergeTransformer":
-            yield from self._merges(spot.at("paths"), data.get("paths"), file)
+            yield from self._merges(position.at("paths"), data.get("paths"), file)
             yield Patch(
-                text=PatchText.of_string(as_text(data.get("patches")), spot.at("patches"), file), where=spot.where
+                text=PatchText.of_string(as_text(data.get("patches")), position.at("patches"), file),
+                where=position.where,
             )
         elif kind == "NamespaceTransformer":
             yield TargetNamespace(identity.namespace, is_forced=not data.get("unsetOnly"))
@@ -270,12 +273,12 @@ class KustomizationReader:
             yield retagging([data.get("imageTag")])
         elif kind == "ReplacementTransformer":
             for entry in as_list(data.get("replacements")):
-                yield from self._replacements(spot.where, as_map(entry))
+                yield from self._replacements(position.where, as_map(entry))
         elif kind in ("LabelTransformer", "AnnotationsTransformer") and (paths := _plain_paths(data)):
             key = "labels" if kind == "LabelTransformer" else "annotations"
             yield marking(key, text_map(data.get(key)), reaches_pods=f"spec/template/metadata/{key}" in paths)
         else:
-            yield Opaque(where=spot.where, why=f"placer does not run the transformer {identity}")
+            yield Opaque(where=position.where, why=f"placer does not run the transformer {identity}")
 
 
 def _lowered(data: Any) -> Data:

@@ -35,7 +35,7 @@ class KustomizedInput(Input, frozen=True, kw_only=True, eq=False):
     """Whether it is a generated file, which its kustomizations are to patch."""
     output: BuildOutput | None = None
     """For what `kustomize build` printed, where that came from."""
-    case: BuiltResource | None = None
+    resource: BuiltResource | None = None
     """For one object that placer has built itself, where that came from."""
 
     def namespace_of(self, own: str) -> str:
@@ -50,10 +50,10 @@ def arranged(request: InputRequest, name: str) -> list[Input]:
     real = {each: os.path.realpath(each.source.name) for each in request.files}
     library = Library({path: each.source for each, path in real.items()})
     tree = Tree(request.repositories, request.searched, request.built_from, library)
-    patches = {path for layer in tree.layers for path in layer.files}.difference(tree.files)
+    patches = {path for kustomization in tree.kustomizations for path in kustomization.files}.difference(tree.files)
     result: list[Input] = []
     for each in inputs:
-        if each not in real or not tree.layers:
+        if each not in real or not tree.kustomizations:
             result.append(each)
             continue
         target_namespaces = tree.namespaces_of(tree.builds_of(real[each]))
@@ -76,21 +76,25 @@ def arranged(request: InputRequest, name: str) -> list[Input]:
 
 def _can_patch(tree: Tree, file: str) -> bool:
     """Whether every build of a file starts in a kustomization that placer may edit."""
-    layers = [each.layer for each in tree.builds_of(file) if each.parent is None]
-    return bool(layers) and not any(each.is_deployer or is_generated(each.spot.piece.given.source) for each in layers)
+    kustomizations = [each.kustomization for each in tree.builds_of(file) if each.parent is None]
+    return bool(kustomizations) and not any(
+        each.is_deployer or is_generated(each.position.piece.given.source) for each in kustomizations
+    )
 
 
 def unbuilt(inputs: Sequence[Input]) -> list[Finding]:
     """Warn of each kustomization in the input that would change its files' objects."""
     tree = next((each.tree for each in inputs if isinstance(each, KustomizedInput)), None)
     given = {os.path.realpath(each.source.name) for each in inputs}
-    layers = [each for each in (tree.layers if tree else ()) if each.file in given and not each.is_deployer]
+    kustomizations = [
+        each for each in (tree.kustomizations if tree else ()) if each.file in given and not each.is_deployer
+    ]
     return [
         Finding.warning(
             f"the files are read as they are, and not built; for this build, pass `-k {each.name}`",
-            each.spot.where,
+            each.position.where,
         )
-        for each in layers
+        for each in kustomizations
         if not each.is_component and (each.unseen or each.patches or each.components or len(each.later) > 1)
     ]
 
@@ -101,13 +105,15 @@ def built(folder: str, request: InputRequest, name: str) -> Input:
         raise PlacerError("holds no kustomization.yaml; -k takes the folder of one", Location(folder or "-k ''"))
     source = build_output.build(folder)
     tree = Tree(request.repositories, request.searched, [folder], Library({}))
-    layer = tree.layer_in(os.path.realpath(folder))
-    assert layer
+    kustomization = tree.kustomization_in(os.path.realpath(folder))
+    assert kustomization
     # The build has done what the kustomization says, and only Flux or Argo CD can add to that.
     target_namespaces = list(
-        dict.fromkeys(namespace_after(each.later) for each in tree.layers if each.extends is layer)
+        dict.fromkeys(namespace_after(each.later) for each in tree.kustomizations if each.extends is kustomization)
     )
-    origin = build_output.BuildOutput(tree=tree, layer=layer, is_patched=request.purpose is Purpose.FILES)
+    origin = build_output.BuildOutput(
+        tree=tree, kustomization=kustomization, is_patched=request.purpose is Purpose.FILES
+    )
     return KustomizedInput(
         source=source,
         namespace=_only(target_namespaces),

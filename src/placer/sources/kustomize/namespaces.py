@@ -27,7 +27,7 @@ def resolve_namespace(unit: DocumentState, inventory: Inventory) -> None:
     given = unit.piece.given
     assert isinstance(given, KustomizedInput)
     for task in unit.tasks:
-        if given.case or given.output:
+        if given.resource or given.output:
             task.entry = _traced_back(task.entry, unit, given)
         if len(given.target_namespaces) == 1:
             task.entry = _in_namespace(task, unit, given.target_namespaces[0], inventory)
@@ -36,19 +36,21 @@ def resolve_namespace(unit: DocumentState, inventory: Inventory) -> None:
 
 
 def _traced_back(entry: WorkloadObject, unit: DocumentState, given: KustomizedInput) -> WorkloadObject:
-    case = given.case
+    resource = given.resource
     if given.output:
         holder = entry.found if entry.is_written else next(unit.piece.objects())
-        case = given.output.case_of(holder.identity)
-        if case is None:
-            where = given.output.layer.spot.where
+        resource = given.output.resource_of(holder.identity)
+        if resource is None:
+            where = given.output.kustomization.position.where
             return _from(entry, lambda _: where, where.file, ())
-    assert case
-    return _from(entry, _locator(case, is_named=given.output is None), case.base.locate().file, case.build.via)
+    assert resource
+    return _from(
+        entry, _locator(resource, is_named=given.output is None), resource.base.locate().file, resource.build.via
+    )
 
 
-def _locator(case: BuiltResource, *, is_named: bool) -> Callable[[Route], Location]:
-    return lambda route: replace(case.locate(route), template=case.build.layer.name if is_named else "")
+def _locator(resource: BuiltResource, *, is_named: bool) -> Callable[[Route], Location]:
+    return lambda route: replace(resource.locate(route), template=resource.build.kustomization.name if is_named else "")
 
 
 def _from(

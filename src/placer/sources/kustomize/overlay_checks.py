@@ -15,7 +15,7 @@ from placer.pipeline.driver import DocumentState, Stage
 from placer.pipeline.review import Review
 from placer.plan.planner import Placement
 from placer.profile.choice import IGNORE, finding_ids
-from placer.sources.kustomize.build_patches import in_cases
+from placer.sources.kustomize.build_patches import in_resources
 from placer.sources.kustomize.builds import BaseResource, BuiltResource
 from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through
 from placer.sources.kustomize.transformers import moved
@@ -42,18 +42,18 @@ class CheckOverlays(OverlayStage):
         self._said: dict[BaseResource, set[tuple[str, str]]] = defaultdict(set)
 
     def finish(self) -> None:
-        review, cases = self._review, self.concerned()
-        for case in cases:
-            if case.before.obj and not self.is_as_its_base(case):
-                self._judge(case)
+        review, resources = self._review, self.concerned()
+        for resource in resources:
+            if resource.before.obj and not self.is_as_its_base(resource):
+                self._judge(resource)
         review.unchecked[:] = [each for each in review.unchecked if not self.is_followed(each)]
-        review.findings += in_cases(cases, self.profile)
-        for layer, doubt in self.doubts(cases):
+        review.findings += in_resources(resources, self.profile)
+        for kustomization, doubt in self.doubts(resources):
             review.unchecked.append(Skip(SkipReason.NOT_RENDERED, doubt.message).at(doubt.where))
-            review.findings.append(overlays.unfollowed(doubt.where, layer.name, doubt.message, doubt.fix))
-        for layer, doubt in self.unseen():
+            review.findings.append(overlays.unfollowed(doubt.where, kustomization.name, doubt.message, doubt.fix))
+        for kustomization, doubt in self.unseen():
             review.unchecked.append(Skip(SkipReason.NOT_RENDERED, doubt.message).at(doubt.where))
-            advice = f"use `-k {layer.name}`" if has_own_patches(layer) else doubt.fix
+            advice = f"use `-k {kustomization.name}`" if has_own_patches(kustomization) else doubt.fix
             review.findings.append(overlays.unseen(doubt.where, doubt.message, advice))
         review.run.errors += self.unread()
 
@@ -68,20 +68,20 @@ class CheckOverlays(OverlayStage):
             list(scratch.run.errors),
         )
 
-    def _judge(self, case: BuiltResource) -> None:
-        base, review = case.base, self._review
+    def _judge(self, resource: BuiltResource) -> None:
+        base, review = resource.base, self._review
         is_given = base.place.file in self.given and base.place.file not in self.patched
         if base not in self._said and is_given:
             own = self._seen(self.unit_of_base(base))
             self._said[base].update((each.id, each.message) for each in own.findings)
             self._said[base].update(("", each.message) for each in own.errors)
         said = self._said[base]
-        assert case.before.obj
-        seen = self._seen(self.unit_of(case, case.before.obj))
-        if self.tree.is_deployed(case.build) and (not is_given or base.place in self.undecided):
+        assert resource.before.obj
+        seen = self._seen(self.unit_of(resource, resource.before.obj))
+        if self.tree.is_deployed(resource.build) and (not is_given or base.place in self.undecided):
             review.workloads += self._scratch.workloads
         findings = seen.findings
-        if overrides := list(self._overrides(case, seen)):
+        if overrides := list(self._overrides(resource, seen)):
             findings = [*overrides, *(each for each in findings if each.id not in _FOLLOWS_FROM_AN_OVERRIDE)]
         for finding in findings:
             # Each patch that overrides is worth naming, but only for the first build that it is in.
@@ -95,18 +95,18 @@ class CheckOverlays(OverlayStage):
         review.run.errors += (each for each in seen.errors if ("", each.message) not in said)
         said.update(("", each.message) for each in seen.errors)
 
-    def _overrides(self, case: BuiltResource, seen: _Seen) -> Iterator[Finding]:
+    def _overrides(self, resource: BuiltResource, seen: _Seen) -> Iterator[Finding]:
         """Yield a finding for the last patch that leaves a workload lacking what it had."""
         lacking = {each for placement in seen.placements for each in overlays.lacks(placement)}
-        for hit in reversed(case.before.hits) if lacking else ():
+        for hit in reversed(resource.before.hits) if lacking else ():
             if hit.after is None or hit.after == hit.before:
                 continue
             # The namespace, which may decide the pool, is set only after the patches.
-            objects = (moved(each, case.build.target_namespace) for each in (hit.before, hit.after))
-            before, after = (self._seen(self.unit_of(case, each)).placements for each in objects)
+            objects = (moved(each, resource.build.target_namespace) for each in (hit.before, hit.after))
+            before, after = (self._seen(self.unit_of(resource, each)).placements for each in objects)
             if undone := overlays.undone(before, after, lacking):
                 if overlays.ID in finding_ids(undone.workload.merged("annotations").get(IGNORE, "")):
                     self._review.ignored += 1
                 else:
-                    yield overlays.finding(undone, case.build.layer.name, hit.locate)
+                    yield overlays.finding(undone, resource.build.kustomization.name, hit.locate)
                 return

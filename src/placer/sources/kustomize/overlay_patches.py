@@ -73,20 +73,22 @@ class PatchOverlays(OverlayStage):
         if run.errors:
             return
         known = {(each.where.file, each.message) for each in run.messages}
-        cases, editor = self.concerned(), PatchEditor(self.cases, self._wanted)
-        self._report_doubts(cases)
-        if any(has_own_patches(case.build.layer) for case in cases):
-            self._report_stale_patches(cases)
+        resources, editor = self.concerned(), PatchEditor(self.resources, self._wanted)
+        self._report_doubts(resources)
+        if any(has_own_patches(resource.build.kustomization) for resource in resources):
+            self._report_stale_patches(resources)
         # A base that is printed has no overlay to place it later.
         for place in () if self.reaches_out else self.undecided:
-            self._ask_for_namespace(next(each for each in self.cases.bases_in(place.file) if each.place == place))
-        judged = [case for case in cases if not self.is_as_its_base(case) and self._can_judge(case, known)]
-        kept = [case for case in judged if self._keep(case, editor)]
-        for case in kept:
-            if not self._is_right(case, editor):
-                self._fail(case.base, _conflict(case, editor, self._wanted(case)))
-        for case in dict.fromkeys([*cases, *self._reading()]):
-            self._guard_reads(case, editor)
+            self._ask_for_namespace(next(each for each in self.resources.bases_in(place.file) if each.place == place))
+        judged = [
+            resource for resource in resources if not self.is_as_its_base(resource) and self._can_judge(resource, known)
+        ]
+        kept = [resource for resource in judged if self._keep(resource, editor)]
+        for resource in kept:
+            if not self._is_right(resource, editor):
+                self._fail(resource.base, _conflict(resource, editor, self._wanted(resource)))
+        for resource in dict.fromkeys([*resources, *self._reading()]):
+            self._guard_reads(resource, editor)
         self._forget_followed_patches()
         if not run.errors:
             try:
@@ -98,58 +100,61 @@ class PatchOverlays(OverlayStage):
     def _try(self, drafts: Drafts, changed: Sequence[Rewrite], progress: Callable[[int, int], None]) -> list[Finding]:
         from placer.sources.kustomize.trial_builds import TrialBuilds
 
-        return TrialBuilds(self.cases, drafts, self.may_hold_pods).run(changed, progress)
+        return TrialBuilds(self.resources, drafts, self.may_hold_pods).run(changed, progress)
 
-    def _keep(self, case: BuiltResource, editor: PatchEditor) -> bool:
+    def _keep(self, resource: BuiltResource, editor: PatchEditor) -> bool:
         """Mend a build if it needs that. Return False if that is not to be tried, having said why."""
-        if not self._is_right(case, editor):
-            if not self._may_mend(case):
+        if not self._is_right(resource, editor):
+            if not self._may_mend(resource):
                 return False
-            editor.mend(case)
+            editor.mend(resource)
             self._run.tally[Status.PLACED] += 1
-        elif case.build.file in self.patched and case.build.parent is None:
-            self._run.tally.update(self._of_case(case).tally)
+        elif resource.build.file in self.patched and resource.build.parent is None:
+            self._run.tally.update(self._of_resource(resource).tally)
         return True
 
     def _reading(self) -> list[BuiltResource]:
-        """Return the cases that may read an edited file. An overlay that is left out must still build."""
+        """Return the built resources that may read an edited file. An overlay that is left out must still build."""
         builds = (build for file in sorted(self.given) if self.reaches_out for build in self.tree.builds_of(file))
         reading = (build for build in builds if any(isinstance(each, Read) for each in build.steps))
-        return [case for build in reading for case in self.cases.of(build) if self.may_hold_pods(case.base)]
+        return [
+            resource for build in reading for resource in self.resources.of(build) if self.may_hold_pods(resource.base)
+        ]
 
-    def _guard_reads(self, case: BuiltResource, editor: PatchEditor) -> None:
+    def _guard_reads(self, resource: BuiltResource, editor: PatchEditor) -> None:
         """Stop an edit that takes away what a replacement or a var reads, and warn of one that changes it."""
-        for step, new in case.now(editor.drafts).reads if case.before.reads else ():
-            old = dict(case.before.reads).get(step)
-            if old is None or old == new or not self._is_news(case.base, f"{step.where} {step.path}"):
+        for step, new in resource.now(editor.drafts).reads if resource.before.reads else ():
+            old = dict(resource.before.reads).get(step)
+            if old is None or old == new or not self._is_news(resource.base, f"{step.where} {step.path}"):
                 continue
             reads = f"this {'var' if step.is_var else 'replacement'} reads {step.path}"
-            where = replace(step.where, subject=case.base.locate().subject)
+            where = replace(step.where, subject=resource.base.locate().subject)
             if new is None:
-                problem = f"conflict: {reads}, which the edit takes out, so {case.build.layer.name} would not build"
+                overlay = resource.build.kustomization.name
+                problem = f"conflict: {reads}, which the edit takes out, so {overlay} would not build"
                 error = Conflict(problem, "Give it another source, or annotate the workload with placer/skip", ())
                 error.where = where
                 self._run.errors.append(error)
-            elif not any(each.is_trusted or each.is_skipped for each in case.build.parts):
+            elif not any(each.is_trusted or each.is_skipped for each in resource.build.parts):
                 advice = "if that is meant, annotate the kustomization with `placer/ignore: overlay-overrides`"
                 self._shortfall(f"{reads}, which the edit changes, so its copies change too; {advice}", where)
 
-    def _report_doubts(self, cases: Sequence[BuiltResource]) -> None:
-        for layer, doubt in self.doubts(cases):
-            self._shortfall(f"{layer.name} may not be placed, as {doubt.message}; {doubt.fix}", doubt.where)
-        for layer, doubt in self.unseen():
-            if has_own_patches(layer):
-                message = f"{doubt.message}, so only `-k {layer.name}` keeps its workloads placed"
+    def _report_doubts(self, resources: Sequence[BuiltResource]) -> None:
+        for kustomization, doubt in self.doubts(resources):
+            self._shortfall(f"{kustomization.name} may not be placed, as {doubt.message}; {doubt.fix}", doubt.where)
+        for kustomization, doubt in self.unseen():
+            if has_own_patches(kustomization):
+                message = f"{doubt.message}, so only `-k {kustomization.name}` keeps its workloads placed"
                 self._run.messages.append(Finding(message, doubt.where))
             else:
                 self._shortfall(f"{doubt.message}, so any workloads in it are not placed; {doubt.fix}", doubt.where)
         for error in self.unread():
             self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
 
-    def _report_stale_patches(self, cases: Sequence[BuiltResource]) -> None:
-        from placer.sources.kustomize.build_patches import in_cases
+    def _report_stale_patches(self, resources: Sequence[BuiltResource]) -> None:
+        from placer.sources.kustomize.build_patches import in_resources
 
-        self._run.messages += in_cases(cases, self.profile)
+        self._run.messages += in_resources(resources, self.profile)
 
     def _outcome(self, unit: DocumentState) -> PlannedObject:
         scratch = self._scratch
@@ -167,13 +172,13 @@ class PatchOverlays(OverlayStage):
             dict(scratch.tally),
         )
 
-    def _of_case(self, case: BuiltResource) -> PlannedObject:
-        if case not in self._outcomes:
-            built = case.before.obj
-            if built is None or not self.may_hold_pods(case.base):
+    def _of_resource(self, resource: BuiltResource) -> PlannedObject:
+        if resource not in self._outcomes:
+            built = resource.before.obj
+            if built is None or not self.may_hold_pods(resource.base):
                 return PlannedObject(None, [], [], "")
-            self._outcomes[case] = self._outcome(self.unit_of(case, built))
-        return self._outcomes[case]
+            self._outcomes[resource] = self._outcome(self.unit_of(resource, built))
+        return self._outcomes[resource]
 
     def _of_base(self, base: BaseResource) -> PlannedObject:
         if base.place.file in self.given:
@@ -187,42 +192,48 @@ class PatchOverlays(OverlayStage):
         """Whether a base is as it should be, or is about to be."""
         return self._of_base(base).obj == base.edited
 
-    def _wanted(self, case: BuiltResource) -> Data | None:
+    def _wanted(self, resource: BuiltResource) -> Data | None:
         """Return what a build should give. One that placer cannot judge should stay as it is."""
-        return self._of_case(case).obj or case.before.obj
+        return self._of_resource(resource).obj or resource.before.obj
 
-    def _can_judge(self, case: BuiltResource, known: set[tuple[str, str]]) -> bool:
-        outcome, file = self._of_case(case), case.base.locate().file
+    def _can_judge(self, resource: BuiltResource, known: set[tuple[str, str]]) -> bool:
+        outcome, file = self._of_resource(resource), resource.base.locate().file
         for error in outcome.errors:
-            self._fail(case.base, error)
+            self._fail(resource.base, error)
         for note in outcome.warnings:
-            if (file, note.message) not in known and self._is_news(case.base, note.message):
+            if (file, note.message) not in known and self._is_news(resource.base, note.message):
                 self._run.messages.append(note)
         return outcome.obj is not None
 
-    def _is_right(self, case: BuiltResource, editor: PatchEditor) -> bool:
-        if editor.is_right(case):
+    def _is_right(self, resource: BuiltResource, editor: PatchEditor) -> bool:
+        if editor.is_right(resource):
             return True
         # Different values can place a chart's pods alike.
-        now = case.now(editor.drafts).obj
-        if now is None or not is_expanded(case.base.found.identity) or self._wanted(case) == case.before.obj:
+        now = resource.now(editor.drafts).obj
+        if (
+            now is None
+            or not is_expanded(resource.base.found.identity)
+            or self._wanted(resource) == resource.before.obj
+        ):
             return False
-        return now != case.before.obj and self._outcome(self.unit_of(case, now)).obj == now
+        return now != resource.before.obj and self._outcome(self.unit_of(resource, now)).obj == now
 
-    def _may_mend(self, case: BuiltResource) -> bool:
-        base, layer = case.base, case.build.layer
+    def _may_mend(self, resource: BuiltResource) -> bool:
+        base, kustomization = resource.base, resource.build.kustomization
         if base.place in self._spared:
             return False
         if self._of_base(base).undecided:
             self._ask_for_namespace(base)
         elif not self._is_ready(base):
             if self._is_news(base, ""):
-                way = "" if layer.is_deployer else f", or leave it as it is and use `-k {layer.name}`"
+                way = "" if kustomization.is_deployer else f", or leave it as it is and use `-k {kustomization.name}`"
                 self._shortfall(
-                    f"{layer.name} builds this, but it is not among the paths; name it too{way}", base.locate()
+                    f"{kustomization.name} builds this, but it is not among the paths; name it too{way}", base.locate()
                 )
         elif not self.reaches_out:
-            message = f"this output leaves {layer.name} to build it otherwise; -i or --diff edits the patches too"
+            message = (
+                f"this output leaves {kustomization.name} to build it otherwise; -i or --diff edits the patches too"
+            )
             self._shortfall(message, base.locate())
         else:
             return True
@@ -264,20 +275,20 @@ class PatchOverlays(OverlayStage):
                 rewrites.append(Rewrite(source, splices, is_wanted=False))
 
 
-def _conflict(case: BuiltResource, editor: PatchEditor, wanted: Data | None) -> PlacerError:
+def _conflict(resource: BuiltResource, editor: PatchEditor, wanted: Data | None) -> PlacerError:
     """Say which patch stands in the way of a build that could not be mended."""
-    now, layer = case.now(editor.drafts), case.build.layer
-    subject = case.base.locate().subject
+    now, kustomization = resource.now(editor.drafts), resource.build.kustomization
+    subject = resource.base.locate().subject
     route: Route = ()
     if now.obstacle:
         where = now.obstacle.where
-        problem = f"conflict: after the edit to {case.base.locate().file}, {now.obstacle.why}"
+        problem = f"conflict: after the edit to {resource.base.locate().file}, {now.obstacle.why}"
         advice = "Change the patch so that it does not count on the old placement"
     else:
         route = next(iter(gaps(now.obj, wanted)), ())
         hit = next((each for each in reversed(now.hits) if each.writes(route)), None)
-        where = hit.locate(route) if hit else layer.spot.where
-        problem = f"conflict: {layer.name} needs other {dotted(route)} than it would build"
+        where = hit.locate(route) if hit else kustomization.position.where
+        problem = f"conflict: {kustomization.name} needs other {dotted(route)} than it would build"
         advice = "Give it a patch for this object, or annotate it with placer/skip"
         if hit:
             advice = f"This patch serves other workloads too, or placer may not edit it. {advice}"

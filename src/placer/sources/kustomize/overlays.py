@@ -25,14 +25,14 @@ from placer.sources.kustomize.kustomization import Kustomization
 from placer.sources.kustomize.kustomized import KustomizedInput
 from placer.sources.kustomize.traces import AS_WRITTEN
 from placer.sources.kustomize.transformers import Data, moved
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 
-def _unknown(why: str, where: Location, layer: Kustomization) -> tuple[Kustomization, Finding]:
+def _unknown(why: str, where: Location, kustomization: Kustomization) -> tuple[Kustomization, Finding]:
     """Say what keeps placer from knowing what a kustomization builds."""
-    way = "pipe its build into `placer check`" if layer.is_deployer else f"use `-k {layer.name}`"
+    way = "pipe its build into `placer check`" if kustomization.is_deployer else f"use `-k {kustomization.name}`"
     fix = f"{way}, and to silence this, annotate it with `placer/ignore: overlay-overrides`"
-    return layer, Finding.shortfall(why, where, fix=fix)
+    return kustomization, Finding.shortfall(why, where, fix=fix)
 
 
 class OverlayStage(Stage):
@@ -70,7 +70,7 @@ class OverlayStage(Stage):
                 self.undecided[place] = entry.skip.detail
 
     @cached_property
-    def cases(self) -> BuiltResources:
+    def resources(self) -> BuiltResources:
         """Every built resource, made as it is needed."""
         return BuiltResources(self.tree, self._edited)
 
@@ -78,19 +78,23 @@ class OverlayStage(Stage):
         """Return the built resources of workloads and releases in which the input has a part, each after its parent."""
         builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
         builds.sort(key=lambda build: len(build.lineage))
-        cases = [case for build in builds for case in self.cases.of(build) if self.may_hold_pods(case.base)]
+        resources = [
+            resource for build in builds for resource in self.resources.of(build) if self.may_hold_pods(resource.base)
+        ]
         self._followed.update(
-            hit.step.text.file for case in cases if not case.before.obstacle for hit in case.before.hits
+            hit.step.text.file for resource in resources if not resource.before.obstacle for hit in resource.before.hits
         )
-        self._followed.update(self.patched.intersection(case.build.file for case in cases if case.before.obj))
-        return cases
+        self._followed.update(
+            self.patched.intersection(resource.build.file for resource in resources if resource.before.obj)
+        )
+        return resources
 
     def _concerns(self, build: Build) -> bool:
         parts = [part for each in build.lineage for part in each.parts]
         if any(part.is_skipped for part in parts):
             return False
         if not self.reaches_out:
-            return build.layer.file in self.given
+            return build.kustomization.file in self.given
         return build.file in self.given or any(part.file in self.given or part.files & self.given for part in parts)
 
     def may_hold_pods(self, base: BaseResource) -> bool:
@@ -101,20 +105,20 @@ class OverlayStage(Stage):
         key = (identity.group, identity.kind)
         return key in self._written_kinds or key in self.profile.kinds or is_expanded(identity)
 
-    def is_as_its_base(self, case: BuiltResource) -> bool:
+    def is_as_its_base(self, resource: BuiltResource) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
-        target_namespaces, built = self.namespaces_of_base(case.base), case.before.obj
-        if "path" in self._keys or built is None or case.build.file not in self.given:
+        target_namespaces, built = self.namespaces_of_base(resource.base), resource.before.obj
+        if "path" in self._keys or built is None or resource.build.file not in self.given:
             return False
-        if case.build.file in self.patched:
+        if resource.build.file in self.patched:
             return False
         # A patch may pick the object by a label that placer writes.
-        if case.before.hits or case.now(AS_WRITTEN).hits:
+        if resource.before.hits or resource.now(AS_WRITTEN).hits:
             return False
-        if len(target_namespaces) != 1 or case.base.place in self.undecided:
+        if len(target_namespaces) != 1 or resource.base.place in self.undecided:
             return False
-        data = case.base.found.data
-        if is_expanded(case.base.found.identity):
+        data = resource.base.found.data
+        if is_expanded(resource.base.found.identity):
             # Its own labels, which Flux often adds to, do not reach its pods.
             routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
             return all(get(built, route) == get(data, route) for route in routes)
@@ -124,58 +128,66 @@ class OverlayStage(Stage):
         """Return the namespaces that an object's builds give it."""
         return self.tree.namespaces_of(self.tree.builds_of(base.place.file))
 
-    def namespaces_of(self, case: BuiltResource) -> list[TargetNamespace]:
+    def namespaces_of(self, resource: BuiltResource) -> list[TargetNamespace]:
         """Return the namespaces to judge a build in. One that is not deployed itself has those of its overlays."""
-        build = case.build
+        build = resource.build
         if self.tree.is_deployed(build):
             return [] if build.target_namespace.namespace else [build.target_namespace]
         return self.tree.namespaces_of(each for each in self.tree.builds_of(build.file) if build in each.lineage)
 
-    def unit_of(self, case: BuiltResource, obj: Data) -> DocumentState:
+    def unit_of(self, resource: BuiltResource, obj: Data) -> DocumentState:
         """Wrap what a build gives, or might give, as a document."""
-        return self._unit(case.base, obj, self.namespaces_of(case), case)
+        return self._unit(resource.base, obj, self.namespaces_of(resource), resource)
 
     def unit_of_base(self, base: BaseResource) -> DocumentState:
         """Wrap an object as it stands in its file."""
         return self._unit(base, base.found.data, self.namespaces_of_base(base), None)
 
     def _unit(
-        self, base: BaseResource, obj: Data, target_namespaces: Sequence[TargetNamespace], case: BuiltResource | None
+        self,
+        base: BaseResource,
+        obj: Data,
+        target_namespaces: Sequence[TargetNamespace],
+        resource: BuiltResource | None,
     ) -> DocumentState:
         file = base.piece.given.source.name
         given = KustomizedInput(
-            source=Source(file, json.dumps(obj).encode()),
+            source=SourceFile(file, json.dumps(obj).encode()),
             repository=self.tree.repositories.of(file),
             opened_by=self._opened_by,
             namespace=target_namespaces[0].namespace if len(target_namespaces) == 1 else "",
             target_namespaces=target_namespaces,
-            case=case,
+            resource=resource,
         )
         return DocumentState(next(given.pieces()))
 
-    def doubts(self, cases: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
+    def doubts(self, resources: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield each step that stands in the way of some built resources, once."""
         found: dict[Location, tuple[Kustomization, Finding] | None] = {}
-        for case in cases:
-            is_trusted = any(each.is_trusted for each in case.build.parts)
-            blind = (each for each in case.before.blind if not each.seen_by or self._keys.intersection(each.seen_by))
-            for step in filter(None, (case.before.obstacle, *blind)):
-                found.setdefault(step.where, None if is_trusted else _unknown(step.why, step.where, case.build.layer))
-        for layer in dict.fromkeys(case.build.layer for case in cases):
-            for where, identity in self.cases.strays(layer, self._has_workloads):
+        for resource in resources:
+            is_trusted = any(each.is_trusted for each in resource.build.parts)
+            blind = (
+                each for each in resource.before.blind if not each.seen_by or self._keys.intersection(each.seen_by)
+            )
+            for step in filter(None, (resource.before.obstacle, *blind)):
+                found.setdefault(
+                    step.where, None if is_trusted else _unknown(step.why, step.where, resource.build.kustomization)
+                )
+        for kustomization in dict.fromkeys(resource.build.kustomization for resource in resources):
+            for where, identity in self.resources.strays(kustomization, self._has_workloads):
                 why = f"this patch is for {identity}, which placer does not find in the build"
-                found.setdefault(where, None if layer.is_trusted else _unknown(why, where, layer))
+                found.setdefault(where, None if kustomization.is_trusted else _unknown(why, where, kustomization))
         return filter(None, found.values())
 
     def unseen(self) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield whatever gives the kustomizations in the input objects that placer cannot see."""
-        for layer in self.tree.layers:
-            if layer.file in self.given and not (layer.is_skipped or layer.is_trusted):
-                yield from (_unknown(each.message, each.where, layer) for each in layer.unseen)
+        for kustomization in self.tree.kustomizations:
+            if kustomization.file in self.given and not (kustomization.is_skipped or kustomization.is_trusted):
+                yield from (_unknown(each.message, each.where, kustomization) for each in kustomization.unseen)
 
     def unread(self) -> list[PlacerError]:
         """Return the failures to read bases that are not in the input."""
-        return [each for each in self.cases.unread if os.path.realpath(each.where.file) not in self.given]
+        return [each for each in self.resources.unread if os.path.realpath(each.where.file) not in self.given]
 
     def is_followed(self, message: Finding) -> bool:
         """Whether a message says that something was left alone, though it has been dealt with in its builds."""
@@ -184,9 +196,9 @@ class OverlayStage(Stage):
         return os.path.realpath(message.where.file) in self._followed
 
 
-def has_own_patches(layer: Kustomization) -> bool:
+def has_own_patches(kustomization: Kustomization) -> bool:
     """Whether a kustomization is placed from its real build."""
-    return placer_patches.position(layer) is not None
+    return placer_patches.position(kustomization) is not None
 
 
 def through(stages: Sequence[Stage], unit: DocumentState) -> DocumentState:
@@ -204,6 +216,6 @@ class SurveyOverlays(OverlayStage):
         self._stages = stages
 
     def finish(self) -> None:
-        for case in self.concerned():
-            if case.before.obj and not self.is_as_its_base(case):
-                through(self._stages, self.unit_of(case, case.before.obj))
+        for resource in self.concerned():
+            if resource.before.obj and not self.is_as_its_base(resource):
+                through(self._stages, self.unit_of(resource, resource.before.obj))

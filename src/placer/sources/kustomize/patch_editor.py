@@ -18,7 +18,7 @@ from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.traces import AS_WRITTEN, BuildTrace, Drafts, Hit
 from placer.sources.kustomize.transformers import Data, End, Patch
 from placer.yamltext.render import dump
-from placer.yamltext.source import Source, Splice
+from placer.yamltext.source_file import SourceFile, Splice
 
 
 class PatchEditor:
@@ -68,11 +68,13 @@ class PatchEditor:
                     goal = patch_edits.taking(hit.after, wanted, own_routes)
                     for patch in patch_edits.amended(hit.patch, hit.before, hit.after, goal):
                         yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
-        layer = resource.build.layer
-        if isinstance(end := layer.later[-1] if layer.later else None, End) and self._is_ours(layer.file):
+        kustomization = resource.build.kustomization
+        if isinstance(end := kustomization.later[-1] if kustomization.later else None, End) and self._is_ours(
+            kustomization.file
+        ):
             string = dump(placer_patches.patch_between(now.obj, patch_edits.taking(now.obj, wanted, routes)))
-            text = PatchText.of_string(string, SourcePosition(layer.spot.piece), "")
-            patch = Patch(text=text, where=layer.spot.where, target=PatchTarget.naming(identify(now.obj)))
+            text = PatchText.of_string(string, SourcePosition(kustomization.position.piece), "")
+            patch = Patch(text=text, where=kustomization.position.where, target=PatchTarget.naming(identify(now.obj)))
             yield None, self.drafts.adding(end, patch)
 
     def _helps(self, resource: BuiltResource, text: PatchText | None, drafts: Drafts) -> bool:
@@ -100,7 +102,8 @@ class PatchEditor:
             return False
         # A patch with a broad target also changes whatever a remote base holds.
         return not any(
-            not step.names_one and self._resources.has_unseen(build.layer) for build, step in self._listings[text]
+            not step.names_one and self._resources.has_unseen(build.kustomization)
+            for build, step in self._listings[text]
         )
 
     def _is_ours(self, file: str) -> bool:
@@ -134,15 +137,18 @@ class PatchEditor:
 # Turn drafts of patches into changes to files.
 
 
-def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[Source, list[Splice]]]:
+def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[SourceFile, list[Splice]]]:
     """Return the changes to each file. A file that does not exist yet has an empty source."""
     changes, listings = [], {}
     for end, patches in drafts.added.items():
-        layer = next(each for each in tree.layers if end in each.later)
-        source, is_listed = placer_patches.present(layer, tree.library), placer_patches.position(layer) is not None
+        kustomization = next(each for each in tree.kustomizations if end in each.later)
+        source, is_listed = (
+            placer_patches.present(kustomization, tree.library),
+            placer_patches.position(kustomization) is not None,
+        )
         taken = [identify(as_map(piece.document.data)).name for piece in pieces_of(source)] if is_listed else []
         added = [(each.target, each.text.patches[0]) for each in patches if each.target]
         text = "".join(placer_patches.documents(added, taken))
         changes.append((source, [placer_patches.ending_with(source, text, keeps_the_rest=is_listed)]))
-        listings[layer.spot.piece] = placer_patches.listing(layer)
+        listings[kustomization.position.piece] = placer_patches.listing(kustomization)
     return [*changes, *((source, in_order(each)) for source, each in written(drafts.changed, listings).items())]

@@ -16,7 +16,7 @@ from placer.inventory.inputs import Input, InputDocument
 from placer.kube.paths import get
 from placer.sources.helm.differences import edits_between
 from placer.yamltext.edit import edit, in_source
-from placer.yamltext.source import Source, Splice, decode
+from placer.yamltext.source_file import SourceFile, Splice, decode
 
 
 class SourcePosition(Struct, frozen=True):
@@ -40,7 +40,7 @@ class SourcePosition(Struct, frozen=True):
         return SourcePosition(self.piece, self.route + steps)
 
 
-def pieces_of(source: Source) -> list[InputDocument]:
+def pieces_of(source: SourceFile) -> list[InputDocument]:
     """Read the documents of a source that are not empty."""
     return [piece for piece in Input(source=source).pieces() if piece.document.data is not None]
 
@@ -48,7 +48,7 @@ def pieces_of(source: Source) -> list[InputDocument]:
 class PatchText:
     """One or more patches as YAML or JSON. It is read when it is first needed."""
 
-    def __init__(self, read: Callable[[], Source], *, file: str, holder: SourcePosition | None = None) -> None:
+    def __init__(self, read: Callable[[], SourceFile], *, file: str, holder: SourcePosition | None = None) -> None:
         self._read = read
         self.file = file
         """The real path of the file that it is written in; empty if no edit there could change it."""
@@ -58,11 +58,11 @@ class PatchText:
     @classmethod
     def of_string(cls, text: str, holder: SourcePosition, file: str) -> PatchText:
         """Wrap an inline patch. Something else may have changed the string since it was written."""
-        source = Source.of_text(holder.where.file, text)
+        source = SourceFile.of_text(holder.where.file, text)
         return cls(lambda: source, file=file if holder.value == text else "", holder=holder)
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> SourceFile:
         """Its own text."""
         return self._read()
 
@@ -102,9 +102,9 @@ def in_order(splices: Iterable[Splice]) -> list[Splice]:
 
 def written(
     changed: Mapping[PatchText, Sequence[Any]], others: Mapping[InputDocument, Sequence[Edit]]
-) -> dict[Source, list[Splice]]:
+) -> dict[SourceFile, list[Splice]]:
     """Return the changes to files that give some texts new patches, and make some other edits."""
-    splices: dict[Source, list[Splice]] = defaultdict(list)
+    splices: dict[SourceFile, list[Splice]] = defaultdict(list)
     strings: dict[InputDocument, list[Edit]] = defaultdict(
         list, {piece: list(each) for piece, each in others.items() if each}
     )

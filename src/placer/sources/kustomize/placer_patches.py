@@ -21,7 +21,7 @@ from placer.sources.kustomize.kustomization import Kustomization, Library
 from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import Data
 from placer.yamltext.render import dump
-from placer.yamltext.source import Source, Splice, encode
+from placer.yamltext.source_file import SourceFile, Splice, encode
 
 NAME = "placer-patches.yaml"
 HEADER = "# placer keeps this file. Each patch places one object of this kustomization's build.\n"
@@ -48,31 +48,33 @@ def documents(patches: Sequence[tuple[PatchTarget, Any]], taken: Sequence[str] =
         yield "---\n" + dump({**fields, "target": target.data(), "patch": dump(patch)})
 
 
-def position(layer: Kustomization) -> int | None:
+def position(kustomization: Kustomization) -> int | None:
     """Return where in its `transformers` a kustomization lists the file, if it does."""
-    listed = [os.path.normpath(as_text(each) or "?") for each in as_list(layer.spot.at("transformers").value)]
+    listed = [
+        os.path.normpath(as_text(each) or "?") for each in as_list(kustomization.position.at("transformers").value)
+    ]
     return listed.index(NAME) if NAME in listed else None
 
 
-def listing(layer: Kustomization) -> list[Edit]:
+def listing(kustomization: Kustomization) -> list[Edit]:
     """Return the edit that lists the file in a kustomization, unless it is there."""
-    data = as_map(layer.spot.value)
-    listed, index = as_list(data.get("transformers")), position(layer)
+    data = as_map(kustomization.position.value)
+    listed, index = as_list(data.get("transformers")), position(kustomization)
     if index is None and listed:
         return [Insert(("transformers", len(listed)), NAME)]
     if index is None:
         return [(Replace if "transformers" in data else Add)(("transformers",), [NAME])]
     if index < len(listed) - 1:
         message = f"a transformer after {NAME} could undo it; move it to the end of the list"
-        raise PlacerError(message, layer.spot.at("transformers", index).where)
+        raise PlacerError(message, kustomization.position.at("transformers", index).where)
     return []
 
 
-def present(layer: Kustomization, library: Library) -> Source:
+def present(kustomization: Kustomization, library: Library) -> SourceFile:
     """Return the file beside a kustomization, which is empty if there is none yet."""
-    path = os.path.normpath(os.path.join(layer.name, NAME))
+    path = os.path.normpath(os.path.join(kustomization.name, NAME))
     if not os.path.lexists(path):
-        return Source(path, b"")
+        return SourceFile(path, b"")
     source = library.source(os.path.realpath(path))
     if source.text.strip() and not source.text.startswith(HEADER.strip()):
         raise PlacerError(
@@ -81,7 +83,7 @@ def present(layer: Kustomization, library: Library) -> Source:
     return source
 
 
-def ending_with(source: Source, text: str, *, keeps_the_rest: bool) -> Splice:
+def ending_with(source: SourceFile, text: str, *, keeps_the_rest: bool) -> Splice:
     """Return the change that puts some documents at the end of the file, or in place of those that it has."""
     end = len(source.content)
     if not (keeps_the_rest and end):

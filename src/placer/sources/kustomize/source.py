@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
-from placer.pipeline.source import InputRequest, Purpose, WorkloadSource
+from placer.pipeline.source import InputRequest, Purpose, Source
 from placer.plan.planner import Planner
 from placer.sources.kustomize import kustomized
 from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from placer.pipeline.review import Review
 
 
-class KustomizeSource(WorkloadSource):
+class KustomizeSource(Source):
     """The kustomizations around some files, or the one that `-k` builds. Its edits go back into patches."""
 
     @classmethod

@@ -33,7 +33,7 @@ from placer.sources.kustomize.kustomization import Kustomization
 from placer.sources.kustomize.patch_files import pieces_of
 from placer.sources.kustomize.traces import Drafts
 from placer.sources.kustomize.transformers import Data
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 
 _ADDRESS = re.compile(r"(?i)([^=\s]*=)?(\w+://|git::|[\w-]+@|github\.com[:/])")
 _FOLDER_KEYS = ("resources", "bases", "components")
@@ -77,20 +77,21 @@ class TrialBuilds:
         tried: list[Kustomization] = []
         unbuilt: set[Kustomization] = set()
         with build_output.mirror(self._local.folders, files) as mirrored:
-            while layers := [each for each in self._outermost(touched, unbuilt) if each not in tried]:
-                total = len(tried) + len(layers)
-                for layer, before, after in _built_twice(layers, mirrored):
+            while kustomizations := [each for each in self._outermost(touched, unbuilt) if each not in tried]:
+                total = len(tried) + len(kustomizations)
+                for kustomization, before, after in _built_twice(kustomizations, mirrored):
                     if isinstance(before, BuildFailed):
-                        unbuilt.add(layer)
-                        message = f"{layer.name} did not build before the edit, so kustomize has not checked it"
-                        notes.append(Finding(f"{message}: {before.problem}", layer.spot.where))
+                        unbuilt.add(kustomization)
+                        message = f"{kustomization.name} did not build before the edit, so kustomize has not checked it"
+                        notes.append(Finding(f"{message}: {before.problem}", kustomization.position.where))
                     elif isinstance(after, BuildFailed):
                         problem = after.problem.replace(mirrored(os.sep), "")
-                        message = f"{layer.name} would no longer build ({problem}), {_ADVICE.format(layer.name)}"
-                        errors.append(PlacerError(message, layer.spot.where))
+                        name = kustomization.name
+                        message = f"{name} would no longer build ({problem}), {_ADVICE.format(name)}"
+                        errors.append(PlacerError(message, kustomization.position.where))
                     else:
-                        errors += self._judge(layer, self._plan(touched[layer], files), before, after)
-                    tried.append(layer)
+                        errors += self._judge(kustomization, self._plan(touched[kustomization], files), before, after)
+                    tried.append(kustomization)
                     progress(len(tried), total)
         if errors:
             raise Failures(errors)
@@ -101,21 +102,27 @@ class TrialBuilds:
         touched = defaultdict(list)
         for build in (build for file in self._tree.files for build in self._tree.builds_of(file)):
             parts = [part for each in build.lineage for part in each.parts]
-            if build.layer.is_deployer or any(part.is_skipped for part in parts):
+            if build.kustomization.is_deployer or any(part.is_skipped for part in parts):
                 continue
             if build.file in files or any(part.file in files or not part.files.isdisjoint(files) for part in parts):
-                touched[build.layer].append(build)
-        return {layer: builds for layer, builds in touched.items() if self._local.has(_folder(layer))}
+                touched[build.kustomization].append(build)
+        return {
+            kustomization: builds
+            for kustomization, builds in touched.items()
+            if self._local.has(_folder(kustomization))
+        }
 
     def _outermost(self, touched: dict[Kustomization, list[Build]], unbuilt: set[Kustomization]) -> list[Kustomization]:
         """Leave out each base that is not deployed as it is, and that an overlay's build will judge."""
-        builds = [build for layer in touched if layer not in unbuilt for build in touched[layer]]
+        builds = [
+            build for kustomization in touched if kustomization not in unbuilt for build in touched[kustomization]
+        ]
         covered = {build.parent for build in builds}
         needed = (build for build in builds if build not in covered or self._is_deployed(build))
-        return sorted({build.layer for build in needed}, key=lambda layer: layer.name)
+        return sorted({build.kustomization for build in needed}, key=lambda kustomization: kustomization.name)
 
     def _is_deployed(self, build: Build) -> bool:
-        deployers = (each for each in self._tree.builds_of(build.file) if each.layer.is_deployer)
+        deployers = (each for each in self._tree.builds_of(build.file) if each.kustomization.is_deployer)
         return self._tree.is_deployed(build) or any(each.parent is build for each in deployers)
 
     def _plan(self, builds: Sequence[Build], files: dict[str, bytes]) -> _Plan:
@@ -133,30 +140,33 @@ class TrialBuilds:
                 plan.changes.append(_Change(identify(old.obj or new.obj or {}), old.obj, new.obj))
         return plan
 
-    def _judge(self, layer: Kustomization, plan: _Plan, before: bytes, after: bytes) -> Iterator[PlacerError]:
+    def _judge(self, kustomization: Kustomization, plan: _Plan, before: bytes, after: bytes) -> Iterator[PlacerError]:
         mismatches = list(plan.mismatches(before, after))
         if mismatches:
             # What differs between any two builds says nothing of the edit.
-            unsteady = set(_NO_CHANGE.mismatches(before, build_output.build_offline(_folder(layer))))
+            unsteady = set(_NO_CHANGE.mismatches(before, build_output.build_offline(_folder(kustomization))))
             strays = {
-                identity.kind for each in self._inside(layer) for _, identity in self._resources.strays(each, bool)
+                identity.kind
+                for each in self._inside(kustomization)
+                for _, identity in self._resources.strays(each, bool)
             }
             mismatches = [each for each in mismatches if each not in unsteady and each[0].kind not in strays]
         for identity, route in dict(reversed(mismatches)).items():
             what = f"other {dotted(route)} than placer planned" if route else "this object otherwise than planned"
-            message = f"after the edit, kustomize builds {layer.name} with {what}, {_ADVICE.format(layer.name)}"
-            yield PlacerError(message, replace(layer.spot.where, subject=str(identity)))
+            name = kustomization.name
+            message = f"after the edit, kustomize builds {name} with {what}, {_ADVICE.format(name)}"
+            yield PlacerError(message, replace(kustomization.position.where, subject=str(identity)))
 
-    def _inside(self, layer: Kustomization) -> set[Kustomization]:
-        return {each.layer for build in self._tree.builds_by(layer) for each in build.lineage}
+    def _inside(self, kustomization: Kustomization) -> set[Kustomization]:
+        return {each.kustomization for build in self._tree.builds_by(kustomization) for each in build.lineage}
 
 
-def _folder(layer: Kustomization) -> str:
-    return os.path.realpath(layer.name)
+def _folder(kustomization: Kustomization) -> str:
+    return os.path.realpath(kustomization.name)
 
 
 def _built_twice(
-    layers: Sequence[Kustomization], mirrored: Callable[[str], str]
+    kustomizations: Sequence[Kustomization], mirrored: Callable[[str], str]
 ) -> Iterator[tuple[Kustomization, bytes | BuildFailed, bytes | BuildFailed]]:
     """Yield what each kustomization builds before and after the edit. The builds run side by side."""
 
@@ -168,8 +178,8 @@ def _built_twice(
 
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        outputs = pool.map(attempt, [path for each in map(_folder, layers) for path in (each, mirrored(each))])
-        yield from zip(layers, outputs, outputs, strict=True)
+        outputs = pool.map(attempt, [path for each in map(_folder, kustomizations) for path in (each, mirrored(each))])
+        yield from zip(kustomizations, outputs, outputs, strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -188,8 +198,8 @@ class _LocalFolders:
         if folder not in self._answers:
             self.folders.add(folder)
             self._answers[folder] = True  # kustomize refuses a cycle.
-            layer = self._tree.layer_in(folder)
-            data = layer.spot.value if layer else None
+            kustomization = self._tree.kustomization_in(folder)
+            data = kustomization.position.value if kustomization else None
             # One that placer cannot read may hold anything.
             self._answers[folder] = bool(data) and self._is_local(folder, data)
         return self._answers[folder]
@@ -212,7 +222,7 @@ class _LocalFolders:
     def _is_built_in(self, folder: str, path: str, text: str) -> bool:
         """Whether a file or a string configures only what is built into kustomize, and has that load local files."""
         with suppress(PlacerError):
-            source = self._tree.library.source(path) if os.path.exists(path) else Source.of_text("", text)
+            source = self._tree.library.source(path) if os.path.exists(path) else SourceFile.of_text("", text)
             configs = [as_map(piece.document.data) for piece in pieces_of(source)]
             return all(
                 each.get("apiVersion") == "builtin"
@@ -327,4 +337,4 @@ def _objects_to_compare(before: bytes, after: bytes, kinds: set[str]) -> Iterato
     wanted = {kind.encode(errors="replace") for kind in kinds}
     same = {each for each in set(old).intersection(new) if wanted.isdisjoint(_KIND.findall(each))}
     for documents in (old, new):
-        yield objects_in(Source("kustomize build", b"---\n".join(each for each in documents if each not in same)))
+        yield objects_in(SourceFile("kustomize build", b"---\n".join(each for each in documents if each not in same)))

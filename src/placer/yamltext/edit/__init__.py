@@ -10,7 +10,7 @@ from placer.core.errors import PlacerError
 from placer.yamltext.edit.reconcile import reconcile, trace_of
 from placer.yamltext.edit.splice import Cut, Splicer
 from placer.yamltext.edit.verify import Expectation
-from placer.yamltext.source import Chunk, Splice, encode
+from placer.yamltext.source_file import Chunk, Splice, encode
 from placer.yamltext.tree import Document
 
 

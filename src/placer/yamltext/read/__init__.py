@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.yamltext.read.plain import read_plain
-from placer.yamltext.source import Source
+from placer.yamltext.source_file import SourceFile
 from placer.yamltext.tree import Document, YamlNode
 
 _JSON_START = re.compile(r"\s*[{\[]")
@@ -38,7 +38,7 @@ def read_part(text: str) -> YamlNode | None:
     return None if part.shares or part.duplicates or part.ignored_from else part.root
 
 
-def documents(source: Source, *, spelled: bool = False) -> Iterator[Document]:
+def documents(source: SourceFile, *, spelled: bool = False) -> Iterator[Document]:
     """Read every document of a source that is not empty."""
     for span in source.spans():
         source.check_size(span)

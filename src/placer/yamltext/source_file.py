@@ -63,7 +63,7 @@ def decode(content: bytes | memoryview) -> str:
     return str(content, "utf-8", "surrogateescape")
 
 
-class Source:
+class SourceFile:
     """One file or stream, held as UTF-8.
 
     It stays in bytes and is decoded a document at a time, since a single emoji would make a
@@ -93,7 +93,7 @@ class Source:
         """The last offset whose line was asked for, and that line."""
 
     @classmethod
-    def of_text(cls, name: str, text: str) -> Source:
+    def of_text(cls, name: str, text: str) -> SourceFile:
         """Wrap text that is already decoded."""
         try:
             return cls(name, encode(text))
