@@ -86,9 +86,9 @@ def test_a_renamed_label_is_renamed_and_not_dropped(answers):
 
 
 def test_of_nodes_that_all_fail_alike_the_fix_is_for_the_nearest(answers):
-    nodes = [node("small", {"pool": "x"}, cpu="2"), node("large", {"pool": "y"}, cpu="4")]
+    nodes = [node("small", {"pool": "a"}, cpu="2"), node("large", {"pool": "b"}, cpu="4")]
     spec = {"nodeSelector": {"pool": "gone"}, **asking(cpu="8")}
-    assert answers(nodes, [spec]) == [("selector", "set in its nodeSelector: pool: y")]
+    assert answers(nodes, [spec]) == [("selector", "set in its nodeSelector: pool: b")]
 
 
 def random_nodes(rng):
