@@ -7,7 +7,6 @@ A plugin judges an empty node with `judge`, which is all that `check` needs. If 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from random import Random
 from typing import TYPE_CHECKING
 
 from placer.kube.nodes import Node
@@ -18,6 +17,8 @@ from placer.pools.targets import NodeGroup, NodeTemplate, Target
 from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
+    from random import Random
+
     from placer.scheduler.cache import Count
     from placer.scheduler.cycle_state import CycleState
     from placer.scheduler.explanations import NearestNode
