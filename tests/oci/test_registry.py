@@ -13,8 +13,8 @@ from urllib.parse import parse_qs
 import pytest
 
 from placer.oci import references, resolver, transport
+from placer.oci.connections import Origin, Trust
 from placer.oci.credentials import Keychain
-from placer.oci.origins import Origin, Trust
 from placer.oci.references import LookupFailed
 from tests.support.helpers import PLACER, container, pod, stream, write
 from tests.support.mock_registry import MockRegistry

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from placer.oci.origins import Origin
+from placer.oci.connections import Origin
 from placer.oci.session import read_challenge
 from tests.support.helpers import container, pod, stream, write
 from tests.support.mock_registry import MockRegistry

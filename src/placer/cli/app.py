@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from placer import __version__
-from placer.cli.groups import COMMANDS, GroupedByTask
 from placer.core.errors import PlacerError
 from placer.core.findings import Exit
 from placer.core.locations import Location
@@ -19,8 +19,31 @@ from placer.integrations import helm
 from placer.inventory import files
 from placer.report import streams
 
+TASKS = {
+    "Describe your pools": ("import", "profiles"),
+    "Place workloads": ("apply", "values", "move", "remove"),
+    "Check before a deploy": ("check", "explain", "simulate", "snapshot"),
+    "Find out why a pod is Pending": ("diagnose",),
+    "Get charts and image facts": ("charts", "images"),
+    "Run inside other programs": ("helm-plugin", "serve"),
+}
+COMMANDS = tuple(name for names in TASKS.values() for name in names)
 _HELP = ("--help", "-h")
 _OWN_OPTIONS = (*_HELP, "--version", "--install-completion", "--show-completion")
+
+
+# The commands, grouped by task, and the help that lists them so.
+
+
+class GroupedByTask(TyperGroup):
+    """Lists the commands under a heading for each task."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for task, names in TASKS.items():
+            with formatter.section(task):
+                listed = (name for name in names if name in self.commands)
+                formatter.write_dl([(name.ljust(width), self.commands[name].short_help or "") for name in listed])
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,7 +1,6 @@
 """`placer import`."""
 
-from enum import Enum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,25 +15,18 @@ from placer.yamltext.render import inline
 from placer.yamltext.source_file import SourceFile
 
 
-class LimitsFrom(str, Enum):
-    """Which of a HardwareProfile's counts become limits."""
-
-    MAX = "max"
-    DEFAULT = "default"
-
-
 def command(
     paths: Annotated[
         list[str] | None,
         Argument(metavar="[PATH]...", help="Files or folders. The default is stdin.", show_default=False),
     ] = None,
     limits: Annotated[
-        LimitsFrom,
+        Literal["max", "default"],
         Option(
             "--limits",
             help="Take a HardwareProfile's limits from its maxCount, or like newer OpenShift AI from its defaultCount.",
         ),
-    ] = LimitsFrom.MAX,
+    ] = "max",
     quiet: opt.Quiet = False,
 ) -> None:
     """Turn a description of nodes, or a CRD, into a profile.
@@ -48,9 +40,9 @@ def command(
       kubectl get nodes -o json | placer import > placer.yaml
     """
     inputs, notes = discovery.gather(paths)
-    streams.say(note for note in notes if note.is_warning or not quiet)
-    imported = importers.import_all(inputs, limits_at_default=limits is LimitsFrom.DEFAULT)
-    streams.say(note for note in imported.notes if note.is_warning or not quiet)
+    opt.tell(notes, quiet=quiet)
+    imported = importers.import_all(inputs, limits_at_default=limits == "default")
+    opt.tell(imported.notes, quiet=quiet)
     pools, ending = list(imported.pools.values()), []
     if not (pools or imported.kinds):
         raise PlacerError(f"{', '.join(paths or [inputs[0].source.name])} describes no pool")

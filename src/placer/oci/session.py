@@ -13,9 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.kube.paths import as_map, as_text
-from placer.oci.connections import current
+from placer.oci.connections import Origin, current
 from placer.oci.credentials import Credential, Keychain
-from placer.oci.origins import Origin
 from placer.oci.references import LookupFailed, Reference, RegistrySettings
 from placer.oci.transport import NoTls, Reply, Request, Transport
 

@@ -15,8 +15,7 @@ from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError, SSLErr
 from urllib3.exceptions import TimeoutError as HTTPTimeout
 
 from placer import __version__
-from placer.oci.connections import Pools, current
-from placer.oci.origins import Origin, Trust
+from placer.oci.connections import Origin, Pools, Trust, current
 from placer.oci.references import LookupFailed, RegistrySettings
 
 LARGEST_BODY = 4 << 20

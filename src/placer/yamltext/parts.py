@@ -17,7 +17,7 @@ from placer.yamltext import limits
 from placer.yamltext.jsonspans import NotJson, Scanner
 from placer.yamltext.layout import has_odd_breaks
 from placer.yamltext.read import read, skim
-from placer.yamltext.read.build import UnknownAlias
+from placer.yamltext.read.libyaml import UnknownAlias
 from placer.yamltext.scalars import write
 from placer.yamltext.source_file import Chunk, SourceFile, Span, decode, encode
 from placer.yamltext.tree import Branch

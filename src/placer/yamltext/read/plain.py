@@ -45,7 +45,7 @@ _DEEPEST = 60
 Parse = Callable[[str], YamlNode | None]
 
 
-# Describe one line of ordinary block YAML, for the short cut in `plain`.
+# What one line of ordinary block YAML holds.
 
 
 @lru_cache(8192)
@@ -65,7 +65,7 @@ def row_of(line: str) -> Row | None:
     return len(line) - len(content), is_item, 0, None, (0, 0), None, FOR_THE_PARSER
 
 
-# The tree for what `plain` has read, made one collection at a time as it is looked at. An edit or a message looks at a
+# The tree for what has been read, made one collection at a time as it is looked at. An edit or a message looks at a
 # few collections in a document, and reading an edit back looks at none.
 
 
