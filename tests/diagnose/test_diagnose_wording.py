@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from placer.diagnose import statements, transcript
-from placer.diagnose.statements import TABLES
-from placer.diagnose.wording import scheduler
+from placer.diagnose import statements, transcript, wording
 from tests.support.diagnosing import found
 
 SCHEDULER = {
@@ -229,6 +227,6 @@ def test_prose_is_no_cause(text):
 
 
 def test_every_repeat_in_a_pattern_is_bounded():
-    rows = [*scheduler.SHORTENED, *statements.OPENINGS, *(each for table in TABLES.values() for each in table)]
+    rows = [*wording.SHORTENED, *statements.OPENINGS, *(each for table in wording.TABLES.values() for each in table)]
     for pattern in (*transcript.SUBJECTS, *(each.pattern for each in rows)):
         assert not re.search(r"[*+]|,\}", re.sub(r"\[(?:\\.|[^\]\\])+\]|\\.", "x", pattern)), pattern

@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import placer
-from placer.cluster.builder import RECORD_KIND, RECORD_VERSION
+from placer.cluster.reader import RECORD_KIND, RECORD_VERSION
 from placer.cluster.redaction import redacted
 from placer.kube.resources import BUILT_IN
 from tests.e2e.trials import run_trials

@@ -9,7 +9,7 @@ import pytest
 import placer
 from placer.cluster import Cluster
 from placer.profile.model import Profile
-from placer.simulation.pending_pods import Explainer
+from placer.simulation.shortfalls import Explainer
 from tests.support.helpers import ROOT, custom, listed, stream, write
 from tests.support.simulating import (
     ZONE,

@@ -3,7 +3,7 @@
 import copy
 
 import placer
-from placer.cluster.builder import RECORD_KIND, RECORD_VERSION
+from placer.cluster.reader import RECORD_KIND, RECORD_VERSION
 from placer.kube.resources import BUILT_IN
 from tests.support.helpers import REQUIRED, container, node, pod, workload
 

@@ -53,7 +53,7 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
     @staticmethod
     def of(documents: Iterable[Any]) -> Cluster:
         """Hold objects, or Lists of them, that are in memory already."""
-        from placer.cluster.builder import ClusterBuilder
+        from placer.cluster.reader import ClusterBuilder
 
         builder = ClusterBuilder()
         for document in documents:

@@ -58,9 +58,6 @@ _KEPT: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
 """For kinds of which little is needed: the keys to keep, each with its own keys to keep, or () for all."""
 
 
-# Cut a cluster's objects down to what scheduling needs, and let alike pods share their parts.
-
-
 def picked(data: Any, keys: tuple[str, ...]) -> Any:
     """Keep some keys of a map. A value of another type stays, for whoever reads it to refuse."""
     return {key: data[key] for key in keys if key in data} if isinstance(data, dict) else data
@@ -145,9 +142,8 @@ def _slim_spec(spec: dict[str, Any]) -> dict[str, Any]:
         if key in pod_fields.CONTAINER_STATUSES:
             slim[key] = [_slim_container(each) for each in value] if isinstance(value, list) else value
         elif key == "volumes" and isinstance(value, list):
-            if kept := [
-                each for each in value if not isinstance(each, dict) or not pod_fields.VOLUMES.isdisjoint(each)
-            ]:
+            kept = [each for each in value if not isinstance(each, dict) or not pod_fields.VOLUMES.isdisjoint(each)]
+            if kept:
                 slim[key] = kept
         elif key in pod_fields.SPEC:
             slim[key] = value
@@ -162,13 +158,9 @@ def _slim_container(container: Any) -> Any:
 
 
 def _slim_conditions(conditions: list[Any]) -> list[Any]:
-    return [
-        picked(
-            each, ("type", "status", "reason") if each["type"] == "Ready" else ("type", "status", "reason", "message")
-        )
-        for each in conditions
-        if isinstance(each, dict) and each.get("type") in pod_fields.CONDITIONS
-    ]
+    keys = ("type", "status", "reason")
+    kept = (each for each in conditions if isinstance(each, dict) and each.get("type") in pod_fields.CONDITIONS)
+    return [picked(each, keys if each["type"] == "Ready" else (*keys, "message")) for each in kept]
 
 
 def _slim_statuses(statuses: list[Any]) -> list[Any]:
@@ -209,9 +201,8 @@ def _without_private(value: Any, route: Route, withheld: dict[str, Any]) -> Any:
         return [_without_private(each, (*route, index), withheld) for index, each in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    return (
-        _template(value) if "containers" in as_map(value.get("spec")) else _map_without_private(value, route, withheld)
-    )
+    is_template = "containers" in as_map(value.get("spec"))
+    return _template(value) if is_template else _map_without_private(value, route, withheld)
 
 
 def _map_without_private(data: dict[str, Any], route: Route, withheld: dict[str, Any]) -> dict[str, Any]:

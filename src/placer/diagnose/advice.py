@@ -46,10 +46,7 @@ _BY_TAINT = {
     "node.cloudprovider.kubernetes.io/uninitialized": remedies.NOT_INITIALISED,
 }
 _SILENCE = Obstacle(
-    cause=Cause.OTHER,
-    speaker=Speaker.PLACER,
-    text="it is Pending, and nothing here says why",
-    remedy=remedies.SILENT,
+    cause=Cause.OTHER, speaker=Speaker.PLACER, text="it is Pending, and nothing here says why", remedy=remedies.SILENT
 )
 _MENDED_IN_TEMPLATE = (
     Cause.TAINT,
@@ -252,9 +249,6 @@ def _with_new_nodes(
     return [*fitting, *first] if known.devices else [*first, *fitting]
 
 
-# Give each obstacle its own fix.
-
-
 def advise(obstacle: Obstacle, standing: Relevance, known: Known, *, is_choice: bool = False) -> Advice:
     """Return what to do about an obstacle. `is_choice` says that the pod could be meant for several tainted pools."""
     if obstacle.speaker is Speaker.PLACER:
@@ -350,13 +344,9 @@ def _toleration(obstacle: Obstacle, opening: str, known: Known) -> tuple[str, li
     if obstacle.speaker is Speaker.AUTOSCALER:
         lines.append(remedies.GROUP_AT_ZERO)
     # The scheduler names only a node's first taint, and never the effect.
-    taints = [each for pool in pools for each in blocking(pool) if not _is_never_tolerated(each)] or [taint]
-    lines += (opening.format(target), *_snippet(taints))
+    taints = [each for pool in pools for each in blocking(pool) if not (each.is_transient or each.is_fargate)]
+    lines += (opening.format(target), *_snippet(taints or [taint]))
     return "\n".join(lines), _safe(pools) or [_pool_of((taint,), obstacle.pool)]
-
-
-def _is_never_tolerated(taint: Taint) -> bool:
-    return taint.is_transient or taint.is_fargate
 
 
 def _unnamed(pools: Sequence[Pool], opening: str) -> tuple[str, list[Pool]]:
@@ -375,7 +365,9 @@ def diagnose(pods: Sequence[History], pools: Sequence[Pool], offered: Collection
     found = [(each, _diagnosis(each, pools, offered)) for each in pods]
     # Pods that were scheduled at once are worth a line only when there are no others.
     troubled = [
-        diagnosis for history, diagnosis in found if diagnosis.advice or not diagnosis.nodes or _has_failed(history)
+        diagnosis
+        for history, diagnosis in found
+        if diagnosis.advice or not diagnosis.nodes or any(each.obstacles for each in history.statements)
     ]
     return grouped(troubled or (diagnosis for _, diagnosis in found))
 
@@ -397,10 +389,6 @@ def grouped(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
         for alike in groups.values()
     ]
     return sorted(merged, key=lambda each: not each.advice)
-
-
-def _has_failed(history: History) -> bool:
-    return any(each.obstacles for each in history.statements)
 
 
 def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str] | None) -> Diagnosis:

@@ -9,9 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
-from placer.diagnose import paste, statements, transcript
+from placer.diagnose import statements, transcript
 from placer.diagnose.obstacles import Histories, History, PodName, Speaker, Statement
 from placer.diagnose.statements import unknown
+from placer.diagnose.transcript import plain
 from placer.inventory.inputs import read_all
 from placer.kube.objects import controller, identify, objects
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
@@ -95,7 +96,7 @@ def _status(item: dict[str, Any]) -> Iterator[Statement]:
 
 
 def _statements(text: str, *, is_failure: bool = False) -> list[Statement]:
-    text = paste.plain(text.replace("`", ""))
+    text = plain(text.replace("`", ""))
     said = statements.read(text, is_event=True)
     if is_failure and text and not said:
         return [Statement(speaker=Speaker.SCHEDULER, obstacles=(unknown(text, Speaker.SCHEDULER),))]

@@ -15,7 +15,7 @@ from placer.kube.objects import Object, identify
 from placer.kube.paths import as_map, as_text, get
 from placer.profile.model import Profile
 from placer.scheduler.reasons import Reason
-from placer.simulation.pending_pods import Explainer
+from placer.simulation.shortfalls import Explainer
 
 _SAVE = "save the cluster with `placer snapshot`"
 

@@ -15,9 +15,6 @@ from placer.scheduler.reasons import Cause
 _SHOW_NO_PROGRESS = (Cause.VOLUME_UNBOUND, Cause.NO_NODES, Cause.QUEUE, Cause.OTHER)
 
 
-# What was said of a pod, and what placer makes of it.
-
-
 class Speaker(Enum):
     """The program that gave a reason. The values are public: they appear as `source` in JSON."""
 

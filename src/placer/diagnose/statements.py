@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
@@ -13,28 +13,13 @@ from msgspec.structs import replace
 
 from placer.diagnose import remedies
 from placer.diagnose.obstacles import Obstacle, Speaker, Statement
-from placer.diagnose.wording import autoscalers, nodes, queues, scheduler
-from placer.diagnose.wording.phrases import DEVICE, KEY, NAME, Phrase
+from placer.diagnose.wording import DEVICE, KEY, NAME, SHORTENED, TABLES, UNNAMED_TAINT, Phrase
 from placer.kube import labels
 from placer.kube.taints import CORDON, Taint, parse_effect
 from placer.scheduler.reasons import Cause
 
-TABLES = {
-    Speaker.KUBELET: nodes.KUBELET,
-    Speaker.CONTROLLERS: nodes.CONTROLLERS,
-    Speaker.KARPENTER: autoscalers.KARPENTER,
-    Speaker.AUTOSCALER: autoscalers.AUTOSCALER,
-    Speaker.VOLCANO: queues.VOLCANO,
-    Speaker.KUEUE: queues.KUEUE,
-    Speaker.API_SERVER: queues.API_SERVER,
-    Speaker.SCHEDULER: scheduler.PHRASES,
-}
-"""Of two phrases that match at one place, the first wins."""
 _ROWS = [(speaker, each) for speaker, table in TABLES.items() for each in table]
 _LONGEST_TEXT = 300
-
-
-# Find the known phrases in a piece of a message.
 
 
 class PhraseMatch(NamedTuple):
@@ -55,16 +40,18 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(loose(pattern), re.IGNORECASE | re.ASCII)
 
 
-@cache
-def _any_phrase() -> re.Pattern[str]:
-    # The empty group after each phrase tells which one matched.
-    plain = (re.sub(r"\(\?P<\w{1,9}>", "(?:", each.pattern) for _, each in _ROWS)
-    return _compiled(r"(?<![a-z])(?=[a-z])(?:" + "|".join(f"(?:{each})()" for each in plain) + ")")
+def _any_of(patterns: Iterable[str]) -> str:
+    """Join patterns into one, in which the empty group after each tells which one matched."""
+    plain = (re.sub(r"\(\?P<\w{1,9}>", "(?:", each) for each in patterns)
+    return "|".join(f"(?:{each})()" for each in plain)
+
+
+_ANY_PHRASE = rf"(?<![a-z])(?=[a-z])(?:{_any_of(each.pattern for _, each in _ROWS)})"
 
 
 def known(text: str, speaker: Speaker | None) -> Iterator[PhraseMatch]:
     """Yield each phrase in a text. `speaker` is the one whose message this is, who may repeat the scheduler's words."""
-    for found in _any_phrase().finditer(text):
+    for found in _compiled(_ANY_PHRASE).finditer(text):
         owner, phrase = _ROWS[(found.lastindex or 0) - 1]
         if parts := _compiled(phrase.pattern).match(text, found.start()):
             is_repeated = speaker is not None and owner is Speaker.SCHEDULER
@@ -73,7 +60,7 @@ def known(text: str, speaker: Speaker | None) -> Iterator[PhraseMatch]:
 
 def shortened(item: str, speaker: Speaker) -> Obstacle:
     """Return what an item of a list means, when it holds no known phrase."""
-    for phrase in scheduler.SHORTENED:
+    for phrase in SHORTENED:
         if parts := _compiled(phrase.pattern).search(item):
             return _obstacle(phrase, parts, speaker)
     return unknown(item, speaker)
@@ -100,7 +87,7 @@ def _obstacle(phrase: Phrase, parts: re.Match[str], speaker: Speaker) -> Obstacl
     groups = {name: text or "" for name, text in parts.groupdict().items()}
     if key := groups.get("key"):
         if labels.key_problem(key) or labels.value_problem(groups["value"]):
-            return Obstacle(cause=Cause.TAINT, speaker=speaker, text=scheduler.UNNAMED_TAINT)
+            return Obstacle(cause=Cause.TAINT, speaker=speaker, text=UNNAMED_TAINT)
         effect = parse_effect(groups["effect"]) if groups.get("effect") else None
         # A taint with neither value nor effect was shortened by hand, so its value is not known.
         value = groups["value"] if effect else parts["value"]
@@ -166,6 +153,8 @@ OPENINGS = (
     Opening(pattern=r"pod triggered scale-up", speaker=Speaker.AUTOSCALER, form=Form.SCALING_UP),
     Opening(pattern=r"Pod should schedule on", speaker=Speaker.KARPENTER, form=Form.SCALING_UP),
 )
+_ANY_OPENING = _any_of(each.pattern for each in OPENINGS)
+
 # A list ends at a full stop, or at a quote that closes the message and is not around a name.
 _END = re.compile(r"""\.(?=[\s"'\]}),.]|$)|\sno new claims|"(?=[,}\]]|\s\w{1,20}=|\s?$)""")
 _NEXT_ITEM = re.compile(r"[,;] ?(?:and )?(?=\d{1,9} ?[A-Za-z])|, (?=[A-Z])|(?<=\d\)), ")
@@ -176,33 +165,21 @@ _POOL = re.compile(rf"incompatible ?with ?(?:nodepool|provisioner) ?\"?({NAME})"
 _DEVICE = re.compile(rf"\"({DEVICE})\": ?\"\d")
 _DANGLING = re.compile(r",(?: ?\d{1,9})? ?$|\u2026 ?$")
 _CUT_SHORT = Obstacle(
-    cause=Cause.OTHER,
-    speaker=Speaker.SCHEDULER,
-    text="the message is cut short",
-    remedy=remedies.CUT_SHORT,
+    cause=Cause.OTHER, speaker=Speaker.SCHEDULER, text="the message is cut short", remedy=remedies.CUT_SHORT
 )
 _NO_GROUP = Obstacle(
-    cause=Cause.OTHER,
-    speaker=Speaker.AUTOSCALER,
-    text="the pod did not trigger a scale-up",
-    remedy=remedies.NO_GROUP,
+    cause=Cause.OTHER, speaker=Speaker.AUTOSCALER, text="the pod did not trigger a scale-up", remedy=remedies.NO_GROUP
 )
-
-
-@cache
-def _any_opening() -> re.Pattern[str]:
-    plain = (re.sub(r"\(\?P<\w{1,9}>", "(?:", each.pattern) for each in OPENINGS)
-    return re.compile(loose("|".join(f"(?:{each})()" for each in plain)), re.IGNORECASE | re.ASCII)
 
 
 def read(text: str, *, is_event: bool) -> list[Statement]:
     """Return the statements in a text that is on one line. In an event, even a bare phrase is a whole message."""
-    openings = list(_any_opening().finditer(text))
+    openings = list(_compiled(_ANY_OPENING).finditer(text))
     ends = [*(each.start() for each in openings), len(text)]
     statements = _bare(text[: ends[0]], is_event=is_event and not openings)
     for found, end in zip(openings, ends[1:], strict=True):
         opening = OPENINGS[(found.lastindex or 0) - 1]
-        parts = re.compile(loose(opening.pattern), found.re.flags).match(text, found.start())
+        parts = _compiled(opening.pattern).match(text, found.start())
         statements += _opened(opening, parts.groupdict("") if parts else {}, text[found.end() : end].strip())
     return statements
 

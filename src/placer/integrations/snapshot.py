@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from placer.cluster import Gap
-from placer.cluster.builder import RECORD_KIND, RECORD_VERSION
 from placer.cluster.kubectl import ApiError, Kubectl
+from placer.cluster.reader import RECORD_KIND, RECORD_VERSION
 from placer.cluster.redaction import redacted
 from placer.core.errors import PlacerError
 from placer.diagnose import events

@@ -62,11 +62,7 @@ class _Questions:
 
 
 def group_nodes(
-    nodes: Sequence[Node],
-    pods: Iterable[NodeRequirements],
-    keys: Iterable[str] = (),
-    *,
-    adds_tolerations: bool,
+    nodes: Sequence[Node], pods: Iterable[NodeRequirements], keys: Iterable[str] = (), *, adds_tolerations: bool
 ) -> list[NodeGroup]:
     """Group the nodes that the pods cannot tell apart and that agree on the labels in `keys`."""
     questions = _Questions(pods, keys)

@@ -225,9 +225,6 @@ def _largest(capacities: Iterable[Capacity]) -> Capacity:
     return largest
 
 
-# Make the target that a pool's description stands for.
-
-
 class Description(Struct, frozen=True, kw_only=True):
     """What is said of one pool's nodes, and what the rest of the cluster lets placer presume."""
 

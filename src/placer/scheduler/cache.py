@@ -11,8 +11,7 @@ from typing import Any, Generic, TypeVar
 from placer.kube import quantities
 from placer.kube.nodes import Node
 from placer.kube.pod_info import PodTerm
-from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import PODS, PodSet
+from placer.scheduler.cluster_state import PODS, ClusterState, PodSet
 
 T = TypeVar("T")
 EACH_NODE, WHOLE_CLUSTER = " node", " cluster"
@@ -20,9 +19,6 @@ EACH_NODE, WHOLE_CLUSTER = " node", " cluster"
 UNLIMITED = 10**40
 """Stands for an amount that is not known, or has no bound."""
 _USUAL_PODS = 110 * quantities.UNIT
-
-
-# Values that are kept for each node, and counts of pods that are kept for each topology domain.
 
 
 class Column(Generic[T]):

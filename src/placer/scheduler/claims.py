@@ -15,8 +15,7 @@ from placer.kube.nodes import Node
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
 from placer.kube.pod_info import read_selector, selects
-from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import PodSet
+from placer.scheduler.cluster_state import ClusterState, PodSet
 from placer.scheduler.reasons import Cause, Reason
 
 STORAGE = "storage.k8s.io"
@@ -36,6 +35,11 @@ _IN_TREE = {
 _DRIVERS = dict(_IN_TREE.values())
 
 
+def meets(node: Node, term: Term) -> bool:
+    """Whether a node meets a term of a node selector. An empty term matches no node."""
+    return bool(term) and all(each.matches(node.name if each.is_field else node.labels.get(each.key)) for each in term)
+
+
 class Volume(Struct, frozen=True, kw_only=True, eq=False):
     """A volume, and the nodes that can mount it."""
 
@@ -53,10 +57,7 @@ class Volume(Struct, frozen=True, kw_only=True, eq=False):
                 current = each.key.replace(_BETA, "topology.kubernetes.io/")
                 if not each.matches(labels.get(each.key, labels.get(current))):
                     return False
-        return self.terms is None or any(
-            term and all(each.matches(node.name if each.is_field else labels.get(each.key)) for each in term)
-            for term in self.terms
-        )
+        return self.terms is None or any(meets(node, term) for term in self.terms)
 
     def __str__(self) -> str:
         terms = [(*self.zones, *term) for term in self.terms or ((),)]
@@ -123,8 +124,10 @@ class Claims:
     def of(self, pod_set: PodSet) -> list[Claim]:
         """Return all that each of some pods mounts."""
         if pod_set not in self._of:
-            named = [self.named(pod_set.owner.namespace, name) for name in dict.fromkeys(pod_set.claims)]
-            self._of[pod_set] = named + [replace(self._read(each), is_per_pod=True) for each in pod_set.claim_templates]
+            named = [self.named(pod_set.owner.namespace, name) for name in dict.fromkeys(pod_set.pod.claims)]
+            self._of[pod_set] = named + [
+                replace(self._read(each), is_per_pod=True) for each in pod_set.pod.claim_templates
+            ]
         return self._of[pod_set]
 
     def named(self, namespace: str, name: str) -> Claim:
@@ -207,9 +210,8 @@ class Claims:
         doubt = None
         if get(self._cluster_state.find(STORAGE, "CSIDriver", "", driver), ("spec", "storageCapacity")) is True:
             message = f"driver {driver} limits claim {claim.name} by its free storage, which placer does not model"
-            doubt = Reason(
-                Cause.VOLUME_UNBOUND, message, "compare the claim with `kubectl get csistoragecapacities -A`"
-            )
+            fix = "compare the claim with `kubectl get csistoragecapacities -A`"
+            doubt = Reason(Cause.VOLUME_UNBOUND, message, fix)
         supply = Volume(name="", terms=terms or None, driver=driver)
         return replace(claim, supply=supply, topology_keys=tuple(dict.fromkeys(keys)), driver=driver, doubt=doubt)
 
@@ -251,10 +253,7 @@ class Claims:
     def limits(self, driver: str) -> dict[str, int]:
         """Return how many of a driver's volumes each node can attach, where it says."""
         if driver not in self._limits:
-            own = (
-                (node, get(each, ("allocatable", "count")))
-                for node, each in self._drivers
-                if each.get("name") == driver
-            )
+            entries = ((node, each) for node, each in self._drivers if each.get("name") == driver)
+            own = ((node, get(each, ("allocatable", "count"))) for node, each in entries)
             self._limits[driver] = {node: limit for node, limit in own if isinstance(limit, int)}
         return self._limits[driver]

@@ -1,26 +1,143 @@
-"""The cluster as it stands, with the release's objects laid over it."""
+"""The cluster as it stands, with its alike pods counted together and the release's objects laid over it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from placer.cluster import Cluster
+from placer.core.errors import FieldError
 from placer.core.locations import ResourceId
+from placer.kube import quantities
 from placer.kube.context import NO_CONTEXT, Context
 from placer.kube.objects import Object, controller, identify
-from placer.kube.paths import as_map, get, text_map
-from placer.kube.pod_info import PodTerm, Selector, selects
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pod_info import LiveParts, PodInfo, PodTerm, Selector, as_workload, selects
 from placer.kube.resources import CLUSTER_WIDE
+from placer.kube.workloads import Workload
 from placer.profile.model import Profile
-from placer.scheduler.pod_sets import ExistingPod, PodSet, read_existing_pods
+from placer.scheduler.reasons import Reason
 
+PODS = "pods"
+SCORED_CPU, SCORED_MEMORY = " cpu", " memory"
+"""CPU and memory as scoring counts them, which is never nothing. No real resource has these names."""
+_SCORED = ((SCORED_CPU, "cpu", 100 * quantities.MILLI), (SCORED_MEMORY, "memory", (200 << 20) * quantities.UNIT))
+_FINISHED = ("Succeeded", "Failed")
 DEFAULT_NAMESPACE = "default"
 TEMPLATE_HASH = "pod-template-hash"
-
 _MOST_OWNERS = 8
+
+
+@lru_cache(4096)
+def _footprint(asked: tuple[tuple[str, int], ...]) -> Mapping[str, int]:
+    requests = dict(asked)
+    scored = {name: requests.get(real) or least for name, real, least in _SCORED}
+    return {**requests, PODS: quantities.UNIT, **scored}
+
+
+def is_real(resource: str) -> bool:
+    """Whether a node can run out of it."""
+    return resource not in (SCORED_CPU, SCORED_MEMORY)
+
+
+class PodSet(Struct, kw_only=True, eq=False):
+    """Pods of one owner that the scheduler cannot tell apart."""
+
+    pod: PodInfo
+    owner: ResourceId
+    """Their controller, or the Pod itself if it has none. The namespace is theirs."""
+    members: list[ExistingPod] = field(default_factory=list)
+    """Those that the cluster has already."""
+    template: Workload | None = None
+    """What new ones are made from. Without it, they are copies of the first member."""
+    refusal: Reason | None = None
+    """Why the API server would create none."""
+    takes: Mapping[str, int] = {}
+    """All that each takes from its node, which follows from `pod`."""
+
+    def __post_init__(self) -> None:
+        self.takes = _footprint(self.pod.needs.requests)
+
+    def but(self, **changes: Any) -> PodSet:
+        """Return new pods that are like these, but for some fields of their PodInfo."""
+        return PodSet(pod=replace(self.pod, **changes), owner=self.owner, template=self.workload, refusal=self.refusal)
+
+    @property
+    def workload(self) -> Workload:
+        """Their spec, as it is written."""
+        return self.template or as_workload(self.members[0].data, self.owner)
+
+    @property
+    def is_recreated(self) -> bool:
+        """Whether a pod that is evicted gets a successor."""
+        return self.owner.kind not in ("Pod", "Node")
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether each pod belongs to its node, as a DaemonSet's or a static one does."""
+        return self.owner.kind in ("DaemonSet", "Node")
+
+
+class ExistingPod(Struct, frozen=True):
+    """One pod that the cluster has."""
+
+    pod_set: PodSet
+    node: str
+    """Empty while it waits for one."""
+    data: Object
+
+    @property
+    def name(self) -> str:
+        """The pod's name."""
+        return str(self.data["metadata"]["name"])
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it serves. One whose status does not say is taken to."""
+        conditions = as_list(get(self.data, ("status", "conditions")))
+        return bool(self.node) and not any(
+            get(each, ("type",)) == "Ready" and each.get("status") != "True" for each in conditions
+        )
+
+
+def read_existing_pods(cluster: Cluster) -> list[PodSet]:
+    """Return the pod sets of all pods that hold, or wait for, a place. Finished and terminating ones do not."""
+    live = LiveParts()
+    pod_sets: dict[Hashable, PodSet] = {}
+    controllers: dict[Hashable, ResourceId | None] = {}
+    for pod in cluster.all("", "Pod"):
+        metadata, spec = pod["metadata"], pod["spec"]
+        if pod["status"].get("phase") in _FINISHED or metadata.get("deletionTimestamp"):
+            continue
+        # A cluster holds the equal parts of its pods as one object.
+        owners = (as_text(metadata.get("namespace")), id(metadata.get("ownerReferences")))
+        if owners not in controllers:
+            controllers[owners] = controller(pod)
+        owner = controllers[owners] or identify(pod)
+        try:
+            key = (
+                id(controllers[owners] or pod),
+                id(metadata.get("labels")),
+                id(live.size(pod)),
+                *[id(value) for name, value in spec.items() if name != "nodeName"],
+            )
+            if (pod_set := pod_sets.get(key)) is None:
+                owner = owner if owner.namespace else replace(owner, namespace="default")
+                pod_set = pod_sets[key] = PodSet(pod=PodInfo.of(as_workload(pod, owner), live), owner=owner)
+        except FieldError as error:
+            error.where = cluster.where(pod)
+            raise
+        pod_set.members.append(ExistingPod(pod_set, as_text(spec.get("nodeName") or ""), pod))
+    return list(pod_sets.values())
+
+
+def owner_key(identity: ResourceId) -> tuple[str, str, str, str]:
+    """Return what names an object, whichever version of its API is used."""
+    return identity.group, identity.kind, identity.namespace, identity.name
 
 
 class ClusterState:
@@ -39,13 +156,12 @@ class ClusterState:
         self.existing_pods = read_existing_pods(cluster)
         self.tenants: dict[str, dict[PodSet, int]] = {node.name: {} for node in self.nodes}
         """The pods on each node."""
-        for pod_set in self.existing_pods:
-            for member in pod_set.members:
-                if (pods := self.tenants.get(member.node)) is not None:
-                    pods[pod_set] = pods.get(pod_set, 0) + 1
         self._by_namespace: dict[str, list[PodSet]] = {}
         for pod_set in self.existing_pods:
             self._by_namespace.setdefault(pod_set.owner.namespace, []).append(pod_set)
+            for member in pod_set.members:
+                if (pods := self.tenants.get(member.node)) is not None:
+                    pods[pod_set] = pods.get(pod_set, 0) + 1
         self._by_label: dict[tuple[str, str], dict[str | None, list[PodSet]]] = {}
         self._repellers: dict[str, list[tuple[PodTerm, list[PodSet]]]] = {}
         self._used: dict[str, dict[str, int]] = {}
@@ -83,7 +199,7 @@ class ClusterState:
 
     def live(self, identity: ResourceId) -> Object | None:
         """Return an object as the cluster has it now."""
-        return self.snapshot.find(identity.group, identity.kind, identity.namespace, identity.name)
+        return self.snapshot.find(*owner_key(identity))
 
     def used(self, resource: str) -> dict[str, int]:
         """Return how much of a resource the pods on each node take."""
@@ -106,13 +222,13 @@ class ClusterState:
                 by_value = self._with_label(namespace, each.key)
                 narrowed = [pod_set for value in dict.fromkeys(each.values) for pod_set in by_value.get(value, ())]
                 candidates = min(candidates, narrowed, key=len)
-        return [pod_set for pod_set in candidates if selects(selector, pod_set.labels)]
+        return [pod_set for pod_set in candidates if selects(selector, pod_set.pod.labels)]
 
     def _with_label(self, namespace: str, key: str) -> dict[str | None, list[PodSet]]:
         if (namespace, key) not in self._by_label:
             by_value = self._by_label[namespace, key] = {}
             for pod_set in self.in_namespace(namespace):
-                by_value.setdefault(pod_set.labels.get(key), []).append(pod_set)
+                by_value.setdefault(pod_set.pod.labels.get(key), []).append(pod_set)
         return self._by_label[namespace, key]
 
     def reaches(self, term: PodTerm, own_namespace: str, namespace: str) -> bool:
@@ -126,7 +242,7 @@ class ClusterState:
 
     def is_about(self, term: PodTerm, own_namespace: str, pod_set: PodSet) -> bool:
         """Whether a term of a pod in the namespace `own_namespace` selects some pods."""
-        return self.reaches(term, own_namespace, pod_set.owner.namespace) and selects(term.selector, pod_set.labels)
+        return self.reaches(term, own_namespace, pod_set.owner.namespace) and selects(term.selector, pod_set.pod.labels)
 
     def about(self, term: PodTerm, own_namespace: str) -> list[PodSet]:
         """Return the existing pods that a term of a pod in the namespace `own_namespace` selects."""
@@ -146,7 +262,7 @@ class ClusterState:
     def _held_terms(self) -> dict[tuple[PodTerm, str], list[PodSet]]:
         found: dict[tuple[PodTerm, str], list[PodSet]] = {}
         for pod_set in self.existing_pods:
-            for term in pod_set.anti_affinity:
+            for term in pod_set.pod.anti_affinity:
                 found.setdefault((term, pod_set.owner.namespace), []).append(pod_set)
         return found
 
@@ -162,12 +278,12 @@ class ClusterState:
     @cached_property
     def port_holders(self) -> list[PodSet]:
         """The existing pods that take a port of their node."""
-        return [pod_set for pod_set in self.existing_pods if pod_set.ports]
+        return [pod_set for pod_set in self.existing_pods if pod_set.pod.ports]
 
     @cached_property
     def lowest_priority(self) -> int:
         """That of the existing pod which is easiest to preempt."""
-        return min((pod_set.priority for pod_set in self.existing_pods), default=0)
+        return min((pod_set.pod.priority for pod_set in self.existing_pods), default=0)
 
     def owners(self, pod_set: PodSet) -> Iterator[ResourceId]:
         """Yield the controller of some existing pods, then its controller, and so on."""
@@ -177,7 +293,7 @@ class ClusterState:
                 return
             yield owner
             live = self.live(owner)
-            suffix = f"-{pod_set.labels.get(TEMPLATE_HASH)}"
+            suffix = f"-{pod_set.pod.labels.get(TEMPLATE_HASH)}"
             if live is None and owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
                 owner = replace(owner, kind="Deployment", name=owner.name.removesuffix(suffix))
             else:
@@ -195,9 +311,9 @@ class ClusterState:
         found: dict[tuple[str, str, str, str], list[PodSet]] = {}
         for pod_sets in by_owner.values():
             for each in self.owners(pod_sets[0]):
-                found.setdefault((each.group, each.kind, each.namespace, each.name), []).extend(pod_sets)
+                found.setdefault(owner_key(each), []).extend(pod_sets)
         return found
 
     def owned_by(self, identity: ResourceId) -> Sequence[PodSet]:
         """Return the existing pods that an object made, by itself or through others."""
-        return self._owned.get((identity.group, identity.kind, identity.namespace, identity.name), ())
+        return self._owned.get(owner_key(identity), ())

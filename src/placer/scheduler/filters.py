@@ -8,9 +8,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
 from placer.kube.nodes import Node
-from placer.kube.pod_info import (
-    NodeRequirements,
-)
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pools.targets import NodeGroup, NodeTemplate, PoolTemplates, Target
 from placer.scheduler.framework import NodePlugin
@@ -29,10 +27,9 @@ _BY_FIELD = {field: plugin for plugin in NODE_PLUGINS for field in plugin.fields
 
 def judge(pod: NodeRequirements, nodes: Target) -> FilterResult:
     """Judge a pod on empty nodes. A pool of many node templates is judged by the one that suits the pod best."""
+    template: NodeTemplate | NodeGroup
     if isinstance(nodes, PoolTemplates):
-        template: NodeTemplate | NodeGroup = best_template(
-            pod, selected(pod.constraints, nodes) or [(Fit.BLOCKED, nodes.shapes)]
-        )
+        template = best_template(pod, selected(pod.constraints, nodes) or [(Fit.BLOCKED, nodes.shapes)])
     else:
         template = nodes
     return FilterResult(tuple([each for plugin in NODE_PLUGINS for each in plugin.judge(pod, nodes, template)]))

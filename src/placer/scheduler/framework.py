@@ -10,9 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from placer.kube.nodes import Node
-from placer.kube.pod_info import (
-    NodeRequirements,
-)
+from placer.kube.pod_info import NodeRequirements
 from placer.pools.targets import NodeGroup, NodeTemplate, Target
 from placer.scheduler.reasons import Cause, Reason
 
@@ -20,10 +18,9 @@ if TYPE_CHECKING:
     from random import Random
 
     from placer.scheduler.cache import Count
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cluster_state import PodSet
+    from placer.scheduler.cycle_state import CycleState, NearestNode
     from placer.scheduler.fixes import Steps
-    from placer.scheduler.pod_sets import PodSet
 
 
 _OTHER_PODS = Reason(Cause.OTHER, "")

@@ -215,9 +215,6 @@ def _choices(key: str, asked: Sequence[Requirement], shape: NodeTemplate) -> lis
     return [_GENERATED if value == ANY_OTHER else value for value in examples(both)][:1]
 
 
-# What to judge pods against, given a profile and what is known of a real cluster.
-
-
 def targets(
     profile: Profile, cluster: Cluster, pods: Iterable[NodeRequirements], keys: Iterable[str] = ()
 ) -> list[Target]:

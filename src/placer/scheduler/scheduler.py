@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from placer.kube.labels import ZONE
 from placer.kube.nodes import Node
-from placer.kube.pod_info import Selector
-from placer.scheduler.autoscaler import Scaler
-from placer.scheduler.cache import SchedulerCache
+from placer.kube.pod_info import Constraints, NodeRequirements, Selector, selects
+from placer.kube.taints import Fit, Toleration
+from placer.scheduler.cache import UNLIMITED, SchedulerCache
 from placer.scheduler.claims import Claims
-from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.cluster_state import ClusterState, PodSet
 from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.framework import ResourceTest
 from placer.scheduler.plugins.volume_binding import Storage
-from placer.scheduler.pod_sets import PodSet
-from placer.scheduler.scalable_pools import ScalablePool
+from placer.scheduler.scalable_pools import NewNode, ScalablePool
 from placer.scheduler.scores import NodeRanker, Scorer, TieBreaker
 
+MOST_NODES = 5000
+"""The most that Kubernetes supports, and so the most that are added."""
+_ANY_POD = NodeRequirements(Constraints(), (Toleration(operator="Exists"),))
 _ENOUGH_CANDIDATES = 10
 MOST_PODS = 150_000
 """The most that Kubernetes supports, and so the most that one trial places one by one."""
@@ -27,7 +31,111 @@ _PASSES = 4
 """Very many alike pods are dealt out in about this many rounds."""
 
 
-# Make room for a pod by evicting pods of lower priority.
+# Add nodes to pools for the pods that fit nowhere, as an autoscaler does.
+
+
+class NodeSet(Struct, frozen=True, kw_only=True):
+    """The nodes that pods can go to."""
+
+    nodes: Sequence[Node]
+    pools: Sequence[ScalablePool] = ()
+    """Those that can add nodes."""
+    daemons: Sequence[PodSet] = ()
+    """The pods that each added node gets, if they belong on it."""
+    excluded: Sequence[Selector] = ()
+    """The nodes that no pool may add."""
+    starts_empty: bool = False
+    """Whether pools get their minimum of nodes first."""
+
+
+class Offer(NamedTuple):
+    """A node that a pool can add."""
+
+    pool: str
+    node: NewNode
+
+
+class Scaler:
+    """The pools that can grow, and the nodes that they have added."""
+
+    def __init__(self, cache: SchedulerCache, node_set: NodeSet, cycle_of: Callable[[PodSet], CycleState]) -> None:
+        self.at_start = {pool.name: pool for pool in node_set.pools}
+        self.pools = dict(self.at_start)
+        self.added: dict[int, Offer] = {}
+        self._cache, self._daemons, self._cycle_of, self._excluded = (
+            cache,
+            node_set.daemons,
+            cycle_of,
+            node_set.excluded,
+        )
+
+    def offers(self, needs: NodeRequirements, *, at_start: bool = False) -> list[Offer]:
+        """Return the nodes that could be added for a pod, each pool's smallest first."""
+        pools = (self.at_start if at_start else self.pools).values()
+        found = (Offer(pool.name, node) for pool in pools for node in pool.candidates(needs))
+        return [each for each in found if not any(selects(one, each.node.labels) for one in self._excluded)]
+
+    def fill_minimums(self) -> None:
+        """Give each pool the nodes that it never goes below."""
+        for name, pool in self.at_start.items():
+            for _ in range(min(pool.min_nodes - pool.count, MOST_NODES)):
+                own = [each for each in self.offers(_ANY_POD) if each.pool == name]
+                if alike := [each for each in own if each.node.capacity == own[0].node.capacity]:
+                    self.add(min(alike, key=self._crowding))
+
+    def _crowding(self, offer: Offer) -> int:
+        return self._cache.topology(ZONE).sizes[offer.node.labels.get(ZONE, "")]
+
+    def add(self, offer: Offer) -> int:
+        """Add a node with the pods of the DaemonSets that belong on it, and return its place."""
+        cache, pool = self._cache, self.pools[offer.pool].copy()
+        pool.add(offer.node)
+        cache.assign(self.pools, offer.pool, pool)
+        place = cache.add_node(offer.node.node(f"{offer.pool} (new node {pool.count})"))
+        cache.assign(self.added, place, offer)
+        for pod_set in self._daemons:
+            if not self._cycle_of(pod_set).obstacle(place):
+                cache.add(pod_set, place)
+        return place
+
+    def grow(self, cycle: CycleState, waiting: int) -> int | None:
+        """Add a node that takes one of some waiting pods, if any would."""
+        if len(self.added) >= MOST_NODES:
+            return None
+        if any(each.repels_itself for each in cycle.barriers):
+            waiting = 1
+        offers = self.offers(cycle.pod_set.pod.needs)
+        self._cache.work += len(offers)
+        hopeless = set()
+        for offer in sorted(offers, key=lambda each: self._rank(each, cycle.pod_set, waiting)):
+            if (place_of_kind := (offer.pool, offer.node.labels.get(ZONE))) in hopeless:
+                continue
+            mark = self._cache.mark()
+            place = self.add(offer)
+            if (obstacle := cycle.obstacle(place)) is None:
+                return place
+            self._cache.rewind(mark)
+            if not isinstance(obstacle, ResourceTest):
+                hopeless.add(place_of_kind)
+        return None
+
+    def at_their_bounds(self, cycle: CycleState) -> list[ScalablePool]:
+        """Return the pools that would add a node for a pod but for their maxNodes or limits."""
+        found = []
+        for name, pool in list(self.pools.items()):
+            unbounded = pool.copy()
+            unbounded.max_nodes, unbounded.left = None, {}
+            with self._cache.trying():
+                self._cache.assign(self.pools, name, unbounded)
+                if (place := self.grow(cycle, 1)) is not None and self.added[place].pool == name:
+                    found.append(pool)
+        return found
+
+    def _rank(self, offer: Offer, pod_set: PodSet, waiting: int) -> tuple[bool, int, int]:
+        """Prefer a sure node, then one that takes all of the pods, then the emptiest zone."""
+        capacity = offer.node.capacity
+        room = min([capacity.get(name, UNLIMITED) // amount for name, amount in pod_set.takes.items()])
+        return offer.node.verdict.fit is not Fit.FITS, max(0, waiting - room), self._crowding(offer)
 
 
 class Eviction(Struct, frozen=True):
@@ -49,7 +157,7 @@ def find_victims(cycle: CycleState, nodes: list[int], random: Random) -> Evictio
 
 
 def _cost(eviction: Eviction) -> tuple[int, ...]:
-    priorities = [each.priority for each in eviction.victims]
+    priorities = [each.pod.priority for each in eviction.victims]
     return priorities[0], len(priorities), sum(priorities)
 
 
@@ -57,7 +165,9 @@ def _victims(cycle: CycleState, node: int, random: Random) -> list[PodSet]:
     """Take all lesser pods off a node, then put back as many as leave room, as the scheduler does."""
     cache = cycle.cache
     cache.work += 1
-    lesser = {each: number for each, number in cache.pods[node].items() if each.priority < cycle.pod_set.priority}
+    lesser = {
+        each: number for each, number in cache.pods[node].items() if each.pod.priority < cycle.pod_set.pod.priority
+    }
     if not lesser:
         return []
     for request in cycle.requests:
@@ -73,26 +183,12 @@ def _victims(cycle: CycleState, node: int, random: Random) -> list[PodSet]:
             return []
         pods = [pod_set for pod_set, number in lesser.items() for _ in range(number)]
         victims = []
-        for pod_set in sorted(pods, key=lambda each: (-each.priority, random.random())):
+        for pod_set in sorted(pods, key=lambda each: (-each.pod.priority, random.random())):
             cache.add(pod_set, node)
             if cycle.obstacle(node):
                 cache.add(pod_set, node, -1)
                 victims.append(pod_set)
         return victims
-
-
-class NodeSet(Struct, frozen=True, kw_only=True):
-    """The nodes that pods can go to."""
-
-    nodes: Sequence[Node]
-    pools: Sequence[ScalablePool] = ()
-    """Those that can add nodes."""
-    daemons: Sequence[PodSet] = ()
-    """The pods that each added node gets, if they belong on it."""
-    excluded: Sequence[Selector] = ()
-    """The nodes that no pool may add."""
-    starts_empty: bool = False
-    """Whether pools get their minimum of nodes first."""
 
 
 class Preempted(NamedTuple):
@@ -112,10 +208,10 @@ class Scheduler:
         self.node_set = node_set
         self.cache = SchedulerCache(cluster_state, node_set.nodes, (*newcomers, *node_set.daemons))
         self.storage = Storage(self.cache, claims)
-        self.scaler = Scaler(
-            self.cache, node_set.pools, daemons=node_set.daemons, cycle_of=self.cycle, excluded=node_set.excluded
+        self.scaler = Scaler(self.cache, node_set, self.cycle)
+        self._lowest_priority = min(
+            [cluster_state.lowest_priority, *(each.pod.priority for each in self.cache.newcomers)]
         )
-        self._lowest_priority = min([cluster_state.lowest_priority, *(each.priority for each in self.cache.newcomers)])
         self._cycles: dict[PodSet, CycleState] = {}
         self._scorers: dict[PodSet, Scorer] = {}
         self.begin(TieBreaker(Random(0), 0))
@@ -138,7 +234,7 @@ class Scheduler:
 
     def can_preempt(self, pod_set: PodSet) -> bool:
         """Whether any pod might have to give way to these."""
-        return pod_set.preempts and pod_set.priority > self._lowest_priority and not pod_set.pod.needs.node_name
+        return pod_set.pod.preempts and pod_set.pod.priority > self._lowest_priority and not pod_set.pod.needs.node_name
 
     def place(self, pod_set: PodSet, number: int, only: int | None = None) -> int:
         """Place up to a number of pods, on one node if it is given, and return how many found room."""

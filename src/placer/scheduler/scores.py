@@ -17,10 +17,11 @@ from placer.kube.pod_info import PodTerm, pod_term, read_selector
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, tolerated
 from placer.scheduler.cache import UNLIMITED, Column, Count
+from placer.scheduler.claims import meets
+from placer.scheduler.cluster_state import SCORED_CPU, SCORED_MEMORY
 from placer.scheduler.cycle_state import CycleState
 from placer.scheduler.framework import CountTest
 from placer.scheduler.plugins.pod_topology_spread import skews
-from placer.scheduler.pod_sets import SCORED_CPU, SCORED_MEMORY
 
 _FULL = 100
 _TAINT_WEIGHT, _RULE_WEIGHT = 3, 2
@@ -58,14 +59,14 @@ class Scorer:
         self._pulls: list[tuple[int, Count]] = []
         for field, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
             for weight, item in _weighted(affinity.get(field)):
-                term = pod_term(as_map(item.get("podAffinityTerm")), pod_set.labels)
+                term = pod_term(as_map(item.get("podAffinityTerm")), pod_set.pod.labels)
                 pods = cache.selected_by(term, pod_set.owner.namespace)
                 self._pulls.append((sign * weight, cache.count(cache.topology(term.topology_key), pods)))
         soft = skews(cycle, [each for each in pod_set.pod.spread if not each.is_required])
         self._spread = [(each.pods, each.rule.max_skew) for each in soft]
         self._needs_keys = bool(soft)
-        if not pod_set.pod.spread and pod_set.owner.kind in _SPREAD_BY_DEFAULT and pod_set.labels:
-            selector = read_selector({"matchLabels": dict(pod_set.labels)})
+        if not pod_set.pod.spread and pod_set.owner.kind in _SPREAD_BY_DEFAULT and pod_set.pod.labels:
+            selector = read_selector({"matchLabels": dict(pod_set.pod.labels)})
             siblings = cache.selected_by(PodTerm("", selector), pod_set.owner.namespace)
             self._spread = [(cache.count(cache.topology(key), siblings), skew) for key, skew in _DEFAULT_SKEWS.items()]
         self.counts = [*(count for _, count in self._pulls), *(count for count, _ in self._spread)]
@@ -80,11 +81,7 @@ class Scorer:
     def _liking(self, place: int) -> tuple[int, int]:
         """Return the weight of the preferences that a node meets, and how many taints would rather keep it off."""
         node = self._cache.nodes[place]
-        weight = sum(
-            weight
-            for weight, term in self._terms
-            if term and all(each.matches(node.name if each.is_field else node.labels.get(each.key)) for each in term)
-        )
+        weight = sum(weight for weight, term in self._terms if meets(node, term))
         return weight, sum(not each.blocks and tolerated(each, self._tolerations) < Fit.FITS for each in node.taints)
 
     def _room_score(self, node: int) -> int:
@@ -141,9 +138,6 @@ class Scorer:
             node: _FULL * (most + least - round(each)) // most if most else _FULL for node, each in crowding.items()
         }
         return [scores.get(node, 0) for node in nodes]
-
-
-# Find the best node for a pod without looking at every node each time.
 
 
 class TieBreaker(NamedTuple):

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from placer.core.locations import ResourceId
 from placer.scheduler.cache import UNLIMITED
-from placer.scheduler.pod_sets import ExistingPod, PodSet
+from placer.scheduler.cluster_state import ExistingPod, PodSet
 from placer.scheduler.scheduler import Scheduler
 from placer.scheduler.scores import TieBreaker
-from placer.simulation.quotas import Allowance, Charge, Quotas
-from placer.simulation.rollouts import Gang, PendingPods, QueueAdmission, Rolling, Rollout
+from placer.simulation.new_pods import Allowance, Charge, Quotas
+from placer.simulation.rollouts import Gang, PendingPods, Rolling, Rollout
 
 _RANKED_EACH_TIME = 64
 _PAUSE = 0.5
@@ -41,6 +41,10 @@ class Ledger:
     def left(self, allowance: Allowance) -> int:
         """Return how much of an allowance is not in use."""
         return allowance.hard - allowance.used - self._spent.get(allowance, 0)
+
+    def lacking(self, charges: Iterable[Charge]) -> list[Charge]:
+        """Return the charges for which too little is left."""
+        return [each for each in charges if self.left(each.allowance) < each.amount]
 
     def spend(self, charges: Iterable[Charge], times: int) -> None:
         """Take from allowances, or give back if `times` is negative."""
@@ -147,9 +151,8 @@ class Controller:
         rollout, self._has_begun = self.rollout, True
         going = list(rollout.old)
         if rollout.surplus:
-            going += self.ledger.by_dispensability(rollout.kept, (each.pod_set for each in rollout.kept))[
-                -rollout.surplus :
-            ]
+            ranked = self.ledger.by_dispensability(rollout.kept, (each.pod_set for each in rollout.kept))
+            going += ranked[-rollout.surplus :]
         for pod in going:
             self.ledger.delete(pod)
         return bool(going)
@@ -239,11 +242,6 @@ class RollingController(Controller):
         return unborn + going > 0 and spare > 0
 
 
-def controller(ledger: Ledger, rollout: Rollout) -> Controller:
-    """Return what carries a rollout out."""
-    return RollingController(ledger, rollout, rollout.rolling) if rollout.rolling else Controller(ledger, rollout)
-
-
 # Play all rollouts out once, in one order and with one way of breaking ties.
 
 
@@ -267,14 +265,9 @@ class GangController:
         self.members = [Controller(ledger, rollout) for rollout in rollouts]
         self.has_started = False
 
-    def admission(self) -> QueueAdmission | None:
-        """Return the first way in which its queue has quota for it."""
-        left = self.ledger.left
-        return next((each for each in self.gang.admissions if all(left(a) >= n for a, n in each.charges)), None)
-
     def attempt(self) -> list[Controller] | None:
         """Place as many of its pods as fit; None if its queue does not admit it."""
-        admission = self.admission()
+        admission = next((each for each in self.gang.admissions if not self.ledger.lacking(each.charges)), None)
         if self.gang.admissions and admission is None:
             return None
         self.ledger.spend(admission.charges if admission else (), 1)
@@ -321,11 +314,15 @@ class Trial:
         scheduler.begin(script.tie_breaker)
         if scheduler.node_set.starts_empty:
             scheduler.scaler.fill_minimums()
-        self._alone = {rollout: controller(self.ledger, rollout) for rollout in script.rollouts if not rollout.gang}
+        self._alone: dict[Rollout, Controller] = {}
         gangs: dict[Gang, list[Rollout]] = {}
         for rollout in script.rollouts:
             if rollout.gang:
                 gangs.setdefault(rollout.gang, []).append(rollout)
+            elif rollout.rolling:
+                self._alone[rollout] = RollingController(self.ledger, rollout, rollout.rolling)
+            else:
+                self._alone[rollout] = Controller(self.ledger, rollout)
         self.gangs = {gang: GangController(self.ledger, gang, rollouts) for gang, rollouts in gangs.items()}
         self.displaced = Controller(self.ledger, Rollout(identity=ResourceId("", "")))
         """Finds nodes for the successors of preempted pods."""
@@ -339,9 +336,8 @@ class Trial:
     def _play(self, script: Script) -> None:
         turns: dict[Controller | GangController, int] = {}
         for rollout in script.rollouts:
-            turns[self.gangs[rollout.gang] if rollout.gang else self._alone[rollout]] = (
-                -(-rollout.wanted // script.turns) or 1
-            )
+            controller = self.gangs[rollout.gang] if rollout.gang else self._alone[rollout]
+            turns[controller] = -(-rollout.wanted // script.turns) or 1
         order = [*turns.items(), (self.displaced, UNLIMITED)]
         random, active = script.tie_breaker.random, order
         # Those that are stuck mostly try again once the others are through, as after the scheduler's back-off.
@@ -366,9 +362,8 @@ class Trial:
             if not victim.is_recreated:
                 self.lost[victim] += 1
             elif victim not in self._leaving:
-                self.displaced.add(
-                    PendingPods(pod_set=victim, node=cache.nodes[node].name if victim.is_tied else "", exists=True)
-                )
+                only = cache.nodes[node].name if victim.is_tied else ""
+                self.displaced.add(PendingPods(pod_set=victim, node=only, exists=True))
         self._handled = len(self.scheduler.preempted)
 
     def controller(self, rollout: Rollout) -> Controller:

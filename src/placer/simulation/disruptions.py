@@ -16,10 +16,9 @@ from placer.kube.paths import as_map, get
 from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
 from placer.profile.model import Pool
-from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.cluster_state import ClusterState, ExistingPod, PodSet
 from placer.scheduler.filters import NodeFilter
-from placer.scheduler.pod_sets import ExistingPod, PodSet
-from placer.simulation.updates import scaled
+from placer.simulation.rollout_builder import scaled
 
 BUDGETS = ("policy", "PodDisruptionBudget")
 
@@ -127,9 +126,6 @@ def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evi
         )
 
 
-# The disruption budgets that would hold up a drain for ever.
-
-
 def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Finding]:
     """Yield an error for each budget that lets none of its drained pods be evicted."""
     namespaces = {pod.pod_set.owner.namespace for pod in drained}
@@ -147,10 +143,8 @@ def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) 
         why = f"it needs {count(needed, 'ready pod')} and has {healthy}"
         fix = "allow one disruption, with maxUnavailable: 1, or run another replica"
         if twice := [pod for pod in pods if pod.pod_set in covered]:
-            held, why = (
-                twice,
-                f"PodDisruptionBudget {covered[twice[0].pod_set]} covers the same pods, which eviction refuses",
-            )
+            held = twice
+            why = f"PodDisruptionBudget {covered[twice[0].pod_set]} covers the same pods, which eviction refuses"
             fix = "let only one budget select these pods"
         covered.update(dict.fromkeys(pod_sets, identity.name))
         if held:
@@ -170,9 +164,8 @@ def _needed(cluster_state: ClusterState, spec: Object, pod_sets: Sequence[PodSet
     for pod_set in pod_sets:
         owner = cluster_state.top_owner(pod_set)
         replicas = get(cluster_state.live(owner), ("spec", "replicas"))
-        sizes[owner] = (
-            replicas if isinstance(replicas, int) else sum(len(each.members) for each in cluster_state.owned_by(owner))
-        )
+        pods = (len(each.members) for each in cluster_state.owned_by(owner))
+        sizes[owner] = replicas if isinstance(replicas, int) else sum(pods)
     expected = sum(sizes.values())
     if spec.get("maxUnavailable") is not None:
         return max(0, expected - scaled(spec["maxUnavailable"], 0, expected, up=True))

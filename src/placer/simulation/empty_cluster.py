@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.cluster import Cluster
@@ -19,7 +20,6 @@ from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.workloads import Workload
 from placer.pools.targets import NodeGroup
 from placer.profile.model import Profile
-from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.scalable_pools import scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
@@ -27,34 +27,26 @@ from placer.simulation.controllers import Ledger
 from placer.simulation.new_pods import Creator
 from placer.simulation.observations import Observations
 from placer.simulation.proofs import outcome, prove
-from placer.simulation.quotas import Quotas
 from placer.simulation.results import Outcome
 from placer.simulation.rollout_builder import RolloutBuilder
 
-_ABOUT_OTHER_PODS = (
-    "PersistentVolumeClaim",
-    "PersistentVolume",
-    "StorageClass",
-    "CSINode",
-    "ResourceQuota",
-    "PodGroup",
-)
+_ABOUT_VOLUMES = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode")
+_ABOUT_OTHER_PODS = (*_ABOUT_VOLUMES, "ResourceQuota", "PodGroup")
 
 
-class _Unshared:
+class _Unshared(Struct, frozen=True):
     """Hides the objects whose effect depends on what else runs."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    context: Context
 
     def all(self, group: str, kind: str) -> Sequence[Object]:
-        return () if kind in _ABOUT_OTHER_PODS else self._context.all(group, kind)
+        return () if kind in _ABOUT_OTHER_PODS else self.context.all(group, kind)
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
-        return None if kind in _ABOUT_OTHER_PODS else self._context.find(group, kind, namespace, name)
+        return None if kind in _ABOUT_OTHER_PODS else self.context.find(group, kind, namespace, name)
 
     def listed(self, group: str, kind: str) -> bool:
-        return kind not in _ABOUT_OTHER_PODS and self._context.listed(group, kind)
+        return kind not in _ABOUT_OTHER_PODS and self.context.listed(group, kind)
 
 
 def _unattracted(workload: Workload) -> Workload:
@@ -76,15 +68,16 @@ class EmptyCluster:
 
     def shortfalls(self, entry: WorkloadObject) -> list[tuple[Workload, Outcome]]:
         """Return the workloads of an object that are certain to lack pods."""
-        claims = Claims(self._cluster_state)
-        creator = Creator(self._cluster_state, claims, Quotas(self._cluster_state, claims))
+        creator = Creator(self._cluster_state)
         tasks = RolloutBuilder(creator, ()).plan([replace(entry, workloads=list(map(_unattracted, entry.workloads)))])
         pod_sets = [pod_set for task in tasks for pod_set in task.pod_sets()]
         keys = frozenset(rule.topology_key for each in pod_sets for rule in each.pod.spread)
-        keys |= {term.topology_key for each in pod_sets for term in each.anti_affinity}
+        keys |= {term.topology_key for each in pod_sets for term in each.pod.anti_affinity}
         # Most objects fit on a few nodes of each kind, which is much quicker to find out.
         for nodes in (self._sample(keys - {HOSTNAME}, sum(task.wanted for task in tasks)), self._nodes):
-            scheduler = Scheduler(self._cluster_state, claims, NodeSet(nodes=nodes, pools=self._pools), pod_sets)
+            scheduler = Scheduler(
+                self._cluster_state, creator.claims, NodeSet(nodes=nodes, pools=self._pools), pod_sets
+            )
             seen = Observations(scheduler, creator.quotas, tasks)
             seen.gather(most=1)
             if not seen.failures:

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from placer.kube.taints import Fit
-from placer.scheduler.explanations import explain
-from placer.scheduler.pod_sets import PodSet
+from placer.scheduler.cluster_state import PodSet
+from placer.scheduler.cycle_state import explain
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS, Scheduler
 from placer.scheduler.scores import TieBreaker
 from placer.simulation import shortfalls
 from placer.simulation.controllers import Script, Trial
-from placer.simulation.quotas import Quotas
+from placer.simulation.new_pods import Quotas
 from placer.simulation.rollouts import Rollout
 
 MOST_TRIALS = 48
@@ -105,9 +105,8 @@ class Observations:
                 if (cache.work - start) * _TRUSTED_TRIALS > _MOST_WORK * (index + 1):
                     self.crowded.update(self._crowded(trial))
             work = cache.work - start
-            is_settled = len(self.failures) == len(self._reported) or not any(
-                rollout.slots for rollout in self._rollouts
-            )
+            is_idle = not any(rollout.slots for rollout in self._rollouts)
+            is_settled = is_idle or len(self.failures) == len(self._reported)
             if is_settled or (index + 1 >= _FEWEST_TRIALS and work >= _MOST_WORK):
                 return
 
@@ -118,19 +117,16 @@ class Observations:
             tally = Tally(replicas, max(0, (replicas or 0) - short - len(gaps)))
             if is_first:
                 self.tallies[rollout] = tally
-                self.doubts[rollout] = list(
-                    dict.fromkeys(each for own in rollout.pod_sets() for each in self._doubts(own))
-                )
-                self.doubts[rollout] += self._on_preemption(rollout)
+                doubts = dict.fromkeys(each for own in rollout.pod_sets() for each in self._doubts(own))
+                self.doubts[rollout] = [*doubts, *self._on_preemption(rollout)]
             if rollout in self.failures:
                 continue
             if short:
                 vague = shortfalls.vague(self._scheduler, trial.stall(rollout).slot.pod_set)
                 self.failures[rollout] = Failure(tally, shortfalls.reasons(trial, rollout), vague)
             elif gaps and rollout.pod_set:
-                self.failures[rollout] = Failure(
-                    tally, explain(self._scheduler.cycle(rollout.pod_set), len(gaps), gaps[0]), []
-                )
+                why = explain(self._scheduler.cycle(rollout.pod_set), len(gaps), gaps[0])
+                self.failures[rollout] = Failure(tally, why, [])
 
     def _crowded(self, trial: Trial) -> Iterator[Rollout]:
         """Yield the rollouts that vie for nodes on which there would be no room for them if they came last."""
@@ -175,11 +171,8 @@ class Observations:
             node, reasons = cache.nodes[place], self._scheduler.cycle(pod_set).results[place].reasons
             yield from (Reason(each.cause, each.message) for each in reasons if each.fit is Fit.UNKNOWN)
             if place < cache.real and not node.capacity and needs.requests:
-                yield Reason(
-                    Cause.CAPACITY,
-                    "a node was saved without its status, so its size is not known",
-                    "save it with `kubectl get nodes -o json`",
-                )
+                message = "a node was saved without its status, so its size is not known"
+                yield Reason(Cause.CAPACITY, message, "save it with `kubectl get nodes -o json`")
         added = [scaler.added[place] for place in nodes_of if place in scaler.added]
         for pool in dict.fromkeys(each.pool for each in added):
             offers = scaler.at_start[pool].candidates(needs)

@@ -2,26 +2,351 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.scheduler.cache import UNLIMITED
-from placer.scheduler.pod_sets import PodSet, is_real
+from placer.kube.labels import HOSTNAME
+from placer.scheduler.cache import EACH_NODE, UNLIMITED, WHOLE_CLUSTER, Count
+from placer.scheduler.cluster_state import ExistingPod, PodSet, is_real
+from placer.scheduler.cycle_state import CycleState
+from placer.scheduler.plugins.inter_pod_affinity import Attraction
+from placer.scheduler.plugins.pod_topology_spread import Skew
 from placer.scheduler.reasons import Cause, Reason
-from placer.simulation.bounds import BestCase, UpperBound, pod_sets_of
+from placer.scheduler.scheduler import Offer, Scheduler
 from placer.simulation.controllers import Ledger
+from placer.simulation.new_pods import Allowance
 from placer.simulation.observations import Observations
-from placer.simulation.quotas import Allowance
 from placer.simulation.results import Outcome, Verdict
-from placer.simulation.rollouts import Gang, Rollout
+from placer.simulation.rollouts import Gang, PendingPods, Rollout
 
+_FEW_PREEMPTORS = 200
+_FEW_POD_SETS = 200
+_MOST_HURDLES = 64
 _MOST_PLACES = 200
 """Pairs of a pod set and a node. With more, no packing is tried."""
 _MOST_WORK = 60_000
 _FEW_ROLLOUTS = 12
+
+
+# How many pods can run at the very most, whatever the order and however ties fall. Everything here errs on the side of
+# the pods: each pod that could ever leave is taken to be gone, and each that could help another is taken to be there. A
+# shortfall is therefore certain.
+
+
+def possible_victims(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[tuple[PodSet, int]]:
+    """Return pod sets with their nodes, and add the victims' successors, which may preempt in turn, to the arrivals."""
+    cache, found = scheduler.cache, dict[tuple[PodSet, int], None]()
+    while preempters := [each for each in arrivals if scheduler.can_preempt(each)]:
+        if len(arrivals) > _FEW_PREEMPTORS:
+            # With so many, it is not worth asking where each may go.
+            highest = max(each.pod.priority for each in preempters)
+            pairs = [
+                (each, node) for node, pods in enumerate(cache.pods) for each in pods if each.pod.priority < highest
+            ]
+        else:
+            demands = _demands(scheduler, arrivals)
+            pairs = [pair for each in preempters for pair in _in_the_way(scheduler.cycle(each), demands)]
+        if not (new := [pair for pair in dict.fromkeys(pairs) if pair not in found]):
+            break
+        for pod_set, node in new:
+            found[pod_set, node] = None
+            if pod_set.is_recreated:
+                arrivals[pod_set] += cache.pods[node][pod_set]
+    return list(found)
+
+
+def _demands(scheduler: Scheduler, arrivals: Counter[PodSet]) -> list[Counter[str]]:
+    """Return how much the pods that may come could ask of each node."""
+    demands = [Counter[str]() for _ in scheduler.cache.nodes]
+    for pod_set, number in arrivals.items():
+        cycle = scheduler.cycle(pod_set)
+        exclusive = [each.pods.domains for each in cycle.barriers if each.repels_itself]
+        for node, result in enumerate(cycle.results):
+            if not result.blockers:
+                most = 1 if pod_set.is_tied or any(each[node] is not None for each in exclusive) else number
+                for name, amount in pod_set.takes.items():
+                    demands[node][name] += amount * most
+    return demands
+
+
+def _in_the_way(cycle: CycleState, demands: list[Counter[str]]) -> Iterator[tuple[PodSet, int]]:
+    """Yield the lesser pods that a pod set's pod might evict. On a node with room for all, that is few of them."""
+    is_rival = functools.cache(lambda other: any(test.is_rival(other) for test in cycle.tests))
+    for node, pods in enumerate(cycle.cache.pods):
+        if cycle.results[node].blockers:
+            continue
+        is_tight = any(each.free[node] < demands[node][each.key] for each in cycle.requests)
+        for pod_set in pods:
+            if pod_set.pod.priority < cycle.pod_set.pod.priority and (is_tight or is_rival(pod_set)):
+                yield pod_set, node
+
+
+class Headroom(Struct, frozen=True):
+    """An upper bound on pods, and the offers that could take any."""
+
+    pods: int
+    offers: Sequence[Offer]
+
+    def domains(self, key: str) -> set[str | None] | None:
+        """Return the values that new nodes can have for a topology key; None if there is no end to them."""
+        if key == WHOLE_CLUSTER:
+            return {""}
+        values = {each.node.labels.get(key) for each in self.offers}
+        return None if key in (HOSTNAME, EACH_NODE) or None in values else values
+
+
+def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
+    """Return what all pools together could add for a pod set."""
+    cycle, scaler = scheduler.cycle(pod_set), scheduler.scaler
+    offers = [] if pod_set.is_tied or pod_set.pod.needs.node_name else scaler.offers(pod_set.pod.needs, at_start=True)
+    rooms = {offer: room for offer in offers if (room := _room(scheduler, cycle, offer))}
+    total = 0
+    for name, pool in scaler.at_start.items():
+        own = {offer: room for offer, room in rooms.items() if offer.pool == name}
+        if own:
+            by_count = UNLIMITED if pool.max_nodes is None else (pool.max_nodes - pool.count) * max(own.values())
+            by_limits = (
+                max(left * room // offer.node.size[resource] for offer, room in own.items())
+                for resource, left in pool.left.items()
+                if all(offer.node.size.get(resource) for offer in own)
+            )
+            total += min([by_count, *by_limits])
+    return Headroom(total, list(rooms))
+
+
+def _room(scheduler: Scheduler, cycle: CycleState, offer: Offer) -> int:
+    """Return how many pods a new node could take, at its largest and with any label that is not known."""
+    with scheduler.cache.trying():
+        largest = replace(offer.node, capacity={"pods": UNLIMITED, **offer.node.ceiling})
+        place = scheduler.scaler.add(offer._replace(node=largest))
+        if room := cycle.room(place):
+            return room
+        if cycle.results[place].blockers or any(test.rules_out(place) for test in cycle.failed(place)):
+            return 0
+        return cycle.spare(place)
+
+
+class Cap(Struct, frozen=True):
+    """The most pods of a pod set that each domain of a topology can have."""
+
+    domains: list[str | None]
+    most: dict[str | None, int]
+
+
+class UpperBound(Struct, frozen=True):
+    """The most that a pod set can have."""
+
+    rooms: dict[int, int]
+    """On each node that can take any."""
+    caps: list[Cap]
+    headroom: Headroom
+    """On the nodes that pools can add."""
+    most: int
+
+
+def _by_domain(rooms: dict[int, int], domains: Sequence[str | None]) -> Counter[str | None]:
+    totals = Counter[str | None]()
+    for node, room in rooms.items():
+        totals[domains[node]] += room
+    return totals
+
+
+class BestCase:
+    """Takes all pods that may leave off a scheduler's cache. The caller rewinds it afterwards."""
+
+    def __init__(self, ledger: Ledger, rollouts: Sequence[Rollout]) -> None:
+        self.ledger, self.scheduler, self.cache = ledger, ledger.scheduler, ledger.scheduler.cache
+        self.arrivals = Counter[PodSet]()
+        """How many pods of each pod set may be placed at some time."""
+        self.lifted: dict[PodSet, Counter[int]] = {}
+        """The pods that may leave, by node."""
+        # A pod that is not known of could satisfy an affinity or even out a spread.
+        is_vague = any(rollout.hopes or rollout.replicas is None for rollout in rollouts)
+        self._knows_all_pods = not is_vague and not self.cache.cluster_state.snapshot.gap("", "Pod")
+        self._preemptible: set[tuple[PodSet, int]] = set()
+        self._rooms: dict[PodSet, dict[int, int]] = {}
+        self._headrooms: dict[PodSet, Headroom] = {}
+        for rollout in rollouts:
+            for pod_set in rollout.pod_sets():
+                in_slots = sum(each.number for each in rollout.slots if each.pod_set is pod_set)
+                self.arrivals[pod_set] += in_slots or rollout.wanted
+            if rollout.unborn:
+                self.arrivals[rollout.old[-1].pod_set] += rollout.unborn
+        for victim, place in possible_victims(self.scheduler, self.arrivals):
+            self._preemptible.add((victim, place))
+            self._lift(victim, place, self.cache.pods[place][victim])
+        for pod in (pod for rollout in rollouts for pod in (*rollout.leaving(), *rollout.withdrawn)):
+            node = self.cache.index.get(pod.node)
+            if node is None:
+                ledger.spend(ledger.quotas.charges(pod.pod_set), -1)
+            elif (pod.pod_set, node) not in self._preemptible:
+                self._lift(pod.pod_set, node, 1)
+
+    def _lift(self, pod_set: PodSet, node: int, number: int) -> None:
+        self.cache.add(pod_set, node, -number)
+        self.ledger.spend(self.ledger.quotas.charges(pod_set), -number)
+        self.lifted.setdefault(pod_set, Counter())[node] += number
+
+    def most(self, rollout: Rollout) -> int:
+        """Return how many of the pods that a rollout needs can run at the most."""
+        ways = [rollout.slots]
+        if rollout.gang and rollout.gang.admissions:
+            admitted = (each for each in rollout.gang.admissions if not self.ledger.lacking(each.charges))
+            ways = [list(each.rollouts[rollout]) for each in admitted]
+        return max(map(self._most, ways), default=0)
+
+    def _most(self, slots: Sequence[PendingPods]) -> int:
+        by_pod_set: dict[PodSet, list[PendingPods]] = {}
+        for slot in slots:
+            by_pod_set.setdefault(slot.pod_set, []).append(slot)
+        total = 0
+        for pod_set, own in by_pod_set.items():
+            reach = self.reach(pod_set)
+            possible = sum(each.number for each in own if not each.node or self.cache.index[each.node] in reach.rooms)
+            existing = sum(each.number for each in own if each.exists)
+            total += min(possible, reach.most, existing + self.ledger.allowed(pod_set))
+        return total
+
+    def is_deadlocked(self, rollout: Rollout) -> bool:
+        """Whether some new pod cannot start while the old ones that wait for it are there."""
+        for slot, staying in rollout.hurdles(_MOST_HURDLES):
+            with self.cache.trying():
+                kept = [pod for pod in staying if self._put_back(pod)]
+                arrivals, self._rooms, self._headrooms = self.arrivals.copy(), {}, {}
+                if rollout.rolling:
+                    self.arrivals[slot.pod_set] = 0
+                is_stuck = not self._most([slot])
+                self.arrivals, self._rooms, self._headrooms = arrivals, {}, {}
+                for pod in kept:
+                    self.lifted[pod.pod_set][self.cache.index[pod.node]] += 1
+            if is_stuck:
+                return True
+        return False
+
+    def _put_back(self, pod: ExistingPod) -> bool:
+        node = self.cache.index.get(pod.node)
+        if node is None or (pod.pod_set, node) in self._preemptible:
+            return False
+        self.cache.add(pod.pod_set, node)
+        self.ledger.spend(self.ledger.quotas.charges(pod.pod_set), 1)
+        self.lifted[pod.pod_set][node] -= 1
+        return True
+
+    def _plain_rooms(self, pod_set: PodSet) -> dict[int, int]:
+        if pod_set not in self._rooms:
+            room = self.scheduler.cycle(pod_set).room
+            self._rooms[pod_set] = {node: each for node in range(len(self.cache.nodes)) if (each := room(node))}
+        return self._rooms[pod_set]
+
+    def _headroom(self, pod_set: PodSet) -> Headroom:
+        if pod_set not in self._headrooms:
+            self._headrooms[pod_set] = headroom(self.scheduler, pod_set)
+        return self._headrooms[pod_set]
+
+    def reach(self, pod_set: PodSet) -> UpperBound:
+        """Return the most that a pod set can have, if it has the cluster to itself."""
+        cycle, extra = self.scheduler.cycle(pod_set), self._headroom(pod_set)
+        rooms, caps = self._plain_rooms(pod_set), []
+        most = self._volumes(cycle, rooms) if not extra.pods else UNLIMITED
+        is_closed = self._knows_all_pods and not extra.pods
+        if is_closed and cycle.tests_of(Attraction):
+            rooms, within_one = self._attracted(cycle, rooms)
+            most = min(most, within_one)
+        exclusive = [each.pods for each in cycle.barriers if each.repels_itself]
+        for count in exclusive:
+            domains = _by_domain(rooms, count.domains)
+            caps.append(Cap(count.domains, {each: 1 if each is not None else UNLIMITED for each in domains}))
+        for skew in cycle.tests_of(Skew) * 2 if is_closed else ():
+            if cap := self._spread(cycle, skew, rooms):
+                caps.append(cap)
+                rooms = {node: each for node, room in rooms.items() if (each := min(room, cap.most[cap.domains[node]]))}
+        most = min(most, sum(rooms.values()) + extra.pods)
+        for cap in caps:
+            totals = _by_domain(rooms, cap.domains)
+            most = min(most, sum(min(total, cap.most[each]) for each, total in totals.items()) + extra.pods)
+        for count in exclusive if extra.pods else ():
+            if (values := extra.domains(count.topology.key)) is not None:
+                own = _by_domain(rooms, count.domains)
+                most = min(most, own.pop(None, 0) + len((own.keys() | values) - count.pods.keys()))
+        return UpperBound(rooms, caps, extra, most)
+
+    def _volumes(self, cycle: CycleState, rooms: dict[int, int]) -> int:
+        """Pods that each need a volume which exists cannot outnumber those; pods that share one must all reach it."""
+        most, nodes = UNLIMITED, self.cache.nodes
+        for claim in cycle.claims:
+            if claim.volume or claim.supply:
+                continue
+            served = [
+                sum(room for node, room in rooms.items() if each.reaches(nodes[node])) for each in claim.candidates
+            ]
+            most = min(most, sum(map(bool, served)) if claim.is_per_pod else max(served, default=0))
+        return most
+
+    def _helpers(self, count: Count, pod_set: PodSet) -> Counter[str | None] | None:
+        """Return how many of a count's pods each domain may have at some time, leaving out a pod set's own.
+
+        None if that cannot be bounded.
+        """
+        totals = Counter(count.pods)
+        others = [each for each in count.pod_sets if self.arrivals[each] and each is not pod_set]
+        if len(others) > _FEW_POD_SETS or any(self._headroom(each).pods for each in others):
+            return None
+        if any(each in count.pod_sets for each in self.scheduler.node_set.daemons) and self.scheduler.node_set.pools:
+            return None
+        for each in count.pod_sets:
+            totals.update(_by_domain(self.lifted.get(each, {}), count.domains))
+        for each in others:
+            rooms = _by_domain(self._plain_rooms(each), count.domains)
+            totals.update({domain: min(room, self.arrivals[each]) for domain, room in rooms.items()})
+        del totals[None]
+        return +totals
+
+    def _attracted(self, cycle: CycleState, rooms: dict[int, int]) -> tuple[dict[int, int], int]:
+        """Return the nodes on which a pod's affinity could be met, and the most pods that it allows."""
+        attractions = cycle.tests_of(Attraction)
+        counts = [each.pods for each in attractions]
+        helpers = [self._helpers(count, cycle.pod_set) for count in counts]
+        known = [each for each in helpers if each is not None]
+        if len(known) < len(helpers):
+            return rooms, UNLIMITED
+        if not attractions[0].is_first:
+            pairs = list(zip(counts, known, strict=True))
+            met = {node: room for node, room in rooms.items() if all(each.domains[node] in own for each, own in pairs)}
+            return met, UNLIMITED
+        # The first pod may go anywhere, and the others must follow it or a pod of another pod set.
+        helped = _by_domain(rooms, counts[0].domains)
+        alone = [total for domain, total in helped.items() if domain not in known[0]]
+        return rooms, sum(helped.values()) - sum(alone) + max(alone, default=0)
+
+    def _spread(self, cycle: CycleState, skew: Skew, rooms: dict[int, int]) -> Cap | None:
+        count, pod_set, rule = skew.pods, cycle.pod_set, skew.rule
+        if (ever := self._helpers(count, pod_set)) is None:
+            return None
+        own, counts_itself = _by_domain(rooms, count.domains), pod_set in count.pod_sets
+        if counts_itself:
+            is_exclusive = any(each.repels_itself and each.key == rule.topology_key for each in cycle.barriers)
+            ever.update(
+                {domain: min(room, 1 if is_exclusive else room, self.arrivals[pod_set]) for domain, room in own.items()}
+            )
+        domains = count.topology.sizes
+        has_enough = len(domains) >= rule.min_domains or self.scheduler.node_set.pools
+        highest = (min((ever[each] for each in domains), default=0) if has_enough else 0) + rule.max_skew
+        left = {domain: highest - count.pods.get(domain, 0) for domain in own}
+        if counts_itself:
+            return Cap(count.domains, {domain: max(0, each) for domain, each in left.items()})
+        return Cap(count.domains, {domain: UNLIMITED if each >= skew.own else 0 for domain, each in left.items()})
+
+
+def pod_sets_of(slots: Iterable[PendingPods]) -> Counter[PodSet]:
+    """Return how many pods of each pod set some slots hold in the end."""
+    totals = Counter[PodSet]()
+    for slot in slots:
+        totals[slot.pod_set] += 0 if slot.is_passing else slot.number
+    return +totals
 
 
 # Prove that some workloads cannot all run together, by adding up what they need and by trying every packing.
@@ -187,9 +512,8 @@ def prove(ledger: Ledger, rollouts: Sequence[Rollout], failed: Sequence[Rollout]
 
 
 def _never_starts(gang: Gang, members: list[Rollout], most: dict[Rollout, int], packer: Packer) -> bool:
-    if sum(most[rollout] for rollout in members) < gang.minimum or any(
-        most[each] < n for each, n in gang.shares.items()
-    ):
+    lacks_a_share = any(most[each] < share for each, share in gang.shares.items())
+    if lacks_a_share or sum(most[rollout] for rollout in members) < gang.minimum:
         return True
     return gang.minimum >= sum(rollout.wanted for rollout in members) and packer.clash(members)
 

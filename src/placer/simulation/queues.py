@@ -17,10 +17,9 @@ from placer.kube.policies import queue_name
 from placer.kube.requests import amounts
 from placer.kube.resources import KUEUE
 from placer.scheduler.cache import UNLIMITED
-from placer.scheduler.cluster_state import ClusterState
-from placer.scheduler.pod_sets import PODS, PodSet, is_real
+from placer.scheduler.cluster_state import PODS, ClusterState, PodSet, is_real
 from placer.scheduler.reasons import Cause, Reason
-from placer.simulation.quotas import Allowance, Charge
+from placer.simulation.new_pods import Allowance, Charge
 from placer.simulation.rollouts import Gang, QueueAdmission, Rollout
 
 VOLCANO = "scheduling.volcano.sh"
@@ -29,9 +28,6 @@ _FLAVORS = ("spec", "resourceGroups", EACH_ITEM, "flavors", EACH_ITEM)
 _PLUGINS = "scheduling.x-k8s.io"
 _PLUGINS_LABEL = f"{_PLUGINS}/pod-group"
 _VOLCANO_ANNOTATIONS = ("scheduling.k8s.io/group-name", f"{VOLCANO}/group-name")
-
-
-# The quotas of Kueue's ClusterQueues and of Volcano's Queues.
 
 
 def _demand(rollout: Rollout) -> dict[str, int]:
@@ -66,10 +62,9 @@ class Queues:
         name = as_text(get(spec, ("queue",)) or get(spec, ("runPolicy", "schedulingPolicy", "queue"))) or "default"
         queue = self._cluster_state.find(VOLCANO, "Queue", "", name)
         if queue is None and name != "default":
+            doubt = Reason(Cause.QUEUE, f"its Queue {name} is not in the input or --cluster", "add it")
             for rollout in rollouts:
-                rollout.doubts.append(
-                    Reason(Cause.QUEUE, f"its Queue {name} is not in the input or --cluster", "add it")
-                )
+                rollout.doubts.append(doubt)
         used = amounts(get(self._cluster_state.snapshot.find(VOLCANO, "Queue", "", name), ("status",)), "allocated")
         demand = sum((Counter(_demand(rollout)) for rollout in rollouts), Counter[str]())
         charges = [
@@ -78,9 +73,7 @@ class Queues:
             if demand[key]
         ]
         if charges:
-            gang.admissions = [
-                QueueAdmission(charges=charges, rollouts={rollout: rollout.slots for rollout in rollouts})
-            ]
+            gang.admissions = [QueueAdmission(charges, {rollout: rollout.slots for rollout in rollouts})]
 
     def kueue(self, gang: Gang, rollouts: Sequence[Rollout], flavors: Sequence[Sequence[Flavored]]) -> None:
         """Give a gang one admission for each choice of flavors, in the order that Kueue tries them."""
@@ -102,9 +95,7 @@ class Queues:
                 for resource, amount in _demand(rollout).items():
                     totals.update(dict.fromkeys(self._kueue_allowances(queue, names, resource), amount))
             slots = {rollout: own for rollout, (_, own) in zip(rollouts, choice, strict=True)}
-            admissions.append(
-                QueueAdmission(charges=[Charge(*each) for each in totals.items() if each[1]], rollouts=slots)
-            )
+            admissions.append(QueueAdmission([Charge(*each) for each in totals.items() if each[1]], slots))
         gang.admissions = admissions
         namespace = rollouts[0].identity.namespace
         takes = PodTerm("", (), (), read_selector(get(queue, ("spec", "namespaceSelector"))))
@@ -142,15 +133,11 @@ class Queues:
         members = [each for each in self._cluster_state.all(KUEUE, "ClusterQueue") if _cohort_name(each) == name]
         for member in (*members, *filter(None, [self._cluster_state.find(KUEUE, "Cohort", "", name)])):
             for line in (each for *key, each in _lines(member, _FLAVORS) if key == [flavor, resource]):
-                nominal, lendable = (
-                    quantities.parse(line.get("nominalQuota")) or 0,
-                    quantities.parse(line.get("lendingLimit")),
-                )
-                is_own = identify(member) == identify(queue)
+                nominal = quantities.parse(line.get("nominalQuota")) or 0
+                lendable = quantities.parse(line.get("lendingLimit"))
+                withheld = 0 if lendable is None or identify(member) == identify(queue) else nominal - lendable
                 total += nominal
-                used += max(
-                    self._reserved(member, flavor, resource), 0 if lendable is None or is_own else nominal - lendable
-                )
+                used += max(self._reserved(member, flavor, resource), withheld)
                 is_shared_alike &= lendable is None
         title = f"cohort {name}" if is_shared_alike else f"cohort {name}, for ClusterQueue {identify(queue).name},"
         return self._allowance(title, f"{resource} of flavor {flavor}", total, used)
@@ -186,7 +173,7 @@ class Queues:
 
 def _pod_group(pod_set: PodSet) -> tuple[str, str] | None:
     """Return the API group and the name of the PodGroup that some pods name."""
-    if name := pod_set.labels.get(_PLUGINS_LABEL):
+    if name := pod_set.pod.labels.get(_PLUGINS_LABEL):
         return _PLUGINS, name
     annotations = pod_set.workload.merged("annotations") if pod_set.pod.scheduler == "volcano" else {}
     return next(((VOLCANO, annotations[key]) for key in _VOLCANO_ANNOTATIONS if key in annotations), None)
@@ -203,9 +190,8 @@ class Gangs:
         """Take the rollouts of one object, each with the flavors that its queue could give it."""
         pod_sets = [rollout.pod_set for rollout in rollouts if rollout.pod_set]
         # Pods that run have been admitted, and a gang that has started is not held back again.
-        if not any(rollout.slots for rollout in rollouts) or any(
-            rollout.kept or rollout.leaving() for rollout in rollouts
-        ):
+        has_started = any(rollout.kept or rollout.leaving() for rollout in rollouts)
+        if has_started or not any(rollout.slots for rollout in rollouts):
             for rollout in rollouts:
                 if rollout.slots and rollout.pod_set and (queue := queue_name(rollout.pod_set.workload)):
                     doubt = Reason(Cause.QUEUE, f"placer does not model how queue {queue} admits an update")

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
+from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
-from placer.scheduler.pod_sets import ExistingPod, PodSet
+from placer.scheduler.cluster_state import ExistingPod, PodSet
 from placer.scheduler.reasons import Reason
-from placer.simulation.quotas import Charge
+from placer.simulation.new_pods import Charge
 
 
 class PendingPods(Struct, frozen=True, kw_only=True, eq=False):
@@ -37,7 +38,7 @@ class Rolling(Struct, frozen=True):
     unavailable: int
 
 
-class QueueAdmission(Struct, frozen=True, kw_only=True, eq=False):
+class QueueAdmission(Struct, frozen=True, eq=False):
     """One way in which a queue can admit a gang."""
 
     charges: Sequence[Charge]
@@ -88,6 +89,10 @@ class Rollout(Struct, kw_only=True, eq=False):
     def wanted(self) -> int:
         """How many pods need a node."""
         return sum(slot.number for slot in self.slots)
+
+    def finding(self, name: str, message: str, fix: str, severity: Severity = Severity.WARNING) -> Finding:
+        """Return a finding about its workload."""
+        return Finding(message, self.where, severity, id=name, fix=fix, identity=self.identity)
 
     def pod_sets(self) -> Iterator[PodSet]:
         """Yield each pod set of which it may place pods."""

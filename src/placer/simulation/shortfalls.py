@@ -1,21 +1,24 @@
-"""Say why a rollout fell short in a trial: a refusal, a quota, its gang, its old pods, or the nodes."""
+"""Say why pods fall short: a rollout's in a trial, or those that are Pending in a cluster."""
 
 from __future__ import annotations
 
 from msgspec.structs import replace
 
+from placer.cluster import Cluster
 from placer.core.words import count
 from placer.kube import quantities
 from placer.kube.labels import HOSTNAME, ZONE
+from placer.kube.objects import Object
 from placer.kube.taints import Fit
-from placer.scheduler.autoscaler import MOST_NODES
-from placer.scheduler.explanations import explain, explain_pools
+from placer.profile.model import Profile
+from placer.scheduler.cluster_state import ClusterState, PodSet
+from placer.scheduler.cycle_state import explain, explain_pools
 from placer.scheduler.framework import Barrier, CountTest
-from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.reasons import Cause, Reason
-from placer.scheduler.scheduler import MOST_PODS, Scheduler
+from placer.scheduler.scalable_pools import scalable_pools
+from placer.scheduler.scheduler import MOST_NODES, MOST_PODS, NodeSet, Scheduler
 from placer.simulation.controllers import GangController, Ledger, Stall, Trial
-from placer.simulation.quotas import Charge
+from placer.simulation.new_pods import Charge, Creator, not_modelled
 from placer.simulation.rollouts import Rollout
 
 
@@ -68,9 +71,7 @@ def _stalled(ledger: Ledger, stall: Stall, missing: int) -> list[Reason]:
     scheduler, pod_set = ledger.scheduler, stall.slot.pod_set
     if not stall.is_created and pod_set.refusal:
         return [pod_set.refusal]
-    if not stall.is_created and (
-        full := [each for each in ledger.quotas.charges(pod_set) if ledger.left(each.allowance) < each.amount]
-    ):
+    if not stall.is_created and (full := ledger.lacking(ledger.quotas.charges(pod_set))):
         return [_quota(ledger, each, Cause.QUOTA, missing) for each in full]
     found = unplaced(scheduler, pod_set, missing, scheduler.cache.index.get(stall.slot.node))
     return found or [Reason(Cause.OTHER, "its pods found no room in time")]
@@ -82,15 +83,11 @@ def unplaced(scheduler: Scheduler, pod_set: PodSet, missing: int, only: int | No
     if not found or only is not None or found[0].cause is Cause.VOLUME_UNBOUND:
         return found
     scaler = scheduler.scaler
-    full = scaler.at_their_bounds(scheduler.cycle(pod_set))
-    limits = [
-        Reason(
-            Cause.AUTOSCALER_LIMIT,
-            f"pool {pool.name} " + (f"is at its maxNodes, {pool.max_nodes}" if pool.is_full else "is at its limits"),
-            f"raise the {'maxNodes' if pool.is_full else 'limits'} of pool {pool.name}",
-        )
-        for pool in full
-    ]
+    limits = []
+    for pool in scaler.at_their_bounds(scheduler.cycle(pod_set)):
+        bound, amount = ("maxNodes", f", {pool.max_nodes}") if pool.is_full else ("limits", "")
+        message = f"pool {pool.name} is at its {bound}{amount}"
+        limits.append(Reason(Cause.AUTOSCALER_LIMIT, message, f"raise the {bound} of pool {pool.name}"))
     if limits or scheduler.cache.real or not scaler.pools or scaler.offers(pod_set.pod.needs):
         return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
     return explain_pools(pod_set, {name: pool.target(name) for name, pool in scaler.at_start.items()})
@@ -110,10 +107,8 @@ def _quota(ledger: Ledger, charge: Charge, cause: Cause, times: int) -> Reason:
 def _gang(controller: GangController) -> list[Reason]:
     gang, ledger, members = controller.gang, controller.ledger, controller.attempt()
     if members is None:
-        lacking = (
-            [each for each in way.charges if ledger.left(each.allowance) < each.amount] for way in gang.admissions
-        )
-        return [_quota(ledger, each, Cause.QUEUE, 1) for each in dict.fromkeys(own[0] for own in lacking)][:3]
+        lacking = dict.fromkeys(ledger.lacking(way.charges)[0] for way in gang.admissions)
+        return [_quota(ledger, each, Cause.QUEUE, 1) for each in lacking][:3]
     total = sum(each.rollout.replicas or 0 for each in members)
     fitting = total - sum(each.short for each in members)
     stuck = next(((each, stall) for each in members if (stall := each.stall())), None)
@@ -152,3 +147,26 @@ def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
 def pool_doubts(pool: str, doubts: list[Reason]) -> list[Reason]:
     """Return the reasons for which a pool's new nodes may not suit a pod."""
     return [Reason(each.cause, f"on pool {pool}, {each.message}", "describe the pool more fully") for each in doubts]
+
+
+class Explainer:
+    """Tries pods of a cluster against all of the scheduler's filters."""
+
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        cluster_state = ClusterState(cluster, profile)
+        node_set = NodeSet(nodes=cluster_state.nodes, pools=scalable_pools(profile, cluster))
+        self._creator = Creator(cluster_state)
+        self._scheduler = Scheduler(cluster_state, self._creator.claims, node_set, ())
+        self._pod_sets = {id(pod.data): pod.pod_set for pod in cluster_state.by_node.get("", ())}
+
+    def explain(self, pod: Object) -> list[Reason]:
+        """Return why one of the cluster's own pods waits, the deciding reason first.
+
+        The list is empty if the pod would fit some node now, or is not waiting for one. What is
+        not known comes first, as `other`.
+        """
+        if (pod_set := self._pod_sets.get(id(pod))) is None:
+            return []
+        unknown = [*not_modelled(pod_set.workload, pod_set.pod), *self._creator.doubts(pod_set)]
+        found = unplaced(self._scheduler, pod_set, sum(not each.node for each in pod_set.members))
+        return [replace(each, cause=Cause.OTHER) for each in unknown] + found

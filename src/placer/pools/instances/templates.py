@@ -73,9 +73,8 @@ class TemplateBuilder:
             yield from table.listed(self._cloud).values()
             yield from self._unlisted(self._supply.requirements or ())
         for name in self._names:
-            yield from (
-                (table.matching(name) or [InstanceType(name="")]) if table.is_glob(name) else [table.lookup(name)]
-            )
+            machines = table.matching(name) if table.is_glob(name) else [table.lookup(name)]
+            yield from machines or [InstanceType(name="")]
 
     def _unlisted(self, requirements: Iterable[Requirement]) -> Iterator[InstanceType]:
         for each in requirements:
@@ -110,9 +109,7 @@ class TemplateBuilder:
             capacity={resource: amount.least for resource, amount in amounts.items()},
             ceiling={resource: amount.most for resource, amount in amounts.items()},
             machine=machine,
-            untested=tuple(key for key in self._conditions if key not in own)
-            if machine.name not in self._names
-            else (),
+            untested=() if machine.name in self._names else tuple(key for key in self._conditions if key not in own),
         )
         if not machine.name:
             # A type that a pod can name has a shape of its own, listed or a newcomer.
@@ -126,11 +123,8 @@ class TemplateBuilder:
         if capacity:
             ceiling = {resource: most for resource, most in shape.ceiling.items() if resource not in capacity}
             shape = replace(shape, capacity={**shape.capacity, **capacity}, ceiling=ceiling)
-        if (
-            self._supply.limits
-            and not self._common.caveat
-            and (resource := beyond(whole_size(shape), self._supply.limits))
-        ):
+        is_limited = self._supply.limits and not self._common.caveat
+        if is_limited and (resource := beyond(whole_size(shape), self._supply.limits)):
             left = spell(max(0, self._supply.limits[resource]))
             text = f"the pool's limits leave {resource} {left}, too little for {shape.instance_type or 'a node'}"
             return replace(shape, caveat=Caveat(Fit.BLOCKED, text))

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 from placer.core.words import count
 from placer.kube.labels import HOSTNAME
 from placer.scheduler.cache import Count
+from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.framework import Barrier, CountTest, NodeTest, Plugin
-from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import CycleState, NearestNode
 
 
 class InterPodAffinity(Plugin):
@@ -29,9 +28,9 @@ class InterPodAffinity(Plugin):
 def _anti_affinity(cycle: CycleState) -> Iterator[Barrier]:
     cache, pod_set, cluster_state = cycle.cache, cycle.pod_set, cycle.cache.cluster_state
     by_key: dict[str, list[PodSet]] = {}
-    for term in pod_set.anti_affinity:
+    for term in pod_set.pod.anti_affinity:
         by_key.setdefault(term.topology_key, []).extend(cache.selected_by(term, pod_set.owner.namespace))
-    newcomers = ((term, [each]) for each in cache.newcomers for term in each.anti_affinity)
+    newcomers = ((term, [each]) for each in cache.newcomers for term in each.pod.anti_affinity)
     for term, holders in (*cluster_state.repellers(pod_set.owner.namespace), *newcomers):
         if cluster_state.is_about(term, holders[0].owner.namespace, pod_set):
             by_key.setdefault(term.topology_key, []).extend(holders)
@@ -53,18 +52,11 @@ def _affinity(cycle: CycleState) -> list[Attraction]:
 
 class _Repulsion(Barrier):
     def explain(self, nearest: NearestNode) -> Reason:
-        key = self.key
-        message = (
-            f"anti-affinity keeps it from {nearest.domain(key)}, which has {nearest.holder(self.pods)}{nearest.others}"
-        )
-        more = (
-            count(nearest.missing, "node")
-            if key == HOSTNAME
-            else f"nodes with {count(nearest.missing, 'more value')} of {key}"
-        )
-        return Reason(
-            Cause.POD_ANTI_AFFINITY, message, f"make the anti-affinity preferred and not required, or add {more}"
-        )
+        key, holder, missing = self.key, nearest.holder(self.pods), nearest.missing
+        message = f"anti-affinity keeps it from {nearest.domain(key)}, which has {holder}{nearest.others}"
+        more = count(missing, "node") if key == HOSTNAME else f"nodes with {count(missing, 'more value')} of {key}"
+        fix = f"make the anti-affinity preferred and not required, or add {more}"
+        return Reason(Cause.POD_ANTI_AFFINITY, message, fix)
 
 
 class Attraction(CountTest):
@@ -91,15 +83,11 @@ class Attraction(CountTest):
 
     def explain(self, nearest: NearestNode) -> Reason:
         pods, key, terms = self.pods, self.key, nearest.cycle.pod_set.pod.affinity
-        wanted = (
-            " and ".join(dict.fromkeys(str(each) for term in terms for each in term.selector or ())) or "its selector"
-        )
+        requirements = dict.fromkeys(str(each) for term in terms for each in term.selector or ())
+        wanted = " and ".join(requirements) or "its selector"
         if pods.domains[nearest.node] is None:
-            return Reason(
-                Cause.POD_AFFINITY,
-                f"its pod affinity needs the label {key}, which {nearest.name} lacks{nearest.others}",
-                "correct the topologyKey",
-            )
+            message = f"its pod affinity needs the label {key}, which {nearest.name} lacks{nearest.others}"
+            return Reason(Cause.POD_AFFINITY, message, "correct the topologyKey")
         if not pods.pods:
             fix = "deploy that pod too, name its namespace in the term, or make the affinity preferred"
             return Reason(Cause.POD_AFFINITY, f"its pod affinity needs a pod with {wanted}, and none runs", fix)

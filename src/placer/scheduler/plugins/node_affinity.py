@@ -14,11 +14,7 @@ from placer.core.words import meant
 from placer.kube.affinity import NODE_NAME, REQUIRED, TERMS, Requirement, Term, by_key, is_satisfiable, passing
 from placer.kube.labels import OS_KEYS, PLATFORM_KEYS
 from placer.kube.nodes import Node
-from placer.kube.pod_info import (
-    Constraints,
-    NodeRequirements,
-    own_tolerations,
-)
+from placer.kube.pod_info import Constraints, NodeRequirements, own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING
 
 from placer.kube.affinity import NODE_NAME
 from placer.kube.nodes import Node
-from placer.kube.pod_info import (
-    NodeRequirements,
-)
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pools.targets import NodeGroup, NodeTemplate, Target
 from placer.scheduler.framework import NodePlugin
 from placer.scheduler.reasons import Cause, Cost, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import NearestNode
     from placer.scheduler.fixes import Steps
 
 FIELD = "nodeName"

@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING
 from placer.core.words import count
 from placer.kube import quantities
 from placer.kube.paths import get
-from placer.kube.pod_info import (
-    NodeRequirements,
-)
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import as_scheduled, spell
 from placer.kube.requests import SIDES, amounts, requests
 from placer.kube.taints import Fit
@@ -22,8 +20,7 @@ from placer.scheduler.reasons import Cause, Cost, Reason
 
 if TYPE_CHECKING:
     from placer.scheduler.cache import SchedulerCache
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import CycleState, NearestNode
     from placer.scheduler.fixes import Steps
 
 _FIELD, _PODS = "resources", "pods"
@@ -124,12 +121,8 @@ def _shortage(name: str, amount: int, nodes: NodeTemplate | NodeGroup, *, is_one
             return f"capacity for {name} is not declared, and placer does not know the type {machine.name}"
         return f"capacity for {name} is not declared"
     asks = f"it requests {name} {spell(amount)}"
-    if (
-        isinstance(nodes, NodeTemplate)
-        and name in nodes.presumed_lacking
-        and name not in nodes.capacity
-        and not machine
-    ):
+    is_presumed = isinstance(nodes, NodeTemplate) and name in nodes.presumed_lacking
+    if is_presumed and name not in nodes.capacity and not machine:
         presumed = "placer takes the pool to have none, as only other pools declare it"
         return f"{asks}, and {presumed} (if it has some, add it to the pool's `capacity`)"
     node = machine.name if machine and machine.name else "a node"
@@ -186,9 +179,8 @@ class _Resource(ResourceTest):
             return Reason(Cause.TOO_MANY_PODS, message, _MORE_PODS)
         asks = f"it requests {name} {spell(self.amount)}"
         if not has:
-            return Reason(
-                Cause.RESOURCE_NOT_OFFERED, f"{asks}, and none of its nodes offers any", _use_other_nodes(name)
-            )
+            message = f"{asks}, and none of its nodes offers any"
+            return Reason(Cause.RESOURCE_NOT_OFFERED, message, _use_other_nodes(name))
         free = _rounded(name, max(0, self.free[nearest.node]))
         where = nearest.name if nearest.nodes == 1 else f"the best of {nearest.nodes:,} nodes, {nearest.name},"
         message = f"{asks}, and {where} has {spell(free)} free of {spell(_rounded(name, has))}"
@@ -247,11 +239,8 @@ def _step(resource: str) -> int:
     """Return the unit in which people write a resource."""
     if resource == "cpu":
         return quantities.MILLI
-    return (
-        _MEBIBYTE
-        if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-        else quantities.UNIT
-    )
+    is_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    return _MEBIBYTE if is_bytes else quantities.UNIT
 
 
 def _rounded(resource: str, amount: int) -> int:

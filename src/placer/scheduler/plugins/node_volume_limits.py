@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from placer.core.words import count
 from placer.scheduler.claims import Claim
+from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.framework import NodeTest, Plugin
-from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import CycleState, NearestNode
 
 
 class NodeVolumeLimits(Plugin):
@@ -43,7 +42,7 @@ class _Attachments(NodeTest):
             return most
         attached: Counter[Claim] = Counter()
         for other, number in self._cache.pods[node].items():
-            for claim in self._claims.of(other) if other.claims or other.claim_templates else ():
+            for claim in self._claims.of(other) if other.pod.claims or other.pod.claim_templates else ():
                 if claim.driver == self._driver:
                     attached[claim] = number if claim.is_per_pod else 1
         each = sum(claim.is_per_pod for claim in self._own)
@@ -57,7 +56,7 @@ class _Attachments(NodeTest):
         return True
 
     def is_rival(self, other: PodSet) -> bool:
-        return bool(other.claims or other.claim_templates)
+        return bool(other.pod.claims or other.pod.claim_templates)
 
     def explain(self, nearest: NearestNode) -> Reason:
         limit = count(self._limits[nearest.name], "volume")

@@ -7,29 +7,21 @@ from typing import TYPE_CHECKING
 
 from placer.core.words import count
 from placer.kube.nodes import Node
-from placer.kube.pod_info import (
-    PodTerm,
-    Spread,
-    selects,
-)
+from placer.kube.pod_info import PodTerm, Spread, selects
 from placer.scheduler.cache import Count, Topology
 from placer.scheduler.framework import CountTest, Plugin
 from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import CycleState, NearestNode
 
 
 class PodTopologySpread(Plugin):
     """Counts the pods of each constraint that says `DoNotSchedule`."""
 
     def prefilter(self, cycle: CycleState) -> list[Skew]:
-        return (
-            []
-            if cycle.skips_scheduler
-            else skews(cycle, [each for each in cycle.pod_set.pod.spread if each.is_required])
-        )
+        required = [each for each in cycle.pod_set.pod.spread if each.is_required]
+        return [] if cycle.skips_scheduler else skews(cycle, required)
 
 
 def skews(cycle: CycleState, constraints: list[Spread]) -> list[Skew]:
@@ -40,7 +32,7 @@ def skews(cycle: CycleState, constraints: list[Spread]) -> list[Skew]:
         # The scheduler counts no pod for an empty selector, though the pod itself matches it.
         term = PodTerm(each.topology_key, each.selector or None)
         pods = cache.count(_topology(cycle, each, keys), cache.selected_by(term, pod_set.owner.namespace))
-        found.append(Skew(pods, each, cache.nodes, int(selects(each.selector, pod_set.labels))))
+        found.append(Skew(pods, each, cache.nodes, int(selects(each.selector, pod_set.pod.labels))))
     return found
 
 

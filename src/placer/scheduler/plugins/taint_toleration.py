@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 from placer.kube import quantities
 from placer.kube.labels import ARCH, GKE_POOL
 from placer.kube.nodes import Node
-from placer.kube.pod_info import (
-    NodeRequirements,
-)
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.pod_spec_paths import TOLERATIONS
 from placer.kube.taints import CORDON, NO_EXECUTE, NO_SCHEDULE, Fit, Taint, tolerated
 from placer.pools.targets import NodeGroup, NodeTemplate, Target
@@ -18,7 +16,7 @@ from placer.scheduler.framework import NodePlugin
 from placer.scheduler.reasons import Cause, Cost, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import NearestNode
     from placer.scheduler.fixes import Steps
 
 

@@ -11,13 +11,12 @@ from placer.kube.labels import ZONE
 from placer.kube.nodes import Node
 from placer.scheduler.cache import SchedulerCache
 from placer.scheduler.claims import Claim, Claims, Volume
+from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.framework import NodeTest, Plugin
-from placer.scheduler.pod_sets import PodSet
 from placer.scheduler.reasons import Cause, Cost, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import CycleState, NearestNode
 
 
 class VolumeBinding(Plugin):
@@ -110,7 +109,7 @@ class _Binding(NodeTest):
         return self._cause is Cause.VOLUME_UNBOUND or ZONE in self._nodes[new_node].labels
 
     def is_rival(self, other: PodSet) -> bool:
-        return bool(other.claims or other.claim_templates)
+        return bool(other.pod.claims or other.pod.claim_templates)
 
     def sketch(self, node: int) -> Reason:
         cause = self._cause
@@ -119,15 +118,11 @@ class _Binding(NodeTest):
     def explain(self, nearest: NearestNode) -> Reason:
         cause, claim, where = self._cause, self._claim, f"{nearest.name}{nearest.others}"
         if volume := self._storage.volume(claim):
-            what = (
-                f"volume {volume.name} of claim {claim.name}"
-                if volume.name
-                else f"the new volume of claim {claim.name}"
-            )
+            what = f"volume {volume.name}" if volume.name else "the new volume"
             fix = f"let it run on a node with {volume}, and see that one has room"
             if claim.is_immediate and not claim.volume:
                 fix = f"set volumeBindingMode: WaitForFirstConsumer in StorageClass {claim.storage_class}"
-            message = f"{what} needs {volume}, which {nearest.name} does not have{nearest.others}"
+            message = f"{what} of claim {claim.name} needs {volume}, which {nearest.name} does not have{nearest.others}"
             return Reason(cause, message, fix)
         if claim.supply:
             message = f"class {claim.storage_class} makes volumes only for {claim.supply}, not on {where}"

@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from placer.kube.pod_info import (
-    clash,
-)
+from placer.kube.pod_info import clash
 from placer.scheduler.cache import EACH_NODE, WHOLE_CLUSTER
 from placer.scheduler.framework import Barrier, NodeTest, Plugin
 from placer.scheduler.reasons import Cause, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.cycle_state import CycleState
-    from placer.scheduler.explanations import NearestNode
+    from placer.scheduler.cycle_state import CycleState, NearestNode
 
 _ONE_POD_ONLY = "ReadWriteOncePod"
 
@@ -27,11 +24,11 @@ class VolumeRestrictions(Plugin):
         for claim in cycle.claims:
             if _ONE_POD_ONLY in claim.modes and not claim.is_per_pod:
                 others = (*cache.cluster_state.in_namespace(namespace), *cache.newcomers)
-                users = [each for each in others if claim.name in each.claims and each.owner.namespace == namespace]
+                users = [each for each in others if claim.name in each.pod.claims and each.owner.namespace == namespace]
                 yield _Users(cycle, WHOLE_CLUSTER, users)
-        if pod_set.disks and not cycle.skips_scheduler:
+        if pod_set.pod.disks and not cycle.skips_scheduler:
             others = (*cache.cluster_state.existing_pods, *cache.newcomers)
-            yield _Users(cycle, EACH_NODE, [each for each in others if clash(pod_set.disks, each.disks)])
+            yield _Users(cycle, EACH_NODE, [each for each in others if clash(pod_set.pod.disks, each.pod.disks)])
 
 
 class _Users(Barrier):

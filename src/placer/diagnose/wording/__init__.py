@@ -1,1 +1,0 @@
-"""How each program words each cause, across its releases."""
