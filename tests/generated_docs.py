@@ -14,10 +14,19 @@ KINDS_MARKER = "<!-- `make docs` writes the rest of this page from src/placer/ku
 MARKS = {Role.HELPER: "helper", Role.SHARED: "shared", FieldScope.DEFAULTS: "defaults", FieldScope.OVERRIDE: "override"}
 
 
+def listed_kinds():
+    """Yield Kubernetes' own kinds, and then each group's in the order of `FILES`."""
+    yield from kinds.listing("kubernetes").items()
+    for group, file in kinds.FILES.items():
+        for key, sites in kinds.listing(file).items():
+            # Only OpenShift has kinds in the core group.
+            if f".{key.partition('/')[0] or 'openshift.io'}".endswith(f".{group}"):
+                yield key, sites
+
+
 def kinds_page():
     rows, unsafe, hazards = [], {}, {}
-    files = ["kubernetes", *sorted(set(kinds.FILES.values()))]
-    for key, own in (entry for file in files for entry in kinds.listing(file).items()):
+    for key, own in listed_kinds():
         group, names = key.split("/")
         cells = []
         for site in own:

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from placer.kube import quantities
-from placer.kube.accelerators import accelerators, is_accelerator, is_claim
-from placer.kube.requests import requests
+from placer.kube.requests import accelerators, is_accelerator, is_claim, requests
 from tests.support.helpers import ML, container, custom, load, load_all, pod, write
 from tests.support.operators import enter_case, found
 

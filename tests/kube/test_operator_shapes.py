@@ -9,8 +9,8 @@ from msgspec.structs import replace
 import placer
 from placer.core.errors import PlacerError
 from placer.kube import gangs
-from placer.kube.accelerators import accelerators
 from placer.kube.pod_info import PodInfo
+from placer.kube.requests import accelerators
 from tests.support.helpers import container, custom, profile
 from tests.support.operators import EXAMPLES, found
 

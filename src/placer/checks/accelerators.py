@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
-from placer.kube.accelerators import accelerators, is_accelerator
 from placer.kube.affinity import Requirement
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
 from placer.kube.pod_info import own_tolerations
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS, FieldScope
+from placer.kube.requests import accelerators, is_accelerator
 from placer.kube.taints import Fit
 from placer.plan import warnings
 from placer.plan.draft import Draft, PodDraft, Unsupported, edits_of
@@ -24,10 +24,9 @@ from placer.profile.choice import Choice
 from placer.profile.model import REPLACE, REQUIRE, Pool
 from placer.scheduler.reasons import FilterResult
 
-# A pod that asks for an accelerator, and is tied to a pool that is not known to have it.
 
-
-def check_needs_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("needs-accelerator", Severity.WARNING, "It asks for an accelerator that its pool is not known to have.")
+def needs_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Judge the pools that `apply` would tie it to, or else those that it selects now."""
     workload, placement = subject.workload, subject.placement
     if workload.layer is not FieldScope.POD or not accelerators(workload):
@@ -70,10 +69,10 @@ def _moves(subject: CheckedWorkload, context: CheckContext) -> Iterator[Fix]:
             yield Fix(f"move it to {pool.name}: {steps}", tuple(edits_of(pod.draft.changes)))
 
 
-# A pod that asks for no accelerator, and can take room on nodes that have them.
-
-
-def check_wastes_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check(
+    "wastes-accelerator", Severity.NOTE, "It asks for no accelerator, but can land on nodes that have them."
+)
+def wastes_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Name the first such pool, if the pod can run on nodes without accelerators too."""
     workload = subject.workload
     if workload.is_daemon or workload.layer is not FieldScope.POD or subject.needs.node_name:
@@ -115,19 +114,3 @@ def _fixes(subject: CheckedWorkload, costly: Sequence[Target], context: CheckCon
         values = {value for target in costly for value in target.values(key) or (None,)}
         if (is_distinctive(key) or key in POOL_NAME_KEYS) and None not in values:
             yield Repair(subject.workload).require((Requirement(key, "NotIn", tuple(sorted(map(str, values)))),)).fix()
-
-
-NEEDS_ACCELERATOR = Check(
-    id="needs-accelerator",
-    severity=Severity.WARNING,
-    summary="It asks for an accelerator that its pool is not known to have.",
-    on_workload=check_needs_accelerator,
-)
-
-
-WASTES_ACCELERATOR = Check(
-    id="wastes-accelerator",
-    severity=Severity.NOTE,
-    summary="It asks for no accelerator, but can land on nodes that have them.",
-    on_workload=check_wastes_accelerator,
-)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from placer.checks import accelerators, fields, labels, overlays, placement, schedulability, unchecked
 from placer.checks.fixes import Fix
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
-from placer.checks.schedulability import DAEMONSET_GAP, DAEMONSET_ON_FARGATE
 from placer.core.edits import applied
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
@@ -20,32 +19,26 @@ CHECKS = (
     schedulability.UNSCHEDULABLE,
     schedulability.CANNOT_ALL_RUN,
     fields.INVALID_FIELD,
-    fields.MISPLACED_FIELD,
-    schedulability.ARCH_MISMATCH,
+    fields.misplaced_field,
+    schedulability.arch_mismatch,
     placement.POOL_DRIFT,
     overlays.OVERLAY_OVERRIDES,
-    placement.NOT_PLACED,
-    accelerators.NEEDS_ACCELERATOR,
-    placement.RETIRED_POOL,
-    placement.NOT_PINNED,
-    labels.UNKNOWN_LABEL,
-    DAEMONSET_GAP,
-    DAEMONSET_ON_FARGATE,
-    labels.NEAR_MISS,
+    placement.not_placed,
+    accelerators.needs_accelerator,
+    placement.retired_pool,
+    placement.not_pinned,
+    labels.unknown_label,
+    schedulability.daemonset_gap,
+    schedulability.daemonset_on_fargate,
+    labels.near_miss,
     fields.DUPLICATE_KEY,
     unchecked.UNKNOWN_KIND,
     unchecked.NEEDS_RENDERING,
-    accelerators.WASTES_ACCELERATOR,
+    accelerators.wastes_accelerator,
     unchecked.CHART_MISSING_CHECK,
 )
 """In the order in which their findings are reported."""
 _MOST_TRIED = 12
-
-
-# Every check.
-
-
-# Try a fix before it is offered.
 
 
 def working_fix(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.findings import Severity
 from placer.core.locations import Route, dotted
 from placer.core.words import nearest
@@ -55,9 +55,6 @@ _FREE_FORM = (
 _CLOSE = 0.82
 
 
-# Fields that the API server refuses.
-
-
 def check_invalid_field(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each fault, and what the objects beside the workload refuse."""
     workload = subject.workload
@@ -95,9 +92,6 @@ def _fixes(workload: Workload, fault: Fault) -> Iterator[Fix]:
         yield repair.fix(words=fault.fix)
 
 
-# Scheduling fields at the wrong level or misspelt, which the API server drops or refuses.
-
-
 class _Stray(NamedTuple):
     """An entry that is out of place, and where it belongs, if that is clear."""
 
@@ -107,7 +101,8 @@ class _Stray(NamedTuple):
     home: Route | None = None
 
 
-def check_misplaced_field(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
+@workload_check("misplaced-field", Severity.ERROR, "A scheduling field is misspelt or at the wrong level.")
+def misplaced_field(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
     """Look in the pod spec, inside its scheduling fields, and at the levels around it."""
     workload = subject.workload
     for route, message, words, home in () if workload.obstacle else _everywhere(workload):
@@ -127,10 +122,8 @@ def _everywhere(workload: Workload) -> Iterator[_Stray]:
 
 
 def _is_pod_spec(workload: Workload) -> bool:
-    return (workload.identity.group, workload.identity.kind) in kinds.BUILT_IN or workload.route[-2:] == (
-        "template",
-        "spec",
-    )
+    is_built_in = (workload.identity.group, workload.identity.kind) in kinds.BUILT_IN
+    return is_built_in or workload.route[-2:] == ("template", "spec")
 
 
 def _in_spec(workload: Workload) -> Iterator[_Stray]:
@@ -140,19 +133,12 @@ def _in_spec(workload: Workload) -> Iterator[_Stray]:
             continue
         route = (*workload.route, key)
         if "/" in key or (key not in _POD_KEYS and isinstance(value, str) and _follows_empty_selector(spec, key)):
-            yield _Stray(
-                route,
-                f"{key} is a label, but stands beside nodeSelector",
-                f"indent it under {place}.nodeSelector",
-                (*workload.route, SELECTOR, key),
-            )
+            message = f"{key} is a label, but stands beside nodeSelector"
+            yield _Stray(route, message, f"indent it under {place}.nodeSelector", (*workload.route, SELECTOR, key))
         elif key not in _POD_KEYS and (right := nearest(key, _LEVELS, _CLOSE)):
-            fix = (
-                f"move it to {dotted((*workload.route, *_LEVELS[right], right))}"
-                if _LEVELS[right]
-                else f"rename it to {right}"
-            )
-            yield _Stray(route, f"{key} is not a field of a pod spec", fix, (*workload.route, *_LEVELS[right], right))
+            home = (*workload.route, *_LEVELS[right], right)
+            fix = f"move it to {dotted(home)}" if _LEVELS[right] else f"rename it to {right}"
+            yield _Stray(route, f"{key} is not a field of a pod spec", fix, home)
         elif key in _RESOURCES:
             yield _Stray(route, f"{key} is not a field of a pod spec", "move it under a container's `resources`")
 
@@ -235,9 +221,6 @@ _POD_KEYS = frozenset(
 )
 
 
-# A key that a map gives twice.
-
-
 def check_duplicate_key(document: Document, _: CheckContext | None = None) -> Iterator[Problem]:
     """Point at the copy that counts."""
     for key, first, last in document.duplicates:
@@ -252,14 +235,6 @@ INVALID_FIELD = Check(
     summary="The API server refuses a selector, toleration, affinity or resource.",
     on_workload=check_invalid_field,
     on_object=check_invalid_field_object,
-)
-
-
-MISPLACED_FIELD = Check(
-    id="misplaced-field",
-    severity=Severity.ERROR,
-    summary="A scheduling field is misspelt or at the wrong level.",
-    on_workload=check_misplaced_field,
 )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from placer.core.findings import Severity
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadObject
-from placer.kube.admission import Admission, Admitted
+from placer.kube.admission import Admission
 from placer.kube.pod_info import NodeRequirements, PodInfo
 from placer.kube.pod_spec_paths import TOLERATIONS
 from placer.kube.quantities import is_extended
@@ -30,20 +31,15 @@ from placer.scheduler.platforms import ImageFacts
 from placer.scheduler.reasons import Cause, FilterResult, FilterResults, Reason
 from placer.yamltext.tree import Document
 
+if TYPE_CHECKING:
+    from placer.simulation.empty_cluster import EmptyCluster
+
 _FROM_OPERATOR = Reason(Cause.OTHER, "its operator or runtime supplies part of the pod", fit=Fit.UNKNOWN)
 _FROM_PARAMETER = Reason(Cause.OTHER, "a parameter decides where it runs", fit=Fit.UNKNOWN)
 
 
-# Judge a workload, allowing for what its manifest does not show.
-
-
-def possible_needs(admitted: Admitted) -> tuple[NodeRequirements, ...]:
-    """Return what the scheduler may be asked for: one set of needs for each flavor of a queue."""
-    return tuple(each.needs for each in admitted.flavors) or (admitted.needs,)
-
-
 class FilterCache:
-    """Judges each distinct pod once."""
+    """Judges each distinct pod once, allowing for what its manifest does not show."""
 
     def __init__(self, targets: Mapping[str, Target], admission: Admission) -> None:
         self._targets = targets
@@ -57,7 +53,7 @@ class FilterCache:
         if workload.obstacle:
             return FilterResults(dict.fromkeys(self._targets, FilterResult((_FROM_OPERATOR,))))
         admitted = self._admission.admit(workload)
-        verdicts = self._best(possible_needs(admitted))
+        verdicts = self._best(admitted.possible_needs)
         doubts = [Reason(Cause.OTHER, text, fit=Fit.UNKNOWN) for text in admitted.doubts]
         may_gain_tolerations = bool(doubts)
         if workload.is_partial:
@@ -88,13 +84,7 @@ class CheckContext:
     """All that a check can see beside its own subject."""
 
     def __init__(
-        self,
-        *,
-        inventory: Inventory,
-        profile: Profile,
-        targets: Sequence[Target],
-        cluster: Cluster,
-        facts: ImageFacts,
+        self, *, inventory: Inventory, profile: Profile, targets: Sequence[Target], cluster: Cluster, facts: ImageFacts
     ) -> None:
         self.inventory = inventory
         self.profile = profile
@@ -123,6 +113,13 @@ class CheckContext:
     def with_accelerators(self) -> list[str]:
         """The names of the targets whose capacity or taints show an accelerator."""
         return [name for name, target in self.targets.items() if offered(target)]
+
+    @cached_property
+    def empty_cluster(self) -> EmptyCluster:
+        """The cluster with no pods on it. The simulation is slow to import, and most runs never need it."""
+        from placer.simulation.empty_cluster import EmptyCluster
+
+        return EmptyCluster(self.groups, self.profile, self.inventory, self.inventory.namespace)
 
     @cached_property
     def taints(self) -> list[Taint]:
@@ -172,6 +169,7 @@ class Problem(Struct, frozen=True, eq=False):
 
 
 Problems = Iterable[Problem]
+WorkloadCheck = Callable[[CheckedWorkload, CheckContext], Problems]
 
 
 def _nothing(*_: object) -> Problems:
@@ -184,10 +182,15 @@ class Check(Struct, frozen=True, kw_only=True, eq=False):
     id: str
     severity: Severity
     summary: str
-    on_workload: Callable[[CheckedWorkload, CheckContext], Problems] = _nothing
+    on_workload: WorkloadCheck = _nothing
     on_object: Callable[[WorkloadObject, CheckContext], Problems] = _nothing
     on_document: Callable[[Document, CheckContext], Problems] = _nothing
     on_run: Callable[[CheckContext], Problems] = _nothing
+
+
+def workload_check(id: str, severity: Severity, summary: str) -> Callable[[WorkloadCheck], Check]:
+    """Make a function into a check that looks only at workloads."""
+    return lambda function: Check(id=id, severity=severity, summary=summary, on_workload=function)
 
 
 def with_unknowns(subject: CheckedWorkload, context: CheckContext) -> CheckedWorkload:
@@ -201,13 +204,8 @@ def with_unknowns(subject: CheckedWorkload, context: CheckContext) -> CheckedWor
     reasons = [Reason(Cause.OTHER, each.message, fit=Fit.UNKNOWN) for each in unknowns]
     if not reasons:
         return subject
-    return replace(
-        subject,
-        verdicts=FilterResults({name: _doubted(each, reasons, False) for name, each in subject.verdicts.items()}),
-    )
-
-
-# Tell a verdict that lacks only a pool's size from one that is in real doubt.
+    verdicts = {name: _doubted(each, reasons, False) for name, each in subject.verdicts.items()}
+    return replace(subject, verdicts=FilterResults(verdicts))
 
 
 def doubts(subject: CheckedWorkload, context: CheckContext) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from placer.checks.fixes import Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.findings import Severity
 from placer.core.locations import Route
 from placer.core.words import meant
@@ -25,10 +25,8 @@ _ALWAYS_REAL = {
 }
 
 
-# A selector on a custom label that no pool declares.
-
-
-def check_unknown_label(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("unknown-label", Severity.WARNING, "It selects on a custom label that no pool declares.")
+def unknown_label(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each such label once. A likely typo is left to `near-miss`."""
     seen = set()
     for route, each in label_requirements(subject.workload) if subject.verdicts else ():
@@ -47,10 +45,8 @@ def check_unknown_label(subject: CheckedWorkload, context: CheckContext) -> Iter
                 yield Problem(route, f"it selects on {key}, which no node has", words, fixes=[fix_by_removal])
 
 
-# A toleration or label that differs from a real one by case or a typo.
-
-
-def check_near_miss(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("near-miss", Severity.WARNING, "A toleration or label differs from a real one by case or a typo.")
+def near_miss(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Compare keys first, and values only under a real key."""
     yield from _labels(subject, context)
     yield from _tolerations(subject, context)
@@ -89,29 +85,11 @@ def _tolerations(subject: CheckedWorkload, context: CheckContext) -> Iterator[Pr
         if right := meant(toleration.key, {taint.key for taint in context.taints}):
             part, message = "key", f"it tolerates {toleration.key}, but the taint is {right}"
         elif toleration.operator == "Equal" and (right := meant(toleration.value, filter(None, values))):
-            part, message = (
-                "value",
-                f"it tolerates {toleration.key}={toleration.value}, but the taint's value is {right}",
-            )
+            part = "value"
+            message = f"it tolerates {toleration.key}={toleration.value}, but the taint's value is {right}"
         else:
             continue
         route = (*subject.route_to(TOLERATIONS), index, part)
         yield _problem(
             route, message, Repair(subject.workload).put(route, right), f"change the {part} to {inline(right)}"
         )
-
-
-UNKNOWN_LABEL = Check(
-    id="unknown-label",
-    severity=Severity.WARNING,
-    summary="It selects on a custom label that no pool declares.",
-    on_workload=check_unknown_label,
-)
-
-
-NEAR_MISS = Check(
-    id="near-miss",
-    severity=Severity.WARNING,
-    summary="A toleration or label differs from a real one by case or a typo.",
-    on_workload=check_near_miss,
-)

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from placer.checks.framework import Check
 from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, Route, dotted
-from placer.kube.affinity import PREFERRED, Term, read_term, read_terms
+from placer.kube.affinity import Term, read_preferences, read_terms
 from placer.kube.objects import identify
-from placer.kube.paths import as_list, get
 from placer.kube.pod_info import own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.workloads import Workload, workloads
@@ -24,9 +23,6 @@ OVERLAY_OVERRIDES = Check(
     id=ID, severity=Severity.ERROR, summary="An overlay's patch replaces the placement in its base."
 )
 """It compares several builds of one object, so `sources/kustomize/overlay_checks.py` runs it."""
-
-
-# An overlay's patch that takes away the placement of its base.
 
 
 def lacks(placement: Placement) -> list[str]:
@@ -81,23 +77,18 @@ def unseen(where: Location, why: str, advice: str) -> Finding:
     """Describe a source of objects that only a real build can read."""
     message = f"{why}, so any workloads in it are not checked"
     return Finding(
-        id="needs-rendering",
-        severity=Severity.WARNING,
-        fails_strict=True,
-        where=where,
-        message=message,
-        fix=advice,
+        id="needs-rendering", severity=Severity.WARNING, fails_strict=True, where=where, message=message, fix=advice
     )
-
-
-# A patch that placer wrote, and that hides what its base has gained since. kustomize replaces a list of tolerations or
-# of affinity terms whole, so such a patch repeats the base's items.
 
 
 def check_stale_patch(
     before: dict[str, Any], after: dict[str, Any], profile: Profile, *, where: Location, overlay: str
 ) -> Iterator[Finding]:
-    """Compare an object before and after the patch. What concerns a pool does not count, as placer may remove that."""
+    """Compare an object before and after the patch. What concerns a pool does not count, as placer may remove that.
+
+    kustomize replaces a list of tolerations or of affinity terms whole, so a patch that placer wrote repeats the
+    base's items, and hides what the base has gained since.
+    """
     identity = identify(after)
     sites = profile.sites_of(identity)
     patched = {each.route: each for each in workloads(after, identity, sites)}
@@ -138,5 +129,4 @@ def _requirements(old: Workload, new: Workload, profile: Profile) -> Iterator[st
 
 def _terms(workload: Workload) -> list[Term]:
     affinity = workload.field(AFFINITY)
-    preferred = [read_term(get(each, ("preference",))) for each in as_list(get(affinity, PREFERRED))]
-    return [*(read_terms(affinity) or ()), *preferred]
+    return [*(read_terms(affinity) or ()), *read_preferences(affinity)]

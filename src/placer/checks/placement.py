@@ -8,23 +8,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
 from placer.core.words import count
 from placer.kube import labels
-from placer.kube.accelerators import accelerators
 from placer.kube.affinity import equalities
 from placer.kube.labels import POOL_NAME_KEYS, is_distinctive
 from placer.kube.pod_info import own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS, Role
 from placer.kube.policies import queue_name
+from placer.kube.requests import accelerators
 from placer.kube.taints import Fit, Taint, tolerated
 from placer.kube.validation import has_parameters
 from placer.plan.draft import edits_of
 from placer.plan.move import Mover
 from placer.plan.planner import Status
-from placer.plan.usage import serves, usage
+from placer.plan.usage import usage
 from placer.pools.targets import Target
 from placer.profile.choice import HARDWARE_PROFILE, Options
 from placer.profile.model import REQUIRE, Pool
@@ -35,10 +35,8 @@ from placer.yamltext.render import inline
 _RUN_APPLY = "run `placer apply -i` on this file"
 
 
-# A workload that `apply` would still change, or could not place rightly.
-
-
-def check_not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
+@workload_check("not-placed", Severity.WARNING, "A rule gives it a pool, and `apply` would still change it.")
+def not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
     """Say what `apply` would do, or why it would refuse."""
     placement, route = subject.placement, subject.workload.route
     if placement is None or not placement.choice.pools:
@@ -74,15 +72,13 @@ def _unwritten_hardware_profile(subject: CheckedWorkload) -> Iterator[Problem]:
         yield Problem(("metadata", "annotations", key), message, fix)
 
 
-# A pod that may use a dedicated pool but is not kept to it.
-
-
 def _is_open(verdict: FilterResult) -> bool:
     # Undeclared capacity is no reason to think that a pod stays away, unless it needs a device.
     return all(each.fit is Fit.UNKNOWN and each.is_about_size and "/" not in each.key for each in verdict.reasons)
 
 
-def check_not_pinned(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("not-pinned", Severity.WARNING, "It tolerates a dedicated pool's taint but can land elsewhere.")
+def not_pinned(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report the first pool whose own taint the pod names, if it can run elsewhere too."""
     workload, placement = subject.workload, subject.placement
     if workload.is_daemon or subject.needs.node_name:
@@ -123,10 +119,8 @@ def _telling_label(pool: Target, others: list[Target]) -> dict[str, str]:
     return {}
 
 
-# A workload that still uses a retired pool.
-
-
-def check_retired_pool(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("retired-pool", Severity.WARNING, "It still selects, prefers or tolerates a retired pool.")
+def retired_pool(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Say how it uses each such pool."""
     for pool in context.profile.pools.values() if subject.verdicts else ():
         if not pool.is_retired:
@@ -134,18 +128,13 @@ def check_retired_pool(subject: CheckedWorkload, context: CheckContext) -> Itera
         used = usage(subject.workload, pool, context.profile)
         is_selected = used.selects or used.is_confined
         # A toleration that a pool in use needs as well is no trace of this one.
-        if is_selected or used.prefers or (used.tolerates and _has_own_toleration(subject, pool, used.others)):
+        if is_selected or used.prefers or used.has_own_toleration:
             reason = f": {pool.retired}" if pool.retired else ""
             message = f"it still {' and '.join(used.verbs)} pool {pool.name}, which is retired{reason}"
             field = SELECTOR if is_selected else AFFINITY if used.prefers else TOLERATIONS
             name = shlex.quote(pool.name)
             advice = f"run `placer move {name} POOL -i` or `placer remove {name} -i` on this file"
             yield Problem(subject.route_to(field), message, advice, fixes=_fixes(subject, pool, context))
-
-
-def _has_own_toleration(subject: CheckedWorkload, pool: Pool, others: tuple[Pool, ...]) -> bool:
-    own = own_tolerations(subject.workload)
-    return any(serves(each, pool) and not any(serves(each, other) for other in others) for each in own)
 
 
 def _fixes(subject: CheckedWorkload, pool: Pool, context: CheckContext) -> Iterator[Fix]:
@@ -157,9 +146,6 @@ def _fixes(subject: CheckedWorkload, pool: Pool, context: CheckContext) -> Itera
         with suppress(FieldError):
             edits = tuple(edits_of(mover.plan([subject.workload]).changes))
             yield Fix(f"run `placer move {shlex.join([pool.name, new])} -i` on this file", edits)
-
-
-# Pools whose description no longer matches the real nodes.
 
 
 def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:
@@ -221,28 +207,4 @@ POOL_DRIFT = Check(
     severity=Severity.ERROR,
     summary="A pool's real nodes carry taints that the profile does not list.",
     on_run=check_pool_drift,
-)
-
-
-NOT_PLACED = Check(
-    id="not-placed",
-    severity=Severity.WARNING,
-    summary="A rule gives it a pool, and `apply` would still change it.",
-    on_workload=check_not_placed,
-)
-
-
-RETIRED_POOL = Check(
-    id="retired-pool",
-    severity=Severity.WARNING,
-    summary="It still selects, prefers or tolerates a retired pool.",
-    on_workload=check_retired_pool,
-)
-
-
-NOT_PINNED = Check(
-    id="not-pinned",
-    severity=Severity.WARNING,
-    summary="It tolerates a dedicated pool's taint but can land elsewhere.",
-    on_workload=check_not_pinned,
 )

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import Any
 
 from msgspec.structs import replace
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, possible_needs
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.findings import Severity
 from placer.core.words import count
 from placer.inventory.workload_objects import WorkloadObject
@@ -34,9 +33,6 @@ from placer.scheduler.platforms import ImageFacts, Mismatch
 from placer.scheduler.plugins.node_affinity import is_renamed
 from placer.scheduler.reasons import Cause, Reason
 
-if TYPE_CHECKING:
-    from placer.simulation.empty_cluster import EmptyCluster
-
 _MOST_REASONS = 12
 _MOST_COMPARED = 50
 _PREFIX = "ml.azure.com/"
@@ -46,10 +42,6 @@ _TOLERATIONS = (
     *(Toleration(_PREFIX + name, "Exists") for name in ("resource-group", "workspace", "compute")),
     *given_tolerations((), daemon=False, host_network=False),
 )
-_clusters: WeakKeyDictionary[CheckContext, EmptyCluster] = WeakKeyDictionary()
-
-
-# A workload that every pool blocks.
 
 
 def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
@@ -93,7 +85,7 @@ def _selects_no_node(reason: Reason) -> bool:
 def _repair(subject: CheckedWorkload, context: CheckContext, name: str) -> Repair:
     """Return the fix for a target. A group's nodes may fail by other labels and sizes, so it is for the nearest."""
     target, reasons = context.targets[name], subject.verdicts[name].deciding
-    needs, *other_flavors = possible_needs(context.admission.admit(subject.workload))
+    needs, *other_flavors = context.admission.admit(subject.workload).possible_needs
     if isinstance(target, NodeGroup) and not other_flavors:
         members = _unlike_members(target, tuple(each.key for each in reasons))
         blockers = {each: judge(needs, each).blockers for each in members}
@@ -126,11 +118,8 @@ def _reasons(blockers: dict[str, list[Reason]], context: CheckContext, shown: se
     return lines
 
 
-# An AzureML InstanceType whose pods no node can run. AzureML makes the pods, so there is no manifest to judge.
-
-
 def check_instance_types(context: CheckContext) -> Iterator[Problem]:
-    """Judge the pod that AzureML makes from each InstanceType in the input."""
+    """Judge the pod that AzureML makes from each InstanceType in the input, since it has no manifest."""
     for piece, found in context.inventory.held("amlarc.azureml.com", "InstanceType") if context.targets else ():
         needs = _needs(found.data)
         verdicts = {name: judge(needs, target) for name, target in context.targets.items()}
@@ -158,21 +147,17 @@ def _needs(data: dict[str, Any]) -> NodeRequirements:
     )
 
 
-# A workload of which one pod fits, but not all of its replicas or its gang, even on the empty cluster.
-
-
 def check_cannot_all_run(entry: WorkloadObject, context: CheckContext) -> Iterator[Problem]:
     """Simulate an object alone, unless it plainly has room."""
     if entry.skip or not (context.groups or _has_bounds(context)):
         return
     workloads = [each for each in entry.workloads if each.replicas and each.stands_alone(entry.workloads)]
     pods = sum(each.replicas or 0 for each in workloads)
-    if all(_has_room(each, pods, context) for each in workloads) or any(
-        _is_left_to_others(each, context) for each in workloads
-    ):
+    has_room = all(_has_room(each, pods, context) for each in workloads)
+    if has_room or any(_is_left_to_others(each, context) for each in workloads):
         return
     said = set()
-    for workload, outcome in _empty_cluster(context).shortfalls(entry):
+    for workload, outcome in context.empty_cluster.shortfalls(entry):
         first = outcome.reasons[0]
         if first not in said:
             said.add(first)
@@ -214,21 +199,8 @@ def _is_left_to_others(workload: Workload, context: CheckContext) -> bool:
     return context.judge.verdicts(workload).fit is Fit.BLOCKED
 
 
-def _empty_cluster(context: CheckContext) -> EmptyCluster:
-    # The simulation is slow to import, and most runs never need it.
-    from placer.simulation.empty_cluster import EmptyCluster
-
-    if context not in _clusters:
-        _clusters[context] = EmptyCluster(
-            context.groups, context.profile, context.inventory, context.inventory.namespace
-        )
-    return _clusters[context]
-
-
-# A pod that can land on an architecture or an operating system that its image lacks.
-
-
-def check_arch_mismatch(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("arch-mismatch", Severity.ERROR, "The pod can land on an architecture that its image lacks.")
+def arch_mismatch(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report each image once, by what the lock says of it."""
     workload = subject.workload
     if context.facts is platforms.no_facts:
@@ -271,21 +243,8 @@ CANNOT_ALL_RUN = Check(
 )
 
 
-ARCH_MISMATCH = Check(
-    id="arch-mismatch",
-    severity=Severity.ERROR,
-    summary="The pod can land on an architecture that its image lacks.",
-    on_workload=check_arch_mismatch,
-)
-
-
-# Checks of the nodes that a DaemonSet covers.
-
-
-# A DaemonSet that a taint keeps off nodes that it selects.
-
-
-def check_daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("daemonset-gap", Severity.WARNING, "A taint keeps a DaemonSet off nodes that it selects.")
+def daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report all such pools together, but no retired one. With none left at all, it is `unschedulable` instead."""
     if not subject.workload.is_daemon or subject.verdicts.fit is Fit.BLOCKED:
         return
@@ -308,10 +267,8 @@ def check_daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iter
         yield Problem(subject.route_to(TOLERATIONS), message, fix.text, fixes=[fix])
 
 
-# A DaemonSet that tolerates Fargate's nodes, which cannot run it.
-
-
-def check_daemonset_on_fargate(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+@workload_check("daemonset-on-fargate", Severity.WARNING, "A DaemonSet tolerates Fargate's nodes, which cannot run it.")
+def daemonset_on_fargate(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """The controller makes a pod for each node that passes the taints and labels, whether or not it has room."""
     if not subject.workload.is_daemon:
         return
@@ -322,19 +279,3 @@ def check_daemonset_on_fargate(subject: CheckedWorkload, context: CheckContext) 
             fix = Repair(subject.workload).require((Requirement(COMPUTE_TYPE, "NotIn", (FARGATE,)),)).fix()
             yield Problem(subject.route_to(TOLERATIONS), message, fix.text, fixes=[fix])
             return
-
-
-DAEMONSET_GAP = Check(
-    id="daemonset-gap",
-    severity=Severity.WARNING,
-    summary="A taint keeps a DaemonSet off nodes that it selects.",
-    on_workload=check_daemonset_gap,
-)
-
-
-DAEMONSET_ON_FARGATE = Check(
-    id="daemonset-on-fargate",
-    severity=Severity.WARNING,
-    summary="A DaemonSet tolerates Fargate's nodes, which cannot run it.",
-    on_workload=check_daemonset_on_fargate,
-)

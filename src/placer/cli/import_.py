@@ -9,7 +9,6 @@ from placer import importers, loader
 from placer.cli import options as opt
 from placer.core.errors import PlacerError
 from placer.core.words import count
-from placer.importers import discovery
 from placer.profile import writer
 from placer.report import streams
 from placer.yamltext.render import inline
@@ -47,7 +46,7 @@ def command(
     Example:
       kubectl get nodes -o json | placer import > placer.yaml
     """
-    inputs, notes = discovery.gather(paths)
+    inputs, notes = importers.gather(paths)
     streams.say(note for note in notes if note.is_warning or not quiet)
     imported = importers.import_all(inputs, limits_at_default=limits is LimitsFrom.DEFAULT)
     streams.say(note for note in imported.notes if note.is_warning or not quiet)

@@ -2,44 +2,136 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 from placer.core.errors import PlacerError
-from placer.importers import crds, discovery, hardware, karpenter, kueue, machine_sets, node_groups, nodes, terraform
+from placer.core.findings import Finding
+from placer.core.locations import Location
+from placer.core.words import count
+from placer.importers import crds, hardware, karpenter, machine_sets, node_groups, nodes, terraform
 from placer.importers.imported import Imported, Importer, records
-from placer.importers.node_groups import IMPORTER
-from placer.inventory.inputs import Input
+from placer.inventory import files
+from placer.inventory.folders import walk
+from placer.inventory.inputs import FileRole, Input, read_all
 from placer.profile.fields import ProfileField
 from placer.profile.model import Profile
 from placer.yamltext.tree import Document
+
+_TERRAFORM_SUFFIXES = (".tf", ".tf.json", ".tofu", ".tfvars", ".tfstate", ".tfplan")
+_READ_SUFFIXES = (".yaml", ".yml", ".json")
+_ZIP = b"PK\x03\x04"
+_MAY_HOLD_POOLS = re.compile(
+    rb"""kind["']?: *["']?(?:Node|NodePool|Provisioner|ClusterConfig|MachineSet|ResourceFlavor|\w{1,12}Profile)\b"""
+    rb"""|"(?:vmSize|machineType|nodegroupName|planned_values|root_module)":"""
+)
+_MOST_KINDS = 3
 
 _NODES = Importer("Nodes (`kubectl get nodes -o json`)", nodes.recognises, nodes.read)
 _CRDS = Importer("a CustomResourceDefinition", crds.recognises, crds.read)
 IMPORTERS: tuple[Importer, ...] = (
     _NODES,
-    *hardware.IMPORTERS,
+    *hardware.PROFILES,
     karpenter.IMPORTER,
-    IMPORTER,
+    node_groups.EKSCTL,
     machine_sets.IMPORTER,
-    *kueue.IMPORTERS,
+    hardware.FLAVORS,
     *node_groups.IMPORTERS,
     terraform.IMPORTER,
     _CRDS,
 )
+_FORMATS = f"`placer import` reads: {'; '.join(each.name for each in IMPORTERS)}"
+
+
+def _importer_of(kind: str, item: ProfileField) -> Importer | None:
+    return next((each for each in IMPORTERS if each.recognises(kind, item)), None)
+
+
+def gather(paths: Sequence[str] | None) -> tuple[list[Input], list[Finding]]:
+    """Read files, folders or stdin. Terraform's own files are not read, and the user is told what to run."""
+    notes = []
+    for path in paths or ():
+        if os.path.isdir(path) and _has_files(path, (".tf", ".tofu")):
+            notes.append(Finding(f"its Terraform files are not read; {terraform.ADVICE}", Location(path)))
+        elif path.lower().endswith(_TERRAFORM_SUFFIXES):
+            raise PlacerError(f"placer does not read Terraform's own files; {terraform.ADVICE}", Location(path))
+    try:
+        inputs, skipped = files.gather(paths)
+    except PlacerError:
+        if len(notes) == len(paths or ()) == 1 and not _has_files(notes[0].where.file, _READ_SUFFIXES):
+            raise PlacerError(notes[0].message, notes[0].where) from None
+        raise
+    return inputs, [*notes, *(note for note in skipped if note.is_warning)]
+
+
+def _has_files(folder: str, suffixes: tuple[str, ...]) -> bool:
+    return any(each.paths(suffixes) for each in walk(folder))
+
+
+def _discovered(inputs: Sequence[Input]) -> tuple[dict[Importer, list[ProfileField]], list[Finding]]:
+    """Sort every record by its importer. A file that was named must hold objects or something to import."""
+    found: dict[Importer, list[ProfileField]] = {}
+    others: Counter[str] = Counter()
+    for given in inputs:
+        own = _records(given)
+        is_understood = given.is_found
+        for kind, item in own:
+            if importer := _importer_of(kind, item):
+                found.setdefault(importer, []).append(item)
+            elif kind:
+                others[kind.rpartition("/")[2]] += 1
+            elif terraform.is_raw_state(item) and not given.is_found:
+                raise PlacerError(f"this is Terraform's own state file; {terraform.ADVICE}", item.where)
+            is_understood = is_understood or bool(importer or kind)
+        if not is_understood:
+            raise PlacerError(f"nothing here describes nodes. {_FORMATS}", Location(given.source.name, 1))
+    if not found:
+        where = Location(inputs[0].source.name, 1) if len(inputs) == 1 else None
+        raise PlacerError(f"nothing here describes nodes. {_FORMATS}", where)
+    return found, [_passed_over(others)] if others else []
+
+
+def _records(given: Input) -> list[tuple[str, ProfileField]]:
+    source = given.source
+    if (
+        given.is_found
+        and not _MAY_HOLD_POOLS.search(source.content)
+        and b"CustomResourceDefinition" not in source.content
+    ):
+        return []
+    if source.raw.startswith(_ZIP):
+        raise PlacerError(f"this is an archive. If it is a Terraform plan, {terraform.ADVICE}", Location(source.name))
+    is_needed = not given.is_found or _MAY_HOLD_POOLS.search(source.content)
+    if given.use is FileRole.CHART_TEMPLATE and is_needed:
+        raise PlacerError("this is a chart's template; import the output of `helm template`", Location(source.name))
+    try:
+        return [each for document in read_all(source, spelled=True) for each in records(document)]
+    except PlacerError as error:
+        if is_needed:
+            raise PlacerError(f"{error.message}. {_FORMATS}", error.where) from None
+        return []
+
+
+def _passed_over(kinds: Counter[str]) -> Finding:
+    names = [name for name, _ in kinds.most_common(_MOST_KINDS)]
+    listed = ", ".join([*names, "..."] if len(kinds) > len(names) else names)
+    return Finding(f"passed over {count(kinds.total(), 'other object')} ({listed})")
 
 
 def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[ProfileField]]:
     found: dict[Importer, list[ProfileField]] = {}
     for document in parsed:
         for kind, item in records(document):
-            if importer := next((each for each in IMPORTERS if each.recognises(kind, item)), None):
+            if importer := _importer_of(kind, item):
                 found.setdefault(importer, []).append(item)
     return found
 
 
 def import_all(inputs: Sequence[Input], *, limits_at_default: bool = False) -> Imported:
     """Import all that some inputs describe. Nodes come last, to fill in the pools that they belong to."""
-    found, notes = discovery.recognised(inputs, IMPORTERS)
+    found, notes = _discovered(inputs)
     result = Imported(limits_at_default=limits_at_default)
     if _CRDS in found and len(found) > 1:
         # Someone who imports a folder of pools has not asked for the CRDs that lie beside them.
@@ -57,7 +149,7 @@ def import_all(inputs: Sequence[Input], *, limits_at_default: bool = False) -> I
 def as_profile(parsed: Sequence[Document]) -> Profile:
     """Read a file that was given as a profile but is a Kubernetes object or a cloud's JSON."""
     found, where = _recognised(parsed), parsed[0].locate(())
-    direct = {importer: items for importer, items in found.items() if importer in hardware.IMPORTERS}
+    direct = {importer: items for importer, items in found.items() if importer in hardware.PROFILES}
     if not direct:
         takes = "-p takes one with `pools:` or `rules:`, a HardwareProfile, an AcceleratorProfile or an InstanceType"
         advice = "turn it into one with `placer import`" if found else takes

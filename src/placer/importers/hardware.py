@@ -1,14 +1,14 @@
-"""Open Data Hub's hardware and accelerator profiles, and AzureML's instance types."""
+"""Open Data Hub's hardware and accelerator profiles, AzureML's instance types and Kueue's resource flavors."""
 
 from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.importers.imported import Imported, Importer, for_each, of_kind
+from placer.importers.imported import Imported, Importer, exact, for_each, of_kind
 from placer.kube import quantities
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool, Resources
-from placer.profile.reader import read_amount, read_toleration
+from placer.profile.reader import read_amount, read_taints, read_toleration
 
 _QUEUE, _PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
 
@@ -86,7 +86,16 @@ def _instance_type(item: ProfileField, result: Imported) -> None:
     result.add(pool, "An InstanceType has no tolerations; add the pool's `taints` if it has any.")
 
 
-IMPORTERS = (
+def _resource_flavor(item: ProfileField, result: Imported) -> None:
+    spec = item["spec"]
+    taints = exact(read_taints(spec["nodeTaints"]))
+    tolerations = tuple(map(read_toleration, spec["tolerations"].items()))
+    name = item["metadata"]["name"].word()
+    result.add(Pool(name=name, labels=spec["nodeLabels"].labels(), taints=taints, tolerations=tolerations))
+
+
+FLAVORS = Importer("Kueue ResourceFlavor", of_kind("kueue.x-k8s.io/ResourceFlavor"), for_each(_resource_flavor))
+PROFILES = (
     Importer(
         "HardwareProfile",
         of_kind("infrastructure.opendatahub.io/HardwareProfile", "dashboard.opendatahub.io/HardwareProfile"),
@@ -97,3 +106,4 @@ IMPORTERS = (
     ),
     Importer("AzureML InstanceType", of_kind("amlarc.azureml.com/InstanceType"), for_each(_instance_type)),
 )
+"""Those that `-p` takes as they are."""

@@ -7,12 +7,11 @@ from collections.abc import Hashable, Sequence
 from msgspec.structs import replace
 
 from placer.importers import node_groups
-from placer.importers.imported import Imported, Importer, PoolKey, exact, of_kind
+from placer.importers.imported import Imported, Importer, PoolKey, known, of_kind
 from placer.importers.node_groups import Bounds, Group, first, instance_types
 from placer.kube import labels
 from placer.kube.paths import as_text, get
 from placer.profile.fields import ProfileField
-from placer.profile.model import Pool
 from placer.profile.reader import read_count, read_taints
 
 _MACHINE = "machine.openshift.io/machine"
@@ -78,17 +77,9 @@ def _add(members: Sequence[Group], result: Imported) -> None:
         zones=tuple(dict.fromkeys(zones)),
         bounds=Bounds(_total([each.bounds.least for each in members]), _total([each.bounds.most for each in members])),
     )
-    supply, others = node_groups.sized(group)
-    others.update({key: (value,) for key, value in _WORKER.items()})
-    others[labels.OPENSHIFT_OS] = ("Windows",) if group.labels.get(labels.OS) == "windows" else _SYSTEMS
-    pool = Pool(
-        name=group.name,
-        labels=group.labels or _WORKER,
-        taints=exact(group.taints),
-        other_labels=others,
-        supply=supply,
-        where=group.where,
-    )
+    pool = node_groups.pool_of(group, group.labels or _WORKER)
+    systems = ("Windows",) if group.labels.get(labels.OS) == "windows" else _SYSTEMS
+    pool = replace(pool, other_labels={**pool.other_labels, **known(_WORKER), labels.OPENSHIFT_OS: systems})
     name = result.add(
         pool,
         f"The MachineSets {', '.join(each.name for each in members)}." if len(members) > 1 else "",

@@ -82,8 +82,8 @@ def instance_types(given: ProfileField) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (item.label_value() for item in given.items()))))
 
 
-def sized(group: Group) -> tuple[Supply, dict[str, tuple[str | None, ...]]]:
-    """Return what a group can supply, and all the labels of its nodes."""
+def pool_of(group: Group, selector: Mapping[str, str]) -> Pool:
+    """Return a group's pool, with what it can supply and all the labels of its nodes."""
     machines = [table.lookup(name) for name in group.instance_types]
     others = known(dict(group.labels))
     if machines and all(each.arch for each in machines):
@@ -102,7 +102,8 @@ def sized(group: Group) -> tuple[Supply, dict[str, tuple[str | None, ...]]]:
         min_nodes=bounds.least,
         max_nodes=bounds.most,
     )
-    return supply, others
+    taints = exact(group.taints)
+    return Pool(name=group.name, labels=selector, taints=taints, other_labels=others, supply=supply, where=group.where)
 
 
 def caveats(group: Group) -> list[str]:
@@ -119,17 +120,8 @@ def caveats(group: Group) -> list[str]:
 
 def add(group: Group, key: str, result: Imported, *comments: str, own_labels: Mapping[str, str] | None = None) -> None:
     """Add a group's pool. `key` is the label that holds its name; with no name, `own_labels` select it."""
-    supply, others = sized(group)
     selector = {key: group.name} if group.is_named else own_labels or {}
-    pool = Pool(
-        name=group.name,
-        labels=selector,
-        taints=exact(group.taints),
-        other_labels=others,
-        supply=supply,
-        where=group.where,
-    )
-    name = result.define(pool, *comments)
+    name = result.define(pool_of(group, selector), *comments)
     for text in caveats(group):
         result.remark(name, text)
 
@@ -382,4 +374,4 @@ def _taints(field: ProfileField) -> tuple[Taint, ...]:
     return tuple(taints)
 
 
-IMPORTER = Importer("eksctl ClusterConfig", of_kind("eksctl.io/ClusterConfig"), for_each(_read))
+EKSCTL = Importer("eksctl ClusterConfig", of_kind("eksctl.io/ClusterConfig"), for_each(_read))

@@ -103,9 +103,6 @@ def _largest(nodes: Sequence[Node]) -> tuple[Capacity, ...]:
     return tuple(kept)
 
 
-# Find the fewest labels that tell some nodes from all others.
-
-
 class LabelIndex:
     """Knows which nodes have each label. A set of nodes is an integer with one bit for each."""
 

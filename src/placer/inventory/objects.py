@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId
 from placer.inventory.inputs import FileRole, Input, InputDocument
-from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.objects import KubeObject, controller, identify
+from placer.kube.objects import NO_CONTEXT, Context, KubeObject, controller, identify
 from placer.kube.paths import as_map
 from placer.kube.resources import CLUSTER_WIDE
 

@@ -87,6 +87,11 @@ def read_terms(affinity: Any) -> tuple[Term, ...] | None:
     return tuple(map(read_term, as_list(get(affinity, TERMS))))
 
 
+def read_preferences(affinity: Any) -> list[Term]:
+    """Read the term of each of a pod's preferences, in order."""
+    return [read_term(get(each, ("preference",))) for each in as_list(get(affinity, PREFERRED))]
+
+
 def equalities(selector: Mapping[str, str]) -> Term:
     """Return the requirements that say what a nodeSelector says."""
     return tuple([Requirement(key, "In", (value,)) for key, value in selector.items()])

@@ -15,9 +15,6 @@ Item = Mapping[str, Any]
 """The entries that a list's item is known by, and that a new one starts with."""
 
 
-# A place in an object, from which the paths in a kind's description start.
-
-
 class Copy(Struct, frozen=True):
     """Stands for the value at a path, in something that placer writes."""
 

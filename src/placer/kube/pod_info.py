@@ -28,9 +28,6 @@ _SIZE_FIELDS = pod_fields.about(pod_fields.Topic.SIZE)
 _Part = TypeVar("_Part")
 
 
-# What a pod asks of one node, whatever else runs.
-
-
 class Constraints(NamedTuple):
     """A pod's nodeSelector and required node affinity."""
 

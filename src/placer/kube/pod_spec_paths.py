@@ -16,7 +16,7 @@ from placer.core.locations import Route
 from placer.kube.expressions import Count, Item, Position, Test
 
 if TYPE_CHECKING:
-    from placer.kube.context import Context
+    from placer.kube.objects import Context
     from placer.kube.workloads import Workload
 
 SELECTOR, TOLERATIONS, AFFINITY = FIELDS = ("nodeSelector", "tolerations", "affinity")

@@ -1,8 +1,8 @@
-"""Tell cheaply whether admission could do anything to a pod, so that most runs never load `admission/`."""
+"""Tell cheaply whether admission could do anything to a pod, so that most runs never load `admission`."""
 
 from __future__ import annotations
 
-from placer.kube.context import Context
+from placer.kube.objects import Context
 from placer.kube.paths import as_text, get
 from placer.kube.workloads import Workload
 

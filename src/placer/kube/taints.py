@@ -13,11 +13,7 @@ from placer.core.words import suggest
 from placer.kube import labels
 from placer.kube.paths import as_map
 
-NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE = EFFECTS = (
-    "NoSchedule",
-    "PreferNoSchedule",
-    "NoExecute",
-)
+NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE = EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 _NODE = "node.kubernetes.io/"
 _CONDITIONS = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")

@@ -19,11 +19,8 @@ _WORDS = re.compile("containers|tolerations|nodeSelector|nodeAffinity|mage|eplic
 _POD_SPEC_PATH = re.compile(r"([tT]emplate(s\[\*\])?\.spec|[pP]odSpec|\bpod\.spec)$")
 
 
-# What is known of a kind that placer has no description of, from its name alone.
-
-
 class Reputation(Enum):
-    """Whether a kind makes pods."""
+    """Whether a kind that placer has no description of makes pods, going by its name alone."""
 
     NO_PODS = auto()
     """It makes none that could be placed from it, whatever its fields look like."""

@@ -264,9 +264,6 @@ def affinity_faults(data: Any, route: Route) -> Faults:
 FIELD_CHECKS = {SELECTOR: selector_faults, TOLERATIONS: tolerations_faults, AFFINITY: affinity_faults}
 
 
-# Placeholders that a later step fills in.
-
-
 def has_parameters(workload: Workload) -> bool:
     """Whether a scheduling field holds a placeholder."""
     return has_placeholder([workload.field(field) for field in FIELDS])
@@ -354,12 +351,8 @@ def _pod_level_faults(workload: Workload, whole: Any, route: Route) -> Faults:
         for name, limit in amounts(container.data.get("resources"), "limits").items():
             if not container.is_init and limit > limits.get(name, limit):
                 at = (*container.route, "resources", "limits", name)
-                yield Fault(
-                    at,
-                    f"is above the pod's limit of {spell(limits[name])}",
-                    "lower it to that",
-                    mend=Mend(at, spell(limits[name])),
-                )
+                most = spell(limits[name])
+                yield Fault(at, f"is above the pod's limit of {most}", "lower it to that", mend=Mend(at, most))
 
 
 # What the API server refuses in the shape of a pod's containers, which would hide what they ask for.

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.core.locations import ResourceId, Route
-from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.expressions import Item, count, holds, through
-from placer.kube.paths import as_list, as_map, as_text, find, get, steps, wrong_type
+from placer.core.locations import ResourceId, Route, dotted
+from placer.kube import pod_spec_paths
+from placer.kube.expressions import Item, Position, Test, count, holds, through
+from placer.kube.objects import NO_CONTEXT, Context
+from placer.kube.paths import EACH_VALUE, as_list, as_map, as_text, find, get, steps, text_map, wrong_type
 from placer.kube.pod_spec_paths import FIELDS, SELECTOR, TOLERATIONS, Contents, FieldScope, Pods, PodSpecPath, Role
-from placer.kube.pod_templates import NOWHERE, Container, ObjectOrigin, PodTemplate, own_labels
 
+_ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
+# TorchX makes a task for each replica of a role, named like trainer-0.
+_ROLE_LABEL = "torchx.pytorch.org/role-name"
 _CLAIMS = frozenset(
     [
         "persistentVolumeClaim",
@@ -28,12 +31,35 @@ _CLAIMS = frozenset(
     ]
 )
 _SHARED_STORAGE = _CLAIMS | {"volumes", "workspaces"}
-__all__ = ["Container", "ObjectOrigin", "Runtime", "Workload", "admitted_pod", "workloads"]
 _CLAIM_NAMES = ("resourceClaimName", "resourceClaimTemplateName", "name")
 _AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
 
 
-# Lay a pod's own fields over those that it inherits.
+class Container(Struct, frozen=True):
+    """A container-shaped value, and the route to it in the object."""
+
+    route: Route
+    data: dict[str, Any]
+    is_init: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its name, and its key where a kind keeps it under one, as KServe's `model`."""
+        return tuple(name for name in (self.data.get("name"), self.route[-1]) if isinstance(name, str))
+
+
+class ObjectOrigin(Struct, frozen=True):
+    """Where an object came from."""
+
+    path: str = ""
+    """The file that it was read from."""
+    chart: str = ""
+    """The chart that rendered it, as `parent/child` for a subchart."""
+    via: tuple[str, ...] = ()
+    """The kustomizations that build it, which `match: {path}` takes as well as its own file."""
+
+
+NOWHERE = ObjectOrigin()
 
 
 def overlaid(lower: Any, upper: Any) -> Any:
@@ -48,16 +74,6 @@ def merged(field: str, inherited: Any, own: Any) -> Any:
     if field == SELECTOR:
         return {**as_map(inherited), **as_map(own)}
     return [*as_list(own), *as_list(inherited)] if field == TOLERATIONS else overlaid(inherited, own)
-
-
-# Notice that a pod keeps data on a persistent volume, however its kind spells that.
-
-
-def uses_a_claim(obj: dict[str, Any], route: Route) -> bool:
-    """Whether the pod spec at a route, or a level above it, names a claim or a claim template."""
-    levels = (as_map(get(obj, route[:depth])) for depth in range(len(route)))
-    around = [{key: level[key]} for level in levels for key in _SHARED_STORAGE & level.keys()]
-    return _has_claim([get(obj, route), around])
 
 
 def _has_claim(value: Any) -> bool:
@@ -81,10 +97,158 @@ class Runtime(Struct, frozen=True):
     """The resources of its main container that it does not pass on."""
 
 
-class Workload(PodTemplate, frozen=True):
+class Workload(Struct, frozen=True, dict=True):
     """A template with all that it inherits. The object must not change under it; see `within`."""
 
+    obj: dict[str, Any]
+    identity: ResourceId
+    site: PodSpecPath
+    route: Route
+    origin: ObjectOrigin = NOWHERE
+    root: Route = ()
+    """Where the object that the site describes is, if `obj` only wraps it."""
     runtime: Runtime | None = None
+
+    @property
+    def path(self) -> str:
+        """The route as text."""
+        return dotted(self.route)
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        """The pod spec, or what stands for it in this kind."""
+        return as_map(get(self.obj, self.route))
+
+    @property
+    def position(self) -> Position:
+        """Where the site's paths and formulas start from."""
+        return Position(self.obj, self.site.path, self.route, self.root)
+
+    def resolve(self, path: str) -> Route:
+        """Turn one of the site's paths into a route in the object."""
+        return self.position.resolve(path) if path.startswith("/") else self.route + steps(path)
+
+    def found(self, path: str) -> list[tuple[Route, Any]]:
+        """Return each value on one of the site's paths, with its route."""
+        return self.position.found(path) if path.startswith("/") else find(self.spec, steps(path), self.route)
+
+    def _holds(self, test: Test) -> bool:
+        return test if isinstance(test, bool) else holds(test, self.position)
+
+    @cached_property
+    def components(self) -> tuple[str, ...]:
+        """The names of this part of the object, most specific first."""
+        site, route = self.site, self.route[len(self.root) :]
+        found: list[str] = []
+        items = site.items or [get(self.obj, each) for each in self.position.item_routes()]
+        for item in reversed(items):
+            if found := [as_text(name) for path in _ITEM_NAMES for _, name in find(item, steps(path))]:
+                break
+        keys = [str(key) for key, step in zip(route, steps(site.path), strict=False) if step == EACH_VALUE]
+        found = found or keys[-1:] or ([] if site.component else [str(route[-1]) if route else "."])
+        return tuple(filter(None, (*found, self._own_labels().get(_ROLE_LABEL), site.component))) or ("",)
+
+    def _own_labels(self) -> dict[str, str]:
+        """Return the labels that the manifest gives its pods."""
+        if self.site.pods.labels:
+            return text_map(self.position.get(self.site.pods.labels))
+        is_template = self.site.path.endswith(".spec")
+        return text_map(get(self.obj, (*self.route[:-1], "metadata", "labels"))) if is_template else {}
+
+    def metadata(self, key: str) -> list[dict[str, str]]:
+        """Return the `labels` or `annotations` of each level, from the object to the template."""
+        holders = []
+        data: Any = self.obj
+        for step in self.route:
+            if isinstance(data, dict) and "metadata" in data:
+                holders.append(data["metadata"])
+            data = data.get(step) if isinstance(data, dict) else get(data, (step,))
+        if isinstance(data, dict):
+            holders += (data.get("metadata"), data.get("podMetadata"), data)
+        return [text_map(each[key]) for each in holders if isinstance(each, dict) and key in each]
+
+    def merged(self, key: str) -> dict[str, str]:
+        """Return the `labels` or `annotations` of all levels. The template's win."""
+        merged: dict[str, str] = {}
+        for level in self.metadata(key):
+            merged |= level
+        return merged
+
+    @property
+    def is_supplied(self) -> bool:
+        """Whether its operator makes the main container, so that those listed are sidecars or patches."""
+        return self.site.contents.supplied
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether it takes requests and limits."""
+        return self._holds(self.site.contents.sized)
+
+    @property
+    def resources_route(self) -> Route | None:
+        """Where the main container's resources are, in kinds that keep them outside any container."""
+        return self.resolve(self.site.contents.resources) if self.site.contents.resources else None
+
+    @property
+    def default_resources(self) -> dict[str, Any]:
+        """What its operator gives the main container for as long as that has no resources at all."""
+        contents = self.site.contents
+        is_replaced = not contents.default_resources or any(map(self.position.get, contents.also_read))
+        return {} if is_replaced else dict(contents.default_resources or {})
+
+    def containers(self) -> list[Container]:
+        """Return the containers that the manifest lists, init containers last."""
+        spec, contents = self.spec, self.site.contents
+        return [
+            Container(route, data, is_init)
+            for paths, is_init in ((contents.containers, False), (contents.init_containers, True))
+            for path in paths
+            for route, data in find(spec, steps(path), self.route)
+            if isinstance(data, dict)
+        ]
+
+    def own_container(self) -> Container | None:
+        """Return the container that the kind itself treats as the main one."""
+        if not self.site.contents.main:
+            return None
+        containers = [each for each in self.containers() if not each.is_init]
+        for name in self.site.contents.main:
+            for container in containers:
+                if name == pod_spec_paths.FIRST or name in container.names:
+                    return container
+        return None
+
+    def resource_blocks(self) -> list[tuple[Route, Any]]:
+        """Return each container's `resources`, and those that the kind keeps elsewhere."""
+        routes = [(*container.route, "resources") for container in self.containers()]
+        if self.site.contents.resources:
+            routes.append(self.resolve(self.site.contents.resources))
+        return [(route, block) for route in routes if (block := get(self.obj, route)) is not None]
+
+    def _main_image(self) -> str:
+        candidates = (
+            as_text(each).strip() for path in self.site.contents.images for each in self.position.values(path)
+        )
+        return next(filter(None, candidates), "")
+
+    def images(self) -> list[str]:
+        """Return the images that the manifest names, each once."""
+        named = [as_text(each.data.get("image")).strip() for each in self.containers()]
+        return list(dict.fromkeys(filter(None, [self._main_image(), *named])))
+
+    def image_route(self, image: str) -> Route:
+        """Return where one of its images is named."""
+        routes = [route for path in self.site.contents.images for route, _ in self.found(path)]
+        routes += ((*each.route, "image") for each in self.containers())
+        return next(route for route in routes if as_text(get(self.obj, route)).strip() == image)
+
+    @property
+    def knows_its_images(self) -> bool:
+        """False if the operator, a runtime or a trigger chooses the main image."""
+        own = self.own_container()
+        containers = ([own] if own else []) if self.site.contents.supplied else self.containers()
+        named = [as_text(each.data.get("image")).strip() for each in containers]
+        return bool(self._main_image()) or (bool(named) and all(named))
 
     def field_route(self, field: str) -> Route | None:
         """Return where one of the scheduling `FIELDS` is written; None if the kind has no such field."""
@@ -178,11 +342,6 @@ class Workload(PodTemplate, frozen=True):
         return self.site.obstacle
 
     @property
-    def caution(self) -> str:
-        """What the user must know once it is edited."""
-        return self.site.caution
-
-    @property
     def replicas(self) -> int | None:
         """How many pods it makes at once; None for a DaemonSet, or where the object does not say."""
         pods = self.site.pods
@@ -192,7 +351,7 @@ class Workload(PodTemplate, frozen=True):
     @property
     def pod_labels(self) -> dict[str, str]:
         """The labels that its pods get: the template's, and the well-known ones of its controller."""
-        own, given = own_labels(self.site, self.position), self.site.pods.given_labels
+        own, given = self._own_labels(), self.site.pods.given_labels
         if not given:
             return own
         names = {"name": as_text(self.position.get("/metadata.name")), "component": self.components[0]}
@@ -226,8 +385,10 @@ class Workload(PodTemplate, frozen=True):
 
     @property
     def has_storage(self) -> bool:
-        """Whether it uses a persistent volume claim or a claim template."""
-        return self.site.pods.stateful or uses_a_claim(self.obj, self.route)
+        """Whether its pod spec, or a level above it, names a claim or a claim template, however its kind spells it."""
+        levels = (as_map(get(self.obj, self.route[:depth])) for depth in range(len(self.route)))
+        around = [{key: level[key]} for level in levels for key in _SHARED_STORAGE & level.keys()]
+        return self.site.pods.stateful or _has_claim([get(self.obj, self.route), around])
 
 
 def workloads(

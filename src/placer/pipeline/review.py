@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from placer.checks.catalogue import CHECKS, working_fix
 from placer.checks.fixes import Fix
-from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, possible_needs, with_unknowns
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, with_unknowns
 from placer.cluster import NO_CLUSTER, Cluster
 from placer.core.edits import json_patch
 from placer.core.errors import FieldError, PlacerError
@@ -266,7 +266,7 @@ def _targets(inventory: Inventory, profile: Profile, cluster: Cluster, facts: Im
 
     def note(entry: WorkloadObject) -> None:
         if not entry.skip:
-            asked.update(needs for each in entry.workloads for needs in possible_needs(admission.admit(each)))
+            asked.update(needs for each in entry.workloads for needs in admission.admit(each).possible_needs)
 
     survey(inventory, profile, note, with_overlays=True)
     return scalable_pools.targets(profile, cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

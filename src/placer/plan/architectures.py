@@ -56,12 +56,8 @@ def constrain(pod: PodDraft, choice: Choice, facts: ImageFacts, pools: Sequence[
         have = (f"{nodes.name} has {', '.join(filter(None, nodes.values(ARCH) or ()))}" for nodes in pools)
         raise conflict(f"that leaves {', '.join(left)}, but pool {' and '.join(have)}")
     if unused := [each for each in common if each not in own]:
-        pod.remarks.append(
-            Finding(
-                f"its images also have {', '.join(unused)}, which its own constraint rules out",
-                severity=Severity.DETAIL,
-            )
-        )
+        text = f"its images also have {', '.join(unused)}, which its own constraint rules out"
+        pod.remarks.append(Finding(text, severity=Severity.DETAIL))
     _require(pod, constraints, allowed)
     if is_ranked and len(left) > 1:
         prefer(pod, [{ARCH: each} for each in left], f"prefer {', then '.join(left)}")

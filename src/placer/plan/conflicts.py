@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from placer.core.errors import Conflict, FieldError
 from placer.core.findings import Finding
@@ -29,11 +29,8 @@ _COMES_WITH = {labels.KARPENTER_CAPACITY: labels.KARPENTER_POOL_KEYS, labels.EKS
 KEEP_ADVICE = "or leave such pods alone with --on-conflict keep"
 
 
-# Carry a pod's own constraints over to a pool that has other labels for the same facts.
-
-
 class ConstraintTransfer:
-    """One pod's constraints on their way to a pool. The `stale` ones go with an old pool, and are not carried."""
+    """Carries a pod's constraints to a pool with other labels for the same facts. `stale` ones go with an old pool."""
 
     def __init__(self, pod: PodDraft, nodes: Target, stale: Collection[Requirement] = ()) -> None:
         self._pod = pod
@@ -279,11 +276,7 @@ def _clear_terms(pod: PodDraft, now: Constraints, stale: set[Requirement], nodes
             written = as_list(get(pod.draft.obj, (*term_route, name)))
             read = [Requirement.of(each, is_field=name != EXPRESSIONS) for each in written]
             doomed = [(at, each) for at, each in enumerate(read) if each in requirements]
-            _remove_items(pod, (*term_route, name), doomed, reason)
+            for at, each in reversed(doomed):
+                pod.draft.remove((*term_route, name, at), f"{reason}: drop {each}")
             if doomed:
                 pod.prune((*term_route, name), len(term_route), reason)
-
-
-def _remove_items(pod: PodDraft, route: Route, items: Iterable[tuple[int, object]], reason: str) -> None:
-    for index, item in reversed(list(items)):
-        pod.draft.remove((*route, index), f"{reason}: drop {item}")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Route
-from placer.kube.context import Context
+from placer.kube.objects import Context
 from placer.kube.paths import as_text, get
 from placer.kube.pod_info import Constraints, own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS, FieldScope
@@ -27,17 +27,7 @@ from placer.plan.planner import Placement, Plan, Planner, Status
 from placer.plan.pod import label, refuse_harm, schedule
 from placer.plan.remove import PoolRemoval, prune_emptied, prune_scaffolding
 from placer.plan.usage import Usage, confining, marks, may_enter, preferences, usage
-from placer.profile.choice import (
-    HARDWARE_PROFILE,
-    POOL,
-    By,
-    Choice,
-    ChosenBy,
-    Options,
-    Undecided,
-    choose,
-    skip_reason,
-)
+from placer.profile.choice import HARDWARE_PROFILE, POOL, By, Choice, ChosenBy, Options, Undecided, choose, skip_reason
 from placer.profile.model import FAIL, PREFER, REQUIRE, TOLERATE, Pool, Profile
 from placer.scheduler.platforms import ImageFacts
 from placer.scheduler.plugins.node_affinity import key_fit, label_reasons

@@ -7,7 +7,7 @@ from itertools import islice, product
 
 from placer.core.findings import Finding, Severity
 from placer.kube import labels, validation
-from placer.kube.affinity import PREFERRED, TERMS, Term, allowed_values, equalities, read_term
+from placer.kube.affinity import PREFERRED, TERMS, Term, allowed_values, equalities, read_preferences
 from placer.kube.paths import as_list, as_map, get
 from placer.kube.pod_info import Constraints, own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
@@ -21,11 +21,8 @@ EXPRESSIONS = "matchExpressions"
 _MOST_COMBINATIONS = 4096
 
 
-# Tie a pod to one pool through its nodeSelector.
-
-
 def select(pod: PodDraft, pool: Pool, constraints: Constraints) -> None:
-    """Add the pool's labels, except those that the pod's constraints imply already."""
+    """Add the pool's labels to the nodeSelector, except those that the pod's constraints imply already."""
     workload = pod.workload
     if present := as_map(workload.field(SELECTOR)):
         # `spot: true` reads like the label "true", but the API server would refuse it.
@@ -36,11 +33,8 @@ def select(pod: PodDraft, pool: Pool, constraints: Constraints) -> None:
         pod.draft.update(pod.writable(SELECTOR), added, f"select {labels.spell(added)}")
 
 
-# Add the tolerations that pools need, by meaning and not by spelling.
-
-
 def missing(present: Sequence[Toleration], pools: Sequence[Pool]) -> list[Toleration]:
-    """Return the tolerations to add to those that are present."""
+    """Return the tolerations to add to those that are present, going by meaning and not by spelling."""
     have = list(present)
     for pool in pools:
         for taint in pool.taints:
@@ -63,9 +57,6 @@ def tolerate(pod: PodDraft, pools: Sequence[Pool]) -> None:
             pod.remarks.append(
                 Finding("these tolerations replace any from its runtime or default template", severity=Severity.DETAIL)
             )
-
-
-# Narrow a pod's required node affinity to some pools, or add preferences.
 
 
 def _expressions(term: Term) -> list[dict[str, object]]:
@@ -127,8 +118,7 @@ def prefer(pod: PodDraft, ranked: Sequence[Mapping[str, str]], reason: str) -> N
     """Prefer sets of labels in order. Weights halve, as closer ones lose to other scores."""
     workload = pod.workload
     constraints = Constraints.of(workload)
-    written = as_list(get(workload.field(AFFINITY), PREFERRED))
-    present = {frozenset(read_term(get(each, ("preference",)))) for each in written}
+    present = set(map(frozenset, read_preferences(workload.field(AFFINITY))))
     added = []
     for rank, own in enumerate(ranked):
         term = equalities(own)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from placer.core.errors import Conflict, FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route
-from placer.kube.context import NO_CONTEXT, Context
+from placer.kube.objects import NO_CONTEXT, Context
 from placer.kube.paths import as_text
 from placer.kube.pod_spec_paths import FieldScope
 from placer.kube.policies import has_namespace_policies, names_a_policy
@@ -32,38 +32,6 @@ if TYPE_CHECKING:
     from placer.plan.schedulability import Schedulability
 
 _NAMES_NONE = "left alone, as it names no hardware profile and others in the input do"
-
-
-# Refuse an edit that the objects beside a workload would make the cluster refuse.
-
-
-class Admissibility:
-    """Compares what admission refuses before an edit and after it."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    @cached_property
-    def _has_policies(self) -> bool:
-        return has_namespace_policies(self._context)
-
-    @cached_property
-    def _admission(self) -> Admission:
-        from placer.kube.admission import Admission
-
-        return Admission(self._context)
-
-    def require(self, before: Workload, after: Workload, choice: Choice) -> None:
-        """Raise a conflict for the first refusal that is new."""
-        if after.obj is before.obj or not (names_a_policy(after) or self._has_policies):
-            return
-        refusals = self._admission.admit(after).refusals if self._admission.affects(after) else ()
-        known = {each.problem for each in self._admission.admit(before).refusals} if refusals else set()
-        for refusal in refusals:
-            if refusal.problem not in known:
-                chosen = f" with pool {' or '.join(choice.names)}, chosen by {choice.source}" if choice.pools else ""
-                advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
-                raise Conflict(f"conflict{chosen}: once placed, {refusal.problem}", advice, refusal.route)
 
 
 class Status(Enum):
@@ -132,7 +100,6 @@ class Planner:
         self.facts = facts
         self.context = context
         self._cluster = cluster
-        self._admissibility = Admissibility(context)
         # Only these keys look at anything that placer writes.
         self._rules_see_edits = any(
             match.conditions(key)
@@ -229,7 +196,7 @@ class Planner:
         try:
             change(pod)
             changed = pod.workload
-            self._admissibility.require(workload, changed, choice)
+            self._require_admitted(workload, changed, choice)
             if self._cluster:
                 self._cluster.require(workload, pod, choice)
         except Unsupported as missing:
@@ -244,9 +211,31 @@ class Planner:
             warn(pod, workload, choice, self.profile)
         changes = draft.changes[mark.changes :]
         pod.remarks += warnings.remarks(changed, choice, self._profile_for(choice), self.context)
-        if changes and workload.caution:
-            pod.remarks.append(Finding(workload.caution))
+        if changes and workload.site.caution:
+            pod.remarks.append(Finding(workload.site.caution))
         return placement(status=Status.PLACED if changes else Status.UNCHANGED, changes=changes, remarks=pod.remarks)
+
+    @cached_property
+    def _has_policies(self) -> bool:
+        return has_namespace_policies(self.context)
+
+    @cached_property
+    def _admission(self) -> Admission:
+        from placer.kube.admission import Admission
+
+        return Admission(self.context)
+
+    def _require_admitted(self, before: Workload, after: Workload, choice: Choice) -> None:
+        """Raise a conflict for the first thing that admission refuses after an edit, and did not before."""
+        if after.obj is before.obj or not (names_a_policy(after) or self._has_policies):
+            return
+        refusals = self._admission.admit(after).refusals if self._admission.affects(after) else ()
+        known = {each.problem for each in self._admission.admit(before).refusals} if refusals else set()
+        for refusal in refusals:
+            if refusal.problem not in known:
+                chosen = f" with pool {' or '.join(choice.names)}, chosen by {choice.source}" if choice.pools else ""
+                advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
+                raise Conflict(f"conflict{chosen}: once placed, {refusal.problem}", advice, refusal.route)
 
     def _profile_for(self, choice: Choice) -> Profile:
         """Return the profile in which a hardware profile from another namespace stands for its namesake."""

@@ -10,7 +10,7 @@ from placer.core.errors import Conflict
 from placer.core.findings import Finding
 from placer.kube.admission import Admission
 from placer.kube.affinity import equalities
-from placer.kube.context import Context
+from placer.kube.objects import Context
 from placer.kube.pod_info import Constraints, NodeRequirements
 from placer.kube.pod_spec_paths import FieldScope
 from placer.kube.taints import Fit
@@ -48,12 +48,8 @@ class Schedulability:
     def require(self, before: Workload, pod: PodDraft, choice: Choice) -> None:
         """Raise a conflict if the edit took the last node away."""
         after = pod.workload
-        if (
-            after.obj is before.obj
-            or after.layer is not FieldScope.POD
-            or self._may_run(after)
-            or not self._may_run(before)
-        ):
+        is_edited_pod = after.obj is not before.obj and after.layer is FieldScope.POD
+        if not is_edited_pod or self._may_run(after) or not self._may_run(before):
             return
         needs = self._admission.admit(after).needs
         if after.is_daemon and not self._has_nodes(needs.constraints):
@@ -80,8 +76,7 @@ class Schedulability:
         if workload.is_partial or has_parameters(workload):
             return True
         admitted = self._admission.admit(workload)
-        possible = [each.needs for each in admitted.flavors] or [admitted.needs]
-        return bool(admitted.doubts) or any(map(self._fits, possible))
+        return bool(admitted.doubts) or any(map(self._fits, admitted.possible_needs))
 
     def _fits(self, needs: NodeRequirements) -> bool:
         if needs not in self._known:

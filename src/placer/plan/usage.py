@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec import Struct
 
 from placer.kube import labels
-from placer.kube.affinity import PREFERRED, Term, allowed_values, read_term
-from placer.kube.paths import as_list, get, text_map
+from placer.kube.affinity import Term, allowed_values, read_preferences
+from placer.kube.paths import get, text_map
 from placer.kube.pod_info import Constraints, own_tolerations
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, Toleration, tolerated
@@ -25,6 +25,8 @@ class Usage(Struct, frozen=True):
     selects: bool
     prefers: bool
     tolerates: bool
+    has_own_toleration: bool
+    """Whether it has one that serves this pool and none of the `others`."""
     is_confined: bool
     """Whether its labels leave it no other pool, though they need not name this one."""
     others: tuple[Pool, ...]
@@ -86,7 +88,7 @@ def _told_apart(pools: Sequence[Pool], workload: Workload) -> list[Pool]:
 
 def preferences(workload: Workload) -> list[Term]:
     """Return the term of each preference, in order."""
-    return [read_term(get(each, ("preference",))) for each in as_list(get(workload.field(AFFINITY), PREFERRED))]
+    return read_preferences(workload.field(AFFINITY))
 
 
 def serves(toleration: Toleration, pool: Pool) -> bool:
@@ -136,11 +138,8 @@ def confining(workload: Workload, pool: Pool, profile: Profile) -> Term:
         return ()
     others = [(each, profile.nodes[each.name]) for each in profile.pools.values() if each != pool]
     for other, its_nodes in others:
-        if (
-            not other.is_retired
-            and may_enter(workload, other)
-            and labels_fit(constraints, its_nodes) is not Fit.BLOCKED
-        ):
+        is_open = not other.is_retired and may_enter(workload, other)
+        if is_open and labels_fit(constraints, its_nodes) is not Fit.BLOCKED:
             return ()
     # Nodes that the profile leaves out may have any well-known label, unless some pool shows that it sets nodes apart.
     return tuple(
@@ -165,6 +164,7 @@ def usage(workload: Workload, pool: Pool, profile: Profile) -> Usage:
         selects=pool in selected,
         prefers=pool in preferred,
         tolerates=has_its_own or (pool in used and _is_let_on(tolerations, pool)),
+        has_own_toleration=has_its_own,
         is_confined=not selected and may_enter(workload, pool) and bool(confining(workload, pool, profile)),
         others=tuple(others),
     )

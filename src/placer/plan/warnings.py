@@ -8,15 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from placer.core.findings import Finding, Severity
-from placer.kube.accelerators import accelerators, is_claim
 from placer.kube.affinity import read_terms
-from placer.kube.context import Context
 from placer.kube.expressions import holds
+from placer.kube.objects import Context
 from placer.kube.paths import get
 from placer.kube.pod_info import Constraints
-from placer.kube.pod_spec_paths import AFFINITY, RESOURCES, FieldScope, Hazard, Role
+from placer.kube.pod_spec_paths import AFFINITY, RESOURCES, FieldScope, Role
 from placer.kube.quantities import spell
-from placer.kube.requests import SIDES, amounts
+from placer.kube.requests import SIDES, accelerators, amounts, is_claim
 from placer.kube.workloads import Workload
 from placer.plan import conflicts
 from placer.plan.draft import PodDraft
@@ -24,9 +23,6 @@ from placer.profile.choice import Choice, ignored_findings, named_hardware_names
 from placer.profile.model import REQUIRE, Pool, Profile
 
 NEEDS_ACCELERATOR = "needs-accelerator"
-
-
-# Which of a kind's hazards an edit has run into.
 
 
 def _written(workload: Workload, field: str) -> Any:
@@ -38,45 +34,29 @@ def _written(workload: Workload, field: str) -> Any:
     return route and get(workload.obj, route)
 
 
-def of_edit(before: Workload, after: Workload) -> list[Hazard]:
-    """Return the hazards in the difference between two states of a workload."""
-    met = []
+def warn(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> None:
+    """Say where an edit strands a helper pod, or erases what placer cannot carry over. `before` is as found."""
+    if before.runtime:
+        _check_runtime(pod, before, choice, profile)
+    after = pod.workload
     for hazard in after.site.hazards:
         changes = ((_written(before, field), _written(after, field)) for field in hazard.fields)
         is_touched = any(old != new and (old is None or not hazard.only_if_new) for old, new in changes)
         if is_touched and holds(hazard.when, after.position):
-            met.append(hazard)
-    return met
-
-
-# Say where an edit strands a helper pod, or erases something that placer cannot carry over.
-
-
-def warn(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> None:
-    """Remark on each harm. `before` is the workload as it was found."""
-    if before.runtime:
-        _check_runtime(pod, before, choice, profile)
-    for hazard in of_edit(before, pod.workload):
-        pod.remarks.append(Finding(hazard.text, severity=Severity.WARNING, fails_strict=hazard.is_likely))
+            pod.remarks.append(Finding(hazard.text, severity=Severity.WARNING, fails_strict=hazard.is_likely))
 
 
 def _check_runtime(pod: PodDraft, before: Workload, choice: Choice, profile: Profile) -> None:
     after = replace(pod.workload, runtime=before.runtime)
     name = before.runtime.workload.identity if before.runtime else ""
-    if (
-        choice.pools
-        and choice.mode == REQUIRE
-        and not conflicts.open_pools(Constraints.of(after), choice.pools, profile)
-    ):
+    is_tied = choice.pools and choice.mode == REQUIRE
+    if is_tied and not conflicts.open_pools(Constraints.of(after), choice.pools, profile):
         text = f"it also gets the nodeSelector and affinity of {name}, which rule out {' and '.join(choice.names)}"
         pod.remarks.append(Finding.shortfall(f"{text}; take those off the runtime, or give it the same pool"))
     inherited = read_terms(before.inherited(AFFINITY))
     if inherited and read_terms(before.field(AFFINITY)) == inherited != read_terms(after.field(AFFINITY)):
         text = f"its node affinity now replaces that of {name}; copy what it still needs from there"
         pod.remarks.append(Finding.shortfall(text))
-
-
-# Warn of a pool that a pod can be tied to, but that does not suit it.
 
 
 def remarks(workload: Workload, choice: Choice, profile: Profile, context: Context) -> Iterator[Finding]:

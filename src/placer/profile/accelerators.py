@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from placer.kube.accelerators import is_accelerator, is_claim
-from placer.kube.context import Context
+from placer.kube.objects import Context
 from placer.kube.paths import get, text_map
 from placer.kube.quantities import is_extended
-from placer.kube.requests import amounts
+from placer.kube.requests import amounts, is_accelerator, is_claim
 from placer.pools.targets import Target
 from placer.profile.conditions import Flag, Globs
 from placer.profile.model import Pool, Profile, Rule

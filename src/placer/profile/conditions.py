@@ -13,17 +13,14 @@ from msgspec import Struct
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import Location
-from placer.kube.accelerators import accelerators
 from placer.kube.affinity import Requirement, Term
 from placer.kube.kinds import is_cluster_scoped
-from placer.kube.requests import requested_names
+from placer.kube.requests import accelerators, requested_names
 from placer.kube.selectors import parse_selector
 from placer.kube.taints import Fit
 from placer.kube.validation import name_fault
 from placer.kube.workloads import Workload
 from placer.profile.fields import ProfileField
-
-# The conditions as data, and how each is read.
 
 
 class Globs(Struct, frozen=True):

@@ -30,11 +30,8 @@ Resources = Mapping[str, Mapping[str, str]]
 """Quantities by `requests` or `limits`, then by resource."""
 
 
-# What each pool's description says of its nodes, given what the other pools declare.
-
-
 def descriptions(pools: Collection[Pool], adds_tolerations: bool) -> list[Description]:
-    """Describe each pool."""
+    """Return what each pool's description says of its nodes, given what the other pools declare."""
     keys = {key for pool in pools for key in pool.label_keys()}
     absent = frozenset(filter(labels.is_distinctive, keys))
     declared = {name for pool in pools for capacity in pool.supply.capacities for name in capacity}
@@ -42,7 +39,7 @@ def descriptions(pools: Collection[Pool], adds_tolerations: bool) -> list[Descri
     return [
         Description(
             name=pool.name,
-            labels=_labels(pool),
+            labels={**pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}},
             taints=pool.taints,
             supply=pool.supply,
             presumed_absent=absent,
@@ -51,10 +48,6 @@ def descriptions(pools: Collection[Pool], adds_tolerations: bool) -> list[Descri
         )
         for pool in pools
     ]
-
-
-def _labels(pool: Pool) -> dict[str, LabelValues]:
-    return {**pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}}
 
 
 def _hinted_resources(pool: Pool) -> set[str]:

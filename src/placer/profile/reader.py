@@ -25,7 +25,6 @@ SUPPLY_KEYS = ("instanceTypes", "capacity", "requirements", "minNodes", "maxNode
 REQUIREMENT_KEYS = ("key", "operator", "values", "minValues")
 _COUNTS = ("pods", "nodes")
 _GLOB_MARKS = re.compile(r"[*?\[]")
-__all__ = ["VERSION", "read_amount", "read_pool", "read_profile", "read_taints", "read_toleration"]
 VERSION = 1
 PROFILE_KEYS = (
     "version",
@@ -51,28 +50,15 @@ POOL_KEYS = (
 )
 TAINT_KEYS = ("key", "value", "effect", "timeAdded")
 TOLERATION_KEYS = ("key", "operator", "value", "effect", "tolerationSeconds")
-RULE_KEYS = (
-    "match",
-    "exclude",
-    "pool",
-    "mode",
-    "resources",
-    "container",
-    "architectures",
-    "onConflict",
-    "skip",
-)
+RULE_KEYS = ("match", "exclude", "pool", "mode", "resources", "container", "architectures", "onConflict", "skip")
 VALUES_KEYS = ("pool", "at", *FIELDS, "mode", "onConflict")
 SITE_KEYS = ("path", *FIELDS, "containers", "component")
 TOLERATE_BY = ("equal", "exists")
 _ARCHITECTURE_NAMES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64": "arm64"}
 
 
-# Read the keys that say what a pool can supply.
-
-
 def read_supply(pool: ProfileField) -> Supply:
-    """Read them from a pool."""
+    """Read the keys that say what a pool can supply."""
     supply = Supply(
         instance_types=tuple(map(_instance_type, pool["instanceTypes"].items())),
         capacities=tuple(map(read_amounts, pool["capacity"].items())),

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from placer.cluster import Cluster
 from placer.core.locations import ResourceId
-from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.objects import Object, controller, identify
+from placer.kube.objects import NO_CONTEXT, Context, Object, controller, identify
 from placer.kube.paths import as_map, get, text_map
 from placer.kube.pod_info import PodTerm, Selector, selects
 from placer.kube.resources import CLUSTER_WIDE

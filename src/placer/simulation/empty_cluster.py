@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from placer.cluster import Cluster
 from placer.core.edits import Remove, applied
 from placer.inventory.workload_objects import WorkloadObject
-from placer.kube.context import Context
 from placer.kube.labels import HOSTNAME
 from placer.kube.nodes import Node
-from placer.kube.objects import Object
+from placer.kube.objects import Context, Object
 from placer.kube.paths import get
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.workloads import Workload

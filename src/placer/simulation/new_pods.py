@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from placer.core.edits import Replace, applied
 from placer.core.locations import dotted
-from placer.kube.admission import Admission, Flavored
-from placer.kube.admission.classes import ADD_IT, Unknown, unmodelled
+from placer.kube.admission import ADD_IT, Admission, Flavored, Unknown, unmodelled
 from placer.kube.paths import get
 from placer.kube.pod_info import PodInfo
 from placer.kube.validation import Flaw, container_faults, faults

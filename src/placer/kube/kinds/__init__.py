@@ -1,4 +1,4 @@
-"""Look a kind up. Each operator's kinds are described in a file of this package."""
+"""Look a kind up. The kinds are described in the files of this package, by operator or by subject."""
 
 from __future__ import annotations
 
@@ -16,44 +16,44 @@ GroupKind = tuple[str, str]
 Kinds = Mapping[GroupKind, Sites]
 
 FILES = {
-    "acid.zalan.do": "zalando",
-    "actions.github.com": "runners",
-    "actions.summerwind.dev": "runners",
-    "apps.kruise.io": "kruise",
-    "apps.nvidia.com": "nim",
-    "argoproj.io": "argo",
-    "batch.volcano.sh": "volcano",
-    "ceph.rook.io": "rook",
-    "cert-manager.io": "cert_manager",
-    "flink.apache.org": "flink",
-    "grafana.integreatly.org": "grafana",
-    "jobset.x-k8s.io": "jobset",
-    "k8s.elastic.co": "elastic",
-    "k8s.keycloak.org": "keycloak",
-    "kafka.strimzi.io": "strimzi",
-    "keda.sh": "keda",
-    "kubeflow.org": "kubeflow",
-    "kubevirt.io": "kubevirt",
-    "leaderworkerset.x-k8s.io": "leaderworkerset",
-    "minio.min.io": "minio",
-    "mongodbcommunity.mongodb.com": "mongodb",
-    "monitoring.coreos.com": "prometheus",
-    "openshift.io": "openshift",
-    "opentelemetry.io": "opentelemetry",
-    "operator.victoriametrics.com": "victoria_metrics",
-    "percona.com": "percona",
-    "postgresql.cnpg.io": "cloudnative_pg",
-    "rabbitmq.com": "rabbitmq",
-    "ray.io": "ray",
-    "seldon.io": "seldon",
-    "serving.knative.dev": "knative",
-    "serving.kserve.io": "kserve",
-    "sparkoperator.k8s.io": "spark",
-    "tekton.dev": "tekton",
-    "trainer.kubeflow.org": "trainer",
     "workload.codeflare.dev": "app_wrapper",
+    "argoproj.io": "argo",
+    "cert-manager.io": "identity",
+    "postgresql.cnpg.io": "databases",
+    "k8s.elastic.co": "elastic",
+    "flink.apache.org": "flink",
+    "grafana.integreatly.org": "monitoring",
+    "jobset.x-k8s.io": "jobs",
+    "keda.sh": "jobs",
+    "k8s.keycloak.org": "identity",
+    "serving.knative.dev": "serving",
+    "apps.kruise.io": "serving",
+    "serving.kserve.io": "kserve",
+    "kubeflow.org": "jobs",
+    "kubevirt.io": "kubevirt",
+    "leaderworkerset.x-k8s.io": "serving",
+    "minio.min.io": "storage",
+    "mongodbcommunity.mongodb.com": "databases",
+    "apps.nvidia.com": "serving",
+    "openshift.io": "openshift",
+    "opentelemetry.io": "monitoring",
+    "percona.com": "databases",
+    "monitoring.coreos.com": "monitoring",
+    "rabbitmq.com": "messaging",
+    "ray.io": "ray",
+    "ceph.rook.io": "storage",
+    "actions.github.com": "ci",
+    "actions.summerwind.dev": "ci",
+    "seldon.io": "seldon",
+    "sparkoperator.k8s.io": "spark",
+    "kafka.strimzi.io": "messaging",
+    "tekton.dev": "ci",
+    "trainer.kubeflow.org": "trainer",
+    "operator.victoriametrics.com": "monitoring",
+    "batch.volcano.sh": "jobs",
+    "acid.zalan.do": "databases",
 }
-"""The file of this package that has the kinds of a group, and of the groups under it."""
+"""The file that has the kinds of a group, and of the groups under it, in the order of the manual."""
 
 
 def _expand(listing: Listing) -> Kinds:
@@ -84,7 +84,7 @@ _OLD_OPENSHIFT = (("", "DeploymentConfig"), ("", "BuildConfig"))
 
 
 class Table(Kinds):
-    """A profile's own kinds over the known ones. An operator's file is loaded when its group is asked for."""
+    """A profile's own kinds over the known ones. A file is loaded when one of its groups is asked for."""
 
     def __init__(self, own: Kinds | None = None) -> None:
         self._first = {**BUILT_IN, **(own or {})}

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from placer.core.errors import FieldError
 from placer.core.locations import ResourceId
 from placer.kube import kinds
-from placer.kube.context import Context
 from placer.kube.kinds.parts import Listing, Sites, out_of_reach
-from placer.kube.objects import identify
+from placer.kube.objects import Context, identify
 from placer.kube.paths import as_text
 from placer.kube.pod_spec_paths import PodSpecPath
 from placer.kube.unknown_kinds import makes_pods

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from placer.core.locations import Route, dotted
-from placer.kube.context import Context
 from placer.kube.expressions import Mentions, Not, Number, Position, Test, both, has, present
 from placer.kube.kinds.parts import (
     NONE,
@@ -20,6 +19,7 @@ from placer.kube.kinds.parts import (
     out_of_reach,
     under,
 )
+from placer.kube.objects import Context
 from placer.kube.paths import find, steps
 from placer.kube.pod_spec_paths import FIELDS, Contents, FieldScope, Inheritance, Pods, PodSpecPath
 from placer.kube.workloads import Workload

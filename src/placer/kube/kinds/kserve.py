@@ -7,8 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from placer.kube.accelerators import accelerators
-from placer.kube.context import Context
 from placer.kube.expressions import Number, Position, either, lacks, most, present
 from placer.kube.kinds.parts import (
     NONE,
@@ -21,9 +19,10 @@ from placer.kube.kinds.parts import (
     referred,
     templates_of,
 )
-from placer.kube.objects import identify
+from placer.kube.objects import Context, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pod_spec_paths import FIRST, Contents, Pods, PodSpecPath, Role
+from placer.kube.requests import accelerators
 from placer.kube.workloads import Runtime, Workload
 
 _SERVERS = (

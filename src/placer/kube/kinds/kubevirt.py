@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from placer.kube.context import Context
 from placer.kube.expressions import If, Is, Number, Position, count, either, most, times
 from placer.kube.kinds.parts import PARTIAL, POD, REPLICAS, Listing, no_containers
+from placer.kube.objects import Context
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pod_spec_paths import Pods, PodSpecPath
 from placer.kube.workloads import Workload, overlaid

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from placer.core.errors import FieldError
-from placer.kube.context import Context
 from placer.kube.expressions import Count, Is, Number, Test, has, least
-from placer.kube.objects import identify
+from placer.kube.objects import Context, identify
 from placer.kube.paths import as_text
 from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, Contents, Fields, Inheritance, Pods, PodSpecPath
 from placer.kube.workloads import Workload, workloads

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from placer.kube.context import Context
 from placer.kube.expressions import Number, count, lacks
 from placer.kube.kinds.parts import NONE, PARTIAL, REPLICAS, Listing, out_of_reach, referred, templates_of
+from placer.kube.objects import Context
 from placer.kube.pod_spec_paths import FIELDS, Contents, Inheritance, Pods, PodSpecPath, Role
 from placer.kube.workloads import Runtime, Workload
 

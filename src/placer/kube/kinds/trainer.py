@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from placer.kube.context import Context
 from placer.kube.expressions import Number, count, holds, present
 from placer.kube.kinds.parts import (
     JOB,
@@ -20,6 +19,7 @@ from placer.kube.kinds.parts import (
     referred,
     templates_of,
 )
+from placer.kube.objects import Context
 from placer.kube.paths import as_map, as_text, find, steps
 from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath, Role
 from placer.kube.workloads import Runtime, Workload

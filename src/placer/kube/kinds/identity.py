@@ -1,16 +1,32 @@
-"""The Keycloak operator."""
+"""The operators of certificates and sign-on."""
 
 from __future__ import annotations
 
 from placer.kube.expressions import Not, Number, has
 from placer.kube.kinds.parts import Listing, no_containers, under
-from placer.kube.pod_spec_paths import FIELDS, FIRST, Contents, Fields, Inheritance, Pods, PodSpecPath
+from placer.kube.pod_spec_paths import FIELDS, FIRST, Contents, Fields, Inheritance, Pods, PodSpecPath, Role
 
-_TEMPLATE = "spec.unsupported.podTemplate.spec"
-_OVERRIDDEN = has(*(f"/{_TEMPLATE}.{field}" for field in FIELDS))
+
+# cert-manager's issuers, which run a pod for each HTTP challenge.
+def _solver(key: str) -> PodSpecPath:
+    solver = f"spec.acme.solvers[*].http01.{key}"
+    return PodSpecPath(
+        f"{solver}.podTemplate.spec",
+        requires=solver,
+        component="solver",
+        role=Role.HELPER,
+        contents=no_containers(resources="resources"),
+        pods=Pods(count=0, is_incidental=True),
+    )
+
+
+# The Keycloak operator.
+_UNSUPPORTED = "spec.unsupported.podTemplate.spec"
+_OVERRIDDEN = has(*(f"/{_UNSUPPORTED}.{field}" for field in FIELDS))
 _INSTANCES = Number("/spec.instances", 1)
 
 KINDS: Listing = {
+    "cert-manager.io/Issuer ClusterIssuer": (_solver("ingress"), _solver("gatewayHTTPRoute")),
     "k8s.keycloak.org/Keycloak": (
         PodSpecPath(
             "spec.scheduling",
@@ -24,7 +40,7 @@ KINDS: Listing = {
         ),
         # Each field of this template hides that of spec.scheduling.
         PodSpecPath(
-            _TEMPLATE,
+            _UNSUPPORTED,
             when=_OVERRIDDEN,
             component="keycloak",
             inheritance=Inheritance(sources=under("spec.scheduling")),

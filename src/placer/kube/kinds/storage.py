@@ -1,4 +1,4 @@
-"""Rook's Ceph kinds. A placement has a nodeAffinity of its own, and no nodeSelector."""
+"""The operators of object, block and file storage."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from placer.kube.expressions import Count, Number, both, has, lacks, times
 from placer.kube.kinds.parts import Listing, no_containers, out_of_reach
-from placer.kube.pod_spec_paths import TOLERATIONS, Fields, FieldScope, Inheritance, Pods, PodSpecPath
+from placer.kube.pod_spec_paths import TOLERATIONS, Fields, FieldScope, Inheritance, Pods, PodSpecPath, Role
 
+# Rook's Ceph kinds. A placement has a nodeAffinity of its own, and no nodeSelector.
 _FIELDS = Fields(selector=None, affinity=".")
 _ALL = "spec.placement.all"
 _CEPH = no_containers(sized=False, images=("/spec.cephVersion.image",))
@@ -64,6 +65,21 @@ _CLUSTER = (
 _SERVERS = Number("activeCount")
 
 KINDS: Listing = {
+    "minio.min.io/Tenant": (
+        PodSpecPath(
+            "spec.pools[*]",
+            contents=no_containers(resources="resources", images=("/spec.image",)),
+            pods=Pods(
+                count=Number("servers"), stateful=True, labels="labels", given_labels={"v1.min.io/tenant": "{name}"}
+            ),
+        ),
+        PodSpecPath(
+            "spec.kes",
+            role=Role.HELPER,
+            contents=no_containers(resources="resources", images=("image",)),
+            pods=Pods(count=Number("replicas"), labels="labels"),
+        ),
+    ),
     "ceph.rook.io/CephCluster": _CLUSTER,
     # Each active metadata server has a standby.
     "ceph.rook.io/CephFilesystem": (_daemon("spec.metadataServer", times(_SERVERS, 2)),),

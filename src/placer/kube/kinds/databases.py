@@ -1,13 +1,29 @@
-"""Percona's operators for MySQL, MongoDB and PostgreSQL."""
+"""The operators of databases."""
 
 from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.kube.expressions import Count, Is, Not, Number, Test, both, has
-from placer.kube.kinds.parts import NONE, Listing, Sites, no_containers
+from placer.kube.expressions import Count, Is, Not, Number, Test, both, has, plus
+from placer.kube.kinds.parts import NONE, POD, Listing, Sites, no_containers
 from placer.kube.pod_spec_paths import AFFINITY, Contents, Fields, Hazard, Pods, PodSpecPath, Role
 
+# CloudNativePG.
+_CNPG_INSTANCES = Number("/spec.instances", 1)
+
+# Zalando's Postgres operator.
+# Its nodeAffinity stands in the spec itself. Its resources take only some names, and only as strings.
+_ZALANDO_FIELDS = Fields(selector=None, affinity=".")
+_ZALANDO_CONTENTS = Contents(
+    containers=("sidecars[*]",), supplied=True, images=("dockerImage",), sized=False, also_read=("resources",)
+)
+_LOGICAL_BACKUPS = Hazard(
+    (AFFINITY,),
+    "the logical backup job takes these tolerations but not this nodeAffinity, so it may run on any node",
+    when=has("enableLogicalBackup"),
+)
+
+# Percona's operators for MySQL, MongoDB and PostgreSQL.
 _SPREAD = Hazard(
     (AFFINITY,),
     "affinity.advanced takes the place of the operator's anti-affinity, so replicas may now share a node; "
@@ -58,6 +74,47 @@ _BACKED_UP = Not(Is("/spec.backups.enabled", ("false",)))
 _INSTANCES = _postgres("spec.instances[*]", Number("replicas", 1))
 
 KINDS: Listing = {
+    "postgresql.cnpg.io/Cluster": (
+        PodSpecPath(
+            "spec",
+            fields=Fields(selector="affinity.nodeSelector", tolerations="affinity.tolerations"),
+            contents=no_containers(resources="resources", images=("imageName",)),
+            pods=Pods(
+                count=_CNPG_INSTANCES,
+                stateful=True,
+                labels="inheritedMetadata.labels",
+                given_labels={"cnpg.io/cluster": "{name}"},
+            ),
+        ),
+    ),
+    "postgresql.cnpg.io/Pooler": (
+        PodSpecPath(
+            POD,
+            requires="spec",
+            fields=Fields(stub={"containers": []}),
+            contents=Contents(main=("pgbouncer",), supplied=True),
+            pods=Pods(count=_CNPG_INSTANCES),
+        ),
+    ),
+    "acid.zalan.do/postgresql": (
+        PodSpecPath(
+            "spec",
+            fields=_ZALANDO_FIELDS,
+            hazards=(_LOGICAL_BACKUPS,),
+            caution="any tolerations here replace the `toleration` in the operator's configuration, if it has one",
+            contents=_ZALANDO_CONTENTS,
+            pods=Pods(count=Number("numberOfInstances"), stateful=True, given_labels={"cluster-name": "{name}"}),
+        ),
+    ),
+    "mongodbcommunity.mongodb.com/MongoDBCommunity": (
+        PodSpecPath(
+            f"spec.statefulSet.{POD}",
+            requires="spec",
+            component="mongod",
+            contents=Contents(main=("mongod",), supplied=True),
+            pods=Pods(count=plus(Number("/spec.members"), Number("/spec.arbiters", 0)), stateful=True),
+        ),
+    ),
     "pxc.percona.com/PerconaXtraDBCluster": (
         _server("spec.pxc", stateful=True),
         _server("spec.haproxy", when=_ENABLED, role=Role.HELPER),

@@ -1,4 +1,4 @@
-"""Tekton's runs."""
+"""Kinds that run builds and pipelines."""
 
 from __future__ import annotations
 
@@ -8,14 +8,41 @@ from typing import Any
 from msgspec.structs import replace
 
 from placer.kube import quantities
-from placer.kube.context import Context
-from placer.kube.expressions import has
-from placer.kube.kinds.parts import PARTIAL, SETS_A_FIELD, Listing, Sites, no_containers, referred, under
+from placer.kube.expressions import Number, has, lacks, most
+from placer.kube.kinds.parts import (
+    ONE,
+    OPERATED,
+    PARTIAL,
+    POD,
+    REPLICAS,
+    SETS_A_FIELD,
+    Listing,
+    Sites,
+    no_containers,
+    out_of_reach,
+    referred,
+    under,
+)
+from placer.kube.objects import Context
 from placer.kube.paths import as_list, as_map, find, get, steps
-from placer.kube.pod_spec_paths import AFFINITY, FieldScope, Hazard, Inheritance, Pods, PodSpecPath
+from placer.kube.pod_spec_paths import (
+    AFFINITY,
+    Contents,
+    Fields,
+    FieldScope,
+    Hazard,
+    Inheritance,
+    Pods,
+    PodSpecPath,
+    Role,
+)
 from placer.kube.requests import SIDES
 from placer.kube.workloads import Workload
 
+# GitHub's Actions Runner Controller.
+_RUNNER = replace(OPERATED, containers=("containers[*]", "sidecarContainers[*]"))
+
+# Tekton's runs.
 # Its manual still says that other affinity is overwritten, but its controller merges the two.
 _ASSISTANT = Hazard(
     (AFFINITY,),
@@ -72,6 +99,40 @@ def _pipeline_run(version: str, run: str, task: str) -> Sites:
 
 
 KINDS: Listing = {
+    "actions.github.com/AutoscalingRunnerSet": (
+        # With no minimum, the first job still needs a runner.
+        PodSpecPath(
+            POD,
+            component="runner",
+            contents=Contents(main=("runner",)),
+            pods=Pods(count=most(Number("/spec.minRunners", 0), 1)),
+        ),
+        PodSpecPath(
+            "spec.listenerTemplate.spec",
+            component="listener",
+            role=Role.HELPER,
+            contents=Contents(main=("listener",)),
+            pods=ONE,
+        ),
+        out_of_reach(
+            "spec",
+            "listener",
+            when=lacks("listenerTemplate.spec"),
+            advice="the listener is a pod of its own; add a listenerTemplate with a container named listener",
+            count=1,
+        ),
+    ),
+    "actions.summerwind.dev/RunnerDeployment RunnerReplicaSet": (PodSpecPath(POD, contents=_RUNNER, pods=REPLICAS),),
+    "actions.summerwind.dev/Runner": (PodSpecPath("spec", contents=_RUNNER, pods=ONE),),
+    "actions.summerwind.dev/RunnerSet": (
+        PodSpecPath(
+            POD,
+            requires="spec.template",
+            fields=Fields(stub={"containers": []}),
+            contents=Contents(main=("runner",), supplied=True),
+            pods=REPLICAS,
+        ),
+    ),
     "tekton.dev/TaskRun": (
         PodSpecPath(
             "spec.podTemplate",

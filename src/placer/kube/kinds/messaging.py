@@ -1,13 +1,22 @@
-"""Strimzi, none of whose kinds has a nodeSelector."""
+"""The operators of message brokers."""
 
 from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.kube.expressions import Count, Is, Not, Number, has, present
-from placer.kube.kinds.parts import Listing, no_containers, out_of_reach
-from placer.kube.pod_spec_paths import Contents, Fields, Pods, PodSpecPath, Role
+from placer.kube.expressions import Count, If, Is, Not, Number, has, present
+from placer.kube.kinds.parts import REPLICAS, SETS_A_FIELD, Listing, no_containers, out_of_reach, under
+from placer.kube.pod_spec_paths import FIELDS, Contents, Fields, FieldScope, Inheritance, Pods, PodSpecPath, Role
 
+# RabbitMQ's cluster operator.
+_OVERRIDE = "spec.override.statefulSet.spec.template.spec"
+# The CRD defaults `resources` as a whole.
+_DEFAULT = {"requests": {"cpu": "1000m", "memory": "2Gi"}, "limits": {"cpu": "2000m", "memory": "2Gi"}}
+_RABBIT_LABELS = {"app.kubernetes.io/name": "{name}"}
+# Both sites describe the same pods, so only the one that has the last word counts them.
+_UNLESS_OVERRIDDEN = If(has(*(f"/{_OVERRIDE}.{field}" for field in FIELDS)), 0, REPLICAS.count)
+
+# Strimzi, none of whose kinds has a nodeSelector.
 _SERVER = no_containers(resources="resources", images=("image",))
 
 
@@ -31,6 +40,25 @@ _OWN_TEMPLATE = present("template.pod")
 _BUILD = _component("spec", "buildPod", role=Role.HELPER, contents=no_containers(resources="build.resources"))
 
 KINDS: Listing = {
+    "rabbitmq.com/RabbitmqCluster": (
+        PodSpecPath(
+            "spec",
+            requires=".",
+            fields=Fields(selector=None),
+            inheritance=Inheritance(layer=FieldScope.DEFAULTS),
+            contents=replace(no_containers(resources="resources", images=("image",)), default_resources=_DEFAULT),
+            pods=Pods(count=_UNLESS_OVERRIDDEN, stateful=True, given_labels=_RABBIT_LABELS),
+        ),
+        PodSpecPath(
+            _OVERRIDE,
+            when=SETS_A_FIELD,
+            inheritance=Inheritance(layer=FieldScope.OVERRIDE, sources=under("spec")),
+            contents=Contents(
+                main=("rabbitmq",), supplied=True, also_read=("/spec.resources",), default_resources=_DEFAULT
+            ),
+            pods=replace(REPLICAS, given_labels=_RABBIT_LABELS),
+        ),
+    ),
     "kafka.strimzi.io/Kafka": (
         _component("spec.kafka", count=Number("replicas", 0), contents=_BROKER),
         _component("spec.zookeeper", count=_REPLICAS),

@@ -1,0 +1,514 @@
+"""The pod that the cluster will really create, given the objects beside its workload."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from placer.core.edits import Replace, applied
+from placer.core.locations import Route
+from placer.kube import quantities
+from placer.kube.affinity import equalities
+from placer.kube.objects import Context, Object, identify
+from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, own_tolerations
+from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
+from placer.kube.policies import names_a_policy, queue_name
+from placer.kube.quantities import UNIT, is_exclusive, spell
+from placer.kube.requests import SIDES, Amounts, amounts, container_requests
+from placer.kube.resources import KUEUE
+from placer.kube.taints import Fit, Taint, Toleration, tolerated
+from placer.kube.validation import Mend, has_placeholder
+from placer.kube.workloads import Workload
+
+ADD_IT = "add it to --cluster"
+_SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")
+"""Those that are known to apply the default filters."""
+RUNTIME = ("node.k8s.io", "RuntimeClass")
+PRIORITY = ("scheduling.k8s.io", "PriorityClass")
+_FIELDS = {"runtimeClassName": RUNTIME, "priorityClassName": PRIORITY}
+_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+_OPENSHIFT_SELECTOR = "openshift.io/node-selector"
+_DEFAULT_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
+_ALLOWED_TOLERATIONS = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
+_SO = "so the API server refuses the pod"
+_MOST_COMBINATIONS = 256
+
+
+# What one object adds to a pod, and how it can refuse one.
+
+
+class Refusal(Struct, frozen=True):
+    """A reason for which the pod would never be created, or never be let out of its queue."""
+
+    route: Route
+    problem: str
+    fix: str
+    mend: Mend | None = None
+    is_from_queue: bool = False
+    is_final: bool = False
+    """Whether it holds whatever else is not known of the pod."""
+
+
+class Addition(Struct, frozen=True):
+    """The selector, tolerations and overhead that an object gives to pods."""
+
+    giver: str
+    selector: Mapping[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    overhead: Mapping[str, int] = {}
+
+    def clashes(self, needs: NodeRequirements) -> dict[str, str]:
+        """Return the entries of a pod's nodeSelector to which this gives another value."""
+        selected = {each.key: each.values[0] for each in needs.constraints.selector}
+        return {key: selected[key] for key, value in self.selector.items() if selected.get(key, value) != value}
+
+    def refusals(self, needs: NodeRequirements, workload: Workload) -> Iterator[Refusal]:
+        """Yield a refusal for each clash."""
+        route = workload.field_route(SELECTOR) or workload.route
+        for key, own in self.clashes(needs).items():
+            given = f"{key}={self.selector[key]}"
+            problem = f"it selects {key}={own}, but {self.giver} adds {given}, so the API server refuses the pod"
+            fix = f"select {given}, or change {self.giver}"
+            yield Refusal((*route, key), problem, fix, Mend((*route, key), self.selector[key]))
+
+    def added_to(self, needs: NodeRequirements) -> NodeRequirements:
+        """Return a pod's needs with this added."""
+        selector = tuple(dict.fromkeys(needs.constraints.selector + equalities(self.selector)))
+        requests = dict(needs.requests)
+        for name, amount in self.overhead.items():
+            requests[name] = requests.get(name, 0) + amount
+        return replace(
+            needs,
+            constraints=needs.constraints._replace(selector=selector),
+            tolerations=needs.tolerations + self.tolerations,
+            requests=tuple(sorted(requests.items())),
+        )
+
+
+def runtime_class(context: Context, name: str, workload: Workload) -> Addition | None:
+    """Return what a RuntimeClass adds to a workload, or None if the class is not at hand."""
+    data = context.find("node.k8s.io", "RuntimeClass", "", name)
+    if data is None:
+        return None
+    scheduling = as_map(data.get("scheduling"))
+    # A pod from a cluster has been given its overhead already.
+    overhead = {} if workload.spec.get("overhead") else amounts(data.get("overhead"), "podFixed")
+    return Addition(
+        giver=f"RuntimeClass {name}",
+        selector=text_map(scheduling.get("nodeSelector")),
+        tolerations=tuple(map(Toleration.of, as_list(scheduling.get("tolerations")))),
+        overhead={key: quantities.as_scheduled(key, amount) for key, amount in overhead.items() if amount > 0},
+    )
+
+
+# What refuses a pod, or leaves it open whether the pod runs, though it is known what it asks of a node.
+
+
+class Unknown(Struct, frozen=True):
+    """Something that could keep a pod from running."""
+
+    message: str
+    fix: str = ""
+    may_help: bool = False
+    """Whether it could also get the pod a place that placer does not find."""
+
+
+def unmodelled(pod: PodInfo) -> Iterator[Unknown]:
+    """Yield what placer cannot follow in a pod, new or live."""
+    if pod.scheduler not in _SCHEDULERS:
+        yield Unknown(f"placer does not know how the scheduler {pod.scheduler} places pods", may_help=True)
+    if pod.device_claims:
+        message = "it claims devices through dynamic resource allocation, which placer does not model"
+        yield Unknown(message, "compare its claims with `kubectl get resourceslices`")
+    for gate in pod.gates:
+        if not gate.startswith(f"{KUEUE}/"):
+            yield Unknown(f"it waits until something lifts its scheduling gate {gate}")
+
+
+# The classes that a pod names, which must exist, and the priority that it gets from one.
+
+
+def is_lacking(context: Context, kind: tuple[str, str], name: str) -> bool:
+    """Whether a class is named and not at hand."""
+    is_built_in = kind == PRIORITY and name in _SYSTEM_PRIORITIES
+    return bool(name) and not is_built_in and context.find(*kind, "", name) is None
+
+
+def is_absent(context: Context, kind: tuple[str, str], name: str) -> bool:
+    """Whether a class is named and surely does not exist."""
+    return context.listed(*kind) and is_lacking(context, kind, name) and not has_placeholder(name)
+
+
+def _missing_classes(context: Context, workload: Workload) -> Iterator[Refusal]:
+    """Yield a refusal for each class that a pod names and that does not exist."""
+    for field, kind in _FIELDS.items():
+        if (name := as_text(workload.spec.get(field))) and is_absent(context, kind, name):
+            problem = f"{kind[1]} {name} does not exist, so the API server refuses its pods"
+            yield Refusal(
+                (*workload.route, field), problem, f"create the {kind[1]}, or correct the name", is_final=True
+            )
+
+
+def prioritised(context: Context, pod: PodInfo) -> PodInfo:
+    """Return a pod with the priority of its class, or of the default class if it names none."""
+    if pod.priority_class:
+        own = context.find(*PRIORITY, "", pod.priority_class)
+    else:
+        own = min(
+            (each for each in context.all(*PRIORITY) if each.get("globalDefault") is True), key=_value, default=None
+        )
+    if own is None:
+        return replace(pod, priority=_SYSTEM_PRIORITIES.get(pod.priority_class, pod.priority))
+    preempts = pod.preempts and own.get("preemptionPolicy") != "Never"
+    return replace(pod, priority_class=identify(own).name, priority=_value(own), preempts=preempts)
+
+
+def _value(priority_class: Object) -> int:
+    value = priority_class.get("value")
+    return int(value) if isinstance(value, int | float) else 0
+
+
+# What a namespace does to its pods: its annotations, and its LimitRanges.
+
+
+class LimitRangeItem(Struct, frozen=True, kw_only=True, eq=False):
+    """One item of a LimitRange: the defaults that it gives to containers, and the bounds that it holds them to."""
+
+    name: str
+    is_for_pods: bool
+    """Whether it bounds the sum of a pod's containers, and not each of them."""
+    default_requests: Amounts
+    default_limits: Amounts
+    least: Amounts
+    most: Amounts
+    ratios: Amounts
+
+
+def read_limits(limit_range: dict[str, Any]) -> Iterator[LimitRangeItem]:
+    """Yield the items that are about pods, with the defaults that the API server fills in."""
+    for item in map(as_map, as_list(get(limit_range, ("spec", "limits")))):
+        if item.get("type") in ("Container", "Pod"):
+            least, most = amounts(item, "min"), amounts(item, "max")
+            limits = {**most, **amounts(item, "default")}
+            yield LimitRangeItem(
+                name=identify(limit_range).name,
+                is_for_pods=item["type"] == "Pod",
+                default_requests={**least, **limits, **amounts(item, "defaultRequest")},
+                default_limits=limits,
+                least=least,
+                most=most,
+                ratios=amounts(item, "maxLimitRequestRatio"),
+            )
+
+
+def _blocks(workload: Workload) -> list[Route]:
+    """Return where the resources are that will stand in the pod just as they are written."""
+    if workload.is_partial or not workload.is_sized:
+        return []
+    if workload.is_supplied:
+        route = workload.resources_route
+        return [route] if route and get(workload.obj, route) else []
+    return [(*container.route, "resources") for container in workload.containers()]
+
+
+def with_defaults(workload: Workload, ranges: Sequence[LimitRangeItem]) -> Workload:
+    """Return a workload with the requests and limits that it lacks filled in."""
+    ranges = [each for each in ranges if not each.is_for_pods]
+    edits = []
+    for route in _blocks(workload) if ranges else ():
+        block = as_map(get(workload.obj, route))
+        own_requests, own_limits = (as_map(block.get(side)) for side in SIDES)
+        # A container's own limit has become its request before any default is looked at.
+        requests, limits = {**own_limits, **own_requests}, dict(own_limits)
+        for each in ranges:
+            requests = {**{name: spell(amount) for name, amount in each.default_requests.items()}, **requests}
+            limits = {**{name: spell(amount) for name, amount in each.default_limits.items()}, **limits}
+        edits.append(Replace(route, {**block, "requests": requests, "limits": limits}))
+    return workload.within(applied(workload.obj, edits)) if edits else workload
+
+
+def _range_refusals(workload: Workload, ranges: Sequence[LimitRangeItem]) -> Iterator[Refusal]:
+    """Yield what the ranges refuse in a workload that has its defaults."""
+    for each in ranges:
+        if not each.is_for_pods:
+            for route in _blocks(workload):
+                block = get(workload.obj, route)
+                yield from _breaches(each, amounts(block, "requests"), amounts(block, "limits"), route)
+        elif _blocks(workload) and not workload.is_supplied:
+            yield from _breaches(each, _total(workload, "requests"), _total(workload, "limits"), workload.route)
+
+
+def _total(workload: Workload, side: str) -> Amounts:
+    containers = workload.containers()
+    if side == "limits":
+        containers = [
+            replace(each, data={**each.data, "resources": {side: get(each.data, ("resources", side))}})
+            for each in containers
+        ]
+    whole = amounts(workload.spec.get("resources"), side)
+    return {**container_requests(containers), **whole}
+
+
+def _breaches(bounds: LimitRangeItem, requests: Amounts, limits: Amounts, route: Route) -> Iterator[Refusal]:
+    def refusal(name: str, problem: str, fix: str) -> Refusal:
+        subject = f"the pod's {name}" if bounds.is_for_pods else f"a container's {name}"
+        return Refusal(route, f"{subject} {problem} LimitRange {bounds.name}, so the API server refuses the pod", fix)
+
+    for name, limit in () if bounds.is_for_pods else bounds.default_limits.items():
+        request = requests.get(name, 0)
+        if limits.get(name) == limit and (request > limit or (request != limit and is_exclusive(name))):
+            problem = f"request of {spell(request)} does not suit the default limit of {spell(limit)} from"
+            yield refusal(name, problem, f"give it a {name} limit of {spell(request)} too")
+    for name, least in bounds.least.items():
+        if min(requests.get(name, -1), limits.get(name, least)) < least:
+            yield refusal(name, f"request is below the minimum of {spell(least)} in", f"ask for {spell(least)} or more")
+    for name, most in bounds.most.items():
+        if name not in limits or max(limits[name], requests.get(name, 0)) > most:
+            problem = f"is not held to the maximum of {spell(most)} in"
+            yield refusal(name, problem, f"set its request and limit to {spell(most)} or less")
+    for name, ratio in bounds.ratios.items():
+        request, limit = requests.get(name, 0), limits.get(name, 0)
+        if not (request and limit) or limit * UNIT > ratio * request:
+            problem = f"limit is not within {ratio / UNIT:g} times its request, as is demanded by"
+            yield refusal(name, problem, "set both, and bring them closer together")
+
+
+class NamespacePolicy(Struct, frozen=True, kw_only=True, eq=False):
+    """All that applies to every pod of one namespace."""
+
+    name: str
+    additions: tuple[Addition, ...]
+    allowed_tolerations: tuple[Toleration, ...]
+    """If there are any, a pod may have no toleration beyond them."""
+    limit_ranges: tuple[LimitRangeItem, ...]
+    doubts: tuple[str, ...]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it leaves pods as they are."""
+        return not (self.additions or self.allowed_tolerations or self.limit_ranges or self.doubts)
+
+    def refusals(self, workload: Workload, additions: Sequence[Addition]) -> Iterator[Refusal]:
+        """Yield a refusal for each toleration that is not allowed, whether it is the pod's own or added."""
+        route = workload.field_route(TOLERATIONS) or workload.route
+        allow = f"add it to the annotation {_ALLOWED_TOLERATIONS}"
+        for index, own in enumerate(own_tolerations(workload)):
+            if not self._allows(own):
+                problem = f"Namespace {self.name} does not allow a toleration of {own}, {_SO}"
+                yield Refusal((*route, index), problem, f"remove it, or {allow}", Mend((*route, index), None))
+        for addition in additions:
+            for added in (each for each in addition.tolerations if not self._allows(each)):
+                problem = f"Namespace {self.name} does not allow the toleration of {added} from {addition.giver}, {_SO}"
+                yield Refusal(workload.route, problem, allow)
+
+    def _allows(self, toleration: Toleration) -> bool:
+        return not self.allowed_tolerations or any(each.covers(toleration) for each in self.allowed_tolerations)
+
+
+def namespace_policy(context: Context, name: str) -> NamespacePolicy:
+    """Read a namespace's policy. One that is not at hand is taken to have no annotations."""
+    namespace = context.find("", "Namespace", "", name) if name else None
+    annotations = text_map(get(namespace, ("metadata", "annotations")))
+    if namespace and _OPENSHIFT_SELECTOR not in annotations and _NODE_SELECTOR not in annotations:
+        settings = context.find("config.openshift.io", "Scheduler", "", "cluster")
+        annotations[_OPENSHIFT_SELECTOR] = as_text(get(settings, ("spec", "defaultNodeSelector")))
+    selectors = {key: _selector(annotations.get(key, "")) for key in (_NODE_SELECTOR, _OPENSHIFT_SELECTOR)}
+    lists = {key: _tolerations(annotations.get(key, "")) for key in (_DEFAULT_TOLERATIONS, _ALLOWED_TOLERATIONS)}
+    giver = f"Namespace {name}"
+    additions = [Addition(giver, selector) for selector in selectors.values() if selector]
+    if defaults := lists[_DEFAULT_TOLERATIONS]:
+        additions.append(Addition(giver, tolerations=defaults))
+    ranges = (each for each in context.all("", "LimitRange") if identify(each).namespace == name)
+    unread = (key for key, value in (*selectors.items(), *lists.items()) if value is None)
+    return NamespacePolicy(
+        name=name,
+        additions=tuple(additions),
+        allowed_tolerations=lists[_ALLOWED_TOLERATIONS] or (),
+        limit_ranges=tuple(limits for each in ranges for limits in read_limits(each)),
+        doubts=tuple(f"the annotation {key} of {giver} cannot be read" for key in unread),
+    )
+
+
+def _selector(text: str) -> dict[str, str] | None:
+    """Read `a=b,c=d`, or return None if the text is something else."""
+    pairs = [part.partition("=") for part in text.split(",") if part.strip()]
+    if not all(key.strip() and equals for key, equals, _ in pairs):
+        return None
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def _tolerations(text: str) -> tuple[Toleration, ...] | None:
+    """Read a JSON list, or return None if the text is something else."""
+    try:
+        listed = json.loads(text or "[]")
+    except (ValueError, RecursionError):
+        return None
+    return tuple(map(Toleration.of, listed)) if isinstance(listed, list) else None
+
+
+# What Kueue adds to a pod: the labels and tolerations of the flavors that its queue gives it.
+
+
+class Flavored(Struct, frozen=True):
+    """A pod's needs under one flavor from each group of resources that it asks for."""
+
+    names: tuple[str, ...]
+    needs: NodeRequirements
+
+
+class Queued(Struct, frozen=True):
+    """What a queue makes of a pod."""
+
+    flavors: tuple[Flavored, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+
+def _absent(kind: str, name: str) -> Queued:
+    return Queued(doubts=(f"Kueue's {kind} {name} is not in the input or --cluster",))
+
+
+def _queued(context: Context, workload: Workload, needs: NodeRequirements) -> Queued:
+    """Return each way in which a workload's queue could admit it, whatever quota is left."""
+    if not (name := queue_name(workload)) or needs.node_name:
+        return Queued()
+    if (local := context.find(KUEUE, "LocalQueue", workload.identity.namespace, name)) is None:
+        return _absent("LocalQueue", name)
+    cluster_name = as_text(get(local, ("spec", "clusterQueue")))
+    if (queue := context.find(KUEUE, "ClusterQueue", "", cluster_name)) is None:
+        return _absent("ClusterQueue", cluster_name)
+    groups: list[list[Addition]] = []
+    for names in _flavor_names(queue, needs):
+        flavors = {each: context.find(KUEUE, "ResourceFlavor", "", each) for each in names}
+        if missing := [each for each, data in flavors.items() if data is None]:
+            return _absent("ResourceFlavor", missing[0])
+        suitable = [each for each in (_suitable(key, as_map(data), needs) for key, data in flavors.items()) if each]
+        if not suitable:
+            problem = (
+                f"no flavor of ClusterQueue {cluster_name} ({', '.join(names)}) suits its selector and "
+                "tolerations, so Kueue never admits it"
+            )
+            fix = "tolerate a flavor's nodeTaints and select nothing against its nodeLabels, or use another queue"
+            return Queued(refusals=(Refusal(workload.route, problem, fix, is_from_queue=True),))
+        groups.append(suitable)
+    return Queued(flavors=tuple(_combined(each, needs) for each in islice(product(*groups), _MOST_COMBINATIONS)))
+
+
+def _flavor_names(queue: dict[str, Any], needs: NodeRequirements) -> Iterator[list[str]]:
+    """Yield the flavors of each group of resources from which the pod asks for something."""
+    asked = {"pods", *dict(needs.requests)}
+    for group in map(as_map, as_list(get(queue, ("spec", "resourceGroups")))):
+        if not asked.isdisjoint(map(as_text, as_list(group.get("coveredResources")))):
+            yield [as_text(get(each, ("name",))) for each in as_list(group.get("flavors"))]
+
+
+def _suitable(name: str, flavor: dict[str, Any], needs: NodeRequirements) -> Addition | None:
+    spec = as_map(flavor.get("spec"))
+    tolerations = tuple(map(Toleration.of, as_list(spec.get("tolerations"))))
+    addition = Addition(name, text_map(spec.get("nodeLabels")), tolerations)
+    for written in map(text_map, as_list(spec.get("nodeTaints"))):
+        taint = Taint(written.get("key", ""), written.get("value", ""), written.get("effect"))
+        if taint.blocks and tolerated(taint, needs.tolerations + tolerations) is Fit.BLOCKED:
+            return None
+    return None if addition.clashes(needs) else addition
+
+
+def _combined(flavors: tuple[Addition, ...], needs: NodeRequirements) -> Flavored:
+    for flavor in flavors:
+        needs = flavor.added_to(needs)
+    return Flavored(tuple(each.giver for each in flavors), needs)
+
+
+class Admitted(Struct, frozen=True, kw_only=True, eq=False):
+    """What admission makes of a workload."""
+
+    workload: Workload
+    """With the defaults of any LimitRange written into its containers."""
+    needs: NodeRequirements
+    """With all that is added but a queue's flavor."""
+    flavors: tuple[Flavored, ...] = ()
+    """Each way in which its Kueue queue could admit it, in the order that Kueue tries them."""
+    refusals: tuple[Refusal, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """What it names that is not at hand, and that may add a selector, tolerations or overhead."""
+
+    @property
+    def possible_needs(self) -> tuple[NodeRequirements, ...]:
+        """What the scheduler may be asked for: one set of needs for each flavor of a queue."""
+        return tuple(each.needs for each in self.flavors) or (self.needs,)
+
+
+class Admission:
+    """Admits workloads among one set of objects."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._policies: dict[str, NamespacePolicy] = {}
+        self._latest: tuple[Workload, Admitted] | None = None
+
+    def _policy(self, workload: Workload) -> NamespacePolicy:
+        namespace = workload.identity.namespace
+        if namespace not in self._policies:
+            self._policies[namespace] = namespace_policy(self._context, namespace)
+        return self._policies[namespace]
+
+    def affects(self, workload: Workload) -> bool:
+        """Whether anything at all could be added to a workload, or refuse it."""
+        return (
+            names_a_policy(workload)
+            or not self._policy(workload).is_empty
+            or any(_missing_classes(self._context, workload))
+        )
+
+    def admit(self, workload: Workload) -> Admitted:
+        """Return the workload as the scheduler will meet it."""
+        # One check after another asks about the same workload.
+        if self._latest is None or self._latest[0] is not workload:
+            self._latest = workload, self._admitted(workload)
+        return self._latest[1]
+
+    def created(self, admitted: Admitted) -> PodInfo:
+        """Return all that scheduling reads of an admitted workload's pods."""
+        return prioritised(self._context, replace(PodInfo.of(admitted.workload), needs=admitted.needs))
+
+    def unknowns(self, pod: PodInfo) -> list[Unknown]:
+        """Return what leaves it open whether a new pod runs, beside the doubts about what is added to it."""
+        found, named = list(unmodelled(pod)), (self._context, PRIORITY, pod.priority_class)
+        if is_lacking(*named) and not is_absent(*named):
+            message = f"its PriorityClass {pod.priority_class} is not in the input or --cluster"
+            found.insert(0, Unknown(message, ADD_IT, may_help=True))
+        return found
+
+    def _admitted(self, workload: Workload) -> Admitted:
+        if not self.affects(workload):
+            return Admitted(workload=workload, needs=NodeRequirements.of(workload))
+        policy = self._policy(workload)
+        workload = with_defaults(workload, policy.limit_ranges)
+        needs = NodeRequirements.of(workload)
+        refusals = [*_missing_classes(self._context, workload), *_range_refusals(workload, policy.limit_ranges)]
+        doubts = list(policy.doubts)
+        additions: list[Addition] = list(policy.additions)
+        if name := as_text(workload.spec.get("runtimeClassName")):
+            if addition := runtime_class(self._context, name, workload):
+                additions.append(addition)
+            elif not is_absent(self._context, RUNTIME, name):
+                doubts.append(f"its RuntimeClass {name} is not in the input or --cluster")
+        refusals += policy.refusals(workload, additions)
+        for addition in additions:
+            refusals += addition.refusals(needs, workload)
+            needs = addition.added_to(needs)
+        queued = _queued(self._context, workload, needs)
+        return Admitted(
+            workload=workload,
+            needs=needs,
+            flavors=queued.flavors,
+            refusals=(*refusals, *queued.refusals),
+            doubts=(*doubts, *queued.doubts),
+        )
