@@ -13,8 +13,7 @@ from placer.cluster import Cluster
 from placer.core.errors import FieldError
 from placer.core.locations import ResourceId
 from placer.kube import quantities
-from placer.kube.context import NO_CONTEXT, Context
-from placer.kube.objects import Object, controller, identify
+from placer.kube.objects import NO_CONTEXT, Context, Object, controller, identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pod_info import LiveParts, PodInfo, PodTerm, Selector, as_workload, selects
 from placer.kube.resources import CLUSTER_WIDE

@@ -10,8 +10,7 @@ from msgspec import Struct
 from placer.core.edits import Replace, applied
 from placer.core.locations import ResourceId, dotted
 from placer.kube import quantities
-from placer.kube.admission import Admission, Flavored
-from placer.kube.admission.classes import ADD_IT, Unknown, unmodelled
+from placer.kube.admission import ADD_IT, Admission, Flavored, Unknown, unmodelled
 from placer.kube.affinity import Requirement
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
