@@ -13,6 +13,7 @@ from placer.core.edits import applied, under
 from placer.core.errors import PlacerError
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
+from placer.oci.references import RegistrySettings
 from placer.pipeline import images
 from placer.pipeline.driver import Run
 from placer.pipeline.stages import plan_only, rewrite
@@ -107,7 +108,7 @@ def _run(command: Callable[[Inventory, Planner], Run], given: Input, profile: Pr
     if not isinstance(profile, Profile):
         profile = load_profile(profile)
     inventory = Inventory([given], namespace=options.namespace)
-    run = command(inventory, images.planner(inventory, profile, options, images.RegistrySettings()))
+    run = command(inventory, images.planner(inventory, profile, options, RegistrySettings()))
     for note in run.notes:
         _log.log(logging.WARNING if note.is_warning else logging.INFO, "%s", note)
     return run

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from placer.sources.helm.references import References
+from placer.sources.helm.release import References
 from tests.e2e.random_releases import random_case
 from tests.e2e.tools import run, tool
 from tests.support.charts import POOLS, chart, deployment, flux, reading, studio

@@ -10,8 +10,7 @@ from placer.checks.framework import Check, CheckContext, CheckedWorkload, Proble
 from placer.core.findings import Severity
 from placer.core.locations import Route, dotted
 from placer.core.words import nearest
-from placer.inventory.skips import SkipReason
-from placer.inventory.workload_objects import WorkloadObject
+from placer.inventory.workload_objects import SkipReason, WorkloadObject
 from placer.kube import kinds
 from placer.kube.affinity import PREFERRED, REQUIRED
 from placer.kube.paths import as_map, get

@@ -15,8 +15,7 @@ from placer.core.locations import Location, ResourceId
 from placer.core.words import nearest
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import SkipReason
-from placer.inventory.workload_objects import Suspicion, WorkloadObject
+from placer.inventory.workload_objects import SkipReason, Suspicion, WorkloadObject
 from placer.kube import kinds
 from placer.kube.paths import as_map, is_path
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS

@@ -9,8 +9,7 @@ from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.objects import Inventory
-from placer.pipeline.inputs import gather
-from placer.pipeline.source import Purpose
+from placer.pipeline.sources import Purpose, gather
 from placer.profile.model import Profile
 
 

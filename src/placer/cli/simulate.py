@@ -12,7 +12,7 @@ from placer.core.errors import PlacerError
 from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
 from placer.pipeline.simulate import simulate
-from placer.pipeline.source import Purpose
+from placer.pipeline.sources import Purpose
 from placer.profile.model import Profile
 from placer.report import github, patches, sarif, simulation, streams
 from placer.report.markdown import markdown

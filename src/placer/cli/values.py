@@ -14,9 +14,8 @@ from placer.pipeline import images
 from placer.profile.model import Profile, ValuesEntry
 from placer.report import manifests, patches, streams, summary
 from placer.sources.helm.chart import open_chart
-from placer.sources.helm.given_paths import write_values
 from placer.sources.helm.helm_cli import UNKNOWN_NAME, Install
-from placer.sources.helm.values_file import ChartValues
+from placer.sources.helm.values_file import ChartValues, write_values
 from placer.yamltext.source_file import SourceFile
 
 _LONGEST_SHOWN = 80

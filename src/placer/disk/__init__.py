@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from typing import BinaryIO
 
 from msgspec import Struct
@@ -20,8 +21,6 @@ _BLOCK = 1 << 20
 
 def read_stream(name: str, stream: BinaryIO, expected: int = 0) -> SourceFile:
     """Read a stream to its end, or to just past the size limit. Its first `expected` bytes are not copied."""
-    from io import BytesIO
-
     most = limits.stream_bytes()
     buffer = BytesIO(stream.read(min(expected, most + 1)))
     buffer.seek(0, os.SEEK_END)

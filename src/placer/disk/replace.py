@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
@@ -17,9 +19,6 @@ from placer.disk import Replacement, journal, signals
 from placer.disk.journal import Rename
 
 _LOCK_POLL_SECONDS = 0.01
-
-
-# Give a new file what the one that it replaces has besides its content.
 
 
 def carry_over(old: str, new: str) -> list[str]:
@@ -102,17 +101,16 @@ def _batch() -> Iterator[_Batch]:
     batch.stop_if_signalled()
 
 
-class _Batch:
-    def __init__(self, arrived: list[int], held: ExitStack) -> None:
-        self.current = ""
-        self.done: list[str] = []
-        self._arrived = arrived
-        self._held = held
-        self._staged: list[str] = []
-        self._lost: dict[str, list[str]] = {}
-        self._record = ""
-        self._is_resumable = False
-        """Whether the job is half done, and its record and staged files must stay."""
+class _Batch(Struct, eq=False):
+    arrived: list[int]
+    held: ExitStack
+    current: str = ""
+    done: list[str] = []
+    _staged: list[str] = []
+    _lost: dict[str, list[str]] = {}
+    _record: str = ""
+    _is_resumable: bool = False
+    """Whether the job is half done, and its record and staged files must stay."""
 
     def run(self, replacements: Sequence[Replacement], *, belong_together: bool) -> None:
         renames = []
@@ -133,7 +131,7 @@ class _Batch:
         self.current = record
         # A run that is still at work holds the lock, and then removes its record.
         with suppress(FileNotFoundError):
-            self._held.enter_context(self._locked(record))
+            self.held.enter_context(self._locked(record))
         if os.path.exists(record):
             self._record, self._staged, self._is_resumable = record, [each.staged for each in renames], True
             for each in journal.outstanding(record, renames):
@@ -149,7 +147,7 @@ class _Batch:
         return ". ".join([done, *map(str, self.warnings()), *advice])
 
     def stop_if_signalled(self) -> None:
-        if self._arrived:
+        if self.arrived:
             raise signals.Interrupted(Location().describe(f"Interrupted. {self.state()}"))
 
     def clean_up(self) -> None:
@@ -180,7 +178,7 @@ class _Batch:
         try:
             with journal.create() as record:
                 self._record = record.name
-                self._held.enter_context(self._locked(record.name))
+                self.held.enter_context(self._locked(record.name))
                 journal.write(record, renames)
         except OSError as error:
             self._record = ""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"
 _APPLICATION = b"=== APPLICATION ==="
 _REQUEST = rb"(?m)^=== SCHEDULER REQUEST ===[ \t]*\r?\n"
-_HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
+HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 _JSON_OBJECT = rb"\s*\{"
 _ITEMS_OR_OTHER_KIND = rb"\n(?:items:|kind: \w+(?<!List)\r?\n)"
 LARGE_LIST = 64 << 10
@@ -69,7 +69,7 @@ def chunks(source: SourceFile, lists: dict[Span, Parts | None] | None = None) ->
     for span in source.spans(start):
         if span.size > LARGE_LIST and (parts := _parts(source, span, lists)):
             yield parts.rest
-            comment = _HELM_3_TEMPLATE.match(parts.rest.text)
+            comment = HELM_3_TEMPLATE.match(parts.rest.text)
             fields = {key: as_text(parts.data.get(key)) for key in ("apiVersion", "kind")}
             yield from parts.chunks(source, fields, f"# Source: {comment[1].splitlines()[0]}\n" if comment else "")
         else:
@@ -112,7 +112,7 @@ def read_all(source: SourceFile, *, spelled: bool = False) -> Iterator[Document]
 
 def read_chunk(chunk: Chunk, source: SourceFile, *, spelled: bool = False) -> Document:
     """Read one document. With `spelled`, numbers and booleans stay the text that was written."""
-    comment = _HELM_3_TEMPLATE.match(chunk.text)
+    comment = HELM_3_TEMPLATE.match(chunk.text)
     where = Location(source.name, chunk.line, template=comment[1].strip() if comment else "")
     return read(chunk.text, where, spelled=spelled)
 
@@ -236,3 +236,8 @@ class InputDocument:
     def template(self, found: KubeObject) -> str:
         """Return the chart template that one of its objects came from, if Helm says."""
         return as_text(get(found.data, _HELM_4_TEMPLATE)) or self.document.where.template
+
+
+def pieces_of(source: SourceFile) -> list[InputDocument]:
+    """Read the documents of a source that are not empty."""
+    return [piece for piece in Input(source=source).pieces() if piece.document.data is not None]

@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId
 from placer.inventory.inputs import FileRole, Input, InputDocument
@@ -33,7 +35,7 @@ class StoredObject(NamedTuple):
     found: KubeObject
 
 
-class Inventory:
+class Inventory(Struct, eq=False, dict=True):
     """Finds objects in the inputs, and then among those that the cluster has already.
 
     Nothing is read until it is asked for, and only the kinds that are asked for keep their data,
@@ -41,17 +43,14 @@ class Inventory:
     since the pipeline reports it.
     """
 
-    def __init__(
-        self, inputs: Sequence[Input], *, namespace: str = "", cluster: Context = NO_CONTEXT, charts: Sequence[str] = ()
-    ) -> None:
-        self.inputs = inputs
-        self.namespace = namespace
-        """The namespace of objects that name none; empty if it is not known."""
-        self.cluster = cluster
-        self.charts = charts
-        """The folders that hold the charts of releases."""
-        self._held: dict[tuple[str, str], list[StoredObject]] = {}
-        self._named: dict[tuple[str, str], dict[tuple[str, str], dict[str, Any]]] = {}
+    inputs: Sequence[Input]
+    namespace: str = ""
+    """The namespace of objects that name none; empty if it is not known."""
+    cluster: Context = NO_CONTEXT
+    charts: Sequence[str] = ()
+    """The folders that hold the charts of releases."""
+    _held: dict[tuple[str, str], list[StoredObject]] = {}
+    _named: dict[tuple[str, str], dict[tuple[str, str], dict[str, Any]]] = {}
 
     @property
     def size(self) -> int:
@@ -119,11 +118,9 @@ class Inventory:
         if (group, kind) not in self._named:
             named = self._named[group, kind] = {}
             for piece, (_, data, identity) in self.held(group, kind):
-                namespace = (
-                    ""
-                    if (group, kind) in CLUSTER_WIDE
-                    else piece.given.namespace_of(identity.namespace) or self.namespace
-                )
+                namespace = piece.given.namespace_of(identity.namespace) or self.namespace
+                if (group, kind) in CLUSTER_WIDE:
+                    namespace = ""
                 if namespace != identity.namespace:
                     data = {**data, "metadata": {**as_map(data.get("metadata")), "namespace": namespace}}
                 named[namespace, identity.name] = data

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from enum import Enum
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,10 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import FileRole, InputDocument
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, SkipReason
 from placer.kube import kinds
 from placer.kube.kinds import Kinds
 from placer.kube.objects import KubeObject
@@ -30,11 +31,67 @@ _KIND = re.compile(r"\nkind: (\w+)")
 _DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
 
 
-class Definitions:
+# The reasons for which something in the input is neither placed nor judged.
+
+
+class SkipReason(Enum):
+    """A reason. Its value is the ID of its finding."""
+
+    CHART_MISSING = "chart-missing"
+    """A release could not be turned into its workloads. The detail says why."""
+    CHART_TEMPLATE = "chart-template"
+    GENERATED = "generated"
+    """Its file must not be edited, so it is placed and judged in the kustomizations that build it."""
+    GUESSED = "guessed"
+    """A release was rendered without something that only the cluster has. The detail says what."""
+    NO_API_VERSION = "no-api-version"
+    NO_TEMPLATE = "no-template"
+    OVERLAID = "overlaid"
+    """The detail lists the namespaces that its overlays give it, in which the rules would decide differently."""
+    OWNED = "owned"
+    PATCH = "patch"
+    UNKNOWN_KIND = "unknown-kind"
+    UNREADABLE = "unreadable"
+    NOT_RENDERED = "not-rendered"
+    """An overlay could not be turned into its workloads. The detail says why."""
+
+
+_WORDS = {
+    SkipReason.CHART_MISSING: "{}",
+    SkipReason.CHART_TEMPLATE: "it is a chart's template",
+    SkipReason.GUESSED: "{}",
+    SkipReason.GENERATED: "its file is generated, so it is taken only as its kustomizations build it",
+    SkipReason.NO_API_VERSION: "it has no apiVersion",
+    SkipReason.NO_TEMPLATE: "it holds no pod template",
+    SkipReason.OVERLAID: "its overlays' namespaces ({}) decide differently, and each overlay is taken on its own",
+    SkipReason.OWNED: "its controller, {}, is in the same input",
+    SkipReason.PATCH: "a kustomization lists it as a patch, where a new list would replace the base's",
+    SkipReason.UNKNOWN_KIND: "its kind is not known",
+    SkipReason.UNREADABLE: "it could not be read",
+    SkipReason.NOT_RENDERED: "{}",
+}
+
+
+class Skip(Struct, frozen=True):
+    """A reason, with the name or cause that completes it."""
+
+    why: SkipReason
+    detail: str = ""
+    advice: str = ""
+
+    def __str__(self) -> str:
+        """Return the words that follow "not checked, as"."""
+        return _WORDS[self.why].format(self.detail)
+
+    def at(self, where: Location, lead: str = "") -> Finding:
+        """Return the finding for something in the input that it holds for."""
+        return Finding(f"{lead}{self}", where, id=self.why.value)
+
+
+class Definitions(Struct, eq=False, dict=True):
     """The CRDs in the input, and then those that the cluster has."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
+    inventory: Inventory
 
     def of(self, group: str, kind: str) -> dict[str, Any] | None:
         """Return the CRD of a kind. One in the input is looked for only if it could describe a pod."""
@@ -44,7 +101,7 @@ class Definitions:
             if piece.given.data is not None or (group in piece.chunk.text and named.search(piece.chunk.text)):
                 with suppress(PlacerError):
                     candidates += (each.data for each in piece.objects() if each.identity.kind == _DEFINITION_KIND)
-        for crd in (*candidates, *self._inventory.cluster.all(_GROUP, _DEFINITION_KIND)):
+        for crd in (*candidates, *self.inventory.cluster.all(_GROUP, _DEFINITION_KIND)):
             if (get(crd, ("spec", "group")), get(crd, ("spec", "names", "kind"))) == (group, kind):
                 return crd
         return None
@@ -52,7 +109,7 @@ class Definitions:
     @cached_property
     def _pieces(self) -> list[InputDocument]:
         pieces: list[InputDocument] = []
-        for given in self._inventory.inputs:
+        for given in self.inventory.inputs:
             if given.use is FileRole.MANIFEST and (
                 given.data is not None or _DEFINITION_KIND.encode() in given.source.content
             ):
@@ -150,9 +207,7 @@ class WorkloadFinder:
         if pods:
             return entry(workloads=pods)
         if known is not None:
-            return (
-                entry(skip=Skip(SkipReason.NO_TEMPLATE)) if not all(each.pods.is_incidental for each in known) else None
-            )
+            return None if all(each.pods.is_incidental for each in known) else entry(skip=Skip(SkipReason.NO_TEMPLATE))
         if not (sites or makes_pods(identity, found.data)):
             self._pass_by(identity)
             return None

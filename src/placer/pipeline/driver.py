@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct, field
+
 from placer.core.edits import Edit
 from placer.core.errors import Failures, FieldError, PlacerError
 from placer.core.findings import Finding, exit_code
@@ -18,7 +20,7 @@ from placer.profile.model import Rule
 from placer.yamltext.source_file import SourceFile, Splice
 
 if TYPE_CHECKING:
-    from placer.pipeline.source import Source
+    from placer.pipeline.sources import Source
 
 Progress = Callable[[int], None]
 """Told how many more bytes have been dealt with."""
@@ -35,16 +37,15 @@ class Task:
         """The object in the document into whose namespace it goes; None if its source puts it elsewhere."""
 
 
-class DocumentState:
+class DocumentState(Struct, eq=False):
     """One document on its way through the stages. It is dropped after the last."""
 
-    def __init__(self, piece: InputDocument) -> None:
-        self.piece = piece
-        self.tasks: list[Task] = []
-        self.edits: list[Edit] = []
-        """What is to change in the document."""
-        self.sources: list[Source] = []
-        """Those that have expanded it."""
+    piece: InputDocument
+    tasks: list[Task] = []
+    edits: list[Edit] = []
+    """What is to change in the document."""
+    sources: list[Source] = []
+    """Those that have expanded it."""
 
 
 class Rewrite(NamedTuple):
@@ -56,32 +57,31 @@ class Rewrite(NamedTuple):
     """False for a file from a folder that has nothing for a cluster."""
 
 
-class Run:
+class Run(Struct, eq=False):
     """What the stages leave behind."""
 
-    def __init__(self) -> None:
-        self.messages: list[Finding] = []
-        """What to tell the user, in order."""
-        self.errors: list[PlacerError] = []
-        """Collected, so that one run shows them all."""
-        self.manifests: set[Input] = set()
-        """The inputs that hold any object for a cluster."""
-        self.rendered_charts: set[str] = set()
-        """The real paths of the charts whose workloads have been rendered."""
-        self.unexamined: Counter[str] = Counter()
-        """The custom kinds that are not known and show no sign of pods, each with its number of objects."""
-        self.rewrites: list[Rewrite] = []
-        self.rewrites_belong_together = False
-        """Whether some of them written without the others could break a build."""
-        self.tally: Counter[Status] = Counter()
-        """How many workloads ended in each status."""
-        self.plans: list[tuple[WorkloadObject, Plan]] = []
-        """Kept only on request, since they hold every document in memory."""
-        self.carried: list[tuple[WorkloadObject, Plan]] = []
-        """The changes to releases that carry out the plans for what they render."""
-        self.unused_rules: list[Rule] = []
-        self.trials: list[Callable[[Sequence[Rewrite], Callable[[int, int], None]], list[Finding]]] = []
-        """To call before files are replaced, with the changes and a way to show progress. Each raises to stop that."""
+    messages: list[Finding] = []
+    """What to tell the user, in order."""
+    errors: list[PlacerError] = []
+    """Collected, so that one run shows them all."""
+    manifests: set[Input] = set()
+    """The inputs that hold any object for a cluster."""
+    rendered_charts: set[str] = set()
+    """The real paths of the charts whose workloads have been rendered."""
+    unexamined: Counter[str] = field(default_factory=Counter)
+    """The custom kinds that are not known and show no sign of pods, each with its number of objects."""
+    rewrites: list[Rewrite] = []
+    rewrites_belong_together: bool = False
+    """Whether some of them written without the others could break a build."""
+    tally: Counter[Status] = field(default_factory=Counter)
+    """How many workloads ended in each status."""
+    plans: list[tuple[WorkloadObject, Plan]] = []
+    """Kept only on request, since they hold every document in memory."""
+    carried: list[tuple[WorkloadObject, Plan]] = []
+    """The changes to releases that carry out the plans for what they render."""
+    unused_rules: list[Rule] = []
+    trials: list[Callable[[Sequence[Rewrite], Callable[[int, int], None]], list[Finding]]] = []
+    """To call before files are replaced, with the changes and a way to show progress. Each raises to stop that."""
 
     @property
     def changed(self) -> list[Rewrite]:
@@ -111,6 +111,8 @@ class Run:
 
 class Stage:
     """One step. A `PlacerError` from `take` ends the reading of that input."""
+
+    __slots__ = ()
 
     def begin(self, given: Input) -> None:
         """Start on an input."""

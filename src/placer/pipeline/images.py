@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 
@@ -12,18 +12,14 @@ from placer.core.errors import Failures, FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import SkipReason
-from placer.inventory.workload_objects import WorkloadObject
+from placer.inventory.workload_objects import SkipReason, WorkloadObject
 from placer.kube.pod_spec_paths import FieldScope
 from placer.oci.references import Image, LookupFailed, RegistrySettings
-from placer.pipeline.selection import survey
-from placer.pipeline.stages import options_for, real_cluster
+from placer.pipeline.stages import options_for, real_cluster, survey
 from placer.plan.planner import Planner
 from placer.profile.choice import Options
 from placer.profile.model import Profile
 from placer.scheduler.platforms import ImageFacts, no_facts
-
-__all__ = ["RegistrySettings", "failure", "lock_path", "locked_facts", "named", "planner"]
 
 LOCK = "placer.lock"
 
@@ -103,22 +99,13 @@ def planner(
     survey(inventory, profile, note, with_overlays=True)
     if not needed:
         return base
-    answers = _look_up(needed, profile, settings, progress)
+    from placer.oci.lock import Lock
+    from placer.oci.resolver import Resolver
+
+    answers = Resolver(Lock(lock_path(profile)), settings).resolve(needed, progress)
     failures = {image: each for image, each in answers.items() if isinstance(each, LookupFailed)}
     if failures and not settings.skip_unknown:
         errors = [failure(image, failures[image], where) for image, where in needed.items() if image in failures]
         raise Failures([*errors, PlacerError("to leave such pods' architecture alone, pass --on-unknown-image skip")])
     found = {image: each.platforms for image, each in answers.items() if isinstance(each, Image)}
     return Planner(profile, options, lambda image: found.get(image) or locked(image), inventory, real)
-
-
-def _look_up(
-    needed: Mapping[str, Location],
-    profile: Profile,
-    settings: RegistrySettings,
-    progress: Callable[[int, int], None] | None,
-) -> Mapping[str, Image | LookupFailed]:
-    from placer.oci.lock import Lock
-    from placer.oci.resolver import Resolver
-
-    return Resolver(Lock(lock_path(profile)), settings).resolve(needed, progress)

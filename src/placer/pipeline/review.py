@@ -18,8 +18,7 @@ from placer.core.locations import Location, ResourceId, dotted
 from placer.core.words import suggest
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, SkipReason
-from placer.inventory.workload_objects import WorkloadObject
+from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube import kinds
 from placer.kube.admission import Admission
 from placer.kube.labels import PLATFORM_KEYS
@@ -28,9 +27,8 @@ from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pipeline import images
 from placer.pipeline.driver import DocumentState, Progress, Run, Stage, Task, drive
-from placer.pipeline.registry import ChooseInSources, openers
-from placer.pipeline.selection import selection, survey
-from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster
+from placer.pipeline.sources import ChooseInSources, openers
+from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster, selection, survey
 from placer.plan.planner import Plan, Planner
 from placer.pools.targets import Target
 from placer.profile.choice import IGNORE, Options, Undecided, finding_ids
@@ -85,24 +83,22 @@ class Review:
         return best is not Fit.BLOCKED and bool(targets) and all(each.scales_up for each in targets)
 
 
-class RunChecks(Stage):
+class RunChecks(Stage, Struct):
     """Judge each workload, and keep the findings that no annotation silences."""
 
-    def __init__(self, review: Review, planner: Planner, *, keep_subjects: bool, keep_patches: bool) -> None:
-        self._review = review
-        self._context = review.context
-        self._planner = planner
-        self._keep_subjects = keep_subjects
-        self._keep_patches = keep_patches
-        self._said: set[tuple[str, str]] = set()
-        """The problems about a whole file that have been reported, by file and ID."""
+    review: Review
+    planner: Planner
+    keep_subjects: bool
+    keep_patches: bool
+    _said: set[tuple[str, str]] = set()
+    """The problems about a whole file that have been reported, by file and ID."""
 
     def begin(self, given: Input) -> None:
         if given.use is FileRole.CHART_TEMPLATE:
-            self._review.unchecked.append(Skip(SkipReason.CHART_TEMPLATE).at(Location(given.source.name)))
+            self.review.unchecked.append(Skip(SkipReason.CHART_TEMPLATE).at(Location(given.source.name)))
 
     def take(self, unit: DocumentState) -> None:
-        review = self._review
+        review = self.review
         for task in unit.tasks:
             entry = task.entry
             try:
@@ -112,7 +108,9 @@ class RunChecks(Stage):
                 continue
             if task is unit.tasks[0]:
                 for check in CHECKS:
-                    findings += self._findings(check, check.on_document(unit.piece.document, self._context), entry)
+                    findings += self._findings(
+                        check, check.on_document(unit.piece.document, self.review.context), entry
+                    )
             distinct = {replace(each, patch=None): each for each in findings}.values()
             ignored = self._ignored(entry, as_text(get(entry.found.data, _IGNORE_ROUTE)))
             kept = [each for each in distinct if each.id not in ignored]
@@ -120,34 +118,34 @@ class RunChecks(Stage):
             review.findings += sorted(kept, key=lambda finding: finding.where.line)
 
     def finish(self) -> None:
-        unread = dict.fromkeys(replace(error.where, template="") for error in self._review.run.errors)
-        self._review.unchecked += (Skip(SkipReason.UNREADABLE).at(where) for where in unread)
+        unread = dict.fromkeys(replace(error.where, template="") for error in self.review.run.errors)
+        self.review.unchecked += (Skip(SkipReason.UNREADABLE).at(where) for where in unread)
         for check in CHECKS:
-            self._review.findings += self._findings(check, check.on_run(self._context), None)
+            self.review.findings += self._findings(check, check.on_run(self.review.context), None)
 
     def _ignored(self, entry: WorkloadObject, annotation: str) -> set[str]:
         """Return the IDs that an annotation silences."""
         ids = finding_ids(annotation)
         for unknown in sorted(ids.difference(_IDS)):
             message = f"{IGNORE} names the unknown finding {unknown!r}; {suggest(unknown, _IDS)}"
-            self._review.run.messages.append(Finding.warning(message, entry.locate(_IGNORE_ROUTE)))
+            self.review.run.messages.append(Finding.warning(message, entry.locate(_IGNORE_ROUTE)))
         return ids
 
     def _examine(self, task: Task) -> Iterator[Finding]:
-        entry, review = task.entry, self._review
+        entry, review = task.entry, self.review
         for check in CHECKS:
-            yield from self._findings(check, check.on_object(entry, self._context), entry)
+            yield from self._findings(check, check.on_object(entry, self.review.context), entry)
         if entry.skip:
             review.unchecked.append(entry.skip.at(entry.locate()))
             return
         if task.failure and not isinstance(task.failure, Undecided):
             # A fault in a field is left to `invalid-field`, but rules that cannot decide are an error.
             for workload in entry.workloads:
-                self._planner.choose(workload)
+                self.planner.choose(workload)
         for subject in self._subjects(task):
             ignored = self._ignored(entry, subject.workload.merged("annotations").get(IGNORE, ""))
             for check in CHECKS:
-                findings = self._findings(check, check.on_workload(subject, self._context), entry, subject)
+                findings = self._findings(check, check.on_workload(subject, self.review.context), entry, subject)
                 if check.id in ignored:
                     review.ignored += len(findings)
                 else:
@@ -163,26 +161,26 @@ class RunChecks(Stage):
             subject = CheckedWorkload(
                 workload=workload,
                 needs=needs,
-                verdicts=self._context.judge.verdicts(workload) if is_pod else FilterResults(),
+                verdicts=self.review.context.judge.verdicts(workload) if is_pod else FilterResults(),
                 placement=next((each for each in placements if each.workload is workload), None),
                 is_first_change=first_changed is workload,
                 is_templated=is_templated,
             )
             if is_pod:
-                self._review.workloads.append(self._judged(task, subject))
+                self.review.workloads.append(self._judged(task, subject))
             yield subject
 
     def _judged(self, task: Task, subject: CheckedWorkload) -> Judged:
-        workload, subject = subject.workload, with_unknowns(subject, self._context)
+        workload, subject = subject.workload, with_unknowns(subject, self.review.context)
         return Judged(
             where=task.entry.locate(),
             identity=workload.identity,
             path=workload.path,
             part=workload.components[0] if len(task.entry.workloads) > 1 else "",
             verdicts=subject.verdicts,
-            doubts=doubts(subject, self._context),
-            subject=subject if self._keep_subjects else None,
-            plan=task.plan if self._keep_subjects else None,
+            doubts=doubts(subject, self.review.context),
+            subject=subject if self.keep_subjects else None,
+            plan=task.plan if self.keep_subjects else None,
         )
 
     def _findings(
@@ -201,11 +199,11 @@ class RunChecks(Stage):
                     continue
                 self._said.add((where.file, check.id))
             fix = (
-                working_fix(check, problem, subject, self._context, needs_edits=self._keep_patches)
+                working_fix(check, problem, subject, self.review.context, needs_edits=self.keep_patches)
                 if subject
                 else Fix(problem.fix)
             )
-            has_patch = fix.edits and self._keep_patches and entry and entry.is_written
+            has_patch = fix.edits and self.keep_patches and entry and entry.is_written
             severity = problem.severity or check.severity
             finding = Finding(
                 id=check.id,

@@ -10,10 +10,9 @@ from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.inventory.inputs import FileRole
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, SkipReason
-from placer.inventory.workload_objects import WorkloadObject
+from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube.paths import get
-from placer.pipeline.selection import survey
+from placer.pipeline.stages import survey
 from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState
 from placer.simulation.observations import TrialProgress, ignore

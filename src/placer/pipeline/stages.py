@@ -1,27 +1,27 @@
-"""The stages of `apply`, which plan each object, count the results and edit the text."""
+"""The stages that find the workloads, and those of `apply`, which plan them and edit the text."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.cluster import Cluster
 from placer.core.edits import under
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding, Severity
-from placer.core.locations import Location
+from placer.core.locations import Location, ResourceId
 from placer.inventory.files import WHY, is_generated
 from placer.inventory.inputs import FileRole, Input, find
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, SkipReason
-from placer.inventory.workload_objects import WorkloadObject
+from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
 from placer.pipeline.driver import DocumentState, Progress, Rewrite, Run, Stage, Task, drive
-from placer.pipeline.registry import ChooseInSources, WriteBack, openers
-from placer.pipeline.selection import selection, survey
+from placer.pipeline.sources import ChooseInSources, ExpandSources, WriteBack, openers
 from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
 from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
 from placer.profile.model import Profile
@@ -32,10 +32,74 @@ from placer.yamltext.tree import Document
 if TYPE_CHECKING:
     from placer.plan.schedulability import Schedulability
 
+_NOT_FOR_A_CLUSTER = ("kustomize.config.k8s.io", "placer")
 _ENCRYPTED = "it is encrypted with SOPS, so any edit would spoil it; move its secrets to a Secret, and decrypt the rest"
 
 
-# The stages that plan each object, count the results and edit the text.
+# The first stages of every command: find the workloads.
+
+
+class SelectWorkloads(Stage):
+    """Give a document a task for each object in it that holds pods."""
+
+    def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
+        self._finder = WorkloadFinder(inventory, profile.kinds)
+        self._run = run
+
+    def take(self, unit: DocumentState) -> None:
+        piece = unit.piece
+        if identity := self._finder.bystander(piece):
+            self._count(unit, identity)
+            return
+        document = piece.document
+        if document.ignored_from is not None:
+            message = "kubectl ignores what follows `...`, and so does placer; put `---` before it"
+            self._run.messages.append(Finding.warning(message, document.at(document.ignored_from)))
+        for found in piece.objects():
+            self._count(unit, found.identity)
+            try:
+                if entry := self._finder.entry(piece, found):
+                    unit.tasks.append(Task(entry))
+            except FieldError as error:
+                error.where = piece.locate(found, error.route)
+                self._run.errors.append(error)
+
+    def finish(self) -> None:
+        self._run.unexamined += self._finder.unexamined
+
+    def _count(self, unit: DocumentState, identity: ResourceId) -> None:
+        if identity.api_version and identity.group not in _NOT_FOR_A_CLUSTER:
+            self._run.manifests.add(unit.piece.given)
+
+
+def selection(inventory: Inventory, profile: Profile, run: Run) -> list[Stage]:
+    """Return the stages after which a document has all of its tasks."""
+    return [SelectWorkloads(inventory, profile, run), ExpandSources(inventory, profile, run)]
+
+
+class _Visit(Stage, Struct):
+    action: Callable[[WorkloadObject], None]
+
+    def take(self, unit: DocumentState) -> None:
+        for task in unit.tasks:
+            self.action(task.entry)
+
+
+def survey(
+    inventory: Inventory, profile: Profile, action: Callable[[WorkloadObject], None], *, with_overlays: bool = False
+) -> Run:
+    """Show every workload object to a function. The result holds any errors, for the caller to raise or leave."""
+
+    def stages(run: Run) -> list[Stage]:
+        return [*selection(inventory, profile, run), _Visit(action)]
+
+    run = Run()
+    sources = openers(inventory, profile, run) if with_overlays else []
+    drive(inventory, [*stages(run), *(stage for each in sources for stage in each.survey_stages(stages))], run)
+    return run
+
+
+# The stages of `apply`, which plan each object, count the results and edit the text.
 
 
 def options_for(inventory: Inventory, profile: Profile, options: Options) -> Options:
@@ -72,11 +136,10 @@ def real_cluster(inventory: Inventory, profile: Profile, cluster: Cluster) -> Sc
     return Schedulability(profile, cluster, inventory)
 
 
-class PlanWorkloads(Stage):
+class PlanWorkloads(Stage, Struct):
     """Give each task its plan or its failure, and the document the edits to its own text."""
 
-    def __init__(self, planner: Planner) -> None:
-        self._planner = planner
+    planner: Planner
 
     def take(self, unit: DocumentState) -> None:
         for task in unit.tasks:
@@ -84,7 +147,7 @@ class PlanWorkloads(Stage):
             if entry.skip:
                 continue
             try:
-                task.plan = self._planner.plan(entry.workloads)
+                task.plan = self.planner.plan(entry.workloads)
             except FieldError as error:
                 task.failure = error
                 continue
@@ -133,132 +196,125 @@ def duplicate_notes(document: Document) -> list[Finding]:
     ]
 
 
-class CountResults(Stage):
+class CountResults(Stage, Struct):
     """Count the statuses, pass on the remarks, and turn conflicts into errors."""
 
-    def __init__(self, profile: Profile, run: Run, *, keep_plans: bool) -> None:
-        self._profile = profile
-        self._run = run
-        self._keep_plans = keep_plans
-        self._used: set[tuple[int, Location]] = set()
-        self._unselectable: set[str] = set()
+    profile: Profile
+    run: Run
+    keep_plans: bool
+    _used: set[tuple[int, Location]] = set()
+    _unselectable: set[str] = set()
 
     def take(self, unit: DocumentState) -> None:
         if unit.tasks and unit.piece.document.duplicates:
-            self._run.messages += duplicate_notes(unit.piece.document)
+            self.run.messages += duplicate_notes(unit.piece.document)
         for task in unit.tasks:
             self._account(task)
 
     def finish(self) -> None:
         for name in sorted(self._unselectable):
             message = f"pool {name} has no labels, so its workloads get no selector and may run elsewhere"
-            self._run.messages.append(Finding(message))
-        self._run.unused_rules = [rule for rule in self._profile.rules if rule.identity not in self._used]
+            self.run.messages.append(Finding(message))
+        self.run.unused_rules = [rule for rule in self.profile.rules if rule.identity not in self._used]
 
     def _account(self, task: Task) -> None:
-        run, entry = self._run, task.entry
-        if entry.skip and entry.skip.why is SkipReason.UNKNOWN_KIND:
+        run, entry, skip = self.run, task.entry, task.entry.skip
+        if skip and skip.why is SkipReason.UNKNOWN_KIND:
             from placer.checks.unchecked import one_line
 
             self._shortfall(one_line(entry), entry.locate())
-        elif entry.skip and entry.skip.why is SkipReason.NO_API_VERSION:
+        elif skip and skip.why is SkipReason.NO_API_VERSION:
             self._shortfall("it has no apiVersion, so it was not placed; add one", entry.locate(), Severity.DETAIL)
-            self._leave(entry, entry.skip)
-        elif entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
+            self._leave(entry, skip)
+        elif skip and skip.why is SkipReason.CHART_MISSING:
             run.tally[Status.UNPLACEABLE] += 1
-            self._shortfall(f"unchecked, as {entry.skip.detail}; {entry.skip.advice}", entry.locate())
-        elif entry.skip and entry.skip.why is SkipReason.GUESSED:
-            message = f"its pods are a guess, as {entry.skip.detail}; {entry.skip.advice}"
-            self._shortfall(message, entry.locate())
-        elif entry.skip:
-            self._leave(entry, entry.skip)
+            self._shortfall(f"unchecked, as {skip.detail}; {skip.advice}", entry.locate())
+        elif skip and skip.why is SkipReason.GUESSED:
+            self._shortfall(f"its pods are a guess, as {skip.detail}; {skip.advice}", entry.locate())
+        elif skip:
+            self._leave(entry, skip)
         elif task.failure:
             self._fail(entry, task.failure)
         elif task.plan:
             for placement in task.plan.placements:
                 self._record(entry, task.plan, placement)
-            if self._keep_plans:
+            if self.keep_plans:
                 run.plans.append((entry, task.plan))
 
     def _leave(self, entry: WorkloadObject, skip: Skip) -> None:
-        self._run.tally[Status.LEFT] += len(entry.workloads) or 1
-        self._run.messages.append(skip.at(entry.locate(), "left alone, as "))
+        self.run.tally[Status.LEFT] += len(entry.workloads) or 1
+        self.run.messages.append(skip.at(entry.locate(), "left alone, as "))
 
     def _fail(self, entry: WorkloadObject, error: FieldError) -> None:
-        errors = self._run.errors
+        errors = self.run.errors
         if not (isinstance(error, Undecided) and any(isinstance(each, Undecided) for each in errors)):
             errors.append(entry.located(error))
 
     def _shortfall(self, message: str, where: Location, severity: Severity = Severity.WARNING) -> None:
-        self._run.messages.append(Finding(message, where, severity, fails_strict=True))
+        self.run.messages.append(Finding(message, where, severity, fails_strict=True))
 
     def _record(self, entry: WorkloadObject, plan: Plan, placement: Placement) -> None:
         workload, status = placement.workload, placement.status
         self._used.update(rule.identity for rule in placement.choice.rules)
         if status is Status.CONFLICT and placement.conflict:
-            self._run.errors.append(entry.located(placement.conflict))
+            self.run.errors.append(entry.located(placement.conflict))
         elif status is Status.UNMATCHED and not workload.obstacle:
             advice = "no rule matches it, and --strict wants one; add a rule with a `pool` or `skip`"
             self._shortfall(advice, entry.locate(workload.route), Severity.DETAIL)
         elif placement.is_settled and (name := unselectable(placement.choice)):
             self._unselectable.add(name)
         said = (each for each in placement.remarks if not each.is_detail)
-        self._run.messages += (replace(each, where=entry.locate(workload.route)) for each in said)
+        self.run.messages += (replace(each, where=entry.locate(workload.route)) for each in said)
         if workload.inherits and status is Status.UNCHANGED:
             # It is placed through the defaults above it.
             outer = plan.placements[0]
             status = outer.status if outer.workload.layer is FieldScope.DEFAULTS and outer.changes else status
         if workload.stands_alone(entry.workloads):
-            self._run.tally[status] += 1
+            self.run.tally[status] += 1
 
 
-class UnrenderedCharts(Stage):
+class UnrenderedCharts(Stage, Struct):
     """Fail `--strict` for each chart whose templates are in the input and were passed over."""
 
-    def __init__(self, inventory: Inventory, run: Run) -> None:
-        self._inventory = inventory
-        self._run = run
+    inventory: Inventory
+    run: Run
 
     def finish(self) -> None:
-        if any(each.use is FileRole.CHART_TEMPLATE for each in self._inventory.inputs):
+        if any(each.use is FileRole.CHART_TEMPLATE for each in self.inventory.inputs):
             from placer.checks.unchecked import CHART_ADVICE, unrendered_charts
 
             message = f"this chart's templates make pods, and were not placed; {CHART_ADVICE}"
-            charts = unrendered_charts(self._inventory, self._run.rendered_charts)
-            self._run.messages += (Finding(message, where, Severity.DETAIL, fails_strict=True) for where in charts)
+            charts = unrendered_charts(self.inventory, self.run.rendered_charts)
+            self.run.messages += (Finding(message, where, Severity.DETAIL, fails_strict=True) for where in charts)
 
 
-class SpliceEdits(Stage):
+class SpliceEdits(Stage, Struct):
     """Give the run a rewrite for each input."""
 
-    def __init__(self, run: Run, *, drops_preamble: bool = True) -> None:
-        self._run = run
-        self._drops_preamble = drops_preamble
-        self._splices: dict[Input, list[Splice]] = {}
+    run: Run
+    drops_preamble: bool = True
+    _splices: dict[Input, list[Splice]] = {}
 
     def begin(self, given: Input) -> None:
         self._splices[given] = []
-        if self._drops_preamble and not given.is_opaque and (dropped := find(given.source)):
+        if self.drops_preamble and not given.is_opaque and (dropped := find(given.source)):
             self._splices[given].append(Splice(dropped.start, dropped.end, b""))
-            self._run.messages.append(Finding(f"dropped {dropped.what}", Location(given.source.name, 1)))
+            self.run.messages.append(Finding(f"dropped {dropped.what}", Location(given.source.name, 1)))
 
     def take(self, unit: DocumentState) -> None:
         # After an error nothing will be written, so the work would be wasted.
-        if not unit.edits or self._run.errors:
+        if not unit.edits or self.run.errors:
             return
         piece = unit.piece
         try:
             self._splices[piece.given] += in_source(piece.chunk, edit(piece.document, unit.edits))
         except PlacerError as error:
-            self._run.errors.append(error)
+            self.run.errors.append(error)
 
     def finish(self) -> None:
         for given, splices in self._splices.items():
-            is_wanted = not given.is_found or given in self._run.manifests
-            self._run.rewrites.append(Rewrite(given.source, splices, is_wanted))
-
-
-# The stages of `apply`.
+            is_wanted = not given.is_found or given in self.run.manifests
+            self.run.rewrites.append(Rewrite(given.source, splices, is_wanted))
 
 
 def _planning(

@@ -8,7 +8,7 @@ from typing import Any
 
 from placer.core.findings import Severity
 from placer.core.words import count, printable
-from placer.inventory.skips import SkipReason
+from placer.inventory.workload_objects import SkipReason
 from placer.kube.taints import Fit
 from placer.pipeline.review import Judged, Review
 from placer.report import json_records

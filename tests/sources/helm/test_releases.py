@@ -11,7 +11,7 @@ import pytest
 
 from placer.core.edits import applied
 from placer.sources.helm import chart as charts
-from placer.sources.helm import versions
+from placer.sources.helm.chart_store import satisfies
 from placer.sources.helm.differences import edits_between
 from placer.sources.helm.values import ValueLayers, overlaid, typed, with_parameter, without_nulls
 from tests.support.charts import POOLS, argo, flux, studio
@@ -206,7 +206,7 @@ def test_an_archive_that_unpacks_too_large_is_refused(cli, monkeypatch):
     ],
 )
 def test_version_ranges(wanted, taken, refused):
-    assert [each for each in f"{taken} {refused}".split() if versions.satisfies(each, wanted)] == taken.split()
+    assert [each for each in f"{taken} {refused}".split() if satisfies(each, wanted)] == taken.split()
 
 
 def test_parameters_are_read_as_set_reads_them():

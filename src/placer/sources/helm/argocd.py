@@ -14,16 +14,14 @@ from placer import disk
 from placer.core.errors import FieldError
 from placer.core.findings import Finding
 from placer.core.locations import ResourceId, Route
-from placer.inventory.folders import walk
-from placer.inventory.kustomization_file import kustomization_in
-from placer.inventory.repository import Repository
+from placer.inventory.repository import Repository, kustomization_in, walk
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
 from placer.sources.helm.expansion import ReleaseSource
 from placer.sources.helm.helm_cli import Install
-from placer.sources.helm.references import References
 from placer.sources.helm.release import (
+    References,
     Release,
     ReleaseObject,
     Unreadable,
@@ -255,9 +253,8 @@ class _HelmSettings:
         below, chart_files = self._files(chart)
         for name in (".argocd-source.yaml", f".argocd-source-{self._name}.yaml") if chart.path else ():
             if os.path.exists(os.path.join(chart.path, name)):
-                self._doubts.append(
-                    Finding.shortfall(f"placer does not read the parameters in its chart's {name}", fix=_MOVE_IT)
-                )
+                problem = f"placer does not read the parameters in its chart's {name}"
+                self._doubts.append(Finding.shortfall(problem, fix=_MOVE_IT))
         return Release(
             chart=chart,
             install=install,

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,13 +18,18 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
 from placer.disk import cache
-from placer.inventory.folders import walk
-from placer.sources.helm import helm_cli, versions
+from placer.inventory.repository import walk
+from placer.sources.helm import helm_cli
 from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
 
 _NAME = re.compile(r"\w[\w./-]*")
 _LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
 """A user, or a user and a password, which may hold a slash."""
+_VERSION = re.compile(
+    r"v?(\d{1,18}|[xX*])(?:\.(\d{1,18}|[xX*]))?(?:\.(\d{1,18}|[xX*]))?(?:-([\w.-]+))?(?:[+_][\w.-]+)?"
+)
+_TERM = re.compile(r"(!=|>=|=>|<=|=<|~>|[=><~^]?)\s*([^\s,<>=!~^]+)")
+_SPAN = re.compile(r"(?<!\S)(\S+)\s+-\s+(\S+)")
 
 
 class ChartRef(Struct, frozen=True, kw_only=True):
@@ -109,10 +115,10 @@ class ChartStore:
         if wanted.path:
             return StoredChart(wanted.path, (name_and_version(wanted.path) or ("", ""))[1], ChartOrigin.REPOSITORY)
         named = [held for name, held in self._stored if name == wanted.name.rpartition("/")[2]]
-        named.sort(key=lambda held: versions.parse(held.version) or (), reverse=True)
+        named.sort(key=lambda held: parse_version(held.version) or (), reverse=True)
         if not wanted.is_in_git:
             for held in named:
-                if versions.satisfies(held.version, wanted.version):
+                if satisfies(held.version, wanted.version):
                     return held
             if cached := _from_cache(wanted):
                 return cached
@@ -179,3 +185,76 @@ def fetch(wanted: ChartRef) -> None:
     except OSError as error:
         advice = "set PLACER_CACHE_DIR to a folder that can be written"
         raise PlacerError(f"the cache cannot be written: {cause(error)}; {advice}") from None
+
+
+# Chart versions, and the ranges that releases ask for, as Helm reads them.
+
+
+class Version(NamedTuple):
+    """A version that sorts as semantic versioning says."""
+
+    numbers: tuple[int, ...]
+    """Fewer than three in a range such as `1.2.x`."""
+    is_final: bool
+    suffix: tuple[tuple[int, int, str], ...]
+
+
+def parse_version(text: str) -> Version | None:
+    """Read a version, which may leave its last parts open."""
+    found = _VERSION.fullmatch(text.strip())
+    if found is None:
+        return None
+    numbers = []
+    for part in found.groups()[:3]:
+        if not (part and part.isdigit()):
+            break
+        numbers.append(int(part))
+    words = found[4].split(".") if found[4] else []
+    suffix = tuple((0, int(word), "") if re.fullmatch(r"[0-9]{1,18}", word) else (1, 0, word) for word in words)
+    return Version(tuple(numbers), not suffix, suffix)
+
+
+def is_exact_version(wanted: str) -> bool:
+    """Whether text names one version, and is no range."""
+    version = parse_version(wanted)
+    return version is not None and len(version.numbers) == 3
+
+
+def satisfies(text: str, wanted: str) -> bool:
+    """Whether a version is one that a release asks for. Asking for nothing takes any final one."""
+    version = parse_version(text)
+    if text == wanted or version is None:
+        return text == wanted
+    version, wanted = _filled(version), " ".join(wanted.split())
+    for alternative in (wanted or "*").split("||"):
+        terms = [
+            (operator, parse_version(bound)) for operator, bound in _TERM.findall(_SPAN.sub(r">=\1 <=\2", alternative))
+        ]
+        # A range takes pre-releases only if it names one.
+        is_eligible = version.is_final or any(bound and not bound.is_final for _, bound in terms)
+        if terms and is_eligible and all(bound and _holds(version, operator, bound) for operator, bound in terms):
+            return True
+    return False
+
+
+def _filled(version: Version) -> Version:
+    return version._replace(numbers=(*version.numbers, 0, 0, 0)[:3])
+
+
+def _holds(version: Version, operator: str, bound: Version) -> bool:
+    given, lowest = len(bound.numbers), _filled(bound)
+
+    def shares(count: int) -> bool:
+        return version.numbers[:count] == bound.numbers[:count]
+
+    is_within = version == lowest if given == 3 else shares(given)
+    if operator in ("~", "~>"):
+        return version >= lowest and shares(min(given, 2))
+    if operator == "^":
+        first_non_zero = next((index for index, number in enumerate(bound.numbers) if number), given - 1)
+        return version >= lowest and shares(first_non_zero + 1)
+    if operator in (">", "<=", "=<"):
+        return (version > lowest and not is_within) == (operator == ">")
+    if operator in ("<", ">=", "=>"):
+        return (version < lowest) == (operator == "<")
+    return is_within != (operator == "!=")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,25 +17,23 @@ from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import Skip, SkipReason
-from placer.inventory.workload_objects import WorkloadFinder, WorkloadObject
+from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_text, get, text_map
 from placer.kube.pod_spec_paths import FIELDS
 from placer.kube.resources import RENDERED_KINDS
 from placer.kube.workloads import ObjectOrigin, Workload
-from placer.pipeline import registry
-from placer.pipeline.driver import DocumentState, Run, Task
-from placer.pipeline.source import Source
+from placer.pipeline.driver import DocumentState, Run, Stage, Task, drive
+from placer.pipeline.sources import Source, expanded_in, source_of
 from placer.plan.planner import Status
 from placer.profile.choice import IGNORE, finding_ids, is_skipped
 from placer.profile.model import Profile
-from placer.sources.helm import variables
-from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
+from placer.sources.helm import chart_store
+from placer.sources.helm.chart_store import ChartOrigin, ChartRef, ChartStore, StoredChart, can_fetch, is_exact_version
 from placer.sources.helm.helm_cli import UNKNOWN_NAMESPACE, HelmFailed
-from placer.sources.helm.references import References
-from placer.sources.helm.release import Release, ReleaseObject, Unreadable, is_encrypted
+from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
 from placer.sources.helm.renderer import RenderedId, RenderedObjects, Renderer
+from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import ValueLayers, overlaid
 
 _OWN_ANNOTATIONS = "placer/"
@@ -46,6 +45,10 @@ _INNER_RELEASE = Skip(
 _WRITE_IT = "write the value out"
 _MOST_NAMED = 3
 _FINDING = "chart-missing"
+_VARIABLE = re.compile(r"(?<!\$)\$\{[A-Za-z_][^{}]*\}")
+_SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
+_HANDED_ON = ("env", "extraEnv", "extraEnvVars", "annotations", "podAnnotations")
+"""Charts copy what is under these keys, and decide nothing by it."""
 
 
 class Rendered(Struct, frozen=True, kw_only=True, eq=False):
@@ -147,11 +150,11 @@ def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> 
 
 def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
     """Say where, but not what is written there: a variable's default may be a secret."""
-    routes = dict.fromkeys(variables.deciding(release.layers.given))
+    routes = dict.fromkeys(deciding_variables(release.layers.given))
     if places := [dotted(route) or "the top level" for route in routes]:
         more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
         return f"its values, at {', '.join(places[:_MOST_NAMED])}{more}"
-    if release.post_renderers and variables.has_variable(repr(release.post_renderers.listed)):
+    if release.post_renderers and has_variable(repr(release.post_renderers.listed)):
         return "its postRenderers"
     for task in tasks:
         if any(map(_shows_variable, task.entry.workloads)):
@@ -173,7 +176,7 @@ def _stand_in(chart: ChartRef, held: StoredChart) -> Finding:
 def _shows_variable(workload: Workload) -> bool:
     """Whether a variable has ended up in something that rules match on, or that the scheduler reads."""
     placement = [workload.field(name) for name in FIELDS]
-    return variables.has_variable(repr((workload.identity, workload.merged("labels"), workload.images(), placement)))
+    return has_variable(repr((workload.identity, workload.merged("labels"), workload.images(), placement)))
 
 
 def chart_store_of(inventory: Inventory) -> ChartStore:
@@ -185,7 +188,7 @@ def chart_store_of(inventory: Inventory) -> ChartStore:
 
 def release_object(obj: dict[str, Any], identity: ResourceId) -> ReleaseObject | None:
     """Read an object as its source does, if it is one that installs charts."""
-    source = registry.source_of(identity)
+    source = source_of(identity)
     return source.record.of(obj, identity) if source and issubclass(source, ReleaseSource) else None
 
 
@@ -295,3 +298,100 @@ class ReleaseSource(Source):
 
 def _omitted(holder: WorkloadObject, why: Unreadable) -> Task:
     return Task(replace(holder, skip=Skip(SkipReason.CHART_MISSING, why.problem, why.advice)))
+
+
+# Flux's `${VARIABLES}`, which get their values in the cluster, after placer has seen a release.
+
+
+def has_variable(text: str) -> bool:
+    """Whether Flux may put something else into some text."""
+    return _VARIABLE.search(text) is not None
+
+
+def uses_variables(obj: dict[str, Any], values: Any) -> bool:
+    """Whether a release or its values have variables, which it does not tell Flux to leave."""
+    is_off = any(get(obj, ("metadata", marks, _SWITCH)) == "disabled" for marks in ("labels", "annotations"))
+    return not is_off and has_variable(repr((obj, values)))
+
+
+def deciding_variables(value: Any, route: Route = ()) -> Iterator[Route]:
+    """Yield the places in some values at which a variable may decide which pods there are, or where they go.
+
+    A variable that is a whole value may become `false`, a number or a map. One inside other text leaves it text.
+    """
+    if isinstance(value, dict):
+        for key, each in value.items():
+            if key in _HANDED_ON:
+                continue
+            yield from [route] if has_variable(key) else deciding_variables(each, (*route, key))
+    elif isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from deciding_variables(each, (*route, index))
+    elif isinstance(value, str) and has_variable(value):
+        is_whole = value.strip().startswith("${") and value.strip().endswith("}")
+        if is_whole or any(map(field_named, route)):
+            yield route
+
+
+# The stage of `placer charts`: list each release, and fetch the charts that are missing.
+
+
+class Listed(Struct, frozen=True, kw_only=True):
+    """One release, and its chart."""
+
+    where: Location
+    chart: ChartRef | None = None
+    held: StoredChart | None = None
+    why: Unreadable | None = None
+    """Why the chart is not known, or not at hand."""
+
+
+class _Listing(Stage, Struct):
+    inventory: Inventory
+    listed: list[Listed] = []
+
+    def take(self, unit: DocumentState) -> None:
+        for found in expanded_in(unit.piece):
+            record = release_object(found.data, identity_in(self.inventory, unit.piece, found))
+            if record is None or is_skipped(found.data):
+                continue
+            where = unit.piece.locate(found)
+            try:
+                require_plain(found.data)
+                charts = record.charts(References(self.inventory, unit.piece.given))
+            except Unreadable as why:
+                self.listed.append(Listed(where=where, why=why))
+            except FieldError as error:
+                error.where = unit.piece.locate(found, error.route)
+                raise
+            else:
+                self.listed += (Listed(where=where, chart=chart) for chart in charts)
+
+
+def list_releases(inventory: Inventory, *, fetch: bool) -> tuple[list[Listed], list[PlacerError]]:
+    """Return the releases, and each fetch that failed."""
+    run, listing, at_hand = Run(), _Listing(inventory), chart_store_of(inventory)
+    drive(inventory, [listing], run)
+    run.raise_errors()
+    failures = []
+    first_users = {each.chart: each.where for each in reversed(listing.listed) if each.chart}
+    for chart, where in reversed(first_users.items()) if fetch else ():
+        if chart_store.can_fetch(chart) and _is_due(chart, at_hand.find(chart)):
+            try:
+                chart_store.fetch(chart)
+            except PlacerError as error:
+                failures.append(PlacerError(error.message, where))
+    listed = []
+    for each in listing.listed:
+        held = at_hand.find(each.chart) if each.chart else None
+        listed.append(replace(each, held=held, why=missing(each.chart) if each.chart and not held else each.why))
+    return listed, failures
+
+
+def _is_due(chart: ChartRef, held: StoredChart | None) -> bool:
+    """Whether to fetch a chart. What a range or a tag stands for may have changed since the last time."""
+    if held is None or not held.is_asked_for:
+        return True
+    return held.origin is ChartOrigin.CACHE and not (
+        is_exact_version(chart.version) or chart.version.startswith("sha256:")
+    )

@@ -13,14 +13,13 @@ from msgspec import Struct
 from placer.core.findings import Finding
 from placer.core.locations import ResourceId, Route
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.sources.helm import variables
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
-from placer.sources.helm.expansion import ReleaseSource
+from placer.sources.helm.expansion import ReleaseSource, uses_variables
 from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.post_renderers import PostRenderers
-from placer.sources.helm.references import References
 from placer.sources.helm.release import (
+    References,
     Release,
     ReleaseObject,
     Unreadable,
@@ -139,7 +138,7 @@ class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):
             post_renderers_route=_POST_RENDERERS,
             is_beside_object=not self.target_namespace,
             doubts=tuple(doubts),
-            has_variables=variables.are_in(self.obj, layers.given),
+            has_variables=uses_variables(self.obj, layers.given),
         )
         return [release]
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import Struct
+
 from placer.core.edits import Insert, Remove, Replace, applied, pointer
 from placer.core.errors import PlacerError
 from placer.core.locations import Route
@@ -30,17 +32,16 @@ def is_hook(obj: dict[str, Any]) -> bool:
     return get(obj, ("metadata", "annotations", "helm.sh/hook")) is not None
 
 
-class PostRenderers:
+class PostRenderers(Struct, eq=False):
     """The list in a HelmRelease."""
 
-    def __init__(self, listed: list[Any], *, sees_hooks: bool, metadata: dict[str, Any]) -> None:
-        self.listed = listed
-        self.metadata = metadata
-        """The release's `commonMetadata`, which Flux adds last."""
-        self.sees_hooks = sees_hooks
-        """Whether Flux is sure to pass them hooks. Unless a release says, that depends on its version."""
-        self._entries: dict[int, list[tuple[PatchTarget | None, list[Any]]]] = {}
-        """Each post-renderer's patches, which are parsed once and applied to many renders."""
+    listed: list[Any]
+    sees_hooks: bool
+    """Whether Flux is sure to pass them hooks. Unless a release says, that depends on its version."""
+    metadata: dict[str, Any]
+    """The release's `commonMetadata`, which Flux adds last."""
+    _entries: dict[int, list[tuple[PatchTarget | None, list[Any]]]] = {}
+    """Each post-renderer's patches, which are parsed once and applied to many renders."""
 
     def __call__(self, objects: RenderedObjects) -> RenderedObjects:
         """Return the objects as Flux would install them."""

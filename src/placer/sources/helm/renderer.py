@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.disk import cache
+from placer.inventory.inputs import HELM_3_TEMPLATE
 from placer.kube.objects import objects
 from placer.sources.helm import helm_cli
 from placer.sources.helm.chart import Chart
@@ -20,7 +21,6 @@ from placer.sources.helm.values import ValueLayers, Values, overlaid
 from placer.yamltext.read import read
 from placer.yamltext.source_file import Chunk, SourceFile, Splice, encode
 
-_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
 _CACHE = "renders"
 _LABEL_MAPS = ("nodeSelector", "labels", "matchLabels")
 _DEFINITION = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
@@ -43,14 +43,13 @@ RenderedObjects = dict[RenderedId, dict[str, Any]]
 PostRenderer = Callable[[RenderedObjects], RenderedObjects]
 
 
-class Renderer:
+class Renderer(Struct, eq=False):
     """Renders one chart for one install, and never the same values twice."""
 
-    def __init__(self, chart: Chart, install: Install) -> None:
-        self.chart = chart
-        self.install = install
-        self._outputs: dict[tuple[str, bool], bytes] = {}
-        self._read: dict[str, Any] = {}
+    chart: Chart
+    install: Install
+    _outputs: dict[tuple[str, bool], bytes] = {}
+    _read: dict[str, Any] = {}
 
     def render(self, layers: ValueLayers, *, validate: bool = False, afresh: bool = False) -> RenderedObjects:
         """Return the objects. Those that two renders print alike are the very same in both."""
@@ -86,7 +85,7 @@ class Renderer:
         """Yield each document with its template and its data."""
         template = ""
         for chunk in output.chunks():
-            if comment := _TEMPLATE.match(chunk.text):
+            if comment := HELM_3_TEMPLATE.match(chunk.text):
                 template = comment[1].strip()
             if chunk.text not in self._read:
                 self._read[chunk.text] = _manifest(chunk.text, template)

@@ -12,14 +12,22 @@ from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Route, dotted
-from placer.kube.paths import get
-from placer.sources.helm import embedded, value_paths
+from placer.kube.paths import as_map, get
+from placer.sources.helm import value_paths
 from placer.sources.helm.differences import NotThere, carried, differing, is_checksum, minus, plus, settled
 from placer.sources.helm.helm_cli import UNKNOWN_NAME, UNKNOWN_NAMESPACE, HelmFailed
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.renderer import PostRenderer, RenderedId, RenderedObjects, Renderer, aligned
 from placer.sources.helm.value_paths import MARKER, PREFERRED, REQUIRED, SCHEDULING, SchedulingField, Scope, ValuePath
-from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, without_nulls
+from placer.sources.helm.values import (
+    ValueLayers,
+    Values,
+    nested,
+    overlaid,
+    read_templated,
+    without_nulls,
+    write_templated,
+)
 
 _MARKER_DEPTH = {
     SchedulingField.TOLERATIONS: 2,
@@ -29,6 +37,7 @@ _MARKER_DEPTH = {
 }
 """How many steps lead from a field to the marker in it."""
 _IMPOSSIBLE: Any = object()
+_Render = Callable[[ValueLayers], RenderedObjects]
 _PASSES = 2
 """Setting one value can uncover another, such as a `global` list, which a second pass then sets."""
 
@@ -65,13 +74,7 @@ class ValueMap(Struct, frozen=True, kw_only=True):
 class Prober:
     """Probes a chart as it is with one set of values."""
 
-    def __init__(
-        self,
-        render: Callable[[ValueLayers], RenderedObjects],
-        layers: ValueLayers,
-        defaults: Values,
-        affinities: Collection[str],
-    ) -> None:
+    def __init__(self, render: _Render, layers: ValueLayers, defaults: Values, affinities: Collection[str]) -> None:
         self.values = overlaid(defaults, layers.given)
         self._render = render
         self._layers = layers
@@ -92,12 +95,12 @@ class Prober:
     def value(self, path: ValuePath) -> Any:
         """Return what a value path holds, as data."""
         value = get(self.values, path.route)
-        return (embedded.read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
+        return (read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
 
     def spelled(self, path: ValuePath, data: Any) -> Any:
         """Return data in the form that a value path takes."""
         if path.is_text:
-            return embedded.write_templated(get(self.values, path.route) or "", data)
+            return write_templated(get(self.values, path.route) or "", data)
         return data or ([] if path.field is SchedulingField.TOLERATIONS else {})
 
     def _is_readable(self, path: ValuePath) -> bool:
@@ -117,11 +120,8 @@ class Prober:
     def _harmless(self, safe: list[ValuePath], paths: list[ValuePath], *, is_failing: bool = False) -> list[ValuePath]:
         """Return `safe` and the value paths that the chart renders with, each in the form that it takes."""
         if not is_failing:
-            try:
+            with suppress(HelmFailed):
                 self._land(safe + paths)
-            except HelmFailed:
-                pass
-            else:
                 return safe + paths
         if len(paths) > 1:
             half = len(paths) // 2
@@ -523,15 +523,13 @@ def _without_stand_ins(new: ValueLayers, old: ValueLayers, search: Search, rende
         if word not in repr(added):
             continue
         new = replace(new, own=_respelled(new.own, old.own, word, f"{{{{ .Release.{attribute} }}}}"))
-        try:
-            is_right = search.holds(new)
-        except HelmFailed:
-            is_right = False
-        if not is_right:
-            raise PlacerError(
-                f"the values must repeat a default of the chart that holds the release's {attribute.lower()}; "
-                f"pass {flag} with the one that you install it under"
-            )
+        with suppress(HelmFailed):
+            if search.holds(new):
+                continue
+        raise PlacerError(
+            f"the values must repeat a default of the chart that holds the release's {attribute.lower()}; "
+            f"pass {flag} with the one that you install it under"
+        )
     return new
 
 
@@ -539,8 +537,7 @@ def _respelled(value: Any, old: Any, word: str, action: str) -> Any:
     if value == old:
         return value
     if isinstance(value, dict):
-        before = old if isinstance(old, dict) else {}
-        return {key: _respelled(each, before.get(key), word, action) for key, each in value.items()}
+        return {key: _respelled(each, as_map(old).get(key), word, action) for key, each in value.items()}
     if isinstance(value, list):
         return [_respelled(each, None, word, action) for each in value]
     return value.replace(word, action) if isinstance(value, str) else value

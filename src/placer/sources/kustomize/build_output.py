@@ -17,10 +17,10 @@ from placer.core import process
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId
 from placer.core.words import cause
+from placer.inventory.inputs import pieces_of
 from placer.kube.objects import identify
 from placer.sources.kustomize.builds import BuiltResource, BuiltResources, Tree
 from placer.sources.kustomize.kustomization import Kustomization
-from placer.sources.kustomize.patch_files import pieces_of
 from placer.sources.kustomize.transformers import Data
 from placer.yamltext.source_file import SourceFile
 
@@ -43,8 +43,7 @@ class BuildOutput(Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
     @cached_property
     def _resources(self) -> dict[ResourceId, BuiltResource]:
-        resources = BuiltResources(self.tree, {})
-        found = (resource for build in self.tree.builds_by(self.kustomization) for resource in resources.of(build))
+        found = BuiltResources(self.tree, {}).of_all(self.tree.builds_by(self.kustomization))
         return {identify(resource.before.obj): resource for resource in found if resource.before.obj}
 
     def resource_of(self, identity: ResourceId) -> BuiltResource | None:

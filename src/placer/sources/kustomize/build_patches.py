@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.checks.overlays import check_stale_patch
@@ -13,6 +14,7 @@ from placer.core.edits import Edit, Remove, applied
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, dotted
+from placer.inventory.inputs import pieces_of
 from placer.kube.objects import objects
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
@@ -23,21 +25,17 @@ from placer.sources.kustomize.build_output import BuiltObjects, objects_in
 from placer.sources.kustomize.builds import BuiltResource
 from placer.sources.kustomize.kustomization import Kustomization
 from placer.sources.kustomize.overlays import has_own_patches
-from placer.sources.kustomize.patch_files import pieces_of, written
+from placer.sources.kustomize.patch_files import written
 from placer.sources.kustomize.patches import PatchTarget
 from placer.yamltext.source_file import SourceFile
 
-# The stage that turns the edits to a real build into placer-patches.yaml, and tries that in a real build.
 
-
-class PatchBuild(Stage):
+class PatchBuild(Stage, Struct):
     """Put changes to the kustomization's folder in place of the run's rewrite of its output."""
 
-    def __init__(self, origin: build_output.BuildOutput, run: Run) -> None:
-        self._kustomization = origin.kustomization
-        self._library = origin.tree.library
-        self._run = run
-        self._placed: BuiltObjects = {}
+    origin: build_output.BuildOutput
+    run: Run
+    _placed: BuiltObjects = {}
 
     def take(self, unit: DocumentState) -> None:
         if unit.edits:
@@ -45,7 +43,7 @@ class PatchBuild(Stage):
             self._placed.update((each.identity, each.data) for each in objects(data))
 
     def finish(self) -> None:
-        run = self._run
+        run = self.run
         built, run.rewrites = run.rewrites[0].source, []
         if self._placed and not run.errors:
             try:
@@ -54,8 +52,8 @@ class PatchBuild(Stage):
                 run.errors.append(error)
 
     def _rewrites(self, built: BuiltObjects) -> list[Rewrite]:
-        kustomization = self._kustomization
-        present, listing = placer_patches.present(kustomization, self._library), placer_patches.listing(kustomization)
+        kustomization, library = self.origin.kustomization, self.origin.tree.library
+        present, listing = placer_patches.present(kustomization, library), placer_patches.listing(kustomization)
         # The file is written afresh, as the difference from a build without it.
         bare = built if listing else without_patches(kustomization)
         wanted = {**built, **self._placed}
@@ -70,7 +68,7 @@ class PatchBuild(Stage):
             _kustomization(kustomization, listing if patches else _unlisting(kustomization)),
         ]
         if not patches:
-            self._run.messages.append(Finding("no patch is left in it, so you can delete it", Location(present.name)))
+            self.run.messages.append(Finding("no patch is left in it, so you can delete it", Location(present.name)))
         # What differs between any two builds, such as a chart's random password, says nothing of the patches.
         faults = list(_faults(_built(kustomization, *rewrites), wanted))
         if faults:
@@ -119,56 +117,44 @@ def in_resources(resources: Sequence[BuiltResource], profile: Profile) -> Iterat
     """Yield a finding for each such patch in the builds that placer works out itself."""
     for resource in resources:
         for hit in resource.before.hits:
-            if (
-                hit.after
-                and resource.build.owns(hit.step)
-                and os.path.basename(hit.step.text.file) == placer_patches.NAME
-            ):
+            is_placers = os.path.basename(hit.step.text.file) == placer_patches.NAME
+            if is_placers and hit.after and resource.build.owns(hit.step):
                 with suppress(FieldError):  # The build itself is reported for that.
                     overlay = resource.build.kustomization.name
                     yield from check_stale_patch(hit.before, hit.after, profile, where=hit.locate(), overlay=overlay)
 
 
-class FindStalePatches(Stage):
+class FindStalePatches(Stage, Struct):
     """Compare a real build with one that lacks the patches."""
 
-    def __init__(
-        self,
-        origin: build_output.BuildOutput,
-        built: SourceFile,
-        profile: Profile,
-        run: Run,
-        report: Callable[[Finding], None],
-    ) -> None:
-        self._origin = origin
-        self._built = built
-        self._profile = profile
-        self._run = run
-        self._report = report
+    origin: build_output.BuildOutput
+    built: SourceFile
+    profile: Profile
+    run: Run
+    report: Callable[[Finding], None]
 
     def finish(self) -> None:
-        for kustomization in () if self._run.errors else filter(has_own_patches, self._kustomizations()):
+        for kustomization in () if self.run.errors else filter(has_own_patches, self._kustomizations()):
             try:
                 for finding in self._findings(kustomization):
-                    self._report(finding)
+                    self.report(finding)
             except PlacerError as error:
-                self._run.errors.append(error)
+                self.run.errors.append(error)
 
     def _kustomizations(self) -> list[Kustomization]:
         """Return the kustomization that was built, and each that it takes in from this machine."""
-        kustomizations = [self._origin.kustomization]
+        kustomizations = [self.origin.kustomization]
         for kustomization in kustomizations:
-            inner = filter(None, map(self._origin.tree.kustomization_in, kustomization.resources))
+            inner = filter(None, map(self.origin.tree.kustomization_in, kustomization.resources))
             kustomizations += [each for each in dict.fromkeys(inner) if each not in kustomizations]
         return kustomizations
 
     def _findings(self, kustomization: Kustomization) -> Iterator[Finding]:
-        source = self._origin.tree.library.source(
-            os.path.realpath(os.path.join(kustomization.name, placer_patches.NAME))
-        )
+        path = os.path.realpath(os.path.join(kustomization.name, placer_patches.NAME))
+        source = self.origin.tree.library.source(path)
         documents = [piece.document for piece in pieces_of(source)]
         built = objects_in(
-            self._built if kustomization is self._origin.kustomization else build_output.build(kustomization.name)
+            self.built if kustomization is self.origin.kustomization else build_output.build(kustomization.name)
         )
         for identity, old in without_patches(kustomization).items():
             target = PatchTarget.naming(identity).data()
@@ -176,4 +162,4 @@ class FindStalePatches(Stage):
             where = next(places, Location(source.name))
             with suppress(FieldError):  # The build itself is reported for that.
                 new = built.get(identity, old)
-                yield from check_stale_patch(old, new, self._profile, where=where, overlay=kustomization.name)
+                yield from check_stale_patch(old, new, self.profile, where=where, overlay=kustomization.name)

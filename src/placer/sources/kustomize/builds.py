@@ -14,16 +14,13 @@ from msgspec import Struct
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
-from placer.inventory.kustomization_file import kustomization_in
-from placer.inventory.repository import Repositories, Repository
+from placer.inventory.repository import Repositories, Repository, kustomization_in
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
-from placer.pipeline.registry import DEPLOYERS
-from placer.sources.kustomize import gitops
-from placer.sources.kustomize.kustomization import Kustomization, Library, read_kustomization
+from placer.pipeline.sources import DEPLOYERS
+from placer.sources.kustomize.kustomization import GitOpsReader, Kustomization, Library, read_kustomization
 from placer.sources.kustomize.patch_files import SourcePosition
-from placer.sources.kustomize.traces import BuildTrace, Drafts, trace
-from placer.sources.kustomize.transformers import Data, End, Patch, Step
+from placer.sources.kustomize.transformers import BuildTrace, Data, Drafts, End, Patch, Step, trace
 
 _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 """These hold no pods, and most of the bytes."""
@@ -71,11 +68,8 @@ def namespace_after(steps: Iterable[Step]) -> TargetNamespace:
     for step in steps:
         if isinstance(step, TargetNamespace) and (step.is_forced or not target_namespace.namespace):
             target_namespace = step
-    return (
-        TargetNamespace("", target_namespace.is_forced)
-        if "$" in target_namespace.namespace or "{{" in target_namespace.namespace
-        else target_namespace
-    )
+    has_variable = "$" in target_namespace.namespace or "{{" in target_namespace.namespace
+    return TargetNamespace("", target_namespace.is_forced) if has_variable else target_namespace
 
 
 class _Included(Struct, frozen=True):
@@ -133,23 +127,15 @@ class Tree:
 
     def namespaces_of(self, builds: Iterable[Build]) -> list[TargetNamespace]:
         """Return the namespaces of those of some builds that are deployed."""
-        return list(
-            dict.fromkeys(
-                each.target_namespace for each in builds if self.is_deployed(each) and not each.kustomization.is_skipped
-            )
-        )
+        deployed = (each for each in builds if self.is_deployed(each) and not each.kustomization.is_skipped)
+        return list(dict.fromkeys(each.target_namespace for each in deployed))
 
     def _index(self, deploying: Sequence[Kustomization]) -> None:
         for kustomization in deploying:
             for folder in (*kustomization.resources, *kustomization.components):
                 self.kustomization_in(folder)
         self.kustomizations = [*self._kustomizations.values(), *deploying]
-        builds = [
-            build
-            for kustomization in self.kustomizations
-            if not kustomization.is_component
-            for build in self.builds_by(kustomization)
-        ]
+        builds = [build for each in self.kustomizations if not each.is_component for build in self.builds_by(each)]
         self._parents = {each.parent for each in builds}
         self._extended = {each.parent for each in builds if each.kustomization.extends}
         self._by_file: dict[str, list[Build]] = defaultdict(list)
@@ -160,7 +146,7 @@ class Tree:
         # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
         listed = {path for kustomization in self._kustomizations.values() for path in kustomization.resources}
         patches = {path for kustomization in self.kustomizations for path in kustomization.files} - listed
-        reader = gitops.GitOpsReader(repository, self.library, self._kustomizations, patches)
+        reader = GitOpsReader(repository, self.library, self._kustomizations, patches)
         for piece, found in repository.held(*DEPLOYERS):
             if (file := os.path.realpath(piece.given.source.name)) in patches:
                 continue
@@ -174,11 +160,8 @@ class Tree:
     def _assemble(self, kustomization: Kustomization) -> Iterator[Build]:
         parts: list[Kustomization] = []
         program = list(self._program(kustomization, parts))
-        extended = (
-            {(each.file, each.parent): each for each in self.builds_by(kustomization.extends)}
-            if kustomization.extends
-            else {}
-        )
+        underneath = self.builds_by(kustomization.extends) if kustomization.extends else []
+        extended = {(each.file, each.parent): each for each in underneath}
         following: tuple[Step, ...] = ()
         found = []
         for item in reversed(program):
@@ -264,16 +247,15 @@ class BuiltResource(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         )
 
 
-class BuiltResources:
+class BuiltResources(Struct, eq=False):
     """Makes each built resource once."""
 
-    def __init__(self, tree: Tree, edited: Mapping[DocumentId, Any]) -> None:
-        self.tree = tree
-        self._edited = edited
-        self._bases: dict[str, list[BaseResource]] = {}
-        self._resources: dict[Build, list[BuiltResource]] = {}
-        self._unseen: dict[Kustomization, bool] = {}
-        self.unread: list[PlacerError] = []
+    tree: Tree
+    edited: Mapping[DocumentId, Any]
+    _bases: dict[str, list[BaseResource]] = {}
+    _resources: dict[Build, list[BuiltResource]] = {}
+    _unseen: dict[Kustomization, bool] = {}
+    unread: list[PlacerError] = []
 
     def bases_in(self, file: str) -> Sequence[BaseResource]:
         """Return the objects in a file."""
@@ -290,6 +272,10 @@ class BuiltResources:
         if build not in self._resources:
             self._resources[build] = [BuiltResource(base=base, build=build) for base in self.bases_in(build.file)]
         return self._resources[build]
+
+    def of_all(self, builds: Iterable[Build]) -> Iterator[BuiltResource]:
+        """Yield the built resources of several builds."""
+        return (resource for build in builds for resource in self.of(build))
 
     def has_unseen(self, kustomization: Kustomization) -> bool:
         """Whether a kustomization builds objects that are in no file here."""
@@ -316,12 +302,7 @@ class BuiltResources:
                         yield step.text.locate(number), identity
 
     def _meets(self, builds: Sequence[Build], step: Patch, number: int, kind: str) -> bool:
-        traces = (
-            resource.before
-            for build in builds
-            for resource in self.of(build)
-            if resource.base.found.identity.kind == kind
-        )
+        traces = (each.before for each in self.of_all(builds) if each.base.found.identity.kind == kind)
         return any(
             each.obstacle or any(hit.step is step and hit.number == number for hit in each.hits) for each in traces
         )
@@ -331,6 +312,6 @@ class BuiltResources:
             if (sole := sole_kind(piece.chunk)) and sole.kind in _BULKY:
                 continue
             place = DocumentId(file, piece.chunk.offset)
-            document = self._edited.get(place, piece.document.data)
+            document = self.edited.get(place, piece.document.data)
             for found in piece.objects():
                 yield BaseResource(place=place, piece=piece, found=found, edited=get(document, found.route))

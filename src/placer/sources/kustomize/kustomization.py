@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec import Struct, field
@@ -14,13 +15,23 @@ from placer import disk
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.inventory.inputs import TargetNamespace
-from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in
+from placer.disk import is_inside
+from placer.inventory.inputs import TargetNamespace, pieces_of
+from placer.inventory.repository import (
+    SUFFIXES,
+    KustomizationFile,
+    Repository,
+    is_inline,
+    kustomization_in,
+    nearness,
+    walk,
+)
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config
 from placer.profile.choice import IGNORE, finding_ids, is_skipped
-from placer.sources.kustomize.patch_files import PatchText, SourcePosition, pieces_of
+from placer.sources.helm.argocd import Application, ApplicationSource
+from placer.sources.kustomize.patch_files import PatchText, SourcePosition
 from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import (
     Data,
@@ -48,6 +59,7 @@ _SEEN_BY = {
     "annotations": r"\bannotations\b",
     "image": "image",
 }
+_IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
 
 
 class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
@@ -139,20 +151,19 @@ def _generated(position: SourcePosition, data: Data) -> Iterator[Finding]:
             yield Finding(f"`{key}` makes its objects only in a build", position.at(key).where)
 
 
-class KustomizationReader:
+class KustomizationReader(Struct, eq=False):
     """Turns the fields of a kustomization into steps. Each method takes data with the position where it is written."""
 
-    def __init__(self, library: Library, folder: str, file: str) -> None:
-        self._library = library
-        self._folder = folder
-        self._file = file
-        self.unseen: list[Finding] = []
-        self.files: set[str] = set()
-        self.runs_placer = False
+    library: Library
+    folder: str
+    file: str
+    unseen: list[Finding] = []
+    files: set[str] = set()
+    runs_placer: bool = False
 
     def path(self, listed: str) -> str:
         """Return the real path of something that it lists."""
-        return os.path.realpath(os.path.join(self._folder, listed if listed.isprintable() else "?"))
+        return os.path.realpath(os.path.join(self.folder, listed if listed.isprintable() else "?"))
 
     def local(self, position: SourcePosition, listed: Any) -> Iterator[str]:
         """Yield the paths in a list that are here, and note the others."""
@@ -167,9 +178,9 @@ class KustomizationReader:
 
     def early(self, position: SourcePosition, data: Data) -> Iterator[Step]:
         """Yield the patches that run before anything is renamed."""
-        yield from self._merges(position.at("patchesStrategicMerge"), data.get("patchesStrategicMerge"), self._file)
+        yield from self._merges(position.at("patchesStrategicMerge"), data.get("patchesStrategicMerge"), self.file)
         for index, entry in enumerate(as_list(data.get("patches"))):
-            yield self._patch(position.at("patches", index), as_map(entry), self._file)
+            yield self._patch(position.at("patches", index), as_map(entry), self.file)
 
     def late(self, position: SourcePosition, data: Data) -> Iterator[Step]:
         """Yield the steps after those."""
@@ -184,7 +195,7 @@ class KustomizationReader:
             if pairs := text_map(data.get(name)):
                 yield marking(key, pairs, reaches_pods=True)
         for index, entry in enumerate(as_list(data.get("patchesJson6902"))):
-            yield self._patch(position.at("patchesJson6902", index), as_map(entry), self._file)
+            yield self._patch(position.at("patchesJson6902", index), as_map(entry), self.file)
         yield from (
             Scale(as_text(get(each, ("name",))), get(each, ("count",))) for each in as_list(data.get("replicas"))
         )
@@ -215,7 +226,7 @@ class KustomizationReader:
 
     def _text(self, name: str) -> PatchText:
         self.files.add(path := self.path(name))
-        return self._library.text(path)
+        return self.library.text(path)
 
     def _merges(self, position: SourcePosition, listed: Any, file: str) -> Iterator[Patch]:
         for index, entry in enumerate(map(as_text, as_list(listed))):
@@ -226,7 +237,7 @@ class KustomizationReader:
         try:
             listed = [entry]
             if path := as_text(entry.get("path")):
-                documents = [piece.document.data for piece in pieces_of(self._library.source(self.path(path)))]
+                documents = [piece.document.data for piece in pieces_of(self.library.source(self.path(path)))]
                 listed = [each for data in documents for each in (data if isinstance(data, list) else [data])]
         except PlacerError:
             yield Opaque(where=where, why="these replacements cannot be read")
@@ -246,7 +257,7 @@ class KustomizationReader:
         is_text = "\n" in name
         file = "" if is_text else self.path(name)
         try:
-            pieces = pieces_of(SourceFile.of_text(position.where.file, name) if is_text else self._library.source(file))
+            pieces = pieces_of(SourceFile.of_text(position.where.file, name) if is_text else self.library.source(file))
         except PlacerError:
             yield Opaque(where=position.where, why="placer reads transformers only from a file of valid YAML")
             return
@@ -263,10 +274,8 @@ class KustomizationReader:
             yield self._patch(position, data, file)
         elif kind == "PatchStrategicMergeTransformer":
             yield from self._merges(position.at("paths"), data.get("paths"), file)
-            yield Patch(
-                text=PatchText.of_string(as_text(data.get("patches")), position.at("patches"), file),
-                where=position.where,
-            )
+            text = PatchText.of_string(as_text(data.get("patches")), position.at("patches"), file)
+            yield Patch(text=text, where=position.where)
         elif kind == "NamespaceTransformer":
             yield TargetNamespace(identity.namespace, is_forced=not data.get("unsetOnly"))
         elif kind == "ImageTagTransformer":
@@ -290,3 +299,151 @@ def _plain_paths(transformer: Data) -> list[str]:
     """Return the paths that a transformer writes to, unless one of them bears on placement."""
     paths = [as_text(get(each, ("path",))) for each in as_list(transformer.get("fieldSpecs"))]
     return [] if any(map(_BEARS_ON_PLACEMENT.search, paths)) else paths
+
+
+# The objects that have Flux or Argo CD build a folder, each read as one more overlay.
+
+
+class GitOpsReader(Struct, eq=False):
+    """Reads those of one repository."""
+
+    repository: Repository
+    library: Library
+    kustomizations: dict[str, Kustomization]
+    patches: set[str]
+    """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
+
+    def read(self, position: SourcePosition, data: Data) -> Iterator[Kustomization]:
+        """Yield a kustomization for each folder here that an object deploys. `data` is the object as it is built."""
+        spec = as_map(data.get("spec"))
+        if identify(data).kind == "Kustomization":
+            yield from self._flux(position, data, spec)
+            return
+        application = Application.of(data, identify(data))
+        for source in application.sources:
+            yield from self._argo(position, application, source)
+
+    def _flux(self, position: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
+        folder = self._source_folder(position, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
+        if folder is None:
+            unseen = [Finding("what it deploys is not in this repository", position.at("spec", "path").where)]
+            yield _deployer(position, data)(unseen=unseen)
+            return
+        own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}
+        own["namespace"] = spec.get("targetNamespace")
+        common = ((key, text_map(get(spec, ("commonMetadata", key)))) for key in ("labels", "annotations"))
+        last = [marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
+        listed = _listed(folder, is_deep=True, builds_folders=True)
+        yield self._kustomization(data, position, folder, listed, (position.at("spec"), own), last)
+
+    def _source_folder(self, position: SourcePosition, source: Data, path: str) -> str | None:
+        """Return the folder here that a path in one of Flux's sources stands for."""
+        kind, name = source.get("kind"), source.get("name")
+        if kind == "ExternalArtifact":
+            origins = self._copied(position, as_text(name), PurePosixPath(path))
+            return next(filter(None, (self._source_folder(position, *each) for each in origins)), None)
+        folder = self._folder(position, path)
+        if kind != "GitRepository":
+            # The top of an artifact is some folder, but seldom the top of this repository.
+            return None if folder == self._root else folder
+        held = self.repository.held(("source.toolkit.fluxcd.io", kind))
+        urls = [as_text(get(each.found.data, ("spec", "url"))) for each in held if each.found.identity.name == name]
+        return None if urls and all(map(self.repository.is_other, urls)) else folder
+
+    def _copied(self, position: SourcePosition, artifact: str, path: PurePosixPath) -> Iterator[tuple[Data, str]]:
+        """Yield each source and path that an ArtifactGenerator copies to a path, the nearest generator's first."""
+
+        generators = list(self.repository.held(("source.extensions.fluxcd.io", "ArtifactGenerator")))
+        generators.sort(key=lambda each: nearness(each.piece.given.source.name, position.where.file), reverse=True)
+        for spec in (as_map(each.found.data.get("spec")) for each in generators):
+            listed = map(as_map, as_list(spec.get("sources")))
+            sources = {as_text(each.get("alias")): each for each in listed if each.get("kind") != "ExternalArtifact"}
+            artifacts = (each for each in as_list(spec.get("artifacts")) if get(each, ("name",)) == artifact)
+            for copy in (text_map(each) for found in artifacts for each in as_list(found.get("copy"))):
+                origin = re.fullmatch(r"@([^/]+)/([^*]*)\*\*", copy.get("from", ""))
+                target = copy.get("to", "").removeprefix("@artifact").strip("/")
+                if origin and origin[1] in sources and path.is_relative_to(target):
+                    yield sources[origin[1]], str(origin[2] / path.relative_to(target))
+
+    def _argo(
+        self, position: SourcePosition, application: Application, source: ApplicationSource
+    ) -> Iterator[Kustomization]:
+        if not source.path or self.repository.is_other(source.url):
+            return
+        folder = self._folder(position, source.path)
+        if folder is None or source.tool(folder) == "helm":
+            return
+        images = [_image(as_text(each)) for each in as_list(source.kustomize.get("images"))]
+        own = {**source.kustomize, "images": images}
+        last = [TargetNamespace(application.destination)] if application.destination else []
+        listed = _listed(folder, is_deep=source.recurses, builds_folders=False)
+        yield self._kustomization(
+            application.obj, position, folder, listed, (position.at(*source.route, "kustomize"), own), last
+        )
+
+    @property
+    def _root(self) -> str:
+        return os.path.realpath(self.repository.root)
+
+    def _folder(self, position: SourcePosition, path: str) -> str | None:
+        """Return the folder that a path names. In a download without `.git`, any folder above may be the top."""
+        if not path.isprintable():
+            return None
+        tops = [self._root]
+        if not disk.is_repository(self._root) and path.strip("./"):
+            tops += disk.folders_up(os.path.dirname(position.where.file))
+        folders = (os.path.realpath(os.path.join(top, path.lstrip("/"))) for top in tops)
+        return next((each for each in folders if os.path.isdir(each) and is_inside(each, self._root)), None)
+
+    def _kustomization(
+        self,
+        data: Data,
+        position: SourcePosition,
+        folder: str,
+        listed: Iterator[str],
+        own: tuple[SourcePosition, Data],
+        last: Sequence[Step],
+    ) -> Kustomization:
+        file = os.path.realpath(position.where.file)
+        reader = KustomizationReader(self.library, folder, file)
+        at, fields = own
+        extends = self.kustomizations.get(folder)
+        return _deployer(position, data)(
+            extends=extends,
+            resources=[] if extends else [each for each in listed if each not in self.patches],
+            components=list(reader.local(at.at("components"), fields.get("components"))),
+            patches=list(reader.early(at, fields)),
+            later=[*reader.late(at, fields), *last],
+            files=reader.files,
+        )
+
+
+def _deployer(position: SourcePosition, data: Data) -> partial[Kustomization]:
+    return partial(
+        Kustomization,
+        name=str(identify(data)),
+        file=os.path.realpath(position.where.file),
+        position=position,
+        is_deployer=True,
+        is_skipped=is_skipped(data),
+        is_trusted=is_trusted(data),
+    )
+
+
+def _listed(folder: str, *, is_deep: bool, builds_folders: bool) -> Iterator[str]:
+    """Yield what is deployed from a folder that has no kustomization."""
+    for parent, folders, names in walk(folder, is_deep=is_deep):
+        if builds_folders and kustomization_in(parent):
+            folders.clear()
+            yield parent
+            continue
+        # Flux and Argo CD take a suffix only in lower case.
+        paths = (os.path.join(parent, name) for name in names if name.endswith(SUFFIXES))
+        yield from filter(os.path.isfile, map(os.path.realpath, paths))
+
+
+def _image(text: str) -> dict[str, Any]:
+    """Read Argo CD's `old=new:tag`."""
+    found = _IMAGE.fullmatch(text)
+    old, new, tag, digest = found.groups() if found else (None,) * 4
+    return {"name": old or new, "newName": new, "newTag": tag, "digest": digest}

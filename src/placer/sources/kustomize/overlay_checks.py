@@ -10,7 +10,7 @@ from msgspec import Struct
 from placer.checks import overlays
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
-from placer.inventory.skips import Skip, SkipReason
+from placer.inventory.workload_objects import Skip, SkipReason
 from placer.pipeline.driver import DocumentState, Stage
 from placer.pipeline.review import Review
 from placer.plan.planner import Placement
@@ -62,11 +62,8 @@ class CheckOverlays(OverlayStage):
         for kept in (scratch.findings, scratch.workloads, scratch.run.errors):
             kept.clear()
         through(self._stages, unit)
-        return _Seen(
-            list(scratch.findings),
-            [each for task in unit.tasks if task.plan for each in task.plan.placements],
-            list(scratch.run.errors),
-        )
+        placements = [each for task in unit.tasks if task.plan for each in task.plan.placements]
+        return _Seen(list(scratch.findings), placements, list(scratch.run.errors))
 
     def _judge(self, resource: BuiltResource) -> None:
         base, review = resource.base, self._review
@@ -85,10 +82,8 @@ class CheckOverlays(OverlayStage):
             findings = [*overrides, *(each for each in findings if each.id not in _FOLLOWS_FROM_AN_OVERRIDE)]
         for finding in findings:
             # Each patch that overrides is worth naming, but only for the first build that it is in.
-            key = (
-                finding.id,
-                (f"{finding.where.file}:{finding.where.line}" if finding in overrides else finding.message),
-            )
+            where = finding.where
+            key = finding.id, f"{where.file}:{where.line}" if finding in overrides else finding.message
             if key not in said:
                 said.add(key)
                 review.findings.append(finding)

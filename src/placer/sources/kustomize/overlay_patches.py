@@ -7,9 +7,10 @@ bring that about, a patch is edited too.
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,20 +19,27 @@ from placer.core.edits import applied
 from placer.core.errors import Conflict, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route, dotted
+from placer.disk import is_inside
 from placer.inventory.files import is_generated
+from placer.inventory.inputs import pieces_of
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import SkipReason
+from placer.inventory.workload_objects import SkipReason
+from placer.kube.objects import identify
+from placer.kube.paths import as_map
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
-from placer.pipeline.registry import is_expanded
+from placer.pipeline.sources import is_expanded
 from placer.plan.planner import Status
 from placer.profile.model import Profile
-from placer.sources.kustomize.builds import BaseResource, BuiltResource, DocumentId
+from placer.sources.kustomize import patch_edits, placer_patches
+from placer.sources.kustomize.build_patches import in_resources
+from placer.sources.kustomize.builds import BaseResource, Build, BuiltResource, BuiltResources, DocumentId, Tree
 from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through
-from placer.sources.kustomize.patch_editor import PatchEditor, splices_for
-from placer.sources.kustomize.patch_edits import gaps
-from placer.sources.kustomize.patch_files import in_order
-from placer.sources.kustomize.traces import Drafts
-from placer.sources.kustomize.transformers import Data, Read
+from placer.sources.kustomize.patch_edits import Inexpressible, gaps
+from placer.sources.kustomize.patch_files import PatchText, SourcePosition, in_order, written
+from placer.sources.kustomize.patches import PatchTarget
+from placer.sources.kustomize.transformers import AS_WRITTEN, BuildTrace, Data, Drafts, End, Hit, Patch, Read
+from placer.yamltext.render import dump
+from placer.yamltext.source_file import SourceFile, Splice
 
 
 class PlannedObject(Struct, frozen=True):
@@ -76,13 +84,11 @@ class PatchOverlays(OverlayStage):
         resources, editor = self.concerned(), PatchEditor(self.resources, self._wanted)
         self._report_doubts(resources)
         if any(has_own_patches(resource.build.kustomization) for resource in resources):
-            self._report_stale_patches(resources)
+            run.messages += in_resources(resources, self.profile)
         # A base that is printed has no overlay to place it later.
         for place in () if self.reaches_out else self.undecided:
             self._ask_for_namespace(next(each for each in self.resources.bases_in(place.file) if each.place == place))
-        judged = [
-            resource for resource in resources if not self.is_as_its_base(resource) and self._can_judge(resource, known)
-        ]
+        judged = [each for each in resources if not self.is_as_its_base(each) and self._can_judge(each, known)]
         kept = [resource for resource in judged if self._keep(resource, editor)]
         for resource in kept:
             if not self._is_right(resource, editor):
@@ -117,9 +123,7 @@ class PatchOverlays(OverlayStage):
         """Return the built resources that may read an edited file. An overlay that is left out must still build."""
         builds = (build for file in sorted(self.given) if self.reaches_out for build in self.tree.builds_of(file))
         reading = (build for build in builds if any(isinstance(each, Read) for each in build.steps))
-        return [
-            resource for build in reading for resource in self.resources.of(build) if self.may_hold_pods(resource.base)
-        ]
+        return [each for each in self.resources.of_all(reading) if self.may_hold_pods(each.base)]
 
     def _guard_reads(self, resource: BuiltResource, editor: PatchEditor) -> None:
         """Stop an edit that takes away what a replacement or a var reads, and warn of one that changes it."""
@@ -150,11 +154,6 @@ class PatchOverlays(OverlayStage):
                 self._shortfall(f"{doubt.message}, so any workloads in it are not placed; {doubt.fix}", doubt.where)
         for error in self.unread():
             self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
-
-    def _report_stale_patches(self, resources: Sequence[BuiltResource]) -> None:
-        from placer.sources.kustomize.build_patches import in_resources
-
-        self._run.messages += in_resources(resources, self.profile)
 
     def _outcome(self, unit: DocumentState) -> PlannedObject:
         scratch = self._scratch
@@ -188,10 +187,6 @@ class PatchOverlays(OverlayStage):
             self._outcomes[base] = self._outcome(self.unit_of_base(base))
         return self._outcomes[base]
 
-    def _is_ready(self, base: BaseResource) -> bool:
-        """Whether a base is as it should be, or is about to be."""
-        return self._of_base(base).obj == base.edited
-
     def _wanted(self, resource: BuiltResource) -> Data | None:
         """Return what a build should give. One that placer cannot judge should stay as it is."""
         return self._of_resource(resource).obj or resource.before.obj
@@ -210,13 +205,12 @@ class PatchOverlays(OverlayStage):
             return True
         # Different values can place a chart's pods alike.
         now = resource.now(editor.drafts).obj
-        if (
-            now is None
-            or not is_expanded(resource.base.found.identity)
-            or self._wanted(resource) == resource.before.obj
-        ):
+        if now is None or not is_expanded(resource.base.found.identity):
             return False
-        return now != resource.before.obj and self._outcome(self.unit_of(resource, now)).obj == now
+        return (
+            resource.before.obj not in (self._wanted(resource), now)
+            and self._outcome(self.unit_of(resource, now)).obj == now
+        )
 
     def _may_mend(self, resource: BuiltResource) -> bool:
         base, kustomization = resource.base, resource.build.kustomization
@@ -224,7 +218,7 @@ class PatchOverlays(OverlayStage):
             return False
         if self._of_base(base).undecided:
             self._ask_for_namespace(base)
-        elif not self._is_ready(base):
+        elif self._of_base(base).obj != base.edited:  # It is not as it should be, nor about to be.
             if self._is_news(base, ""):
                 way = "" if kustomization.is_deployer else f", or leave it as it is and use `-k {kustomization.name}`"
                 self._shortfall(
@@ -295,3 +289,134 @@ def _conflict(resource: BuiltResource, editor: PatchEditor, wanted: Data | None)
     error = Conflict(problem, advice, route)
     error.where = replace(where, subject=subject)
     return error
+
+
+# Edit patches until each build gives what is wanted of it, and no other build is the worse.
+
+
+class PatchEditor(Struct, eq=False, dict=True):
+    """Holds the drafts. A build must be mended after its parent."""
+
+    resources: BuiltResources
+    wanted: Callable[[BuiltResource], Data | None]
+    drafts: Drafts = AS_WRITTEN
+
+    def is_right(self, resource: BuiltResource) -> bool:
+        """Whether a build now gives what is wanted of it."""
+        now = resource.now(self.drafts)
+        return now.obstacle is None and not gaps(now.obj, self.wanted(resource))
+
+    def mend(self, resource: BuiltResource) -> None:
+        """Make a build right if it can be."""
+        wanted = self.wanted(resource)
+        while not self.is_right(resource):
+            now = resource.now(self.drafts)
+            attempts = self._repairs(resource, now) if now.obstacle else self._amendments(resource, now, wanted)
+            better = next((each for text, each in attempts if self._helps(resource, text, each)), None)
+            if better is None:
+                return
+            self.drafts = better
+
+    def _repairs(self, resource: BuiltResource, now: BuildTrace) -> Iterator[tuple[PatchText | None, Drafts]]:
+        hit = now.obstacle.hit if now.obstacle else None
+        if hit and isinstance(hit.patch, list) and self._may_edit(resource, hit):
+            with suppress(Inexpressible):
+                patch = patch_edits.repaired(hit.patch, hit.before)
+                yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
+
+    def _amendments(
+        self, resource: BuiltResource, now: BuildTrace, wanted: Data | None
+    ) -> Iterator[tuple[PatchText | None, Drafts]]:
+        if now.obj is None or wanted is None:
+            return
+        routes = gaps(now.obj, wanted)
+        hits = [hit for hit in reversed(now.hits) if self._may_edit(resource, hit)]
+        # The patch that makes a difference is the one to edit. Any other must be for this object alone.
+        choices = [(hit, [route for route in routes if hit.writes(route)]) for hit in hits]
+        choices += ((hit, routes) for hit in hits if hit.step.names_one and len(self._users(hit)) <= 1)
+        for hit, own_routes in choices:
+            with suppress(Inexpressible):
+                if own_routes and hit.after:
+                    goal = patch_edits.taking(hit.after, wanted, own_routes)
+                    for patch in patch_edits.amended(hit.patch, hit.before, hit.after, goal):
+                        yield hit.step.text, self.drafts.changing(hit.step.text, hit.number, patch)
+        kustomization = resource.build.kustomization
+        end = kustomization.later[-1] if kustomization.later else None
+        if isinstance(end, End) and self._is_ours(kustomization.file):
+            string = dump(placer_patches.patch_between(now.obj, patch_edits.taking(now.obj, wanted, routes)))
+            text = PatchText.of_string(string, SourcePosition(kustomization.position.piece), "")
+            patch = Patch(text=text, where=kustomization.position.where, target=PatchTarget.naming(identify(now.obj)))
+            yield None, self.drafts.adding(end, patch)
+
+    def _helps(self, resource: BuiltResource, text: PatchText | None, drafts: Drafts) -> bool:
+        """Whether some drafts bring a build nearer to what is wanted, and take no other away from it."""
+        if not self._distance(resource, drafts) < self._distance(resource, self.drafts):
+            return False
+        return all(self._is_unharmed(each, drafts) for each in self._patched_by(text) if each is not resource)
+
+    def _distance(self, resource: BuiltResource, drafts: Drafts) -> tuple[int, int]:
+        now = resource.now(drafts)
+        if now.obstacle:
+            return 1, -len(now.hits)
+        return 0, len(gaps(now.obj, self.wanted(resource)))
+
+    def _is_unharmed(self, resource: BuiltResource, drafts: Drafts) -> bool:
+        # A patch that placer has just added would hide the harm, and leave it in a patch of the user's.
+        old, new = (resource.now(Drafts(changed=each.changed)) for each in (self.drafts, drafts))
+        if old.obstacle or new.obstacle:
+            return self._distance(resource, drafts) <= self._distance(resource, self.drafts)
+        return set(gaps(new.obj, old.obj)).isdisjoint(gaps(new.obj, self.wanted(resource)))
+
+    def _may_edit(self, resource: BuiltResource, hit: Hit) -> bool:
+        text = hit.step.text
+        if not (resource.build.owns(hit.step) and text.is_editable and self._is_ours(text.file)):
+            return False
+        # A patch with a broad target also changes whatever a remote base holds.
+        return not any(
+            not step.names_one and self.resources.has_unseen(build.kustomization)
+            for build, step in self._listings[text]
+        )
+
+    def _is_ours(self, file: str) -> bool:
+        return any(is_inside(file, root) for root in self.resources.tree.roots)
+
+    @cached_property
+    def _listings(self) -> dict[PatchText, list[tuple[Build, Patch]]]:
+        """Where each text is listed, with each build that it is a step of its own in."""
+        listings = defaultdict(list)
+        tree = self.resources.tree
+        for build in (build for file in tree.files for build in tree.builds_of(file)):
+            for step in build.steps:
+                if isinstance(step, Patch) and build.owns(step):
+                    listings[step.text].append((build, step))
+        return listings
+
+    def _patched_by(self, text: PatchText | None) -> Sequence[BuiltResource]:
+        builds = dict.fromkeys(build for build, _ in self._listings.get(text, ())) if text else ()
+        resources = self.resources.of_all(builds)
+        return [resource for resource in resources if any(hit.step.text is text for hit in resource.before.hits)]
+
+    def _users(self, hit: Hit) -> Sequence[BuiltResource]:
+        text = hit.step.text
+        return [
+            resource
+            for resource in self._patched_by(text)
+            if any(each.step.text is text and each.number == hit.number for each in resource.before.hits)
+        ]
+
+
+# Turn drafts of patches into changes to files.
+
+
+def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[SourceFile, list[Splice]]]:
+    """Return the changes to each file. A file that does not exist yet has an empty source."""
+    changes, listings = [], {}
+    for end, patches in drafts.added.items():
+        kustomization = next(each for each in tree.kustomizations if end in each.later)
+        source, is_listed = placer_patches.present(kustomization, tree.library), has_own_patches(kustomization)
+        taken = [identify(as_map(piece.document.data)).name for piece in pieces_of(source)] if is_listed else []
+        added = [(each.target, each.text.patches[0]) for each in patches if each.target]
+        text = "".join(placer_patches.documents(added, taken))
+        changes.append((source, [placer_patches.ending_with(source, text, keeps_the_rest=is_listed)]))
+        listings[kustomization.position.piece] = placer_patches.listing(kustomization)
+    return [*changes, *((source, in_order(each)) for source, each in written(drafts.changed, listings).items())]

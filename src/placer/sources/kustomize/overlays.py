@@ -14,17 +14,16 @@ from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId
 from placer.inventory.inputs import TargetNamespace
 from placer.inventory.objects import Inventory
-from placer.inventory.skips import SkipReason
+from placer.inventory.workload_objects import SkipReason
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Stage
-from placer.pipeline.registry import is_expanded
+from placer.pipeline.sources import is_expanded
 from placer.profile.model import Profile
 from placer.sources.kustomize import placer_patches
 from placer.sources.kustomize.builds import BaseResource, Build, BuiltResource, BuiltResources, DocumentId
 from placer.sources.kustomize.kustomization import Kustomization
 from placer.sources.kustomize.kustomized import KustomizedInput
-from placer.sources.kustomize.traces import AS_WRITTEN
-from placer.sources.kustomize.transformers import Data, moved
+from placer.sources.kustomize.transformers import AS_WRITTEN, Data, moved
 from placer.yamltext.source_file import SourceFile
 
 
@@ -78,15 +77,11 @@ class OverlayStage(Stage):
         """Return the built resources of workloads and releases in which the input has a part, each after its parent."""
         builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
         builds.sort(key=lambda build: len(build.lineage))
-        resources = [
-            resource for build in builds for resource in self.resources.of(build) if self.may_hold_pods(resource.base)
-        ]
+        resources = [each for each in self.resources.of_all(builds) if self.may_hold_pods(each.base)]
         self._followed.update(
-            hit.step.text.file for resource in resources if not resource.before.obstacle for hit in resource.before.hits
+            hit.step.text.file for each in resources if not each.before.obstacle for hit in each.before.hits
         )
-        self._followed.update(
-            self.patched.intersection(resource.build.file for resource in resources if resource.before.obj)
-        )
+        self._followed.update(self.patched.intersection(each.build.file for each in resources if each.before.obj))
         return resources
 
     def _concerns(self, build: Build) -> bool:
@@ -108,9 +103,8 @@ class OverlayStage(Stage):
     def is_as_its_base(self, resource: BuiltResource) -> bool:
         """Whether a build is sure to be decided as its file is, so that it need not be looked at."""
         target_namespaces, built = self.namespaces_of_base(resource.base), resource.before.obj
-        if "path" in self._keys or built is None or resource.build.file not in self.given:
-            return False
-        if resource.build.file in self.patched:
+        file = resource.build.file
+        if "path" in self._keys or built is None or file not in self.given or file in self.patched:
             return False
         # A patch may pick the object by a label that placer writes.
         if resource.before.hits or resource.now(AS_WRITTEN).hits:
@@ -144,19 +138,15 @@ class OverlayStage(Stage):
         return self._unit(base, base.found.data, self.namespaces_of_base(base), None)
 
     def _unit(
-        self,
-        base: BaseResource,
-        obj: Data,
-        target_namespaces: Sequence[TargetNamespace],
-        resource: BuiltResource | None,
+        self, base: BaseResource, obj: Data, namespaces: Sequence[TargetNamespace], resource: BuiltResource | None
     ) -> DocumentState:
         file = base.piece.given.source.name
         given = KustomizedInput(
             source=SourceFile(file, json.dumps(obj).encode()),
             repository=self.tree.repositories.of(file),
             opened_by=self._opened_by,
-            namespace=target_namespaces[0].namespace if len(target_namespaces) == 1 else "",
-            target_namespaces=target_namespaces,
+            namespace=namespaces[0].namespace if len(namespaces) == 1 else "",
+            target_namespaces=namespaces,
             resource=resource,
         )
         return DocumentState(next(given.pieces()))
@@ -201,11 +191,10 @@ def has_own_patches(kustomization: Kustomization) -> bool:
     return placer_patches.position(kustomization) is not None
 
 
-def through(stages: Sequence[Stage], unit: DocumentState) -> DocumentState:
+def through(stages: Sequence[Stage], unit: DocumentState) -> None:
     """Pass one document through some stages."""
     for stage in stages:
         stage.take(unit)
-    return unit
 
 
 class SurveyOverlays(OverlayStage):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from placer.core.edits import Edit, Replace
 from placer.core.locations import Location, Route
 from placer.inventory.files import is_generated
-from placer.inventory.inputs import Input, InputDocument
+from placer.inventory.inputs import InputDocument, pieces_of
 from placer.kube.paths import get
 from placer.sources.helm.differences import edits_between
 from placer.yamltext.edit import edit, in_source
@@ -40,20 +40,14 @@ class SourcePosition(Struct, frozen=True):
         return SourcePosition(self.piece, self.route + steps)
 
 
-def pieces_of(source: SourceFile) -> list[InputDocument]:
-    """Read the documents of a source that are not empty."""
-    return [piece for piece in Input(source=source).pieces() if piece.document.data is not None]
-
-
-class PatchText:
+class PatchText(Struct, eq=False, dict=True):
     """One or more patches as YAML or JSON. It is read when it is first needed."""
 
-    def __init__(self, read: Callable[[], SourceFile], *, file: str, holder: SourcePosition | None = None) -> None:
-        self._read = read
-        self.file = file
-        """The real path of the file that it is written in; empty if no edit there could change it."""
-        self.holder = holder
-        """The string that it is, if it is not a whole file."""
+    read: Callable[[], SourceFile]
+    file: str
+    """The real path of the file that it is written in; empty if no edit there could change it."""
+    holder: SourcePosition | None = None
+    """The string that it is, if it is not a whole file."""
 
     @classmethod
     def of_string(cls, text: str, holder: SourcePosition, file: str) -> PatchText:
@@ -64,7 +58,7 @@ class PatchText:
     @cached_property
     def source(self) -> SourceFile:
         """Its own text."""
-        return self._read()
+        return self.read()
 
     @cached_property
     def pieces(self) -> list[InputDocument]:
@@ -105,9 +99,7 @@ def written(
 ) -> dict[SourceFile, list[Splice]]:
     """Return the changes to files that give some texts new patches, and make some other edits."""
     splices: dict[SourceFile, list[Splice]] = defaultdict(list)
-    strings: dict[InputDocument, list[Edit]] = defaultdict(
-        list, {piece: list(each) for piece, each in others.items() if each}
-    )
+    strings = defaultdict(list, {piece: list(each) for piece, each in others.items() if each})
     for text, patches in changed.items():
         own = list(text.splices(patches))
         if own and text.holder:

@@ -50,9 +50,8 @@ def documents(patches: Sequence[tuple[PatchTarget, Any]], taken: Sequence[str] =
 
 def position(kustomization: Kustomization) -> int | None:
     """Return where in its `transformers` a kustomization lists the file, if it does."""
-    listed = [
-        os.path.normpath(as_text(each) or "?") for each in as_list(kustomization.position.at("transformers").value)
-    ]
+    names = map(as_text, as_list(kustomization.position.at("transformers").value))
+    listed = [os.path.normpath(each or "?") for each in names]
     return listed.index(NAME) if NAME in listed else None
 
 

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
-from placer.pipeline.source import InputRequest, Purpose, Source
+from placer.pipeline.sources import InputRequest, Purpose, Source
 from placer.plan.planner import Planner
 from placer.sources.kustomize import kustomized
 from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild
-from placer.sources.kustomize.kustomized import KustomizedInput
-from placer.sources.kustomize.namespaces import NamespaceChooser, resolve_namespace
+from placer.sources.kustomize.kustomized import KustomizedInput, NamespaceChooser, resolve_namespace
 from placer.sources.kustomize.overlay_patches import PatchOverlays
 from placer.sources.kustomize.overlays import SurveyOverlays
 

@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import ResourceId, Route, dotted
+from placer.inventory.inputs import pieces_of
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.pipeline.driver import Rewrite
@@ -30,9 +31,7 @@ from placer.sources.kustomize import build_output
 from placer.sources.kustomize.build_output import BuildFailed, BuiltObjects, objects_in
 from placer.sources.kustomize.builds import BaseResource, Build, BuiltResources, Tree
 from placer.sources.kustomize.kustomization import Kustomization
-from placer.sources.kustomize.patch_files import pieces_of
-from placer.sources.kustomize.traces import Drafts
-from placer.sources.kustomize.transformers import Data
+from placer.sources.kustomize.transformers import Data, Drafts
 from placer.yamltext.source_file import SourceFile
 
 _ADDRESS = re.compile(r"(?i)([^=\s]*=)?(\w+://|git::|[\w-]+@|github\.com[:/])")
@@ -47,9 +46,6 @@ _ADVICE = "so nothing was changed; place it with `-k {0} -i`, or annotate its ku
 
 Mismatch = tuple[ResourceId, Route]
 """An object, and the field of it that is not as planned. The route is empty if the whole object came or went."""
-
-
-# Which overlays to build, and building them.
 
 
 class TrialBuilds:
@@ -106,17 +102,11 @@ class TrialBuilds:
                 continue
             if build.file in files or any(part.file in files or not part.files.isdisjoint(files) for part in parts):
                 touched[build.kustomization].append(build)
-        return {
-            kustomization: builds
-            for kustomization, builds in touched.items()
-            if self._local.has(_folder(kustomization))
-        }
+        return {each: builds for each, builds in touched.items() if self._local.has(_folder(each))}
 
     def _outermost(self, touched: dict[Kustomization, list[Build]], unbuilt: set[Kustomization]) -> list[Kustomization]:
         """Leave out each base that is not deployed as it is, and that an overlay's build will judge."""
-        builds = [
-            build for kustomization in touched if kustomization not in unbuilt for build in touched[kustomization]
-        ]
+        builds = [build for each in touched if each not in unbuilt for build in touched[each]]
         covered = {build.parent for build in builds}
         needed = (build for build in builds if build not in covered or self._is_deployed(build))
         return sorted({build.kustomization for build in needed}, key=lambda kustomization: kustomization.name)
@@ -126,8 +116,8 @@ class TrialBuilds:
         return self._tree.is_deployed(build) or any(each.parent is build for each in deployers)
 
     def _plan(self, builds: Sequence[Build], files: dict[str, bytes]) -> _Plan:
-        plan = _Plan(changes=[], doubted=set(), copied=set(), texts=set(files.values()))
-        for resource in (resource for build in builds for resource in self._resources.of(build)):
+        plan = _Plan(texts=set(files.values()))
+        for resource in self._resources.of_all(builds):
             if resource.base.edited == resource.base.found.data and not self._may_hold_pods(resource.base):
                 continue
             old, new = resource.before, resource.now(self._drafts)
@@ -144,21 +134,15 @@ class TrialBuilds:
         mismatches = list(plan.mismatches(before, after))
         if mismatches:
             # What differs between any two builds says nothing of the edit.
-            unsteady = set(_NO_CHANGE.mismatches(before, build_output.build_offline(_folder(kustomization))))
-            strays = {
-                identity.kind
-                for each in self._inside(kustomization)
-                for _, identity in self._resources.strays(each, bool)
-            }
+            unsteady = set(_Plan().mismatches(before, build_output.build_offline(_folder(kustomization))))
+            inside = {each.kustomization for build in self._tree.builds_by(kustomization) for each in build.lineage}
+            strays = {identity.kind for each in inside for _, identity in self._resources.strays(each, bool)}
             mismatches = [each for each in mismatches if each not in unsteady and each[0].kind not in strays]
         for identity, route in dict(reversed(mismatches)).items():
             what = f"other {dotted(route)} than placer planned" if route else "this object otherwise than planned"
             name = kustomization.name
             message = f"after the edit, kustomize builds {name} with {what}, {_ADVICE.format(name)}"
             yield PlacerError(message, replace(kustomization.position.where, subject=str(identity)))
-
-    def _inside(self, kustomization: Kustomization) -> set[Kustomization]:
-        return {each.kustomization for build in self._tree.builds_by(kustomization) for each in build.lineage}
 
 
 def _folder(kustomization: Kustomization) -> str:
@@ -184,21 +168,20 @@ def _built_twice(
         pool.shutdown(cancel_futures=True)
 
 
-class _LocalFolders:
+class _LocalFolders(Struct, eq=False):
     """Tells which kustomizations build from files on this machine alone, with no plugin and no Helm."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-        self._answers: dict[str, bool] = {}
-        self.folders: set[str] = set()
-        """The real path of each folder on the way to what they load. Any may hold a link to an edited file."""
+    tree: Tree
+    _answers: dict[str, bool] = {}
+    folders: set[str] = set()
+    """The real path of each folder on the way to what they load. Any may hold a link to an edited file."""
 
     def has(self, folder: str) -> bool:
         """Whether a kustomization, and all that it takes in, is local."""
         if folder not in self._answers:
             self.folders.add(folder)
             self._answers[folder] = True  # kustomize refuses a cycle.
-            kustomization = self._tree.kustomization_in(folder)
+            kustomization = self.tree.kustomization_in(folder)
             data = kustomization.position.value if kustomization else None
             # One that placer cannot read may hold anything.
             self._answers[folder] = bool(data) and self._is_local(folder, data)
@@ -222,7 +205,7 @@ class _LocalFolders:
     def _is_built_in(self, folder: str, path: str, text: str) -> bool:
         """Whether a file or a string configures only what is built into kustomize, and has that load local files."""
         with suppress(PlacerError):
-            source = self._tree.library.source(path) if os.path.exists(path) else SourceFile.of_text("", text)
+            source = self.tree.library.source(path) if os.path.exists(path) else SourceFile.of_text("", text)
             configs = [as_map(piece.document.data) for piece in pieces_of(source)]
             return all(
                 each.get("apiVersion") == "builtin"
@@ -258,12 +241,12 @@ class _Change(Struct, frozen=True):
 class _Plan(Struct, frozen=True, kw_only=True):
     """How one overlay's build is to change."""
 
-    changes: list[_Change]
-    doubted: set[str]
+    changes: list[_Change] = []
+    doubted: set[str] = set()
     """The kinds of the objects that the model cannot follow. Not even their names are known."""
-    copied: set[str]
+    copied: set[str] = set()
     """The values that come or go in the fields that replacements and vars copy."""
-    texts: set[bytes]
+    texts: set[bytes] = set()
     """The new content of the changed files, which a generator may take in."""
 
     def mismatches(self, before: bytes, after: bytes) -> Iterator[Mismatch]:
@@ -305,9 +288,6 @@ class _Plan(Struct, frozen=True, kw_only=True):
             return True
         text = as_text(new).encode(errors="replace")
         return text in self.texts or b"".join(text.split()) in map(base64.b64encode, self.texts)
-
-
-_NO_CHANGE = _Plan(changes=[], doubted=set(), copied=set(), texts=set())
 
 
 def _is_made(route: Route, old: Any, new: Any, change: _Change) -> bool:
