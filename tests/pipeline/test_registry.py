@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from placer.core.edits import under
 from placer.inventory.workload_objects import WorkloadFinder
 from placer.kube.objects import KubeObject, identify
+from placer.pipeline import registry
 from placer.pipeline.driver import Task
-from placer.pipeline.sources import _BY_KIND, Source
+from placer.pipeline.registry import Source
 from tests.support.charts import argo, flux
 from tests.support.helpers import ML, POD_TEXT, ROOT, write
 
@@ -81,7 +82,7 @@ class ParcelSource(Source):
 
 def test_a_new_source_is_a_class_and_a_line(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "placer.sources.parcel", SimpleNamespace(ParcelSource=ParcelSource))
-    monkeypatch.setitem(_BY_KIND, ("example.com", "Parcel"), "parcel.ParcelSource")
+    monkeypatch.setitem(registry._BY_KIND, ("example.com", "Parcel"), "parcel.ParcelSource")
 
     def parcel(text):
         inner = "".join(f"  {line}\n" for line in text.splitlines())

@@ -12,8 +12,8 @@ from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
+from placer.pipeline.registry import gather
 from placer.pipeline.review import review
-from placer.pipeline.sources import gather
 from placer.profile.model import Profile
 from placer.report import explain, streams
 

@@ -15,7 +15,7 @@ from placer.oci.lock import Lock
 from placer.oci.references import Image, LookupFailed
 from placer.oci.resolver import Resolver
 from placer.pipeline import images
-from placer.pipeline.sources import gather
+from placer.pipeline.registry import gather
 from placer.profile.model import Profile
 from placer.report import images as report
 from placer.report import patches, streams

@@ -9,7 +9,7 @@ from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.objects import Inventory
-from placer.pipeline.sources import Purpose, gather
+from placer.pipeline.registry import Purpose, gather
 from placer.profile.model import Profile
 
 

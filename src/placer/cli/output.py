@@ -15,7 +15,7 @@ from placer.core.locations import Location
 from placer.inventory.files import WHY, is_generated
 from placer.inventory.repository import Repositories
 from placer.pipeline.driver import Rewrite, Run
-from placer.pipeline.sources import Purpose
+from placer.pipeline.registry import Purpose
 from placer.pipeline.stages import rewrite
 from placer.plan.planner import Planner
 from placer.report import manifests, streams, summary

@@ -11,8 +11,8 @@ from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
+from placer.pipeline.registry import Purpose
 from placer.pipeline.simulate import simulate
-from placer.pipeline.sources import Purpose
 from placer.profile.model import Profile
 from placer.report import github, patches, sarif, simulation, streams
 from placer.report.markdown import markdown

@@ -14,7 +14,7 @@ from placer.pipeline import images
 from placer.profile.model import Profile, ValuesEntry
 from placer.report import manifests, patches, streams, summary
 from placer.sources.helm.chart import open_chart
-from placer.sources.helm.helm_cli import UNKNOWN_NAME, Install
+from placer.sources.helm.renderer import UNKNOWN_NAME, Install
 from placer.sources.helm.values_file import ChartValues, write_values
 from placer.yamltext.source_file import SourceFile
 

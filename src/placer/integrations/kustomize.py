@@ -87,7 +87,6 @@ def with_results(output: bytes, run: Run, summary: str) -> bytes:
     document = read(chunk.text, Location(source.name, chunk.line))
     results = as_list(document.data.get("results"))
     results = results + [each for each in _results(run, summary) if each not in results]
-    cuts = edit(
-        document, [Replace(("results",), results) if "results" in document.data else Add(("results",), results)]
-    )
+    setting = Replace if "results" in document.data else Add
+    cuts = edit(document, [setting(("results",), results)])
     return source.saved(list(in_source(chunk, cuts)))

@@ -40,8 +40,7 @@ def read_stdin() -> SourceFile:
         raise PlacerError(f"cannot be read: {cause(error)}", Location(STDIN)) from None
     if not source.raw:
         raise NoInput(
-            "no input, so the command before placer probably failed; name a file or pipe input in",
-            Location(STDIN),
+            "no input, so the command before placer probably failed; name a file or pipe input in", Location(STDIN)
         )
     return source
 

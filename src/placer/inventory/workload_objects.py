@@ -31,11 +31,8 @@ _KIND = re.compile(r"\nkind: (\w+)")
 _DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
 
 
-# The reasons for which something in the input is neither placed nor judged.
-
-
 class SkipReason(Enum):
-    """A reason. Its value is the ID of its finding."""
+    """Why something in the input is neither placed nor judged. Its value is the ID of its finding."""
 
     CHART_MISSING = "chart-missing"
     """A release could not be turned into its workloads. The detail says why."""

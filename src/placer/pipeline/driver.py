@@ -20,7 +20,7 @@ from placer.profile.model import Rule
 from placer.yamltext.source_file import SourceFile, Splice
 
 if TYPE_CHECKING:
-    from placer.pipeline.sources import Source
+    from placer.pipeline.registry import Source
 
 Progress = Callable[[int], None]
 """Told how many more bytes have been dealt with."""

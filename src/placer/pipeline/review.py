@@ -27,7 +27,7 @@ from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pipeline import images
 from placer.pipeline.driver import DocumentState, Progress, Run, Stage, Task, drive
-from placer.pipeline.sources import ChooseInSources, openers
+from placer.pipeline.registry import ChooseInSources, openers
 from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster, selection, survey
 from placer.plan.planner import Plan, Planner
 from placer.pools.targets import Target
@@ -198,11 +198,9 @@ class RunChecks(Stage, Struct):
                 if (where.file, check.id) in self._said:
                     continue
                 self._said.add((where.file, check.id))
-            fix = (
-                working_fix(check, problem, subject, self.review.context, needs_edits=self.keep_patches)
-                if subject
-                else Fix(problem.fix)
-            )
+            fix = Fix(problem.fix)
+            if subject:
+                fix = working_fix(check, problem, subject, self.review.context, needs_edits=self.keep_patches)
             has_patch = fix.edits and self.keep_patches and entry and entry.is_written
             severity = problem.severity or check.severity
             finding = Finding(

@@ -23,12 +23,7 @@ _MAKE_NO_PODS_THEMSELVES = (SkipReason.OWNED, SkipReason.NO_TEMPLATE)
 
 
 def simulate(
-    inventory: Inventory,
-    cluster: Cluster,
-    profile: Profile,
-    what_if: WhatIf,
-    *,
-    progress: TrialProgress = ignore,
+    inventory: Inventory, cluster: Cluster, profile: Profile, what_if: WhatIf, *, progress: TrialProgress = ignore
 ) -> Result:
     """Simulate the inventory's objects on a cluster, or on the profile's pools if that has no nodes."""
     entries: list[WorkloadObject] = []

@@ -21,7 +21,7 @@ from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, 
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
 from placer.pipeline.driver import DocumentState, Progress, Rewrite, Run, Stage, Task, drive
-from placer.pipeline.sources import ChooseInSources, ExpandSources, WriteBack, openers
+from placer.pipeline.registry import ChooseInSources, ExpandSources, WriteBack, openers
 from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
 from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
 from placer.profile.model import Profile
@@ -34,9 +34,6 @@ if TYPE_CHECKING:
 
 _NOT_FOR_A_CLUSTER = ("kustomize.config.k8s.io", "placer")
 _ENCRYPTED = "it is encrypted with SOPS, so any edit would spoil it; move its secrets to a Secret, and decrypt the rest"
-
-
-# The first stages of every command: find the workloads.
 
 
 class SelectWorkloads(Stage):
@@ -344,10 +341,7 @@ def rewrite(
 ) -> Run:
     """Plan and splice every input, or raise with everything that is wrong."""
     run = Run()
-    stages = [
-        *_planning(inventory, planner, run, keep_plans=keep_plans, edits_files=edits_files),
-        SpliceEdits(run),
-    ]
+    stages = [*_planning(inventory, planner, run, keep_plans=keep_plans, edits_files=edits_files), SpliceEdits(run)]
     again = partial(_planning, inventory, planner, keep_plans=False)
     for source in openers(inventory, planner.profile, run):
         stages += source.rewrite_stages(again)

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from placer.sources.helm.chart import Chart
-from placer.sources.helm.helm_cli import HelmFailed, Install
 from placer.sources.helm.post_renderers import PostRenderers
-from placer.sources.helm.renderer import RenderedId
+from placer.sources.helm.renderer import HelmFailed, Install, RenderedId
 from placer.sources.helm.solver import MissReason, place
 from placer.sources.helm.values import ValueLayers, merged, overlaid
 from tests.support.charts import OWN, SPOT

@@ -19,7 +19,6 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
 from placer.sources.helm.expansion import ReleaseSource
-from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.release import (
     References,
     Release,
@@ -30,10 +29,10 @@ from placer.sources.helm.release import (
     values_in_file,
     values_in_text,
 )
+from placer.sources.helm.renderer import LONGEST_NAME, Install
 from placer.sources.helm.values import ValueLayers, Values, overlaid, typed, with_parameter
 from placer.yamltext.read import documents
 
-_LONGEST_NAME = 53
 _PLACE_IT = "correct its path, or run `placer values --chart` on it where it is kept"
 _MOVE_IT = "move that setting in with the other values"
 _SKIP_IT = "annotate this with placer/skip"
@@ -239,7 +238,7 @@ class _HelmSettings:
     def release(self, chart: ChartRef) -> Release:
         helm = self._helm
         install = Install(
-            name=as_text(helm.get("releaseName")) or self._name[:_LONGEST_NAME].rstrip("-."),
+            name=as_text(helm.get("releaseName")) or self._name[:LONGEST_NAME].rstrip("-."),
             namespace=as_text(helm.get("namespace")) or self._namespace,
             kube_version=as_text(helm.get("kubeVersion")),
             api_versions=tuple(map(as_text, as_list(helm.get("apiVersions")))),

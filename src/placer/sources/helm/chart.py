@@ -162,12 +162,10 @@ def open_chart(path: str, *, within: str | None = None) -> Chart:
 def name_and_version(path: str) -> tuple[str, str] | None:
     """Say which chart a folder or an archive is, reading no more than that takes; None if it is none."""
     try:
-        if os.path.isdir(path):
-            with open(os.path.join(path, "Chart.yaml"), "rb") as stream:
-                chart = Chart(path, {"Chart.yaml": stream.read(MOST_BYTES)})
-        else:
-            with open(path, "rb") as stream:
-                chart = _unpack(path, stream.read(MOST_BYTES), is_glance=True)
+        is_folder = os.path.isdir(path)
+        with open(os.path.join(path, "Chart.yaml") if is_folder else path, "rb") as stream:
+            content = stream.read(MOST_BYTES)
+        chart = Chart(path, {"Chart.yaml": content}) if is_folder else _unpack(path, content, is_glance=True)
     except (OSError, PlacerError):
         return None
     return chart.name, chart.version

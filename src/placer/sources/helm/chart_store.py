@@ -19,8 +19,8 @@ from placer.core.locations import Location
 from placer.core.words import cause
 from placer.disk import cache
 from placer.inventory.repository import walk
-from placer.sources.helm import helm_cli
 from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
+from placer.sources.helm.renderer import helm_pull
 
 _NAME = re.compile(r"\w[\w./-]*")
 _LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
@@ -176,7 +176,7 @@ def fetch(wanted: ChartRef) -> None:
     try:
         os.makedirs(cache.folder("charts"), mode=0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache.folder("charts")) as folder:
-            helm_cli.pull([*flags, f"--destination={folder}", "--", reference], str(wanted))
+            helm_pull([*flags, f"--destination={folder}", "--", reference], str(wanted))
             saved = [os.path.join(folder, name) for name in os.listdir(folder)]
             if len(saved) != 1 or not name_and_version(saved[0]):
                 raise PlacerError(f"what helm fetched for {wanted} is not a chart; check the source's URL")

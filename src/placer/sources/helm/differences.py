@@ -33,18 +33,15 @@ def differing(left: Any, right: Any, route: Route = ()) -> Iterator[Route]:
     """Yield the deepest routes at which two values differ. A list that changes length counts as one."""
     if left is right or left == right:
         return
+    last = route[-1] if route else ""
     if isinstance(left, dict | None) and isinstance(right, dict | None):
         for key in {**as_map(left), **as_map(right)}:
             yield from differing(as_map(left).get(key), as_map(right).get(key), (*route, key))
-    elif isinstance(left, list) and isinstance(right, list) and len(left) == len(right) and not _is_set(route):
+    elif isinstance(left, list) and isinstance(right, list) and len(left) == len(right) and last not in _UNORDERED:
         for index, pair in enumerate(zip(left, right, strict=True)):
             yield from differing(pair[0], pair[1], (*route, index))
-    elif settled(left, route[-1] if route else "") != settled(right, route[-1] if route else ""):
+    elif settled(left, last) != settled(right, last):
         yield route
-
-
-def _is_set(route: Route) -> bool:
-    return bool(route) and route[-1] in _UNORDERED
 
 
 def is_checksum(route: Route, left: Any, right: Any) -> bool:

@@ -24,15 +24,14 @@ from placer.kube.pod_spec_paths import FIELDS
 from placer.kube.resources import RENDERED_KINDS
 from placer.kube.workloads import ObjectOrigin, Workload
 from placer.pipeline.driver import DocumentState, Run, Stage, Task, drive
-from placer.pipeline.sources import Source, expanded_in, source_of
+from placer.pipeline.registry import Source, expanded_in, source_of
 from placer.plan.planner import Status
 from placer.profile.choice import IGNORE, finding_ids, is_skipped
 from placer.profile.model import Profile
 from placer.sources.helm import chart_store
 from placer.sources.helm.chart_store import ChartOrigin, ChartRef, ChartStore, StoredChart, can_fetch, is_exact_version
-from placer.sources.helm.helm_cli import UNKNOWN_NAMESPACE, HelmFailed
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
-from placer.sources.helm.renderer import RenderedId, RenderedObjects, Renderer
+from placer.sources.helm.renderer import UNKNOWN_NAMESPACE, HelmFailed, RenderedId, RenderedObjects, Renderer
 from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import ValueLayers, overlaid
 
@@ -89,9 +88,8 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
         # `placer/pool` and the like count on a release as on each of its objects.
         marks = text_map(get(self.holder.found.data, ("metadata", "annotations")))
         if own := {name: text for name, text in marks.items() if name.startswith(_OWN_ANNOTATIONS)}:
-            obj = overlaid(
-                obj, {"metadata": {"annotations": {**own, **text_map(get(obj, ("metadata", "annotations")))}}}
-            )
+            own.update(text_map(get(obj, ("metadata", "annotations"))))
+            obj = overlaid(obj, {"metadata": {"annotations": own}})
         found = KubeObject((), obj, self.identity(obj))
         entry = finder.entry(next(Input.of_data(obj).pieces()), found)
         if not (entry and entry.workloads) and self._hides_pods(found):

@@ -16,7 +16,6 @@ from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
 from placer.sources.helm.expansion import ReleaseSource, uses_variables
-from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.release import (
     References,
@@ -28,6 +27,7 @@ from placer.sources.helm.release import (
     typed_at,
     values_in_text,
 )
+from placer.sources.helm.renderer import LONGEST_NAME, Install
 from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import ValueLayers, Values, overlaid, route_of, typed, with_parameter
 from placer.yamltext.source_file import decode, encode
@@ -36,7 +36,6 @@ PASS_IT = "pass a file that holds it too"
 _CIPHERTEXT = "ENC[AES256_GCM,"
 _UNSEEN = "unseen"
 """Stands in for one value that only the cluster has, so that a chart which requires it renders."""
-_LONGEST_NAME = 53
 _VALUES = ("spec", "values")
 _POST_RENDERERS = ("spec", "postRenderers")
 _BY_HAND = "find its values with `placer values --chart`, and annotate it with placer/skip"
@@ -180,7 +179,7 @@ def _as_set(text: str) -> Any:
 
 def _shortened(name: str) -> str:
     """Return the name that Flux gives a release, which Helm allows only so many characters."""
-    if len(name) <= _LONGEST_NAME:
+    if len(name) <= LONGEST_NAME:
         return name
     return f"{name[:40]}-{hashlib.sha256(encode(name)).hexdigest()[:12]}"
 

@@ -13,12 +13,10 @@ from placer.core.locations import Route
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.differences import differing, edits_between
-from placer.sources.helm.helm_cli import HelmFailed
-from placer.sources.helm.renderer import RenderedId, RenderedObjects
+from placer.sources.helm.renderer import HelmFailed, RenderedId, RenderedObjects
 from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import overlaid
-from placer.sources.kustomize import patches
-from placer.sources.kustomize.patches import PatchFails, PatchTarget
+from placer.sources.kustomize.patches import PatchFails, PatchTarget, meant_for, patched, with_images
 from placer.yamltext.read import documents
 from placer.yamltext.render import dump
 from placer.yamltext.source_file import SourceFile
@@ -54,9 +52,7 @@ class PostRenderers(Struct, eq=False):
             except PlacerError as error:
                 raise HelmFailed(f"a patch in postRenderers[{number}] cannot be applied: {error.message}") from None
             if images := as_list(get(renderer, ("kustomize", "images"))):
-                objects = {
-                    key: patches.with_images(obj, images) if self.sees(obj) else obj for key, obj in objects.items()
-                }
+                objects = {key: with_images(obj, images) if self.sees(obj) else obj for key, obj in objects.items()}
         if self.metadata:
             marks = {"metadata": self.metadata}
             objects = {key: overlaid(obj, marks) if self.sees(obj) else obj for key, obj in objects.items()}
@@ -73,9 +69,9 @@ class PostRenderers(Struct, eq=False):
         unmet = dict(enumerate(listed)) if target is None else {}
         for key, obj in objects.items():
             after: dict[str, Any] | None = obj
-            for number, patch in patches.meant_for(obj, [identify(obj)], target, lambda: listed):
+            for number, patch in meant_for(obj, [identify(obj)], target, lambda: listed):
                 unmet.pop(number, None)
-                after = patches.patched(after, patch) if after and self.sees(obj) else after
+                after = patched(after, patch) if after and self.sees(obj) else after
             if after:
                 yield key, after
         # A patch for an object that is not here may be for one that only Flux's own render has.

@@ -31,8 +31,8 @@ from placer.kube.paths import as_map, get, wrong_type
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.differences import edits_between
-from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.post_renderers import PostRenderers
+from placer.sources.helm.renderer import Install
 from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, read_documents, rewritten_yaml
 from placer.yamltext.source_file import SourceFile
 

@@ -15,9 +15,17 @@ from placer.core.locations import Route, dotted
 from placer.kube.paths import as_map, get
 from placer.sources.helm import value_paths
 from placer.sources.helm.differences import NotThere, carried, differing, is_checksum, minus, plus, settled
-from placer.sources.helm.helm_cli import UNKNOWN_NAME, UNKNOWN_NAMESPACE, HelmFailed
 from placer.sources.helm.post_renderers import PostRenderers
-from placer.sources.helm.renderer import PostRenderer, RenderedId, RenderedObjects, Renderer, aligned
+from placer.sources.helm.renderer import (
+    UNKNOWN_NAME,
+    UNKNOWN_NAMESPACE,
+    HelmFailed,
+    PostRenderer,
+    RenderedId,
+    RenderedObjects,
+    Renderer,
+    aligned,
+)
 from placer.sources.helm.value_paths import MARKER, PREFERRED, REQUIRED, SCHEDULING, SchedulingField, Scope, ValuePath
 from placer.sources.helm.values import (
     ValueLayers,

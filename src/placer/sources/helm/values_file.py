@@ -31,14 +31,13 @@ from placer.plan.pod import schedule
 from placer.profile import model
 from placer.profile.choice import By, Choice, ChosenBy, Options
 from placer.profile.model import Profile, ValuesEntry
-from placer.sources.helm import helm_cli, value_paths
+from placer.sources.helm import value_paths
 from placer.sources.helm.chart import Chart, chart_of_defaults
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.expansion import Rendered, RenderedTask, release_object
-from placer.sources.helm.helm_cli import Install
 from placer.sources.helm.release import Release, Unreadable, is_encrypted, setting, typed_at, values_in_text
 from placer.sources.helm.release_edits import edit_releases
-from placer.sources.helm.renderer import Renderer
+from placer.sources.helm.renderer import Install, Renderer, merges_documents
 from placer.sources.helm.value_paths import SCHEDULING
 from placer.sources.helm.values import (
     ValueLayers,
@@ -62,9 +61,6 @@ _DEEPEST = limits.DEPTH // 2
 """Leaves room for what is written there."""
 _LONGEST_KEY = 1000
 """YAML allows a key 1,024 characters, with its quotes."""
-
-
-# The file that `placer values` is given, and with `--chart`, the release that it makes with that chart.
 
 
 # Find the values in the file that `placer values` is given: the whole of it, or a part of a release.
@@ -171,7 +167,7 @@ class ChartValues:
             advice = f"run `placer apply --charts {chart.path}` on it"
             raise PlacerError(f"this is a release, not a values file; {advice}", piece.document.locate(()))
         self.values = file.values
-        above = file.above if file.above and helm_cli.merges_documents() else {}
+        above = file.above if file.above and merges_documents() else {}
         # What FILE holds now will be gone, so it is no layer of its own even if -f names it too.
         given = overlaid(*(_as_helm_reads(each) for each in others if not _is_same_file(each.name, source.name)))
         if _is_same_file(source.name, os.path.join(chart.path, "values.yaml")):
@@ -220,7 +216,7 @@ def _as_helm_reads(source: SourceFile) -> Values:
     if any(map(is_encrypted, layers)):
         advice = f"pass `-f <(sops decrypt {source.name})`"
         raise PlacerError(f"it is encrypted with SOPS, so its values are not known; {advice}", Location(source.name))
-    is_merged = any(layers[1:]) and helm_cli.merges_documents()
+    is_merged = any(layers[1:]) and merges_documents()
     return overlaid(*(layers if is_merged else layers[:1]))
 
 
@@ -241,9 +237,7 @@ class _Edits(Stage, Struct):
 
 
 # The stages of `values` without a chart, which writes at the paths that the user gives.
-
-
-# Plan one place in a chart's values. Helm merges maps with the chart's defaults and replaces lists.
+# Helm merges maps with the chart's defaults and replaces lists.
 
 
 def _trial(view: dict[str, Any], entry: ValuesEntry, choice: Choice, profile: Profile) -> PodDraft:
@@ -359,12 +353,8 @@ def left_out(defaults: Values, values: Values, fields: Sequence[Route]) -> Itera
     written = {route[:-1] for route in fields}
     routes = [route for route in value_paths.declared(defaults) if value_paths.field_named(route[-1]) in SCHEDULING]
     placed = {route[:-1] for route in routes if get(values, route)}
-    places = [
-        _named(place)
-        for place in dict.fromkeys(route[:-1] for route in routes)
-        if place not in written | placed and not _is_off(defaults, values, place)
-    ]
-    if places:
+    others = dict.fromkeys(route[:-1] for route in routes if route[:-1] not in written | placed)
+    if places := [_named(place) for place in others if not _is_off(defaults, values, place)]:
         more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
         yield (
             f"the chart's defaults also have these fields at {', '.join(places[:_MOST_NAMED])}{more}, "

@@ -17,7 +17,7 @@ from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_
 from placer.inventory.repository import Repositories, Repository, kustomization_in
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
-from placer.pipeline.sources import DEPLOYERS
+from placer.pipeline.registry import DEPLOYERS
 from placer.sources.kustomize.kustomization import GitOpsReader, Kustomization, Library, read_kustomization
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.transformers import BuildTrace, Data, Drafts, End, Patch, Step, trace

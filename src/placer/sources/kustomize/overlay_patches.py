@@ -27,7 +27,7 @@ from placer.inventory.workload_objects import SkipReason
 from placer.kube.objects import identify
 from placer.kube.paths import as_map
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
-from placer.pipeline.sources import is_expanded
+from placer.pipeline.registry import is_expanded
 from placer.plan.planner import Status
 from placer.profile.model import Profile
 from placer.sources.kustomize import patch_edits, placer_patches
@@ -403,9 +403,6 @@ class PatchEditor(Struct, eq=False, dict=True):
             for resource in self._patched_by(text)
             if any(each.step.text is text and each.number == hit.number for each in resource.before.hits)
         ]
-
-
-# Turn drafts of patches into changes to files.
 
 
 def splices_for(drafts: Drafts, tree: Tree) -> list[tuple[SourceFile, list[Splice]]]:

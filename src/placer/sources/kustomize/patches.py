@@ -41,9 +41,6 @@ class PatchFails(PlacerError):
     """kustomize would refuse a patch. The message never quotes a value, which could be a Secret's."""
 
 
-# Which objects a patch is for.
-
-
 class PatchTarget(Struct, frozen=True, kw_only=True, dict=True):
     """A `target`. The first five fields are regular expressions, and an empty field picks any object."""
 

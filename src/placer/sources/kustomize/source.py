@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING
 
 from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
-from placer.pipeline.sources import InputRequest, Purpose, Source
+from placer.pipeline.registry import InputRequest, Purpose, Source
 from placer.plan.planner import Planner
-from placer.sources.kustomize import kustomized
 from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild
-from placer.sources.kustomize.kustomized import KustomizedInput, NamespaceChooser, resolve_namespace
 from placer.sources.kustomize.overlay_patches import PatchOverlays
-from placer.sources.kustomize.overlays import SurveyOverlays
+from placer.sources.kustomize.overlays import (
+    KustomizedInput,
+    NamespaceChooser,
+    SurveyOverlays,
+    arranged,
+    built,
+    resolve_namespace,
+    unbuilt,
+)
 
 if TYPE_CHECKING:
     from placer.pipeline.review import Review
@@ -26,11 +32,11 @@ class KustomizeSource(Source):
     @classmethod
     def open(cls, request: InputRequest, name: str) -> None:
         if request.kustomization is not None:
-            request.inputs = [kustomized.built(request.kustomization, request, name)]
+            request.inputs = [built(request.kustomization, request, name)]
             return
-        request.inputs = kustomized.arranged(request, name)
+        request.inputs = arranged(request, name)
         if request.purpose is Purpose.RELEASE:
-            request.notes += kustomized.unbuilt(request.inputs)
+            request.notes += unbuilt(request.inputs)
 
     @cached_property
     def _given(self) -> KustomizedInput:

@@ -1,4 +1,4 @@
-"""The sources of workloads: what one is, which there are, and how each gets its say in the input."""
+"""The sources of workloads, which make objects that the input does not spell out, and how each gets its say."""
 
 from __future__ import annotations
 
@@ -38,9 +38,6 @@ if TYPE_CHECKING:
 
 DEPLOYERS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
 """The kinds that have Flux or Argo CD build a folder."""
-
-
-# What a source of workloads is: something that makes objects which the input does not spell out.
 
 
 class Purpose(Enum):
