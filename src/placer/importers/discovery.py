@@ -15,8 +15,8 @@ from placer.core.words import count
 from placer.importers import terraform
 from placer.importers.imported import Importer, records
 from placer.inventory import files
+from placer.inventory.folders import walk
 from placer.inventory.inputs import FileRole, Input, read_all
-from placer.inventory.repository import walk
 from placer.profile.fields import ProfileField
 
 _TERRAFORM_SUFFIXES = (".tf", ".tf.json", ".tofu", ".tfvars", ".tfstate", ".tfplan")

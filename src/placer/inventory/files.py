@@ -12,8 +12,9 @@ from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
+from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import FileRole, Input, read_all
-from placer.inventory.repository import SUFFIXES, Repositories, Repository, walk
+from placer.inventory.repository import Repositories, Repository
 from placer.yamltext.source_file import SourceFile
 
 STDIN = "<stdin>"

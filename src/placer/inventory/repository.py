@@ -4,123 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any, NamedTuple
-
-from msgspec import Struct
 
 from placer import disk
 from placer.core.errors import PlacerError
 from placer.disk import is_inside
-from placer.inventory.inputs import FileRole, Input, InputDocument, pieces_of
+from placer.inventory.folders import YAML_SUFFIXES, walk
+from placer.inventory.inputs import FileRole, Input
+from placer.inventory.kustomization_file import KUSTOMIZATIONS, KustomizationFile, kustomization_in
 from placer.inventory.objects import Inventory, StoredObject
-from placer.kube.paths import as_list, as_map, as_text
 from placer.yamltext.source_file import SourceFile
 
-YAML_SUFFIXES = (".yaml", ".yml")
-SUFFIXES = (*YAML_SUFFIXES, ".json")
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-GENERATORS = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
 MOST_FOLDERS = 20_000
 """A working folder outside any repository may be a whole disk."""
 GroupKind = tuple[str, str]
-
-
-# The one walk through folders, and the files that a search takes.
-
-
-class Folder(NamedTuple):
-    """A folder on a walk, with its names in order."""
-
-    path: str
-    folders: list[str]
-    """Those that the walk goes into next. Clear it to go no deeper."""
-    files: list[str]
-
-    def paths(self, suffixes: tuple[str, ...]) -> list[str]:
-        """Return the paths of its files that have one of some suffixes, in any case."""
-        return [os.path.join(self.path, name) for name in self.files if name.lower().endswith(suffixes)]
-
-
-def walk(
-    top: str, *, is_deep: bool = True, with_hidden: bool = False, on_error: Callable[[OSError], None] | None = None
-) -> Iterator[Folder]:
-    """Yield a folder and those under it. Links are not followed; hidden folders and node_modules are left out."""
-    for path, folders, files in os.walk(top, onerror=on_error):
-        folders[:] = sorted(name for name in folders if is_deep and (with_hidden or _is_searched(name)))
-        yield Folder(path, folders, sorted(files))
-
-
-def _is_searched(name: str) -> bool:
-    return not name.startswith(".") and name != "node_modules"
-
-
-# A kustomization's file: where it is, and what it lists. Everything that needs one reads it through here.
-
-
-def kustomization_in(folder: str) -> str | None:
-    """Return the path of a folder's kustomization, if it has one."""
-    return next(filter(os.path.isfile, (os.path.join(folder, name) for name in KUSTOMIZATIONS)), None)
-
-
-def is_inline(entry: str) -> bool:
-    """Whether an entry of `patchesStrategicMerge` is a patch itself, and not the path of one."""
-    return "\n" in entry or entry.lstrip().startswith("{")
-
-
-class Generator(Struct, frozen=True, kw_only=True):
-    """An entry that makes a ConfigMap or a Secret."""
-
-    kind: str
-    name: str
-    amends: bool
-    """Whether it changes an object that a base has."""
-    literals: dict[str, str]
-    files: dict[str, str]
-    """The path of each key's file, from the kustomization's folder."""
-
-    @classmethod
-    def of(cls, kind: str, entry: dict[str, Any]) -> Generator:
-        """Read an entry."""
-        literals = (as_text(each).partition("=") for each in as_list(entry.get("literals")))
-        files = (as_text(each).rpartition("=") for each in as_list(entry.get("files")))
-        return cls(
-            kind=kind,
-            name=as_text(entry.get("name")),
-            amends=entry.get("behavior") in ("merge", "replace"),
-            literals={key: value for key, _, value in literals},
-            files={key or os.path.basename(path): path for key, _, path in files},
-        )
-
-
-class KustomizationFile(Struct, frozen=True, eq=False):
-    """The document of a kustomization."""
-
-    path: str
-    piece: InputDocument | None
-    """None if the file is empty."""
-    data: dict[str, Any]
-
-    @classmethod
-    def of(cls, source: SourceFile) -> KustomizationFile:
-        """Read a file. Only its first document counts."""
-        pieces = pieces_of(source)
-        return cls(source.name, pieces[0], as_map(pieces[0].document.data)) if pieces else cls(source.name, None, {})
-
-    def patch_files(self) -> set[str]:
-        """Return the real paths of the files that it lists as patches."""
-        keys = ("patches", "patchesStrategicMerge", "patchesJson6902")
-        entries = (each for key in keys for each in as_list(self.data.get(key)))
-        listed = (as_text(each.get("path") if isinstance(each, dict) else each) for each in entries)
-        paths = (each for each in listed if each.isprintable() and not is_inline(each))
-        return {os.path.realpath(os.path.join(os.path.dirname(self.path), each)) for each in paths}
-
-    def generators(self) -> list[Generator]:
-        """Return its entries for ConfigMaps and Secrets."""
-        lists = ((kind, as_list(self.data.get(key))) for kind, key in GENERATORS.items())
-        return [Generator.of(kind, as_map(each)) for kind, entries in lists for each in entries]
 
 
 class Outside(Exception):

@@ -14,7 +14,9 @@ from placer import disk
 from placer.core.errors import FieldError
 from placer.core.findings import Finding
 from placer.core.locations import ResourceId, Route
-from placer.inventory.repository import Repository, kustomization_in, walk
+from placer.inventory.folders import walk
+from placer.inventory.kustomization_file import kustomization_in
+from placer.inventory.repository import Repository
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public

@@ -18,7 +18,7 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
 from placer.disk import cache
-from placer.inventory.repository import walk
+from placer.inventory.folders import walk
 from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
 from placer.sources.helm.renderer import helm_pull
 

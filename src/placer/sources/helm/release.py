@@ -17,23 +17,17 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import ResourceId, Route, dotted
 from placer.inventory.inputs import Input
+from placer.inventory.kustomization_file import GENERATORS, Generator, kustomization_in
 from placer.inventory.objects import Inventory
-from placer.inventory.repository import (
-    GENERATORS,
-    Generator,
-    Outside,
-    Repositories,
-    Repository,
-    kustomization_in,
-    nearness,
-)
+from placer.inventory.repository import Outside, Repositories, Repository, nearness
 from placer.kube.paths import as_map, get, wrong_type
+from placer.sources.helm import embedded
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.differences import edits_between
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.renderer import Install
-from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, read_documents, rewritten_yaml
+from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, read_documents
 from placer.yamltext.source_file import SourceFile
 
 
@@ -198,7 +192,7 @@ def setting(obj: Any, route: Route, value: Any) -> list[Edit]:
     """Return the edits that put data at a route. If a string of YAML is there, they edit inside it."""
     present = get(obj, route)
     if isinstance(present, str):
-        text = rewritten_yaml(present, value)
+        text = embedded.rewritten(present, value)
         return [Replace(route, text) if text else _removal(obj, route)]
     if not route and not (present and value):
         return [Replace((), value)]

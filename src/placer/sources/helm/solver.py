@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from placer.core.errors import PlacerError
 from placer.core.locations import Route, dotted
 from placer.kube.paths import as_map, get
-from placer.sources.helm import value_paths
+from placer.sources.helm import embedded, value_paths
 from placer.sources.helm.differences import NotThere, carried, differing, is_checksum, minus, plus, settled
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.renderer import (
@@ -27,15 +27,7 @@ from placer.sources.helm.renderer import (
     aligned,
 )
 from placer.sources.helm.value_paths import MARKER, PREFERRED, REQUIRED, SCHEDULING, SchedulingField, Scope, ValuePath
-from placer.sources.helm.values import (
-    ValueLayers,
-    Values,
-    nested,
-    overlaid,
-    read_templated,
-    without_nulls,
-    write_templated,
-)
+from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, without_nulls
 
 _MARKER_DEPTH = {
     SchedulingField.TOLERATIONS: 2,
@@ -103,12 +95,12 @@ class Prober:
     def value(self, path: ValuePath) -> Any:
         """Return what a value path holds, as data."""
         value = get(self.values, path.route)
-        return (read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
+        return (embedded.read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
 
     def spelled(self, path: ValuePath, data: Any) -> Any:
         """Return data in the form that a value path takes."""
         if path.is_text:
-            return write_templated(get(self.values, path.route) or "", data)
+            return embedded.write_templated(get(self.values, path.route) or "", data)
         return data or ([] if path.field is SchedulingField.TOLERATIONS else {})
 
     def _is_readable(self, path: ValuePath) -> bool:

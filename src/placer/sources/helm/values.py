@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import itertools
 import re
 from functools import reduce
 from typing import Any
@@ -12,21 +11,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
-from placer.core.locations import Location, Route
+from placer.core.locations import Route
 from placer.kube.paths import as_list, as_map, get
-from placer.sources.helm.differences import edits_between
-from placer.yamltext.edit import edit
-from placer.yamltext.edit.splice import apply_cuts
-from placer.yamltext.read import documents, read
-from placer.yamltext.render import dump
+from placer.yamltext.read import documents
 from placer.yamltext.source_file import SourceFile
 
 Values = dict[str, Any]
 _EMPTY_FIRST_DOCUMENT = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*---[ \t]*(?:#[^\r\n]*)?\r?\n" * 2)
 _STEP = re.compile(r"\[(\d{1,4})\]|((?:\\.|[^.\[\\])+)")
 _WORDS = {"true": True, "false": False, "null": None}
-_ACTION = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}", re.DOTALL)
-_STAND_IN = re.compile(r"tpl-(\d+)-tpl")
 
 
 def overlaid(*layers: Values) -> Values:
@@ -185,32 +178,3 @@ def _set(data: Any, route: Route, value: Any) -> Any:
     items = as_list(data) + [None] * (step + 1 - len(as_list(data)))
     items[step] = _set(items[step], rest, value)
     return items
-
-
-# YAML inside a string, which may hold a chart's `{{ }}` templates.
-
-
-def read_templated(text: str) -> Any:
-    """Return the data in a string, with a word that is valid in any label standing in for each template action."""
-    return read(_masked(text), Location()).data
-
-
-def _masked(text: str) -> str:
-    numbers = itertools.count()
-    return _ACTION.sub(lambda _: f"tpl-{next(numbers)}-tpl", text)
-
-
-def write_templated(text: str, data: Any) -> str:
-    """Return a string changed to hold `data`, which came from `read_templated`."""
-    actions = {str(number): action for number, action in enumerate(_ACTION.findall(text))}
-    return _STAND_IN.sub(lambda word: actions.get(word[1], word[0]), rewritten_yaml(_masked(text), data))
-
-
-def rewritten_yaml(text: str, data: Any, where: Location | None = None) -> str:
-    """Return YAML text changed to hold `data`, with its comments and layout kept."""
-    document = read(text, where or Location())
-    if not document.data and not text.lstrip().startswith("#"):
-        return dump(data) if data else ""
-    if not data:
-        return "".join(line for line in text.splitlines(keepends=True) if line.startswith("#"))
-    return apply_cuts(text, edit(document, list(edits_between(document.data, data))))

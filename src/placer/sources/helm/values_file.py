@@ -31,7 +31,7 @@ from placer.plan.pod import schedule
 from placer.profile import model
 from placer.profile.choice import By, Choice, ChosenBy, Options
 from placer.profile.model import Profile, ValuesEntry
-from placer.sources.helm import value_paths
+from placer.sources.helm import embedded, value_paths
 from placer.sources.helm.chart import Chart, chart_of_defaults
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.expansion import Rendered, RenderedTask, release_object
@@ -45,11 +45,9 @@ from placer.sources.helm.values import (
     merged,
     overlaid,
     read_documents,
-    read_templated,
     read_values,
     starts_empty,
     without_nulls,
-    write_templated,
 )
 from placer.yamltext import limits
 from placer.yamltext.source_file import Chunk, SourceFile, encode
@@ -408,7 +406,7 @@ class PlanValues(Stage, Struct, dict=True):
         draft, lower = Draft(self.file.values), self._lower
         for route, text in texts.items():
             # A string replaces the default whole, so it is planned as if it were all the user's own.
-            draft.put(route, read_templated(text), "")
+            draft.put(route, embedded.read_templated(text), "")
             lower = lower if get(lower, route) is None else applied(lower, [Remove(route)])
         start = draft.obj
         draft.changes.clear()
@@ -454,7 +452,7 @@ class PlanValues(Stage, Struct, dict=True):
         """Whether a string can be edited as YAML. Of any other, planning says that it is of the wrong type."""
         try:
             Draft(self.file.values).put(route, None, "")  # This fails if something above it is no map.
-            return isinstance(read_templated(text), dict | list | None)
+            return isinstance(embedded.read_templated(text), dict | list | None)
         except PlacerError:
             return False
 
@@ -465,7 +463,7 @@ class PlanValues(Stage, Struct, dict=True):
                 planned = _restored(planned, route, self.file.values)
             else:
                 draft = Draft(planned)
-                draft.put(route, write_templated(text, get(planned, route)), "")
+                draft.put(route, embedded.write_templated(text, get(planned, route)), "")
                 planned = draft.obj
         return planned
 

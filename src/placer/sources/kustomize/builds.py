@@ -14,7 +14,8 @@ from msgspec import Struct
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
-from placer.inventory.repository import Repositories, Repository, kustomization_in
+from placer.inventory.kustomization_file import kustomization_in
+from placer.inventory.repository import Repositories, Repository
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
 from placer.pipeline.registry import DEPLOYERS

@@ -16,16 +16,10 @@ from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.disk import is_inside
+from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import TargetNamespace, pieces_of
-from placer.inventory.repository import (
-    SUFFIXES,
-    KustomizationFile,
-    Repository,
-    is_inline,
-    kustomization_in,
-    nearness,
-    walk,
-)
+from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in
+from placer.inventory.repository import Repository, nearness
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config

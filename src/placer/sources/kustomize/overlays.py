@@ -17,8 +17,8 @@ from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.files import is_generated
 from placer.inventory.inputs import FileRole, Input, TargetNamespace
+from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.objects import Inventory
-from placer.inventory.repository import kustomization_in
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Stage, Task

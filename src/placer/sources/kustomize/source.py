@@ -10,17 +10,10 @@ from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
 from placer.pipeline.registry import InputRequest, Purpose, Source
 from placer.plan.planner import Planner
+from placer.sources.kustomize import overlays
 from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild
 from placer.sources.kustomize.overlay_patches import PatchOverlays
-from placer.sources.kustomize.overlays import (
-    KustomizedInput,
-    NamespaceChooser,
-    SurveyOverlays,
-    arranged,
-    built,
-    resolve_namespace,
-    unbuilt,
-)
+from placer.sources.kustomize.overlays import KustomizedInput, NamespaceChooser, SurveyOverlays, resolve_namespace
 
 if TYPE_CHECKING:
     from placer.pipeline.review import Review
@@ -32,11 +25,11 @@ class KustomizeSource(Source):
     @classmethod
     def open(cls, request: InputRequest, name: str) -> None:
         if request.kustomization is not None:
-            request.inputs = [built(request.kustomization, request, name)]
+            request.inputs = [overlays.built(request.kustomization, request, name)]
             return
-        request.inputs = arranged(request, name)
+        request.inputs = overlays.arranged(request, name)
         if request.purpose is Purpose.RELEASE:
-            request.notes += unbuilt(request.inputs)
+            request.notes += overlays.unbuilt(request.inputs)
 
     @cached_property
     def _given(self) -> KustomizedInput:
