@@ -13,7 +13,7 @@ from placer.inventory.workload_objects import WorkloadFinder
 from placer.kube.objects import KubeObject, identify
 from placer.pipeline import registry
 from placer.pipeline.driver import Task
-from placer.pipeline.source import Source
+from placer.pipeline.registry import Source
 from tests.support.charts import argo, flux
 from tests.support.helpers import ML, POD_TEXT, ROOT, write
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from placer.inventory.inputs import Input, InputDocument
+from placer.inventory.inputs import InputDocument, pieces_of
 from placer.kube.paths import as_list, as_map, as_text
 from placer.yamltext.source_file import SourceFile
 
@@ -61,7 +61,7 @@ class KustomizationFile(Struct, frozen=True, eq=False):
     @classmethod
     def of(cls, source: SourceFile) -> KustomizationFile:
         """Read a file. Only its first document counts."""
-        pieces = [piece for piece in Input(source=source).pieces() if piece.document.data is not None]
+        pieces = pieces_of(source)
         return cls(source.name, pieces[0], as_map(pieces[0].document.data)) if pieces else cls(source.name, None, {})
 
     def patch_files(self) -> set[str]:

@@ -181,6 +181,11 @@ def kustomizations_above(folder: str) -> Iterator[str]:
         below = os.path.basename(each)
 
 
+def nearness(first: str, second: str) -> int:
+    """Return how much of their paths two files share."""
+    return len(os.path.commonpath([os.path.abspath(first), os.path.abspath(second)]))
+
+
 def _read_kustomization(path: str) -> KustomizationFile:
     return KustomizationFile.of(disk.read_file(os.path.relpath(path)))
 
