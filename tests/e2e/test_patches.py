@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from placer.core.errors import PlacerError
+from placer.inventory.repository import Repositories
 from placer.kube.objects import identify
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.renderer import RenderedId
@@ -142,8 +143,8 @@ def by_kustomize():
 
 
 def by_overlay():
-    tree = Tree([], ["k"], Library({}))
-    layer, resources = tree.layer_in(os.path.realpath("k")), BuiltResources(tree, {})
+    tree = Tree(Repositories(), [], ["k"], Library({}))
+    layer, resources = tree.kustomization_in(os.path.realpath("k")), BuiltResources(tree, {})
     traces = [each.before for build in tree.builds_by(layer) for each in resources.of(build)]
     if any(each.obstacle for each in traces) or list(resources.strays(layer, bool)):
         return REFUSED
