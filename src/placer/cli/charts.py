@@ -10,7 +10,7 @@ from placer.inventory import files
 from placer.inventory.objects import Inventory
 from placer.report import charts as report
 from placer.report import patches, streams
-from placer.sources.helm.expansion import list_releases
+from placer.sources.helm.chart_list import list_releases
 
 
 def command(

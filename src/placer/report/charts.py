@@ -7,8 +7,8 @@ from typing import Any
 
 from placer.core.findings import Finding
 from placer.core.words import count
+from placer.sources.helm.chart_list import Listed
 from placer.sources.helm.chart_store import ChartOrigin, can_fetch
-from placer.sources.helm.expansion import Listed
 
 
 def _state(listed: Listed) -> str:
