@@ -10,7 +10,7 @@ import pytest
 
 from tests.e2e import random_overlays
 from tests.e2e.tools import run, search_path
-from tests.support.helpers import ROOT, load_all
+from tests.support.helpers import ML, ROOT, container, load, load_all, spec_of, workload, write
 
 SEEDS = range(int(os.environ.get("OVERLAY_FIRST_SEED", "0")), int(os.environ.get("OVERLAY_SEEDS", "28")))
 COMMANDS = [("apply",), ("move", "system", "next"), ("remove", "next"), ("remove", "spot")]
@@ -103,3 +103,21 @@ def test_overlay_replaces_tolerations(cli):
         assert spec["nodeSelector"] == {"pool": "system"}
         assert [each["key"] for each in spec["tolerations"]] == [*keys, "CriticalAddonsOnly"]
         assert cli("check", "--strict", stdin=built).code == 0
+
+
+@pytest.mark.parametrize("how", [("-k", "."), (".",)])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"ports": [{"containerPort": 53, "protocol": "UDP"}, {"containerPort": 53}]},
+        {"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "$(A)2"}]},
+    ],
+)
+def test_placers_own_patch_drops_no_item_that_kustomize_takes_for_a_repeat(fields, how, cli, monkeypatch):
+    monkeypatch.setenv("PATH", search_path())
+    containers = [{**container(), **fields}]
+    write("web.yaml", "# Generated. DO NOT EDIT.\n" + json.dumps(workload(containers=containers)))
+    write("kustomization.yaml", "resources: [web.yaml]\n")
+    assert cli("apply", "--strict", *ML, "-i", *how).code == 0
+    built = spec_of(load(build(".")))
+    assert (built["containers"], built["nodeSelector"]) == (containers, {"pool": "ml"})

@@ -167,6 +167,18 @@ def merge_keys(obj: dict[str, Any]) -> MergeKeys:
     return _SERVICE_MERGE_KEYS if identity.kind == "Service" else _MERGE_KEYS
 
 
+def repeats_an_item(value: Any, keys: MergeKeys, key: str = "") -> bool:
+    """Whether any strategic merge patch would drop an item, as kustomize merges even the lists that it leaves out."""
+    items = as_list(value)
+    for at, item in enumerate(items if key in keys else ()):
+        first, *second = keys[key]
+        alike = (each for each in items[:at] if get(each, (first,)) == get(item, (first,)))
+        if any(all(get(item, (name,)) in (None, get(each, (name,))) for name in second) for each in alike):
+            return True
+    inner = [*as_map(value).items(), *(("", each) for each in items)]
+    return any(repeats_an_item(each, keys, name) for name, each in inner)
+
+
 def _merge_patched(obj: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any] | None:
     """Such a patch cannot rename its object."""
     metadata = {key: value for key, value in as_map(patch.get("metadata")).items() if key not in ("name", "namespace")}

@@ -18,7 +18,7 @@ from placer.kube.paths import as_list, as_map, as_text
 from placer.sources.helm.differences import differing
 from placer.sources.kustomize import patch_edits
 from placer.sources.kustomize.kustomization import Kustomization, Library
-from placer.sources.kustomize.patches import PatchTarget
+from placer.sources.kustomize.patches import PatchTarget, merge_keys, repeats_an_item
 from placer.sources.kustomize.transformers import Data
 from placer.yamltext.render import dump
 from placer.yamltext.source_file import SourceFile, Splice, encode
@@ -28,10 +28,10 @@ HEADER = "# placer keeps this file. Each patch places one object of this kustomi
 
 
 def patch_between(old: Data, new: Data) -> Any:
-    """Return a strategic merge patch, or a JSON patch where the other would have to copy a list of a custom kind."""
+    """Return a strategic merge patch, or a JSON patch where that would copy a custom kind's list or drop an item."""
     identity = identify(old)
     empty = {"apiVersion": identity.api_version, "kind": identity.kind, "metadata": {"name": identity.name}}
-    merge = next(patch_edits.amended(empty, old, old, new), None)
+    merge = None if repeats_an_item(old, merge_keys(old)) else next(patch_edits.amended(empty, old, old, new), None)
     return merge or list(patch_edits.operations_between(old, new, list(differing(old, new))))
 
 
