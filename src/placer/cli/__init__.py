@@ -10,18 +10,6 @@ from placer.cli import tuning
 INTERRUPTED = 130
 
 
-def _run() -> int:
-    from placer.cli.app import run
-    from placer.disk.signals import Interrupted
-    from placer.report import streams
-
-    try:
-        return run(sys.argv[1:])
-    except Interrupted as interruption:
-        streams.say([interruption])
-        return INTERRUPTED
-
-
 def main() -> None:
     """Run the command in `sys.argv`, and exit."""
     tuning.start()
@@ -31,7 +19,9 @@ def main() -> None:
         if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     try:
-        code = _run()
+        from placer.cli.app import run
+
+        code = run(sys.argv[1:])
     except KeyboardInterrupt:
         code = INTERRUPTED
     tuning.exit_at_once(code)

@@ -11,10 +11,12 @@ import typer
 from typer.core import TyperGroup
 
 from placer import __version__
+from placer.cli import INTERRUPTED
 from placer.core.errors import PlacerError
 from placer.core.findings import Exit
 from placer.core.locations import Location
 from placer.core.words import cause, nearest, printable
+from placer.disk.signals import Interrupted
 from placer.integrations import helm
 from placer.inventory import files
 from placer.report import streams
@@ -30,9 +32,6 @@ TASKS = {
 COMMANDS = tuple(name for names in TASKS.values() for name in names)
 _HELP = ("--help", "-h")
 _OWN_OPTIONS = (*_HELP, "--version", "--install-completion", "--show-completion")
-
-
-# The commands, grouped by task, and the help that lists them so.
 
 
 class GroupedByTask(TyperGroup):
@@ -110,6 +109,9 @@ def run(args: list[str]) -> int:
         return _run(args)
     except streams.ClosedPipe:
         return Exit.CLOSED_PIPE
+    except Interrupted as interruption:
+        streams.say([interruption])
+        return INTERRUPTED
     except PlacerError as error:
         return _fail(str(error), error.exit_code)
     except typer.TyperException as error:

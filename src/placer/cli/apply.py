@@ -1,7 +1,7 @@
 """`placer apply`."""
 
 from placer.cli import options as opt
-from placer.cli.inputs import Opened, open_input
+from placer.cli.inputs import InputFlags, Opened
 from placer.cli.output import Destination, Wrap, edit
 from placer.cluster import Cluster
 from placer.core.findings import Exit
@@ -53,28 +53,21 @@ def command(
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
     cluster = Cluster.load(cluster_paths)
     # kustomize may send a profile with the input.
-    profile = None if reads_stdin else opt.need_profile(profiles, taints, labels)
+    profile = None if reads_stdin else opt.load_profile(profiles, taints, labels)
+    if paths == ["-"] and has_piped_stdin():
+        paths = []
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
     try:
-        opened = open_input(
-            [] if paths == ["-"] and has_piped_stdin() else paths,
-            cluster=cluster,
-            namespace=namespace,
-            charts=charts,
-            kustomization=kustomization,
-            profile=profile,
-            purpose=destination.purpose,
-            only_manifests=only_manifests,
-        )
+        opened = given.open(cluster, profile, destination.purpose)
     except NoInput:
         # Helm 3 sends nothing for a chart that has only CRDs or hooks.
         if helm.is_post_renderer():
             return Exit.OK
         raise
     wrap, embedded = _function(opened) if reads_stdin else (None, None)
-    if profile is None:
-        profile = (
-            embedded if embedded and not (profiles or taints or labels) else opt.need_profile(profiles, taints, labels)
-        )
+    if profile is None and not (profiles or taints or labels):
+        profile = embedded
+    profile = profile or opt.load_profile(profiles, taints, labels)
     settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Looking up images") as bar:

@@ -17,9 +17,7 @@ def command(
     paths: opt.Paths = None,
     charts: opt.Charts = None,
     fetch: Annotated[bool, Option("--fetch", help="Fill the cache with `helm pull`. This uses the network.")] = False,
-    output: Annotated[
-        Literal["text", "json"], Option("--output", "-o", case_sensitive=False, help="The format of the list.")
-    ] = "text",
+    output: Annotated[Literal["text", "json"], opt.output("The format of the list.")] = "text",
     quiet: opt.Quiet = False,
     _verbose: opt.IgnoredVerbose = False,
 ) -> None:

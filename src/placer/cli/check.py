@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import open_input
+from placer.cli.inputs import InputFlags
 from placer.cluster import Cluster
 from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding, Severity, exit_code
+from placer.pipeline.registry import Purpose
 from placer.pipeline.review import review
-from placer.profile.model import Profile
 from placer.report import github, patches, sarif, streams, text
 from placer.report import review as report
 from placer.report.progress import Bar
@@ -28,10 +28,7 @@ def command(
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
-    output: Annotated[
-        Literal["text", "json", "sarif", "github"],
-        Option("--output", "-o", case_sensitive=False, help="The format of the report."),
-    ] = "text",
+    output: Annotated[Literal["text", "json", "sarif", "github"], opt.output("The format of the report.")] = "text",
     strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
     require_verdict: Annotated[
         bool, Option("--require-verdict", help="Exit 1 if anything but a pool's size leaves a workload in doubt.")
@@ -47,19 +44,11 @@ def command(
       placer check k8s/
       kubectl get nodes -o json | placer check --nodes - k8s/
     """
-    profile = opt.find_profile(profiles, taints, labels) or Profile()
+    profile = opt.load_profile(profiles, taints, labels, is_optional=True)
     cluster = Cluster.load(cluster_paths, nodes)
     unread: list[PlacerError] = []
-    inventory, notes = open_input(
-        paths,
-        cluster=cluster,
-        namespace=namespace,
-        charts=charts,
-        kustomization=kustomization,
-        profile=profile,
-        only_manifests=only_manifests,
-        unread=unread,
-    )
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+    inventory, notes = given.open(cluster, profile, Purpose.FILES, unread)
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Reading", inventory.size) as bar:
         result = review(

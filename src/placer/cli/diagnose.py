@@ -37,8 +37,7 @@ def command(
     taints: opt.Taints = None,
     labels: opt.LabelFlags = None,
     output: Annotated[
-        Literal["text", "json", "profile"],
-        Option("--output", "-o", case_sensitive=False, help="`profile` prints the fix for `apply -p`."),
+        Literal["text", "json", "profile"], opt.output("`profile` prints the fix for `apply -p`.")
     ] = "text",
     quiet: Annotated[bool, Option("--quiet", "-q", hidden=True)] = False,
     _verbose: opt.IgnoredVerbose = False,
@@ -54,7 +53,7 @@ def command(
     cluster = Cluster.load(cluster_paths, nodes)
     opt.tell(cluster.notes, quiet=quiet)
     needs_profile = cluster_paths or nodes is None
-    profile = (opt.find_profile(profiles, taints, labels) if needs_profile else None) or Profile()
+    profile = opt.load_profile(profiles, taints, labels, is_optional=True) if needs_profile else Profile()
     pools = pools_of(cluster.nodes) if cluster.nodes else list(profile.pools.values())
     histories = _examined(path, cluster, profile) if cluster_paths else _pasted(path)
     found = diagnose(histories, pools, _offered(cluster.nodes))

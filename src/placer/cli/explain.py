@@ -14,7 +14,6 @@ from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.pipeline.registry import gather
 from placer.pipeline.review import review
-from placer.profile.model import Profile
 from placer.report import explain, streams
 
 
@@ -47,8 +46,7 @@ def command(
     if only_pools and is_named:
         raise PlacerError("--pools takes no manifests; drop it or the paths")
     cluster = Cluster.load(cluster_paths, nodes)
-    find = opt.find_profile if cluster.nodes else opt.need_profile
-    profile = find(profiles, taints, labels) or Profile()
+    profile = opt.load_profile(profiles, taints, labels, is_optional=bool(cluster.nodes))
     inputs, notes = gather(paths, kustomization=kustomization, profile=profile) if is_named else ([], [])
     if not (is_named or only_pools) and files.has_piped_stdin():
         try:

@@ -18,9 +18,5 @@ def command(folder: Annotated[str, Argument(metavar="DIR", help="Where to write 
       helm plugin install ~/.local/share/placer-helm
     """
     path = helm.write_plugin(folder)
-    streams.say(
-        [
-            f"Wrote {path}. Helm links to the folder, so keep it. Now run:",
-            f"  helm plugin install {shlex.quote(folder)}",
-        ]
-    )
+    install = f"helm plugin install {shlex.quote(folder)}"
+    streams.say([f"Wrote {path}. Helm links to the folder, so keep it. Now run:", f"  {install}"])

@@ -16,7 +16,6 @@ from placer.oci.references import Image, LookupFailed
 from placer.oci.resolver import Resolver
 from placer.pipeline import images
 from placer.pipeline.registry import gather
-from placer.profile.model import Profile
 from placer.report import images as report
 from placer.report import patches, streams
 from placer.report.progress import Bar
@@ -30,9 +29,7 @@ def command(
     refresh: Annotated[
         bool, Option("--refresh", help="Ask the registries again, past the lock and the cache.")
     ] = False,
-    output: Annotated[
-        Literal["text", "json"], Option("--output", "-o", case_sensitive=False, help="The format of the list.")
-    ] = "text",
+    output: Annotated[Literal["text", "json"], opt.output("The format of the list.")] = "text",
     offline: opt.Offline = False,
     on_unknown_image: opt.OnUnknownImage = "fail",
     ca_file: opt.CaFile = None,
@@ -49,7 +46,7 @@ def command(
     """
     if offline and refresh:
         raise PlacerError("--refresh asks the registries and --offline forbids it; drop one")
-    profile = opt.find_profile(profiles) or Profile()
+    profile = opt.load_profile(profiles, is_optional=True)
     inputs, notes = gather(paths)
     used = images.named(Inventory(inputs, charts=charts or ()), profile, notes)
     settings = replace(opt.registries(offline, on_unknown_image, ca_file, insecure, timeout), refresh=refresh)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
@@ -20,26 +22,27 @@ class Opened(NamedTuple):
     notes: list[Finding]
 
 
-def open_input(
-    paths: Sequence[str] | None,
-    *,
-    cluster: Cluster,
-    namespace: str | None,
-    charts: Sequence[str] | None,
-    kustomization: str | None = None,
-    profile: Profile | None = None,
-    purpose: Purpose = Purpose.FILES,
-    only_manifests: bool = False,
-    unread: list[PlacerError] | None = None,
-) -> Opened:
-    """Read the paths, or stdin. With `unread`, a file that cannot be read is listed there and stops nothing."""
-    inputs, notes = gather(
-        paths,
-        kustomization=kustomization,
-        profile=profile,
-        purpose=purpose,
-        only_manifests=only_manifests,
-        unread=unread,
-    )
-    inventory = Inventory(inputs, namespace=(namespace or "").strip(), cluster=cluster, charts=charts or ())
-    return Opened(inventory, [*cluster.notes, *notes])
+class InputFlags(Struct, frozen=True):
+    """What a command is asked to read."""
+
+    paths: Sequence[str] | None
+    kustomization: str | None
+    charts: Sequence[str] | None
+    namespace: str | None
+    only_manifests: bool
+
+    def open(
+        self, cluster: Cluster, profile: Profile | None, purpose: Purpose, unread: list[PlacerError] | None = None
+    ) -> Opened:
+        """Read the paths, or stdin. With `unread`, a file that cannot be read is listed there and stops nothing."""
+        inputs, notes = gather(
+            self.paths,
+            kustomization=self.kustomization,
+            profile=profile,
+            purpose=purpose,
+            only_manifests=self.only_manifests,
+            unread=unread,
+        )
+        namespace = (self.namespace or "").strip()
+        inventory = Inventory(inputs, namespace=namespace, cluster=cluster, charts=self.charts or ())
+        return Opened(inventory, [*cluster.notes, *notes])

@@ -5,13 +5,12 @@ from typing import Annotated
 from typer import Argument
 
 from placer.cli import options as opt
-from placer.cli.inputs import Opened, open_input
+from placer.cli.inputs import InputFlags, Opened
 from placer.cli.output import Destination, edit
 from placer.cluster import Cluster
 from placer.pipeline import images
 from placer.pipeline.stages import real_cluster
 from placer.plan.move import Mover
-from placer.profile.model import Profile
 from placer.report import summary
 
 
@@ -43,38 +42,27 @@ def command(
       placer move old-nodes karpenter --diff k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    opened, profile, cluster = open_for_move(
-        destination, paths, kustomization, profiles, cluster_paths, charts, namespace, only_manifests=only_manifests
-    )
-    options = opt.choices(namespace, None, on_conflict)
-    real = real_cluster(opened.inventory, profile, cluster)
-    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new, cluster=real)
-    opened.notes.extend(mover.reminders())
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+    opened, mover = open_for_move(given, destination, profiles, cluster_paths, on_conflict, old=old, new=new)
     return edit(opened, mover, destination, verb=summary.MOVE, strict=strict, quiet=quiet, verbose=verbose)
 
 
 def open_for_move(
+    given: InputFlags,
     destination: Destination,
-    paths: list[str] | None,
-    kustomization: str | None,
     profiles: list[str] | None,
     cluster_paths: list[str] | None,
-    charts: list[str] | None,
-    namespace: str | None,
+    on_conflict: str | None = None,
     *,
-    only_manifests: bool,
-) -> tuple[Opened, Profile, Cluster]:
-    """Read all that `move` and `remove` start from."""
-    destination.prepare((paths or []) if kustomization is None else [kustomization])
-    profile, cluster = opt.need_profile(profiles), Cluster.load(cluster_paths)
-    opened = open_input(
-        paths,
-        cluster=cluster,
-        namespace=namespace,
-        charts=charts,
-        kustomization=kustomization,
-        profile=profile,
-        purpose=destination.purpose,
-        only_manifests=only_manifests,
-    )
-    return opened, profile, cluster
+    old: str,
+    new: str | None = None,
+) -> tuple[Opened, Mover]:
+    """Read all that `move` and `remove` start from, and return the input with its planner."""
+    destination.prepare((given.paths or []) if given.kustomization is None else [given.kustomization])
+    profile, cluster = opt.load_profile(profiles), Cluster.load(cluster_paths)
+    opened = given.open(cluster, profile, destination.purpose)
+    options = opt.choices(given.namespace, None, on_conflict)
+    real = None if new is None else real_cluster(opened.inventory, profile, cluster)
+    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new, cluster=real)
+    opened.notes.extend(mover.reminders())
+    return opened, mover

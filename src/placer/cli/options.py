@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -17,8 +17,9 @@ from placer.profile.model import Profile
 from placer.report import streams
 
 
-def _bundled_names() -> list[str]:
-    return list(loader.bundled())
+def output(meaning: str) -> Any:
+    """Return the option that chooses a format."""
+    return Option("--output", "-o", case_sensitive=False, help=meaning)
 
 
 Paths = Annotated[
@@ -34,7 +35,6 @@ Profiles = Annotated[
         help="A file or a bundled name; repeatable. Else PLACER_PROFILE, else the nearest placer.yaml.",
     ),
 ]
-BundledName = Annotated[str | None, Argument(metavar="[NAME]", autocompletion=_bundled_names, show_default=False)]
 Taints = Annotated[
     list[str] | None,
     Option("--taint", metavar="KEY=VALUE:EFFECT", help="A taint of one pool, in place of a profile; repeatable."),
@@ -70,10 +70,7 @@ Charts = Annotated[
     list[str] | None,
     Option("--charts", metavar="DIR", help="Holds the charts that releases ask for; repeatable. Else PLACER_CHARTS."),
 ]
-Patches = Annotated[
-    Literal["jsonpatch", "kubectl"] | None,
-    Option("--output", "-o", case_sensitive=False, help="Print patches in place of manifests."),
-]
+Patches = Annotated[Literal["jsonpatch", "kubectl"] | None, output("Print patches in place of manifests.")]
 StrictEdit = Annotated[
     bool, Option("--strict", help="Fail if anything that makes pods is passed over or wrongly placed.")
 ]
@@ -91,8 +88,7 @@ Diff = Annotated[bool, Option("--diff", help="Print a diff that `git apply` take
 CheckOnly = Annotated[bool, Option("--check", help="Change nothing; exit 1 if something would change.")]
 Offline = Annotated[bool, Option("--offline", help="Know images from placer.lock alone.")]
 OnUnknownImage = Annotated[
-    Literal["fail", "skip"],
-    Option("--on-unknown-image", case_sensitive=False, help="What to do when a look-up fails."),
+    Literal["fail", "skip"], Option("--on-unknown-image", case_sensitive=False, help="What to do when a look-up fails.")
 ]
 CaFile = Annotated[str | None, Option("--ca-file", metavar="FILE", help="More certificates to trust for registries.")]
 Insecure = Annotated[
@@ -107,32 +103,28 @@ def default_profiles() -> list[str]:
     return [reference] if reference else []
 
 
-def find_profile(
-    profiles: Sequence[str] | None, taints: Sequence[str] | None = None, labels: Sequence[str] | None = None
-) -> Profile | None:
-    """Return the profile that the options, the environment or the working folder give."""
+def load_profile(
+    profiles: Sequence[str] | None,
+    taints: Sequence[str] | None = None,
+    labels: Sequence[str] | None = None,
+    *,
+    is_optional: bool = False,
+) -> Profile:
+    """Return the profile that the options, the environment or the working folder give, or say how to give one."""
     if taints or labels:
         if profiles:
             raise PlacerError("--taint and --label describe a pool in place of a profile; drop them or -p")
         return loader.from_flags(taints or (), labels or ())
     references = ["/dev/stdin" if each == "-" else each for each in profiles or default_profiles()]
     if not references:
-        return None
-    profile = loader.load(references)
-    tell(loader.warnings(profile), quiet=True)
-    return profile
-
-
-def need_profile(
-    profiles: Sequence[str] | None, taints: Sequence[str] | None = None, labels: Sequence[str] | None = None
-) -> Profile:
-    """Return the profile, or say how to give one."""
-    profile = find_profile(profiles, taints, labels)
-    if profile is None:
+        if is_optional:
+            return Profile()
         raise PlacerError(
             "no profile: there is no placer.yaml here or above in this repository. Write one, pass "
             "-p FILE or a name from `placer profiles`, or describe a pool with --taint and --label"
         )
+    profile = loader.load(references)
+    tell(loader.warnings(profile), quiet=True)
     return profile
 
 

@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from placer import loader
-from placer.cli import options as opt
 from placer.core.errors import PlacerError
 from placer.profile.schema import schema as profile_schema
 from placer.report import patches, streams
 
 
 def command(
-    name: opt.BundledName = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", autocompletion=loader.bundled, show_default=False)] = None,
     schema: Annotated[bool, Option("--schema", help="Print the JSON Schema of a profile.")] = False,
 ) -> None:
     """List the bundled profiles, or print one.

@@ -5,10 +5,9 @@ from typing import Annotated
 from typer import Argument
 
 from placer.cli import options as opt
+from placer.cli.inputs import InputFlags
 from placer.cli.move import open_for_move
 from placer.cli.output import Destination, edit
-from placer.pipeline import images
-from placer.plan.move import Mover
 from placer.report import summary
 
 
@@ -36,10 +35,6 @@ def command(
       placer remove spot -i k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    opened, profile, _ = open_for_move(
-        destination, paths, kustomization, profiles, cluster_paths, charts, namespace, only_manifests=only_manifests
-    )
-    options = opt.choices(namespace, None, None)
-    mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=pool, new=None)
-    opened.notes.extend(mover.reminders())
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+    opened, mover = open_for_move(given, destination, profiles, cluster_paths, old=pool)
     return edit(opened, mover, destination, verb=summary.FREE, strict=strict, quiet=quiet, verbose=verbose)

@@ -63,7 +63,7 @@ def command(
     profiles = profiles or ([] if taints or labels else opt.default_profiles())
 
     def load() -> Planner:
-        profile = opt.need_profile(profiles, taints, labels)
+        profile = opt.load_profile(profiles, taints, labels)
         _refuse_paths(profile, pool)
         planner = Planner(profile, opt.choices(None, pool, on_conflict), images.locked_facts(profile))
         planner.require_work()

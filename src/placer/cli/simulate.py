@@ -6,14 +6,13 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import Opened, open_input
+from placer.cli.inputs import InputFlags, Opened
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
 from placer.pipeline.registry import Purpose
 from placer.pipeline.simulate import simulate
-from placer.profile.model import Profile
 from placer.report import github, patches, sarif, simulation, streams
 from placer.report.markdown import markdown
 from placer.report.progress import Bar
@@ -42,9 +41,7 @@ def command(
         str | None, Option("--without-each", metavar="LABEL", help="Do that for each value of a node label in turn.")
     ] = None,
     retaint: Annotated[bool, Option("--retaint", help="Give nodes the taints that the profile declares.")] = False,
-    output: Annotated[
-        Format, Option("--output", "-o", case_sensitive=False, help="The format of the report.")
-    ] = "text",
+    output: Annotated[Format, opt.output("The format of the report.")] = "text",
     strict: Annotated[bool, Option("--strict", help="Exit 1 on at-risk and unknown too.")] = False,
     only_manifests: opt.OnlyManifests = False,
     quiet: opt.Quiet = False,
@@ -58,7 +55,7 @@ def command(
       helm template shop ./chart | placer simulate --cluster cluster.json
       placer simulate --cluster cluster.json --without-each topology.kubernetes.io/zone
     """
-    profile = opt.find_profile(profiles, taints, labels) or Profile()
+    profile = opt.load_profile(profiles, taints, labels, is_optional=True)
     if without_each is not None and not without_each.strip():
         raise PlacerError("--without-each needs a label, such as topology.kubernetes.io/zone")
     what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
@@ -70,16 +67,8 @@ def command(
     if what_if and not paths and kustomization is None:
         opened = Opened(Inventory([], cluster=cluster), list(cluster.notes))
     else:
-        opened = open_input(
-            paths,
-            cluster=cluster,
-            namespace=namespace,
-            charts=charts,
-            kustomization=kustomization,
-            profile=profile,
-            purpose=Purpose.RELEASE,
-            only_manifests=only_manifests,
-        )
+        given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+        opened = given.open(cluster, profile, Purpose.RELEASE)
     with Bar("Simulating") as bar:
         result = simulate(opened.inventory, cluster, profile, what_if, progress=bar.update)
     opt.tell([*(note for note in opened.notes if note.is_warning or note in cluster.notes), *result.notes], quiet=quiet)

@@ -33,8 +33,7 @@ def command(
     kubectl = Kubectl(context=context, kubeconfig=kubeconfig, timeout=timeout)
     with Bar("Listing") as bar:
         taken = Taken(kubectl, bar.update)
-    for piece in taken.text():
-        streams.emit(piece)
+    streams.emit_pieces(piece.encode() for piece in taken.text())
     streams.say(
         Finding.warning(f"{gap.kind} was not listed, so verdicts that depend on it will be unknown: {gap.reason}")
         for gap in taken.gaps

@@ -53,10 +53,7 @@ def command(
     in_place: opt.InPlace = False,
     diff: opt.Diff = False,
     check: opt.CheckOnly = False,
-    output: Annotated[
-        Literal["jsonpatch"] | None,
-        Option("--output", "-o", case_sensitive=False, help="Print a patch in place of values."),
-    ] = None,
+    output: Annotated[Literal["jsonpatch"] | None, opt.output("Print a patch in place of values.")] = None,
     offline: opt.Offline = False,
     on_unknown_image: opt.OnUnknownImage = "fail",
     ca_file: opt.CaFile = None,
@@ -81,7 +78,7 @@ def command(
         raise PlacerError("--chart finds the paths and the defaults itself; drop --at and --defaults")
     if chart is None and (others or release_name or strict):
         raise PlacerError("-f, --release-name and --strict say how to render a chart; add --chart, or drop them")
-    profile = opt.need_profile(profiles, taints, labels)
+    profile = opt.load_profile(profiles, taints, labels)
     options = opt.choices(namespace, pool, on_conflict)
     source = SourceFile("<values>", b"") if path is None else files.read_one(path)
     if chart is None:

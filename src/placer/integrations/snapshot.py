@@ -24,11 +24,8 @@ _EVENTS = Resource("", "v1", "Event", "events")
 _EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp")
 
 
-# Leave out of an object's status the free text that `diagnose` does not read, as it may quote anything.
-
-
 def without_free_text(item: dict[str, Any]) -> dict[str, Any]:
-    """Return an object whose status has only the messages that say why a pod waits."""
+    """Return an object whose status has only the messages that say why a pod waits. Others may quote anything."""
     return {**item, "status": _cleared(item["status"], "status")} if "status" in item else item
 
 
@@ -123,8 +120,7 @@ class Taken:
             "unlisted": [gap._asdict() for gap in self.gaps],
         }
         yield f'{{"apiVersion":"v1","kind":"List","items":[\n{_line(record)}'
-        for start in range(0, len(self._lines), 1000):
-            yield "".join(f",\n{line}" for line in self._lines[start : start + 1000])
+        yield from (f",\n{line}" for line in self._lines)
         yield "\n]}\n"
 
 

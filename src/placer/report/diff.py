@@ -85,7 +85,7 @@ def unified(source: SourceFile, splices: Sequence[Splice], *, colour: bool = Fal
     """Return the diff of one source."""
     old = _lines(source.content)
     context = _context(source.content)
-    body, scalable_pool = [], 0
+    body, shift = [], 0
     for hunk in _hunks(_blocks(source.content, splices), context):
         first = position = max(hunk[0].start - context, 0)
         lines: list[bytes] = []
@@ -97,11 +97,9 @@ def unified(source: SourceFile, splices: Sequence[Splice], *, colour: bool = Fal
         last = min(position + context, len(old))
         lines += (b" " + line for line in old[position:last])
         added = sum(len(block.new) - block.size for block in hunk)
-        body.append(
-            b"@@ -%s +%s @@\n" % (_range(first, last - first), _range(first + scalable_pool, last - first + added))
-        )
+        body.append(b"@@ -%s +%s @@\n" % (_range(first, last - first), _range(first + shift, last - first + added)))
         body += lines
-        scalable_pool += added
+        shift += added
     header = b"--- %s\n+++ %s\n" % (_label("a", source.name), _label("b", source.name))
     return header + b"".join(_finish(line, colour) for line in body)
 

@@ -42,9 +42,8 @@ def _blocks(result: Result) -> Iterator[str]:
         yield f"**Not simulated:** {_code(skipped.where.describe(skipped.message))}"
     if rows := list(words.use_rows(result.pools)):
         yield f"#### Pools without {_code(result.without)}" if result.without else "#### Pools"
-        yield _table(
-            words.USE_HEADERS, (row._replace(pool=_code(row.pool), resource=_code(row.resource)) for row in rows)
-        )
+        coded = (row._replace(pool=_code(row.pool), resource=_code(row.resource)) for row in rows)
+        yield _table(words.USE_HEADERS, coded)
 
 
 def _problems(result: Result) -> Iterator[str]:

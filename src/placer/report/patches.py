@@ -96,7 +96,8 @@ def _what_else(entry: WorkloadObject, plan: Plan) -> str:
     identity = entry.found.identity
     kind = identity.group, identity.kind
     if kind == ("", "Pod"):
-        if all("tolerations" in each.route and _only_adds(each, obj) for each in plan.changes):
+        only_adds = all(isinstance(each.edit, Add | Insert) or get(obj, each.route) is None for each in plan.changes)
+        if only_adds and all("tolerations" in each.route for each in plan.changes):
             return ""
         return "a live Pod is immutable but for added tolerations, so this patch will be refused; recreate the Pod"
     if kind == ("apps", "StatefulSet") and obj.get("status") and _unready(obj) > 0:
@@ -118,7 +119,3 @@ def _unready(stateful_set: dict[str, Any]) -> int:
     )
     ready = ready or available
     return made - (ready if isinstance(ready, int) else 0) if isinstance(made, int) else 0
-
-
-def _only_adds(change: Change, obj: dict[str, Any]) -> bool:
-    return isinstance(change.edit, Add | Insert) or get(obj, change.route) is None

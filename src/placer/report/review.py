@@ -34,9 +34,8 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     context, severities = review.context, Counter(finding.severity for finding in review.findings)
     checked = f"Checked {count(len(review.workloads), 'workload')}"
     if context.targets:
-        checked += (
-            f" against {count(len(context.nodes), 'node') if context.nodes else count(len(context.targets), 'pool')}"
-        )
+        against = count(len(context.nodes), "node") if context.nodes else count(len(context.targets), "pool")
+        checked += f" against {against}"
     results = [count(severities[Severity.ERROR], "error"), count(severities[Severity.WARNING], "warning")]
     if severities[Severity.NOTE]:
         results.append(count(severities[Severity.NOTE], "note"))
@@ -55,10 +54,8 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     if verbose:
         yield from (each.where.describe(f"not checked, as {each.message}") for each in review.unchecked)
     elif review.unchecked:
-        reasons = Counter(_IN_GENERAL.get(SkipReason(each.id), each.message) for each in review.unchecked).most_common(
-            3
-        )
-        listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons)
+        reasons = Counter(_IN_GENERAL.get(SkipReason(each.id), each.message) for each in review.unchecked)
+        listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons.most_common(3))
         yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
     yield from unexamined(review.run.unexamined, verbose=verbose)
     yield "Not judged: free capacity, pod affinity, topology spread and volumes; `placer simulate` does that."

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from msgspec import Struct
-
 from placer import __version__
 from placer.checks.catalogue import CHECKS
-from placer.core.findings import Finding
+from placer.core.findings import Finding, Severity
 from placer.core.locations import Location
 from placer.pipeline.review import Review
 from placer.report import simulation
@@ -22,14 +20,6 @@ from placer.simulation.results import Result
 _COMMAND_LINE = Location("<command-line>")
 # Even in plain text, SARIF takes `[text](target)` for a link and `{0}` for a placeholder.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
-
-
-class SarifRule(Struct, frozen=True):
-    """What a result's ID means."""
-
-    id: str
-    summary: str
-    severity: str
 
 
 def _uri(name: str) -> str:
@@ -58,9 +48,13 @@ def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> di
     return {**result, "locations": [{"physicalLocation": place}]}
 
 
+def _rule(id: str, summary: str, severity: Severity) -> dict[str, Any]:
+    return {"id": id, "shortDescription": _message(summary), "defaultConfiguration": {"level": severity.value}}
+
+
 def review_log(review: Review) -> dict[str, Any]:
     """Return the log of a review."""
-    rules = [SarifRule(check.id, check.summary, check.severity.value) for check in CHECKS]
+    rules = [_rule(check.id, check.summary, check.severity) for check in CHECKS]
     files = (Location(each.source.name) for each in review.context.inventory.inputs)
     return _log(rules, review.findings, next(files, _COMMAND_LINE))
 
@@ -68,24 +62,20 @@ def review_log(review: Review) -> dict[str, Any]:
 def simulation_log(result: Result) -> dict[str, Any]:
     """Return the log of a simulation."""
     found = list(simulation.findings(result))
-    rules = {each.id: SarifRule(each.id, f"placer simulate: {each.id}", each.severity.value) for each in found}
+    rules = {each.id: _rule(each.id, f"placer simulate: {each.id}", each.severity) for each in found}
     files = (Location(each.where.file) for each in result.workloads if each.where.file)
     return _log(list(rules.values()), found, next(files, Location("<cluster>")))
 
 
-def _log(rules: Sequence[SarifRule], findings: Iterable[Finding], fallback: Location) -> dict[str, Any]:
+def _log(rules: list[dict[str, Any]], findings: Iterable[Finding], fallback: Location) -> dict[str, Any]:
     """Return a log of findings, each of which has one of the rules. One about no file is put at `fallback`."""
-    indexes = {rule.id: index for index, rule in enumerate(rules)}
-    described = [
-        {"id": rule.id, "shortDescription": _message(rule.summary), "defaultConfiguration": {"level": rule.severity}}
-        for rule in rules
-    ]
+    indexes = {rule["id"]: index for index, rule in enumerate(rules)}
     return {
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [
             {
-                "tool": {"driver": {"name": "placer", "version": __version__, "rules": described}},
+                "tool": {"driver": {"name": "placer", "version": __version__, "rules": rules}},
                 "results": [_result(finding, indexes, fallback) for finding in findings],
             }
         ],

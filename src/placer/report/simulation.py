@@ -138,9 +138,8 @@ def as_text(result: Result, *, colour: bool) -> str:
         title = [f"Pools without {printable(result.without)}:"] if result.scenarios else []
         blocks.append([*title, *_columns([USE_HEADERS, *rows])])
     if result.scenarios:
-        blocks.append(
-            _columns([("Without", "Verdict"), *((each.without, each.verdict.word) for each in result.scenarios)])
-        )
+        verdicts = [(each.without, each.verdict.word) for each in result.scenarios]
+        blocks.append(_columns([("Without", "Verdict"), *verdicts]))
     blocks.append([f"{painted(result.verdict.word, colour=colour)}: {conclusion(result)}"])
     return "\n".join("".join(f"{line}\n" for line in block) for block in blocks if block)
 

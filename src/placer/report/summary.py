@@ -27,22 +27,13 @@ STATUSES = {
 _MOST_NAMED = 8
 
 
-# The words for statuses and reasons.
-
-
-# Name the custom kinds that placer passed by.
-
-
 def unexamined(kinds: Counter[str], *, verbose: bool = False) -> Iterator[str]:
-    """Yield one sentence, if any kind was passed by."""
+    """Yield one sentence that names the custom kinds that placer passed by, if there are any."""
     names = sorted(kinds)
     shown = names if verbose else names[:_MOST_NAMED]
     if names:
         rest = f" and {len(names) - len(shown):,} more (`placer check -v` lists them)" if shown != names else ""
         yield f"Not examined, as they show no sign of pods: {printable(', '.join(shown))}{rest}."
-
-
-# What `apply` says on stderr.
 
 
 class Verb(Struct, frozen=True):

@@ -48,9 +48,6 @@ _encode = json.JSONEncoder(check_circular=False).encode
 Platforms = Mapping[str, tuple[str, ...]]
 
 
-# Tell from a Pod which workload it came from, so that rules match it as they match that file.
-
-
 def _owner(pod: dict[str, Any], labels: dict[str, str], namespace: str) -> ResourceId:
     owner = controller(pod) or identify(pod, "v1", "Pod")
     if (owner.group, owner.kind) == ("apps", "ReplicaSet"):
@@ -61,7 +58,7 @@ def _owner(pod: dict[str, Any], labels: dict[str, str], namespace: str) -> Resou
 
 
 def as_workload(pod: dict[str, Any], namespace: str, kinds: Kinds) -> Workload:
-    """Return the Pod as a workload with its owner's kind and name."""
+    """Return the Pod as a workload with its owner's kind and name, so that rules match it as they match its owner."""
     metadata = as_map(pod.get("metadata"))
     labels = text_map(metadata.get("labels"))
     marks = {**text_map(metadata.get("annotations")), **labels}
@@ -122,9 +119,8 @@ def not_placed(sender: Sender, error: Exception, *, deny: bool) -> ReviewAnswer:
     if deny:
         status = {"code": 403, "message": f"placer: {problem}"}
         return ReviewAnswer(_review(sender, allowed=False, status=status), RequestOutcome.DENIED, log)
-    return ReviewAnswer(
-        _review(sender, warnings=[f"placer left this pod unchanged: {problem}"]), RequestOutcome.WARNED, log
-    )
+    warning = f"placer left this pod unchanged: {problem}"
+    return ReviewAnswer(_review(sender, warnings=[warning]), RequestOutcome.WARNED, log)
 
 
 def sender_of(body: bytes) -> Sender | None:

@@ -23,7 +23,7 @@ from placer.plan.planner import Planner
 from placer.profile.model import Profile
 from placer.report import streams
 from placer.webhook import admission, limits
-from placer.webhook.admission import ImagesNeeded, Malformed, Platforms, ReviewAnswer
+from placer.webhook.admission import Malformed, Platforms, ReviewAnswer
 from placer.webhook.metrics import Metrics
 from placer.webhook.workers import GaveUp, Workers, too_busy
 
@@ -38,16 +38,14 @@ _MOST_COPIES = 16
 _ROOM_FOR_SMALL_REVIEWS = 4 << 20
 
 
-# Do a small job on the event loop itself, and stop it if it turns out not to be small.
-
-
 class Overran(BaseException):
     """The job used up its time. Like KeyboardInterrupt, it passes through `except Exception`."""
 
 
 class Quick:
-    """Runs jobs under a CPU timer. Make only one, on the main thread. A job must be safe to abandon at any line.
+    """Runs small jobs on the event loop itself, under a CPU timer that stops those that turn out not to be small.
 
+    Make only one, on the main thread. A job must be safe to abandon at any line.
     The timer ticks twice in the time that a job may take, and a job's second tick stops it. Jobs in a burst share the
     timer, which saves two system calls for each.
     """
@@ -95,9 +93,6 @@ class Quick:
                 asyncio.get_running_loop().call_soon(self._resume)
 
 
-# Image look-ups that are bounded in time, in number, and in where they may go.
-
-
 class _Known(Struct, frozen=True):
     image: Image | None
     failure: str
@@ -108,7 +103,7 @@ _NOTHING = _Known(image=None, failure="", good_until=0.0)
 
 
 class Lookups:
-    """Used from one event loop only."""
+    """Image look-ups that are bounded in time, in number, and in where they may go. Used from one event loop only."""
 
     def __init__(self, allowed: Sequence[str], settings: RegistrySettings) -> None:
         self._allowed = set(map(references.registry_name, allowed))
@@ -159,13 +154,12 @@ class Lookups:
             del self._known[next(iter(self._known))]
 
 
-# Tell which `expr` rules a timer cannot stop. A timer interrupts Python, but not one long call into C, such as
-# comparing two values or writing one as a string. Such a call is short while values are about the size of the pod, and
-# few JMESPath forms can make them much larger.
-
-
 def can_outgrow_the_pod(profile: Profile) -> bool:
-    """Whether an `expr` can build a value that is many times larger than the pod it reads."""
+    """Whether an `expr` can build a value that is many times larger than the pod it reads.
+
+    A timer interrupts Python, but not one long call into C, such as comparing two values or writing one as a string.
+    Such a call is short while values are about the size of the pod, and few JMESPath forms can make them much larger.
+    """
     matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
     texts = [text for match in matches for condition in match.conditions("expr") for text in condition.values]
     if not texts:
@@ -234,13 +228,10 @@ class Reviewer:
                 return result
             if isinstance(result, Malformed):
                 raise result
-            found = await self._lookups.platforms(
-                result.images, min(limits.LOOKUP_SECONDS, deadline - time.monotonic())
-            )
+            seconds = min(limits.LOOKUP_SECONDS, deadline - time.monotonic())
+            found = await self._lookups.platforms(result.images, seconds)
 
-    async def _run(
-        self, job: Callable[[], ReviewAnswer | ImagesNeeded | Malformed], deadline: float, *, is_quick: bool
-    ) -> ReviewAnswer | ImagesNeeded | Malformed:
+    async def _run(self, job: Callable[[], _T], deadline: float, *, is_quick: bool) -> _T:
         if is_quick:
             with suppress(Overran, MemoryError):
                 return await self._quick.run(job)

@@ -46,9 +46,6 @@ _SWITCH_SECONDS = 0.0005
 """How long the event loop waits, after each system call, for a thread that is loading a profile."""
 
 
-# The ASGI application.
-
-
 class _Response(Struct, frozen=True):
     status: int
     body: bytes
@@ -67,12 +64,11 @@ class _Disconnected(Exception):
     pass
 
 
-class App:
-    """Routes requests, and caps their bodies."""
+class App(Struct, eq=False):
+    """The ASGI application. It routes requests, and caps their bodies."""
 
-    def __init__(self, reviewer: Reviewer, metrics: Metrics) -> None:
-        self._reviewer = reviewer
-        self._metrics = metrics
+    _reviewer: Reviewer
+    _metrics: Metrics
 
     async def __call__(self, scope: Mapping[str, Any], receive: Receive, send: Send) -> None:
         connection: Connection = scope["state"][CONNECTION]
@@ -126,27 +122,17 @@ async def _body(receive: Receive) -> bytes:
             return bytes(body)
 
 
-# Keep something that is loaded from files up to date with them.
-
-
-class _Stamp(Struct, frozen=True):
-    inode: int
-    size: int
-    modified: int
-    changed: int
-
-
-def _stamp(path: str) -> _Stamp | None:
+def _stamp(path: str) -> tuple[int, ...] | None:
     # stat follows links, and a mounted ConfigMap or Secret changes by swapping one.
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return _Stamp(inode=status.st_ino, size=status.st_size, modified=status.st_mtime_ns, changed=status.st_ctime_ns)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Reloading(Generic[_T]):
-    """A value, and the files behind it. While they load, or if they break, the last good value stays."""
+    """A value that is kept up to date with its files. While they load, or if they break, the last good value stays."""
 
     def __init__(self, what: Watched, load: Callable[[], _T], files: Callable[[_T], Iterable[str]]) -> None:
         self._what = what
@@ -154,7 +140,7 @@ class Reloading(Generic[_T]):
         self._files = files
         self._problem = ""
         self._retry_at = 0.0
-        self._stamps: dict[str, _Stamp | None] = {}
+        self._stamps: dict[str, tuple[int, ...] | None] = {}
         self.value = load()
         self._reload()
 
