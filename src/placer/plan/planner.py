@@ -35,7 +35,7 @@ _NAMES_NONE = "left alone, as it names no hardware profile and others in the inp
 
 
 class Status(Enum):
-    """What became of a workload. `report/phrases.py` has the words for each."""
+    """What became of a workload. `report/summary.py` has the words for each."""
 
     PLACED = auto()
     UNCHANGED = auto()
