@@ -57,7 +57,9 @@ class Destination(NamedTuple):
         if self.format and (self.in_place or self.diff):
             raise PlacerError(f"-o {self.format} cannot be used with -i or --diff; drop one")
         if self.in_place:
-            finished = disk.finish_replacing([each.root for each in Repositories().of_all(paths)])
+            from placer.disk.replace import finish_all
+
+            finished = finish_all([each.root for each in Repositories().of_all(paths)])
             streams.say(Location(each).describe("changed, to finish an interrupted run") for each in finished)
 
     def deliver(self, changed: Sequence[Rewrite], *, quiet: bool, belong_together: bool = False) -> int:

@@ -34,9 +34,6 @@ def cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-# Find the word that was meant, and tell a typo from a word that is merely similar.
-
-
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """Return the known word that `word` most likely misspells."""
     from difflib import get_close_matches

@@ -76,15 +76,8 @@ def replace_files(replacements: Sequence[Replacement], *, belong_together: bool 
 
     Return a warning for whatever a file had that its replacement lacks. A failure, and the
     `Interrupted` that a signal gives, say which files were already replaced. Files that
-    `belong_together` are recorded, so that `finish_replacing` can do the rest.
+    `belong_together` are recorded, so that `replace.finish_all` can do the rest.
     """
     from placer.disk.replace import replace_all
 
     return replace_all(replacements, belong_together=belong_together)
-
-
-def finish_replacing(roots: Sequence[str]) -> list[str]:
-    """Do the renames that an interrupted run left undone under some folders, and return the files' names."""
-    from placer.disk.replace import finish_all
-
-    return finish_all(roots)

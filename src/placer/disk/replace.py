@@ -75,7 +75,7 @@ def replace_all(replacements: Sequence[Replacement], *, belong_together: bool) -
 
 
 def finish_all(roots: Sequence[str]) -> list[str]:
-    """Finish each recorded batch that has a file under some folders, and return the files replaced."""
+    """Do the renames that an interrupted run left undone under some folders, and return the files' names."""
     done = []
     for record, renames in journal.under(roots):
         with _batch() as batch:

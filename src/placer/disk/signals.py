@@ -7,23 +7,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# These cannot be caught, do not end a process, or would come again at once.
-_LEFT_ALONE = (
-    "KILL",
-    "STOP",
-    "CHLD",
-    "CONT",
-    "URG",
-    "WINCH",
-    "INFO",
-    "TSTP",
-    "TTIN",
-    "TTOU",
-    "SEGV",
-    "BUS",
-    "FPE",
-    "ILL",
-)
+_UNCATCHABLE = ("KILL", "STOP")
+_NOT_FATAL = ("CHLD", "CONT", "URG", "WINCH", "INFO", "TSTP", "TTIN", "TTOU")
+_RECURRING = ("SEGV", "BUS", "FPE", "ILL")
+"""These would come again at once."""
+_LEFT_ALONE = _UNCATCHABLE + _NOT_FATAL + _RECURRING
 
 
 class Interrupted(BaseException):

@@ -9,22 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.oci.connections import Expired, within
+from placer.oci.connections import within
 from placer.oci.references import DIGEST, PLATFORM, Image, LookupFailed, Reference, RegistrySettings
 from placer.oci.session import Session
+from placer.oci.transport import RETRY
 
-_INDEXES = (
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.docker.distribution.manifest.list.v2+json",
-)
-_MANIFESTS = (
-    "application/vnd.oci.image.manifest.v1+json",
-    "application/vnd.docker.distribution.manifest.v2+json",
-)
-_CONFIGS = (
-    "application/vnd.oci.image.config.v1+json",
-    "application/vnd.docker.container.image.v1+json",
-)
+_INDEXES = ("application/vnd.oci.image.index.v1+json", "application/vnd.docker.distribution.manifest.list.v2+json")
+_MANIFESTS = ("application/vnd.oci.image.manifest.v1+json", "application/vnd.docker.distribution.manifest.v2+json")
+_CONFIGS = ("application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json")
 # With fewer, a registry may answer 404 or silently pick one platform out of a list.
 _ACCEPT = ", ".join(_INDEXES + _MANIFESTS)
 _DIGEST_HEADER = "Docker-Content-Digest"
@@ -42,11 +34,9 @@ class Client:
 
     def look_up(self, reference: Reference, known: Image | None = None) -> Image:
         """Return an image. If its tag has not moved since `known`, no manifest is pulled."""
-        try:
-            return within(self._timeout, lambda: self._look_up(reference, known))
-        except Expired:
-            cause = f"{reference.registry} timed out, with no whole answer in {self._timeout:g} s"
-            raise LookupFailed(cause, "check the network and try again, or use a placer.lock") from None
+        cause = f"{reference.registry} timed out, with no whole answer in {self._timeout:g} s"
+        too_slow = LookupFailed(cause, RETRY)
+        return within(self._timeout, lambda: self._look_up(reference, known), too_slow)
 
     def _look_up(self, reference: Reference, known: Image | None) -> Image:
         if known is not None:

@@ -28,9 +28,6 @@ _T = TypeVar("_T")
 _CONNECTIONS_PER_HOST = 32
 
 
-# Where a request goes, and where a registry may send placer next.
-
-
 class Origin(Struct, frozen=True):
     """The part of a URL that credentials belong to."""
 
@@ -94,13 +91,6 @@ class Trust:
             raise LookupFailed(cause, f"if you trust it, pass --insecure-registry {target.host}")
 
 
-# One time limit for a whole look-up, whatever it happens to be waiting for.
-
-
-class Expired(Exception):
-    """The time ran out."""
-
-
 class Deadline:
     """The moment when a look-up is given up, and the socket that is then cut.
 
@@ -150,8 +140,8 @@ def current() -> Deadline:
     return _CURRENT.get()
 
 
-def within(seconds: float, work: Callable[[], _T]) -> _T:
-    """Return what `work` returns, or raise Expired once the seconds have passed."""
+def within(seconds: float, work: Callable[[], _T], too_slow: LookupFailed) -> _T:
+    """Return what `work` returns, or raise `too_slow` once the seconds have passed."""
     deadline = Deadline(seconds)
     result: Future[_T] = Future()
 
@@ -165,7 +155,7 @@ def within(seconds: float, work: Callable[[], _T]) -> _T:
     threading.Thread(target=run, daemon=True).start()
     if not wait([result], deadline.seconds_left).done:
         deadline.cut()
-        raise Expired
+        raise too_slow
     return result.result()
 
 

@@ -21,9 +21,6 @@ LONGEST = 600
 """No valid reference is longer, with its tag and digest."""
 
 
-# What a look-up takes and gives.
-
-
 class Image(Struct, frozen=True):
     """An image's digest, and its platforms such as `linux/arm/v7`, sorted."""
 
@@ -48,9 +45,6 @@ class RegistrySettings(Struct, frozen=True):
     insecure: tuple[str, ...] = ()
     timeout: float = 30.0
     """Seconds for one image, retries included."""
-
-
-# Image references, read by Docker's rules.
 
 
 class Reference(Struct, frozen=True):

@@ -6,7 +6,6 @@ import json
 import re
 import time
 from collections.abc import Callable
-from enum import Enum
 from urllib.parse import urlencode, urlsplit
 
 from msgspec import Struct
@@ -29,20 +28,11 @@ _MOST_GUEST_TOKENS = 3
 """For one request: a mirror may redirect to another mirror."""
 
 
-# Read a registry's challenge, and get a token from the service that it names.
-
-
-class Scheme(Enum):
-    """The ways to authenticate, best first."""
-
-    BEARER = "bearer"
-    BASIC = "basic"
-
-
 class Challenge(Struct, frozen=True, kw_only=True):
     """How a host wants to be authenticated to."""
 
-    scheme: Scheme
+    is_bearer: bool
+    """Whether it wants a token. Otherwise it wants Basic authentication."""
     realm: str
     """The token service's URL."""
     service: str
@@ -52,13 +42,13 @@ class Challenge(Struct, frozen=True, kw_only=True):
 
 def read_challenge(header: str) -> Challenge | None:
     """Return the best challenge in a `WWW-Authenticate` header."""
-    for scheme in Scheme:
-        if found := re.search(rf"(?i)(?:^|,)\s*{scheme.value}\b(.*)", header):
+    for scheme in ("bearer", "basic"):
+        if found := re.search(rf"(?i)(?:^|,)\s*{scheme}\b(.*)", header):
             given: dict[str, str] = {}
             for key, quoted, bare in re.findall(_PARAMETER, found[1]):
                 given.setdefault(key.lower(), quoted or bare)
             return Challenge(
-                scheme=scheme,
+                is_bearer=scheme == "bearer",
                 realm=given.get("realm", ""),
                 service=given.get("service", ""),
                 repositories=tuple(re.findall(_REPOSITORY, given.get("scope", ""))),
@@ -178,7 +168,7 @@ class Session:
         tried: set[str] = set()
         for _ in range(_MOST_GUEST_TOKENS):
             challenge = _challenge(reply)
-            if challenge is None or challenge.scheme is not Scheme.BEARER:
+            if challenge is None or not challenge.is_bearer:
                 break
             # The other host may keep the image under another name.
             named = re.fullmatch(r"/v2/(.+)/(?:manifests|blobs)/[^/]+", urlsplit(reply.url).path)
@@ -229,7 +219,7 @@ class Session:
                 # A broken helper need not stop a public image. If it is private, `_denied` reports this.
                 return None
 
-        if challenge.scheme is Scheme.BASIC:
+        if not challenge.is_bearer:
             credential = login()
             return credential.basic if credential else ""
         names = dict.fromkeys((*challenge.repositories, reference.repository))

@@ -9,7 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urljoin
 
 import urllib3
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError, SSLError
 from urllib3.exceptions import TimeoutError as HTTPTimeout
@@ -24,7 +24,7 @@ _MOST_REDIRECTS = 5
 _FIRST_PAUSE = 0.2
 _RETRIED = (408, 429, 500, 502, 503, 504)
 _REDIRECTS = (301, 302, 303, 307, 308)
-_RETRY = "check the network and try again, or use a placer.lock"
+RETRY = "check the network and try again, or use a placer.lock"
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
     method: str = "GET"
     url: str
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
     authorization: str = ""
     body: bytes | None = None
 
@@ -62,7 +62,7 @@ class _Passing(LookupFailed):
 
 
 class Transport:
-    """Sends requests, from any thread that `deadline.within` started."""
+    """Sends requests, from any thread that `connections.within` started."""
 
     def __init__(self, settings: RegistrySettings) -> None:
         self.trust = Trust(settings.insecure)
@@ -148,17 +148,17 @@ class Transport:
             return NoTls(f"{place} does not speak TLS", f"to allow plain HTTP, pass --insecure-registry {place}")
         if isinstance(error, NewConnectionError):
             kind = NoTls if origin.scheme == "https" and self.trust.allows_http(origin) else _Passing
-            return kind(f"{place} cannot be reached", _RETRY)
+            return kind(f"{place} cannot be reached", RETRY)
         if isinstance(error, HTTPTimeout | TimeoutError):
-            return _Passing(f"{place} timed out", _RETRY)
-        return _Passing(f"the answer from {place} was cut short", _RETRY)
+            return _Passing(f"{place} timed out", RETRY)
+        return _Passing(f"the answer from {place} was cut short", RETRY)
 
 
 def _overloaded(origin: Origin, status: int) -> LookupFailed:
     if status == 429:
         remedy = "wait, log in for a higher limit, or use a placer.lock"
         return _Passing(f"{origin.host} answered 429, too many requests", remedy)
-    return _Passing(f"{origin.host} answered {status}", _RETRY)
+    return _Passing(f"{origin.host} answered {status}", RETRY)
 
 
 def _retry_after(value: str) -> float:

@@ -34,7 +34,7 @@ class Layout:
 
     def line_end(self, position: int) -> int:
         """Return the end of the line that holds a position, before its line break."""
-        return _end(_REST_OF_LINE, self.text, position)
+        return skip(_REST_OF_LINE, self.text, position)
 
     def column(self, position: int) -> int:
         """Return how far a position is from the start of its line."""
@@ -92,7 +92,7 @@ class Layout:
 
     def next_token(self, position: int) -> int:
         """Skip white space and comments."""
-        return _end(_BLANKS_AND_COMMENTS, self.text, position)
+        return skip(_BLANKS_AND_COMMENTS, self.text, position)
 
     def after(self, position: int, mark: str) -> int | None:
         """Return the position after `mark`, if that is the next token."""
@@ -170,6 +170,7 @@ def _leaves(node: YamlNode) -> Iterator[Leaf]:
             yield from _leaves(child)
 
 
-def _end(pattern: re.Pattern[str], text: str, position: int) -> int:
+def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    """Step over what a pattern matches at a position."""
     match = pattern.match(text, position)
     return match.end() if match else position

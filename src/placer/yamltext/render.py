@@ -132,14 +132,9 @@ class FlowStyle(Struct, frozen=True):
 
     def entries(self, value: Any, margin: str = "") -> list[str]:
         """Return the text of each entry of a map or list."""
-        entries = []
-        for step in value:
-            if isinstance(value, dict):
-                key = write(step, quote=self.quote)
-                entries.append(f"{key}:{self.space}{self.value(value[step], margin)}")
-            else:
-                entries.append(self.value(step, margin))
-        return entries
+        if not isinstance(value, dict):
+            return [self.value(item, margin) for item in value]
+        return [f"{write(key, quote=self.quote)}:{self.space}{self.value(value[key], margin)}" for key in value]
 
 
 def flow_style(layout: Layout, ancestors: Sequence[Branch], *, newline: str, is_json: bool) -> FlowStyle:

@@ -83,10 +83,8 @@ class SourceFile:
                 self.content = raw.decode(self.encoding).encode()
             except UnicodeDecodeError as error:
                 line = raw[: error.start].decode(self.encoding, "replace").count("\n") + 1
-                raise PlacerError(
-                    f"not valid {self.encoding.upper()} text; save it as UTF-8",
-                    Location(name, line),
-                ) from None
+                message = f"not valid {self.encoding.upper()} text; save it as UTF-8"
+                raise PlacerError(message, Location(name, line)) from None
         only_cr = b"\n" not in self.content and b"\r" in self.content
         self._break = b"\r" if only_cr else b"\n"
         self._counted = 0, 1
@@ -124,9 +122,9 @@ class SourceFile:
         """Return one of its chunks as UTF-8."""
         return self.content[chunk.span.start : chunk.span.end] if chunk.span else encode(chunk.text)
 
-    def chunks(self, start: int = 0) -> Iterator[Chunk]:
-        """Yield each document from `start` on, whatever its size."""
-        return map(self.chunk, self.spans(start))
+    def chunks(self) -> Iterator[Chunk]:
+        """Yield each document, whatever its size."""
+        return map(self.chunk, self.spans())
 
     def check_size(self, span: Span, what: str = "this document", advice: str = "split it") -> None:
         """Refuse a document that is too large to read."""

@@ -81,10 +81,10 @@ class Duplicate(NamedTuple):
 class Document:
     """One YAML document or JSON value."""
 
-    def __init__(self, text: str, where: Location) -> None:
+    def __init__(self, text: str, where: Location, root: YamlNode | None = None) -> None:
         self.text = text
         self.where = where
-        self.root: YamlNode = Leaf(len(text), len(text), None, "", None)
+        self.root: YamlNode = root or Leaf(len(text), len(text), None, "", None)
         self.is_json = False
         self.shares = False
         """Whether an alias or a merge key lets one piece of text stand for several values."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from placer.core.edits import Edit, applied
 from placer.core.errors import PlacerError
-from placer.yamltext.edit.reconcile import reconcile, trace_of
+from placer.yamltext.edit.reconcile import EditTrace, reconcile
 from placer.yamltext.edit.splice import Cut, Splicer
 from placer.yamltext.edit.verify import Expectation
 from placer.yamltext.source_file import Chunk, Splice, encode
@@ -22,7 +22,9 @@ def edit(document: Document, edits: Sequence[Edit]) -> list[Cut]:
     wanted = applied(document.data, edits)
     try:
         expectation = Expectation(document, wanted)
-        trace = trace_of(document.data, edits)
+        trace = EditTrace(document.data)
+        for each in edits:
+            trace.record(each)
         # Text reads best as a `|` block, but one would swallow a comment that is indented after it.
         for literals in (True, False):
             cuts = reconcile(Splicer(document, literals=literals), trace, wanted)

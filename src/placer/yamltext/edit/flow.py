@@ -25,9 +25,11 @@ def rearrange(splicer: Splicer, node: Branch, entries: Entries) -> None:
     removals = [
         collection.removal(index, is_tail=index > last) for index in sorted(entries.dropped - entries.instead.keys())
     ]
-    if last < 0 and _is_blank_without(splicer, node, removals):
-        splicer.cut(node.inner, node.end - 1)
-        return
+    if last < 0:
+        before, after = Cut(0, node.inner, ""), Cut(node.end - 1, len(splicer.text), "")
+        if not apply_cuts(splicer.text, [before, *removals, after]).strip():
+            splicer.cut(node.inner, node.end - 1)
+            return
     splicer.cuts += removals
     for index, added in entries.instead.items():
         collection.swap(index, added)
@@ -38,11 +40,6 @@ def rearrange(splicer: Splicer, node: Branch, entries: Entries) -> None:
             collection.add_after(index, added, is_last=index == last)
     if last >= 0 and last not in entries.after:
         collection.end_at(last)
-
-
-def _is_blank_without(splicer: Splicer, node: Branch, removals: list[Cut]) -> bool:
-    before, after = Cut(0, node.inner, ""), Cut(node.end - 1, len(splicer.text), "")
-    return not apply_cuts(splicer.text, [before, *removals, after]).strip()
 
 
 class _Collection:

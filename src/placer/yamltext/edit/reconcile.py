@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from placer.core.edits import Edit, Insert, Remove
@@ -13,9 +12,6 @@ from placer.yamltext.tree import ALIAS, Branch, Leaf, YamlNode
 
 RouteStep = str | int
 _GONE = object()
-
-
-# Follow a sequence of edits back to the entries that the text holds.
 
 
 class EditTrace:
@@ -112,14 +108,6 @@ def _origins(old: list[Any], new: list[Any]) -> list[int | None]:
             reached = candidates[-1]
         origins.append(reached if candidates else None)
     return origins
-
-
-def trace_of(data: Any, edits: Iterable[Edit]) -> EditTrace:
-    """Return what some edits do to the data."""
-    trace = EditTrace(data)
-    for edit in edits:
-        trace.record(edit)
-    return trace
 
 
 def reconcile(splicer: Splicer, trace: EditTrace, wanted: Any) -> list[Cut]:

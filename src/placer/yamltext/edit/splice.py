@@ -24,9 +24,6 @@ class Cut(NamedTuple):
     new: str
 
 
-span = attrgetter("start", "end")
-
-
 def apply_cuts(text: str, cuts: Sequence[Cut]) -> str:
     """Return the text with the cuts, which are in order, made."""
     pieces: list[str] = []
@@ -38,34 +35,27 @@ def apply_cuts(text: str, cuts: Sequence[Cut]) -> str:
     return "".join(pieces)
 
 
-class Entries:
+class Entries(Struct, eq=False):
     """What becomes of a collection's entries, by their index in the text. New ones are a map or a list."""
 
-    __slots__ = ("after", "count", "dropped", "instead", "written_out")
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.dropped: set[int] = set()
-        self.written_out: set[int] = set()
-        """The dropped entries that are merge keys. What they gave is not removed, so their comments stay."""
-        self.instead: dict[int, Any] = {}
-        """New entries that stand where a dropped one stood."""
-        self.after: dict[int, Any] = {}
-        """New entries that follow a kept one, or under -1 come before the first."""
+    count: int
+    dropped: set[int] = set()
+    written_out: set[int] = set()
+    """The dropped entries that are merge keys. What they gave is not removed, so their comments stay."""
+    instead: dict[int, Any] = {}
+    """New entries that stand where a dropped one stood."""
+    after: dict[int, Any] = {}
+    """New entries that follow a kept one, or under -1 come before the first."""
 
     @property
     def differ(self) -> bool:
         """Whether any entry comes or goes."""
         return bool(self.dropped or self.after)
 
-    def is_filled(self, index: int) -> bool:
-        """Whether an entry's place will hold anything."""
-        return index not in self.dropped or index in self.instead
-
     def last_filled(self) -> int:
         """Return the last place that will hold anything, or -1."""
         index = self.count - 1
-        while index >= 0 and not self.is_filled(index):
+        while index in self.dropped and index not in self.instead:
             index -= 1
         return index
 
@@ -74,14 +64,6 @@ class Entries:
         if added:
             last = max(self.last_filled(), 0)
             (self.instead if last in self.dropped else self.after).setdefault(last, {}).update(added)
-
-
-class _ScalarAbove(Struct, frozen=True):
-    """A block scalar that ends where a removal starts."""
-
-    chomping: str
-    column: int
-    """Of its key or dash."""
 
 
 class Splicer:
@@ -101,7 +83,8 @@ class Splicer:
         """Whether lines of text may be written as `|` blocks."""
         self.layout = Layout(document.text)
         self._has_cr = "\r" in document.text
-        self._scalars: dict[int, _ScalarAbove] = {}
+        self._scalars: dict[int, tuple[str, int]] = {}
+        """For each block scalar that ends where a removal starts: its chomping, and its key's or dash's column."""
 
     def cut(self, start: int, end: int, new: str = "") -> None:
         """Replace or delete some text."""
@@ -118,7 +101,7 @@ class Splicer:
 
     def guard_scalar(self, position: int, *, chomping: str, column: int) -> None:
         """Keep a removal that starts at a position from changing the block scalar above it."""
-        self._scalars[position] = _ScalarAbove(chomping, column)
+        self._scalars[position] = chomping, column
 
     def newline(self, position: int) -> str:
         """Return the line break in use at a position: the next one, else the one before."""
@@ -149,7 +132,7 @@ class Splicer:
     def finish(self) -> list[Cut]:
         """Return the cuts in order, with none overlapping."""
         cuts: list[Cut] = []
-        for cut in sorted(self.cuts, key=span):
+        for cut in sorted(self.cuts, key=attrgetter("start", "end")):
             if cuts and cut.start <= cuts[-1].end and not (cut.new or cuts[-1].new):
                 earlier = cuts.pop()
                 cut = Cut(earlier.start, max(cut.end, earlier.end), "")
@@ -164,9 +147,9 @@ class Splicer:
 
     def _widened(self, cut: Cut) -> Cut:
         """Take along the blank lines that would otherwise become part of a block scalar."""
-        scalar, position = self._scalars[cut.start], cut.end
+        (chomping, column), position = self._scalars[cut.start], cut.end
         while blank := re.compile(_BLANK_LINE).match(self.text, position):
             position = blank.end()
-            if scalar.chomping == "+" or len(blank[1]) > scalar.column:
+            if chomping == "+" or len(blank[1]) > column:
                 cut = cut._replace(end=position)
         return cut

@@ -14,11 +14,10 @@ from placer.yamltext.tree import Branch, Leaf, YamlNode
 _LINE = re.compile(r"(?:\r\n|\r|\n)([^\r\n]*)")
 
 
-# Change the lines of a `|` block, and leave its header and the other lines as they are.
-
-
-def rewrite(splicer: Splicer, node: Leaf, text: str) -> bool:
-    """Make the cuts that give a block new text. Return False if its header does not suit that text."""
+def _rewrite(splicer: Splicer, node: Leaf, text: Any) -> bool:
+    """Change only the lines of a `|` block that differ. Return False if its header does not suit the new value."""
+    if not (isinstance(text, str) and isinstance(node.value, str)):
+        return False
     old_body, new_body = node.value.rstrip("\n"), text.rstrip("\n")
     if not (old_body.strip() and new_body.strip()) or node.value[len(old_body) :] != text[len(new_body) :]:
         return False
@@ -39,7 +38,7 @@ def rewrite(splicer: Splicer, node: Leaf, text: str) -> bool:
 
 def replace(splicer: Splicer, node: YamlNode, value: Any, key: YamlNode | None) -> None:
     """Put `value` in place of a node. `key` is its key, if its parent is a map."""
-    if splicer.literals and isinstance(node, Leaf) and node.style == "|" and _keeps_block(splicer, node, value):
+    if splicer.literals and isinstance(node, Leaf) and node.style == "|" and _rewrite(splicer, node, value):
         return
     if not splicer.ancestors:
         _root(splicer, node, value)
@@ -49,11 +48,6 @@ def replace(splicer: Splicer, node: YamlNode, value: Any, key: YamlNode | None) 
         _item(splicer, node, value)
     else:
         _value(splicer, node, value, key)
-
-
-def _keeps_block(splicer: Splicer, node: Leaf, value: Any) -> bool:
-
-    return isinstance(value, str) and isinstance(node.value, str) and rewrite(splicer, node, value)
 
 
 def _end(splicer: Splicer, node: YamlNode) -> int:

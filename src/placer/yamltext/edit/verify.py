@@ -26,8 +26,11 @@ class Expectation:
     __slots__ = ("_copy", "_seal")
 
     def __init__(self, document: Document, wanted: Any) -> None:
+        text = document.text
+        # An alias, which starts with a star, can make the data far larger than the text.
+        is_small = len(text) < _LONGEST_TO_MARSHAL and not ("*" in text and "&" in text)
         # A seal is much faster than a copy, but it holds every string again.
-        self._seal = _sealed(wanted) if _is_small(document) else None
+        self._seal = _sealed(wanted) if is_small else None
         self._copy = None if self._seal else _copied(wanted, {})
 
     def is_met(self, document: Document, cuts: Sequence[Cut]) -> bool:
@@ -47,12 +50,6 @@ class Expectation:
             return same(data, self._copy)
         # The bytes also differ if only the order of some keys does.
         return _sealed(data) == self._seal or same(data, marshal.loads(self._seal))
-
-
-def _is_small(document: Document) -> bool:
-    """An alias, which starts with a star, can make the data far larger than the text."""
-    text = document.text
-    return len(text) < _LONGEST_TO_MARSHAL and not ("*" in text and "&" in text)
 
 
 def _sealed(data: Any) -> bytes | None:

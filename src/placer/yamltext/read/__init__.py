@@ -23,9 +23,7 @@ def read(text: str, where: Location, *, spelled: bool = False) -> Document:
         if read_json(document, spelled=spelled):
             return document
     elif not spelled and (root := read_plain(text, read_part)):
-        document = Document(text, where)
-        document.root = root
-        return document
+        return Document(text, where, root)
     return parse(text, where, spelled=spelled)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from placer.core.errors import PlacerError
 from placer.yamltext import limits
+from placer.yamltext.layout import skip
 from placer.yamltext.tree import Branch, Document, Duplicate, Leaf, YamlNode
 
 _GAP = re.compile(r"[ \t\r\n,:]*")
@@ -25,18 +26,13 @@ class _Container(Branch):
         if name != "children":
             raise AttributeError(name)
         children: list[YamlNode] = []
-        position = _skip(self.text, self.inner)
+        position = skip(_GAP, self.text, self.inner)
         while position < self.end - 1:
             value, end = self.decoder.raw_decode(self.text, position)
             children.append(_node(self.text, self.decoder, position, end, value))
-            position = _skip(self.text, end)
+            position = skip(_GAP, self.text, end)
         self.children = children
         return children
-
-
-def _skip(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
 
 
 def _node(text: str, decoder: json.JSONDecoder, start: int, end: int, value: Any) -> YamlNode:
@@ -103,8 +99,7 @@ def _duplicates(root: YamlNode) -> list[Duplicate]:
     found: list[Duplicate] = []
     pending = [root]
     while pending:
-        node = pending.pop()
-        if isinstance(node, Branch):
+        if isinstance(node := pending.pop(), Branch):
             pending += node.children
             if node.is_map:
                 found += node.repeated_keys()

@@ -10,7 +10,6 @@ from msgspec import Struct
 from ruamel.yaml import events
 from ruamel.yaml.cyaml import CParser
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.events import ScalarEvent
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
@@ -33,10 +32,6 @@ _CONTENT = r"(?m)^(?!\.\.\.|%)[ \t]*[^\s#]"
 _MOST_STRAY_COLONS = 50
 
 
-# Turn the parser's events into data and spans. Events are used because libyaml's own composer recurses without a limit
-# and gives an alias the marks of its anchor.
-
-
 class UnknownAlias(PlacerError):
     """An alias has no anchor before it."""
 
@@ -50,7 +45,10 @@ class _Size(Struct, frozen=True):
 
 
 class Builder:
-    """Builds one document. With `spelled`, numbers and booleans stay the text that was written."""
+    """Builds one document. With `spelled`, numbers and booleans stay the text that was written.
+
+    It reads events because libyaml's own composer recurses without a limit and gives an alias the marks of its anchor.
+    """
 
     def __init__(self, document: Document, *, spelled: bool) -> None:
         self._document = document
@@ -267,7 +265,7 @@ def _masked(text: str, colon: str) -> str:
 
 def _unmasked(stream: Iterable[Any], colon: str) -> Iterator[Any]:
     for event in stream:
-        if isinstance(event, ScalarEvent):
+        if isinstance(event, events.ScalarEvent):
             event.value = event.value.replace(colon, ":")
         yield event
 

@@ -45,9 +45,6 @@ _DEEPEST = 60
 Parse = Callable[[str], YamlNode | None]
 
 
-# What one line of ordinary block YAML holds.
-
-
 @lru_cache(8192)
 def row_of(line: str) -> Row | None:
     """Describe a line, or return None for a blank line or a comment."""

@@ -43,7 +43,8 @@ def is_sound(content: bytes) -> bool:
     """Whether a document that has a `top_level` is valid, with nothing that needs a full reading."""
     from placer.yamltext.read.libyaml import is_well_formed
 
-    return not (_has_deep_brackets(content) or _has_wide_margin(content)) and is_well_formed(_masked(content))
+    has_wide_margin = b"\n" + b" " * _WIDEST_MARGIN in content.replace(b"-", b" ").replace(b"?", b" ")
+    return not (has_wide_margin or _has_deep_brackets(content)) and is_well_formed(_masked(content))
 
 
 def _has_deep_brackets(content: bytes) -> bool:
@@ -57,10 +58,6 @@ def _has_deep_brackets(content: bytes) -> bool:
         if depth > _DEEPEST_BRACKETS:
             return True
     return False
-
-
-def _has_wide_margin(content: bytes) -> bool:
-    return b"\n" + b" " * _WIDEST_MARGIN in content.replace(b"-", b" ").replace(b"?", b" ")
 
 
 def _masked(content: bytes) -> bytes:
