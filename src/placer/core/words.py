@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # The second mark of `##[error]` or `##vso[task]`, or the first of `::error::` or `::error file=`.
 _CI_COMMAND = r"(?<=#)#(?=[A-Za-z]{0,20}\[)|:(?=:[A-Za-z][A-Za-z-]{0,30}(?:::| ))"
@@ -32,6 +32,11 @@ def count(number: int, noun: str) -> str:
 def cause(error: OSError) -> str:
     """Return the system's reason without Python's errno and path around it."""
     return (error.strerror or str(error)).lower()
+
+
+def first_of(names: Sequence[str], most: int) -> str:
+    """List some names, and say how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -174,9 +174,6 @@ def _rows(record: str) -> Iterator[str]:
     return filter(None, (record[start:end] for start, end in pairwise([0, *starts, len(record)])))
 
 
-# Work out which pod each part of a pasted text is about, and when it was said.
-
-
 def read(text: str) -> list[History]:
     """Return what a text says of each pod."""
     histories = Histories()

@@ -32,9 +32,6 @@ _MOST_LABELS = 3
 _MOST_VALUES = 10
 
 
-# The shapes of real nodes, as a pool lists them.
-
-
 def of_nodes(nodes: Sequence[Node]) -> Supply:
     """Return each real shape that no other contains, with its instance type if placer knows them all."""
     by_type = _by_type(nodes)

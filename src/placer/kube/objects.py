@@ -72,9 +72,6 @@ def controller(data: Object) -> ResourceId | None:
     return None
 
 
-# The other objects that a workload's meaning can depend on.
-
-
 class Context(Protocol):
     """Finds objects, wherever they came from."""
 

@@ -223,11 +223,8 @@ def _own_volumes(workload: Workload) -> list[Any]:
     return [each for each in as_list(workload.spec.get("volumes")) if get(each, ("name",)) not in names]
 
 
-# Disks that a pod names in its own volumes, and that two pods on one node cannot both have.
-
-
 class Disk(Struct, frozen=True):
-    """One disk, as one pod mounts it."""
+    """A disk that a pod names in its own volumes, and that two pods on one node cannot both have."""
 
     kind: str
     name: str

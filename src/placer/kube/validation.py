@@ -355,9 +355,6 @@ def _pod_level_faults(workload: Workload, whole: Any, route: Route) -> Faults:
                 yield Fault(at, f"is above the pod's limit of {most}", "lower it to that", mend=Mend(at, most))
 
 
-# What the API server refuses in the shape of a pod's containers, which would hide what they ask for.
-
-
 def container_faults(workload: Workload) -> Faults:
     """Check that each list of containers is a list of maps, and that a pod of one of Kubernetes' own kinds has one."""
     contents, identity = workload.site.contents, workload.identity

@@ -64,6 +64,8 @@ class _Token(Struct, frozen=True):
     authorization: str
     good_until: float
 
+    __repr__ = object.__repr__
+
 
 class Tokens:
     """Keeps each token while it lasts."""

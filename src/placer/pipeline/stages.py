@@ -96,9 +96,6 @@ def survey(
     return run
 
 
-# The stages of `apply`, which plan each object, count the results and edit the text.
-
-
 def options_for(inventory: Inventory, profile: Profile, options: Options) -> Options:
     """Turn the default pool off if any object in the input names a hardware profile."""
     if options.pool or any(rule.pools for rule in profile.rules):

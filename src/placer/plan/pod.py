@@ -120,9 +120,6 @@ def refuse_harm(pod: PodDraft, before: Workload, choice: Choice, profile: Profil
     pod.remarks.append(Finding.warning(f"it does not fit its pool. {why}"))
 
 
-# Give the main container the requests and limits that it lacks.
-
-
 def size(pod: PodDraft, choice: Choice) -> None:
     """Write the rule's resources, over those of a lone pool."""
     of_pool = choice.pools[0].resources if len(choice.pools) == 1 else {}

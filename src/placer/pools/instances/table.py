@@ -174,9 +174,6 @@ def _unlisted_gcp(name: str) -> InstanceType:
     return replace(named, cpus=int(custom[2]), memory=int(custom[3]), devices=dict.fromkeys(relative.devices))
 
 
-# The labels that a node gets from its instance type.
-
-
 CLOUDS = {KARPENTER_AWS: Cloud.AWS, EKS_AUTO: Cloud.AWS, KARPENTER_AZURE: Cloud.AZURE}
 
 _GKE_FAMILY = "cloud.google.com/machine-family"

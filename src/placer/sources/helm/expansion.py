@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route, dotted
+from placer.core.words import first_of
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
@@ -149,8 +150,7 @@ def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
     """Say where, but not what is written there: a variable's default may be a secret."""
     routes = dict.fromkeys(deciding_variables(release.layers.given))
     if places := [dotted(route) or "the top level" for route in routes]:
-        more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
-        return f"its values, at {', '.join(places[:_MOST_NAMED])}{more}"
+        return f"its values, at {first_of(places, _MOST_NAMED)}"
     if release.post_renderers and has_variable(repr(release.post_renderers.listed)):
         return "its postRenderers"
     for task in tasks:

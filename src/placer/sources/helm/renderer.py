@@ -210,9 +210,6 @@ def _spellings(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-# The objects that a chart renders, named so that two renders can be compared.
-
-
 class RenderedId(Struct, frozen=True):
     """Which object of a render this is."""
 

@@ -14,7 +14,7 @@ from placer.core.edits import Remove, Replace, applied, under
 from placer.core.errors import Conflict, FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route, dotted
-from placer.core.words import nearest
+from placer.core.words import first_of, nearest
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.repository import Repositories, Repository
@@ -59,9 +59,6 @@ _DEEPEST = limits.DEPTH // 2
 """Leaves room for what is written there."""
 _LONGEST_KEY = 1000
 """YAML allows a key 1,024 characters, with its quotes."""
-
-
-# Find the values in the file that `placer values` is given: the whole of it, or a part of a release.
 
 
 class ValuesFile(Input, frozen=True, kw_only=True, eq=False):
@@ -353,9 +350,8 @@ def left_out(defaults: Values, values: Values, fields: Sequence[Route]) -> Itera
     placed = {route[:-1] for route in routes if get(values, route)}
     others = dict.fromkeys(route[:-1] for route in routes if route[:-1] not in written | placed)
     if places := [_named(place) for place in others if not _is_off(defaults, values, place)]:
-        more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
         yield (
-            f"the chart's defaults also have these fields at {', '.join(places[:_MOST_NAMED])}{more}, "
+            f"the chart's defaults also have these fields at {first_of(places, _MOST_NAMED)}, "
             f"which stay unplaced; add each path, {_BETTER}"
         )
 

@@ -291,11 +291,8 @@ def _conflict(resource: BuiltResource, editor: PatchEditor, wanted: Data | None)
     return error
 
 
-# Edit patches until each build gives what is wanted of it, and no other build is the worse.
-
-
 class PatchEditor(Struct, eq=False, dict=True):
-    """Holds the drafts. A build must be mended after its parent."""
+    """Edits patches until each build is as wanted, and no other is the worse. A build comes after its parent."""
 
     resources: BuiltResources
     wanted: Callable[[BuiltResource], Data | None]

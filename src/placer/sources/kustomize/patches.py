@@ -305,9 +305,6 @@ def _route(data: Any, path: Any, *, inserts: bool) -> Route:
     return tuple(route)
 
 
-# `images`.
-
-
 def with_images(value: Any, images: list[Any], key: str = "") -> Any:
     """Return data with its containers' images changed as a kustomization's `images` says."""
     if isinstance(value, list):
