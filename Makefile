@@ -3,12 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint format e2e bench fuzz docs tools clean
+.PHONY: demo test lint format e2e bench fuzz docs tools compiled clean
 
 demo: $(READY) ## Place a sample with a bundled profile, and show the diff
 	$(BIN)/placer apply -p wallaroo --diff samples/wallaroo/platform.yaml
 
-test: $(READY) ## Run the tests that need only Python
+test: compiled ## Run the tests that need only Python
 	$(BIN)/pytest --numprocesses auto --ignore tests/e2e $(ARGS)
 
 lint: $(READY) ## Run ruff and mypy
@@ -20,7 +20,7 @@ format: $(READY) ## Format the code
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 
-e2e: $(READY) tools ## Test against real Helm, kustomize, pre-commit, Kubernetes and a registry
+e2e: compiled tools ## Test against real Helm, kustomize, pre-commit, Kubernetes and a registry
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/e2e $(ARGS)
 
 bench: $(READY) tools ## Compare speed and memory with yq, kustomize and crane
@@ -35,6 +35,10 @@ docs: $(READY) ## Write the generated parts of the docs again
 
 tools: $(READY) ## Install the real programs into .tools
 	bash tests/e2e/install.sh $(BIN)/python
+
+# Many tests start placer afresh, and each would compile it again where Python may not save bytecode.
+compiled: $(READY)
+	$(BIN)/python -m compileall -q src
 
 clean:
 	rm -rf .venv .venv-* .tools .mypy_cache .pytest_cache .ruff_cache
