@@ -36,6 +36,7 @@ CHECKS = (
     unchecked.NEEDS_RENDERING,
     accelerators.wastes_accelerator,
     unchecked.CHART_MISSING_CHECK,
+    unchecked.NOT_MODELLED_CHECK,
 )
 """In the order in which their findings are reported."""
 _MOST_TRIED = 12

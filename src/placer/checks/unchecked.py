@@ -17,6 +17,7 @@ from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import SkipReason, Suspicion, WorkloadObject
 from placer.kube import kinds
+from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.paths import as_map, is_path
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.unknown_kinds import Sign
@@ -32,6 +33,12 @@ def check_chart_missing(entry: WorkloadObject, _: CheckContext) -> Iterator[Prob
         yield Problem((), f"its pods are not checked, as {entry.skip.detail}", entry.skip.advice)
     elif entry.skip and entry.skip.why is SkipReason.GUESSED:
         yield Problem((), f"its pods are a guess, as {entry.skip.detail}", entry.skip.advice)
+
+
+def check_not_modelled(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
+    """Name the field."""
+    if entry.skip and entry.skip.why is SkipReason.NOT_MODELLED:
+        yield Problem((), entry.skip.detail, entry.skip.advice)
 
 
 def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
@@ -158,4 +165,10 @@ CHART_MISSING_CHECK = Check(
     severity=Severity.WARNING,
     summary="A Flux or Argo CD release cannot be rendered, so its pods are not checked.",
     on_object=check_chart_missing,
+)
+NOT_MODELLED_CHECK = Check(
+    id=NOT_MODELLED,
+    severity=Severity.WARNING,
+    summary="A field is set that placer does not model, and that may decide where pods run.",
+    on_object=check_not_modelled,
 )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from placer.core.findings import Finding
-from placer.core.locations import Location
+from placer.core.locations import Location, Route
 from placer.kube.nodes import Node
 from placer.kube.objects import Object, identify
 from placer.profile.model import Pool, Profile
@@ -28,6 +28,8 @@ class SavedObject(Struct, frozen=True):
     data: Object
     file: str
     line: int
+    lines: Mapping[Route, int] = {}
+    """Where each thing is that is not modelled, if that is known and is another line."""
 
 
 class Cluster(Struct, frozen=True, kw_only=True, eq=False):
@@ -78,11 +80,13 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
         saved = self.kinds.get((group, kind), {}).get((namespace, name))
         return saved.data if saved else None
 
-    def where(self, data: Object) -> Location:
-        """Return the file and line at which an object starts, with its kind and name."""
+    def where(self, data: Object, route: Route = ()) -> Location:
+        """Return where an object starts, or where something in it is that is not modelled, with its kind and name."""
         identity = identify(data)
         saved = self.kinds.get((identity.group, identity.kind), {}).get((identity.namespace, identity.name))
-        return Location(saved.file, saved.line, str(identity)) if saved else Location(subject=str(identity))
+        if saved is None:
+            return Location(subject=str(identity))
+        return Location(saved.file, saved.lines.get(route, saved.line), str(identity))
 
     def gap(self, group: str, kind: str) -> Gap | None:
         """Return why a kind could not be listed, if that is known to have happened."""

@@ -6,7 +6,7 @@ import codecs
 import gc
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,6 +20,7 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route
 from placer.inventory.inputs import chunks, read_chunk
+from placer.kube.field_tables import unmodelled_in
 from placer.kube.nodes import Node, is_node, is_quoted, read_node
 from placer.kube.objects import Object, identify, objects, require_whole
 from placer.kube.paths import as_list, as_map, as_text, get, wrong_type
@@ -31,6 +32,7 @@ from placer.yamltext.source_file import SourceFile
 SAVE = "save the cluster with `placer snapshot`, or with `kubectl get nodes,pods -A -o json`"
 RECORD_VERSION, RECORD_KIND = "placer/v1", "Snapshot"
 """A snapshot's account of itself: one item of its List, which says what was listed and what was not."""
+_NO_LINES: Mapping[Route, int] = {}
 _BLOCK = 1 << 20
 _BYTES_FOR_AN_OBJECT = 512
 """A JSON file may hold one object for each so many bytes of the limit on a stream."""
@@ -73,7 +75,7 @@ class ClusterBuilder:
             elif (api_version, kind) == (RECORD_VERSION, RECORD_KIND):
                 self._add_record(data)
             elif kind != "Secret":
-                self._hold({**data, "apiVersion": api_version, "kind": kind}, locate(route))
+                self._hold({**data, "apiVersion": api_version, "kind": kind}, locate, route)
         except FieldError as error:
             subject = str(identify(data, api_version, kind))
             raise PlacerError(error.message, replace(locate((*route, *error.route)), subject=subject)) from None
@@ -91,7 +93,7 @@ class ClusterBuilder:
             self._kinds.setdefault((identity.group, kind), {})
         return (identity.api_version if kind else ""), kind
 
-    def _hold(self, data: Object, where: Location) -> None:
+    def _hold(self, data: Object, locate: Callable[[Route], Location], route: Route) -> None:
         group, kind, key = data["apiVersion"].rpartition("/")[0], data["kind"], _key(data)
         if (group, kind) == ("", "Pod"):
             _require_map(data, "spec")
@@ -103,7 +105,11 @@ class ClusterBuilder:
             data = slim_object({**data, "kind": kind})
         else:
             data = slim_object(data)
-        self._kinds.setdefault((group, kind), {})[key] = SavedObject(data, where.file, where.line)
+        where = locate(route)
+        # JSON is not read line by line, and the pods of a large dump are too many to walk.
+        found = unmodelled_in(data) if kind != "Pod" and locate((*route, "metadata")).line != where.line else ()
+        lines = {each.route: locate((*route, *each.route)).line for each in found}
+        self._kinds.setdefault((group, kind), {})[key] = SavedObject(data, where.file, where.line, lines or _NO_LINES)
 
     def _add_record(self, record: Object) -> None:
         for each in map(as_map, as_list(record.get("listed"))):

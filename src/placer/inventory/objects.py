@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from placer.core.errors import PlacerError
-from placer.core.locations import Location, ResourceId
+from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import FileRole, Input, InputDocument
 from placer.kube.objects import NO_CONTEXT, Context, KubeObject, controller, identify
 from placer.kube.paths import as_map
@@ -100,6 +100,14 @@ class Inventory(Struct, eq=False, dict=True):
     def listed(self, group: str, kind: str) -> bool:
         """Whether the cluster's objects of a kind are all known."""
         return self.cluster.listed(group, kind)
+
+    def where(self, data: dict[str, Any], route: Route = ()) -> Location:
+        """Return where an object is, or a field of that. One that a chart renders has no line."""
+        identity = identify(data)
+        for piece, found in self.held(identity.group, identity.kind):
+            if found.identity.name == identity.name and found.identity.namespace in ("", identity.namespace):
+                return piece.locate(found, route)
+        return self.cluster.where(data, route)
 
     def add_rendered(self, data: dict[str, Any], namespace: str) -> None:
         """Count an object that a release renders into a namespace among those of the inputs."""

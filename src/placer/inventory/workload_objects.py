@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial
@@ -19,8 +19,9 @@ from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import FileRole, InputDocument
 from placer.inventory.objects import Inventory
 from placer.kube import kinds
+from placer.kube.field_tables.table import NOT_MODELLED, Unmodelled
 from placer.kube.kinds import Kinds
-from placer.kube.objects import KubeObject
+from placer.kube.objects import IGNORE, KubeObject, ignores
 from placer.kube.paths import get
 from placer.kube.pod_spec_paths import PodSpecPath
 from placer.kube.unknown_kinds import Reputation, Sign, makes_pods, may_show, reputation, signs
@@ -28,7 +29,13 @@ from placer.kube.workloads import ObjectOrigin, Workload, workloads
 
 _GROUP, _DEFINITION_KIND = "apiextensions.k8s.io", "CustomResourceDefinition"
 _KIND = re.compile(r"\nkind: (\w+)")
+VOUCH = f"if it has no say in where pods run, add the annotation `{IGNORE}: {NOT_MODELLED}`"
 _DERIVED = "placer knows this kind only from its CRD, so it placed only the pods that the object spells out"
+
+
+def always(where: Location, _: Route) -> Location:
+    """Locate any route at one place."""
+    return where
 
 
 class SkipReason(Enum):
@@ -43,6 +50,8 @@ class SkipReason(Enum):
     """A release was rendered without something that only the cluster has. The detail says what."""
     NO_API_VERSION = "no-api-version"
     NO_TEMPLATE = "no-template"
+    NOT_MODELLED = NOT_MODELLED
+    """It sets a field that placer does not follow, so the pods that it makes may differ. The detail says which."""
     OVERLAID = "overlaid"
     """The detail lists the namespaces that its overlays give it, in which the rules would decide differently."""
     OWNED = "owned"
@@ -59,6 +68,7 @@ _WORDS = {
     SkipReason.GUESSED: "{}",
     SkipReason.GENERATED: "its file is generated, so it is taken only as its kustomizations build it",
     SkipReason.NO_API_VERSION: "it has no apiVersion",
+    SkipReason.NOT_MODELLED: "{}",
     SkipReason.NO_TEMPLATE: "it holds no pod template",
     SkipReason.OVERLAID: "its overlays' namespaces ({}) decide differently, and each overlay is taken on its own",
     SkipReason.OWNED: "its controller, {}, is in the same input",
@@ -151,6 +161,12 @@ class WorkloadObject(Struct, frozen=True, kw_only=True, eq=False):
     def locate(self, route: Route = ()) -> Location:
         """Return where a route in the object is, with the object's name and chart template."""
         return self.locator(route)
+
+    def doubted(self, found: Iterable[Unmodelled]) -> Iterator[WorkloadObject]:
+        """Yield a stand-in for each thing in it that is not modelled, at its line, unless it ignores those."""
+        for each in () if ignores(self.found.data, NOT_MODELLED) else found:
+            skip, where = Skip(SkipReason.NOT_MODELLED, each.problem, VOUCH), self.locate(each.route)
+            yield replace(self, workloads=(), skip=skip, locator=partial(always, where))
 
     def located(self, error: FieldError) -> PlacerError:
         """Give an error in this object its line."""

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from placer.core.errors import FieldError
-from placer.core.locations import ResourceId, Route
+from placer.core.locations import Location, ResourceId, Route
 from placer.kube.paths import as_list, as_map, as_text, get
+
+IGNORE = "placer/ignore"
 
 Object = dict[str, Any]
 """A Kubernetes object, as JSON or YAML gives it."""
@@ -72,6 +74,16 @@ def controller(data: Object) -> ResourceId | None:
     return None
 
 
+def finding_ids(annotation: str) -> set[str]:
+    """Return the IDs in the value of `placer/ignore`."""
+    return set(annotation.lower().replace(",", " ").split())
+
+
+def ignores(data: Any, finding: str) -> bool:
+    """Whether an object's own annotation silences a finding."""
+    return finding in finding_ids(as_text(get(data, ("metadata", "annotations", IGNORE))))
+
+
 class Context(Protocol):
     """Finds objects, wherever they came from."""
 
@@ -83,6 +95,9 @@ class Context(Protocol):
 
     def listed(self, group: str, kind: str) -> bool:
         """Whether a cluster's objects of a kind are all known, so that one which is not found does not exist."""
+
+    def where(self, data: Object, route: Route = ()) -> Location:
+        """Return where one of its objects is, or a field of that, as nearly as it is known."""
 
 
 class NoContext:
@@ -99,6 +114,10 @@ class NoContext:
     def listed(self, group: str, kind: str) -> bool:
         """Vouch for no kind."""
         return False
+
+    def where(self, data: Object, route: Route = ()) -> Location:
+        """Return only the object's name."""
+        return Location(subject=str(identify(data)))
 
 
 NO_CONTEXT: Context = NoContext()

@@ -55,7 +55,7 @@ def named(inventory: Inventory, profile: Profile, notes: list[Finding]) -> dict[
             notes.append(Finding.warning("its images are not listed, as its kind is not known", entry.locate()))
         if entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
             notes.append(Finding.warning(f"its images are not listed, as {entry.skip.detail}", entry.locate()))
-        if entry.skip and entry.skip.why is SkipReason.GUESSED:
+        if entry.skip and entry.skip.why in (SkipReason.GUESSED, SkipReason.NOT_MODELLED):
             notes.append(Finding.warning(f"its images may differ, as {entry.skip.detail}", entry.locate()))
         for workload in entry.workloads:
             if not workload.knows_its_images and workload.layer is FieldScope.POD:

@@ -22,6 +22,7 @@ from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube import kinds
 from placer.kube.admission import Admission
 from placer.kube.labels import PLATFORM_KEYS
+from placer.kube.objects import IGNORE, finding_ids
 from placer.kube.paths import as_text, get
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
@@ -31,12 +32,19 @@ from placer.pipeline.registry import ChooseInSources, openers
 from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster, selection, survey
 from placer.plan.planner import Plan, Planner
 from placer.pools.targets import Target
-from placer.profile.choice import IGNORE, Options, Undecided, finding_ids
+from placer.profile.choice import Options, Undecided
 from placer.profile.model import Profile
 from placer.scheduler.platforms import ImageFacts, no_facts
 from placer.scheduler.reasons import FilterResults
 
 _IDS = [check.id for check in CHECKS]
+_HIDING = (
+    SkipReason.UNKNOWN_KIND,
+    SkipReason.NOT_RENDERED,
+    SkipReason.CHART_MISSING,
+    SkipReason.GUESSED,
+    SkipReason.NOT_MODELLED,
+)
 _IGNORE_ROUTE = ("metadata", "annotations", IGNORE)
 
 
@@ -72,8 +80,7 @@ class Review:
     @property
     def is_in_doubt(self) -> bool:
         """Whether something that makes pods has no verdict, for want of more than a pool's size."""
-        hiding = (SkipReason.UNKNOWN_KIND, SkipReason.NOT_RENDERED, SkipReason.CHART_MISSING, SkipReason.GUESSED)
-        unseen = any(SkipReason(each.id) in hiding for each in self.unchecked)
+        unseen = any(SkipReason(each.id) in _HIDING for each in self.unchecked)
         return unseen or any(each.doubts for each in self.workloads)
 
     def needs_new_node(self, judged: Judged) -> bool:

@@ -225,6 +225,8 @@ class CountResults(Stage, Struct):
             self._shortfall(f"unchecked, as {skip.detail}; {skip.advice}", entry.locate())
         elif skip and skip.why is SkipReason.GUESSED:
             self._shortfall(f"its pods are a guess, as {skip.detail}; {skip.advice}", entry.locate())
+        elif skip and skip.why is SkipReason.NOT_MODELLED:
+            run.messages.append(Finding.shortfall(skip.detail, entry.locate(), fix=skip.advice, id=skip.why.value))
         elif skip:
             self._leave(entry, skip)
         elif task.failure:

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import NOWHERE, Location
+from placer.kube.objects import IGNORE, finding_ids
 from placer.kube.paths import get, text_map
 from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
@@ -20,7 +21,7 @@ from placer.profile.model import Pool, Profile, Resources, Rule, check_selectabl
 if TYPE_CHECKING:
     from placer.profile.conditions import Condition
 
-SKIP, POOL, IGNORE = "placer/skip", "placer/pool", "placer/ignore"
+SKIP, POOL = "placer/skip", "placer/pool"
 HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")
 _HARDWARE_NAMESPACE = {
     "opendatahub.io/hardware-profile-name": "opendatahub.io/hardware-profile-namespace",
@@ -266,11 +267,6 @@ def _miss(rule: Rule, workload: Workload) -> RuleMiss | None:
             "PLACER_NAMESPACE (Helm does not pass its own)"
         )
     return None
-
-
-def finding_ids(annotation: str) -> set[str]:
-    """Return the IDs in the value of `placer/ignore`."""
-    return set(annotation.lower().replace(",", " ").split())
 
 
 def ignored_findings(workload: Workload) -> set[str]:

@@ -17,6 +17,7 @@ from placer.report.summary import unexamined
 _IN_GENERAL = {
     SkipReason.OWNED: "its controller is in the same input",
     SkipReason.CHART_MISSING: "its chart or folder is not at hand",
+    SkipReason.NOT_MODELLED: "it sets a field that is not modelled",
     SkipReason.GUESSED: "some of its values are not known",
 }
 """The reasons that hold a name, as they are said of many."""

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 
 from placer.cluster import Cluster
 from placer.core.errors import FieldError
-from placer.core.locations import ResourceId
+from placer.core.locations import Location, ResourceId, Route
 from placer.kube import quantities
-from placer.kube.objects import NO_CONTEXT, Context, Object, controller, identify
+from placer.kube.field_tables import table_of
+from placer.kube.field_tables.table import NOT_MODELLED, Unmodelled
+from placer.kube.objects import NO_CONTEXT, Context, Object, controller, identify, ignores
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pod_info import LiveParts, PodInfo, PodTerm, Selector, as_workload, selects
 from placer.kube.resources import CLUSTER_WIDE
@@ -195,6 +197,27 @@ class ClusterState:
     def listed(self, group: str, kind: str) -> bool:
         """Whether an object of this kind that cannot be found does not exist."""
         return self.snapshot.listed(group, kind)
+
+    def where(self, data: Object, route: Route = ()) -> Location:
+        """Return where an object of the release or the cluster is, or a field of that."""
+        identity = identify(data)
+        is_released = (identity.namespace, identity.name) in self.released(identity.group, identity.kind)
+        return (self._release if is_released else self.snapshot).where(data, route)
+
+    def unmodelled(self, data: Object | None) -> list[Unmodelled]:
+        """Return what is not modelled in an object, or stops it from working. Each problem starts with its place."""
+        if data is None or ignores(data, NOT_MODELLED):
+            return []
+        identity = identify(data)
+        if (table := table_of(identity.group, identity.kind)) is None:
+            return []
+        # An apply leaves the status as it is.
+        live = self.live(identity) or data
+        places = [
+            *((each, self.snapshot.where(live, each.route)) for each in table.stopped(live)),
+            *((each, self.where(data, each.route)) for each in table.fields.unmodelled(data)),
+        ]
+        return [replace(each, problem=where.describe(each.problem)) for each, where in places]
 
     def live(self, identity: ResourceId) -> Object | None:
         """Return an object as the cluster has it now."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from placer.cluster import Cluster
 from placer.core.edits import Remove, applied
+from placer.core.locations import Location, Route
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube.labels import HOSTNAME
 from placer.kube.nodes import Node
@@ -46,6 +47,9 @@ class _Unshared(Struct, frozen=True):
 
     def listed(self, group: str, kind: str) -> bool:
         return kind not in _ABOUT_OTHER_PODS and self.context.listed(group, kind)
+
+    def where(self, data: Object, route: Route = ()) -> Location:
+        return self.context.where(data, route)
 
 
 def _unattracted(workload: Workload) -> Workload:

@@ -12,8 +12,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.cluster.redaction import redacted
-from placer.core.locations import Location, ResourceId, Route
-from placer.inventory.workload_objects import WorkloadObject
+from placer.core.locations import ResourceId, Route
+from placer.inventory.workload_objects import WorkloadObject, always
 from placer.kube import kinds, quantities
 from placer.kube.admission import Flavored
 from placer.kube.affinity import NODE_NAME
@@ -460,13 +460,9 @@ def scaled_up(cluster_state: ClusterState, entries: Sequence[WorkloadObject]) ->
             found = KubeObject((), live, identify(live))
             yield WorkloadObject(
                 found=found,
-                locator=partial(_always, cluster_state.snapshot.where(live)),
+                locator=partial(always, cluster_state.snapshot.where(live)),
                 workloads=list(workloads(live, found.identity, kinds.BUILT_IN.get(("apps", kind), ()))),
             )
-
-
-def _always(where: Location, _: Route) -> Location:
-    return where
 
 
 def _has_ended(live: Object) -> bool:

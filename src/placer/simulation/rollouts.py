@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
 from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
+from placer.kube.field_tables.table import Unmodelled
 from placer.scheduler.cluster_state import ExistingPod, PodSet
-from placer.scheduler.reasons import Reason
+from placer.scheduler.reasons import Cause, Reason
 from placer.simulation.new_pods import Charge
 
 
@@ -89,6 +90,13 @@ class Rollout(Struct, kw_only=True, eq=False):
     def wanted(self) -> int:
         """How many pods need a node."""
         return sum(slot.number for slot in self.slots)
+
+    def doubt(self, found: Iterable[Unmodelled], cause: Cause = Cause.OTHER) -> None:
+        """Take some things that are not modelled among its doubts and its hopes."""
+        for each in found:
+            reason = Reason(cause, each.problem)
+            self.doubts += [reason] if each.may_block else []
+            self.hopes += [reason] if each.may_help else []
 
     def finding(self, name: str, message: str, fix: str, severity: Severity = Severity.WARNING) -> Finding:
         """Return a finding about its workload."""

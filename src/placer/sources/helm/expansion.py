@@ -19,15 +19,15 @@ from placer.core.words import first_of
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
-from placer.kube.objects import KubeObject, identify
-from placer.kube.paths import as_text, get, text_map
+from placer.kube.objects import IGNORE, KubeObject, identify, ignores
+from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FIELDS
 from placer.kube.resources import RENDERED_KINDS
 from placer.kube.workloads import ObjectOrigin, Workload
 from placer.pipeline.driver import DocumentState, Run, Task
 from placer.pipeline.registry import Source, source_of
 from placer.plan.planner import Status
-from placer.profile.choice import IGNORE, finding_ids, is_skipped
+from placer.profile.choice import is_skipped
 from placer.profile.model import Profile
 from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
@@ -284,7 +284,7 @@ class ReleaseSource(Source):
 
     def _doubted(self, holder: WorkloadObject, doubts: Iterable[Finding]) -> Iterator[Task]:
         """Yield a task for each guess that the release's annotation does not vouch for, and warn of other doubts."""
-        is_vouched_for = _FINDING in finding_ids(as_text(get(holder.found.data, ("metadata", "annotations", IGNORE))))
+        is_vouched_for = ignores(holder.found.data, _FINDING)
         for doubt in doubts:
             if not doubt.fails_strict:
                 self.run.messages.append(replace(doubt, where=holder.locate()))

@@ -20,10 +20,10 @@ from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import TargetNamespace, pieces_of
 from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in
 from placer.inventory.repository import Repository, nearness
-from placer.kube.objects import identify
+from placer.kube.objects import IGNORE, finding_ids, identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config
-from placer.profile.choice import IGNORE, finding_ids, is_skipped
+from placer.profile.choice import is_skipped
 from placer.sources.helm.argocd import Application, ApplicationSource
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition
 from placer.sources.kustomize.patches import PatchTarget

@@ -11,10 +11,10 @@ from placer.checks import overlays
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.workload_objects import Skip, SkipReason
+from placer.kube.objects import IGNORE, finding_ids
 from placer.pipeline.driver import DocumentState, Stage
 from placer.pipeline.review import Review
 from placer.plan.planner import Placement
-from placer.profile.choice import IGNORE, finding_ids
 from placer.sources.kustomize.build_patches import in_resources
 from placer.sources.kustomize.builds import BaseResource, BuiltResource
 from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through

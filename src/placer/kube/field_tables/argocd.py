@@ -1,0 +1,7 @@
+"""The fields of Argo CD's objects."""
+
+from __future__ import annotations
+
+from placer.kube.field_tables.table import KindTable
+
+TABLES: dict[tuple[str, str], KindTable] = {}
