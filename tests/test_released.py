@@ -11,12 +11,15 @@ from tests.support.helpers import ROOT
 
 FOLDER = ROOT / "tests" / "released"
 RELEASED = json.loads((FOLDER / "surface.json").read_text())
+CHANGED = {("simulate", "--strict"): {"default": True}}
+"""Each has its upgrade step in the changelog."""
 
 
 @pytest.mark.parametrize("command", RELEASED["commands"])
 def test_commands_keep_their_options(command):
     now, released = surface.commands()[command], RELEASED["commands"][command]
     for spelling, then in released.items():
+        then = {**then, **CHANGED.get((command, spelling), {})}
         assert {**now[spelling], "choices": None} == {**then, "choices": None}, spelling
         assert set(now[spelling]["choices"]) >= set(then["choices"]), spelling
     assert [spelling for spelling, each in now.items() if each["required"] and spelling not in released] == []

@@ -7,6 +7,9 @@ import tarfile
 
 import pytest
 
+from placer.kube.objects import identify
+from placer.kube.pod_info import as_workload
+from placer.kube.pod_security import ENFORCE, Level, breaches
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.tools import placer, run
 from tests.support.helpers import ML, ROOT, container, load, node, pod, stream, workload, write
@@ -15,6 +18,7 @@ from tests.support.webhook import eventually
 CASES = 240
 GPU = "nvidia.com/gpu"
 ANNOTATION = "scheduler.alpha.kubernetes.io/"
+NFS = {"nfs": {"server": "nfs.example", "path": "/"}}
 EKS = {"eks.amazonaws.com/nodegroup": "a"}
 
 
@@ -96,8 +100,12 @@ def test_verdicts_and_refusals_agree_with_admission(strict_cluster):
         )
         cluster.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", runtime)
     cluster.add_nodes(*(case[3] for case in cases.values()))
+    # A pod that has been admitted shows that the plugins are on.
+    shown = {ANNOTATION + "node-selector": "pool=none", ANNOTATION + "defaultTolerations": '[{"key": "shown"}]'}
+    cluster.call("POST", "/api/v1/namespaces", {"metadata": {"name": "witness", "annotations": shown}})
+    cluster.call("POST", "/api/v1/namespaces/witness/pods", pod("witness", {"namespace": "witness"}))
     saved = write(
-        "cluster.json", cluster.kubectl("get", "nodes,ns,limitranges,runtimeclasses", "-A", "-o", "json").stdout
+        "cluster.json", cluster.kubectl("get", "nodes,ns,pods,limitranges,runtimeclasses", "-A", "-o", "json").stdout
     )
     pods = [case[4] for case in cases.values()]
     report = json.loads(placer("check", "--cluster", saved, "-o", "json", stdin=stream(*pods), check=False).stdout)
@@ -127,6 +135,52 @@ def test_verdicts_and_refusals_agree_with_admission(strict_cluster):
     counts = {outcome: list(theirs.values()).count(outcome) for outcome in ("fits", "blocked", "refused")}
     assert min(counts.values()) > CASES / 8
     print(counts)
+
+
+def random_security(rng):
+    """Return a pod that complies with `restricted`, but for a slip or two."""
+    own = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    shared = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    main = {**container(), "securityContext": own}
+    spec = {"containers": [main], "securityContext": shared}
+    either = rng.choice([own, shared])
+    slips = [
+        *((spec, key, rng.random() < 0.7) for key in ("hostNetwork", "hostPID", "hostIPC")),
+        (spec, "volumes", [{"name": "v", **rng.choice([{"hostPath": {"path": "/"}}, {"emptyDir": {}}, NFS])}]),
+        (spec, "initContainers", [container("first")]),
+        (main, "ports", [{"containerPort": 80, "hostPort": rng.choice([0, 80])}]),
+        (main, "securityContext", {"privileged": rng.random() < 0.5}),
+        (own, "allowPrivilegeEscalation", rng.choice([True, None])),
+        (own, "capabilities", {"add": [rng.choice(["NET_BIND_SERVICE", "CHOWN", "NET_RAW"])], "drop": ["ALL"]}),
+        (own, "capabilities", {"drop": ["NET_RAW"]}),
+        (either, "runAsNonRoot", rng.choice([False, None])),
+        (either, "runAsUser", rng.choice([0, 1000])),
+        (either, "seccompProfile", rng.choice([{"type": "Unconfined"}, None])),
+        (either, "appArmorProfile", {"type": rng.choice(["Unconfined", "RuntimeDefault"])}),
+        (either, "seLinuxOptions", rng.choice([{"type": "spc_t"}, {"type": "container_engine_t"}, {"user": "u"}])),
+        (shared, "sysctls", [{"name": rng.choice(["net.ipv4.tcp_rmem", "kernel.msgmax"]), "value": "1"}]),
+    ]
+    for holder, key, value in rng.sample(slips, rng.randint(0, 2)):
+        holder[key] = value
+    return pod(**spec)
+
+
+def test_pod_security_refuses_what_the_api_server_does(strict_cluster):
+    rng, levels = random.Random(0), {}
+    for name in ("baseline", "restricted"):
+        for version in ("latest", "v1.22", "v1.30"):
+            labels = {ENFORCE: name, f"{ENFORCE}-version": version}
+            space = f"{name}-{version}".replace(".", "-")
+            strict_cluster.call("POST", "/api/v1/namespaces", {"metadata": {"name": space, "labels": labels}})
+            levels[space] = Level.of(labels)
+    refused = 0
+    for _ in range(400):
+        space, made = rng.choice(list(levels)), random_security(rng)
+        answer = strict_cluster.call("POST", f"/api/v1/namespaces/{space}/pods?dryRun=All", made, check=False)
+        found = list(breaches(as_workload(made, identify(made)), levels[space]))
+        assert bool(found) is ("violates PodSecurity" in answer.get("message", "")), (space, made, found, answer)
+        refused += bool(found)
+    assert 100 < refused < 300
 
 
 def test_a_moved_deployment_binds_to_the_new_pool(cluster):

@@ -25,6 +25,12 @@ def namespace(**annotations):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "annotations": annotations}}
 
 
+def showing(check, **spec):
+    """Give the cluster a running pod in the namespace, which shows what admission does there."""
+    witness = pod("witness", {"namespace": "team"}, nodeName="spot", **spec)
+    return lambda obj, *existing: check(obj, *existing, witness)
+
+
 def limit_range(space="team", **item):
     limits = custom("v1", "LimitRange", {"limits": [{"type": "Container", **item}]}, "bounds")
     return {**limits, "metadata": {"name": "bounds", "namespace": space}}
@@ -82,11 +88,37 @@ def test_a_runtime_class_adds_its_overhead_and_an_absent_one_is_a_doubt(check):
 
 @pytest.mark.parametrize("key", [ANNOTATION + "node-selector", "openshift.io/node-selector"])
 def test_a_namespace_selects_for_its_pods(key, check):
-    anywhere = [{"operator": "Exists"}]
+    anywhere, check = [{"operator": "Exists"}], showing(check, nodeSelector={"pool": "spot"})
     assert fits(check(in_team(tolerations=anywhere), namespace(**{key: "pool=spot"}))) == ["spot"]
     assert fits(check(pod(tolerations=anywhere), namespace(**{key: "pool=spot"}))) == ["spot", "plain"]
     refused = errors(check(in_team(nodeSelector={"pool": "plain"}), namespace(**{key: "pool=spot"})))
     assert any(id == "invalid-field" and "Namespace team adds pool=spot" in message for id, message in refused)
+
+
+SELECTING = namespace(**{ANNOTATION + "node-selector": "pool=spot"})
+
+
+def test_a_namespace_selector_has_no_effect_where_its_pods_lack_it(check):
+    report = showing(check)(in_team(nodeSelector={"pool": "plain"}), SELECTING)
+    assert (fits(report), report["findings"]) == (["plain"], [])
+
+
+def test_a_namespace_selector_that_no_pod_shows_is_a_doubt_only_where_it_counts(check):
+    (only,) = check(in_team(tolerations=[{"operator": "Exists"}]), SELECTING)["workloads"]
+    assert (only["fits"], only["unknown"]) == (["spot"], ["plain"])
+    (clash,) = check(in_team(nodeSelector={"pool": "plain"}), SELECTING)["findings"]
+    assert clash["severity"] == "warning"
+    assert "unless the admission plugin PodNodeSelector is off" in clash["message"]
+
+
+def test_a_namespace_selector_that_is_in_force_leaves_a_gap_in_a_daemon_set(check):
+    agent = workload("DaemonSet", metadata={"namespace": "team"}, tolerations=[{"operator": "Exists"}])
+    (gap,) = showing(check, nodeSelector={"pool": "spot"})(agent, SELECTING)["findings"]
+    assert (gap["id"], gap["message"]) == (
+        "daemonset-gap",
+        "admission adds the selector pool=spot, so its pods stay Pending in plain",
+    )
+    assert showing(check)(agent, SELECTING)["findings"] == []
 
 
 def test_openshifts_default_selector_yields_to_an_empty_annotation(check):

@@ -10,9 +10,13 @@ from placer.checks.framework import Check, CheckContext, CheckedWorkload, Proble
 from placer.core.findings import Severity
 from placer.core.locations import Route, dotted
 from placer.core.words import nearest
-from placer.inventory.workload_objects import SkipReason, WorkloadObject
+from placer.inventory.workload_objects import VOUCH, SkipReason, WorkloadObject
 from placer.kube import kinds
 from placer.kube.affinity import PREFERRED, REQUIRED
+from placer.kube.field_tables import pods, selectors, unmodelled_in
+from placer.kube.field_tables.pods import unmodelled_pod
+from placer.kube.field_tables.table import NOT_MODELLED
+from placer.kube.objects import identify, ignores
 from placer.kube.paths import as_map, get
 from placer.kube.pod_spec_paths import AFFINITY, FIELDS, SELECTOR, TOLERATIONS
 from placer.kube.validation import Fault, Flaw, faults, has_parameters
@@ -20,7 +24,7 @@ from placer.kube.workloads import Workload
 from placer.yamltext.tree import Document
 
 # A shape is a map's known keys with their own shapes, a list of one shape, or None for anything.
-_EXPRESSIONS = [dict.fromkeys(("key", "operator", "values"))]
+_EXPRESSIONS = [dict.fromkeys(selectors.REQUIREMENT.rules)]
 _TERM = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
 _POD_RULES = dict.fromkeys((REQUIRED[1], PREFERRED[1]))
 _AFFINITY = {
@@ -31,8 +35,9 @@ _AFFINITY = {
     "podAffinity": _POD_RULES,
     "podAntiAffinity": _POD_RULES,
 }
-_TOLERATIONS = [dict.fromkeys(("key", "operator", "value", "effect", "tolerationSeconds"))]
-_RESOURCES = dict.fromkeys(("requests", "limits", "claims"))
+_TOLERATIONS = [dict.fromkeys(selectors.TOLERATION.rules)]
+_RESOURCES = dict.fromkeys(pods.RESOURCES.rules)
+_POD_KEYS = pods.POD_SPEC.rules.keys() - FIELDS
 _LEVELS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(FIELDS, ()),
     **dict.fromkeys(_AFFINITY, (AFFINITY,)),
@@ -69,7 +74,8 @@ def check_invalid_field(subject: CheckedWorkload, context: CheckContext) -> Iter
         for refusal in context.admission.admit(workload).refusals:
             if not refusal.is_from_queue:
                 fault = Fault(refusal.route, refusal.problem, refusal.fix, mend=refusal.mend)
-                yield Problem(refusal.route, refusal.problem, refusal.fix, fixes=_fixes(workload, fault))
+                severity = Severity.WARNING if refusal.unless else None
+                yield Problem(refusal.route, refusal.text, refusal.fix, _fixes(workload, fault), severity=severity)
 
 
 def check_invalid_field_object(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
@@ -210,14 +216,18 @@ def _search(value: Any, route: Route, spec: Route) -> Iterator[tuple[Route, str]
                 yield from _search(child, (*route, key), spec)
 
 
-_POD_KEYS = frozenset(
-    """activeDeadlineSeconds automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks
-    ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers hostname hostnameOverride imagePullSecrets
-    initContainers nodeName os overhead preemptionPolicy priority priorityClassName readinessGates resourceClaims
-    resources restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccount
-    serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds
-    topologySpreadConstraints volumes""".split()  # noqa: SIM905 - forty quoted words would fill the page
-)
+def check_not_modelled(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+    """Name each such field of a workload, and of the objects that admit it. A misplaced one has its own finding."""
+    workload = subject.workload
+    found = [each for each in unmodelled_pod(workload) if each.may_block]
+    strays = [each.route for each in _everywhere(workload)] if found and not workload.obstacle else []
+    for each in found:
+        if not any(route[: len(each.route)] == each.route for route in strays):
+            yield Problem(each.route, each.problem, VOUCH)
+    for data in context.admission.consulted(workload):
+        for each in () if ignores(data, NOT_MODELLED) else unmodelled_in(data):
+            where = context.inventory.where(data, each.route)
+            yield Problem((), f"in {identify(data)}, {each.problem}", VOUCH, where=where, is_about_file=True)
 
 
 def check_duplicate_key(document: Document, _: CheckContext | None = None) -> Iterator[Problem]:

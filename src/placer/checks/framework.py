@@ -54,6 +54,14 @@ class FilterCache:
             return FilterResults(dict.fromkeys(self._targets, FilterResult((_FROM_OPERATOR,))))
         admitted = self._admission.admit(workload)
         verdicts = self._best(admitted.possible_needs)
+        if admitted.at_best:
+            best, hope = (
+                self._best((admitted.at_best,)),
+                FilterResult((Reason(Cause.OTHER, admitted.hope, fit=Fit.UNKNOWN),)),
+            )
+            verdicts = FilterResults(
+                (name, hope if each.fit < best[name].fit else each) for name, each in verdicts.items()
+            )
         doubts = [Reason(Cause.OTHER, text, fit=Fit.UNKNOWN) for text in admitted.doubts]
         may_gain_tolerations = bool(doubts)
         if workload.is_partial:
@@ -200,7 +208,7 @@ def with_unknowns(subject: CheckedWorkload, context: CheckContext) -> CheckedWor
     """
     if not context.cluster.is_given:
         return subject
-    unknowns = context.admission.unknowns(PodInfo.of(subject.workload))
+    unknowns = context.admission.unknowns(subject.workload, PodInfo.of(subject.workload))
     reasons = [Reason(Cause.OTHER, each.message, fit=Fit.UNKNOWN) for each in unknowns]
     if not reasons:
         return subject

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from placer.checks.fixes import Fix, Repair
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.findings import Severity
-from placer.core.words import count
+from placer.core.words import count, first_of
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import quantities
 from placer.kube.affinity import Requirement, equalities
@@ -243,7 +243,9 @@ CANNOT_ALL_RUN = Check(
 )
 
 
-@workload_check("daemonset-gap", Severity.WARNING, "A taint keeps a DaemonSet off nodes that it selects.")
+@workload_check(
+    "daemonset-gap", Severity.WARNING, "A taint or an added selector keeps a DaemonSet off nodes that it selects."
+)
 def daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Report all such pools together, but no retired one. With none left at all, it is `unschedulable` instead."""
     if not subject.workload.is_daemon or subject.verdicts.fit is Fit.BLOCKED:
@@ -265,6 +267,27 @@ def daemonset_gap(subject: CheckedWorkload, context: CheckContext) -> Iterator[P
         message = "\n".join(["it selects nodes that it will not run on", *lines])
         fix = Repair(subject.workload).tolerate(taint for taints in gaps.values() for taint in taints).fix()
         yield Problem(subject.route_to(TOLERATIONS), message, fix.text, fixes=[fix])
+    if context.admission.affects(subject.workload):
+        yield from _kept_off_by_admission(subject, context)
+
+
+def _kept_off_by_admission(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+    """Its controller makes a pod for each node that it selects, and does not know what admission adds to the pod."""
+    own, admitted = (
+        context.admission.selected_by_controller(subject.workload),
+        context.admission.admit(subject.workload),
+    )
+    added = [each for each in admitted.needs.constraints.selector if each not in own.constraints.selector]
+    left_out = [
+        name
+        for name, target in context.targets.items()
+        if judge(own, target).fit is not Fit.BLOCKED and subject.verdicts[name].fit is Fit.BLOCKED
+    ]
+    if added and left_out:
+        selector = ", ".join(map(str, added))
+        message = f"admission adds the selector {selector}, so its pods stay Pending in {first_of(left_out, 3)}"
+        fix = "select the same in its own nodeSelector, or move it to a namespace without a selector"
+        yield Problem(subject.route_to(SELECTOR), message, fix)
 
 
 @workload_check("daemonset-on-fargate", Severity.WARNING, "A DaemonSet tolerates Fargate's nodes, which cannot run it.")

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from placer import disk
+from placer.checks import fields
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.findings import Severity
 from placer.core.locations import Location, ResourceId
@@ -171,4 +172,5 @@ NOT_MODELLED_CHECK = Check(
     severity=Severity.WARNING,
     summary="A field is set that placer does not model, and that may decide where pods run.",
     on_object=check_not_modelled,
+    on_workload=fields.check_not_modelled,
 )

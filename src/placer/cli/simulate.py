@@ -42,7 +42,7 @@ def command(
     ] = None,
     retaint: Annotated[bool, Option("--retaint", help="Give nodes the taints that the profile declares.")] = False,
     output: Annotated[Format, opt.output("The format of the report.")] = "text",
-    strict: Annotated[bool, Option("--strict", help="Exit 1 on at-risk and unknown too.")] = False,
+    strict: Annotated[bool, Option("--strict/--no-strict", help="Exit 1 on at-risk and unknown too.")] = True,
     only_manifests: opt.OnlyManifests = False,
     quiet: opt.Quiet = False,
     verbose: opt.IgnoredVerbose = False,

@@ -75,6 +75,8 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
         """Return every object of a kind, in the order read. The core group is ""."""
         return [saved.data for saved in self.kinds.get((group, kind), {}).values()]
 
+    saved = all
+
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
         """Return one object. The namespace of a cluster-wide one is ""."""
         saved = self.kinds.get((group, kind), {}).get((namespace, name))

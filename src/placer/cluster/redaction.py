@@ -9,6 +9,8 @@ from typing import Any
 
 from placer.core.locations import Route, dotted
 from placer.kube import pod_fields
+from placer.kube.field_tables.pods import CONTAINER, POD_SPEC
+from placer.kube.field_tables.table import Bearing, FieldTable
 from placer.kube.paths import as_map, as_text
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -147,14 +149,20 @@ def _slim_spec(spec: dict[str, Any]) -> dict[str, Any]:
                 slim[key] = kept
         elif key in pod_fields.SPEC:
             slim[key] = value
-    return slim
+    return {**slim, **_unmodelled(POD_SPEC, spec)}
+
+
+def _unmodelled(table: FieldTable, data: dict[str, Any]) -> dict[str, bool]:
+    """Keep that a field which is not modelled is set, but not its value, which could be anything."""
+    others = {key: value for key, value in data.items() if not isinstance(table.rule(key), FieldTable | Bearing)}
+    return {str(each.route[0]): True for each in table.unmodelled(others)}
 
 
 def _slim_container(container: Any) -> Any:
     slim = picked(container, pod_fields.CONTAINER)
     if isinstance(container, dict) and isinstance(ports := container.get("ports"), list):
         slim["ports"] = [picked(port, pod_fields.PORT) for port in ports]
-    return slim
+    return {**slim, **_unmodelled(CONTAINER, container)} if isinstance(container, dict) else slim
 
 
 def _slim_conditions(conditions: list[Any]) -> list[Any]:

@@ -97,6 +97,10 @@ class Inventory(Struct, eq=False, dict=True):
         own = self._own(group, kind)
         return own.get((namespace, name)) or own.get(("", name)) or self.cluster.find(group, kind, namespace, name)
 
+    def saved(self, group: str, kind: str) -> Sequence[dict[str, Any]]:
+        """Return the cluster's own objects of a kind."""
+        return self.cluster.all(group, kind)
+
     def listed(self, group: str, kind: str) -> bool:
         """Whether the cluster's objects of a kind are all known."""
         return self.cluster.listed(group, kind)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
@@ -11,9 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.core.edits import Replace, applied
-from placer.core.locations import Route
-from placer.kube import quantities
+from placer.core.locations import Route, dotted
+from placer.kube import namespace_plugins, pod_security, quantities
 from placer.kube.affinity import equalities
+from placer.kube.field_tables.pods import is_pod_spec
+from placer.kube.namespace_plugins import (
+    ALLOWED_TOLERATIONS,
+    DEFAULT_TOLERATIONS,
+    NODE_SELECTOR,
+    OPENSHIFT_SELECTOR,
+    NamespacePlugins,
+)
 from placer.kube.objects import Context, Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, own_tolerations
@@ -24,7 +31,7 @@ from placer.kube.requests import SIDES, Amounts, amounts, container_requests
 from placer.kube.resources import KUEUE
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.validation import Mend, has_placeholder
-from placer.kube.workloads import Workload
+from placer.kube.workloads import Workload, overlaid
 
 ADD_IT = "add it to --cluster"
 _SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")
@@ -33,12 +40,9 @@ RUNTIME = ("node.k8s.io", "RuntimeClass")
 PRIORITY = ("scheduling.k8s.io", "PriorityClass")
 _FIELDS = {"runtimeClassName": RUNTIME, "priorityClassName": PRIORITY}
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
-_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
-_OPENSHIFT_SELECTOR = "openshift.io/node-selector"
-_DEFAULT_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
-_ALLOWED_TOLERATIONS = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 _SO = "so the API server refuses the pod"
 _MOST_COMBINATIONS = 256
+_MOST_UNKNOWNS = 5
 
 
 # What one object adds to a pod, and how it can refuse one.
@@ -54,6 +58,13 @@ class Refusal(Struct, frozen=True):
     is_from_queue: bool = False
     is_final: bool = False
     """Whether it holds whatever else is not known of the pod."""
+    unless: str = ""
+    """What placer cannot see, and that would let the pod through. Empty if it is sure."""
+
+    @property
+    def text(self) -> str:
+        """The problem, with its condition."""
+        return f"{self.problem}, unless {self.unless}" if self.unless else self.problem
 
 
 class Addition(Struct, frozen=True):
@@ -63,6 +74,8 @@ class Addition(Struct, frozen=True):
     selector: Mapping[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
     overhead: Mapping[str, int] = {}
+    unless: str = ""
+    """Why it may not be added after all."""
 
     def clashes(self, needs: NodeRequirements) -> dict[str, str]:
         """Return the entries of a pod's nodeSelector to which this gives another value."""
@@ -76,7 +89,7 @@ class Addition(Struct, frozen=True):
             given = f"{key}={self.selector[key]}"
             problem = f"it selects {key}={own}, but {self.giver} adds {given}, so the API server refuses the pod"
             fix = f"select {given}, or change {self.giver}"
-            yield Refusal((*route, key), problem, fix, Mend((*route, key), self.selector[key]))
+            yield Refusal((*route, key), problem, fix, Mend((*route, key), self.selector[key]), unless=self.unless)
 
     def added_to(self, needs: NodeRequirements) -> NodeRequirements:
         """Return a pod's needs with this added."""
@@ -287,70 +300,86 @@ class NamespacePolicy(Struct, frozen=True, kw_only=True, eq=False):
     additions: tuple[Addition, ...]
     allowed_tolerations: tuple[Toleration, ...]
     """If there are any, a pod may have no toleration beyond them."""
+    allows_all_if: str
+    """Why those may not hold."""
     limit_ranges: tuple[LimitRangeItem, ...]
     doubts: tuple[str, ...]
+    is_terminating: bool
+    security: pod_security.Level | None
 
     @property
     def is_empty(self) -> bool:
         """Whether it leaves pods as they are."""
-        return not (self.additions or self.allowed_tolerations or self.limit_ranges or self.doubts)
+        is_guarded = self.allowed_tolerations or self.is_terminating or self.security
+        return not (is_guarded or self.additions or self.limit_ranges or self.doubts)
 
     def refusals(self, workload: Workload, additions: Sequence[Addition]) -> Iterator[Refusal]:
         """Yield a refusal for each toleration that is not allowed, whether it is the pod's own or added."""
-        route = workload.field_route(TOLERATIONS) or workload.route
-        allow = f"add it to the annotation {_ALLOWED_TOLERATIONS}"
+        route, unless = workload.field_route(TOLERATIONS) or workload.route, self.allows_all_if
+        allow = f"add it to the annotation {ALLOWED_TOLERATIONS}"
         for index, own in enumerate(own_tolerations(workload)):
             if not self._allows(own):
                 problem = f"Namespace {self.name} does not allow a toleration of {own}, {_SO}"
-                yield Refusal((*route, index), problem, f"remove it, or {allow}", Mend((*route, index), None))
+                yield Refusal(
+                    (*route, index), problem, f"remove it, or {allow}", Mend((*route, index), None), unless=unless
+                )
         for addition in additions:
             for added in (each for each in addition.tolerations if not self._allows(each)):
                 problem = f"Namespace {self.name} does not allow the toleration of {added} from {addition.giver}, {_SO}"
-                yield Refusal(workload.route, problem, allow)
+                yield Refusal(workload.route, problem, allow, unless=unless)
 
     def _allows(self, toleration: Toleration) -> bool:
         return not self.allowed_tolerations or any(each.covers(toleration) for each in self.allowed_tolerations)
 
 
-def namespace_policy(context: Context, name: str) -> NamespacePolicy:
-    """Read a namespace's policy. One that is not at hand is taken to have no annotations."""
-    namespace = context.find("", "Namespace", "", name) if name else None
+def _namespace(context: Context, name: str) -> Object | None:
+    """Return a Namespace as an apply leaves it, which keeps what others have put on it."""
+    own = context.find("", "Namespace", "", name) if name else None
+    live = next((each for each in context.saved("", "Namespace") if each["metadata"].get("name") == name), None)
+    return {**overlaid(live, own), "status": live.get("status")} if live and own else own
+
+
+def _unless_off(plugin: str, is_on: bool | None) -> str:
+    return "" if is_on else f"the admission plugin {plugin} is off, as it is by default; no running pod shows which"
+
+
+def namespace_policy(context: Context, name: str, plugins: NamespacePlugins) -> NamespacePolicy:
+    """Read a namespace's policy. One that is not at hand is taken to have no labels or annotations."""
+    namespace = _namespace(context, name)
     annotations = text_map(get(namespace, ("metadata", "annotations")))
-    if namespace and _OPENSHIFT_SELECTOR not in annotations and _NODE_SELECTOR not in annotations:
+    if namespace and OPENSHIFT_SELECTOR not in annotations and NODE_SELECTOR not in annotations:
         settings = context.find("config.openshift.io", "Scheduler", "", "cluster")
-        annotations[_OPENSHIFT_SELECTOR] = as_text(get(settings, ("spec", "defaultNodeSelector")))
-    selectors = {key: _selector(annotations.get(key, "")) for key in (_NODE_SELECTOR, _OPENSHIFT_SELECTOR)}
-    lists = {key: _tolerations(annotations.get(key, "")) for key in (_DEFAULT_TOLERATIONS, _ALLOWED_TOLERATIONS)}
-    giver = f"Namespace {name}"
-    additions = [Addition(giver, selector) for selector in selectors.values() if selector]
-    if defaults := lists[_DEFAULT_TOLERATIONS]:
-        additions.append(Addition(giver, tolerations=defaults))
+        annotations[OPENSHIFT_SELECTOR] = as_text(get(settings, ("spec", "defaultNodeSelector")))
+    selects = NODE_SELECTOR in annotations and plugins.selects
+    tolerates = bool(annotations.keys() & {DEFAULT_TOLERATIONS, ALLOWED_TOLERATIONS}) and plugins.tolerates
+    in_force = {OPENSHIFT_SELECTOR: True, NODE_SELECTOR: selects}
+    texts = {key: annotations.get(key, "") for key, is_on in in_force.items() if is_on is not False}
+    selectors = {key: namespace_plugins.read_selector(text) for key, text in texts.items()}
+    lists = {
+        key: namespace_plugins.read_tolerations("" if tolerates is False else annotations.get(key, ""))
+        for key in (DEFAULT_TOLERATIONS, ALLOWED_TOLERATIONS)
+    }
+    giver, unless_off = f"Namespace {name}", _unless_off("PodTolerationRestriction", tolerates)
+    additions = [
+        Addition(giver, selector, unless=_unless_off("PodNodeSelector", in_force[key]))
+        for key, selector in selectors.items()
+        if selector
+    ]
+    if defaults := lists[DEFAULT_TOLERATIONS]:
+        additions.append(Addition(giver, tolerations=defaults, unless=unless_off))
     ranges = (each for each in context.all("", "LimitRange") if identify(each).namespace == name)
     unread = (key for key, value in (*selectors.items(), *lists.items()) if value is None)
     return NamespacePolicy(
         name=name,
         additions=tuple(additions),
-        allowed_tolerations=lists[_ALLOWED_TOLERATIONS] or (),
+        allowed_tolerations=lists[ALLOWED_TOLERATIONS] or (),
+        allows_all_if=unless_off,
         limit_ranges=tuple(limits for each in ranges for limits in read_limits(each)),
         doubts=tuple(f"the annotation {key} of {giver} cannot be read" for key in unread),
+        is_terminating=bool(get(namespace, ("metadata", "deletionTimestamp")))
+        or get(namespace, ("status", "phase")) == "Terminating",
+        security=pod_security.Level.of(text_map(get(namespace, ("metadata", "labels")))),
     )
-
-
-def _selector(text: str) -> dict[str, str] | None:
-    """Read `a=b,c=d`, or return None if the text is something else."""
-    pairs = [part.partition("=") for part in text.split(",") if part.strip()]
-    if not all(key.strip() and equals for key, equals, _ in pairs):
-        return None
-    return {key.strip(): value.strip() for key, _, value in pairs}
-
-
-def _tolerations(text: str) -> tuple[Toleration, ...] | None:
-    """Read a JSON list, or return None if the text is something else."""
-    try:
-        listed = json.loads(text or "[]")
-    except (ValueError, RecursionError):
-        return None
-    return tuple(map(Toleration.of, listed)) if isinstance(listed, list) else None
 
 
 # What Kueue adds to a pod: the labels and tolerations of the flavors that its queue gives it.
@@ -438,6 +467,10 @@ class Admitted(Struct, frozen=True, kw_only=True, eq=False):
     refusals: tuple[Refusal, ...] = ()
     doubts: tuple[str, ...] = ()
     """What it names that is not at hand, and that may add a selector, tolerations or overhead."""
+    at_best: NodeRequirements | None = None
+    """Its needs if each addition that is in doubt turns out in its favour; `needs` takes the other case."""
+    hope: str = ""
+    """What that depends on."""
 
     @property
     def possible_needs(self) -> tuple[NodeRequirements, ...]:
@@ -450,13 +483,15 @@ class Admission:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._plugins = NamespacePlugins(context)
         self._policies: dict[str, NamespacePolicy] = {}
+        self._consulted: dict[str, list[Object]] = {}
         self._latest: tuple[Workload, Admitted] | None = None
 
     def _policy(self, workload: Workload) -> NamespacePolicy:
         namespace = workload.identity.namespace
         if namespace not in self._policies:
-            self._policies[namespace] = namespace_policy(self._context, namespace)
+            self._policies[namespace] = namespace_policy(self._context, namespace, self._plugins)
         return self._policies[namespace]
 
     def affects(self, workload: Workload) -> bool:
@@ -478,13 +513,60 @@ class Admission:
         """Return all that scheduling reads of an admitted workload's pods."""
         return prioritised(self._context, replace(PodInfo.of(admitted.workload), needs=admitted.needs))
 
-    def unknowns(self, pod: PodInfo) -> list[Unknown]:
+    def unknowns(self, workload: Workload, pod: PodInfo) -> list[Unknown]:
         """Return what leaves it open whether a new pod runs, beside the doubts about what is added to it."""
         found, named = list(unmodelled(pod)), (self._context, PRIORITY, pod.priority_class)
         if is_lacking(*named) and not is_absent(*named):
             message = f"its PriorityClass {pod.priority_class} is not in the input or --cluster"
             found.insert(0, Unknown(message, ADD_IT, may_help=True))
-        return found
+        return [*found, *(Unknown(each.text, each.fix) for each in self.insecurities(workload) if each.unless)][
+            :_MOST_UNKNOWNS
+        ]
+
+    def insecurities(self, workload: Workload) -> Iterator[Refusal]:
+        """Yield what the Pod Security level of a workload's namespace refuses in it, or may."""
+        policy = self._policy(workload)
+        if (level := policy.security) is None:
+            return
+        rule, relax = f"the Pod Security level {level.name} of Namespace {policy.name}", "or change the level"
+        # OpenShift gives each pod what its level demands.
+        is_filled_in = self._plugins.is_openshift
+        if (
+            level.name == pod_security.RESTRICTED
+            and not is_filled_in
+            and (workload.is_supplied or not is_pod_spec(workload))
+        ):
+            yield Refusal(workload.route, f"{rule} refuses its pods", "", unless="its operator makes them comply")
+        if not is_pod_spec(workload):
+            return
+        for breach in dict.fromkeys(pod_security.breaches(workload, level)):
+            field = dotted(breach.route)
+            if not breach.demand:
+                unless = "" if breach.is_sure else "the API server's version allows it"
+                unless = unless or ("" if self._context.listed("", "Namespace") else "the cluster exempts it")
+                yield Refusal(breach.route, f"{rule} forbids {field}, {_SO}", f"remove it, {relax}", unless=unless)
+            elif not (is_filled_in or workload.is_supplied):
+                fix = f"set it to {breach.demand}, {relax}"
+                yield Refusal(breach.route, f"{rule} demands {field}, {_SO}", fix, unless="a webhook adds that")
+
+    def selected_by_controller(self, workload: Workload) -> NodeRequirements:
+        """Return the needs by which a DaemonSet picks its nodes. Only OpenShift's knows what a namespace adds."""
+        needs = NodeRequirements.of(workload)
+        additions = self._policy(workload).additions
+        for addition in additions if additions and self._plugins.is_openshift else ():
+            needs = Addition(addition.giver, addition.selector).added_to(needs)
+        return needs
+
+    def consulted(self, workload: Workload) -> list[Object]:
+        """Return the objects, of Kubernetes' own kinds, that have a say in a workload's new pods."""
+        context, namespace = self._context, workload.identity.namespace
+        if namespace not in self._consulted:
+            bounds = (each for kind in ("LimitRange", "ResourceQuota") for each in context.all("", kind))
+            own = [each for each in bounds if identify(each).namespace == namespace]
+            self._consulted[namespace] = [*filter(None, [context.find("", "Namespace", "", namespace)]), *own]
+        names = ((kind, as_text(workload.spec.get(field))) for field, kind in _FIELDS.items())
+        classes = (context.find(*kind, "", name) for kind, name in names if name)
+        return [*self._consulted[namespace], *filter(None, classes)]
 
     def _admitted(self, workload: Workload) -> Admitted:
         if not self.affects(workload):
@@ -493,6 +575,13 @@ class Admission:
         workload = with_defaults(workload, policy.limit_ranges)
         needs = NodeRequirements.of(workload)
         refusals = [*_missing_classes(self._context, workload), *_range_refusals(workload, policy.limit_ranges)]
+        refusals += (each for each in self.insecurities(workload) if not each.unless)
+        if policy.is_terminating:
+            problem, fix = (
+                f"Namespace {policy.name} is being deleted, {_SO}",
+                "wait until it is gone, and make it again",
+            )
+            refusals.insert(0, Refusal(workload.route, problem, fix, is_final=True))
         doubts = list(policy.doubts)
         additions: list[Addition] = list(policy.additions)
         if name := as_text(workload.spec.get("runtimeClassName")):
@@ -501,9 +590,16 @@ class Admission:
             elif not is_absent(self._context, RUNTIME, name):
                 doubts.append(f"its RuntimeClass {name} is not in the input or --cluster")
         refusals += policy.refusals(workload, additions)
+        at_best, hope = needs, ""
         for addition in additions:
-            refusals += addition.refusals(needs, workload)
-            needs = addition.added_to(needs)
+            refusals += (clashes := list(addition.refusals(needs, workload)))
+            if not addition.unless or (addition.selector and not clashes):
+                needs = addition.added_to(needs)
+            if not addition.unless or not addition.selector:
+                at_best = addition.added_to(at_best)
+            if addition.unless:
+                what = "a node selector" if addition.selector else "tolerations"
+                hope = f"{addition.giver} adds {what}, unless {addition.unless}"
         queued = _queued(self._context, workload, needs)
         return Admitted(
             workload=workload,
@@ -511,4 +607,6 @@ class Admission:
             flavors=queued.flavors,
             refusals=(*refusals, *queued.refusals),
             doubts=(*doubts, *queued.doubts),
+            at_best=at_best if hope else None,
+            hope=hope,
         )

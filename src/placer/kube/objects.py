@@ -93,6 +93,9 @@ class Context(Protocol):
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
         """Return one object. The namespace is empty for a kind that has none."""
 
+    def saved(self, group: str, kind: str) -> Sequence[Object]:
+        """Return the objects of a kind as the cluster has them now, whatever the input says."""
+
     def listed(self, group: str, kind: str) -> bool:
         """Whether a cluster's objects of a kind are all known, so that one which is not found does not exist."""
 
@@ -110,6 +113,8 @@ class NoContext:
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
         """Return nothing."""
         return None
+
+    saved = all
 
     def listed(self, group: str, kind: str) -> bool:
         """Vouch for no kind."""

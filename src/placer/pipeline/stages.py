@@ -17,7 +17,9 @@ from placer.core.locations import Location, ResourceId
 from placer.inventory.files import WHY, is_generated
 from placer.inventory.inputs import FileRole, Input, find
 from placer.inventory.objects import Inventory
-from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
+from placer.inventory.workload_objects import VOUCH, Skip, SkipReason, WorkloadFinder, WorkloadObject
+from placer.kube.field_tables.pods import unmodelled_fields
+from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
 from placer.pipeline.driver import DocumentState, Progress, Rewrite, Run, Stage, Task, drive
@@ -259,6 +261,12 @@ class CountResults(Stage, Struct):
             self._shortfall(advice, entry.locate(workload.route), Severity.DETAIL)
         elif placement.is_settled and (name := unselectable(placement.choice)):
             self._unselectable.add(name)
+        # The fields that are known and not modelled bear on whether pods start, and not on what is written here.
+        for each in unmodelled_fields(workload) if placement.is_settled else ():
+            if not each.is_known:
+                self.run.messages.append(
+                    Finding.shortfall(each.problem, entry.locate(each.route), fix=VOUCH, id=NOT_MODELLED)
+                )
         said = (each for each in placement.remarks if not each.is_detail)
         self.run.messages += (replace(each, where=entry.locate(workload.route)) for each in said)
         if workload.inherits and status is Status.UNCHANGED:

@@ -235,7 +235,7 @@ class Planner:
             if refusal.problem not in known:
                 chosen = f" with pool {' or '.join(choice.names)}, chosen by {choice.source}" if choice.pools else ""
                 advice = f"Choose another pool, change the profile or that object, {KEEP_ADVICE}"
-                raise Conflict(f"conflict{chosen}: once placed, {refusal.problem}", advice, refusal.route)
+                raise Conflict(f"conflict{chosen}: once placed, {refusal.text}", advice, refusal.route)
 
     def _profile_for(self, choice: Choice) -> Profile:
         """Return the profile in which a hardware profile from another namespace stands for its namesake."""

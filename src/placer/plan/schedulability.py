@@ -76,7 +76,7 @@ class Schedulability:
         if workload.is_partial or has_parameters(workload):
             return True
         admitted = self._admission.admit(workload)
-        return bool(admitted.doubts) or any(map(self._fits, admitted.possible_needs))
+        return bool(admitted.doubts or admitted.hope) or any(map(self._fits, admitted.possible_needs))
 
     def _fits(self, needs: NodeRequirements) -> bool:
         if needs not in self._known:

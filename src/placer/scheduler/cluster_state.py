@@ -194,6 +194,10 @@ class ClusterState:
             others = [each for each in others if (identify(each).namespace, identify(each).name) not in own]
         return [*others, *own.values()]
 
+    def saved(self, group: str, kind: str) -> Sequence[Object]:
+        """Return the objects of a kind as they are before the release."""
+        return self.snapshot.all(group, kind) or self._release.saved(group, kind)
+
     def listed(self, group: str, kind: str) -> bool:
         """Whether an object of this kind that cannot be found does not exist."""
         return self.snapshot.listed(group, kind)
@@ -217,7 +221,7 @@ class ClusterState:
             *((each, self.snapshot.where(live, each.route)) for each in table.stopped(live)),
             *((each, self.where(data, each.route)) for each in table.fields.unmodelled(data)),
         ]
-        return [replace(each, problem=where.describe(each.problem)) for each, where in places]
+        return [each.at(where) for each, where in places]
 
     def live(self, identity: ResourceId) -> Object | None:
         """Return an object as the cluster has it now."""

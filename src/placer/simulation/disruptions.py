@@ -126,6 +126,14 @@ def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evi
         )
 
 
+def budgets_of(cluster_state: ClusterState, pod_set: PodSet) -> Iterator[Object]:
+    """Yield the budgets that cover some pods."""
+    for budget in cluster_state.all(*BUDGETS):
+        is_beside = budget["metadata"].get("namespace") == pod_set.owner.namespace
+        if is_beside and selects(read_selector(get(budget, ("spec", "selector"))), pod_set.pod.labels):
+            yield budget
+
+
 def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Finding]:
     """Yield an error for each budget that lets none of its drained pods be evicted."""
     namespaces = {pod.pod_set.owner.namespace for pod in drained}

@@ -45,6 +45,9 @@ class _Unshared(Struct, frozen=True):
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
         return None if kind in _ABOUT_OTHER_PODS else self.context.find(group, kind, namespace, name)
 
+    def saved(self, group: str, kind: str) -> Sequence[Object]:
+        return () if kind in _ABOUT_OTHER_PODS else self.context.saved(group, kind)
+
     def listed(self, group: str, kind: str) -> bool:
         return kind not in _ABOUT_OTHER_PODS and self.context.listed(group, kind)
 

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from placer.core.edits import Replace, applied
-from placer.core.locations import ResourceId, dotted
-from placer.kube import quantities
+from placer.core.locations import Location, ResourceId, Route, dotted
+from placer.kube import kinds, quantities
 from placer.kube.admission import ADD_IT, Admission, Flavored, Unknown, unmodelled
 from placer.kube.affinity import Requirement
+from placer.kube.field_tables.pods import unmodelled_pod
+from placer.kube.field_tables.table import Unmodelled
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.kube.pod_info import PodInfo
+from placer.kube.pod_info import NodeRequirements, PodInfo, as_workload
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.validation import Flaw, container_faults, faults
-from placer.kube.workloads import Container, Workload
+from placer.kube.workloads import Container, Workload, workloads
 from placer.scheduler.claims import STORAGE, Claims
-from placer.scheduler.cluster_state import ClusterState, PodSet
+from placer.scheduler.cluster_state import ClusterState, ExistingPod, PodSet
 from placer.scheduler.reasons import Cause, Reason
 
+SAVE_ALL = "save the whole cluster with `placer snapshot`"
+_IN_BETWEEN = {"Deployment": "count/replicasets.apps", "CronJob": "count/jobs.batch"}
+"""The quota on the objects through which a kind makes its pods."""
 _CLAIM = "PersistentVolumeClaim"
 _COMPUTE = ("cpu", "memory")
 _ABOUT_EVERY_POD = (("", "Pod"), ("", "Node"), ("", "Namespace"), ("", "ResourceQuota"), ("", "LimitRange"))
@@ -132,6 +139,12 @@ class Quotas:
                     )
                     return Reason(Cause.QUOTA, message, f"set {field} in every container, or add a LimitRange")
         return None
+
+    def in_between(self, identity: ResourceId) -> Iterator[Unmodelled]:
+        """Yield a doubt for each quota that has no room for a Deployment's new ReplicaSet, or a CronJob's Job."""
+        for each in self._of(identity.namespace):
+            if each.key == _IN_BETWEEN.get(identity.kind) and each.used >= each.hard:
+                yield Unmodelled((), f"ResourceQuota {each.quota} has no {each.key} left, and it may need one")
 
     def _charge_object(self, identity: ResourceId) -> Allowance | None:
         """Count a new object against the quotas on its kind, and return one that refuses it."""
@@ -251,18 +264,45 @@ class Creator:
             *(
                 Reason(Cause.QUEUE if each.is_from_queue else Cause.OTHER, each.problem, each.fix)
                 for each in admitted.refusals
+                if not each.unless
             ),
         ]
         pod_set.refusal = next(iter(refusals), None) or self.quotas.refusal(pod_set)
         open_ended = [
             *(reason for fault, reason in own_faults if fault.flaw is Flaw.PLACEHOLDER),
             *(Reason(Cause.OTHER, each, ADD_IT) for each in admitted.doubts),
-            *_reasons(self._admission.unknowns(pod), may_help=True),
+            *_reasons(unknowns := self._admission.unknowns(workload, pod), may_help=True),
             *_left_to_others(workload, pod),
         ]
         if any(each.is_final for each in admitted.refusals):
             open_ended = []
-        return Made(pod_set, admitted.flavors, [*open_ended, *self.doubts(pod_set)], [*open_ended, *self.hopes()])
+        doubts = [*open_ended, *(Reason(Cause.OTHER, each.text, each.fix) for each in admitted.refusals if each.unless)]
+        doubts += [*_reasons(unknowns, may_help=False), *self.doubts(pod_set)]
+        hopes = [*open_ended, *self.hopes(), *([Reason(Cause.OTHER, admitted.hope)] if admitted.hope else [])]
+        # Without a selector that is in doubt, a DaemonSet has pods on more nodes, and those may lack room.
+        doubts += hopes[-1:] if admitted.hope and workload.is_daemon else []
+        return Made(pod_set, admitted.flavors, doubts, hopes)
+
+    def selected(self, workload: Workload) -> NodeRequirements:
+        """Return the needs by which a DaemonSet picks its nodes."""
+        return self._admission.selected_by_controller(workload)
+
+    def unmodelled(self, workload: Workload, locate: Callable[[Route], Location]) -> list[Unmodelled]:
+        """Return what is not modelled in a workload, and in the objects that admit its pods."""
+        own = [each.at(locate(each.route)) for each in unmodelled_pod(workload)]
+        others = (each for data in self._admission.consulted(workload) for each in self.cluster_state.unmodelled(data))
+        return [*own, *others, *self.quotas.in_between(workload.identity)]
+
+    def successors(self, pod: ExistingPod) -> list[Unmodelled]:
+        """Return what is not modelled in the pod that would take the place of one, or may refuse that."""
+        owner, snapshot = pod.pod_set.owner, self.cluster_state.snapshot
+        live = self.cluster_state.live(owner) or {}
+        templates = workloads(live, owner, kinds.BUILT_IN.get((owner.group, owner.kind), ()))
+        workload = next(templates, None) or as_workload(pod.data, identify(pod.data))
+        found = self.unmodelled(workload, partial(snapshot.where, workload.obj))
+        # A snapshot keeps too little of the pod itself for Pod Security.
+        refusals = self._admission.insecurities(workload) if workload.obj is live else ()
+        return [*found, *(Unmodelled(each.route, each.text) for each in islice(refusals, 1))]
 
     def hopes(self) -> list[Reason]:
         """Return what is not known, and could make room for any pod."""
@@ -272,6 +312,10 @@ class Creator:
         """Return what is not known, and could keep some pods from being placed."""
         claims = self.claims.of(pod_set)
         found = unlisted(self.cluster_state, *_ABOUT_EVERY_POD, *(_ABOUT_VOLUMES if claims else ()))
+        if self.cluster_state.nodes and not found and not self.cluster_state.listed("", "Pod"):
+            found.append(
+                Reason(Cause.OTHER, "--cluster holds no Pods, so it is not known how full its nodes are", SAVE_ALL)
+            )
         found += [each.doubt for each in claims if each.doubt]
         return found + _reasons(unmodelled(pod_set.pod), may_help=False)
 

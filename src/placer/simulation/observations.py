@@ -170,6 +170,8 @@ class Observations:
         for place in nodes_of:
             node, reasons = cache.nodes[place], self._scheduler.cycle(pod_set).results[place].reasons
             yield from (Reason(each.cause, each.message) for each in reasons if each.fit is Fit.UNKNOWN)
+            saved = cache.cluster_state.snapshot.find("", "Node", "", node.name) if place < cache.real else None
+            yield from (Reason(Cause.OTHER, each.problem) for each in cache.cluster_state.unmodelled(saved))
             if place < cache.real and not node.capacity and needs.requests:
                 message = "a node was saved without its status, so its size is not known"
                 yield Reason(Cause.CAPACITY, message, "save it with `kubectl get nodes -o json`")

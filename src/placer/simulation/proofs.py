@@ -536,7 +536,7 @@ def outcome(rollout: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
         identity=rollout.identity,
         path=rollout.path,
         replicas=replicas,
-        scheduled=running,
+        scheduled=0 if rollout.refusal else running,
         verdict=verdict,
         reasons=tuple(dict.fromkeys(reasons)),
     )
@@ -544,6 +544,8 @@ def outcome(rollout: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
 
 def _verdict(rollout: Rollout, seen: Observations, proofs: Proofs) -> tuple[Verdict, list[Reason]]:
     doubts, failure = [*rollout.doubts, *seen.doubts[rollout]], seen.failures.get(rollout)
+    if rollout.refusal:
+        return Verdict.PENDING, [rollout.refusal]
     if failure is None and rollout in seen.crowded and not doubts:
         message = "other workloads fill its nodes too, and those could have no room left if its pods came last"
         return Verdict.AT_RISK, [Reason(Cause.CAPACITY, message, "add nodes, or give it a higher priority class")]

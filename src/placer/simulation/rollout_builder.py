@@ -17,9 +17,11 @@ from placer.inventory.workload_objects import WorkloadObject, always
 from placer.kube import kinds, quantities
 from placer.kube.admission import Flavored
 from placer.kube.affinity import NODE_NAME
+from placer.kube.field_tables.pods import unmodelled_fields
 from placer.kube.nodes import Node
 from placer.kube.objects import KubeObject, Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.policies import queue_name
 from placer.kube.taints import NO_SCHEDULE
 from placer.kube.workloads import Workload, workloads
@@ -30,6 +32,7 @@ from placer.scheduler.scheduler import MOST_PODS
 from placer.simulation.new_pods import Creator, unlisted
 from placer.simulation.queues import Gangs
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
+from placer.simulation.updates import judge_update
 
 # What the API server fills in, wherever in a template the key stands.
 _DEFAULTS = {
@@ -113,6 +116,8 @@ class Update(Struct, frozen=True):
     live: Object | None
     nodes: Sequence[Node]
     cluster_state: ClusterState
+    selects: NodeRequirements
+    """The needs by which a DaemonSet picks its nodes."""
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -269,7 +274,7 @@ class _Claims:
 
 def daemon_set(rollout: Rollout, change: Update) -> None:
     """Fill in the rollout of a workload that has one pod on each node that it selects and tolerates."""
-    judge = NodeFilter(change.pod_set.pod.needs, adds_tolerations=change.cluster_state.adds_tolerations)
+    judge = NodeFilter(change.selects, adds_tolerations=change.cluster_state.adds_tolerations)
     outdated = {_node_of(pod): pod for pod in change.outdated}
     pods = {**{_node_of(pod): pod for pod in change.current}, **outdated}
     strategy = as_map(change.spec.get("updateStrategy"))
@@ -390,13 +395,14 @@ class RolloutBuilder:
             pod_set=made.pod_set,
             hopes=made.hopes,
         )
+        selects = self._creator.selected(workload) if workload.is_daemon else made.pod_set.pod.needs
         if is_built_in and (rollout.replicas is not None or workload.is_daemon):
             is_current = [not is_changed and pod.pod_set.pod.labels.get(key, revision) == revision for pod in pods]
             current = [pod for pod, holds in zip(pods, is_current, strict=True) if holds]
             outdated = [pod for pod, holds in zip(pods, is_current, strict=True) if not holds]
-            built_in(rollout, Update(made.pod_set, current, outdated, live, self._nodes, cluster_state))
+            built_in(rollout, Update(made.pod_set, current, outdated, live, self._nodes, cluster_state, selects))
         elif workload.is_daemon:
-            daemon_set(rollout, Update(made.pod_set, [], [], None, self._nodes, cluster_state))
+            daemon_set(rollout, Update(made.pod_set, [], [], None, self._nodes, cluster_state, selects))
         if rollout.replicas is None:
             rollout.doubts.append(Reason(Cause.OTHER, "the object does not say how many pods it makes at once"))
         if rollout.slots or (rollout.replicas and not is_built_in):
@@ -405,11 +411,28 @@ class RolloutBuilder:
             )
             others = (each for pod_set in (*rollout.pod_sets(), *replaced) for each in self._creator.doubts(pod_set))
             rollout.doubts += list(dict.fromkeys([*made.doubts, *others]))[:_MOST_DOUBTS]
+        self._add_unmodelled(rollout, entry, workload, live if is_built_in else None)
         if pods and live is None and identity.kind != "Pod":
             message = f"the cluster has its pods but not the {identity.kind}, so they were taken to be replaced"
             rollout.hopes.append(Reason(Cause.OTHER, message, f"add the cluster's {identity.kind}s to --cluster"))
         rollout.doubts += self._doubts(entry, workload, live)
         return rollout, made.flavors
+
+    def _add_unmodelled(self, rollout: Rollout, entry: WorkloadObject, workload: Workload, live: Object | None) -> None:
+        """`live` is the cluster's version of an object of Kubernetes' own."""
+        identity, new = workload.identity, workload.obj
+        if rollout.slots or (rollout.replicas and not live):
+            rollout.doubt(self._creator.unmodelled(workload, entry.locate))
+        elif identity.kind != "Pod":
+            # No pod seems to be made, but a field that placer does not know may make some.
+            found = (each for each in unmodelled_fields(workload) if not each.is_known)
+            changed = (each for each in found if get(new, each.route) != get(live, each.route))
+            rollout.doubt(each.at(entry.locate(each.route)) for each in changed)
+        scaler = self._autoscalers.get((identity.namespace, identity.kind, identity.name))
+        rollout.doubt(self._cluster_state.unmodelled(scaler))
+        if live:
+            has_new_template = identity.kind == "Job" and has_changed(new, live, workload.route)
+            judge_update(rollout, new, live, has_new_template=has_new_template)
 
     def _doubts(self, entry: WorkloadObject, workload: Workload, live: Object | None) -> list[Reason]:
         identity, cluster_state = workload.identity, self._cluster_state

@@ -83,6 +83,8 @@ class Rollout(Struct, kw_only=True, eq=False):
     """What is not known, and could keep its pods from running."""
     hopes: list[Reason] = field(default_factory=list)
     """What is not known, and could let its pods run where they seem not to."""
+    refusal: Reason | None = None
+    """Why the API server would refuse its object."""
     is_daemon: bool = False
     is_reported: bool = True
 

@@ -31,8 +31,8 @@ from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scalable_pools import ScalablePool, scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger, Trial
-from placer.simulation.disruptions import BUDGETS, Disruption, blocked_drains, by_owner, disrupt, locate
-from placer.simulation.new_pods import Creator, not_modelled, unlisted
+from placer.simulation.disruptions import BUDGETS, Disruption, blocked_drains, budgets_of, by_owner, disrupt, locate
+from placer.simulation.new_pods import SAVE_ALL, Creator, not_modelled, unlisted
 from placer.simulation.observations import Observations, TrialProgress
 from placer.simulation.proofs import outcome, prove
 from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
@@ -259,7 +259,7 @@ class Simulator:
             kept = [pod for pod in siblings if pod.node and id(pod.data) not in moving]
             doubts = self._creator.doubts(own[0].pod_set)
             hopes = not_modelled(own[0].pod_set.workload, own[0].pod_set.pod)
-            yield Rollout(
+            rollout = Rollout(
                 identity=owner,
                 where=locate(cluster_state, owner, own[0]),
                 replicas=len(own) + len(kept),
@@ -268,6 +268,10 @@ class Simulator:
                 doubts=[*hopes, *doubts, *(unlisted(cluster_state, BUDGETS) if disruption.removed else ())],
                 hopes=[*hopes, *self._creator.hopes()],
             )
+            rollout.doubt(self._creator.successors(own[0]))
+            for budget in budgets_of(cluster_state, own[0].pod_set) if disruption.removed else ():
+                rollout.doubt(cluster_state.unmodelled(budget))
+            yield rollout
 
     def _lost(self, pods: Sequence[ExistingPod]) -> Iterator[Outcome]:
         """Yield the outcome of each pod that has no controller."""
@@ -385,15 +389,9 @@ def _selector(cluster_state: ClusterState, text: str) -> Term:
 def _with_limits(result: Result, cluster_state: ClusterState, what_if: WhatIf) -> Result:
     """Say what the cluster's files leave out."""
     snapshot, verdict = cluster_state.snapshot, result.verdict
-    if not cluster_state.nodes or snapshot.listed("", "Pod"):
+    if not what_if or snapshot.listed("", "Pod"):
         return result
-    if what_if:
-        severity, message = Severity.WARNING, "the cluster's Pods are not all known, so neither is which would move"
-        verdict = max(verdict, Verdict.UNKNOWN)
-    elif snapshot.gap("", "Pod"):
-        return result
-    else:
-        severity, message = Severity.NOTE, "--cluster holds no Pods, so its nodes are taken to be empty"
-    fix = "save the whole cluster with `placer snapshot`"
-    remark = Finding(message, severity=severity, id="partial-cluster", fix=fix)
+    message = "the cluster's Pods are not all known, so neither is which would move"
+    remark = Finding(message, severity=Severity.WARNING, id="partial-cluster", fix=SAVE_ALL)
+    verdict = max(verdict, Verdict.UNKNOWN)
     return replace(result, verdict=verdict, findings=(*result.findings, remark))

@@ -7,8 +7,9 @@ from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from placer.core.locations import Route, dotted
+from placer.core.locations import Location, Route, dotted
 from placer.kube.paths import as_list, as_map, as_text, get
 
 NOT_MODELLED = "not-modelled"
@@ -54,6 +55,10 @@ class Unmodelled(Struct, frozen=True):
     may_help: bool = False
     is_known: bool = True
     """False for a field that no table lists."""
+
+    def at(self, where: Location) -> Unmodelled:
+        """Return it with a place in front of its problem."""
+        return replace(self, problem=where.describe(self.problem))
 
 
 class FieldTable:
