@@ -104,9 +104,10 @@ def test_a_namespace_selector_has_no_effect_where_its_pods_lack_it(check):
 
 
 def test_a_namespace_selector_that_no_pod_shows_is_a_doubt_only_where_it_counts(check):
-    (only,) = check(in_team(tolerations=[{"operator": "Exists"}]), SELECTING)["workloads"]
+    cluster = (SELECTING, pod("elsewhere", {"namespace": "other"}))
+    (only,) = check(in_team(tolerations=[{"operator": "Exists"}]), *cluster)["workloads"]
     assert (only["fits"], only["unknown"]) == (["spot"], ["plain"])
-    (clash,) = check(in_team(nodeSelector={"pool": "plain"}), SELECTING)["findings"]
+    (clash,) = check(in_team(nodeSelector={"pool": "plain"}), *cluster)["findings"]
     assert clash["severity"] == "warning"
     assert "unless the admission plugin PodNodeSelector is off" in clash["message"]
 

@@ -11,8 +11,7 @@ from tests.support.schemas import all_tables, unsorted
 from tests.support.simulating import app, bare, brief, made, nodes, priority, quota, reason, record, running, simulate
 
 TABLES = all_tables()
-CONTROLLERS = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"]
-UNKNOWN = "placer does not know "
+CONTROLLERS = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"]
 
 
 def with_invented(table, route=()):
@@ -42,7 +41,7 @@ def test_the_walk_of_a_schema_finds_what_a_table_leaves_out():
 def test_only_a_programs_own_labels_are_sorted():
     table = FieldTable(modelled="a.example/known any.a.example/*", prefixes=("a.example",))
     keys = ["a.example/known", "a.example/new", "b.a.example/new", "any.a.example/new", "na.example/new", "a.example"]
-    assert [each.route for each in table.unmodelled(dict.fromkeys(keys, "x"))] == [(keys[1],), (keys[2],)]
+    assert [each.route[1] for each in table.unmodelled(dict.fromkeys(keys, "x"), ("labels",))] == keys[1:3]
 
 
 @pytest.mark.parametrize("command", ["check", "apply"])

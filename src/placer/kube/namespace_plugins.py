@@ -83,7 +83,8 @@ class NamespacePlugins(Struct, eq=False, dict=True):
 
     def _shown(self, is_changed: Callable[[Mapping[str, str], Object], bool | None]) -> bool | None:
         """`is_changed` tells whether a pod spec is as the plugin would leave it, under some annotations."""
-        if self.is_openshift or self._has_label(_AKS):
+        # With no pods to go by, an annotation is the user's word on the cluster, as a profile is.
+        if not self.context.listed("", "Pod") or self.is_openshift or self._has_label(_AKS):
             return True
         signs = set()
         for namespace in self.context.saved("", "Namespace"):

@@ -96,10 +96,10 @@ def is_pod_spec(workload: Workload) -> bool:
 
 @cache
 def _marks() -> FieldTable:
-    first, *others = (import_module(f"{__package__}.{each}").POD_MARKS for each in _WITH_MARKS)
-    table: FieldTable = first
-    for each in others:
-        table |= each
+    # Kubernetes once read annotations under this prefix, and reads none now.
+    table = FieldTable(no_bearing="scheduler.alpha.kubernetes.io/*", prefixes=("scheduler.alpha.kubernetes.io",))
+    for each in _WITH_MARKS:
+        table |= import_module(f"{__package__}.{each}").POD_MARKS
     return table
 
 
