@@ -51,8 +51,9 @@ def test_nodes_equals_cluster(seed, cli):
 def test_a_label_without_quotes_is_as_it_is_written(flag, command, start, value, cli):
     text = f"{start}{{apiVersion: v1, kind: Node, metadata: {{name: a, labels: {{v: {value}}}}}}}"
     release = stream(app(cpu=None, nodeSelector={"v": value}))
-    assert cli(command, flag, write("nodes.yaml", text), stdin=release).code == 0
-    assert cli(command, flag, "nodes.yaml", stdin=stream(app(cpu=None, nodeSelector={"v": "1.1"}))).code == 1
+    arguments = (command, "--cluster", write("pods.json", record()), flag, write("nodes.yaml", text))
+    assert cli(*arguments, stdin=release).code == 0
+    assert cli(*arguments, stdin=stream(app(cpu=None, nodeSelector={"v": "1.1"}))).code == 1
 
 
 def test_a_label_that_json_gives_as_a_fraction_is_refused(cli):

@@ -116,7 +116,9 @@ def test_an_invented_field_in_the_cluster_counts_where_its_object_has_a_say(kind
     release = [app(**spec), app("other", namespace="other", nodeSelector={"kubernetes.io/hostname": "n0"})]
     assert simulate(release, [*nodes(1), beside])["verdict"] == "runs"
     beside.get("spec", beside)["invented"] = 1
-    text = write("cluster.yaml", stream(record(), *nodes(1), beside)).read_text()
+    text = write(
+        "cluster.yaml", "".join(f"--- # YAML\n{stream(each)}\n" for each in (record(), *nodes(1), beside))
+    ).read_text()
     line = next(number for number, each in enumerate(text.splitlines(), 1) if "invented" in each)
     result = cli("simulate", "--cluster", "cluster.yaml", "-o", "json", stdin=stream(*release))
     answer = json.loads(result.out)

@@ -51,7 +51,7 @@ def run_case(cli, name, *flags):
 
 
 def test_thirteen_workloads(cli):
-    code, answer = run_case(cli, "thirteen-workloads", "-o", "json")
+    code, answer = run_case(cli, "thirteen-workloads", "-o", "json", "--cluster", write("pods.json", record()))
     assert (code, answer["verdict"]) == (1, "pending")
     assert {each["name"]: brief(answer, each["name"]) for each in answer["workloads"]} == {
         "ds-agent": ("at-risk", 1, "capacity"),
@@ -132,7 +132,7 @@ def test_the_json_and_the_function_agree(ask):
     ],
 )
 def test_exit_codes(ask, release, verdict, codes):
-    (lenient, answer), (strict, again) = ask(THREE, release=release), ask(THREE, "--strict", release=release)
+    (lenient, answer), (strict, again) = ask(THREE, "--no-strict", release=release), ask(THREE, release=release)
     assert (answer["verdict"], (lenient, strict)) == (verdict, codes)
     assert answer == again
 

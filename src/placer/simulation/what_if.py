@@ -389,9 +389,9 @@ def _selector(cluster_state: ClusterState, text: str) -> Term:
 def _with_limits(result: Result, cluster_state: ClusterState, what_if: WhatIf) -> Result:
     """Say what the cluster's files leave out."""
     snapshot, verdict = cluster_state.snapshot, result.verdict
-    if not what_if or snapshot.listed("", "Pod"):
+    if not cluster_state.nodes or snapshot.listed("", "Pod") or (snapshot.gap("", "Pod") and not what_if):
         return result
-    message = "the cluster's Pods are not all known, so neither is which would move"
+    message = f"the cluster's Pods are not all known, so neither is {'which would move' if what_if else 'its room'}"
     remark = Finding(message, severity=Severity.WARNING, id="partial-cluster", fix=SAVE_ALL)
     verdict = max(verdict, Verdict.UNKNOWN)
     return replace(result, verdict=verdict, findings=(*result.findings, remark))
