@@ -8,6 +8,8 @@ TABLES = all_tables()
 WITHOUT_A_SCHEMA = {
     # kustomize
     # Flux
+    *(("source.toolkit.fluxcd.io", kind) for kind in ("HelmChart", "HelmRepository", "OCIRepository")),
+    *(("source.toolkit.fluxcd.io", kind) for kind in ("GitRepository", "Bucket")),
     # Karpenter
     # Volcano
     # Kubernetes

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import glob
 import os
+import posixpath
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ from placer.inventory.folders import walk
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.repository import Repository
 from placer.kube.paths import as_list, as_map, as_text, get
+from placer.sources.helm.argocd_variables import BuildVariables
 from placer.sources.helm.chart import is_chart_folder
 from placer.sources.helm.chart_store import ChartRef, public
 from placer.sources.helm.expansion import ReleaseSource
@@ -32,12 +34,14 @@ from placer.sources.helm.release import (
     values_in_text,
 )
 from placer.sources.helm.renderer import LONGEST_NAME, Install
+from placer.sources.helm.revisions import Revision
 from placer.sources.helm.values import ValueLayers, Values, overlaid, typed, with_parameter
 from placer.yamltext.read import documents
 
 _PLACE_IT = "correct its path, or run `placer values --chart` on it where it is kept"
 _MOVE_IT = "move that setting in with the other values"
 _SKIP_IT = "annotate this with placer/skip"
+_GLOB = re.compile(r"[*?[]")
 _TOOLS = ("kustomize", "directory", "plugin", "helm")
 
 
@@ -84,10 +88,12 @@ class ApplicationSource(Struct, frozen=True, kw_only=True):
     def chart_in(self, repository: Repository) -> ChartRef | None:
         """Return its chart, if Argo CD is known to build it with Helm."""
         url, version = self.url, self.revision
+        if self.named_tool not in (None, "helm"):
+            return None
         if self.chart:
             # A registry is written without a scheme.
             return ChartRef(name=self.chart, version=version, url=url if "://" in url or not url else f"oci://{url}")
-        if self.path is None or self.named_tool not in (None, "helm"):
+        if self.path is None:
             return None
         if url.startswith("oci://"):
             registry, _, name = public(url).rpartition("/")
@@ -102,8 +108,11 @@ class ApplicationSource(Struct, frozen=True, kw_only=True):
 
     def unseen(self, repository: Repository) -> Unreadable | None:
         """Say what it is, if it is neither a chart nor a folder of manifests in this repository."""
-        if self.chart_in(repository) or (self.path is None and self.ref):
+        if self.chart_in(repository) or (self.path is None and self.ref and not self.chart):
             return None
+        if self.chart:
+            problem = f"its `{self.named_tool}` has Argo CD build its chart with another tool than Helm"
+            return Unreadable(problem, f"pipe what that makes through placer or use its webhook, and {_SKIP_IT}")
         if self.path is None:
             advice = "if it is a patch, list it under `patches` in its kustomization"
             return Unreadable("its source names no chart or path", advice)
@@ -161,7 +170,7 @@ class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
         return [why for source in self.sources if (why := source.unseen(references.repository))]
 
     def hides_pods(self, references: References, /) -> bool:
-        return bool(self.charts(references) or self.unseen(references))
+        return bool(self.charts(references) or self.unseen(references) or any(self.unmodelled(references)))
 
     def values_routes(self) -> list[Route]:
         return [each.values_route for each in self.sources if each.names_helm or each.route[-1] == "source"]
@@ -223,6 +232,15 @@ def _found_tool(folder: str) -> str:
     return "helm" if is_chart_folder(folder) else "directory"
 
 
+class _ValuesFile(NamedTuple):
+    """An entry of `valueFiles` that is in this repository."""
+
+    written: str
+    source: ApplicationSource
+    path: str
+    is_glob: bool
+
+
 class _HelmSettings:
     """Reads the `helm` of one source into a release."""
 
@@ -231,11 +249,20 @@ class _HelmSettings:
         self._sources = application.sources
         self._route = (*source.route, "helm")
         self._helm = typed_at(self._obj, self._route, dict)
-        self._folder = source.path or ""
+        self._source = source
         self._repository = repository
         self._name = application.identity.name
         self._namespace = application.destination
         self._doubts: list[Finding] = []
+        self._variables = BuildVariables(
+            name=self._name,
+            namespace=application.identity.namespace,
+            destination=application.destination,
+            project=as_text(get(self._obj, ("spec", "project"))),
+            url=source.url,
+            path=source.path or "",
+            revision=source.revision,
+        )
 
     def release(self, chart: ChartRef) -> Release:
         helm = self._helm
@@ -256,14 +283,15 @@ class _HelmSettings:
             if os.path.exists(os.path.join(chart.path, name)):
                 problem = f"placer does not read the parameters in its chart's {name}"
                 self._doubts.append(Finding.shortfall(problem, fix=_MOVE_IT))
+        above = self._parameters(overlaid(below, own))
         return Release(
             chart=chart,
             install=install,
-            layers=ValueLayers(below=below, own=own, above=self._parameters(overlaid(below, own))),
+            layers=ValueLayers(below=below, own=own, above=above),
             values_route=route,
             chart_files=tuple(chart_files),
             ignores_missing_files=helm.get("ignoreMissingValueFiles") is True,
-            doubts=tuple(self._doubts),
+            doubts=(*self._doubts, *self._variables.doubts()),
             name_route=(*self._route, "releaseName") if self._is_helm_by_its_values(chart) else None,
         )
 
@@ -272,50 +300,69 @@ class _HelmSettings:
         others = {key: value for key, value in self._helm.items() if key not in ("values", "valuesObject")}
         return chart.is_in_git and not _has_settings(others) and not (chart.path and _found_tool(chart.path) == "helm")
 
-    def _expanded(self, text: str) -> str:
-        known = {"NAME": self._name, "NAMESPACE": self._namespace}
-        return re.sub(r"\$\{?ARGOCD_APP_(NAME|NAMESPACE)\b\}?", lambda found: known[found[1]], text)
-
     def _files(self, chart: ChartRef) -> tuple[Values, list[str]]:
         """Return the values in the repository's files, and the names of those in a packaged chart."""
-        names = [self._expanded(as_text(each)) for each in typed_at(self._obj, (*self._route, "valueFiles"), list)]
-        paths: list[str] = []
+        listed: list[_ValuesFile] = []
         packaged = []
-        for name in names:
+        for written in map(as_text, typed_at(self._obj, (*self._route, "valueFiles"), list)):
+            source, name = self._source_of(written)
             if "://" in name:
                 raise Unreadable("one of its valueFiles is a URL, which placer does not fetch", "commit the file")
-            if name.startswith("$") or chart.path:
-                paths += self._matches(name)
-            elif paths:
+            if _GLOB.search(name) and ("{" in name or not (source or chart.path)):
+                raise Unreadable(f"placer cannot tell which files its pattern {written} matches", "list them by name")
+            if source or chart.path:
+                parts = [name] if source or name.startswith("/") else [self._source.path or "", name]
+                path = path_in(self._repository, *parts)
+                listed.append(_ValuesFile(written, source or self._source, path, bool(_GLOB.search(name))))
+            elif any(map(self._matches, listed)):
                 raise Unreadable(f"its chart's own {name} comes after a file of the repository", "list it first")
             else:
-                packaged.append(name)
-        return overlaid(*(values_in_file(disk.read_file(path)) for path in paths)), packaged
+                packaged.append(posixpath.normpath(name))
+        self._compare_revisions(chart, listed)
+        # Each file is read once, and one that is listed by name is read there, and not where a pattern matches it.
+        named = {each.path for each in listed if not each.is_glob}
+        paths = (path for each in listed for path in self._matches(each) if not (each.is_glob and path in named))
+        values = overlaid(*(values_in_file(disk.read_file(path)) for path in dict.fromkeys(paths)))
+        return values, list(dict.fromkeys(packaged))
 
-    def _matches(self, name: str) -> list[str]:
-        if name.startswith("$"):
-            reference, _, rest = name[1:].partition("/")
-            source = next((each for each in self._sources if each.ref and each.ref == reference), None)
-            if source is None or self._repository.is_other(source.url):
-                raise Unreadable(f"its values file {name} is not in this repository", _PLACE_IT)
-            parts = [rest]
-        else:
-            parts = [name] if name.startswith("/") else [self._folder, name]
-        pattern = path_in(self._repository, *parts)
-        found = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
+    def _source_of(self, written: str) -> tuple[ApplicationSource | None, str]:
+        """Return the source that a values file's name refers to, if any, and the file's name in it."""
+        first, _, rest = written.partition("/")
+        source = next((each for each in self._sources if each.ref and f"${each.ref}" == first), None)
+        is_unknown = source is None and first.startswith("$") and not self._variables.expanded(first)
+        if is_unknown or (source and self._repository.is_other(source.url)):
+            raise Unreadable(f"its values file {written} is not in this repository", _PLACE_IT)
+        return source, self._variables.expanded(rest if source else written)
+
+    def _matches(self, file: _ValuesFile) -> list[str]:
+        found = glob.glob(file.path, recursive=True) if file.is_glob else [file.path]
+        folder, name = os.path.split(file.path)
+        if name.startswith("*"):
+            # Argo CD's `*` takes hidden files too.
+            found += glob.glob(os.path.join(folder, f".{name}"), recursive=True)
         # A folder's own files come before those of its subfolders.
         found.sort(key=lambda path: (os.path.dirname(path).split(os.sep), path))
         root = self._repository.root
         paths = [path_in(self._repository, os.path.relpath(each, root)) for each in found if os.path.isfile(each)]
         if not paths and self._helm.get("ignoreMissingValueFiles") is not True:
-            raise Unreadable(f"its values file {name} is not in this repository", _PLACE_IT)
+            raise Unreadable(f"its values file {file.written} is not in this repository", _PLACE_IT)
         return paths
+
+    def _compare_revisions(self, chart: ChartRef, listed: list[_ValuesFile]) -> None:
+        for source in self._sources:
+            files = [each for each in listed if each.source is source]
+            paths = [each.path for each in files if not each.is_glob]
+            paths += [chart.path] if chart.path and source is self._source else []
+            revision = Revision(source.revision, as_text(get(self._obj, (*source.route, "tagPrefix"))))
+            self._doubts += revision.doubts(self._repository, paths, [each.path for each in files if each.is_glob])
 
     def _parameters(self, lower: Values) -> Values:
         above: Values = {}
-        for index in range(len(typed_at(self._obj, (*self._route, "parameters"), list))):
-            parameter = typed_at(self._obj, (*self._route, "parameters", index), dict)
-            text = self._expanded(as_text(parameter.get("value")))
+        count = len(typed_at(self._obj, (*self._route, "parameters"), list))
+        parameters = [typed_at(self._obj, (*self._route, "parameters", index), dict) for index in range(count)]
+        # Helm takes each --set-string after every --set.
+        for parameter in sorted(parameters, key=lambda each: each.get("forceString") is True):
+            text = self._variables.expanded(as_text(parameter.get("value")))
             value = text if parameter.get("forceString") is True else typed(text)
             above = with_parameter(above, lower, as_text(parameter.get("name")), value)
         for each in as_list(self._helm.get("fileParameters")):

@@ -247,6 +247,7 @@ class ReleaseSource(Source):
             require_plain(found.data)
             listed = record.releases(references)
             tasks = [_omitted(holder, why) for why in record.unseen(references)]
+            tasks += map(Task, holder.doubted(record.unmodelled(references)))
         except Unreadable as why:
             return [_omitted(holder, why)]
         except PlacerError as error:
@@ -255,6 +256,7 @@ class ReleaseSource(Source):
         for release in listed:
             try:
                 tasks += self._render(release, holder, references)
+                tasks += self._doubted(holder, release.post_renderers.doubts() if release.post_renderers else ())
             except Unreadable as why:
                 tasks.append(_omitted(holder, why))
             except PlacerError as error:

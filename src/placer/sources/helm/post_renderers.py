@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from placer.core.edits import Insert, Remove, Replace, applied, pointer
 from placer.core.errors import PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Route
+from placer.core.words import first_of
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.differences import differing, edits_between
@@ -23,26 +25,36 @@ from placer.yamltext.source_file import SourceFile
 
 SIGNATURE = "# placer keeps this patch, as the chart's values cannot place this pod.\n"
 _PATCHES = ("kustomize", "patches")
+_HOOK = ("metadata", "annotations", "helm.sh/hook")
+_MOST_NAMED = 3
+_DECIDING = frozenset(
+    ("tolerations", "nodeSelector", "affinity", "nodeName", "runtimeClassName", "schedulerName", "resources")
+)
 
 
 def is_hook(obj: dict[str, Any]) -> bool:
     """Whether Helm runs an object as a hook, apart from the release's other objects."""
-    return get(obj, ("metadata", "annotations", "helm.sh/hook")) is not None
+    return get(obj, _HOOK) is not None
 
 
 class PostRenderers(Struct, eq=False):
     """The list in a HelmRelease."""
 
     listed: list[Any]
-    sees_hooks: bool
-    """Whether Flux is sure to pass them hooks. Unless a release says, that depends on its version."""
+    sees_hooks: bool | None
+    """Whether Flux passes them hooks. If the release does not say, that depends on Flux's version."""
     metadata: dict[str, Any]
     """The release's `commonMetadata`, which Flux adds last."""
+    disabled_hooks: frozenset[str] = frozenset()
+    """The events at which Flux runs no hooks."""
+    _guessed: set[str] = set()
+    """The hooks that they have been seen to move or delete, and that Flux may not pass them."""
     _entries: dict[int, list[tuple[PatchTarget | None, list[Any]]]] = {}
     """Each post-renderer's patches, which are parsed once and applied to many renders."""
 
     def __call__(self, objects: RenderedObjects) -> RenderedObjects:
         """Return the objects as Flux would install them."""
+        given = objects
         for number, renderer in enumerate(self.listed):
             try:
                 if number not in self._entries:
@@ -56,11 +68,26 @@ class PostRenderers(Struct, eq=False):
         if self.metadata:
             marks = {"metadata": self.metadata}
             objects = {key: overlaid(obj, marks) if self.sees(obj) else obj for key, obj in objects.items()}
+        objects = {key: obj for key, obj in objects.items() if self._is_run(obj)}
+        if self.listed and self.sees_hooks is None:
+            hooks = (key for key, obj in given.items() if is_hook(obj) and self._is_run(obj))
+            self._guessed.update(str(key) for key in hooks if _is_moved(given[key], objects.get(key)))
         return objects
 
+    def _is_run(self, obj: dict[str, Any]) -> bool:
+        events = as_text(get(obj, _HOOK)).lower().split(",")
+        return not self.disabled_hooks.issuperset(map(str.strip, events))
+
+    def doubts(self) -> Iterator[Finding]:
+        """Yield a guess if Flux's version decides where a hook among the objects that they were given may run."""
+        if self._guessed:
+            hooks = first_of(sorted(self._guessed), _MOST_NAMED)
+            problem = f"its postRenderers change the hook {hooks}, and Flux's version decides whether they reach hooks"
+            yield Finding.shortfall(problem, fix="set `postRenderStrategy`")
+
     def sees(self, obj: dict[str, Any]) -> bool:
-        """Whether a patch can change an object."""
-        return self.sees_hooks or not is_hook(obj)
+        """Whether a patch changes an object in today's Flux."""
+        return self.sees_hooks is not False or not is_hook(obj)
 
     def _patched(
         self, objects: RenderedObjects, target: PatchTarget | None, listed: list[Any]
@@ -93,7 +120,9 @@ class PostRenderers(Struct, eq=False):
         return self._own(obj) is not None
 
     def _with(self, listed: list[Any]) -> PostRenderers:
-        return PostRenderers(listed, sees_hooks=self.sees_hooks, metadata=self.metadata)
+        return PostRenderers(
+            listed, sees_hooks=self.sees_hooks, metadata=self.metadata, disabled_hooks=self.disabled_hooks
+        )
 
     def _without(self, obj: dict[str, Any]) -> PostRenderers:
         route = self._own(obj)
@@ -107,7 +136,7 @@ class PostRenderers(Struct, eq=False):
         self, key: RenderedId, rendered: RenderedObjects, before: dict[str, Any], after: dict[str, Any]
     ) -> PostRenderers | None:
         """Return post-renderers that change one of the chart's objects from `before` to `after`; None if none can."""
-        if not self.sees(after):
+        if is_hook(after) and not self.sees_hooks:
             return None
         # Its checksums may have moved since `before` was rendered, and the patch must not hold them still.
         wanted = applied(self(rendered)[key], edits_between(before, after))
@@ -132,6 +161,13 @@ class PostRenderers(Struct, eq=False):
         except HelmFailed:
             return False
         return all(not list(differing(result.get(key), obj)) for key, obj in expected.items())
+
+
+def _is_moved(before: dict[str, Any], after: dict[str, Any] | None) -> bool:
+    """Whether patches have deleted an object's pods, or changed where they may go."""
+    if after is None:
+        return "'containers'" in repr(before)
+    return not all(map(_DECIDING.isdisjoint, differing(before.get("spec"), after.get("spec"))))
 
 
 def _entries(kustomize: dict[str, Any]) -> Iterator[tuple[PatchTarget | None, list[Any]]]:

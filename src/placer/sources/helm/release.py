@@ -15,11 +15,13 @@ from placer import disk
 from placer.core.edits import Add, Edit, Remove, Replace
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
-from placer.core.locations import ResourceId, Route, dotted
+from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.inventory.inputs import Input
 from placer.inventory.kustomization_file import GENERATORS, Generator, kustomization_in
-from placer.inventory.objects import Inventory
+from placer.inventory.objects import Inventory, StoredObject
 from placer.inventory.repository import Outside, Repositories, Repository, nearness
+from placer.kube.field_tables import unmodelled_in
+from placer.kube.field_tables.table import Unmodelled
 from placer.kube.paths import as_map, get, wrong_type
 from placer.sources.helm import embedded
 from placer.sources.helm.chart import Chart
@@ -29,6 +31,9 @@ from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.renderer import Install
 from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, read_documents
 from placer.yamltext.source_file import SourceFile
+
+UNSEEN = "unseen"
+"""Stands in for one value that only the cluster has, so that a chart which requires it renders."""
 
 
 class Unreadable(Exception):
@@ -110,6 +115,10 @@ class ReleaseObject(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     def unseen(self, _references: References, /) -> list[Unreadable]:
         """Return the other things that it deploys, and that placer cannot look into."""
         return []
+
+    def unmodelled(self, _references: References, /) -> Iterator[Unmodelled]:
+        """Yield what is set and not modelled in it, and in the objects that it takes a chart from."""
+        return unmodelled_in(self.obj)
 
     def hides_pods(self, _references: References, /) -> bool:
         """Whether it deploys anything but plain folders of this repository."""
@@ -233,6 +242,7 @@ class References:
         self._inventory = inventory
         self._file = given.source.name
         self._read = {self._file}
+        self._met: list[StoredObject] = []
         self.repository = given.repository or Repositories().of(self._file)
 
     @property
@@ -258,6 +268,7 @@ class References:
                 rank = _Rank(nearness(given.source.name, self._file), given in inputs, identity.namespace == namespace)
                 ranked.append((rank, each.found.data))
                 self._read.add(given.source.name)
+                self._met.append(each)
         for path, data in self._generated(kind, name):
             ranked.append((_Rank(nearness(path, self._file), is_in_input=True, names_namespace=False), data))
         if not ranked:
@@ -268,6 +279,11 @@ class References:
             problem = f"there are several different {kind} objects named {name}, and any could be the one it means"
             raise Unreadable(problem, "give them different names, or keep the right one nearest to it")
         return first
+
+    def locate(self, data: dict[str, Any], route: Route) -> Location:
+        """Return where a route is in an object that `find` has returned."""
+        places = (piece.locate(found, route) for piece, found in self._met if found.data is data)
+        return next(places, Location(self._file))
 
     def _generated(self, kind: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield what the kustomizations beside and above the file generate under a name, each with its path."""
@@ -300,4 +316,5 @@ class References:
 def _substance(data: dict[str, Any]) -> list[Any]:
     """Return the parts of a source or a ConfigMap that decide what is rendered."""
     spec = as_map(data.get("spec"))
-    return [data.get("data"), data.get("stringData"), *(spec.get(key) for key in ("url", "ref", "chart", "version"))]
+    keys = ("url", "ref", "chart", "version", "sourceRef", "valuesFiles")
+    return [data.get("data"), data.get("stringData"), *map(spec.get, keys)]

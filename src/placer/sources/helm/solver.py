@@ -555,7 +555,7 @@ def cause(miss: ValueMiss, key: RenderedId) -> str:
     if miss.obstacle is MissReason.REFUSED:
         return f"the chart, or its schema, refuses what {miss.path} would have to hold"
     if miss.obstacle is MissReason.OVERRIDDEN:
-        return f"a parameter, a targetPath or a later document overrides the value {miss.path}"
+        return f"a parameter or a later document overrides the value {miss.path}"
     if miss.obstacle is MissReason.SIDE_EFFECT and miss.other != key:
         return f"setting the value {miss.path} would also change {miss.other}"
     if miss.obstacle is MissReason.SIDE_EFFECT:

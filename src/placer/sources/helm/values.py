@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -74,6 +75,8 @@ class ValueLayers(Struct, frozen=True, kw_only=True):
     below: Values = field(default_factory=dict)
     own: Values = field(default_factory=dict)
     above: Values = field(default_factory=dict)
+    combine: Callable[[Values], Values] | None = None
+    """What a tool makes of `own`, if that does not simply lie over `below`."""
     has_secret: bool = False
     """Whether any of them came from a Secret."""
     is_defaults: bool = False
@@ -82,7 +85,7 @@ class ValueLayers(Struct, frozen=True, kw_only=True):
     @property
     def given(self) -> Values:
         """All three as one values file."""
-        return overlaid(self.below, self.own, self.above)
+        return overlaid(self.below, self.combine(self.own) if self.combine else self.own, self.above)
 
     def setting(self, route: Route, value: Any, defaults: Values) -> ValueLayers:
         """Return the layers with the least in `own` that makes a chart with `defaults` see a value."""
