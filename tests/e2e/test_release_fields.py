@@ -164,7 +164,8 @@ def test_values_from_is_merged_in_order(seen, strict):
     data = {"switch": "false", "values.yaml": json.dumps(ON)}
     write("m.yaml", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m"}, "data": data})
     assert seen(flux(f"valuesFrom: [{FILE}, {SWITCH}]\n")) == {"web"}
-    assert seen(text := flux(f"valuesFrom: [{SWITCH}, {FILE}]\n")) == {"web", "worker"}
+    text = flux(f"valuesFrom: [{SWITCH}, {FILE}]\n")
+    assert seen(text) == {"web", "worker"}
     # Any value under `worker` would have Flux write the switch into `values`, and so turn the worker off.
     result = strict(text)
     assert (result.code, list(load_all(result.out)[1]["spec"]["values"])) == (0, ["web"])
