@@ -7,6 +7,8 @@ from tests.support.schemas import all_tables, crd_schemas, unsorted
 TABLES = all_tables()
 WITHOUT_A_SCHEMA = {
     # kustomize
+    ("kustomize.config.k8s.io", "Kustomization"),
+    ("kustomize.config.k8s.io", "Component"),
     # Flux
     # Karpenter
     # Volcano

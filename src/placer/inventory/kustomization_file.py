@@ -8,6 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from placer.inventory.inputs import InputDocument, pieces_of
+from placer.kube.field_tables.kustomize import KUSTOMIZATION
+from placer.kube.field_tables.table import FieldTable
 from placer.kube.paths import as_list, as_map, as_text
 from placer.yamltext.source_file import SourceFile
 
@@ -23,6 +25,25 @@ def kustomization_in(folder: str) -> str | None:
 def is_inline(entry: str) -> bool:
     """Whether an entry of `patchesStrategicMerge` is a patch itself, and not the path of one."""
     return "\n" in entry or entry.lstrip().startswith("{")
+
+
+def spelling(key: str, data: dict[str, Any]) -> str:
+    """Return a key as a map spells it. kustomize decodes with Go's JSON, which takes a field's name in any case."""
+    return key if key in data else next((each for each in data if str(each).casefold() == key.casefold()), key)
+
+
+def respelled(data: Any, table: FieldTable) -> Any:
+    """Return data with its keys as a table spells them. A second spelling of one key stays, and so is not known."""
+    if isinstance(data, list):
+        return [respelled(each, table) for each in data]
+    if not isinstance(data, dict):
+        return data
+    names = {} if data.keys() <= table.rules.keys() else {spelling(key, data): key for key in table.rules}
+    renamed = ((names.get(key, key), value) for key, value in data.items())
+    return {
+        key: respelled(value, rule) if isinstance(rule := table.rules.get(key), FieldTable) else value
+        for key, value in renamed
+    }
 
 
 class Generator(Struct, frozen=True, kw_only=True):
@@ -57,12 +78,15 @@ class KustomizationFile(Struct, frozen=True, eq=False):
     piece: InputDocument | None
     """None if the file is empty."""
     data: dict[str, Any]
+    """With its keys in their usual case."""
 
     @classmethod
     def of(cls, source: SourceFile) -> KustomizationFile:
         """Read a file. Only its first document counts."""
         pieces = pieces_of(source)
-        return cls(source.name, pieces[0], as_map(pieces[0].document.data)) if pieces else cls(source.name, None, {})
+        if not pieces:
+            return cls(source.name, None, {})
+        return cls(source.name, pieces[0], respelled(as_map(pieces[0].document.data), KUSTOMIZATION.fields))
 
     def patch_files(self) -> set[str]:
         """Return the real paths of the files that it lists as patches."""

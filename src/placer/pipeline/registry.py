@@ -127,6 +127,10 @@ class Source:
         """Return the stages that pass its builds through those that the argument makes."""
         return []
 
+    def omissions(self) -> list[Finding]:
+        """Return what a command misses that takes its inputs as they are. Each has a `SkipReason` as its ID."""
+        return []
+
 
 # The workload sources, and the stages that call them. Each is slow to import, so it is loaded when it turns up.
 

@@ -12,6 +12,7 @@ from placer.inventory.inputs import FileRole
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube.paths import get
+from placer.pipeline.registry import openers
 from placer.pipeline.stages import survey
 from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState
@@ -33,6 +34,7 @@ def simulate(
     omitted = [
         *(Skip(SkipReason.CHART_TEMPLATE).at(Location(each.source.name)) for each in templates),
         *(each.skip.at(each.locate()) for each in entries if each.skip),
+        *(each for source in openers(inventory, profile, run) for each in source.omissions()),
     ]
     unchecked = tuple(each for each in omitted if SkipReason(each.id) not in _MAKE_NO_PODS_THEMSELVES)
     if not (run.manifests or unchecked or what_if):

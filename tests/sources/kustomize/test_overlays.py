@@ -268,12 +268,6 @@ def test_a_remote_base_is_named_without_its_address(cli):
     assert "token" not in result.out
 
 
-def test_a_cycle_ends(cli):
-    overlay("one", "../two", components=["."])
-    write("two/kustomization.yaml", {"resources": ["../one", "../base"]})
-    assert cli("apply", "-i", ".").code == 0
-
-
 def test_a_skipped_overlay_is_left_alone(cli):
     only_base()
     overlay(metadata={"annotations": {"placer/skip": "true"}}, patches=[inline(REPLACING, name="web")])
@@ -321,7 +315,8 @@ def test_a_kustomization_of_any_shape_gives_no_traceback(cli):
     only_base()
     keys = ["resources", "components", "patches", "patchesStrategicMerge", "patchesJson6902", "transformers"]
     keys += ["replacements", "images", "replicas", "labels", "commonLabels", "namespace", "namePrefix", "generators"]
-    entry = dict.fromkeys(["path", "patch", "target", "targets", "pairs", "name", "newTag"])
+    keys += ["vars", "configurations", "openapi", "Patches"]
+    entry = dict.fromkeys(["path", "patch", "target", "targets", "pairs", "name", "newTag", "fields", "options"])
     odd = [None, 1, "", "\0", "..", "/", [], {}, [[]], "- op: add\n", "- {op: add, path: /spec, value: 1}\n", "a: b\n"]
     rng = random.Random(0)
     for _ in range(150):

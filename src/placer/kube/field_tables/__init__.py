@@ -16,9 +16,9 @@ MODULES = {
     "karpenter": ("karpenter.sh", "karpenter.k8s.aws", "karpenter.azure.com", "eks.amazonaws.com"),
     "kueue": ("kueue.x-k8s.io",),
     "volcano": ("scheduling.volcano.sh", "batch.volcano.sh", "scheduling.x-k8s.io"),
-    "flux": ("helm.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"),
+    "flux": ("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"),
     "argocd": ("argoproj.io",),
-    "kustomize": ("kustomize.config.k8s.io",),
+    "kustomize": ("kustomize.config.k8s.io", "kustomize.toolkit.fluxcd.io"),
 }
 """Each module here that has `TABLES`, with the API groups of those. It is loaded when one turns up."""
 

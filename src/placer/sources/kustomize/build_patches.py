@@ -91,8 +91,8 @@ def without_patches(kustomization: Kustomization) -> BuiltObjects:
 
 def _unlisting(kustomization: Kustomization) -> list[Edit]:
     index = placer_patches.position(kustomization)
-    is_alone = len(kustomization.position.at("transformers").value or ()) == 1
-    return [] if index is None else [Remove(("transformers",) if is_alone else ("transformers", index))]
+    at = kustomization.position.at("transformers")
+    return [] if index is None else [Remove(at.route if len(at.value) == 1 else (*at.route, index))]
 
 
 def _kustomization(kustomization: Kustomization, edits: list[Edit]) -> Rewrite:

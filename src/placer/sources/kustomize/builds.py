@@ -13,15 +13,18 @@ from msgspec import Struct
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
+from placer.disk import is_inside
 from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.repository import Repositories, Repository
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
 from placer.pipeline.registry import DEPLOYERS
-from placer.sources.kustomize.kustomization import GitOpsReader, Kustomization, Library, read_kustomization
+from placer.sources.kustomize.deployers import GitOpsReader
+from placer.sources.kustomize.kustomization import Kustomization, Library, read_kustomization
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.transformers import BuildTrace, Data, Drafts, End, Patch, Step, trace
+from placer.sources.kustomize.unmodelled import Settings
 
 _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 """These hold no pods, and most of the bytes."""
@@ -88,6 +91,8 @@ class Tree:
         self.roots = [each.root for each in searched]
         self._kustomizations: dict[str, Kustomization] = {}
         self._builds: dict[Kustomization, list[Build]] = {}
+        self._within: dict[Kustomization, list[Kustomization]] = {}
+        self._settings: dict[Kustomization, Settings] = {}
         paths = (path for each in searched for path in each.kustomizations)
         for folder in (*map(os.path.dirname, paths), *folders):
             self.kustomization_in(os.path.realpath(folder))
@@ -111,6 +116,32 @@ class Tree:
             self._builds[kustomization] = []  # kustomize refuses a cycle.
             self._builds[kustomization] = list(self._assemble(kustomization))
         return self._builds[kustomization]
+
+    def within(self, kustomization: Kustomization) -> list[Kustomization]:
+        """Return a kustomization, and all those that it takes in at any depth."""
+        if kustomization not in self._within:
+            found = self._within[kustomization] = [kustomization]
+            seen = {kustomization}
+            for each in found:
+                listed = map(self._kustomizations.get, (*each.resources, *each.components))
+                found += (
+                    new := [inner for inner in dict.fromkeys((each.extends, *listed)) if inner and inner not in seen]
+                )
+                seen.update(new)
+        return self._within[kustomization]
+
+    def settings_of(self, kustomization: Kustomization) -> Settings:
+        """Return what holds for a kustomization's whole build."""
+        if kustomization not in self._settings:
+            self._settings[kustomization] = Settings.together([each.settings for each in self.within(kustomization)])
+        return self._settings[kustomization]
+
+    def cycles(self, kustomization: Kustomization) -> Iterator[Location]:
+        """Yield its entries that lead back to it. To kustomize, so does a folder that holds its own."""
+        for folder, where in kustomization.entries.items():
+            listed = self._kustomizations.get(folder)
+            if is_inside(kustomization.name, folder) or (listed and kustomization in self.within(listed)):
+                yield where
 
     def builds_of(self, file: str) -> Sequence[Build]:
         """Return the builds of a file, each after its parent."""
@@ -255,7 +286,6 @@ class BuiltResources(Struct, eq=False):
     edited: Mapping[DocumentId, Any]
     _bases: dict[str, list[BaseResource]] = {}
     _resources: dict[Build, list[BuiltResource]] = {}
-    _unseen: dict[Kustomization, bool] = {}
     unread: list[PlacerError] = []
 
     def bases_in(self, file: str) -> Sequence[BaseResource]:
@@ -280,13 +310,7 @@ class BuiltResources(Struct, eq=False):
 
     def has_unseen(self, kustomization: Kustomization) -> bool:
         """Whether a kustomization builds objects that are in no file here."""
-        if kustomization not in self._unseen:
-            self._unseen[kustomization] = False
-            inner = (self.tree.kustomization_in(path) for path in (*kustomization.resources, *kustomization.components))
-            self._unseen[kustomization] = bool(kustomization.unseen) or any(
-                map(self.has_unseen, filter(None, [kustomization.extends, *inner]))
-            )
-        return self._unseen[kustomization]
+        return any(each.unseen for each in self.tree.within(kustomization))
 
     def strays(
         self, kustomization: Kustomization, is_wanted: Callable[[ResourceId], bool]

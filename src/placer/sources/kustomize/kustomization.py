@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec import Struct, field
@@ -15,16 +14,15 @@ from placer import disk
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.disk import is_inside
-from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import TargetNamespace, pieces_of
-from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in
-from placer.inventory.repository import Repository, nearness
-from placer.kube.objects import IGNORE, finding_ids, identify
+from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in, respelled
+from placer.kube.field_tables import kustomize as tables
+from placer.kube.field_tables.table import NOT_MODELLED, FieldTable
+from placer.kube.objects import IGNORE, finding_ids, identify, ignores
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.loader import is_config
 from placer.profile.choice import is_skipped
-from placer.sources.helm.argocd import Application, ApplicationSource
+from placer.sources.kustomize.field_specs import FieldSpec, seen_by
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition
 from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import (
@@ -36,24 +34,14 @@ from placer.sources.kustomize.transformers import (
     Scale,
     Step,
     marking,
+    marking_in,
     renaming,
     retagging,
 )
+from placer.sources.kustomize.unmodelled import Configured, Settings, steps_for
 from placer.yamltext.source_file import SourceFile
 
 _REMOTE = re.compile(r"\w+://|git@|git::|[\w-]+(\.[\w-]+)+[:/].*(\.git\b|//|\?)|github\.com[:/]")
-_BEARS_ON_PLACEMENT = re.compile(
-    r"(?i)toleration|nodeSelector|affinity|nodeName|placer/|\bresources\b"
-    r"|(^|\.)(spec|template|values|valuesObject|containers)(\.(\d+|\*|\[[^\]]*\]))?$"
-)
-_SEEN_BY = {
-    "namespace": r"^metadata\.namespace$",
-    "name": r"^metadata\.name$",
-    "labels": r"\blabels\b",
-    "annotations": r"\bannotations\b",
-    "image": "image",
-}
-_IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
 
 
 class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
@@ -71,6 +59,9 @@ class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
     later: Sequence[Step] = ()
     """The steps that kustomize runs after `patches`."""
     unseen: Sequence[Finding] = ()
+    settings: Settings = field(default_factory=Settings)
+    entries: Mapping[str, Location] = {}
+    """Where it lists each of the folders among its resources and components."""
     extends: Kustomization | None = None
     """The kustomization to which Flux or Argo CD adds these parts before it builds."""
     is_component: bool = False
@@ -123,26 +114,26 @@ def read_kustomization(path: str, library: Library) -> Kustomization:
         mentioned = (reader.path(each) for each in re.findall(r"\.\./[\w./-]*", text))
         step = Opaque(where=error.where, why="this kustomization cannot be read")
         return kustomization(position=blank, resources=list(filter(kustomization_in, mentioned)), later=[step])
-    position, data = SourcePosition(written.piece) if written.piece else blank, written.data
+    position, data = SourcePosition(written.piece, any_case=True) if written.piece else blank, written.data
+    reader.is_vouched_for = ignores(data, NOT_MODELLED)
+    resources = [each for key in ("resources", "bases") for each in reader.local(position.at(key), data.get(key))]
+    components = list(reader.local(position.at("components"), data.get("components")))
+    patches = [*reader.unmodelled(position, data, tables.KUSTOMIZATION.fields), *reader.early(position, data)]
+    settings, unread = reader.settings(position, data)
     return kustomization(
         position=position,
-        resources=[each for key in ("resources", "bases") for each in reader.local(position.at(key), data.get(key))],
-        components=list(reader.local(position.at("components"), data.get("components"))),
-        patches=list(reader.early(position, data)),
-        later=[*reader.late(position, data), End(file=file)],
-        unseen=[*reader.unseen, *_generated(position, data)],
+        resources=resources,
+        components=components,
+        patches=patches,
+        later=[*reader.late(position, data), *unread, End(file=file)],
+        unseen=reader.unseen,
+        settings=settings,
+        entries=reader.entries,
         is_component=data.get("kind") == "Component",
         is_skipped=is_skipped(data) or reader.runs_placer,
         is_trusted=is_trusted(data),
         files=reader.files,
     )
-
-
-def _generated(position: SourcePosition, data: Data) -> Iterator[Finding]:
-    for key in filter(data.get, ("helmCharts", "helmChartInflationGenerator", "generators")):
-        # ksops is the usual generator, and makes only Secrets.
-        if key != "generators" or not all(re.search("secret|sops", as_text(each)) for each in as_list(data[key])):
-            yield Finding(f"`{key}` makes its objects only in a build", position.at(key).where)
 
 
 class KustomizationReader(Struct, eq=False):
@@ -153,22 +144,67 @@ class KustomizationReader(Struct, eq=False):
     file: str
     unseen: list[Finding] = []
     files: set[str] = set()
+    entries: dict[str, Location] = {}
     runs_placer: bool = False
+    is_vouched_for: bool = False
+    """Whether it is annotated to ignore `not-modelled`."""
 
     def path(self, listed: str) -> str:
         """Return the real path of something that it lists."""
         return os.path.realpath(os.path.join(self.folder, listed if listed.isprintable() else "?"))
 
-    def local(self, position: SourcePosition, listed: Any) -> Iterator[str]:
+    def local(self, position: SourcePosition, listed: Any, *, is_optional: bool = False) -> Iterator[str]:
         """Yield the paths in a list that are here, and note the others."""
         for index, name in enumerate(map(as_text, as_list(listed))):
             path = self.path(name)
-            if name and (os.path.isfile(path) or kustomization_in(path)):
+            if name and os.path.isfile(path):
                 yield path
-            else:
+            elif name and kustomization_in(path):
+                self.entries[path] = position.at(index).where
+                yield path
+            elif _REMOTE.match(name) or not is_optional:
                 # An address may hold a token.
                 what = "this resource is remote" if _REMOTE.match(name) else "this is no file or kustomization here"
                 self.unseen.append(Finding(what, position.at(index).where))
+
+    def unmodelled(self, position: SourcePosition, data: Data, table: FieldTable) -> list[Opaque]:
+        """Return a step for each field that is not modelled, and note those that make objects of their own."""
+        found = []
+        for each in table.unmodelled(data):
+            if table.rule(key := str(each.route[0])) is not tables.GENERATES:
+                found.append(each)
+            # ksops is the usual generator, and makes only Secrets.
+            elif key != "generators" or not all(re.search("secret|sops", as_text(name)) for name in as_list(data[key])):
+                self.unseen.append(Finding(f"`{key}` {tables.GENERATES.does}", position.at(key).where))
+        return steps_for(found, position, data, is_ignored=self.is_vouched_for)
+
+    def settings(self, position: SourcePosition, data: Data) -> tuple[Settings, list[Opaque]]:
+        """Return its vars and what its `configurations` add, with a step for whatever in those cannot be read."""
+        var_fields, configured, unread = [], [], []
+        for index, name in enumerate(map(as_text, as_list(data.get("configurations")))):
+            try:
+                pieces = pieces_of(self.library.source(self.path(name)))
+            except PlacerError:
+                where = position.at("configurations", index).where
+                unread.append(Opaque(where=where, why="this file of `configurations` cannot be read"))
+                continue
+            for at in (SourcePosition(piece, any_case=True) for piece in pieces[:1]):
+                lists = respelled(as_map(at.value), tables.CONFIGURATION)
+                unread += self.unmodelled(at, lists, tables.CONFIGURATION)
+                var_fields += FieldSpec.all_in(lists.get("varReference"))
+                for key, writers in tables.CONFIGURED.items():
+                    specs = enumerate(FieldSpec.all_in(lists.get(key)))
+                    configured += (Configured(at.at(key, number).where, spec, writers) for number, spec in specs)
+        names = (as_text(get(each, ("name",))) for each in as_list(data.get("vars")))
+        declared = {name: position.at("vars", index).where for index, name in enumerate(names) if name}
+        is_quiet = self.is_vouched_for or is_trusted(data)
+        settings = Settings(
+            keys=frozenset(filter(data.get, data)),
+            vars={} if is_quiet else declared,
+            var_fields=var_fields,
+            configured=[] if is_quiet else configured,
+        )
+        return settings, unread
 
     def early(self, position: SourcePosition, data: Data) -> Iterator[Step]:
         """Yield the patches that run before anything is renamed."""
@@ -184,7 +220,8 @@ class KustomizationReader(Struct, eq=False):
             yield renaming(as_text(data.get("namePrefix")), as_text(data.get("nameSuffix")))
         for entry in map(as_map, as_list(data.get("labels"))):
             reaches_pods = bool(entry.get("includeSelectors") or entry.get("includeTemplates"))
-            yield marking("labels", text_map(entry.get("pairs")), reaches_pods=reaches_pods)
+            fields = FieldSpec.all_in(entry.get("fields"))
+            yield marking("labels", text_map(entry.get("pairs")), reaches_pods=reaches_pods, fields=fields)
         for key, name in (("labels", "commonLabels"), ("annotations", "commonAnnotations")):
             if pairs := text_map(data.get(name)):
                 yield marking(key, pairs, reaches_pods=True)
@@ -199,14 +236,11 @@ class KustomizationReader(Struct, eq=False):
             yield from self._replacements(position.at("replacements", index).where, as_map(entry))
         for index, name in enumerate(as_list(data.get("transformers"))):
             yield from self._transformers(position.at("transformers", index), as_text(name))
-        for index, entry in enumerate(map(_lowered, as_list(data.get("vars")))):
-            path = as_text(_lowered(entry.get("fieldref")).get("fieldpath")) or "metadata.name"
+        for index, entry in enumerate(map(as_map, as_list(data.get("vars")))):
+            path = as_text(get(entry, ("fieldref", "fieldPath"))) or "metadata.name"
             yield Read(
                 where=position.at("vars", index).where, source=as_map(entry.get("objref")), path=path, is_var=True
             )
-        if get(data, ("openapi", "path")):
-            why = "`openapi` changes how patches merge the lists of a custom kind"
-            yield Opaque(where=position.at("openapi").where, why=why, target=PatchTarget(group=r".+\..+"))
 
     def _patch(self, position: SourcePosition, entry: Data, file: str) -> Patch:
         if path := as_text(entry.get("path")):
@@ -231,7 +265,8 @@ class KustomizationReader(Struct, eq=False):
         try:
             listed = [entry]
             if path := as_text(entry.get("path")):
-                documents = [piece.document.data for piece in pieces_of(self.library.source(self.path(path)))]
+                pieces = pieces_of(self.library.source(self.path(path)))
+                documents = [respelled(piece.document.data, tables.REPLACEMENT) for piece in pieces]
                 listed = [each for data in documents for each in (data if isinstance(data, list) else [data])]
         except PlacerError:
             yield Opaque(where=where, why="these replacements cannot be read")
@@ -242,10 +277,7 @@ class KustomizationReader(Struct, eq=False):
             spared = [PatchTarget.of(each) for each in as_list(target.get("reject"))]
             step = partial(Opaque, where=where, target=PatchTarget.of(target.get("select")), spared=spared)
             for path in map(as_text, as_list(target.get("fieldPaths")) or ["metadata.name"]):
-                seen_by = ("expr", *(key for key, pattern in _SEEN_BY.items() if re.search(pattern, path)))
-                yield step(
-                    why=f"a replacement sets {path}", seen_by=() if _BEARS_ON_PLACEMENT.search(path) else seen_by
-                )
+                yield step(why=f"a replacement sets {path}", seen_by=seen_by(path))
 
     def _transformers(self, position: SourcePosition, name: str) -> Iterator[Step]:
         is_text = "\n" in name
@@ -257,11 +289,14 @@ class KustomizationReader(Struct, eq=False):
             return
         self.files.add(file)
         for piece in pieces:
-            yield from self._transformer(SourcePosition(piece), as_map(piece.document.data), file)
+            yield from self._transformer(SourcePosition(piece, any_case=True), as_map(piece.document.data), file)
 
     def _transformer(self, position: SourcePosition, data: Data, file: str) -> Iterator[Step]:
         identity = identify(data)
         kind = identity.kind if identity.api_version == "builtin" else ""
+        if table := tables.TRANSFORMERS.get(kind):
+            data = respelled(data, table)
+            yield from self.unmodelled(position, data, table)
         if is_config(data):
             self.runs_placer = True
         elif kind in ("PatchTransformer", "PatchJson6902Transformer"):
@@ -277,167 +312,8 @@ class KustomizationReader(Struct, eq=False):
         elif kind == "ReplacementTransformer":
             for entry in as_list(data.get("replacements")):
                 yield from self._replacements(position.where, as_map(entry))
-        elif kind in ("LabelTransformer", "AnnotationsTransformer") and (paths := _plain_paths(data)):
+        elif kind in ("LabelTransformer", "AnnotationsTransformer"):
             key = "labels" if kind == "LabelTransformer" else "annotations"
-            yield marking(key, text_map(data.get(key)), reaches_pods=f"spec/template/metadata/{key}" in paths)
+            yield marking_in(FieldSpec.all_in(data.get("fieldSpecs")), text_map(data.get(key)))
         else:
             yield Opaque(where=position.where, why=f"placer does not run the transformer {identity}")
-
-
-def _lowered(data: Any) -> Data:
-    """kustomize takes the keys of a var in any case, and its own examples mix them."""
-    return {str(key).lower(): value for key, value in as_map(data).items()}
-
-
-def _plain_paths(transformer: Data) -> list[str]:
-    """Return the paths that a transformer writes to, unless one of them bears on placement."""
-    paths = [as_text(get(each, ("path",))) for each in as_list(transformer.get("fieldSpecs"))]
-    return [] if any(map(_BEARS_ON_PLACEMENT.search, paths)) else paths
-
-
-# The objects that have Flux or Argo CD build a folder, each read as one more overlay.
-
-
-class GitOpsReader(Struct, eq=False):
-    """Reads those of one repository."""
-
-    repository: Repository
-    library: Library
-    kustomizations: dict[str, Kustomization]
-    patches: set[str]
-    """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
-
-    def read(self, position: SourcePosition, data: Data) -> Iterator[Kustomization]:
-        """Yield a kustomization for each folder here that an object deploys. `data` is the object as it is built."""
-        spec = as_map(data.get("spec"))
-        if identify(data).kind == "Kustomization":
-            yield from self._flux(position, data, spec)
-            return
-        application = Application.of(data, identify(data))
-        for source in application.sources:
-            yield from self._argo(position, application, source)
-
-    def _flux(self, position: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
-        folder = self._source_folder(position, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
-        if folder is None:
-            unseen = [Finding("what it deploys is not in this repository", position.at("spec", "path").where)]
-            yield _deployer(position, data)(unseen=unseen)
-            return
-        own = {key: spec.get(key) for key in ("components", "patches", "namePrefix", "nameSuffix", "images")}
-        own["namespace"] = spec.get("targetNamespace")
-        common = ((key, text_map(get(spec, ("commonMetadata", key)))) for key in ("labels", "annotations"))
-        last = [marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
-        listed = _listed(folder, is_deep=True, builds_folders=True)
-        yield self._kustomization(data, position, folder, listed, (position.at("spec"), own), last)
-
-    def _source_folder(self, position: SourcePosition, source: Data, path: str) -> str | None:
-        """Return the folder here that a path in one of Flux's sources stands for."""
-        kind, name = source.get("kind"), source.get("name")
-        if kind == "ExternalArtifact":
-            origins = self._copied(position, as_text(name), PurePosixPath(path))
-            return next(filter(None, (self._source_folder(position, *each) for each in origins)), None)
-        folder = self._folder(position, path)
-        if kind != "GitRepository":
-            # The top of an artifact is some folder, but seldom the top of this repository.
-            return None if folder == self._root else folder
-        held = self.repository.held(("source.toolkit.fluxcd.io", kind))
-        urls = [as_text(get(each.found.data, ("spec", "url"))) for each in held if each.found.identity.name == name]
-        return None if urls and all(map(self.repository.is_other, urls)) else folder
-
-    def _copied(self, position: SourcePosition, artifact: str, path: PurePosixPath) -> Iterator[tuple[Data, str]]:
-        """Yield each source and path that an ArtifactGenerator copies to a path, the nearest generator's first."""
-
-        generators = list(self.repository.held(("source.extensions.fluxcd.io", "ArtifactGenerator")))
-        generators.sort(key=lambda each: nearness(each.piece.given.source.name, position.where.file), reverse=True)
-        for spec in (as_map(each.found.data.get("spec")) for each in generators):
-            listed = map(as_map, as_list(spec.get("sources")))
-            sources = {as_text(each.get("alias")): each for each in listed if each.get("kind") != "ExternalArtifact"}
-            artifacts = (each for each in as_list(spec.get("artifacts")) if get(each, ("name",)) == artifact)
-            for copy in (text_map(each) for found in artifacts for each in as_list(found.get("copy"))):
-                origin = re.fullmatch(r"@([^/]+)/([^*]*)\*\*", copy.get("from", ""))
-                target = copy.get("to", "").removeprefix("@artifact").strip("/")
-                if origin and origin[1] in sources and path.is_relative_to(target):
-                    yield sources[origin[1]], str(origin[2] / path.relative_to(target))
-
-    def _argo(
-        self, position: SourcePosition, application: Application, source: ApplicationSource
-    ) -> Iterator[Kustomization]:
-        if not source.path or self.repository.is_other(source.url):
-            return
-        folder = self._folder(position, source.path)
-        if folder is None or source.tool(folder) == "helm":
-            return
-        images = [_image(as_text(each)) for each in as_list(source.kustomize.get("images"))]
-        own = {**source.kustomize, "images": images}
-        last = [TargetNamespace(application.destination)] if application.destination else []
-        listed = _listed(folder, is_deep=source.recurses, builds_folders=False)
-        yield self._kustomization(
-            application.obj, position, folder, listed, (position.at(*source.route, "kustomize"), own), last
-        )
-
-    @property
-    def _root(self) -> str:
-        return os.path.realpath(self.repository.root)
-
-    def _folder(self, position: SourcePosition, path: str) -> str | None:
-        """Return the folder that a path names. In a download without `.git`, any folder above may be the top."""
-        if not path.isprintable():
-            return None
-        tops = [self._root]
-        if not disk.is_repository(self._root) and path.strip("./"):
-            tops += disk.folders_up(os.path.dirname(position.where.file))
-        folders = (os.path.realpath(os.path.join(top, path.lstrip("/"))) for top in tops)
-        return next((each for each in folders if os.path.isdir(each) and is_inside(each, self._root)), None)
-
-    def _kustomization(
-        self,
-        data: Data,
-        position: SourcePosition,
-        folder: str,
-        listed: Iterator[str],
-        own: tuple[SourcePosition, Data],
-        last: Sequence[Step],
-    ) -> Kustomization:
-        file = os.path.realpath(position.where.file)
-        reader = KustomizationReader(self.library, folder, file)
-        at, fields = own
-        extends = self.kustomizations.get(folder)
-        return _deployer(position, data)(
-            extends=extends,
-            resources=[] if extends else [each for each in listed if each not in self.patches],
-            components=list(reader.local(at.at("components"), fields.get("components"))),
-            patches=list(reader.early(at, fields)),
-            later=[*reader.late(at, fields), *last],
-            files=reader.files,
-        )
-
-
-def _deployer(position: SourcePosition, data: Data) -> partial[Kustomization]:
-    return partial(
-        Kustomization,
-        name=str(identify(data)),
-        file=os.path.realpath(position.where.file),
-        position=position,
-        is_deployer=True,
-        is_skipped=is_skipped(data),
-        is_trusted=is_trusted(data),
-    )
-
-
-def _listed(folder: str, *, is_deep: bool, builds_folders: bool) -> Iterator[str]:
-    """Yield what is deployed from a folder that has no kustomization."""
-    for parent, folders, names in walk(folder, is_deep=is_deep):
-        if builds_folders and kustomization_in(parent):
-            folders.clear()
-            yield parent
-            continue
-        # Flux and Argo CD take a suffix only in lower case.
-        paths = (os.path.join(parent, name) for name in names if name.endswith(SUFFIXES))
-        yield from filter(os.path.isfile, map(os.path.realpath, paths))
-
-
-def _image(text: str) -> dict[str, Any]:
-    """Read Argo CD's `old=new:tag`."""
-    found = _IMAGE.fullmatch(text)
-    old, new, tag, digest = found.groups() if found else (None,) * 4
-    return {"name": old or new, "newName": new, "newTag": tag, "digest": digest}

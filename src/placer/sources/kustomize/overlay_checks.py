@@ -11,6 +11,7 @@ from placer.checks import overlays
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.workload_objects import Skip, SkipReason
+from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.objects import IGNORE, finding_ids
 from placer.pipeline.driver import DocumentState, Stage
 from placer.pipeline.review import Review
@@ -49,6 +50,10 @@ class CheckOverlays(OverlayStage):
         review.unchecked[:] = [each for each in review.unchecked if not self.is_followed(each)]
         review.findings += in_resources(resources, self.profile)
         for kustomization, doubt in self.doubts(resources):
+            if doubt.id == NOT_MODELLED:
+                review.unchecked.append(Skip(SkipReason.NOT_MODELLED, doubt.message).at(doubt.where))
+                review.findings.append(doubt)
+                continue
             review.unchecked.append(Skip(SkipReason.NOT_RENDERED, doubt.message).at(doubt.where))
             review.findings.append(overlays.unfollowed(doubt.where, kustomization.name, doubt.message, doubt.fix))
         for kustomization, doubt in self.unseen():

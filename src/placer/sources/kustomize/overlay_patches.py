@@ -24,6 +24,7 @@ from placer.inventory.files import is_generated
 from placer.inventory.inputs import pieces_of
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import SkipReason
+from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.objects import identify
 from placer.kube.paths import as_map
 from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
@@ -145,7 +146,10 @@ class PatchOverlays(OverlayStage):
 
     def _report_doubts(self, resources: Sequence[BuiltResource]) -> None:
         for kustomization, doubt in self.doubts(resources):
-            self._shortfall(f"{kustomization.name} may not be placed, as {doubt.message}; {doubt.fix}", doubt.where)
+            if doubt.id == NOT_MODELLED:
+                self._run.messages.append(doubt)
+            else:
+                self._shortfall(f"{kustomization.name} may not be placed, as {doubt.message}; {doubt.fix}", doubt.where)
         for kustomization, doubt in self.unseen():
             if has_own_patches(kustomization):
                 message = f"{doubt.message}, so only `-k {kustomization.name}` keeps its workloads placed"

@@ -19,11 +19,14 @@ from placer.inventory.files import is_generated
 from placer.inventory.inputs import FileRole, Input, TargetNamespace
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.objects import Inventory
-from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
+from placer.inventory.workload_objects import VOUCH, Skip, SkipReason, WorkloadObject
+from placer.kube.field_tables.table import NOT_MODELLED
+from placer.kube.objects import ignores
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Stage, Task
 from placer.pipeline.registry import InputRequest, Purpose, is_expanded
 from placer.plan.planner import Planner, Status
+from placer.profile.conditions import LabelSelectors
 from placer.profile.model import Profile
 from placer.sources.kustomize import build_output, placer_patches
 from placer.sources.kustomize.build_output import BuildOutput
@@ -37,7 +40,7 @@ from placer.sources.kustomize.builds import (
     namespace_after,
 )
 from placer.sources.kustomize.kustomization import Kustomization, Library
-from placer.sources.kustomize.transformers import AS_WRITTEN, Data, moved
+from placer.sources.kustomize.transformers import AS_WRITTEN, Data, Opaque, moved
 from placer.yamltext.source_file import SourceFile
 
 
@@ -285,8 +288,12 @@ class OverlayStage(Stage):
         self._opened_by = inputs[0].opened_by
         self._written_kinds: set[tuple[str, str]] = set()
         matches = [match for rule in profile.rules for match in (rule.match, rule.exclude) if match]
-        self._keys = {each.key for match in matches for group in match.alternatives for each in group}
-        """What the rules look at."""
+        conditions = [each for match in matches for group in match.alternatives for each in group]
+        self._keys = {each.key for each in conditions}
+        """What the rules look at. A label or an annotation is there by its name too, as in `labels.team`."""
+        for each in conditions:
+            terms = each.test.terms if isinstance(each.test, LabelSelectors) else ()
+            self._keys.update(f"{each.key}.{requirement.key}" for term in terms for requirement in term)
         self._keys.update(["image"] if profile.uses_images else ())
         self._edited: dict[DocumentId, Any] = {}
         self.undecided: dict[DocumentId, str] = {}
@@ -346,12 +353,13 @@ class OverlayStage(Stage):
             return False
         if len(target_namespaces) != 1 or resource.base.place in self.undecided:
             return False
-        data = resource.base.found.data
+        # A transformer may write to a map only once placer has made it.
+        pairs = ((built, resource.base.found.data), (resource.now(AS_WRITTEN).obj or {}, resource.base.edited))
         if is_expanded(resource.base.found.identity):
             # Its own labels, which Flux often adds to, do not reach its pods.
             routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
-            return all(get(built, route) == get(data, route) for route in routes)
-        return moved(built, target_namespaces[0]) == moved(data, target_namespaces[0])
+            return all(get(new, route) == get(old, route) for new, old in pairs for route in routes)
+        return all(moved(new, target_namespaces[0]) == moved(old, target_namespaces[0]) for new, old in pairs)
 
     def namespaces_of_base(self, base: BaseResource) -> list[TargetNamespace]:
         """Return the namespaces that an object's builds give it."""
@@ -388,21 +396,48 @@ class OverlayStage(Stage):
 
     def doubts(self, resources: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield each step that stands in the way of some built resources, once."""
-        found: dict[Location, tuple[Kustomization, Finding] | None] = {}
+        found: dict[object, tuple[Kustomization, Finding] | None] = {}
         for resource in resources:
+            kustomization, built = resource.build.kustomization, resource.before
             is_trusted = any(each.is_trusted for each in resource.build.parts)
+            filled = self.tree.settings_of(kustomization).steps_on(built.obj) if built.obj else ()
             blind = (
-                each for each in resource.before.blind if not each.seen_by or self._keys.intersection(each.seen_by)
+                each for each in (*built.blind, *filled) if not each.seen_by or self._keys.intersection(each.seen_by)
             )
-            for step in filter(None, (resource.before.obstacle, *blind)):
-                found.setdefault(
-                    step.where, None if is_trusted else _unknown(step.why, step.where, resource.build.kustomization)
-                )
+            for step in filter(None, (built.obstacle, *blind)):
+                if not (isinstance(step, Opaque) and step.is_unmodelled):
+                    found.setdefault(step.where, None if is_trusted else _unknown(step.why, step.where, kustomization))
+                elif not (step.is_silent or ignores(built.obj, NOT_MODELLED)):
+                    doubt = kustomization, Finding.shortfall(step.why, step.where, fix=VOUCH, id=NOT_MODELLED)
+                    found.setdefault((step.where, step.why), None if is_trusted else doubt)
+        found.update((doubt.where, (each, doubt)) for each, doubt in self._cycles(resources))
         for kustomization in dict.fromkeys(resource.build.kustomization for resource in resources):
             for where, identity in self.resources.strays(kustomization, self._has_workloads):
                 why = f"this patch is for {identity}, which placer does not find in the build"
                 found.setdefault(where, None if kustomization.is_trusted else _unknown(why, where, kustomization))
         return filter(None, found.values())
+
+    def _cycles(self, resources: Sequence[BuiltResource]) -> Iterator[tuple[Kustomization, Finding]]:
+        given = (each for each in self.tree.kustomizations if each.file in self.given and not each.is_skipped)
+        tops = dict.fromkeys((*given, *(resource.build.kustomization for resource in resources)))
+        for kustomization in dict.fromkeys(each for top in tops for each in self.tree.within(top)):
+            for where in () if kustomization.is_skipped else self.tree.cycles(kustomization):
+                why = "kustomize refuses this entry as a cycle: its folder holds or takes in this kustomization"
+                yield kustomization, Finding.shortfall(why, where, fix="move what they share to a folder of its own")
+
+    def omissions(self) -> Iterator[Finding]:
+        """Yield each reason why the files, read as they are, may not give the pods that their builds do."""
+        resources = self.concerned()
+        found = {doubt.where: doubt for _, doubt in self.unseen()}
+        for resource in resources:
+            kustomization, built, data = resource.build.kustomization, resource.before, resource.base.found.data
+            routes = [("spec",), ("metadata", "name")]
+            if not built.obstacle and any(get(built.obj, route) != get(data, route) for route in routes):
+                way = "pipe in its build" if kustomization.is_deployer else f"pass `-k {kustomization.name}`"
+                why = f"{kustomization.name} changes {resource.base.found.identity}, which was read as it is; {way}"
+                found.setdefault(where := kustomization.position.where, Finding(why, where))
+        for doubt in (*found.values(), *(each for _, each in self.doubts(resources))):
+            yield Skip(SkipReason(doubt.id or SkipReason.NOT_RENDERED.value), doubt.message).at(doubt.where)
 
     def unseen(self) -> Iterator[tuple[Kustomization, Finding]]:
         """Yield whatever gives the kustomizations in the input objects that placer cannot see."""

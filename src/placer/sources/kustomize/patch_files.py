@@ -13,7 +13,8 @@ from placer.core.edits import Edit, Replace
 from placer.core.locations import Location, Route
 from placer.inventory.files import is_generated
 from placer.inventory.inputs import InputDocument, pieces_of
-from placer.kube.paths import get
+from placer.inventory.kustomization_file import spelling
+from placer.kube.paths import as_map, get
 from placer.sources.helm.differences import edits_between
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.source_file import SourceFile, Splice, decode
@@ -24,6 +25,8 @@ class SourcePosition(Struct, frozen=True):
 
     piece: InputDocument
     route: Route = ()
+    any_case: bool = False
+    """Whether the keys inside it may be spelled in any case."""
 
     @property
     def value(self) -> Any:
@@ -37,7 +40,11 @@ class SourcePosition(Struct, frozen=True):
 
     def at(self, *steps: str | int) -> SourcePosition:
         """Return a position inside this one."""
-        return SourcePosition(self.piece, self.route + steps)
+        route = self.route
+        for step in steps:
+            around = as_map(get(self.piece.document.data, route)) if self.any_case else {}
+            route += (spelling(step, around) if isinstance(step, str) else step,)
+        return SourcePosition(self.piece, route, self.any_case)
 
 
 class PatchText(Struct, eq=False, dict=True):

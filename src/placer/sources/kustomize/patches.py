@@ -97,7 +97,7 @@ class PatchTarget(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def _patterns(self) -> dict[str, Callable[[bytes], object]]:
         keys = ("kind", "name", "namespace", "group", "version")
-        return {key: _matcher(pattern) for key in keys if (pattern := getattr(self, key))}
+        return {key: matcher(pattern) for key in keys if (pattern := getattr(self, key))}
 
     @cached_property
     def _selectors(self) -> dict[str, Term]:
@@ -109,7 +109,7 @@ class PatchTarget(Struct, frozen=True, kw_only=True, dict=True):
 
 
 @cache
-def _matcher(pattern: str) -> Callable[[bytes], object]:
+def matcher(pattern: str) -> Callable[[bytes], object]:
     """Compile a pattern with RE2, which has Go's syntax and never backtracks. A plain name is not worth loading it."""
     whole = f"^(?:{pattern})$".encode(errors="replace")
     if _PLAIN_NAME.fullmatch(pattern):

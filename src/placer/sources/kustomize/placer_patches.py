@@ -57,12 +57,12 @@ def position(kustomization: Kustomization) -> int | None:
 
 def listing(kustomization: Kustomization) -> list[Edit]:
     """Return the edit that lists the file in a kustomization, unless it is there."""
-    data = as_map(kustomization.position.value)
-    listed, index = as_list(data.get("transformers")), position(kustomization)
+    at = kustomization.position.at("transformers")
+    listed, index = as_list(at.value), position(kustomization)
     if index is None and listed:
-        return [Insert(("transformers", len(listed)), NAME)]
+        return [Insert((*at.route, len(listed)), NAME)]
     if index is None:
-        return [(Replace if "transformers" in data else Add)(("transformers",), [NAME])]
+        return [(Replace if at.route[-1] in as_map(kustomization.position.value) else Add)(at.route, [NAME])]
     if index < len(listed) - 1:
         message = f"a transformer after {NAME} could undo it; move it to the end of the list"
         raise PlacerError(message, kustomization.position.at("transformers", index).where)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from placer.core.findings import Finding
 from placer.kube.objects import KubeObject
 from placer.pipeline.driver import DocumentState, Run, Stage
 from placer.pipeline.registry import InputRequest, Purpose, Source
@@ -13,7 +14,13 @@ from placer.plan.planner import Planner
 from placer.sources.kustomize import overlays
 from placer.sources.kustomize.build_patches import FindStalePatches, PatchBuild
 from placer.sources.kustomize.overlay_patches import PatchOverlays
-from placer.sources.kustomize.overlays import KustomizedInput, NamespaceChooser, SurveyOverlays, resolve_namespace
+from placer.sources.kustomize.overlays import (
+    KustomizedInput,
+    NamespaceChooser,
+    OverlayStage,
+    SurveyOverlays,
+    resolve_namespace,
+)
 
 if TYPE_CHECKING:
     from placer.pipeline.review import Review
@@ -59,3 +66,6 @@ class KustomizeSource(Source):
 
     def survey_stages(self, looking: Callable[[Run], Sequence[Stage]], /) -> list[Stage]:
         return [] if self._given.output else [SurveyOverlays(self.inventory, self.profile, looking(Run()))]
+
+    def omissions(self) -> list[Finding]:
+        return [] if self._given.output else list(OverlayStage(self.inventory, self.profile).omissions())

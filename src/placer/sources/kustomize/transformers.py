@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from msgspec import Struct, field
@@ -16,6 +16,7 @@ from placer.inventory.inputs import TargetNamespace
 from placer.kube.objects import identify
 from placer.kube.paths import as_map, as_text, get
 from placer.sources.kustomize import patches
+from placer.sources.kustomize.field_specs import FieldSpec
 from placer.sources.kustomize.patch_files import PatchText
 from placer.sources.kustomize.patches import PatchFails, PatchTarget, meant_for, patched
 
@@ -94,6 +95,9 @@ class Opaque(Struct, frozen=True, kw_only=True, eq=False):
     spared: Sequence[PatchTarget] = ()
     seen_by: tuple[str, ...] = ()
     """The keys of `match` that could see its change. With none, it changes the placement itself."""
+    is_unmodelled: bool = False
+    """Whether it is reported as `not-modelled`."""
+    is_silent: bool = False
 
     def may_change(self, obj: Data, names: Sequence[ResourceId]) -> bool:
         """Whether it picks an object that has had some names."""
@@ -138,17 +142,23 @@ def renaming(prefix: str, suffix: str) -> Transformer:
     return Transformer(lambda obj: with_value(obj, ("metadata", "name"), prefix + identify(obj).name + suffix))
 
 
-def marking(key: str, pairs: Mapping[str, str], *, reaches_pods: bool) -> Transformer:
-    """Add `labels` or `annotations`."""
+def marking(key: str, pairs: Mapping[str, str], *, reaches_pods: bool, fields: Sequence[FieldSpec] = ()) -> Transformer:
+    """Add `labels` or `annotations`, in the usual places and in some fields. A field takes over from a usual place."""
+    is_usual = not any(each.path == ("metadata", key) for each in fields)
 
     def apply(obj: Data) -> Data:
         templates = _TEMPLATES.get(identify(obj).kind, ()) if reaches_pods else ()
-        for holder in ((), *(each for each in templates if get(obj, each))):
+        for holder in (*([()] if is_usual else []), *(each for each in templates if get(obj, each))):
             route = (*holder, "metadata", key)
             obj = with_value(obj, route, {**as_map(get(obj, route)), **pairs})
-        return obj
+        return marking_in(fields, pairs).apply(obj)
 
     return Transformer(apply)
+
+
+def marking_in(fields: Sequence[FieldSpec], pairs: Mapping[str, str]) -> Transformer:
+    """Add some entries to the maps in some fields, and nowhere else."""
+    return Transformer(lambda obj: reduce(lambda marked, field: field.with_pairs(marked, pairs), fields, obj))
 
 
 def retagging(images: list[Any]) -> Transformer:
