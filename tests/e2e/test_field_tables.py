@@ -10,6 +10,9 @@ WITHOUT_A_SCHEMA = {
     # Flux
     # Karpenter
     # Volcano
+    ("batch.volcano.sh", "Job"),
+    ("batch.volcano.sh", "CronJob"),
+    ("scheduling.x-k8s.io", "PodGroup"),
     # Kubernetes
 }
 """Neither the API server nor the corpus has these. Their tables follow their programs' Go types."""

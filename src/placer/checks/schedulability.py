@@ -173,7 +173,7 @@ def _has_bounds(context: CheckContext) -> bool:
 def _has_room(workload: Workload, pods: int, context: CheckContext) -> bool:
     """Whether an object's pods can each have a node or all share one, and nothing asks for more than that."""
     pod = PodInfo.of(workload)
-    if any(each.is_required for each in pod.spread) or queue_name(workload):
+    if any(each.is_required for each in pod.spread) or queue_name(workload, context.inventory):
         return False
     if pods == 1:
         return True

@@ -15,8 +15,8 @@ from placer.core.locations import Route
 from placer.kube import quantities
 from placer.kube.affinity import equalities
 from placer.kube.objects import Context, Object, identify
-from placer.kube.paths import as_list, as_map, as_text, get, text_map
-from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, own_tolerations
+from placer.kube.paths import as_list, as_map, as_text, find, get, steps, text_map
+from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, own_tolerations, selects
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.policies import names_a_policy, queue_name
 from placer.kube.quantities import UNIT, is_exclusive, spell
@@ -371,24 +371,33 @@ class Queued(Struct, frozen=True):
     doubts: tuple[str, ...] = ()
 
 
+_FLAVOR = (KUEUE, "ResourceFlavor")
+
+
 def _absent(kind: str, name: str) -> Queued:
     return Queued(doubts=(f"Kueue's {kind} {name} is not in the input or --cluster",))
 
 
 def _queued(context: Context, workload: Workload, needs: NodeRequirements) -> Queued:
     """Return each way in which a workload's queue could admit it, whatever quota is left."""
-    if not (name := queue_name(workload)) or needs.node_name:
+    if not (name := queue_name(workload, context)) or needs.node_name:
         return Queued()
     if (local := context.find(KUEUE, "LocalQueue", workload.identity.namespace, name)) is None:
         return _absent("LocalQueue", name)
     cluster_name = as_text(get(local, ("spec", "clusterQueue")))
     if (queue := context.find(KUEUE, "ClusterQueue", "", cluster_name)) is None:
         return _absent("ClusterQueue", cluster_name)
+    # One flavor that is missing stops the whole queue.
+    for flavor in (as_text(each) for _, each in find(queue, steps("spec.resourceGroups[*].flavors[*].name"))):
+        if is_absent(context, _FLAVOR, flavor):
+            problem = f"ResourceFlavor {flavor} does not exist, so ClusterQueue {cluster_name} admits no job"
+            fix = "create the ResourceFlavor, or take it out of the ClusterQueue"
+            return Queued(refusals=(Refusal(workload.route, problem, fix, is_from_queue=True),))
+        if context.find(*_FLAVOR, "", flavor) is None:
+            return _absent("ResourceFlavor", flavor)
     groups: list[list[Addition]] = []
     for names in _flavor_names(queue, needs):
-        flavors = {each: context.find(KUEUE, "ResourceFlavor", "", each) for each in names}
-        if missing := [each for each, data in flavors.items() if data is None]:
-            return _absent("ResourceFlavor", missing[0])
+        flavors = {each: context.find(*_FLAVOR, "", each) for each in names}
         suitable = [each for each in (_suitable(key, as_map(data), needs) for key, data in flavors.items()) if each]
         if not suitable:
             problem = (
@@ -417,7 +426,10 @@ def _suitable(name: str, flavor: dict[str, Any], needs: NodeRequirements) -> Add
         taint = Taint(written.get("key", ""), written.get("value", ""), written.get("effect"))
         if taint.blocks and tolerated(taint, needs.tolerations + tolerations) is Fit.BLOCKED:
             return None
-    return None if addition.clashes(needs) else addition
+    # Kueue holds an affinity against the flavor's own labels, and leaves its other keys to the scheduler.
+    labels = addition.selector
+    terms = [tuple(each for each in term if each.key in labels) for term in needs.constraints.terms or ((),)]
+    return addition if not addition.clashes(needs) and any(selects(term, labels) for term in terms) else None
 
 
 def _combined(flavors: tuple[Addition, ...], needs: NodeRequirements) -> Flavored:
@@ -462,7 +474,7 @@ class Admission:
     def affects(self, workload: Workload) -> bool:
         """Whether anything at all could be added to a workload, or refuse it."""
         return (
-            names_a_policy(workload)
+            names_a_policy(workload, self._context)
             or not self._policy(workload).is_empty
             or any(_missing_classes(self._context, workload))
         )

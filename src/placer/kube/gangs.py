@@ -1,13 +1,16 @@
-"""How many of an object's pods must be able to start before its scheduler starts any."""
+"""What an object says of its gang: how many of its pods must be able to start before any does."""
 
 from __future__ import annotations
 
+from placer.kube.paths import get, text_map
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from placer.kube.expressions import count, holds
 from placer.kube.workloads import Workload
+
+VOLCANO_SCHEDULER = "volcano"
 
 
 class Minimum(Struct, frozen=True):
@@ -31,3 +34,10 @@ def minimum(workloads: Sequence[Workload]) -> Minimum | None:
     # A gang that is smaller than its parts' shares may be made up of any of them.
     is_loose = total is not None and whole is not None and total < whole
     return Minimum(total, tuple(0 if is_loose else shares.get(each.route, 0) for each in workloads))
+
+
+def pod_marks(workload: Workload, key: str) -> dict[str, str]:
+    """Return the `labels` or `annotations` of a workload's pods. An operator may hand down those of any level."""
+    if workload.identity.group in ("", "apps", "batch"):
+        return text_map(get(workload.obj, (*workload.route[:-1], "metadata", key)))
+    return workload.merged(key)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 NAMESPACED, CLUSTER = "Namespaced", "Cluster"
-KUEUE = "kueue.x-k8s.io"
+KUEUE, VOLCANO, COSCHEDULING = "kueue.x-k8s.io", "scheduling.volcano.sh", "scheduling.x-k8s.io"
 
 
 class Need(Enum):
@@ -76,14 +76,15 @@ RESOURCES = (
     Resource("karpenter.sh", "", "NodePool", "nodepools", CLUSTER),
     Resource("karpenter.sh", "", "NodeClaim", "nodeclaims", CLUSTER),
     Resource("karpenter.sh", "", "Provisioner", "provisioners", CLUSTER),
-    Resource(KUEUE, "", "LocalQueue", "localqueues"),
-    Resource(KUEUE, "", "ClusterQueue", "clusterqueues", CLUSTER),
-    Resource(KUEUE, "", "Cohort", "cohorts", CLUSTER),
-    Resource(KUEUE, "", "ResourceFlavor", "resourceflavors", CLUSTER),
-    Resource(KUEUE, "", "WorkloadPriorityClass", "workloadpriorityclasses", CLUSTER),
-    Resource("scheduling.volcano.sh", "", "PodGroup", "podgroups"),
-    Resource("scheduling.volcano.sh", "", "Queue", "queues", CLUSTER),
-    Resource("scheduling.x-k8s.io", "", "PodGroup", "podgroups"),
+    Resource(KUEUE, "", "LocalQueue", "localqueues", NAMESPACED, Need.RENDERED),
+    Resource(KUEUE, "", "ClusterQueue", "clusterqueues", CLUSTER, Need.RENDERED),
+    Resource(KUEUE, "", "Cohort", "cohorts", CLUSTER, Need.RENDERED),
+    Resource(KUEUE, "", "ResourceFlavor", "resourceflavors", CLUSTER, Need.RENDERED),
+    Resource(KUEUE, "", "Topology", "topologies", CLUSTER, Need.RENDERED),
+    Resource(KUEUE, "", "WorkloadPriorityClass", "workloadpriorityclasses", CLUSTER, Need.RENDERED),
+    Resource(VOLCANO, "", "PodGroup", "podgroups", NAMESPACED, Need.RENDERED),
+    Resource(VOLCANO, "", "Queue", "queues", CLUSTER, Need.RENDERED),
+    Resource(COSCHEDULING, "", "PodGroup", "podgroups", NAMESPACED, Need.RENDERED),
     Resource("serving.kserve.io", "", "ServingRuntime", "servingruntimes"),
     Resource("serving.kserve.io", "", "ClusterServingRuntime", "clusterservingruntimes", CLUSTER),
     Resource("trainer.kubeflow.org", "", "TrainingRuntime", "trainingruntimes"),

@@ -227,7 +227,7 @@ class Planner:
 
     def _require_admitted(self, before: Workload, after: Workload, choice: Choice) -> None:
         """Raise a conflict for the first thing that admission refuses after an edit, and did not before."""
-        if after.obj is before.obj or not (names_a_policy(after) or self._has_policies):
+        if after.obj is before.obj or not (names_a_policy(after, self.context) or self._has_policies):
             return
         refusals = self._admission.admit(after).refusals if self._admission.affects(after) else ()
         known = {each.problem for each in self._admission.admit(before).refusals} if refusals else set()

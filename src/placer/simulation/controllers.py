@@ -230,7 +230,8 @@ class RollingController(Controller):
         return asked > 0 and self._fill(self._slot, asked) > 0
 
     def _scale_down(self) -> bool:
-        spare = len(self._old) + self._unborn - self.short + self._bounds.unavailable
+        unready = self.short if self._slot.number - self.short >= self._bounds.together else self._slot.number
+        spare = len(self._old) + self._unborn - unready + self._bounds.unavailable
         unborn = max(0, min(spare, self._unborn))
         self._unborn -= unborn
         going = min(spare - unborn, len(self._old))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from placer.kube.gangs import VOLCANO_SCHEDULER
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
@@ -158,11 +159,13 @@ class Observations:
         return len(nodes), [node for node in nodes if node not in nodes_of]
 
     def _on_preemption(self, rollout: Rollout) -> list[Reason]:
-        """Return a doubt if a gang runs only by preempting, which its scheduler may not be set up to do."""
-        own = set(rollout.pod_sets()) if rollout.gang and rollout.gang.minimum else set()
-        if own and any(each.by in own for each in self._scheduler.preempted):
+        """Return the doubts about a gang, or about Volcano's pods, that run only where room is made for them."""
+        scheduler, gang, own = self._scheduler, rollout.gang, set(rollout.pod_sets())
+        preempts = any(each.by in own for each in scheduler.preempted)
+        if preempts and ((gang and gang.minimum) or any(each.pod.scheduler == VOLCANO_SCHEDULER for each in own)):
             return [Reason(Cause.GANG, "it fits only if its gang scheduler is set up to preempt", "add nodes")]
-        return []
+        places = (place for each in own for place in scheduler.cache.nodes_of(each))
+        return gang.doubts_without_room if gang and (preempts or any(p in scheduler.scaler.added for p in places)) else []
 
     def _doubts(self, pod_set: PodSet) -> Iterator[Reason]:
         cache, scaler, needs = self._scheduler.cache, self._scheduler.scaler, pod_set.pod.needs

@@ -28,7 +28,7 @@ from placer.scheduler.filters import NodeFilter
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS
 from placer.simulation.new_pods import Creator, unlisted
-from placer.simulation.queues import Gangs
+from placer.simulation.gangs import Gangs
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 
 # What the API server fills in, wherever in a template the key stands.
@@ -364,6 +364,7 @@ class RolloutBuilder:
                 operated(own, self._cluster_state.live(own[0].identity), self._pods(own[0].identity))
             gangs.add(own, [flavors for _, flavors in planned])
             rollouts += own
+        gangs.settle()
         return rollouts
 
     def _pods(self, identity: ResourceId) -> list[ExistingPod]:
@@ -429,7 +430,7 @@ class RolloutBuilder:
             return None
         hooks = as_text(get(data, ("metadata", "annotations", "helm.sh/hook")))
         is_suspended = get(data, ("spec", "suspend")) is True and (
-            identity.kind == "CronJob" or not queue_name(workload)
+            identity.kind == "CronJob" or not queue_name(workload, self._cluster_state)
         )
         if is_suspended or (hooks and not any(each in hooks for each in _DEPLOY_HOOKS)):
             return 0

@@ -37,6 +37,8 @@ class Rolling(Struct, frozen=True):
 
     surge: int
     unavailable: int
+    together: int = 0
+    """How many new pods must have a place before any starts."""
 
 
 class QueueAdmission(Struct, frozen=True, eq=False):
@@ -55,6 +57,8 @@ class Gang(Struct, kw_only=True, eq=False):
     """How many pods it must have of each workload."""
     admissions: Sequence[QueueAdmission] = ()
     """Empty unless a queue must admit it."""
+    doubts_without_room: list[Reason] = field(default_factory=list)
+    """What is not known if it runs only by preempting, or on new nodes."""
 
 
 class Rollout(Struct, kw_only=True, eq=False):
