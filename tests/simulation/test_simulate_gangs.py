@@ -3,23 +3,8 @@
 import pytest
 
 from tests.support.helpers import container, custom
+from tests.support.queues import cluster_queue, flavor, queued, reserved, volcano_job
 from tests.support.simulating import app, bare, brief, made, nodes, reason, simulate, sized
-
-KUEUE = "kueue.x-k8s.io/v1beta2"
-
-
-def volcano_job(minimum, *tasks, name="job", **more):
-    """Each task is its replicas and its CPUs."""
-    listed = [
-        {"name": f"t{i}", "replicas": n, "template": {"spec": {"containers": sized(cpu)}}}
-        for i, (n, cpu) in enumerate(tasks)
-    ]
-    return custom(
-        "batch.volcano.sh/v1alpha1",
-        "Job",
-        {"minAvailable": minimum, "schedulerName": "volcano", "tasks": listed, **more},
-        name,
-    )
 
 
 @pytest.mark.parametrize(
@@ -72,36 +57,6 @@ def test_a_volcano_pod_group(groups, expected):
     web["spec"]["template"]["metadata"]["annotations"] = {"scheduling.k8s.io/group-name": "g"}
     own = [made("scheduling.volcano.sh/v1beta1", "PodGroup", "g", spec={"minMember": each}) for each in groups]
     assert brief(simulate([web, *own], nodes(1))) == expected
-
-
-def cluster_queue(name, flavors, status=None, **spec):
-    """`flavors` maps each name to its line for cpu."""
-    listed = [{"name": flavor, "resources": [{"name": "cpu", **line}]} for flavor, line in flavors.items()]
-    groups = [{"coveredResources": ["cpu"], "flavors": listed}]
-    return [
-        made(
-            KUEUE,
-            "ClusterQueue",
-            name,
-            spec={"namespaceSelector": {}, "resourceGroups": groups, **spec},
-            status=status or {},
-        ),
-        made(KUEUE, "LocalQueue", name, "default", spec={"clusterQueue": name}),
-    ]
-
-
-def flavor(name="default-flavor", **spec):
-    return made(KUEUE, "ResourceFlavor", name, spec=spec)
-
-
-def queued(pods, queue="team-a", name="job", **spec):
-    job = app(name, pods, "1", "Job", {"suspend": True}, **spec)
-    job["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": queue}
-    return job
-
-
-def reserved(cpus):
-    return {"flavorsReservation": [{"name": "default-flavor", "resources": [{"name": "cpu", "total": cpus}]}]}
 
 
 @pytest.mark.parametrize(

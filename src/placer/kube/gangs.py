@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from placer.kube.paths import get, text_map
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from placer.kube.expressions import count, holds
+from placer.kube.paths import get, text_map
 from placer.kube.workloads import Workload
 
 VOLCANO_SCHEDULER = "volcano"

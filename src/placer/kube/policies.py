@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from placer.kube.resources import KUEUE
 from placer.kube.objects import NO_CONTEXT, Context
 from placer.kube.paths import as_text, get
+from placer.kube.resources import KUEUE
 from placer.kube.workloads import Workload
 
 QUEUE_LABEL = f"{KUEUE}/queue-name"
@@ -27,7 +27,9 @@ def queue_name(workload: Workload, context: Context = NO_CONTEXT) -> str:
     for route in ((), ("spec", "jobTemplate"), workload.route[:-1]):
         if name := get(workload.obj, (*route, "metadata", "labels", QUEUE_LABEL)):
             return as_text(name)
-    is_defaulted = has_default_queue(workload, context) and (workload.identity.group, workload.identity.kind) in _MANAGED
+    is_defaulted = (
+        has_default_queue(workload, context) and (workload.identity.group, workload.identity.kind) in _MANAGED
+    )
     return _DEFAULT_QUEUE if is_defaulted else ""
 
 

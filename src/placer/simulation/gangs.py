@@ -185,5 +185,7 @@ class Gangs:
             used = cluster_state.used(key)
             free = sum(node.capacity.get(key, 0) - used[node.name] for node in cluster_state.nodes)
             if amount > min(free, self._volcano.left(gathering.queue, key)):
-                message = f"the minResources of {gathering.gang.name} has more {key} than is free, or than its pods take"
+                message = (
+                    f"the minResources of {gathering.gang.name} has more {key} than is free, or than its pods take"
+                )
                 yield Reason(Cause.GANG, message, "lower it to what the pods request")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from placer.kube.gangs import VOLCANO_SCHEDULER
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from placer.kube.gangs import VOLCANO_SCHEDULER
 from placer.kube.taints import Fit
 from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.cycle_state import explain
@@ -165,7 +165,9 @@ class Observations:
         if preempts and ((gang and gang.minimum) or any(each.pod.scheduler == VOLCANO_SCHEDULER for each in own)):
             return [Reason(Cause.GANG, "it fits only if its gang scheduler is set up to preempt", "add nodes")]
         places = (place for each in own for place in scheduler.cache.nodes_of(each))
-        return gang.doubts_without_room if gang and (preempts or any(p in scheduler.scaler.added for p in places)) else []
+        return (
+            gang.doubts_without_room if gang and (preempts or any(p in scheduler.scaler.added for p in places)) else []
+        )
 
     def _doubts(self, pod_set: PodSet) -> Iterator[Reason]:
         cache, scaler, needs = self._scheduler.cache, self._scheduler.scaler, pod_set.pod.needs

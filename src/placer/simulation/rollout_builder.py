@@ -29,8 +29,8 @@ from placer.scheduler.cluster_state import TEMPLATE_HASH, ClusterState, Existing
 from placer.scheduler.filters import NodeFilter
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS
-from placer.simulation.new_pods import Creator, unlisted
 from placer.simulation.gangs import Gangs
+from placer.simulation.new_pods import Creator, unlisted
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 from placer.simulation.updates import judge_update
 

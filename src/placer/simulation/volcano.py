@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from placer.scheduler.cache import UNLIMITED
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from placer.kube.paths import as_map, as_text, get
 from placer.kube.requests import amounts
 from placer.kube.resources import VOLCANO
 from placer.kube.workloads import Workload
+from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.reasons import Cause, Reason
 from placer.simulation.new_pods import Charge
@@ -153,7 +153,9 @@ class Volcano:
 
     def _share(self, name: str, queue: Object, key: str) -> int | None:
         """Return how much of a resource a queue is sure of; None if no other queue lays claim to any."""
-        others = [each for each in self._cluster_state.all(VOLCANO, "Queue") if identify(each).name not in (name, "root")]
+        others = [
+            each for each in self._cluster_state.all(VOLCANO, "Queue") if identify(each).name not in (name, "root")
+        ]
         own, *theirs = (amounts(get(each, ("spec", "guarantee")), "resource").get(key, 0) for each in (queue, *others))
         share = sum(node.capacity.get(key, 0) for node in self._cluster_state.nodes) - sum(theirs)
         if any(_has_waiting_jobs(self._live(identify(each).name)) for each in others):
