@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from placer.cluster.redaction import redacted
+from placer.integrations.snapshot import without_free_text
 from placer.kube.field_tables import kueue, volcano
-from tests.support.helpers import REQUIRED, custom, stream, write
+from tests.support.helpers import REQUIRED, custom, load_all, stream, write
 from tests.support.queues import KUEUE, VOLCANO, cluster_queue, flavor, queued, reserved, volcano_job
 from tests.support.simulating import (
     HOST,
@@ -25,6 +27,11 @@ from tests.support.simulating import (
 
 MARK = "kueue.x-k8s.io"
 ROOMY = nodes(1, cpu="64")
+
+
+def as_yaml(*objects):
+    """A cluster's JSON is located only by object, and its YAML by field."""
+    return "".join(f"---\n{stream(each)}\n" for each in objects)
 
 
 def team(cpus=4, status=None, name="team-a", **spec):
@@ -67,8 +74,13 @@ def by_volcano(replicas=2, cpu="1", kind="Deployment", top=None, image="app:1", 
         ("volcano-podgroup-queue", "pending", "Queue research has 4 of its 4 cpu", "runs"),
     ],
 )
-def test_a_fault_and_its_twin(case, verdict, words, twin_verdict, fault, cli):
+@pytest.mark.parametrize("is_snapshot", [False, True])
+def test_a_fault_and_its_twin(case, verdict, words, twin_verdict, is_snapshot, fault, cli):
     def ask(cluster, release):
+        if is_snapshot:
+            saved = load_all(Path(cluster).read_text())
+            kept = (each if each["kind"] == "Snapshot" else without_free_text(redacted(each)) for each in saved)
+            cluster = write("snapshot.json", stream(*kept))
         return json.loads(cli("simulate", "-o", "json", "--cluster", cluster, release).raw)
 
     def first(*names):
@@ -82,6 +94,14 @@ def test_a_fault_and_its_twin(case, verdict, words, twin_verdict, fault, cli):
         first("control-cluster.yaml", "cluster.yaml"), first("control-release.yaml", "sound.yaml", "release.yaml")
     )
     assert twin["verdict"] == twin_verdict
+
+
+def test_a_native_gang(fault, cli):
+    fault("queues/native-gang")
+    result = cli("simulate", "--cluster", "cluster.yaml", "release.yaml")
+    assert result.code == 1
+    assert "release.yaml:22" in result.out
+    assert "schedulingGroup" in result.out
 
 
 def _kueue_objects():
@@ -121,7 +141,7 @@ def test_an_invented_field_counts_only_for_the_workloads_that_use_its_object(bui
             "release.yaml": [user, app("other")],
         }
         for name, own in files.items():
-            write(name, stream(*own, *(objects if name == home else ())))
+            write(name, as_yaml(*own, *(objects if name == home else ())))
         result = cli("simulate", "--strict", "-o", "json", "--cluster", "cluster.yaml", "release.yaml")
         return result.code, json.loads(result.raw)
 
@@ -134,6 +154,20 @@ def test_an_invented_field_counts_only_for_the_workloads_that_use_its_object(bui
     message = reason(answer, user["metadata"]["name"])["message"]
     assert message.startswith(f"{home}:{line}: ")
     assert message.endswith("invented")
+
+
+@pytest.mark.parametrize(("index", "is_named"), [(0, True), (1, False), (2, True), (3, True)])
+def test_check_names_an_invented_field_in_a_jobs_queues_and_flavors(index, is_named, cli):
+    """The objects are the flavor that the job gets, one that it cannot get, and its two queues."""
+    objects = two_flavors(preemption={"withinClusterQueue": "LowerPriority"}, admissionChecks=["dws"])[2:]
+    job = queued(1, nodeSelector={"pool": "a"})
+    assert "not-modelled" not in cli("check", write("all.yaml", as_yaml(job, *objects))).out
+    objects[index]["spec"]["invented"] = 1
+    text = as_yaml(job, *objects)
+    line = next(n for n, each in enumerate(text.splitlines(), 1) if "invented" in each)
+    out = cli("check", write("all.yaml", text)).out
+    assert ("not-modelled" in out, f"all.yaml:{line}" in out) == (is_named, is_named)
+    assert "not-modelled" not in cli("check", write("all.yaml", as_yaml(app(), *objects))).out
 
 
 @pytest.mark.parametrize("kind", ["Job", "CronJob"])
@@ -151,7 +185,7 @@ def test_an_invented_field_in_a_volcano_job(kind, cli):
 
 def test_what_the_programs_write_themselves_gives_no_doubt():
     written = {
-        **dict.fromkeys((f"{MARK}/{each}" for each in ("managed", "podset", "workload", "role-hash")), "x"),
+        **dict.fromkeys((f"{MARK}/{each}" for each in ("managed", "podset", "tas", "workload", "role-hash")), "x"),
         **dict.fromkeys(
             (f"volcano.sh/{each}" for each in ("job-name", "queue-name", "task-spec", "template-uid")), "x"
         ),

@@ -224,8 +224,18 @@ def check_not_modelled(subject: CheckedWorkload, context: CheckContext) -> Itera
     for each in found:
         if not any(route[: len(each.route)] == each.route for route in strays):
             yield Problem(each.route, each.problem, VOUCH)
-    for data in context.admission.consulted(workload):
-        for each in () if ignores(data, NOT_MODELLED) else unmodelled_in(data):
+    # What is known and not modelled in a queue bears on when a job starts, which is for `simulate` to doubt.
+    others = [
+        *((data, each) for data in context.admission.consulted(workload) for each in unmodelled_in(data)),
+        *(
+            (data, each)
+            for data in context.admission.queued_by(workload)
+            for each in unmodelled_in(data)
+            if not each.is_known
+        ),
+    ]
+    for data, each in others:
+        if not ignores(data, NOT_MODELLED):
             where = context.inventory.where(data, each.route)
             yield Problem((), f"in {identify(data)}, {each.problem}", VOUCH, where=where, is_about_file=True)
 

@@ -25,7 +25,7 @@ from placer.kube.objects import Context, Object, identify
 from placer.kube.paths import as_list, as_map, as_text, find, get, steps, text_map
 from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, own_tolerations, selects
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
-from placer.kube.policies import names_a_policy, queue_name
+from placer.kube.policies import names_a_policy, queue_name, queues_of
 from placer.kube.quantities import UNIT, is_exclusive, spell
 from placer.kube.requests import SIDES, Amounts, amounts, container_requests
 from placer.kube.resources import KUEUE
@@ -411,10 +411,11 @@ def _queued(context: Context, workload: Workload, needs: NodeRequirements) -> Qu
     """Return each way in which a workload's queue could admit it, whatever quota is left."""
     if not (name := queue_name(workload, context)) or needs.node_name:
         return Queued()
-    if (local := context.find(KUEUE, "LocalQueue", workload.identity.namespace, name)) is None:
+    local, queue = queues_of(workload, context)
+    if not local:
         return _absent("LocalQueue", name)
     cluster_name = as_text(get(local, ("spec", "clusterQueue")))
-    if (queue := context.find(KUEUE, "ClusterQueue", "", cluster_name)) is None:
+    if not queue:
         return _absent("ClusterQueue", cluster_name)
     # One flavor that is missing stops the whole queue.
     for flavor in (as_text(each) for _, each in find(queue, steps("spec.resourceGroups[*].flavors[*].name"))):
@@ -520,6 +521,14 @@ class Admission:
         if self._latest is None or self._latest[0] is not workload:
             self._latest = workload, self._admitted(workload)
         return self._latest[1]
+
+    def queued_by(self, workload: Workload) -> list[Object]:
+        """Return a workload's Kueue queues, and the flavors that it could get."""
+        if not queue_name(workload, self._context):
+            return []
+        names = dict.fromkeys(name for each in self.admit(workload).flavors for name in each.names)
+        flavors = (self._context.find(*_FLAVOR, "", name) for name in names)
+        return [each for each in (*queues_of(workload, self._context), *flavors) if each]
 
     def created(self, admitted: Admitted) -> PodInfo:
         """Return all that scheduling reads of an admitted workload's pods."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from placer.kube.objects import NO_CONTEXT, Context
+from placer.kube.objects import NO_CONTEXT, Context, Object
 from placer.kube.paths import as_text, get
 from placer.kube.resources import KUEUE
 from placer.kube.workloads import Workload
@@ -31,6 +31,12 @@ def queue_name(workload: Workload, context: Context = NO_CONTEXT) -> str:
         has_default_queue(workload, context) and (workload.identity.group, workload.identity.kind) in _MANAGED
     )
     return _DEFAULT_QUEUE if is_defaulted else ""
+
+
+def queues_of(workload: Workload, context: Context) -> tuple[Object, Object]:
+    """Return a workload's LocalQueue and ClusterQueue. One that is not at hand is empty."""
+    local = context.find(KUEUE, "LocalQueue", workload.identity.namespace, queue_name(workload, context)) or {}
+    return local, context.find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
 
 
 def has_default_queue(workload: Workload, context: Context) -> bool:

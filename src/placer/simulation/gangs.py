@@ -170,7 +170,7 @@ class Gangs:
         if any(each.flavors for each in gathering.members):
             admissions, gang.admissions = gang.admissions, ()
             self._kueue.admit(gang, gathering.members, admissions[0].charges if admissions else ())
-        elif len(rollouts) == 1 and (dealt := one_by_one(gang.admissions, rollouts[0])):
+        elif len(rollouts) == 1 and (dealt := one_by_one(gang.admissions, rollouts[0], gang.minimum)):
             gang.admissions, rollouts[0].slots = [dealt], list(dealt.rollouts[rollouts[0]])
         for rollout in rollouts if gang.minimum or gang.admissions else ():
             rollout.gang = gang

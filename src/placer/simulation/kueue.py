@@ -17,7 +17,7 @@ from placer.kube.gangs import pod_marks
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
 from placer.kube.pod_info import PodTerm, read_selector
-from placer.kube.policies import QUEUED_SINGLY, has_default_queue, queue_name
+from placer.kube.policies import QUEUED_SINGLY, has_default_queue, queue_name, queues_of
 from placer.kube.resources import KUEUE, RESOURCES
 from placer.kube.workloads import Workload
 from placer.scheduler.cache import UNLIMITED
@@ -91,11 +91,6 @@ class Kueue:
         self._sized_alone: list[tuple[Gang, Rollout]] = []
         """Those whose size or flavors were worked out as if no other job of the release drew on the same quota."""
 
-    def _queues(self, workload: Workload) -> tuple[Object, Object]:
-        find, name = self._cluster_state.find, queue_name(workload, self._cluster_state)
-        local = find(KUEUE, "LocalQueue", workload.identity.namespace, name) or {}
-        return local, find(KUEUE, "ClusterQueue", "", as_text(get(local, ("spec", "clusterQueue")))) or {}
-
     def doubt_unfollowed(self, rollout: Rollout, workload: Workload, *, has_started: bool) -> None:
         """Doubt what a queue does to a workload that is not a new job of a kind that Kueue knows."""
         if not (name := queue_name(workload, self._cluster_state)):
@@ -106,7 +101,7 @@ class Kueue:
             message = f"placer does not model how queue {name} admits an update"
             doubt_all([rollout], Reason(Cause.QUEUE, message), may_help=True)
         elif has_started:
-            for each in self._queues(workload):
+            for each in queues_of(workload, self._cluster_state):
                 if get(each, ("spec", "stopPolicy")) == "HoldAndDrain":
                     message = f"{identify(each)} evicts the jobs that it has admitted"
                     rollout.doubts.append(Reason(Cause.QUEUE, message, "remove its stopPolicy"))
@@ -116,7 +111,7 @@ class Kueue:
     ) -> None:
         """Give a gang one admission for each choice of flavors, in Kueue's order. Each has some other charges too."""
         rollouts = [rollout for rollout, _, _ in members]
-        queued = [QueuedRollout(*each, *self._queues(each[1])) for each in members if each[2]]
+        queued = [QueuedRollout(*each, *queues_of(each[1], self._cluster_state)) for each in members if each[2]]
         if closed := next((reason for each in queued for reason in self._closed(each)), None):
             hold(rollouts, closed)
             return

@@ -69,8 +69,11 @@ def affordable_pods(admission: QueueAdmission, pods: int, spent: Counter[Allowan
     return max(0, min([pods, *(room * pods // amount for room, amount in left)]))
 
 
-def one_by_one(admissions: Sequence[QueueAdmission], rollout: Rollout) -> QueueAdmission | None:
-    """Return what becomes of alike pods if each takes the first way that has quota; None if that changes nothing."""
+def one_by_one(admissions: Sequence[QueueAdmission], rollout: Rollout, least: int = 1) -> QueueAdmission | None:
+    """Return what becomes of alike pods if each takes the first way that has quota.
+
+    It is None if that changes nothing: all have quota in the first way, or fewer than the `least` that can start.
+    """
     if len(rollout.slots) != 1 or not admissions or is_affordable(admissions[0]):
         return None
     spent, slots, pods = Counter[Allowance](), [], rollout.wanted
@@ -80,7 +83,7 @@ def one_by_one(admissions: Sequence[QueueAdmission], rollout: Rollout) -> QueueA
             slots.append(replace(each.rollouts[rollout][0], number=number))
             spent.update({allowance: amount * number // pods for allowance, amount in each.charges})
             left -= number
-    if not slots:
+    if not slots or pods - left < least:
         return None
     if left:
         each_takes = ((each, amount // pods) for each, amount in admissions[0].charges)

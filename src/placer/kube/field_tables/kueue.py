@@ -30,7 +30,7 @@ POD_MARKS = FieldTable(
     ),
     no_bearing=_marks(
         # What Kueue writes on the jobs and the pods that it manages.
-        """managed podset workload workload-slice-name workload-slice-replacement-for cluster-queue-name
+        """managed podset tas workload workload-slice-name workload-slice-replacement-for cluster-queue-name
         local-queue-name role-hash pod-suspending-parent pod-group-fast-admission pod-group-serving
         pod-group-pod-index pod-group-pod-index-label pod-index-offset is-group-workload job-uid job-owner-gvk
         job-owner-name component-workload-index stopping multikueue-origin multikueue-origin-uid
