@@ -29,8 +29,8 @@ from placer.scheduler.cluster_state import TEMPLATE_HASH, ClusterState, Existing
 from placer.scheduler.filters import NodeFilter
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import MOST_PODS
+from placer.simulation.gangs import Gangs
 from placer.simulation.new_pods import Creator, unlisted
-from placer.simulation.queues import Gangs
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 from placer.simulation.updates import judge_update
 
@@ -369,6 +369,7 @@ class RolloutBuilder:
                 operated(own, self._cluster_state.live(own[0].identity), self._pods(own[0].identity))
             gangs.add(own, [flavors for _, flavors in planned])
             rollouts += own
+        gangs.settle()
         return rollouts
 
     def _pods(self, identity: ResourceId) -> list[ExistingPod]:
@@ -452,7 +453,7 @@ class RolloutBuilder:
             return None
         hooks = as_text(get(data, ("metadata", "annotations", "helm.sh/hook")))
         is_suspended = get(data, ("spec", "suspend")) is True and (
-            identity.kind == "CronJob" or not queue_name(workload)
+            identity.kind == "CronJob" or not queue_name(workload, self._cluster_state)
         )
         if is_suspended or (hooks and not any(each in hooks for each in _DEPLOY_HOOKS)):
             return 0
