@@ -134,6 +134,16 @@ def storage_class(provisioner="disk.example", mode="WaitForFirstConsumer", **mor
     return made("storage.k8s.io/v1", "StorageClass", "disk", provisioner=provisioner, volumeBindingMode=mode, **more)
 
 
+def csi_node(name, limit, driver="disk.example"):
+    drivers = [{"name": driver, "nodeID": name, "allocatable": {"count": limit}}]
+    return made("storage.k8s.io/v1", "CSINode", name, spec={"drivers": drivers})
+
+
+def attachment(volume_name, on="n0", **more):
+    spec = {"attacher": "disk.example", "nodeName": on, "source": {"persistentVolumeName": volume_name}}
+    return made("storage.k8s.io/v1", "VolumeAttachment", f"csi-{volume_name}", spec=spec, **more)
+
+
 def quota(hard, **spec):
     return made("v1", "ResourceQuota", "q", "default", spec={"hard": hard, **spec})
 

@@ -42,6 +42,8 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
     nodes: Sequence[Node] = ()
     notes: Sequence[Finding] = ()
     """What to say of how it was read."""
+    saved_at: str = ""
+    """When `placer snapshot` saved it, if that did."""
 
     @staticmethod
     def load(paths: Sequence[str] | None, nodes: str | None = None) -> Cluster:

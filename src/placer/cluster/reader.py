@@ -47,6 +47,7 @@ class ClusterBuilder:
     def __init__(self) -> None:
         self.notes: list[Finding] = []
         self.nodes_read = 0
+        self._saved_at = ""
         self._kinds: dict[tuple[str, str], dict[tuple[str, str], SavedObject]] = {}
         self._gaps: dict[tuple[str, str], Gap] = {}
         self._nodes: dict[str, Node] = {}
@@ -54,7 +55,8 @@ class ClusterBuilder:
 
     def build(self) -> Cluster:
         """Return all that was added."""
-        return Cluster(kinds=self._kinds, gaps=self._gaps, nodes=tuple(self._nodes.values()), notes=tuple(self.notes))
+        nodes, notes = tuple(self._nodes.values()), tuple(self.notes)
+        return Cluster(kinds=self._kinds, gaps=self._gaps, nodes=nodes, notes=notes, saved_at=self._saved_at)
 
     def add_gap(self, gap: Gap) -> None:
         """Record that a kind could not be listed."""
@@ -112,6 +114,7 @@ class ClusterBuilder:
         self._kinds.setdefault((group, kind), {})[key] = SavedObject(data, where.file, where.line, lines or _NO_LINES)
 
     def _add_record(self, record: Object) -> None:
+        self._saved_at = as_text(get(record, ("metadata", "creationTimestamp")))
         for each in map(as_map, as_list(record.get("listed"))):
             self._kinds.setdefault((as_text(each.get("group")), as_text(each.get("kind"))), {})
         for each in map(as_map, as_list(record.get("unlisted"))):

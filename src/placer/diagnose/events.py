@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timezone
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from placer.diagnose.transcript import plain
 from placer.inventory.inputs import read_all
 from placer.kube.objects import controller, identify, objects
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.timestamps import epoch_seconds
 from placer.yamltext.source_file import SourceFile
 
 _TIMES = (
@@ -104,8 +104,4 @@ def _statements(text: str, *, is_failure: bool = False) -> list[Statement]:
 
 
 def _time(event: dict[str, Any]) -> float | None:
-    text = next(filter(None, (as_text(get(event, route)) for route in _TIMES)), "")
-    try:
-        return datetime.fromisoformat(text[:19]).replace(tzinfo=timezone.utc).timestamp()
-    except ValueError:
-        return None
+    return epoch_seconds(next(filter(None, (as_text(get(event, route)) for route in _TIMES)), ""))

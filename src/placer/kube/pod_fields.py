@@ -32,22 +32,27 @@ SPEC = {
     **dict.fromkeys(("activeDeadlineSeconds", "restartPolicy"), Topic.LIFETIME),
 }
 """All but `nodeName`, in which alike pods differ."""
-METADATA = ("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp")
+METADATA = (
+    *("name", "namespace", "uid", "creationTimestamp"),
+    *("deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"),
+)
 """Beside its labels, its owners and some annotations."""
 CONTAINER = ("name", "image", "resources", "restartPolicy")
 """Beside its ports."""
 PORT = ("containerPort", "hostPort", "hostIP", "protocol")
 """The API server fills in `hostPort` for a pod on the host's network, but a handwritten pod may lack it."""
-DISKS = {
+EXCLUSIVE_DISKS = {
     "awsElasticBlockStore": ("volumeID",),
     "gcePersistentDisk": ("pdName",),
     "iscsi": ("iqn",),
     "rbd": ("pool", "image"),
 }
 """The volumes that two pods on one node cannot both have, with the keys that name each."""
-VOLUMES = frozenset(
-    (*DISKS, "persistentVolumeClaim", "ephemeral", "emptyDir", "azureDisk", "cinder", "portworxVolume", "vsphereVolume")
-)
+DISKS = {**EXCLUSIVE_DISKS, "azureDisk": ("diskURI",), "cinder": ("volumeID",), "portworxVolume": ("volumeID",)}
+"""Those, and the others that count towards a node's attach limit."""
+VOLUMES = frozenset((*DISKS, "persistentVolumeClaim", "ephemeral", "emptyDir", "vsphereVolume"))
+OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+"""The annotation that overrides a `storageClassName`, in an ephemeral volume's template too."""
 STATUS = ("phase", "reason", "message", "nominatedNodeName", "startTime")
 """Beside some conditions, and the statuses of its containers."""
 CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")

@@ -212,8 +212,13 @@ def claims(volumes: Iterable[Any]) -> tuple[str, ...]:
 
 def claim_templates(volumes: Iterable[Any]) -> tuple[Object, ...]:
     """Return the claims that Kubernetes makes for each pod with these volumes, named as their volumes are."""
-    found = ((each, get(each, ("ephemeral", "volumeClaimTemplate", "spec"))) for each in volumes)
-    return tuple({"metadata": {"name": as_text(each.get("name"))}, "spec": spec} for each, spec in found if spec)
+    found = []
+    for each in volumes:
+        if spec := get(template := get(each, ("ephemeral", "volumeClaimTemplate")), ("spec",)):
+            old_class = get(template, ("metadata", "annotations", pod_fields.OLD_CLASS))
+            spec = {**as_map(spec), "storageClassName": old_class} if old_class else spec
+            found.append({"metadata": {"name": as_text(each.get("name"))}, "spec": spec})
+    return tuple(found)
 
 
 def _own_volumes(workload: Workload) -> list[Any]:
@@ -224,7 +229,7 @@ def _own_volumes(workload: Workload) -> list[Any]:
 
 
 class Disk(Struct, frozen=True):
-    """A disk that a pod names in its own volumes, and that two pods on one node cannot both have."""
+    """A disk that a pod names in its own volumes."""
 
     kind: str
     name: str
@@ -232,7 +237,7 @@ class Disk(Struct, frozen=True):
 
 
 def disks(volumes: Iterable[Any]) -> tuple[Disk, ...]:
-    """Return the disks among some volumes. An EBS volume is never shared, and the others only for reading."""
+    """Return the disks among some volumes. An EBS volume is never shared, and some others only for reading."""
     sources = (
         (kind, as_map(source)) for each in volumes for kind, source in as_map(each).items() if kind in pod_fields.DISKS
     )
@@ -240,7 +245,8 @@ def disks(volumes: Iterable[Any]) -> tuple[Disk, ...]:
         Disk(
             kind,
             "/".join(as_text(source.get(key)) or kind for key in pod_fields.DISKS[kind]),
-            source.get("readOnly") is True and kind != "awsElasticBlockStore",
+            kind not in pod_fields.EXCLUSIVE_DISKS
+            or (source.get("readOnly") is True and kind != "awsElasticBlockStore"),
         )
         for kind, source in sources
     )

@@ -9,30 +9,35 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.kube import quantities
-from placer.kube.affinity import Requirement, Term, read_term
+from placer.kube.affinity import NODE_NAME, Requirement, Term, read_term
 from placer.kube.labels import ZONE
 from placer.kube.nodes import Node
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
-from placer.kube.pod_info import read_selector, selects
+from placer.kube.pod_fields import OLD_CLASS
+from placer.kube.pod_info import Disk, read_selector, selects
 from placer.scheduler.cluster_state import ClusterState, PodSet
 from placer.scheduler.reasons import Cause, Reason
 
 STORAGE = "storage.k8s.io"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 _BETA = "failure-domain.beta.kubernetes.io/"
 _ZONE_LABELS = (ZONE, "topology.kubernetes.io/region", _BETA + "zone", _BETA + "region")
 _DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
-_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+_WAS_BOUND = "pv.kubernetes.io/bind-completed"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_PORTWORX = "pxd.portworx.com"
 _IN_TREE = {
     "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
     "gcePersistentDisk": ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
     "azureDisk": ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
     "cinder": ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
+    "portworxVolume": ("kubernetes.io/portworx-volume", _PORTWORX),
 }
-"""For each built-in kind of disk, its provisioner and the driver that stands in for it. All are zonal."""
+"""For each built-in kind of disk, its provisioner and the driver that stands in for it."""
 _DRIVERS = dict(_IN_TREE.values())
+_ZONAL = frozenset(_DRIVERS.values()) - {_PORTWORX}
 
 
 def meets(node: Node, term: Term) -> bool:
@@ -65,7 +70,10 @@ class Volume(Struct, frozen=True, kw_only=True, eq=False):
 
 
 class Claim(Struct, frozen=True, kw_only=True, eq=False):
-    """A claim that pods mount. One with neither a volume, candidates nor supply never binds."""
+    """A claim that pods mount, or a disk that they name themselves.
+
+    One with neither a volume, candidates nor supply never binds.
+    """
 
     name: str
     volume: Volume | None = None
@@ -81,12 +89,18 @@ class Claim(Struct, frozen=True, kw_only=True, eq=False):
     is_per_pod: bool = False
     modes: tuple[str, ...] = ()
     driver: str = ""
+    selected_node: str = ""
+    """The only node that it accepts until its new volume is made."""
     problem: Reason | None = None
     doubt: Reason | None = None
 
 
 def _amount(value: object) -> int:
     return quantities.parse(value) or 0
+
+
+def _annotation(data: Object, key: str) -> object:
+    return get(data, ("metadata", "annotations", key))
 
 
 def _volume(data: Object) -> Volume:
@@ -104,12 +118,21 @@ def _volume(data: Object) -> Volume:
 def _suits(volume: Object, claim: Object, storage_class: str) -> bool:
     has, wants = as_map(volume.get("spec")), as_map(claim.get("spec"))
     return (
-        as_text(has.get("storageClassName")) == storage_class
+        as_text(_annotation(volume, OLD_CLASS) or has.get("storageClassName")) == storage_class
+        and as_text(has.get("volumeAttributesClassName")) == as_text(wants.get("volumeAttributesClassName"))
         and _amount(get(has, ("capacity", "storage"))) >= _amount(get(wants, ("resources", "requests", "storage")))
         and all(mode in as_list(has.get("accessModes")) for mode in as_list(wants.get("accessModes")))
         and (has.get("volumeMode") or "Filesystem") == (wants.get("volumeMode") or "Filesystem")
         and selects(read_selector(wants.get("selector")) or (), text_map(get(volume, ("metadata", "labels"))))
     )
+
+
+def _tied(claim: Claim, node: str) -> Claim:
+    """Return a claim whose volume is being made for one node, if one is given."""
+    if not node or claim.supply is None:
+        return claim
+    terms = tuple((*term, Requirement(NODE_NAME, "In", (node,), is_field=True)) for term in claim.supply.terms or ((),))
+    return replace(claim, candidates=(), supply=replace(claim.supply, terms=terms), selected_node=node)
 
 
 class Claims:
@@ -119,16 +142,22 @@ class Claims:
         self._cluster_state = cluster_state
         self._named: dict[tuple[str, str], Claim] = {}
         self._of: dict[PodSet, list[Claim]] = {}
+        self._disks: dict[tuple[str, str], Claim] = {}
         self._limits: dict[str, dict[str, int]] = {}
 
     def of(self, pod_set: PodSet) -> list[Claim]:
         """Return all that each of some pods mounts."""
         if pod_set not in self._of:
             named = [self.named(pod_set.owner.namespace, name) for name in dict.fromkeys(pod_set.pod.claims)]
-            self._of[pod_set] = named + [
-                replace(self._read(each), is_per_pod=True) for each in pod_set.pod.claim_templates
-            ]
+            own = [replace(self._read(each), is_per_pod=True) for each in pod_set.pod.claim_templates]
+            disks = dict.fromkeys(self._disk(each) for each in pod_set.pod.disks if each.kind in _IN_TREE)
+            self._of[pod_set] = [*named, *own, *disks]
         return self._of[pod_set]
+
+    def _disk(self, disk: Disk) -> Claim:
+        _, driver = _IN_TREE[disk.kind]
+        claim = Claim(name="", volume=Volume(name="", driver=driver), driver=driver)
+        return self._disks.setdefault((disk.kind, disk.name), claim)
 
     def named(self, namespace: str, name: str) -> Claim:
         """Return a claim by name. Applying one again does not unbind it."""
@@ -149,25 +178,52 @@ class Claims:
     def _read(self, data: Object) -> Claim:
         name, spec = identify(data).name, as_map(data.get("spec"))
         modes = tuple(map(as_text, as_list(spec.get("accessModes"))))
-        if get(data, ("metadata", "deletionTimestamp")):
-            problem = Reason(Cause.VOLUME_UNBOUND, f"claim {name} is being deleted", "create it anew once it is gone")
-            return Claim(name=name, problem=problem)
-        if bound := as_text(spec.get("volumeName")):
-            if found := self._cluster_state.find("", "PersistentVolume", "", bound):
-                volume = _volume(found)
-                return Claim(name=name, volume=volume, modes=modes, driver=volume.driver)
-            return replace(self._lacking(name, "PersistentVolume", bound), modes=modes)
-        return replace(self._unbound(data), modes=modes)
+        bound = as_text(spec.get("volumeName"))
+        found = self._cluster_state.find("", "PersistentVolume", "", bound)
+        volume = _volume(found) if found else None
+        # The pods that mount it already keep its volume attached, whatever is wrong with it.
+        claim = Claim(name=name, modes=modes, driver=volume.driver if volume else "")
+        if problem := self._problem(data, found):
+            return replace(claim, problem=problem)
+        if volume:
+            return replace(claim, volume=volume)
+        return replace(self._lacking(name, "PersistentVolume", bound) if bound else self._unbound(data), modes=modes)
+
+    def _problem(self, claim: Object, volume: Object | None) -> Reason | None:
+        """Return why no new pod can mount a claim, given the volume that it names."""
+        identity, bound = identify(claim), get(claim, ("spec", "volumeName"))
+        if get(claim, ("metadata", "deletionTimestamp")):
+            message = f"claim {identity.name} is being deleted"
+            return Reason(Cause.VOLUME_UNBOUND, message, "create it anew once it is gone")
+        if volume and identity.namespace and self._is_anothers(volume, claim):
+            message = f"volume {bound}, of claim {identity.name}, is kept for another claim, or an earlier one"
+            return Reason(Cause.VOLUME_UNBOUND, message, "if that one is gone, remove the volume's claimRef")
+        is_lost = get(claim, ("status", "phase")) == "Lost" or (not bound and _annotation(claim, _WAS_BOUND))
+        # Its controller binds it again once the volume is back.
+        if is_lost and not volume:
+            message = f"claim {identity.name} has lost its volume"
+            return Reason(Cause.VOLUME_UNBOUND, message, f"restore that, or create the claim anew without {_WAS_BOUND}")
+        return None
+
+    def _is_anothers(self, volume: Object, claim: Object) -> bool:
+        live, identity = self._cluster_state.live(identify(volume)), identify(claim)
+        # An apply leaves a field that the manifest does not have.
+        holder = as_map(as_map(volume.get("spec")).get("claimRef", get(live, ("spec", "claimRef"))))
+        return bool(holder) and (
+            (holder.get("namespace") or identity.namespace, holder.get("name")) != (identity.namespace, identity.name)
+            or len({as_text(holder.get("uid")), as_text(get(claim, ("metadata", "uid")))} - {""}) > 1
+            or get(live, ("status", "phase")) in ("Released", "Failed")
+        )
 
     def class_name(self, claim: Object) -> str | None:
         """Return the name of a claim's class: empty for none, and None if the default is not known."""
-        name = get(claim, ("metadata", "annotations", _OLD_CLASS)) or get(claim, ("spec", "storageClassName"))
+        name = _annotation(claim, OLD_CLASS) or get(claim, ("spec", "storageClassName"))
         if name is not None:
             return as_text(name)
         defaults = [
             each
             for each in self._cluster_state.all(STORAGE, "StorageClass")
-            if any(get(each, ("metadata", "annotations", key)) == "true" for key in _DEFAULT_CLASS)
+            if any(_annotation(each, key) == "true" for key in _DEFAULT_CLASS)
         ]
         if defaults:
             return identify(max(defaults, key=lambda each: as_text(get(each, ("metadata", "creationTimestamp"))))).name
@@ -190,7 +246,7 @@ class Claims:
             is_immediate=own.get("volumeBindingMode") != "WaitForFirstConsumer",
         )
         if own.get("provisioner") not in (None, _NO_PROVISIONER):
-            return self._supplied(claim, own)
+            return _tied(self._supplied(claim, own), as_text(_annotation(data, SELECTED_NODE)))
         if class_name and not own and not claim.candidates:
             return self._lacking(claim.name, "StorageClass", class_name)
         if not self._cluster_state.listed("", "PersistentVolume") and not claim.candidates:
@@ -205,7 +261,7 @@ class Claims:
             for _, expressions in find(storage_class, ("allowedTopologies", EACH_ITEM, "matchLabelExpressions"))
         )
         keys = self._topology_keys(claim.storage_class, driver) or tuple(each.key for term in terms for each in term)
-        if not keys and (driver in _DRIVERS.values() or not claim.is_immediate):
+        if not keys and (driver in _ZONAL or not claim.is_immediate):
             keys = (ZONE,)
         doubt = None
         if get(self._cluster_state.find(STORAGE, "CSIDriver", "", driver), ("spec", "storageCapacity")) is True:
@@ -256,4 +312,25 @@ class Claims:
             entries = ((node, each) for node, each in self._drivers if each.get("name") == driver)
             own = ((node, get(each, ("allocatable", "count"))) for node, each in entries)
             self._limits[driver] = {node: limit for node, limit in own if isinstance(limit, int)}
+            self._limits[driver] |= dict.fromkeys(self.nodes_without(driver), 0)
         return self._limits[driver]
+
+    def nodes_without(self, driver: str) -> set[str]:
+        """Return the nodes that lack a driver, if it asks the scheduler to avoid those."""
+        spec = as_map(get(self._cluster_state.find(STORAGE, "CSIDriver", "", driver), ("spec",)))
+        if spec.get("preventPodSchedulingIfMissing") is not True or not self._cluster_state.listed(STORAGE, "CSINode"):
+            return set()
+        return self._cluster_state.tenants.keys() - self.nodes_with(driver)
+
+    def nodes_with(self, driver: str) -> list[str]:
+        """Return the nodes that have a driver."""
+        return [node for node, each in self._drivers if each.get("name") == driver]
+
+    @cached_property
+    def attachments(self) -> dict[str, list[Object]]:
+        """The VolumeAttachments of each volume."""
+        found: dict[str, list[Object]] = {}
+        for each in self._cluster_state.snapshot.all(STORAGE, "VolumeAttachment"):
+            if name := as_text(get(each, ("spec", "source", "persistentVolumeName"))):
+                found.setdefault(name, []).append(each)
+        return found

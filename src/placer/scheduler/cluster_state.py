@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -59,6 +59,7 @@ class PodSet(Struct, kw_only=True, eq=False):
     """Why the API server would create none."""
     takes: Mapping[str, int] = {}
     """All that each takes from its node, which follows from `pod`."""
+    is_terminating: bool = False
 
     def __post_init__(self) -> None:
         self.takes = _footprint(self.pod.needs.requests)
@@ -105,15 +106,26 @@ class ExistingPod(Struct, frozen=True):
         )
 
 
+def has_finished(pod: Object) -> bool:
+    """Whether a cluster's pod has ended, and so takes no room."""
+    return pod["status"].get("phase") in _FINISHED
+
+
 def read_existing_pods(cluster: Cluster) -> list[PodSet]:
-    """Return the pod sets of all pods that hold, or wait for, a place. Finished and terminating ones do not."""
+    """Return the pod sets of all pods that hold, or wait for, a place, but for those that are giving it up."""
+    pods = cluster.all("", "Pod")
+    return read_pod_sets(
+        cluster, (pod for pod in pods if not (has_finished(pod) or pod["metadata"].get("deletionTimestamp")))
+    )
+
+
+def read_pod_sets(cluster: Cluster, pods: Iterable[Object]) -> list[PodSet]:
+    """Group some of a cluster's pods."""
     live = LiveParts()
     pod_sets: dict[Hashable, PodSet] = {}
     controllers: dict[Hashable, ResourceId | None] = {}
-    for pod in cluster.all("", "Pod"):
+    for pod in pods:
         metadata, spec = pod["metadata"], pod["spec"]
-        if pod["status"].get("phase") in _FINISHED or metadata.get("deletionTimestamp"):
-            continue
         # A cluster holds the equal parts of its pods as one object.
         owners = (as_text(metadata.get("namespace")), id(metadata.get("ownerReferences")))
         if owners not in controllers:

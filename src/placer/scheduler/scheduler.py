@@ -12,6 +12,7 @@ from placer.kube.labels import ZONE
 from placer.kube.nodes import Node
 from placer.kube.pod_info import Constraints, NodeRequirements, Selector, selects
 from placer.kube.taints import Fit, Toleration
+from placer.scheduler.budgets import Budgets
 from placer.scheduler.cache import UNLIMITED, SchedulerCache
 from placer.scheduler.claims import Claims
 from placer.scheduler.cluster_state import ClusterState, PodSet
@@ -24,7 +25,8 @@ from placer.scheduler.scores import NodeRanker, Scorer, TieBreaker
 MOST_NODES = 5000
 """The most that Kubernetes supports, and so the most that are added."""
 _ANY_POD = NodeRequirements(Constraints(), (Toleration(operator="Exists"),))
-_ENOUGH_CANDIDATES = 10
+_ENOUGH_CANDIDATES, _MOST_CANDIDATES = 10, 100
+"""Preemption looks at more nodes only while each would break a disruption budget."""
 MOST_PODS = 150_000
 """The most that Kubernetes supports, and so the most that one trial places one by one."""
 _PASSES = 4
@@ -143,25 +145,27 @@ class Eviction(Struct, frozen=True):
 
     node: int
     victims: list[PodSet]
+    violations: int
+    """How many of them a disruption budget does not allow for."""
 
 
-def find_victims(cycle: CycleState, nodes: list[int], random: Random) -> Eviction | None:
+def find_victims(cycle: CycleState, nodes: list[int], budgets: Budgets, random: Random) -> Eviction | None:
     """Return the cheapest way to fit a pod on one of some nodes. Nothing is changed."""
     found = []
     for node in random.sample(nodes, len(nodes)):
-        if not cycle.results[node].blockers and (victims := _victims(cycle, node, random)):
-            found.append(Eviction(node, victims))
-            if len(found) == _ENOUGH_CANDIDATES:
+        if not cycle.results[node].blockers and (eviction := _eviction(cycle, node, budgets, random)):
+            found.append(eviction)
+            if len(found) >= (_MOST_CANDIDATES if all(each.violations for each in found) else _ENOUGH_CANDIDATES):
                 break
     return min(found, key=_cost, default=None)
 
 
 def _cost(eviction: Eviction) -> tuple[int, ...]:
     priorities = [each.pod.priority for each in eviction.victims]
-    return priorities[0], len(priorities), sum(priorities)
+    return eviction.violations, priorities[0], len(priorities), sum(priorities)
 
 
-def _victims(cycle: CycleState, node: int, random: Random) -> list[PodSet]:
+def _eviction(cycle: CycleState, node: int, budgets: Budgets, random: Random) -> Eviction | None:
     """Take all lesser pods off a node, then put back as many as leave room, as the scheduler does."""
     cache = cycle.cache
     cache.work += 1
@@ -169,26 +173,29 @@ def _victims(cycle: CycleState, node: int, random: Random) -> list[PodSet]:
         each: number for each, number in cache.pods[node].items() if each.pod.priority < cycle.pod_set.pod.priority
     }
     if not lesser:
-        return []
+        return None
     for request in cycle.requests:
         freed = sum([each.takes.get(request.key, 0) * number for each, number in lesser.items()])
         if request.free[node] + freed < request.amount:
-            return []
+            return None
     if any(test.bars_preemption(node) for test in cycle.tests):
-        return []
+        return None
     with cache.trying():
         for pod_set, number in lesser.items():
             cache.add(pod_set, node, -number)
         if cycle.obstacle(node):
-            return []
+            return None
         pods = [pod_set for pod_set, number in lesser.items() for _ in range(number)]
-        victims = []
-        for pod_set in sorted(pods, key=lambda each: (-each.pod.priority, random.random())):
+        pods.sort(key=lambda each: (-each.pod.priority, random.random()))
+        ranked = sorted(zip(pods, budgets.violating(pods, random), strict=True), key=lambda each: not each[1])
+        victims, violations = [], 0
+        for pod_set, is_violation in ranked:
             cache.add(pod_set, node)
             if cycle.obstacle(node):
                 cache.add(pod_set, node, -1)
                 victims.append(pod_set)
-        return victims
+                violations += is_violation
+        return Eviction(node, sorted(victims, key=lambda each: -each.pod.priority), violations) if victims else None
 
 
 class Preempted(NamedTuple):
@@ -212,6 +219,8 @@ class Scheduler:
         self._lowest_priority = min(
             [cluster_state.lowest_priority, *(each.pod.priority for each in self.cache.newcomers)]
         )
+        self._budgets = Budgets(self.cache)
+        self._nominated: dict[PodSet, int] = {}
         self._cycles: dict[PodSet, CycleState] = {}
         self._scorers: dict[PodSet, Scorer] = {}
         self.begin(TieBreaker(Random(0), 0))
@@ -236,10 +245,19 @@ class Scheduler:
         """Whether any pod might have to give way to these."""
         return pod_set.pod.preempts and pod_set.pod.priority > self._lowest_priority and not pod_set.pod.needs.node_name
 
+    def nominate(self, pod_set: PodSet, node: int) -> None:
+        """Keep room on a node for a Pending pod. If the pod fits there already, that is where it goes."""
+        if not self.cycle(pod_set).obstacle(node):
+            self.cache.assign(self._nominated, pod_set, self._nominated.get(pod_set, 0) + 1)
+        self.cache.add(pod_set, node)
+
     def place(self, pod_set: PodSet, number: int, only: int | None = None) -> int:
         """Place up to a number of pods, on one node if it is given, and return how many found room."""
         cycle, cache = self.cycle(pod_set), self.cache
         left, is_full = number, False
+        if nominated := min(number, self._nominated.get(pod_set, 0)):
+            cache.assign(self._nominated, pod_set, self._nominated[pod_set] - nominated)
+            left -= nominated
         while left and self.steps < MOST_PODS:
             self.steps += 1
             for test in cycle.tests:
@@ -276,8 +294,11 @@ class Scheduler:
         if not self.can_preempt(cycle.pod_set):
             return None
         nodes = list(range(len(self.cache.nodes))) if only is None else [only]
-        if (eviction := find_victims(cycle, nodes, self.tie_breaker.random)) is None:
+        eviction = find_victims(cycle, nodes, self._budgets, self.tie_breaker.random)
+        # To be preempted makes a terminating pod go no sooner.
+        if eviction is None or any(each.is_terminating for each in eviction.victims):
             return None
+        self._budgets.spend(eviction.victims)
         for victim in eviction.victims:
             self.cache.add(victim, eviction.node, -1)
             self.preempted.append(Preempted(victim, eviction.node, cycle.pod_set))

@@ -16,11 +16,10 @@ from placer.kube.paths import as_map, get
 from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
 from placer.profile.model import Pool
+from placer.scheduler.budgets import BUDGETS
 from placer.scheduler.cluster_state import ClusterState, ExistingPod, PodSet
 from placer.scheduler.filters import NodeFilter
 from placer.simulation.rollout_builder import scaled
-
-BUDGETS = ("policy", "PodDisruptionBudget")
 
 
 class Disruption(Struct, frozen=True, kw_only=True):

@@ -26,6 +26,7 @@ _CLAIM = "PersistentVolumeClaim"
 _COMPUTE = ("cpu", "memory")
 _ABOUT_EVERY_POD = (("", "Pod"), ("", "Node"), ("", "Namespace"), ("", "ResourceQuota"), ("", "LimitRange"))
 _ABOUT_VOLUMES = (("", "PersistentVolumeClaim"), ("", "PersistentVolume"), (STORAGE, "CSINode"))
+_ABOUT_DRIVERS = ((STORAGE, "CSIDriver"), (STORAGE, "VolumeAttachment"))
 
 
 class Allowance(Struct, kw_only=True, eq=False):
@@ -272,6 +273,7 @@ class Creator:
         """Return what is not known, and could keep some pods from being placed."""
         claims = self.claims.of(pod_set)
         found = unlisted(self.cluster_state, *_ABOUT_EVERY_POD, *(_ABOUT_VOLUMES if claims else ()))
+        found += unlisted(self.cluster_state, *(_ABOUT_DRIVERS if any(each.driver for each in claims) else ()))
         found += [each.doubt for each in claims if each.doubt]
         return found + _reasons(unmodelled(pod_set.pod), may_help=False)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from placer.kube.taints import Fit
+from placer.scheduler.budgets import BUDGETS
 from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.cycle_state import explain
 from placer.scheduler.reasons import Cause, Reason
@@ -18,7 +19,7 @@ from placer.scheduler.scheduler import MOST_PODS, Scheduler
 from placer.scheduler.scores import TieBreaker
 from placer.simulation import shortfalls
 from placer.simulation.controllers import Script, Trial
-from placer.simulation.new_pods import Quotas
+from placer.simulation.new_pods import Quotas, unlisted
 from placer.simulation.rollouts import Rollout
 
 MOST_TRIALS = 48
@@ -158,11 +159,11 @@ class Observations:
         return len(nodes), [node for node in nodes if node not in nodes_of]
 
     def _on_preemption(self, rollout: Rollout) -> list[Reason]:
-        """Return a doubt if a gang runs only by preempting, which its scheduler may not be set up to do."""
+        """Return a doubt if a gang's scheduler must preempt, or if the budgets that steer preemption are not known."""
         own = set(rollout.pod_sets()) if rollout.gang and rollout.gang.minimum else set()
         if own and any(each.by in own for each in self._scheduler.preempted):
             return [Reason(Cause.GANG, "it fits only if its gang scheduler is set up to preempt", "add nodes")]
-        return []
+        return unlisted(self._scheduler.cache.cluster_state, BUDGETS) if self._scheduler.preempted else []
 
     def _doubts(self, pod_set: PodSet) -> Iterator[Reason]:
         cache, scaler, needs = self._scheduler.cache, self._scheduler.scaler, pod_set.pod.needs

@@ -25,19 +25,22 @@ from placer.kube.pod_info import DEFAULT_SCHEDULER, Selector, selects
 from placer.kube.selectors import parse_selector
 from placer.kube.workloads import workloads
 from placer.profile.model import Pool, Profile
+from placer.scheduler.budgets import BUDGETS
 from placer.scheduler.cache import UNLIMITED, SchedulerCache
 from placer.scheduler.cluster_state import PODS, ClusterState, ExistingPod, PodSet, owner_key
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scalable_pools import ScalablePool, scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger, Trial
-from placer.simulation.disruptions import BUDGETS, Disruption, blocked_drains, by_owner, disrupt, locate
+from placer.simulation.disruptions import Disruption, blocked_drains, by_owner, disrupt, locate
+from placer.simulation.holds import Holds
 from placer.simulation.new_pods import Creator, not_modelled, unlisted
 from placer.simulation.observations import Observations, TrialProgress
 from placer.simulation.proofs import outcome, prove
 from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 from placer.simulation.rollout_builder import RolloutBuilder, scaled_up, waiting_slots
 from placer.simulation.rollouts import PendingPods, Rollout
+from placer.simulation.volumes import VolumeDoubts
 
 _UNNAMED = "other nodes"
 _MOST_NAMES = 5
@@ -169,6 +172,8 @@ class Simulator:
         self._entries = [*entries, *scaled_up(cluster_state, entries)]
         self._pool_names = pool_names(cluster_state.nodes, self._pools, self._scalable)
         self._creator = Creator(cluster_state)
+        self._holds = Holds(cluster_state, self._creator.claims)
+        self._volume_doubts = VolumeDoubts(cluster_state, self._creator.claims)
 
     def run(self, without: Sequence[Selector], *, retaint: bool, progress: TrialProgress) -> Result:
         """Apply the release, after taking some nodes away and perhaps tainting others."""
@@ -186,6 +191,8 @@ class Simulator:
             *self._moved([pod for pod in others if pod.pod_set.is_recreated], disruption),
             *released,
         ]
+        for rollout in (each for each in rollouts if each.is_reported):
+            self._volume_doubts.add_to(rollout)
         scheduler = self._scheduler(disruption, without, rollouts)
         for pod in moving:
             if pod.node in scheduler.cache.index:
@@ -199,6 +206,7 @@ class Simulator:
 
         seen = Observations(scheduler, quotas, rollouts)
         seen.gather(on_first, progress)
+        self._holds.doubt(scheduler, quotas, rollouts, seen)
         failed = [rollout for rollout in rollouts if rollout in seen.failures]
         proofs = prove(Ledger(scheduler, quotas), rollouts, failed)
         if len(proofs.clash) > 1:
@@ -225,6 +233,7 @@ class Simulator:
         )
         newcomers = [pod_set for rollout in rollouts for pod_set in rollout.pod_sets()]
         newcomers += [rollout.pod_set for rollout in rollouts if rollout.pod_set and rollout.is_daemon]
+        newcomers += self._holds.pod_sets
         return Scheduler(self._cluster_state, self._creator.claims, node_set, newcomers)
 
     def _daemons(self, rollouts: Sequence[Rollout]) -> Iterator[PodSet]:

@@ -31,7 +31,8 @@ def skews(cycle: CycleState, constraints: list[Spread]) -> list[Skew]:
     for each in constraints:
         # The scheduler counts no pod for an empty selector, though the pod itself matches it.
         term = PodTerm(each.topology_key, each.selector or None)
-        pods = cache.count(_topology(cycle, each, keys), cache.selected_by(term, pod_set.owner.namespace))
+        counted = (other for other in cache.selected_by(term, pod_set.owner.namespace) if not other.is_terminating)
+        pods = cache.count(_topology(cycle, each, keys), counted)
         found.append(Skew(pods, each, cache.nodes, int(selects(each.selector, pod_set.pod.labels))))
     return found
 

@@ -10,7 +10,7 @@ from placer.kube.affinity import Requirement
 from placer.kube.labels import ZONE
 from placer.kube.nodes import Node
 from placer.scheduler.cache import SchedulerCache
-from placer.scheduler.claims import Claim, Claims, Volume
+from placer.scheduler.claims import SELECTED_NODE, Claim, Claims, Volume
 from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.framework import NodeTest, Plugin
 from placer.scheduler.reasons import Cause, Cost, Reason
@@ -34,6 +34,12 @@ class Storage:
         self._cache = cache
         self._bound: dict[Claim, Volume | None] = {}
         self._taken: dict[Volume, bool] = {}
+        self.unused: dict[tuple[int, str], int] = {}
+        """How many volumes that no pod uses are attached, by node and driver."""
+
+    def attach(self, node: int, driver: str) -> None:
+        """Attach a volume that no pod uses to a node."""
+        self._cache.assign(self.unused, (node, driver), self.unused.get((node, driver), 0) + 1)
 
     def volume(self, claim: Claim) -> Volume | None:
         """Return the volume that a claim is bound to."""
@@ -124,6 +130,9 @@ class _Binding(NodeTest):
                 fix = f"set volumeBindingMode: WaitForFirstConsumer in StorageClass {claim.storage_class}"
             message = f"{what} of claim {claim.name} needs {volume}, which {nearest.name} does not have{nearest.others}"
             return Reason(cause, message, fix)
+        if claim.selected_node:
+            message = f"claim {claim.name} is tied to node {claim.selected_node}, so the pod cannot go to {where}"
+            return Reason(cause, message, f"let it run there, or remove the claim's annotation {SELECTED_NODE}")
         if claim.supply:
             message = f"class {claim.storage_class} makes volumes only for {claim.supply}, not on {where}"
             return Reason(cause, message, "widen its allowedTopologies, or let the pod run there")
