@@ -122,5 +122,5 @@ def test_preemption_spares_the_pods_of_a_budget(cluster, create):
     create([priority("room"), priority("middle", 10), budget, *pods], nodes(2))
     first = bare("first", cpu="3", priorityClassName="room")
     (answer,) = ask(cluster, first)
-    assert "it preempts 1 pod of Pod/greater" in answer["findings"][0]["message"]
+    assert "it preempts 1 pod of Pod greater" in answer["findings"][0]["message"]
     assert nomination(cluster, first) == "n1"

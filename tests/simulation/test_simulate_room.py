@@ -1,5 +1,7 @@
 """What holds room for a time: terminating pods, unused attachments and nominations. And budgets in preemption."""
 
+import json
+
 import pytest
 
 import placer
@@ -20,6 +22,7 @@ from tests.support.simulating import (
     nodes,
     on_port,
     priority,
+    quota,
     reason,
     record,
     running,
@@ -112,6 +115,42 @@ def test_a_pod_on_a_lost_node_holds_up_its_successor(kind, top, own, verdict):
     rest = [second, live, deleted(old, SOON), *bound("data")]
     assert simulate([release], [not_ready(first), *rest])["verdict"] == verdict
     assert simulate([release], [first, *rest])["verdict"] == "runs"
+
+
+@pytest.mark.parametrize("used", [{}, {"requests.cpu": "3"}])
+@pytest.mark.parametrize(
+    ("end", "cpu", "verdict"),
+    [
+        (TOMORROW, "1", "runs"),
+        (TOMORROW, "2", "unknown"),
+        (TOMORROW, "5", "pending"),
+        (SOON, "2", "runs"),
+        (YESTERDAY, "2", "runs"),
+    ],
+)
+def test_a_terminating_pod_holds_its_quota(used, end, cpu, verdict):
+    old = deleted(bare("trainer", "n0", "3"), end, deletionGracePeriodSeconds=86400 if end == TOMORROW else 30)
+    cluster = [*nodes(1, cpu="64"), old, {**quota({"requests.cpu": "4"}), "status": {"used": used}}]
+    answer = simulate([app(cpu=cpu)], cluster)
+    assert answer["verdict"] == verdict
+    assert verdict != "unknown" or "wait for pod default/trainer" in reason(answer)["message"]
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ("claim-selected-node", "is being made for worker-2"),
+        ("terminating-holds-room", "which is terminating"),
+        ("volume-attachment-limit", "is still attached"),
+    ],
+)
+def test_a_cluster_on_which_the_real_scheduler_finds_no_node(cli, fault, case, words):
+    fault(f"room/{case}")
+    assert cli("simulate", "--cluster", "control-cluster.yaml", "release.yaml").code == 0
+    result = cli("simulate", "--cluster", "cluster.yaml", "-o", "json", "release.yaml")
+    answer = json.loads(result.out)
+    assert (result.code, answer["verdict"]) == (1, "unknown")
+    assert words in reason(answer)["message"]
 
 
 def test_a_daemon_set_waits_for_its_pod_on_that_node():

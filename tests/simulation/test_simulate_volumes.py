@@ -70,7 +70,7 @@ def test_a_claim_that_is_tied_to_a_node(tied, expected):
         ),
         ({"status": {"phase": "Lost"}}, {"metadata": {"name": "other"}}, "pending", "claim data has lost its volume"),
         ({"metadata": DELETED}, {}, "pending", "claim data is being deleted"),
-        ({}, {"metadata": DELETED}, "unknown", "PersistentVolume/pv-data: it is being deleted"),
+        ({}, {"metadata": DELETED}, "unknown", "PersistentVolume pv-data: it is being deleted"),
         ({"spec": {"dataSource": {"kind": "VolumeSnapshot", "name": "old"}}}, {}, "runs", ""),
         ({"status": {"healthStatus": {"healthConditions": [{}, {"status": "Degraded"}]}}}, {}, "unknown", "a fault"),
         ({"metadata": {"annotations": {"pv.kubernetes.io/invented": "1"}}}, {}, "unknown", "pv.kubernetes.io/invented"),
@@ -181,7 +181,7 @@ def test_an_invented_field_counts_for_the_pods_that_use_its_object(cli, tmp_path
     code, answer = ask(user)
     assert (code, answer["verdict"]) == (1, "unknown")
     message = reason(answer)["message"]
-    assert message.startswith(f"cluster.yaml:{line}: {kind}/")
+    assert message.startswith(f"cluster.yaml:{line}: {kind} ")
     assert message.endswith(f"placer does not know {'spec.' * ('spec' in odd)}invented")
     code, answer = ask(app("plain"))
     assert (code, answer["verdict"]) == (0, "runs")

@@ -114,13 +114,12 @@ def has_finished(pod: Object) -> bool:
 def read_existing_pods(cluster: Cluster) -> list[PodSet]:
     """Return the pod sets of all pods that hold, or wait for, a place, but for those that are giving it up."""
     pods = cluster.all("", "Pod")
-    return read_pod_sets(
+    return _read_pod_sets(
         cluster, (pod for pod in pods if not (has_finished(pod) or pod["metadata"].get("deletionTimestamp")))
     )
 
 
-def read_pod_sets(cluster: Cluster, pods: Iterable[Object]) -> list[PodSet]:
-    """Group some of a cluster's pods."""
+def _read_pod_sets(cluster: Cluster, pods: Iterable[Object]) -> list[PodSet]:
     live = LiveParts()
     pod_sets: dict[Hashable, PodSet] = {}
     controllers: dict[Hashable, ResourceId | None] = {}
@@ -238,6 +237,12 @@ class ClusterState:
     def live(self, identity: ResourceId) -> Object | None:
         """Return an object as the cluster has it now."""
         return self.snapshot.find(*owner_key(identity))
+
+    @cached_property
+    def terminating(self) -> list[PodSet]:
+        """The pod sets of the pods that are being deleted, which no other index here has."""
+        pods = self.snapshot.all("", "Pod")
+        return _read_pod_sets(self.snapshot, (each for each in pods if each["metadata"].get("deletionTimestamp")))
 
     def used(self, resource: str) -> dict[str, int]:
         """Return how much of a resource the pods on each node take."""

@@ -18,7 +18,7 @@ from placer.kube.pod_info import claim_templates, claims
 from placer.kube.timestamps import epoch_seconds
 from placer.scheduler.cache import SchedulerCache
 from placer.scheduler.claims import Claims
-from placer.scheduler.cluster_state import ClusterState, PodSet, has_finished, owner_key, read_pod_sets
+from placer.scheduler.cluster_state import ClusterState, PodSet, has_finished, owner_key
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scheduler import Scheduler
 from placer.simulation.new_pods import Quotas
@@ -40,6 +40,7 @@ class _Hold(Struct, frozen=True):
     pod_set: PodSet | None = None
     driver: str = ""
     """That of an attachment."""
+    takes_quota: bool = False
 
 
 class Holds:
@@ -47,19 +48,18 @@ class Holds:
 
     def __init__(self, cluster_state: ClusterState, claims: Claims) -> None:
         self._cluster_state, self._claims = cluster_state, claims
-        pods = cluster_state.snapshot.all("", "Pod")
-        deleted = (each for each in pods if each["metadata"].get("deletionTimestamp"))
-        lingering = [(each, why) for each in deleted if (why := self._why_it_stays(each))]
-        whys = {id(each): why for each, why in lingering}
         self._terminating: list[_Hold] = []
         self._by_owner: dict[tuple[str, str, str, str], list[_Hold]] = {}
-        for existing in read_pod_sets(cluster_state.snapshot, (each for each, _ in lingering)):
+        for existing in cluster_state.terminating:
             pod_set = existing.but()
             pod_set.is_terminating = True
             for pod in existing.members:
+                if not (why := self._why_it_stays(pod.data)):
+                    continue
                 name, where = f"{pod_set.owner.namespace}/{pod.name}", f" on {pod.node}" if pod.node else ""
-                message = f"it may have to wait for pod {name}{where}, which is terminating and {whys[id(pod.data)]}"
-                hold = _Hold(pod.node, Reason(Cause.OTHER, message, "see that the pod goes, or wait for it"), pod_set)
+                message = f"it may have to wait for pod {name}{where}, which is terminating and {why}"
+                reason = Reason(Cause.OTHER, message, "see that the pod goes, or wait for it")
+                hold = _Hold(pod.node, reason, pod_set, takes_quota=self._takes_quota(pod.data))
                 self._terminating += [hold] if pod.node and not has_finished(pod.data) else []
                 for owner in cluster_state.owners(existing):
                     self._by_owner.setdefault(owner_key(owner), []).append(hold)
@@ -90,12 +90,17 @@ class Holds:
         if not running or not holds:
             return
         held = Observations(scheduler, quotas, rollouts)
-        with cache.trying():
+        with cache.trying(), quotas.holding(each.pod_set for each in holds if each.pod_set and each.takes_quota):
             for hold in holds:
                 _take(scheduler, hold)
             held.gather()
         for rollout in filter(held.failures.__contains__, running):
-            rollout.doubts += [*_likeliest(scheduler, rollout, holds), *held.failures[rollout].reasons[:1]]
+            reasons = held.failures[rollout].reasons[:1]
+            suspects = holds
+            if any(each.cause is Cause.QUOTA for each in reasons):
+                namespace = rollout.identity.namespace
+                suspects = [each for each in holds if each.pod_set and each.pod_set.owner.namespace == namespace]
+            rollout.doubts += [*_likeliest(scheduler, rollout, suspects), *reasons]
 
     def _predecessors(self, rollout: Rollout, cache: SchedulerCache) -> list[_Hold]:
         """Return the terminating pods for which a rollout's own controller waits, whatever room there is."""
@@ -137,6 +142,11 @@ class Holds:
         bounds = [grace] if isinstance(grace, int) else []
         left = min([*bounds, end - self._now] if end and self._now else bounds, default=0)
         return f"may stay until {metadata['deletionTimestamp']}" if left > _LONG and not has_finished(pod) else ""
+
+    def _takes_quota(self, pod: Object) -> bool:
+        """Whether quotas still count a terminating pod. They stop one grace period after it should have gone."""
+        end, grace = (pod["metadata"].get(key) for key in ("deletionTimestamp", "deletionGracePeriodSeconds"))
+        return not isinstance(grace, int) or self._now - (epoch_seconds(end) or self._now) <= grace
 
     def _is_overdue(self, data: Object) -> bool:
         end = epoch_seconds(get(data, ("metadata", "deletionTimestamp")))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.validation import Flaw, container_faults, faults
 from placer.kube.workloads import Container, Workload, workloads
 from placer.scheduler.claims import STORAGE, Claims
-from placer.scheduler.cluster_state import ClusterState, ExistingPod, PodSet
+from placer.scheduler.cluster_state import ClusterState, ExistingPod, PodSet, has_finished
 from placer.scheduler.reasons import Cause, Reason
 
 SAVE_ALL = "save the whole cluster with `placer snapshot`"
@@ -118,6 +119,18 @@ class Quotas:
             self._charges[pod_set] = [Charge(each, usage[each.key]) for each in own]
         return self._charges[pod_set]
 
+    @contextmanager
+    def holding(self, pods: Iterable[PodSet]) -> Iterator[None]:
+        """Count some more pods as in use from the start, for a while."""
+        charges = [charge for each in pods for charge in self.charges(each)]
+        for allowance, amount in charges:
+            allowance.used += amount
+        try:
+            yield
+        finally:
+            for allowance, amount in charges:
+                allowance.used -= amount
+
     def refusal(self, pod_set: PodSet) -> Reason | None:
         """Return why a quota refuses some pods, however much of it is left."""
         namespace = pod_set.owner.namespace
@@ -202,6 +215,11 @@ class Quotas:
         usages += [(self._claim_usage(each), 1) for each in claims if identify(each).namespace == namespace]
         live = self._cluster_state.snapshot.find("", "ResourceQuota", namespace, name)
         reported = amounts(get(live, ("status",)), "used")
+        # The status counts terminating pods too, until they are gone.
+        for pod_set in self._cluster_state.terminating if found and reported else ():
+            if pod_set.owner.namespace == namespace and self._covers(found[0], pod_set):
+                usage, times = self._pod_usage(pod_set), sum(not has_finished(each.data) for each in pod_set.members)
+                reported = {key: amount - usage.get(key, 0) * times for key, amount in reported.items()}
         for each in found:
             each.used = max(reported.get(each.key, 0), sum(usage.get(each.key, 0) * times for usage, times in usages))
         return found
