@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from placer.kube.gangs import VOLCANO_SCHEDULER
 from placer.kube.taints import Fit
+from placer.scheduler.budgets import BUDGETS
 from placer.scheduler.cluster_state import PodSet
 from placer.scheduler.cycle_state import explain
 from placer.scheduler.reasons import Cause, Reason
@@ -19,7 +20,7 @@ from placer.scheduler.scheduler import MOST_PODS, Scheduler
 from placer.scheduler.scores import TieBreaker
 from placer.simulation import shortfalls
 from placer.simulation.controllers import Script, Trial
-from placer.simulation.new_pods import Quotas
+from placer.simulation.new_pods import Quotas, unlisted
 from placer.simulation.rollouts import Rollout
 
 MOST_TRIALS = 48
@@ -159,15 +160,17 @@ class Observations:
         return len(nodes), [node for node in nodes if node not in nodes_of]
 
     def _on_preemption(self, rollout: Rollout) -> list[Reason]:
-        """Return the doubts about a gang, or about Volcano's pods, that run only where room is made for them."""
+        """Return the doubts about how room is made: for a gang, for Volcano's pods, or past unknown budgets."""
         scheduler, gang, own = self._scheduler, rollout.gang, set(rollout.pod_sets())
         preempts = any(each.by in own for each in scheduler.preempted)
         if preempts and ((gang and gang.minimum) or any(each.pod.scheduler == VOLCANO_SCHEDULER for each in own)):
             return [Reason(Cause.GANG, "it fits only if its gang scheduler is set up to preempt", "add nodes")]
         places = (place for each in own for place in scheduler.cache.nodes_of(each))
-        return (
-            gang.doubts_without_room if gang and (preempts or any(p in scheduler.scaler.added for p in places)) else []
-        )
+        makes_room = gang and (preempts or any(each in scheduler.scaler.added for each in places))
+        return [
+            *(gang.doubts_without_room if gang and makes_room else []),
+            *(unlisted(scheduler.cache.cluster_state, BUDGETS) if scheduler.preempted else []),
+        ]
 
     def _doubts(self, pod_set: PodSet) -> Iterator[Reason]:
         cache, scaler, needs = self._scheduler.cache, self._scheduler.scaler, pod_set.pod.needs
