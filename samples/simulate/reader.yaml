@@ -20,6 +20,9 @@ rules:
   - apiGroups: [apps, autoscaling, batch, node.k8s.io, policy, scheduling.k8s.io, storage.k8s.io]
     resources: ["*"]
     verbs: [list]
+  - apiGroups: [eks.amazonaws.com, karpenter.azure.com, karpenter.k8s.aws]
+    resources: [aksnodeclasses, ec2nodeclasses, nodeclasses]
+    verbs: [list]
   # Add-ons. A group that the cluster lacks does no harm here.
   - apiGroups:
       - karpenter.sh

@@ -9,6 +9,9 @@ WITHOUT_A_SCHEMA = {
     # kustomize
     # Flux
     # Karpenter
+    ("karpenter.sh", "Provisioner"),
+    ("karpenter.azure.com", "AKSNodeClass"),
+    ("eks.amazonaws.com", "NodeClass"),
     # Volcano
     # Kubernetes
 }

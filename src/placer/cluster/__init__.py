@@ -10,7 +10,7 @@ from msgspec import Struct
 from placer.core.findings import Finding
 from placer.core.locations import Location, Route
 from placer.kube.nodes import Node
-from placer.kube.objects import Object, identify
+from placer.kube.objects import Context, Object, identify
 from placer.profile.model import Pool, Profile
 
 
@@ -96,11 +96,14 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
         """Whether a kind was listed, so that an object which is not here does not exist."""
         return (group, kind) in self.kinds and (group, kind) not in self.gaps
 
-    def pools(self, profile: Profile) -> list[Pool]:
-        """Return a profile's pools and the cluster's NodePools. Where both describe one, the cluster is right."""
+    def pools(self, profile: Profile, applied: Context | None = None) -> list[Pool]:
+        """Return a profile's pools and the cluster's NodePools. Where both describe one, the cluster is right.
+
+        `applied` has the objects as they are once a release is applied.
+        """
         from placer.cluster.node_pools import with_node_pools
 
-        return with_node_pools(profile, self)
+        return with_node_pools(profile, self, applied or self)
 
     def adds_tolerations(self, profile: Profile) -> bool:
         """Whether admission gives a new pod a toleration for each extended resource that it requests.

@@ -10,6 +10,7 @@ from typing import Any
 from placer.core.locations import Route, dotted
 from placer.kube import pod_fields
 from placer.kube.paths import as_map, as_text
+from placer.kube.resources import NODE_CLASSES
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _OWNER = ("apiVersion", "kind", "name", "uid", "controller")
@@ -20,6 +21,7 @@ ANNOTATIONS = (
     *("controller.kubernetes.io/", "deployment.kubernetes.io/", "kubernetes.io/config.", "meta.helm.sh/"),
     *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/", "storage.alpha.kubernetes.io/"),
     *("storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "autoscaling.knative.dev/"),
+    "compatibility.karpenter.sh/v1beta1-kubelet-conversion",
 )
 DIGEST = "placer/withheld"
 """The annotation of a pod template that stands for all that was taken out of it."""
@@ -56,6 +58,8 @@ _KEPT: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
     ("scheduling.k8s.io/v1", "PriorityClass"): dict.fromkeys(("value", "globalDefault", "preemptionPolicy"), ()),
 }
 """For kinds of which little is needed: the keys to keep, each with its own keys to keep, or () for all."""
+_CLOUD_SETTINGS = {("karpenter.sh", "Provisioner"), *((each.group, each.kind) for each in NODE_CLASSES)}
+"""Kinds that hold scripts, tags and the names of roles. Only their modelled fields keep their values."""
 
 
 def picked(data: Any, keys: tuple[str, ...]) -> Any:
@@ -192,6 +196,10 @@ def redacted(data: dict[str, Any]) -> dict[str, Any]:
     body = {key: value for key, value in data.items() if key != "metadata"}
     if kept := _KEPT.get((api_version, kind)):
         body = {key: picked(data[key], keys) if keys else data[key] for key, keys in kept.items() if key in data}
+    elif (key := (api_version.partition("/")[0], kind)) in _CLOUD_SETTINGS:
+        from placer.kube.field_tables import karpenter
+
+        body = karpenter.only_what_bears(karpenter.TABLES[key].fields, body)
     metadata = picked(as_map(data.get("metadata")), _METADATA)
     return _map_without_private({"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}, (), {})
 

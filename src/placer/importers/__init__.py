@@ -25,6 +25,7 @@ _READ_SUFFIXES = (".yaml", ".yml", ".json")
 _ZIP = b"PK\x03\x04"
 _MAY_HOLD_POOLS = re.compile(
     rb"""kind["']?: *["']?(?:Node|NodePool|Provisioner|ClusterConfig|MachineSet|ResourceFlavor|\w{1,12}Profile)\b"""
+    rb"""|kind["']?: *["']?(?:\w{0,3}NodeClass|NodeOverlay)\b"""
     rb"""|"(?:vmSize|machineType|nodegroupName|planned_values|root_module)":"""
 )
 _MOST_KINDS = 3
@@ -73,7 +74,7 @@ def _has_files(folder: str, suffixes: tuple[str, ...]) -> bool:
 def _discovered(inputs: Sequence[Input]) -> tuple[dict[Importer, list[ProfileField]], list[Finding]]:
     """Sort every record by its importer. A file that was named must hold objects or something to import."""
     found: dict[Importer, list[ProfileField]] = {}
-    others: Counter[str] = Counter()
+    others: dict[str, list[ProfileField]] = {}
     for given in inputs:
         own = _records(given)
         is_understood = given.is_found
@@ -81,7 +82,7 @@ def _discovered(inputs: Sequence[Input]) -> tuple[dict[Importer, list[ProfileFie
             if importer := _importer_of(kind, item):
                 found.setdefault(importer, []).append(item)
             elif kind:
-                others[kind.rpartition("/")[2]] += 1
+                others.setdefault(kind, []).append(item)
             elif terraform.is_raw_state(item) and not given.is_found:
                 raise PlacerError(f"this is Terraform's own state file; {terraform.ADVICE}", item.where)
             is_understood = is_understood or bool(importer or kind)
@@ -90,7 +91,10 @@ def _discovered(inputs: Sequence[Input]) -> tuple[dict[Importer, list[ProfileFie
     if not found:
         where = Location(inputs[0].source.name, 1) if len(inputs) == 1 else None
         raise PlacerError(f"nothing here describes nodes. {_FORMATS}", where)
-    return found, [_passed_over(others)] if others else []
+    for importer, items in found.items():
+        items += (item for kind in importer.companions for item in others.pop(kind, ()))
+    kinds = Counter(kind.rpartition("/")[2] for kind, items in others.items() for _ in items)
+    return found, [_passed_over(kinds)] if kinds else []
 
 
 def _records(given: Input) -> list[tuple[str, ProfileField]]:

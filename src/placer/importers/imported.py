@@ -29,6 +29,8 @@ _SUPPLY_WORDS = {
     "min_nodes": "minNodes",
     "max_nodes": "maxNodes",
     "limits": "its limits",
+    "min_values": "minValues",
+    "kubelet": "its kubelet",
 }
 
 
@@ -163,6 +165,8 @@ class Importer(Struct, frozen=True):
     recognises: Callable[[str, ProfileField], bool]
     """Takes the `group/Kind`, which is empty for a record that has none, and the record."""
     read: Callable[[Sequence[ProfileField], Imported], None]
+    companions: tuple[str, ...] = ()
+    """The `group/Kind`s that describe no pool alone, and that it is given along with its own records."""
 
 
 def records(document: Document) -> Iterator[tuple[str, ProfileField]]:

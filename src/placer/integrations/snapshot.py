@@ -21,7 +21,7 @@ from placer.kube.resources import ADD_ONS, BUILT_IN, Resource
 from placer.scheduler.reasons import Cause
 
 _EVENTS = Resource("", "v1", "Event", "events")
-_EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp")
+_EVENT_REASONS = ("FailedScheduling", "NotTriggerScaleUp", "TriggeredScaleUp")
 
 
 def without_free_text(item: dict[str, Any]) -> dict[str, Any]:

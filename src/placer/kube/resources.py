@@ -40,6 +40,11 @@ class Resource(Struct, frozen=True):
         return f"{self.group}/{self.version}" if self.group else self.version
 
 
+NODE_CLASSES = (
+    Resource("karpenter.k8s.aws", "", "EC2NodeClass", "ec2nodeclasses", CLUSTER),
+    Resource("karpenter.azure.com", "", "AKSNodeClass", "aksnodeclasses", CLUSTER),
+    Resource("eks.amazonaws.com", "", "NodeClass", "nodeclasses", CLUSTER),
+)
 RESOURCES = (
     Resource("", "v1", "Node", "nodes", CLUSTER),
     Resource("", "v1", "Namespace", "namespaces", CLUSTER),
@@ -76,6 +81,8 @@ RESOURCES = (
     Resource("karpenter.sh", "", "NodePool", "nodepools", CLUSTER),
     Resource("karpenter.sh", "", "NodeClaim", "nodeclaims", CLUSTER),
     Resource("karpenter.sh", "", "Provisioner", "provisioners", CLUSTER),
+    Resource("karpenter.sh", "", "NodeOverlay", "nodeoverlays", CLUSTER),
+    *NODE_CLASSES,
     Resource(KUEUE, "", "LocalQueue", "localqueues"),
     Resource(KUEUE, "", "ClusterQueue", "clusterqueues", CLUSTER),
     Resource(KUEUE, "", "Cohort", "cohorts", CLUSTER),

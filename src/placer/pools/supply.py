@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
+from placer.kube import quantities
 from placer.kube.affinity import OPERATORS, Requirement, Term
 
 Capacity = Mapping[str, int]
@@ -15,6 +16,33 @@ _INCLUSIVE = {"Gte": ("Gt", -1), "Lte": ("Lt", 1)}
 COMPARISONS = ("Gt", "Lt", *_INCLUSIVE)
 REQUIREMENT_OPERATORS = (*OPERATORS, *_INCLUSIVE)
 """Karpenter has two more than a pod's affinity."""
+
+
+_GIB = 2**30 * quantities.UNIT
+
+
+class Kubelet(Struct, frozen=True, kw_only=True):
+    """The kubelet's settings that change what a node has for pods. What is left out is as the cloud sets it."""
+
+    max_pods: int | None = None
+    pods_per_core: int | None = None
+    kube_reserved: Capacity = field(default_factory=dict)
+    system_reserved: Capacity = field(default_factory=dict)
+    eviction_hard: Mapping[str, str] = field(default_factory=dict)
+    """A quantity or a percentage, by signal."""
+
+    def threshold(self, signal: str, whole: int, usual: str) -> int:
+        """Return how much of a whole the kubelet keeps free. 100% turns a threshold off."""
+        text = self.eviction_hard.get(signal, usual)
+        amount = quantities.parse(text.removesuffix("%")) or 0
+        hundred = 100 * quantities.UNIT
+        return whole * (amount % hundred) // hundred if text.endswith("%") else amount
+
+    def left_of_disk(self, size: int) -> int:
+        """Return the ephemeral storage that a disk leaves for pods, in whole bytes."""
+        reserved = self.kube_reserved.get("ephemeral-storage", _GIB) + self.system_reserved.get("ephemeral-storage", 0)
+        left = max(0, size - reserved - self.threshold("nodefs.available", size, "10%"))
+        return left - left % quantities.UNIT
 
 
 class Supply(Struct, frozen=True, kw_only=True):
@@ -29,6 +57,10 @@ class Supply(Struct, frozen=True, kw_only=True):
     min_nodes: int | None = None
     max_nodes: int | None = None
     limits: Capacity = field(default_factory=dict)
+    min_values: Mapping[str, int] = field(default_factory=dict)
+    """For some labels, how many values must be left to choose from before a node is added."""
+    kubelet: Kubelet | None = None
+    """None if its settings are not known."""
 
     @property
     def is_autoscaled(self) -> bool:

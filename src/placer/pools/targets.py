@@ -38,10 +38,23 @@ _CAPACITY_TYPES = ("on-demand", "spot")
 
 
 class Caveat(Struct, frozen=True):
-    """Why a pool cannot, or may not, supply a shape."""
+    """Why a pool cannot, or may not, supply a shape, or may supply more than it seems to."""
 
     fit: Fit
     text: str
+    fix: str = ""
+    may_help: bool = False
+    """Whether the pool may add nodes beyond its bounds, or larger ones."""
+    resources: frozenset[str] | None = None
+    """Those whose amounts on a node are in doubt. None: all."""
+
+    def is_about(self, resource: str) -> bool:
+        """Whether a node's amount of a resource is in doubt."""
+        return self.resources is None or resource in self.resources
+
+    def bears_on(self, requested: Iterable[str]) -> bool:
+        """Whether it matters to a pod that requests some resources."""
+        return not self.resources or not self.resources.isdisjoint(requested)
 
 
 class NodeTemplate(Struct, frozen=True, kw_only=True, eq=False):
@@ -98,7 +111,7 @@ class NodeTemplate(Struct, frozen=True, kw_only=True, eq=False):
 class PoolTemplates:
     """A pool that may supply several shapes. They are worked out when first needed."""
 
-    def __init__(self, common: NodeTemplate, supply: Supply, declared: Mapping[str, LabelValues]) -> None:
+    def __init__(self, common: NodeTemplate, pool: Description) -> None:
         self.common = common
         """What all its nodes share."""
         self.name = common.name
@@ -107,8 +120,10 @@ class PoolTemplates:
         self.conditions = common.conditions
         self.adds_tolerations = common.adds_tolerations
         self.scales_up = common.scales_up
-        self._supply = supply
-        self._declared = declared
+        self.caveats = pool.caveats
+        self.min_values = pool.supply.min_values
+        self._supply = pool.supply
+        self._declared = pool.labels
         self._values: dict[str, LabelValues | None] = {}
         self._alike: dict[frozenset[str], list[list[NodeTemplate]]] = {}
 
@@ -237,6 +252,12 @@ class Description(Struct, frozen=True, kw_only=True):
     presumed_lacking: frozenset[str] = field(default_factory=frozenset)
     """Likewise for resources."""
     adds_tolerations: bool = False
+    caveats: tuple[Caveat, ...] = ()
+
+    @property
+    def stop(self) -> Caveat | None:
+        """Why it adds no nodes at all, if that is so."""
+        return next((each for each in self.caveats if each.fit is Fit.BLOCKED), None)
 
 
 def target(pool: Description, *, scales_up: bool = False, caveat: Caveat | None = None) -> NodeTemplate | PoolTemplates:
@@ -257,12 +278,13 @@ def target(pool: Description, *, scales_up: bool = False, caveat: Caveat | None 
         presumed_lacking=pool.presumed_lacking,
         conditions=conditions,
         has_no_other_labels=scales_up or supply.requirements is not None,
-        caveat=caveat,
+        caveat=pool.stop or caveat,
         adds_tolerations=pool.adds_tolerations,
         scales_up=scales_up,
     )
-    if supply.instance_types or supply.requirements or supply.limits or len(supply.capacities) > 1:
-        return PoolTemplates(common, supply, pool.labels)
+    has_types = supply.instance_types or supply.requirements or len(supply.capacities) > 1
+    if has_types or supply.limits or supply.kubelet or pool.caveats:
+        return PoolTemplates(common, pool)
     return replace(common, capacity=supply.capacities[0]) if supply.capacities else common
 
 

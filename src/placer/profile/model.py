@@ -16,7 +16,7 @@ from placer.kube import kinds, labels, quantities
 from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS, PodSpecPath
 from placer.kube.taints import Taint, Toleration
 from placer.pools.supply import Supply
-from placer.pools.targets import Description, LabelValues
+from placer.pools.targets import Caveat, Description, LabelValues
 
 if TYPE_CHECKING:
     from placer.pools.targets import NodeTemplate, PoolTemplates
@@ -42,6 +42,7 @@ def descriptions(pools: Collection[Pool], adds_tolerations: bool) -> list[Descri
             labels={**pool.other_labels, **{key: (value,) for key, value in pool.labels.items()}},
             taints=pool.taints,
             supply=pool.supply,
+            caveats=pool.caveats,
             presumed_absent=absent,
             presumed_lacking=extended - _hinted_resources(pool),
             adds_tolerations=adds_tolerations,
@@ -66,6 +67,8 @@ class Pool(Struct, frozen=True, kw_only=True):
     any_value: bool = False
     other_labels: Mapping[str, LabelValues] = field(default_factory=dict)
     supply: Supply = field(default_factory=Supply)
+    caveats: tuple[Caveat, ...] = ()
+    """What the objects that it was read from leave open. A profile has none."""
     tolerations: tuple[Toleration, ...] = ()
     resources: Resources = field(default_factory=dict)
     workload_labels: Mapping[str, str] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from placer.core.words import suggest
 from placer.kube import paths, quantities, taints
@@ -14,14 +14,16 @@ from placer.kube.pod_spec_paths import FIELDS, PodSpecPath, described
 from placer.kube.requests import SIDES
 from placer.kube.taints import Taint, Toleration
 from placer.kube.validation import amount_fault, name_fault, toleration_faults
-from placer.pools.supply import COMPARISONS, REQUIREMENT_OPERATORS, Capacity, Supply
+from placer.pools.supply import COMPARISONS, REQUIREMENT_OPERATORS, Capacity, Kubelet, Supply
 from placer.pools.targets import LabelValues
 from placer.profile import model
 from placer.profile.conditions import read_match
 from placer.profile.fields import ProfileField
 from placer.profile.model import Pool, Profile, Resources, Rule, Shared, ValuesEntry
 
-SUPPLY_KEYS = ("instanceTypes", "capacity", "requirements", "minNodes", "maxNodes", "limits")
+SUPPLY_KEYS = ("instanceTypes", "capacity", "requirements", "minNodes", "maxNodes", "limits", "kubelet")
+KUBELET_KEYS = ("maxPods", "podsPerCore", "kubeReserved", "systemReserved", "evictionHard")
+RESERVED, SIGNALS = ("cpu", "memory", "ephemeral-storage"), ("memory.available", "nodefs.available")
 REQUIREMENT_KEYS = ("key", "operator", "values", "minValues")
 _COUNTS = ("pods", "nodes")
 _GLOB_MARKS = re.compile(r"[*?\[]")
@@ -59,6 +61,11 @@ _ARCHITECTURE_NAMES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aa
 
 def read_supply(pool: ProfileField) -> Supply:
     """Read the keys that say what a pool can supply."""
+    kubelet = pool["kubelet"].only(KUBELET_KEYS)
+    for key, known in (("kubeReserved", RESERVED), ("systemReserved", RESERVED), ("evictionHard", SIGNALS)):
+        kubelet[key].only(known)
+    for each in pool["requirements"].items():
+        each.only(REQUIREMENT_KEYS)
     supply = Supply(
         instance_types=tuple(map(_instance_type, pool["instanceTypes"].items())),
         capacities=tuple(map(read_amounts, pool["capacity"].items())),
@@ -66,6 +73,8 @@ def read_supply(pool: ProfileField) -> Supply:
         min_nodes=read_count(pool["minNodes"]),
         max_nodes=read_count(pool["maxNodes"]),
         limits=read_amounts(pool["limits"]),
+        min_values=read_min_values(pool["requirements"]),
+        kubelet=read_kubelet(kubelet) if kubelet else None,
     )
     names, shapes = supply.instance_types, len(supply.capacities)
     if names and shapes > 1 and (len(names) != shapes or any(map(_GLOB_MARKS.search, names))):
@@ -109,8 +118,36 @@ def read_count(field: ProfileField) -> int | None:
     return int(float(text)) if text else None
 
 
+def read_kubelet(field: ProfileField, is_read: Callable[[ProfileField], bool] = bool) -> Kubelet:
+    """Read a kubelet's settings, as far as they change what a node has for pods."""
+
+    def reserved(amounts: ProfileField) -> Capacity:
+        return {name: read_amount(name, amounts[name]) for name in RESERVED if is_read(amounts[name])}
+
+    thresholds = field["evictionHard"]
+    return Kubelet(
+        max_pods=read_count(field["maxPods"]) if is_read(field["maxPods"]) else None,
+        pods_per_core=read_count(field["podsPerCore"]) or None,
+        kube_reserved=reserved(field["kubeReserved"]),
+        system_reserved=reserved(field["systemReserved"]),
+        eviction_hard={name: _threshold(thresholds[name]) for name in SIGNALS if is_read(thresholds[name])},
+    )
+
+
+def _threshold(field: ProfileField) -> str:
+    if not re.fullmatch(r"(?:100|[0-9]{1,2}(?:\.[0-9]{1,9})?)%", field.text()):
+        read_amount("memory", field)
+    return field.text()
+
+
+def read_min_values(requirements: ProfileField) -> dict[str, int]:
+    """Read the greatest `minValues` on each label."""
+    pairs = ((read_count(each["minValues"]) or 0, each["key"].word()) for each in requirements.items())
+    return {key: number for number, key in sorted(pairs) if number > 1}
+
+
 def read_requirements(field: ProfileField) -> Term:
-    """Read node selector requirements as Karpenter takes them. `minValues` does not bear on one node."""
+    """Read node selector requirements as Karpenter takes them."""
     requirements = tuple(dict.fromkeys(map(_requirement, field.items())))
     for key, conditions in Supply(requirements=requirements).conditions().items():
         if not is_satisfiable(conditions):
@@ -119,7 +156,6 @@ def read_requirements(field: ProfileField) -> Term:
 
 
 def _requirement(field: ProfileField) -> Requirement:
-    field.only(REQUIREMENT_KEYS)
     key, written = field["key"].label_key(field["key"].word()), field["operator"].word()
     operator = next((each for each in REQUIREMENT_OPERATORS if each.lower() == written.lower()), None)
     if operator is None:

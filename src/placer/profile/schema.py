@@ -68,7 +68,7 @@ def _definitions() -> dict[str, Schema]:
             key=_STRING,
             operator={"enum": list(REQUIREMENT_OPERATORS)},
             values=_some(_SCALAR),
-            minValues=_about("Ignored.", _COUNT),
+            minValues=_about("How many values a pod must leave Karpenter to choose from.", _COUNT),
         ),
         "allPools": _object(labels=_map(_LABEL), taints=taints),
         "pool": _object(
@@ -84,6 +84,16 @@ def _definitions() -> dict[str, Schema]:
             minNodes=_about("The fewest nodes that it has.", _COUNT),
             maxNodes=_about("The most nodes that it can have.", _COUNT),
             limits=_about("The most of each resource that its nodes can have in all.", amounts),
+            kubelet=_about(
+                "The kubelet's settings, as in an EC2NodeClass.",
+                _object(
+                    maxPods=_COUNT,
+                    podsPerCore=_COUNT,
+                    kubeReserved=amounts,
+                    systemReserved=amounts,
+                    evictionHard=amounts,
+                ),
+            ),
             retired=_about("true, or the reason why workloads should leave it.", {"type": ["boolean", "string"]}),
             tolerations=_about("Tolerations to add as they are.", _some(_ref("toleration"))),
             resources=_about("Requests and limits for the main container.", _ref("resources")),

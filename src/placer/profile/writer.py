@@ -9,7 +9,7 @@ from typing import Any
 from placer.core.words import printable
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
-from placer.pools.supply import Capacity, Supply
+from placer.pools.supply import Capacity, Kubelet, Supply
 from placer.profile.model import Pool
 from placer.profile.reader import VERSION
 from placer.yamltext.render import inline
@@ -51,23 +51,35 @@ def _pool(pool: Pool) -> Iterator[str]:
 
 
 def _supply(supply: Supply) -> dict[str, Any]:
-    capacities = [_spelled(each) for each in supply.capacities]
+    capacities, own = [_spelled(each) for each in supply.capacities], supply.requirements
     return {
         "instanceTypes": list(supply.instance_types),
         "capacity": capacities[0] if len(capacities) == 1 else capacities,
-        "requirements": None if supply.requirements is None else list(map(_requirement, supply.requirements)),
+        "requirements": None if own is None else [_requirement(each, supply.min_values.get(each.key)) for each in own],
         "minNodes": supply.min_nodes,
         "maxNodes": supply.max_nodes,
         "limits": _spelled(supply.limits),
+        "kubelet": _kubelet(supply.kubelet or Kubelet()),
     }
+
+
+def _kubelet(kubelet: Kubelet) -> dict[str, Any]:
+    settings = {
+        "maxPods": kubelet.max_pods,
+        "podsPerCore": kubelet.pods_per_core,
+        "kubeReserved": _spelled(kubelet.kube_reserved),
+        "systemReserved": _spelled(kubelet.system_reserved),
+        "evictionHard": dict(kubelet.eviction_hard),
+    }
+    return {name: value for name, value in settings.items() if value not in (None, {})}
 
 
 def _spelled(amounts: Capacity) -> dict[str, str]:
     return {name: quantities.spell(amount) for name, amount in amounts.items()}
 
 
-def _requirement(requirement: Requirement) -> dict[str, Any]:
-    return {name: value for name, value in requirement.data().items() if value}
+def _requirement(requirement: Requirement, min_values: int | None) -> dict[str, Any]:
+    return {name: value for name, value in {**requirement.data(), "minValues": min_values}.items() if value}
 
 
 def write(

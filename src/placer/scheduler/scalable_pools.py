@@ -13,13 +13,15 @@ from placer.importers.imported import identities
 from placer.kube import labels
 from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
 from placer.kube.nodes import Node
+from placer.kube.objects import Context
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import UNIT
 from placer.kube.taints import NO_SCHEDULE, Fit, Taint, tolerated
 from placer.pools.instances import table, templates
 from placer.pools.instances import table as type_labels
+from placer.pools.instances.reserved import USUAL_PODS
 from placer.pools.node_groups import group_nodes
-from placer.pools.supply import Capacity
+from placer.pools.supply import Capacity, Kubelet, Supply
 from placer.pools.targets import (
     Caveat,
     Description,
@@ -33,7 +35,8 @@ from placer.pools.targets import (
 from placer.profile.model import Pool, Profile, descriptions
 from placer.scheduler.filters import judge
 from placer.scheduler.plugins.node_affinity import term_fit
-from placer.scheduler.reasons import FilterResult
+from placer.scheduler.plugins.node_resources import doubts_about, suiting
+from placer.scheduler.reasons import FilterResult, Reason
 
 _COMMON_ACCELERATORS = ("nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu")
 _GENERATED = "generated"
@@ -54,6 +57,8 @@ class NewNode(Struct, frozen=True, kw_only=True, eq=False):
     verdict: FilterResult
     """For the pod that was asked about; never blocked."""
     instance_type: str
+    doubts: tuple[Reason, ...] = ()
+    """Why the pool may not add it at all."""
 
     def node(self, name: str) -> Node:
         """Return it as a real node."""
@@ -71,14 +76,20 @@ class ScalablePool:
         self.is_autoscaled = pool.supply.is_autoscaled
         self.count = len(members)
         """How many nodes it has now."""
-        self._pool = _like(members, pool)
+        self.description = _like(members, pool)
+        self.stop = pool.stop
+        """Why it adds no nodes, whatever its bounds."""
+        self.hope: Reason | None = None
+        """For a pool that placer only suspects, why it may add nodes. Proofs count those, and trials do not."""
         self.left = dict(pool.supply.limits)
         """What remains of each of its limits."""
         for node in members if self.left else ():
             self._take(_size(node), 1)
-        self._target = target(self._pool, scales_up=True)
+        doubts = tuple(each for each in pool.caveats if each.fit is not Fit.BLOCKED)
+        self._target = target(replace(self.description, caveats=doubts), scales_up=True)
         self._zones = tuple(dict.fromkeys(node.labels[labels.ZONE] for node in members if labels.ZONE in node.labels))
         self._offers: dict[NodeRequirements, list[NewNode]] = {}
+        self._choices: dict[NodeRequirements, list[tuple[NodeTemplate, Capacity]]] = {}
 
     def copy(self) -> ScalablePool:
         """Return one that counts its nodes apart from this one."""
@@ -93,17 +104,30 @@ class ScalablePool:
 
     def target(self, name: str) -> NodeTemplate | PoolTemplates:
         """Return its next node, to judge pods against."""
-        pool = replace(self._pool, name=name, supply=replace(self._pool.supply, limits=dict(self.left)))
+        pool = replace(self.description, name=name, supply=replace(self.description.supply, limits=dict(self.left)))
         full = Caveat(Fit.BLOCKED, f"the pool is at its maxNodes, {self.max_nodes}") if self.is_full else None
         return target(pool, scales_up=True, caveat=full)
 
     def candidates(self, pod: NodeRequirements) -> list[NewNode]:
         """Return the nodes that it could add now for a pod: the sure ones first, and then the smallest first."""
-        if self.is_full:
+        if self.is_full or self.stop:
             return []
         if pod not in self._offers:
-            self._offers[pod] = sorted(_offers(pod, self._target, self._zones), key=_preference)
-        return [each for each in self._offers[pod] if not templates.beyond(each.size, self.left)]
+            offers = _as_members_show(_offers(pod, self._target, self._zones), self.members, self.description.supply)
+            self._offers[pod] = sorted(offers, key=_preference)
+        found = [each for each in self._offers[pod] if not templates.beyond(each.size, self.left)]
+        doubts = tuple(self._doubts(pod)) if found else ()
+        return [replace(each, doubts=doubts) for each in found] if doubts else found
+
+    def _doubts(self, pod: NodeRequirements) -> list[Reason]:
+        pool = self._target
+        if not isinstance(pool, PoolTemplates):
+            return []
+        if pod not in self._choices:
+            shapes = suiting(pod, pool) if pool.min_values else ()
+            self._choices[pod] = [(shape, templates.whole_size(shape)) for shape in shapes]
+        within_limits = (shape for shape, size in self._choices[pod] if not templates.beyond(size, self.left))
+        return doubts_about(pod, pool, within_limits)
 
     def add(self, node: NewNode) -> None:
         """Count a node against its bounds."""
@@ -144,6 +168,29 @@ def _like(members: Sequence[Node], pool: Description) -> Description:
         seen = {tuple(sorted(node.capacity.items())): node.capacity for node in members if node.capacity}
         supply = replace(supply, capacities=tuple(seen.values()))
     return replace(pool, labels={**shared, **pool.labels}, supply=supply)
+
+
+def _as_members_show(offers: Iterable[NewNode], members: Sequence[Node], supply: Supply) -> Iterator[NewNode]:
+    """Give new nodes the pod limit of a NodePool's present ones, unless its description has one."""
+    kubelet = supply.kubelet or Kubelet()
+    is_said = kubelet.max_pods is not None or kubelet.pods_per_core or any("pods" in own for own in supply.capacities)
+    shown: dict[str, int] = {}
+    for node in members if supply.requirements is not None and not is_said else ():
+        if pods := node.capacity.get("pods"):
+            name = node.labels.get(labels.INSTANCE_TYPE, "")
+            shown[name] = min(pods, shown.get(name, pods))
+    # A limit that is below a type's own is the pool's, and so holds for other types too.
+    lowered = [pods for name, pods in shown.items() if pods < (table.lookup(name).pods or USUAL_PODS) * UNIT]
+    for offer in offers:
+        # Where the node class is known and has no limit, the nodes may be older than it is.
+        if offer.instance_type and offer.instance_type in shown and supply.kubelet is None:
+            own = {"pods": shown[offer.instance_type]}
+            yield replace(offer, capacity={**offer.capacity, **own}, ceiling={**offer.ceiling, **own})
+        elif lowered:
+            least = min(offer.capacity.get("pods", USUAL_PODS * UNIT), *lowered)
+            yield replace(offer, capacity={**offer.capacity, "pods": least})
+        else:
+            yield offer
 
 
 def _preference(node: NewNode) -> tuple[int, bool, int, int, str]:
@@ -237,17 +284,18 @@ def targets(
     return list(found.values())
 
 
-def scalable_pools(profile: Profile, cluster: Cluster) -> list[ScalablePool]:
+def scalable_pools(profile: Profile, cluster: Cluster, applied: Context | None = None) -> list[ScalablePool]:
     """Return the pools that can add nodes. Without real nodes, that is all of them."""
-    nodes, pools = cluster.nodes, cluster.pools(profile)
+    nodes, pools = cluster.nodes, cluster.pools(profile, applied)
     return [
-        ScalablePool(description, [node for node in nodes if _is_member(node, pool)])
+        ScalablePool(description, [node for node in nodes if is_member(node, pool)])
         for pool, description in zip(pools, descriptions(pools, cluster.adds_tolerations(profile)), strict=True)
         if pool.supply.is_autoscaled or not nodes
     ]
 
 
-def _is_member(node: Node, pool: Pool) -> bool:
+def is_member(node: Node, pool: Pool) -> bool:
+    """Whether a real node belongs to a pool."""
     if not pool.labels.items() <= node.labels.items():
         return False
     if identities(pool):

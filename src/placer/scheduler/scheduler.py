@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube.labels import ZONE
 from placer.kube.nodes import Node
@@ -62,6 +63,8 @@ class Scaler:
         self.at_start = {pool.name: pool for pool in node_set.pools}
         self.pools = dict(self.at_start)
         self.added: dict[int, Offer] = {}
+        self.shuns_doubt = False
+        """Whether it leaves out the nodes that their pools may not add at all."""
         self._cache, self._daemons, self._cycle_of, self._excluded = (
             cache,
             node_set.daemons,
@@ -70,9 +73,13 @@ class Scaler:
         )
 
     def offers(self, needs: NodeRequirements, *, at_start: bool = False) -> list[Offer]:
-        """Return the nodes that could be added for a pod, each pool's smallest first."""
-        pools = (self.at_start if at_start else self.pools).values()
-        found = (Offer(pool.name, node) for pool in pools for node in pool.candidates(needs))
+        """Return the nodes that could be added for a pod, each pool's smallest first.
+
+        Those `at_start` are all that could ever come, so they include the nodes of pools that are only suspected.
+        """
+        pools = self.at_start.values() if at_start else (each for each in self.pools.values() if not each.hope)
+        nodes = ((pool.name, node) for pool in pools for node in pool.candidates(needs))
+        found = (Offer(name, node) for name, node in nodes if not (self.shuns_doubt and node.doubts))
         return [each for each in found if not any(selects(one, each.node.labels) for one in self._excluded)]
 
     def fill_minimums(self) -> None:
@@ -119,12 +126,23 @@ class Scaler:
                 hopeless.add(place_of_kind)
         return None
 
+    def most_on(self, offer: Offer, cycle: CycleState) -> int:
+        """Return how many pods a new node could take, at its largest and with any label that is not known."""
+        with self._cache.trying():
+            largest = replace(offer.node, capacity={"pods": UNLIMITED, **offer.node.ceiling})
+            place = self.add(offer._replace(node=largest))
+            if room := cycle.room(place):
+                return room
+            if cycle.results[place].blockers or any(test.rules_out(place) for test in cycle.failed(place)):
+                return 0
+            return cycle.spare(place)
+
     def at_their_bounds(self, cycle: CycleState) -> list[ScalablePool]:
-        """Return the pools that would add a node for a pod but for their maxNodes or limits."""
+        """Return the pools that would add a node for a pod but for their maxNodes, their limits or their state."""
         found = []
-        for name, pool in list(self.pools.items()):
+        for name, pool in [each for each in self.pools.items() if not each[1].hope]:
             unbounded = pool.copy()
-            unbounded.max_nodes, unbounded.left = None, {}
+            unbounded.max_nodes, unbounded.left, unbounded.stop = None, {}, None
             with self._cache.trying():
                 self._cache.assign(self.pools, name, unbounded)
                 if (place := self.grow(cycle, 1)) is not None and self.added[place].pool == name:
@@ -135,7 +153,8 @@ class Scaler:
         """Prefer a sure node, then one that takes all of the pods, then the emptiest zone."""
         capacity = offer.node.capacity
         room = min([capacity.get(name, UNLIMITED) // amount for name, amount in pod_set.takes.items()])
-        return offer.node.verdict.fit is not Fit.FITS, max(0, waiting - room), self._crowding(offer)
+        is_unsure = offer.node.verdict.fit is not Fit.FITS or bool(offer.node.doubts)
+        return is_unsure, max(0, waiting - room), self._crowding(offer)
 
 
 class Eviction(Struct, frozen=True):

@@ -21,6 +21,7 @@ from placer.kube.workloads import Workload
 from placer.pools.targets import NodeGroup
 from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState
+from placer.scheduler.possible_pools import PossiblePools
 from placer.scheduler.scalable_pools import scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger
@@ -66,7 +67,8 @@ class EmptyCluster:
         self._nodes = [node for group in groups for node in group.members]
         cluster = replace(Cluster.of(context.all("karpenter.sh", "NodePool")), nodes=self._nodes)
         self._cluster_state = ClusterState(cluster, profile, _Unshared(context), namespace)
-        self._pools = scalable_pools(profile, cluster)
+        self._pools = scalable_pools(profile, cluster, context)
+        self._possible = PossiblePools(context, self._nodes, cluster.pools(profile, context), self._pools)
         self._samples: dict[tuple[frozenset[str], int], list[Node]] = {}
 
     def shortfalls(self, entry: WorkloadObject) -> list[tuple[Workload, Outcome]]:
@@ -76,11 +78,10 @@ class EmptyCluster:
         pod_sets = [pod_set for task in tasks for pod_set in task.pod_sets()]
         keys = frozenset(rule.topology_key for each in pod_sets for rule in each.pod.spread)
         keys |= {term.topology_key for each in pod_sets for term in each.pod.anti_affinity}
+        pools = [*self._pools, *self._possible.among([each.pod.needs for each in pod_sets])]
         # Most objects fit on a few nodes of each kind, which is much quicker to find out.
         for nodes in (self._sample(keys - {HOSTNAME}, sum(task.wanted for task in tasks)), self._nodes):
-            scheduler = Scheduler(
-                self._cluster_state, creator.claims, NodeSet(nodes=nodes, pools=self._pools), pod_sets
-            )
+            scheduler = Scheduler(self._cluster_state, creator.claims, NodeSet(nodes=nodes, pools=pools), pod_sets)
             seen = Observations(scheduler, creator.quotas, tasks)
             seen.gather(most=1)
             if not seen.failures:

@@ -83,6 +83,7 @@ class Observations:
         """About the nodes that its pods went to in the first trial."""
         self.crowded: set[Rollout] = set()
         """Those that ran, but with too little to spare for the few trials that a large cluster gets."""
+        self._needy: set[Rollout] = set()
 
     def gather(
         self, on_first: Callable[[Trial], None] = ignore, progress: TrialProgress = ignore, most: int = MOST_TRIALS
@@ -104,6 +105,9 @@ class Observations:
                     on_first(trial)
                 if (cache.work - start) * _TRUSTED_TRIALS > _MOST_WORK * (index + 1):
                     self.crowded.update(self._crowded(trial))
+                on_doubtful = self._on_doubtful_nodes()
+            if on_doubtful:
+                self._try_without(on_doubtful, script)
             work = cache.work - start
             is_idle = not any(rollout.slots for rollout in self._rollouts)
             is_settled = is_idle or len(self.failures) == len(self._reported)
@@ -127,6 +131,34 @@ class Observations:
             elif gaps and rollout.pod_set:
                 why = explain(self._scheduler.cycle(rollout.pod_set), len(gaps), gaps[0])
                 self.failures[rollout] = Failure(tally, why, [])
+
+    def _on_doubtful_nodes(self) -> dict[Rollout, list[Reason]]:
+        """Return the rollouts with pods on nodes that their pools may not add, and why not."""
+        cache, found = self._scheduler.cache, {}
+        doubtful = {place: offer for place, offer in self._scheduler.scaler.added.items() if offer.node.doubts}
+        for rollout in self._reported if doubtful else ():
+            offers = (
+                doubtful[place] for own in rollout.pod_sets() for place in cache.nodes_of(own) if place in doubtful
+            )
+            reasons = dict.fromkeys(each for pool, node in offers for each in shortfalls.pool_doubts(pool, node.doubts))
+            if reasons and not rollout.is_daemon and rollout not in self._needy:
+                found[rollout] = list(reasons)
+        return found
+
+    def _try_without(self, doubts: dict[Rollout, list[Reason]], script: Script) -> None:
+        """Repeat a trial without doubtful nodes. Only the rollouts that then fall short needed them."""
+        scaler = self._scheduler.scaler
+        with self._scheduler.cache.trying():
+            scaler.shuns_doubt = True
+            trial = Trial(self._scheduler, self._quotas, script, ignore)
+            scaler.shuns_doubt = False
+            # One that had other nodes can be crowded out by those that lose theirs.
+            shared = list(dict.fromkeys(each for own in doubts.values() for each in own))
+            for rollout in self._reported:
+                is_new = rollout in doubts or (rollout not in self.failures and rollout not in self._needy)
+                if is_new and trial.short(rollout):
+                    self._needy.add(rollout)
+                    self.doubts[rollout] += doubts.get(rollout, shared)
 
     def _crowded(self, trial: Trial) -> Iterator[Rollout]:
         """Yield the rollouts that vie for nodes on which there would be no room for them if they came last."""

@@ -103,7 +103,7 @@ def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
     """Return what all pools together could add for a pod set."""
     cycle, scaler = scheduler.cycle(pod_set), scheduler.scaler
     offers = [] if pod_set.is_tied or pod_set.pod.needs.node_name else scaler.offers(pod_set.pod.needs, at_start=True)
-    rooms = {offer: room for offer in offers if (room := _room(scheduler, cycle, offer))}
+    rooms = {offer: room for offer in offers if (room := scaler.most_on(offer, cycle))}
     total = 0
     for name, pool in scaler.at_start.items():
         own = {offer: room for offer, room in rooms.items() if offer.pool == name}
@@ -116,18 +116,6 @@ def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
             )
             total += min([by_count, *by_limits])
     return Headroom(total, list(rooms))
-
-
-def _room(scheduler: Scheduler, cycle: CycleState, offer: Offer) -> int:
-    """Return how many pods a new node could take, at its largest and with any label that is not known."""
-    with scheduler.cache.trying():
-        largest = replace(offer.node, capacity={"pods": UNLIMITED, **offer.node.ceiling})
-        place = scheduler.scaler.add(offer._replace(node=largest))
-        if room := cycle.room(place):
-            return room
-        if cycle.results[place].blockers or any(test.rules_out(place) for test in cycle.failed(place)):
-            return 0
-        return cycle.spare(place)
 
 
 class Cap(Struct, frozen=True):

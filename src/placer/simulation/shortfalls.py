@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from placer.cluster import Cluster
@@ -85,12 +87,16 @@ def unplaced(scheduler: Scheduler, pod_set: PodSet, missing: int, only: int | No
     scaler = scheduler.scaler
     limits = []
     for pool in scaler.at_their_bounds(scheduler.cycle(pod_set)):
+        if pool.stop:
+            limits.append(Reason(Cause.AUTOSCALER_LIMIT, f"on pool {pool.name}, {pool.stop.text}", pool.stop.fix))
+            continue
         bound, amount = ("maxNodes", f", {pool.max_nodes}") if pool.is_full else ("limits", "")
         message = f"pool {pool.name} is at its {bound}{amount}"
         limits.append(Reason(Cause.AUTOSCALER_LIMIT, message, f"raise the {bound} of pool {pool.name}"))
-    if limits or scheduler.cache.real or not scaler.pools or scaler.offers(pod_set.pod.needs):
+    known = {name: pool for name, pool in scaler.at_start.items() if not pool.hope}
+    if limits or scheduler.cache.real or not known or scaler.offers(pod_set.pod.needs):
         return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
-    return explain_pools(pod_set, {name: pool.target(name) for name, pool in scaler.at_start.items()})
+    return explain_pools(pod_set, {name: pool.target(name) for name, pool in known.items()})
 
 
 def _quota(ledger: Ledger, charge: Charge, cause: Cause, times: int) -> Reason:
@@ -132,7 +138,14 @@ def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
         found.append(Reason(Cause.OTHER, message))
     keys = [each.key for each in cycle.tests_of(CountTest) if not isinstance(each, Barrier)]
     keys += [ZONE] if any(claim.volume and str(claim.volume) for claim in cycle.claims) else []
-    offers = scheduler.scaler.offers(pod_set.pod.needs, at_start=True)
+    scaler = scheduler.scaler
+    possible = scaler.offers(pod_set.pod.needs, at_start=True)
+    offers = [each for each in possible if not scaler.at_start[each.pool].hope]
+    for offer in () if pod_set.is_tied or pod_set.pod.needs.node_name else possible:
+        hope = scaler.at_start[offer.pool].hope
+        # Pools that are suspected for one reason have one fix, which is said once.
+        if hope and all(each.fix != hope.fix for each in found) and scaler.most_on(offer, cycle):
+            found.append(hope)
     for pool, node in offers:
         if all(each.node.verdict.fit is Fit.UNKNOWN for each in offers):
             found += pool_doubts(pool, node.verdict.deciding)
@@ -144,9 +157,10 @@ def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
     return list(dict.fromkeys(found))[:3]
 
 
-def pool_doubts(pool: str, doubts: list[Reason]) -> list[Reason]:
+def pool_doubts(pool: str, doubts: Iterable[Reason]) -> list[Reason]:
     """Return the reasons for which a pool's new nodes may not suit a pod."""
-    return [Reason(each.cause, f"on pool {pool}, {each.message}", "describe the pool more fully") for each in doubts]
+    fix = "describe the pool more fully"
+    return [Reason(each.cause, f"on pool {pool}, {each.message}", each.fix or fix) for each in doubts]
 
 
 class Explainer:
@@ -169,4 +183,7 @@ class Explainer:
             return []
         unknown = [*not_modelled(pod_set.workload, pod_set.pod), *self._creator.doubts(pod_set)]
         found = unplaced(self._scheduler, pod_set, sum(not each.node for each in pod_set.members))
+        offers = self._scheduler.scaler.offers(pod_set.pod.needs) if found and not pod_set.is_tied else []
+        if all(each.node.doubts for each in offers):
+            unknown += dict.fromkeys(each for pool, node in offers for each in pool_doubts(pool, node.doubts))
         return [replace(each, cause=Cause.OTHER) for each in unknown] + found

@@ -27,6 +27,7 @@ from placer.kube.workloads import workloads
 from placer.profile.model import Pool, Profile
 from placer.scheduler.cache import UNLIMITED, SchedulerCache
 from placer.scheduler.cluster_state import PODS, ClusterState, ExistingPod, PodSet, owner_key
+from placer.scheduler.possible_pools import PossiblePools
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scalable_pools import ScalablePool, scalable_pools
 from placer.scheduler.scheduler import NodeSet, Scheduler
@@ -69,7 +70,7 @@ def _closest(node: Node, pools: Sequence[Pool]) -> str:
 def pool_use(scheduler: Scheduler, names: Mapping[str, str]) -> tuple[PoolUse, ...]:
     """Return each pool's use, as the cluster has it and as the scheduler's cache does."""
     cache, cluster_state, scaler = scheduler.cache, scheduler.cache.cluster_state, scheduler.scaler
-    before: dict[str, list[Node]] = {name: [] for name in scaler.at_start}
+    before: dict[str, list[Node]] = {name: [] for name, pool in scaler.at_start.items() if not pool.hope}
     for node in cluster_state.nodes:
         before.setdefault(names[node.name], []).append(node)
     found = []
@@ -165,7 +166,10 @@ class Simulator:
 
     def __init__(self, cluster_state: ClusterState, entries: Sequence[WorkloadObject], profile: Profile) -> None:
         self._cluster_state, self._pools = cluster_state, list(profile.pools.values())
-        self._scalable = scalable_pools(profile, cluster_state.snapshot)
+        snapshot = cluster_state.snapshot
+        applied = cluster_state if snapshot.is_given else None
+        self._scalable = scalable_pools(profile, snapshot, applied)
+        self._possible = PossiblePools(snapshot, snapshot.nodes, snapshot.pools(profile, applied), self._scalable)
         self._entries = [*entries, *scaled_up(cluster_state, entries)]
         self._pool_names = pool_names(cluster_state.nodes, self._pools, self._scalable)
         self._creator = Creator(cluster_state)
@@ -216,6 +220,7 @@ class Simulator:
             for node in pool.members:
                 if node.name in removed:
                     pool.release(node)
+        scalable += self._possible.among([each.pod.needs for rollout in rollouts for each in rollout.pod_sets()])
         node_set = NodeSet(
             nodes=disruption.nodes,
             pools=scalable,

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from placer.kube.quantities import MILLI, UNIT
 from placer.pools.instances.table import Cloud, InstanceType
+from placer.pools.supply import Kubelet
 
 Brackets = Sequence[tuple[float, float]]
 """The width of each bracket, and the share of it that is reserved."""
@@ -26,10 +27,11 @@ _EVICTION = 100
 _KERNEL_SHARE = 0.075
 """What Karpenter allows for the kernel and the hypervisor, on AWS and on Azure."""
 _GKE_SHARED_CORE = ("e2-micro", "e2-small", "e2-medium")
-_USUAL_PODS = 110
+USUAL_PODS = 110
 _GKE_DENSE_CPU = 400
 """What GKE keeps besides on a node that allows more pods than usual."""
 _WINDOWS_CPU, _WINDOWS_MEMORY = 500, 2 * _GIB
+_USUAL_DISK = 20 * _GIB
 _SMALLEST_DISK = {Cloud.AWS: 17 * _GIB, Cloud.AZURE: 17 * _GIB, Cloud.GCP: _GIB}
 
 
@@ -46,6 +48,8 @@ class _Taken(Struct, frozen=True):
 
     cpu: tuple[float, float]
     memory: tuple[float, float]
+    kernel: float
+    """The most that the kernel may have of that memory."""
 
 
 def _share(brackets: Brackets, amount: float) -> float:
@@ -61,20 +65,21 @@ def _eks(machine: InstanceType, most_pods: int | None) -> _Taken:
 
     Some images count the pods that the type allows, and others the node's own limit, which managed groups cap at 110.
     """
-    cpu, usual = _share(_CPU, machine.cpus * 1000), machine.pods or _USUAL_PODS
-    fewest, most = min(usual, most_pods or _USUAL_PODS), max(usual, most_pods or 0)
+    cpu, usual = _share(_CPU, machine.cpus * 1000), machine.pods or USUAL_PODS
+    fewest, most = min(usual, most_pods or USUAL_PODS), max(usual, most_pods or 0)
     firmware = 64 if machine.arch == "arm64" else 0
     kernel = firmware + math.ceil((machine.memory - firmware) * _KERNEL_SHARE)
-    return _Taken((cpu, cpu), (255 + 11 * fewest + _EVICTION, kernel + 255 + 11 * most + _EVICTION))
+    return _Taken((cpu, cpu), (255 + 11 * fewest + _EVICTION, kernel + 255 + 11 * most + _EVICTION), kernel)
 
 
 def _gke(machine: InstanceType, most_pods: int | None) -> _Taken:
     """The kernel takes about a 64th. Image streaming takes up to 1% more."""
     cpu = 1060 if machine.name in _GKE_SHARED_CORE else _share(_CPU, machine.cpus * 1000)
-    if (most_pods or 0) > _USUAL_PODS:
+    if (most_pods or 0) > USUAL_PODS:
         cpu += _GKE_DENSE_CPU
     kubelet = 255 if machine.memory < _GIB else _share(_MEMORY, machine.memory)
-    return _Taken((cpu, cpu), (kubelet + _EVICTION, kubelet + _EVICTION + 100 + machine.memory * 0.03))
+    kernel = 100 + machine.memory * 0.03
+    return _Taken((cpu, cpu), (kubelet + _EVICTION, kubelet + _EVICTION + kernel), kernel)
 
 
 def _aks(machine: InstanceType, most_pods: int | None) -> _Taken:
@@ -83,7 +88,8 @@ def _aks(machine: InstanceType, most_pods: int | None) -> _Taken:
     limits = (most_pods, most_pods) if most_pods else (10, 250)
     fewest, most = (min(20 * pods + 50, machine.memory / 4) + _EVICTION for pods in limits)
     older = _share(_MEMORY, machine.memory) + 750
-    return _Taken((cpu, cpu), (min(fewest, older), max(most, older) + machine.memory * _KERNEL_SHARE))
+    kernel = machine.memory * _KERNEL_SHARE
+    return _Taken((cpu, cpu), (min(fewest, older), max(most, older) + kernel), kernel)
 
 
 def _openshift(machine: InstanceType) -> _Taken:
@@ -93,28 +99,52 @@ def _openshift(machine: InstanceType) -> _Taken:
     return _Taken(
         (min(500, _share(_CPU, machine.cpus * 1000)), max(500, 60 + 12 * machine.cpus)),
         (min(_GIB, automatic) + _EVICTION, max(_GIB, automatic) + _EVICTION + kernel),
+        kernel,
     )
+
+
+def _as_set(usual: _Taken, machine: InstanceType, kubelet: Kubelet) -> _Taken:
+    """`kubeReserved` and the threshold replace the usual amounts, and `systemReserved` comes on top."""
+    cpu, memory = usual.cpu, usual.memory
+    if (amount := kubelet.kube_reserved.get("cpu")) is not None:
+        cpu = (amount / MILLI, amount / MILLI)
+    if (amount := kubelet.kube_reserved.get("memory")) is not None:
+        memory = (amount / MIB + _EVICTION, amount / MIB + _EVICTION + usual.kernel)
+    more_cpu, more = kubelet.system_reserved.get("cpu", 0) / MILLI, kubelet.system_reserved.get("memory", 0) / MIB
+    least, most = (
+        more + kubelet.threshold("memory.available", whole, f"{_EVICTION}Mi") / MIB - _EVICTION
+        for whole in (seen_memory(machine), machine.memory * MIB)
+    )
+    return _Taken((cpu[0] + more_cpu, cpu[1] + more_cpu), (memory[0] + least, memory[1] + most), usual.kernel)
 
 
 _MANAGED = {Cloud.AWS: _eks, Cloud.GCP: _gke, Cloud.AZURE: _aks}
 
 
 def allocatable(
-    machine: InstanceType, *, is_openshift: bool = False, is_windows: bool = False, most_pods: int | None = None
+    machine: InstanceType,
+    *,
+    is_openshift: bool = False,
+    is_windows: bool = False,
+    most_pods: int | None = None,
+    kubelet: Kubelet | None = None,
 ) -> dict[str, Amount]:
     """Return what a node of this type has for pods. It is empty for a type whose size is not known."""
     if machine.cloud is None or not machine.is_listed:
         return {}
     taken = _openshift(machine) if is_openshift else _MANAGED[machine.cloud](machine, most_pods)
+    disk = _SMALLEST_DISK[machine.cloud] * MIB
+    if kubelet:
+        taken, disk = _as_set(taken, machine, kubelet), min(disk, kubelet.left_of_disk(_USUAL_DISK * MIB))
     more_cpu, more_memory = (_WINDOWS_CPU, _WINDOWS_MEMORY) if is_windows else (0, 0)
     amounts = {
         "cpu": _left(machine.cpus * 1000, taken.cpu[0], taken.cpu[1] + more_cpu, MILLI),
         "memory": _left(machine.memory, taken.memory[0], taken.memory[1] + more_memory, MIB),
-        "ephemeral-storage": Amount(_SMALLEST_DISK[machine.cloud] * MIB, None),
+        "ephemeral-storage": Amount(disk, None),
     }
     if machine.pods and not is_openshift:
         # Prefix delegation and other network plugins raise the limit, and managed groups cap it.
-        amounts["pods"] = Amount(min(machine.pods, _USUAL_PODS) * UNIT, None)
+        amounts["pods"] = Amount(min(machine.pods, USUAL_PODS) * UNIT, None)
     for resource, number in machine.devices.items():
         amounts[resource] = Amount(0, None) if number is None else Amount(number * UNIT, number * UNIT)
     return amounts

@@ -14,7 +14,7 @@ from placer.kube.taints import Fit
 from placer.pools.instances import reserved, table
 from placer.pools.instances import table as type_labels
 from placer.pools.instances.table import Cloud, InstanceType
-from placer.pools.supply import Capacity, Supply
+from placer.pools.supply import Capacity, Kubelet, Supply
 from placer.pools.targets import Caveat, LabelValues, NodeTemplate
 
 _GPU = "nvidia.com/gpu"
@@ -28,6 +28,7 @@ class TemplateBuilder:
         """`common` is what all its nodes share, and `declared` the labels that the pool itself lists."""
         self._common = common
         self._supply = supply
+        self._kubelet = supply.kubelet or Kubelet()
         self._declared = {key: values for key, values in declared.items() if type_labels.depends_on_type(key)}
         self._conditions = {key: own for key, own in supply.conditions().items() if type_labels.depends_on_type(key)}
         self._prefix = type_labels.prefix_among([*self._conditions, *self._declared])
@@ -101,7 +102,8 @@ class TemplateBuilder:
             machine,
             is_openshift=self._is_openshift,
             is_windows=self._common.values(labels.OS) == ("windows",),
-            most_pods=capacity.get("pods", 0) // UNIT or None,
+            most_pods=capacity.get("pods", 0) // UNIT or self._kubelet.max_pods,
+            kubelet=self._supply.kubelet,
         )
         shape = replace(
             self._common,
@@ -120,9 +122,16 @@ class TemplateBuilder:
 
     def _sized(self, shape: NodeTemplate, capacity: Capacity) -> NodeTemplate:
         """Lay a declared capacity over a shape's, and mark one that the pool's limits leave no room for."""
+        if self._kubelet.max_pods is not None:
+            capacity = {"pods": self._kubelet.max_pods * UNIT, **capacity}
         if capacity:
             ceiling = {resource: most for resource, most in shape.ceiling.items() if resource not in capacity}
             shape = replace(shape, capacity={**shape.capacity, **capacity}, ceiling=ceiling)
+        if self._kubelet.pods_per_core and (cpus := -(-whole_size(shape).get("cpu", 0) // UNIT)):
+            most = self._kubelet.pods_per_core * cpus * UNIT
+            least = min(most, shape.capacity.get("pods", reserved.USUAL_PODS * UNIT))
+            bounds = {**shape.ceiling, "pods": least if "pods" in capacity else most}
+            shape = replace(shape, capacity={**shape.capacity, "pods": least}, ceiling=bounds)
         is_limited = self._supply.limits and not self._common.caveat
         if is_limited and (resource := beyond(whole_size(shape), self._supply.limits)):
             left = spell(max(0, self._supply.limits[resource]))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from placer.core.words import count
 from placer.kube import quantities
@@ -14,8 +16,9 @@ from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import as_scheduled, spell
 from placer.kube.requests import SIDES, amounts, requests
 from placer.kube.taints import Fit
-from placer.pools.targets import NodeGroup, NodeTemplate, PoolTemplates, Target
+from placer.pools.targets import Caveat, NodeGroup, NodeTemplate, PoolTemplates, Target
 from placer.scheduler.framework import NodePlugin, NodeTest, ResourceTest
+from placer.scheduler.plugins.node_affinity import selected
 from placer.scheduler.reasons import Cause, Cost, Reason
 
 if TYPE_CHECKING:
@@ -36,6 +39,24 @@ class NodeResources(NodePlugin):
     fields = (_FIELD,)
 
     def judge(self, pod: NodeRequirements, nodes: Target, template: NodeTemplate | NodeGroup) -> Iterator[Reason]:
+        if not isinstance(nodes, PoolTemplates) or not (nodes.caveats or nodes.min_values):
+            yield from self._on_template(pod, nodes, template)
+            return
+        requested = dict(pod.requests)
+        is_stopped = any(each.fit is Fit.BLOCKED for each in nodes.caveats)
+        hopes = [each for each in nodes.caveats if each.may_help and each.bears_on(requested) and not is_stopped]
+        for reason in self._on_template(pod, nodes, template):
+            hope = next((each for each in hopes if not reason.is_about_size or each.is_about(reason.key)), None)
+            if hope and reason.fit is Fit.BLOCKED:
+                yield replace(reason, fit=Fit.UNKNOWN)
+                yield from [_of_caveat(replace(hope, fit=Fit.UNKNOWN))] if hope.fit is Fit.FITS else []
+            else:
+                yield reason
+        yield from doubts_about(pod, nodes, suiting(pod, nodes))
+
+    def _on_template(
+        self, pod: NodeRequirements, nodes: Target, template: NodeTemplate | NodeGroup
+    ) -> Iterator[Reason]:
         if template.allocatable(_PODS) == 0:
             message = "the nodes have room for no pods"
             yield Reason(Cause.TOO_MANY_PODS, message, cost=Cost.NOT_OFFERED, field=_FIELD, key=_PODS, available=0)
@@ -52,7 +73,7 @@ class NodeResources(NodePlugin):
     def fix(self, reasons: Sequence[Reason], nodes: Target, steps: Steps) -> None:
         for reason in reasons:
             if reason.cause is Cause.AUTOSCALER_LIMIT:
-                steps.in_cluster("raise the pool's maxNodes or limits")
+                steps.in_cluster(reason.fix or "raise the pool's maxNodes or limits")
             elif reason.cause is Cause.TOO_MANY_PODS:
                 steps.in_cluster(_MORE_PODS)
             elif reason.cause is Cause.RESOURCE_NOT_OFFERED:
@@ -141,10 +162,44 @@ def _shortage(name: str, amount: int, nodes: NodeTemplate | NodeGroup, *, is_one
 def _supply_reasons(pod: NodeRequirements, template: NodeTemplate) -> Iterator[Reason]:
     if caveat := template.caveat:
         cause = Cause.AUTOSCALER_LIMIT if caveat.fit is Fit.BLOCKED else Cause.SELECTOR
-        yield Reason(cause, caveat.text, fit=caveat.fit, cost=Cost.POOL_LIMIT, field=_FIELD)
+        yield Reason(cause, caveat.text, caveat.fix, fit=caveat.fit, cost=Cost.POOL_LIMIT, field=_FIELD)
     elif template.untested and pod.requests:
         text = f"placer does not know which instance types meet the pool's requirement on {template.untested[0]}"
         yield Reason(Cause.SELECTOR, text, fit=Fit.UNKNOWN, field=_FIELD, key=template.untested[0])
+
+
+def _of_caveat(caveat: Caveat) -> Reason:
+    return Reason(Cause.OTHER, caveat.text, caveat.fix, fit=caveat.fit, cost=Cost.POOL_LIMIT, field=_FIELD)
+
+
+def suiting(pod: NodeRequirements, pool: PoolTemplates) -> Iterator[NodeTemplate]:
+    """Yield the shapes of a pool that are sure to suit a pod, the smaller ones of each kind first."""
+    for _, shapes in selected(pod.constraints, pool):
+        for shape in reversed(shapes):
+            if not shape.caveat and all(_fit(name, amount, shape) is Fit.FITS for name, amount in pod.requests):
+                yield shape
+
+
+def doubts_about(pod: NodeRequirements, pool: PoolTemplates, choices: Iterable[NodeTemplate]) -> list[Reason]:
+    """Return why a pool may add no node for a pod, though it has some shapes that suit it."""
+    requested = dict(pod.requests)
+    caveats = [each for each in pool.caveats if each.fit is Fit.UNKNOWN and each.bears_on(requested)]
+    # Karpenter counts the values that instance types have, and a pod does not narrow a type's zones.
+    values: dict[str, set[str | None]] = {key: set() for key in pool.min_values if pool.varies(key)}
+    for shape in choices if values else ():
+        for key, seen in list(values.items()):
+            seen.update(filter(None, shape.values(key) or ()))
+            if len(seen) >= pool.min_values[key]:
+                del values[key]
+        if not values:
+            break
+    for key, seen in values.items():
+        text = (
+            f"its minValues asks for {pool.min_values[key]} values of {key} and the pod is sure to leave only "
+            f"{len(seen)}, so Karpenter may add no node unless its policy is BestEffort"
+        )
+        caveats.append(Caveat(Fit.UNKNOWN, text, "lower minValues, or let the pod run on more instance types"))
+    return list(map(_of_caveat, caveats))
 
 
 # A node with pods on it.
