@@ -181,13 +181,13 @@ def test_what_is_imported_from_nodes_has_no_drift_error_against_them(imported, c
 
 def test_folders_and_unrelated_objects(cli):
     write("infra/pools/a.json", node_pool("a"))
-    write("infra/pools/class.json", custom("karpenter.k8s.aws/v1", "EC2NodeClass", {}))
+    write("infra/pools/class.json", custom("v1", "Service", {}))
     write("infra/values.yaml", "a: {{ broken")
     write("infra/main.tf", "")
     for paths in (["infra"], ["infra/pools/class.json", "infra/pools/a.json"]):
         result = cli("import", *paths)
         assert list(load(result.out)["pools"]) == ["a"]
-    assert "passed over 1 other object (EC2NodeClass)" in result.err
+    assert "passed over 1 other object (Service)" in result.err
     assert "terraform show -json" in cli("import", "infra").err
     write("infra/pools/b.yaml", "kind: NodePool\na: [")
     cli("import", "infra").refused(2, "b.yaml:", "not valid YAML")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -57,7 +57,7 @@ def _is_whole(pool: Pool, profile: Profile) -> bool:
 def _node_pools(cluster: Cluster, applied: Context) -> list[Pool]:
     kinds = (*(f"{karpenter.GROUP}/{kind}" for kind in karpenter.KINDS), *karpenter.COMPANIONS)
     items, changing = [], set()
-    for kind, data in ((kind, data) for kind in kinds for data in _all(applied, kind)):
+    for kind, data in ((own, each) for own in kinds for each in applied.all(*_split(own))):
         name = identify(data).name
         live, shown = cluster.find(*_split(kind), "", name), data
         if live is not data and "status" not in data:
@@ -81,10 +81,6 @@ def _node_pools(cluster: Cluster, applied: Context) -> list[Pool]:
 def _split(kind: str) -> tuple[str, str]:
     group, _, name = kind.partition("/")
     return group, name
-
-
-def _all(objects: Context, kind: str) -> Sequence[Object]:
-    return objects.all(*_split(kind))
 
 
 def _with_state(data: Object, live: Object | None) -> Object:

@@ -23,7 +23,7 @@ ANNOTATIONS = (
     *("controller.kubernetes.io/", "deployment.kubernetes.io/", "kubernetes.io/config.", "meta.helm.sh/"),
     *("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/", "storage.alpha.kubernetes.io/"),
     *("storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "autoscaling.knative.dev/"),
-    "compatibility.karpenter.sh/v1beta1-kubelet-conversion",
+    *("karpenter.k8s.aws/", "karpenter.azure.com/", "compatibility.karpenter.sh/v1beta1-kubelet-conversion"),
 )
 DIGEST = "placer/withheld"
 """The annotation of a pod template that stands for all that was taken out of it."""

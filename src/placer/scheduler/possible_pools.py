@@ -62,7 +62,7 @@ class _Loosened(ScalablePool):
 
 
 class _Open(ScalablePool):
-    """Nodes of any size, with any labels that meet some conditions. With `asked`, only for pods that name that label."""
+    """Nodes of any size, with any labels that meet some conditions. With `asked`, only for pods that select by it."""
 
     def __init__(self, conditions: Mapping[str, Term], taints: tuple[Taint, ...] = (), asked: str = "") -> None:
         super().__init__(Description(name="", labels=dict.fromkeys(conditions, ()), taints=taints, supply=Supply()))
@@ -144,7 +144,7 @@ def _is_karpenters(own: Mapping[str, str]) -> bool:
 def _like(group: Pool) -> ScalablePool:
     """The cluster autoscaler takes a group's next node to be like those that it has, in any zone."""
     others = {key: values for key, values in group.other_labels.items() if not labels.is_zone(key)}
-    return ScalablePool(*descriptions([replace(group, other_labels=others)], adds_tolerations=False))
+    return ScalablePool(descriptions([replace(group, other_labels=others)], adds_tolerations=False)[0])
 
 
 def _like_karpenters(group: Pool) -> ScalablePool:

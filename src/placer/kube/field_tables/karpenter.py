@@ -63,6 +63,7 @@ _KUBELET = FieldTable(
             {"memory.available": _IF_EXPRESSION, "nodefs.available": _IF_EXPRESSION, OTHERS: Bearing.NONE}
         ),
         "topologyManagerPolicy": _TOPOLOGY_POLICY,
+        OTHERS: NotModelled("is a setting of the kubelet", lambda _: True, may_help=True),
     },
     modelled="podsPerCore",
     no_bearing="""clusterDNS containerRuntime evictionSoft evictionSoftGracePeriod evictionMaxPodGracePeriod
