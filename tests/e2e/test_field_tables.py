@@ -13,6 +13,9 @@ WITHOUT_A_SCHEMA = {
     *(("source.toolkit.fluxcd.io", kind) for kind in ("HelmChart", "HelmRepository", "OCIRepository")),
     *(("source.toolkit.fluxcd.io", kind) for kind in ("GitRepository", "Bucket")),
     # Karpenter
+    ("karpenter.sh", "Provisioner"),
+    ("karpenter.azure.com", "AKSNodeClass"),
+    ("eks.amazonaws.com", "NodeClass"),
     # Volcano
     ("batch.volcano.sh", "Job"),
     ("batch.volcano.sh", "CronJob"),
