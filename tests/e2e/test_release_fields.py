@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from placer.sources.helm.flux_values import ValuesEntry, combined
+from placer.sources.helm.flux_values import ReferredValues, combined
 from placer.sources.helm.values import route_of
 from tests.e2e.rendering import flux_pods
 from tests.e2e.tools import TOOLS, run, tool
@@ -207,7 +207,7 @@ def test_values_are_merged_as_the_real_flux_merges_them(cluster):
             cluster.namespace,
         )
         shown = run(program, "debug", "helmrelease", name, "--show-values", *where).stdout
-        assert combined([ValuesEntry(route_of(target), value) for target, value in entries], own) == load(shown)
+        assert combined([ReferredValues(route_of(target), value) for target, value in entries], own) == load(shown)
 
 
 def patching_db(field, value):

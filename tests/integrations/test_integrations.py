@@ -89,7 +89,7 @@ def test_only_manifests_change_in_a_whole_repository(cli):
     assert "play.yaml:1: warning: skipped" in result.err
     checked = cli("check", "--strict", ".")
     assert (checked.code, checked.out.count("warning["), checked.out.count("[needs-rendering]")) == (1, 1, 1)
-    cli("apply", "--strict", "--check", ".").refused(1, "this chart's templates make pods, and were not placed")
+    cli("apply", "--strict", "--check", ".").refused(1, "this chart makes pods, and they were not placed")
 
 
 def test_torchx_dry_run_text(cli):

@@ -45,6 +45,7 @@ pools:
     minNodes: 0
     maxNodes: 3
     limits: {cpu: 100}
+    kubelet: {maxPods: 20, podsPerCore: 8, kubeReserved: {cpu: 100m}, evictionHard: {memory.available: 5%}}
     retired: too old
 allPools: {labels: {site: a}, taints: ["site=a:NoSchedule"]}
 extendedResourceToleration: false

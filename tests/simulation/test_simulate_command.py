@@ -51,7 +51,9 @@ def run_case(cli, name, *flags):
 
 
 def test_thirteen_workloads(cli):
-    code, answer = run_case(cli, "thirteen-workloads", "-o", "json", "--cluster", write("pods.json", record()))
+    whole = record()
+    whole["listed"].append({"group": "karpenter.sh", "kind": "NodePool"})
+    code, answer = run_case(cli, "thirteen-workloads", "-o", "json", "--cluster", write("pods.json", whole))
     assert (code, answer["verdict"]) == (1, "pending")
     assert {each["name"]: brief(answer, each["name"]) for each in answer["workloads"]} == {
         "ds-agent": ("at-risk", 1, "capacity"),

@@ -108,22 +108,18 @@ def check_stale_patch(
 
 
 def _tolerations(old: Workload, new: Workload, profile: Profile) -> Iterator[str]:
-    pools = profile.pools.values()
-    keys = {each.key for pool in pools for each in (*pool.taints, *profile.all_pools.taints)}
-    keys.update(each.key for pool in pools for each in pool.tolerations)
     kept = own_tolerations(new)
     for toleration in own_tolerations(old):
         is_kept = toleration in kept or any(each.covers(toleration) for each in kept)
-        if toleration.key not in keys and not is_kept:
+        if toleration.key not in profile.pool_keys and not is_kept:
             yield f"the toleration of {toleration}"
 
 
 def _requirements(old: Workload, new: Workload, profile: Profile) -> Iterator[str]:
-    keys = {key for nodes in profile.nodes.values() for key in nodes.labels}
     kept = {each for term in _terms(new) for each in term}
     for term in _terms(old):
         # A whole term goes if one of its requirements rules the pool out.
-        if keys.isdisjoint(each.key for each in term):
+        if profile.pool_keys.isdisjoint(each.key for each in term):
             yield from (f"the affinity for {each}" for each in term if each not in kept)
 
 

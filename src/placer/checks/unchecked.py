@@ -14,7 +14,8 @@ from placer.checks.framework import Check, CheckContext, CheckedWorkload, Proble
 from placer.core.findings import Severity
 from placer.core.locations import Location, ResourceId
 from placer.core.words import nearest
-from placer.inventory.inputs import FileRole, Input
+from placer.inventory.folders import is_chart_metadata
+from placer.inventory.inputs import MAKES_PODS, FileRole, Input
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import SkipReason, Suspicion, WorkloadObject
 from placer.kube import kinds
@@ -25,7 +26,7 @@ from placer.kube.unknown_kinds import Sign
 from placer.kube.validation import Flaw, faults
 
 CHART_ADVICE = "pipe `helm template` into placer, or use `placer values --chart`"
-_MAKES_PODS = rb"containers:|nodeSelector|tolerations|kind: *(?:Deployment|StatefulSet|DaemonSet|Job|CronJob|Pod)\b"
+_DEPENDENCIES = re.compile(rb"""(?m)^["']?dependencies["']?\s*:(?:\s|#.*)*(?:-|\[\s*\{)""")
 
 
 def check_chart_missing(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
@@ -55,18 +56,26 @@ def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator
 def check_charts(context: CheckContext) -> Iterator[Problem]:
     """Say once for each chart that its templates were not looked at."""
     for where in unrendered_charts(context.inventory, context.rendered_charts):
-        yield Problem((), "this chart's templates make pods, and were not judged", CHART_ADVICE, where=where)
+        yield Problem((), "this chart makes pods, and they were not judged", CHART_ADVICE, where=where)
 
 
 def unrendered_charts(inventory: Inventory, rendered: Collection[str]) -> list[Location]:
-    """Return the first template that makes pods in each chart, apart from the `rendered` folders."""
+    """Return the first file that brings pods into each chart, apart from the `rendered` folders."""
     charts: dict[str, Location] = {}
     for given in inventory.inputs:
-        if given.use is FileRole.CHART_TEMPLATE and re.search(_MAKES_PODS, given.source.content):
+        if _brings_pods(given):
             folders = _charts_around(given)
             if not any(folder in rendered for folder in folders):
                 charts.setdefault(folders[-1], Location(given.source.name, 1))
     return list(charts.values())
+
+
+def _brings_pods(given: Input) -> bool:
+    """Whether a file is a template that makes pods, or lists the dependencies of a chart that is no library."""
+    path, content = given.source.name, given.source.content
+    if given.use is FileRole.CHART_TEMPLATE:
+        return MAKES_PODS.search(content) is not None
+    return is_chart_metadata(path) and bool(_DEPENDENCIES.search(content)) and b"type: library" not in content
 
 
 def _charts_around(template: Input) -> list[str]:

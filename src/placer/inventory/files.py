@@ -12,7 +12,7 @@ from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
-from placer.inventory.folders import SUFFIXES, walk
+from placer.inventory.folders import SUFFIXES, is_helmfile, walk
 from placer.inventory.inputs import FileRole, Input, read_all
 from placer.inventory.repository import Repositories, Repository
 from placer.yamltext.source_file import SourceFile
@@ -127,7 +127,7 @@ def _search(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Ite
 
     found = False
     for each in walk(folder, on_error=fail):
-        for path in map(os.path.normpath, each.paths(SUFFIXES)):
+        for path in map(os.path.normpath, [*each.paths(SUFFIXES), *filter(is_helmfile, each.paths((".gotmpl",)))]):
             if os.path.basename(path).startswith("."):
                 continue
             found = True

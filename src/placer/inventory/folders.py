@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (*YAML_SUFFIXES, ".json")
+_HELMFILE = re.compile(r"(?:^|/)(?:helmfile(?:[.-][^/]*)?|helmfile\.d/[^/]+)\.ya?ml(?:\.gotmpl)?$")
+
+
+def is_helmfile(path: str) -> bool:
+    """Whether a file has one of helmfile's usual names."""
+    return "helmfile" in path and _HELMFILE.search(path.replace(os.sep, "/")) is not None
+
+
+def is_chart_metadata(path: str) -> bool:
+    """Whether a file is one in which a chart may list its dependencies."""
+    folder, name = os.path.split(path)
+    return name in ("Chart.yaml", "requirements.yaml") and os.path.isfile(os.path.join(folder, "Chart.yaml"))
 
 
 class Folder(NamedTuple):

@@ -27,6 +27,10 @@ _HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"
 _APPLICATION = b"=== APPLICATION ==="
 _REQUEST = rb"(?m)^=== SCHEDULER REQUEST ===[ \t]*\r?\n"
 HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
+MAKES_PODS = re.compile(
+    rb"containers:|nodeSelector|tolerations|kind: *(?:Deployment|StatefulSet|DaemonSet|Job|CronJob|Pod)\b"
+)
+"""What a chart's template has if it makes pods."""
 _JSON_OBJECT = rb"\s*\{"
 _ITEMS_OR_OTHER_KIND = rb"\n(?:items:|kind: \w+(?<!List)\r?\n)"
 LARGE_LIST = 64 << 10

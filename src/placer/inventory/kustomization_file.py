@@ -39,10 +39,10 @@ def respelled(data: Any, table: FieldTable) -> Any:
     if not isinstance(data, dict):
         return data
     names = {} if data.keys() <= table.rules.keys() else {spelling(key, data): key for key in table.rules}
-    renamed = ((names.get(key, key), value) for key, value in data.items())
+    renamed = {names.get(key, key): value for key, value in data.items()}
     return {
         key: respelled(value, rule) if isinstance(rule := table.rules.get(key), FieldTable) else value
-        for key, value in renamed
+        for key, value in renamed.items()
     }
 
 

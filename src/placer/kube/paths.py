@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -90,3 +91,12 @@ def wrong_type(route: Route, value: Any, expected: type) -> FieldError:
     """Describe a value of the wrong type, without showing it."""
     message = f"{dotted(route)} is {type_name(type(value))}; make it {type_name(expected)}"
     return FieldError(message, route)
+
+
+def leaves(value: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
+    """Yield each scalar and each empty collection in a value, with its route."""
+    children: list[tuple[Any, Any]] = [*as_map(value).items(), *enumerate(as_list(value))]
+    for step, child in children:
+        yield from leaves(child, (*route, step))
+    if not children and value is not None:
+        yield route, value

@@ -18,6 +18,7 @@ from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId
 from placer.inventory import files
 from placer.inventory.files import STDIN
+from placer.inventory.folders import is_helmfile
 from placer.inventory.inputs import FileRole, Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.repository import (
@@ -156,14 +157,34 @@ def _lacks_namespaces(inputs: Sequence[Input], profile: Profile | None) -> bool:
     return any(each.use is FileRole.MANIFEST and b"namespace" not in each.source.content for each in inputs)
 
 
+def installs_charts(given: Input) -> bool:
+    """Whether a file is a helmfile, or has Fleet install a chart."""
+    path = given.source.name
+    return is_helmfile(path) or (
+        os.path.basename(path) in ("fleet.yaml", "fleet.yml") and b"helm:" in given.source.content
+    )
+
+
 _BY_KIND: dict[GroupKind, str] = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): "helm.flux.FluxSource",
     ("argoproj.io", "Application"): "helm.argocd.ArgoSource",
     ("argoproj.io", "ApplicationSet"): "helm.argocd.ArgoSetSource",
+    **dict.fromkeys(
+        [
+            ("fluxcd.controlplane.io", "ResourceSet"),
+            ("helm.cattle.io", "HelmChart"),
+            ("fleet.cattle.io", "HelmOp"),
+            ("helm.crossplane.io", "Release"),
+            ("helm.m.crossplane.io", "Release"),
+            ("addons.cluster.x-k8s.io", "HelmChartProxy"),
+        ],
+        "helm.installers.InstallerSource",
+    ),
 }
 """The sources that turn up with an object. Each is named by its module in `placer.sources`, and its class."""
 _BY_INPUT: dict[str, Callable[[InputRequest], bool]] = {
     "kustomize.source.KustomizeSource": _may_be_built,
+    "helm.installers.InstallerFileSource": lambda request: any(map(installs_charts, request.files)),
 }
 """The sources that turn up with files, flags or the profile, each with a quick test for that."""
 

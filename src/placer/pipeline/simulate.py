@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from placer.checks.unchecked import unrendered_charts
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
-from placer.core.locations import Location
-from placer.inventory.inputs import FileRole
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube.paths import get
@@ -30,9 +29,8 @@ def simulate(
     entries: list[WorkloadObject] = []
     run = survey(inventory, profile, entries.append)
     run.raise_errors()
-    templates = (each for each in inventory.inputs if each.use is FileRole.CHART_TEMPLATE)
     omitted = [
-        *(Skip(SkipReason.CHART_TEMPLATE).at(Location(each.source.name)) for each in templates),
+        *map(Skip(SkipReason.CHART_TEMPLATE).at, unrendered_charts(inventory, run.rendered_charts)),
         *(each.skip.at(each.locate()) for each in entries if each.skip),
         *(each for source in openers(inventory, profile, run) for each in source.omissions()),
     ]

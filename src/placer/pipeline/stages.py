@@ -15,6 +15,7 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
 from placer.inventory.files import WHY, is_generated
+from placer.inventory.folders import is_chart_metadata
 from placer.inventory.inputs import FileRole, Input, find
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import VOUCH, Skip, SkipReason, WorkloadFinder, WorkloadObject
@@ -284,10 +285,12 @@ class UnrenderedCharts(Stage, Struct):
     run: Run
 
     def finish(self) -> None:
-        if any(each.use is FileRole.CHART_TEMPLATE for each in self.inventory.inputs):
+        if any(
+            each.use is FileRole.CHART_TEMPLATE or is_chart_metadata(each.source.name) for each in self.inventory.inputs
+        ):
             from placer.checks.unchecked import CHART_ADVICE, unrendered_charts
 
-            message = f"this chart's templates make pods, and were not placed; {CHART_ADVICE}"
+            message = f"this chart makes pods, and they were not placed; {CHART_ADVICE}"
             charts = unrendered_charts(self.inventory, self.run.rendered_charts)
             self.run.messages += (Finding(message, where, Severity.DETAIL, fails_strict=True) for where in charts)
 

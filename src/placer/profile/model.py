@@ -230,6 +230,13 @@ class Profile:
         )
         return {each.name: target(each) for each in descriptions(self.pools.values(), adds_tolerations)}
 
+    @cached_property
+    def pool_keys(self) -> set[str]:
+        """The keys of the pools' labels, taints and tolerations, which placer may add to a pod or take out."""
+        keys = {each.key for pool in self.pools.values() for each in (*pool.taints, *self.all_pools.taints)}
+        keys.update(each.key for pool in self.pools.values() for each in pool.tolerations)
+        return keys.union(*(nodes.labels for nodes in self.nodes.values()))
+
     def adds_tolerations_with(self, label_keys: Collection[str]) -> bool:
         """Whether admission adds tolerations: as the profile says, or else as the cloud with these labels does."""
         return labels.is_managed(label_keys) if self.adds_tolerations is None else self.adds_tolerations

@@ -10,6 +10,7 @@ import pytest
 from placer.kube.objects import identify
 from placer.sources.kustomize.patches import PatchFails, PatchTarget, patched
 from tests.support.helpers import listed, load, node, workload, write
+from tests.support.simulating import record
 
 
 def test_patch_merges_by_one_key(fault, cli):
@@ -72,7 +73,7 @@ def test_plain_targets_and_merges_load_neither_library(fault):
 
 
 def test_without_compares_numbers_too(cli):
-    write("nodes.json", listed(node("old", {"gen": "2"}), node("new", {"gen": "3"})))
+    write("nodes.json", listed(record(), node("old", {"gen": "2"}), node("new", {"gen": "3"})))
     command = ("simulate", write("app.json", workload(nodeSelector={"gen": "3"})), "--nodes", "nodes.json", "--without")
     assert [cli(*command, each).code for each in ("gen<3", "gen>2")] == [0, 1]
     cli(*command, "gen>x").refused(2, "a whole number")

@@ -104,7 +104,8 @@ class ApplicationSource(Struct, frozen=True, kw_only=True):
         is_here = is_chart_folder(path) and not repository.is_other(url)
         name = os.path.basename(os.path.normpath(self.path)).strip(".")
         name = name or os.path.basename(public(url)).removesuffix(".git")
-        return ChartRef(name=name, url=url, path=path if is_here else "", root=repository.root, is_in_git=True)
+        here = path if is_here else ""
+        return ChartRef(name=name, url=url, path=here, root=repository.root, is_in_git=True, revision=version)
 
     def unseen(self, repository: Repository) -> Unreadable | None:
         """Say what it is, if it is neither a chart nor a folder of manifests in this repository."""
@@ -272,6 +273,7 @@ class _HelmSettings:
             kube_version=as_text(helm.get("kubeVersion")),
             api_versions=tuple(map(as_text, as_list(helm.get("apiVersions")))),
             has_tests=False,
+            sees_cluster=False,
         )
         text_route, route = (*self._route, "values"), (*self._route, "valuesObject")
         if helm.get("valuesObject") is None and (text := typed_at(self._obj, text_route, str)):

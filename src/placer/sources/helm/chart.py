@@ -50,6 +50,14 @@ class Chart:
         """Return the chart as it would be with another values.yaml."""
         return Chart(self.path, {**self.files, "values.yaml": content}, is_changed=True)
 
+    def with_templates(self, content: Callable[[Chart, str], bytes]) -> Chart:
+        """Return the chart with other text in each template, and in those of its subcharts."""
+        own = (name for name in self.files if not name.startswith("charts/"))
+        files = {name: content(self, name) if name.startswith("templates/") else self.files[name] for name in own}
+        for number, chart in enumerate(self._vendored):
+            files |= {f"charts/{number}/{name}": each for name, each in chart.with_templates(content).files.items()}
+        return Chart(self.path, files, is_changed=True)
+
     def _spelled(self, name: str) -> dict[str, Any]:
         """Read a file with its numbers as text, so that version 1.10 is not 1.1."""
         source = SourceFile(f"{self.path}/{name}", self.files.get(name, b""))

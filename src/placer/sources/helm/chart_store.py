@@ -46,6 +46,8 @@ class ChartRef(Struct, frozen=True, kw_only=True):
     root: str = ""
     """The top of that repository."""
     is_in_git: bool = False
+    revision: str = ""
+    """The Git revision that it is taken from."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}".strip()

@@ -18,6 +18,7 @@ from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.core.words import first_of
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
+from placer.inventory.repository import Repositories
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
 from placer.kube.objects import IGNORE, KubeObject, identify, ignores
 from placer.kube.paths import get, text_map
@@ -30,8 +31,10 @@ from placer.plan.planner import Status
 from placer.profile.choice import is_skipped
 from placer.profile.model import Profile
 from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
+from placer.sources.helm.copied_lists import hidden_by_copies
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
 from placer.sources.helm.renderer import UNKNOWN_NAMESPACE, HelmFailed, RenderedId, RenderedObjects, Renderer
+from placer.sources.helm.revisions import Revision
 from placer.sources.helm.value_paths import field_named
 from placer.sources.helm.values import ValueLayers, overlaid
 
@@ -76,6 +79,13 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
             with suppress(HelmFailed):  # A patch may need a Secret's data.
                 return post(rendered) if post else rendered
         return self.objects()
+
+    def doubts(self, objects: RenderedObjects, profile: Profile) -> Iterator[Finding]:
+        """Yield why a cluster may get other pods than are in its `objects`, or than its values mean."""
+        for template in self.renderer.behind_lookup(self.layers, objects):
+            problem = f"{template} calls `lookup` and rendered nothing, so it may make pods in a cluster"
+            yield Finding.shortfall(problem, fix="set that workload's values yourself, or use placer's webhook")
+        yield from hidden_by_copies(self.layers, self.renderer.chart.defaults, profile)
 
     def identity(self, obj: dict[str, Any]) -> ResourceId:
         """Say which of its objects one is, with the namespace that it goes into, if that is known."""
@@ -141,7 +151,7 @@ def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> 
     """Yield why a cluster may make other pods than the `tasks`, which were rendered with the `held` chart."""
     yield from release.doubts
     if not held.is_asked_for:
-        yield _stand_in(release.chart, held)
+        yield from _stand_in(release.chart, held)
     if release.has_variables and (where := _where_variables_count(release, tasks)):
         yield Finding.shortfall(f"Flux fills in a variable in {where}", fix=_WRITE_IT)
 
@@ -159,15 +169,17 @@ def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
     return ""
 
 
-def _stand_in(chart: ChartRef, held: StoredChart) -> Finding:
+def _stand_in(chart: ChartRef, held: StoredChart) -> Iterator[Finding]:
     if chart.has_variable:
         problem = f"Flux fills in a variable in its chart, {chart}, so it was rendered with version {held.version}"
-        return Finding.shortfall(problem, fix=_WRITE_IT)
-    if chart.is_in_git:
+        yield Finding.shortfall(problem, fix=_WRITE_IT)
+    elif not chart.is_in_git:
+        problem = f"it asks for {chart}, but was rendered with version {held.version}, from {held.path}"
+        yield Finding.shortfall(problem, fix="get the right one")
+    elif not re.search(rf"(?<![\d.]){re.escape(held.version)}$", chart.revision):
         problem = f"its chart is in another repository, so it was rendered with {held.path}"
-        return Finding.warning(problem, fix="keep that copy up to date")
-    problem = f"it asks for {chart}, but was rendered with version {held.version}, from {held.path}"
-    return Finding.warning(problem, fix="their pods may differ, so get the right one")
+        yield Finding.warning(problem, fix="keep that copy up to date")
+        yield from Revision(chart.revision).doubts(Repositories().of(held.path), [held.path])
 
 
 def _shows_variable(workload: Workload) -> bool:
@@ -282,7 +294,8 @@ class ReleaseSource(Source):
         for obj in (each for key, each in objects.items() if key.kind in RENDERED_KINDS):
             self.inventory.add_rendered(obj, rendered.identity(obj).namespace)
         tasks = list(rendered.tasks(objects, self._finder, self.run))
-        return [*self._doubted(holder, doubts_about(release, held, tasks)), *tasks]
+        doubts = (*doubts_about(release, held, tasks), *rendered.doubts(objects, self.profile))
+        return [*self._doubted(holder, doubts), *tasks]
 
     def _doubted(self, holder: WorkloadObject, doubts: Iterable[Finding]) -> Iterator[Task]:
         """Yield a task for each guess that the release's annotation does not vouch for, and warn of other doubts."""

@@ -18,7 +18,7 @@ from placer.kube.paths import as_map, as_text, get
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.expansion import ReleaseSource, uses_variables
 from placer.sources.helm.flux_sources import PASS_IT, chart_of
-from placer.sources.helm.flux_values import ValuesEntry, combined
+from placer.sources.helm.flux_values import ReferredValues, combined
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.release import (
     UNSEEN,
@@ -151,7 +151,7 @@ class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):
     def _layers(self, references: References) -> tuple[ValueLayers, list[Finding]]:
         """Return its values, and a doubt for each part that cannot be read."""
         own = typed_at(self.obj, _VALUES, dict)
-        entries: list[ValuesEntry] = []
+        entries: list[ReferredValues] = []
         doubts = []
         has_secret = False
         for index in range(len(typed_at(self.obj, ("spec", "valuesFrom"), list))):
@@ -166,11 +166,11 @@ class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):
             if text is None:
                 doubts.append(entry.unread())
                 if target and not any(map(field_named, target)):
-                    entries.append(ValuesEntry(target, UNSEEN))
+                    entries.append(ReferredValues(target, UNSEEN))
             elif target:
-                entries.append(ValuesEntry(target, text if entry.is_literal else _as_set(text)))
+                entries.append(ReferredValues(target, text if entry.is_literal else _as_set(text)))
             else:
-                entries.append(ValuesEntry((), values_in_text(text, entry.route)))
+                entries.append(ReferredValues((), values_in_text(text, entry.route)))
         combine = partial(combined, entries) if any(each.route for each in entries) else None
         return ValueLayers(below=combined(entries, {}), own=own, combine=combine, has_secret=has_secret), doubts
 

@@ -48,11 +48,9 @@ class SourcedChart(Struct, frozen=True, kw_only=True):
 
     def doubts(self, repository: Repository) -> Iterator[Finding]:
         """Yield a guess if it is rendered from the work tree, and Flux takes something else."""
-        if self.chart.path and self.sources:
-            ref = as_map(get(self.sources[-1], ("spec", "ref")))
-            names = (as_text(ref.get(key)) for key in ("commit", "name", "semver", "tag", "branch"))
+        if self.chart.path:
             paths = [path_in(repository, each) for each in self.paths]
-            yield from Revision(next(filter(None, names), "")).doubts(repository, paths)
+            yield from Revision(self.chart.revision).doubts(repository, paths)
 
     def unmodelled(self, references: References) -> Iterator[Unmodelled]:
         """Yield what its sources set that is not modelled and may change it, at the release's reference."""
@@ -158,12 +156,14 @@ def _from_template(spec: dict[str, Any], namespace: str, references: References)
         return found
     path = path_in(references.repository, name)
     is_here = (is_chart_folder(path) or os.path.isfile(path)) and not references.repository.is_other(url)
+    refs = (as_text(get(source, ("spec", "ref", key))) for key in ("commit", "name", "semver", "tag", "branch"))
     wanted = ChartRef(
         name=os.path.basename(name.rstrip("/")),
         url=url,
         path=path if is_here else "",
         root=references.repository.root,
         is_in_git=True,
+        revision=next(filter(None, refs), ""),
     )
     # The files' paths start at the top of the source, which for a packaged chart is the chart's own.
     if is_here:

@@ -15,14 +15,14 @@ from placer.core.locations import Route
 from placer.sources.helm.values import Values, overlaid
 
 
-class ValuesEntry(NamedTuple):
+class ReferredValues(NamedTuple):
     """What an entry of `valuesFrom` gives: one value for its `targetPath`, or with no route a whole file."""
 
     route: Route
     value: Any
 
 
-def combined(entries: Sequence[ValuesEntry], own: Values) -> Values:
+def combined(entries: Sequence[ReferredValues], own: Values) -> Values:
     """Return the values that Flux gives Helm."""
     own = _copied(own)
     result: Values = {}

@@ -7,9 +7,10 @@ import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,12 @@ from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.disk import cache
 from placer.inventory.inputs import HELM_3_TEMPLATE
+from placer.kube.api_versions import SERVED
 from placer.kube.objects import objects
+from placer.kube.paths import as_map, leaves
+from placer.kube.pod_spec_paths import FIELDS
 from placer.sources.helm.chart import Chart
+from placer.sources.helm.templates import LOOKUP, UPGRADE, Template, only, pod_templates
 from placer.sources.helm.values import ValueLayers, Values, overlaid
 from placer.yamltext.read import read
 from placer.yamltext.render import FlowStyle
@@ -58,6 +63,8 @@ class Install(Struct, frozen=True, kw_only=True):
     kube_version: str = ""
     api_versions: tuple[str, ...] = ()
     has_tests: bool = True
+    sees_cluster: bool = True
+    """Whether Helm itself deploys it, so that it has upgrades and `lookup` finds objects."""
 
     def flags(self) -> list[str]:
         """Return them as Helm takes them, with what the environment says of the cluster."""
@@ -65,7 +72,7 @@ class Install(Struct, frozen=True, kw_only=True):
         if version := self.kube_version or os.environ.get("PLACER_KUBE_VERSION"):
             flags.append(f"--kube-version={version}")
         versions = (*self.api_versions, *os.environ.get("PLACER_API_VERSIONS", "").replace(",", " ").split())
-        flags += (f"--api-versions={each}" for each in versions)
+        flags += (f"--api-versions={each}" for each in (",".join(SERVED), *versions))
         return flags if self.has_tests else [*flags, "--skip-tests"]
 
 
@@ -81,13 +88,13 @@ def program() -> str:
 
 
 def helm_template(
-    chart: Chart, values: Values, install: Install, *, validate: bool = False, has_secret: bool = False
+    chart: Chart, values: Values, install: Install, *more: str, validate: bool = False, has_secret: bool = False
 ) -> bytes:
     """Return what `helm template` prints. Only `validate` a chart that `can_validate`."""
     chart.require_dependencies()
     flags = install.flags() if validate else [*install.flags(), "--skip-schema-validation"]
     with _on_disk(chart) as path:
-        arguments = ["template", *flags, "--values=-", "--", install.name, path]
+        arguments = ["template", *flags, *more, "--values=-", "--", install.name, path]
         done = _run(arguments, f"render {chart.name}", as_file(values), _offline_environment())
     if done.returncode:
         raise HelmFailed(f"helm cannot render {chart.name}: {_complaint(done, values, has_secret=has_secret)}")
@@ -119,7 +126,7 @@ def fingerprint(chart: Chart, values: Values, install: Install) -> str | None:
     """Describe all that `helm_template` gives Helm, and which Helm it is; None if that does not say."""
     if not (known := helm_version()):
         return None
-    return repr((_installed(), known, chart.digest, install.name, install.flags(), as_file(values)))
+    return repr((_installed(), known, chart.digest, install, install.flags(), as_file(values)))
 
 
 def _installed() -> tuple[str, int, int]:
@@ -257,7 +264,45 @@ class Renderer(Struct, eq=False):
         return self.chart, layers.given
 
     def _template(self, layers: ValueLayers, validate: bool) -> bytes:
-        return helm_template(*self._given(layers), self.install, validate=validate, has_secret=layers.has_secret)
+        chart, values = self._given(layers)
+        render = partial(helm_template, validate=validate, has_secret=layers.has_secret)
+        output = render(chart, values, self.install)
+        if not (self.install.sees_cluster and pod_templates(self.chart, UPGRADE)):
+            return output
+        try:
+            return output + self._new_in(render(chart, values, self.install, "--is-upgrade"), output)
+        except HelmFailed:
+            # Many charts refuse an upgrade unless `lookup` finds the passwords of the install.
+            printed = {key.template for key in self._objects(output)}
+            if not (silent := [each for each in pod_templates(chart, UPGRADE) if each.name not in printed]):
+                return output
+            return output + self._new_in(render(only(chart, silent), values, self.install, "--is-upgrade"), output)
+
+    def _new_in(self, upgrade: bytes, install: bytes) -> bytes:
+        """Return the documents of an upgrade that the install lacks, or places otherwise. Names may be random."""
+        known = Counter(_outline(name, data) for _, name, data in self._documents(SourceFile("", install)))
+        new = []
+        for chunk, template, data in self._documents(SourceFile("", upgrade)):
+            known[outline := _outline(template, data)] -= 1
+            if data and known[outline] < 0:
+                new.append(f"\n---\n# Source: {template}\n{chunk.text}")
+        return encode("".join(new))
+
+    def behind_lookup(self, layers: ValueLayers, rendered: RenderedObjects) -> list[str]:
+        """Return the templates of pods that printed nothing, and got as far as calling `lookup`."""
+        if not (self.install.sees_cluster and pod_templates(self.chart, LOOKUP)):
+            return []
+        (chart, values), printed = self._given(layers), {key.template for key in rendered}
+
+        def calls_it(templates: list[Template]) -> bool:
+            try:
+                helm_template(only(chart, templates, fails_at_lookup=True), values, self.install)
+            except HelmFailed:
+                return True
+            return False
+
+        silent = [each for each in pod_templates(chart, LOOKUP) if each.name not in printed]
+        return [each.name for each in silent if calls_it([each])] if silent and calls_it(silent) else []
 
     def _output(self, layers: ValueLayers, validate: bool) -> bytes:
         request = repr((layers.own if layers.is_defaults else None, layers.given)), validate
@@ -292,6 +337,12 @@ class Renderer(Struct, eq=False):
                 text = encode(f"\n# Source: {template}\n") + as_file(kept) + b"\n"
                 splices.append(Splice(*chunk.span, text))
         return source.edited(splices)
+
+
+def _outline(template: str, data: Any) -> str:
+    """Describe a document by its template, its kind and its placement."""
+    placement = [(route, value) for route, value in leaves(data) if not set(FIELDS).isdisjoint(route)]
+    return repr((template, as_map(data).get("kind"), placement))
 
 
 def _manifest(text: str, template: str) -> Any:

@@ -190,6 +190,8 @@ class ChartValues:
         planner.require_work()
         run = Run()
         run.messages += self._file.notes()
+        doubts = self._rendered.doubts(self._rendered.objects(), planner.profile)
+        run.messages += (replace(each, where=Location(self._file.source.name)) for each in doubts)
         stages = [
             _Tasks(self._rendered, WorkloadFinder(self.inventory, planner.profile.kinds), run),
             PlanWorkloads(planner),

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from placer.core.locations import Route
 from placer.kube.objects import identify
-from placer.kube.paths import as_list, as_map, as_text
+from placer.kube.paths import as_list, as_map, as_text, leaves
 
 _BEARS_ON_PLACEMENT = re.compile(
     r"(?i)toleration|nodeSelector|affinity|nodeName|placer/|\bresources\b"
@@ -96,12 +96,3 @@ class FieldSpec(Struct, frozen=True):
         if value.get(key) is None and not (self.create and key == path[0]):
             return value
         return {**value, key: self._with_pairs({} if value.get(key) is None else value[key], path[1:], pairs)}
-
-
-def leaves(value: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
-    """Yield each scalar and each empty collection in a value, with its route."""
-    children = [*as_map(value).items(), *enumerate(as_list(value))]
-    for step, child in children:
-        yield from leaves(child, (*route, step))
-    if not children and value is not None:
-        yield route, value

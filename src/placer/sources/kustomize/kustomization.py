@@ -180,7 +180,9 @@ class KustomizationReader(Struct, eq=False):
 
     def settings(self, position: SourcePosition, data: Data) -> tuple[Settings, list[Opaque]]:
         """Return its vars and what its `configurations` add, with a step for whatever in those cannot be read."""
-        var_fields, configured, unread = [], [], []
+        var_fields: list[FieldSpec] = []
+        configured: list[Configured] = []
+        unread = []
         for index, name in enumerate(map(as_text, as_list(data.get("configurations")))):
             try:
                 pieces = pieces_of(self.library.source(self.path(name)))

@@ -11,10 +11,10 @@ from placer.core.locations import Location, Route, dotted
 from placer.kube import pod_fields
 from placer.kube.field_tables.table import Unmodelled
 from placer.kube.objects import identify
-from placer.kube.paths import as_list, as_map, as_text, get
+from placer.kube.paths import as_list, as_map, as_text, get, leaves
 from placer.pipeline.registry import is_expanded
 from placer.sources.helm.expansion import has_variable, uses_variables
-from placer.sources.kustomize.field_specs import FieldSpec, bears_on_placement, leaves, matched_by, seen_by
+from placer.sources.kustomize.field_specs import FieldSpec, bears_on_placement, matched_by, seen_by
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import Data, Opaque
