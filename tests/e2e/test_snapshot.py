@@ -102,7 +102,7 @@ def test_a_kind_that_may_not_be_listed_is_recorded_and_makes_the_verdict_unknown
     assert 'User "node-reader" cannot list resource "pods"' in snapshot.gap("", "Pod").reason
     assert "warning: Pod was not listed" in done.stderr
     release = write("app.json", pod(containers=[container(requests={"cpu": "1"})]))
-    answer = placer("simulate", "--cluster", "cluster.json", "-o", "json", release)
+    answer = placer("simulate", "--no-strict", "--cluster", "cluster.json", "-o", "json", release)
     assert json.loads(answer.stdout)["verdict"] == "unknown"
 
 
