@@ -38,10 +38,8 @@ def respelled(data: Any, table: FieldTable) -> Any:
         return [respelled(each, table) for each in data]
     if not isinstance(data, dict):
         return data
-    names: dict[str, str] = (
-        {} if data.keys() <= table.rules.keys() else {spelling(key, data): key for key in table.rules}
-    )
-    renamed = {names.get(str(key), key): value for key, value in data.items()}
+    names = {} if data.keys() <= table.rules.keys() else {spelling(key, data): key for key in table.rules}
+    renamed: dict[Any, Any] = {names.get(key, key): value for key, value in data.items()}
     return {
         key: respelled(value, rule) if isinstance(rule := table.rules.get(key), FieldTable) else value
         for key, value in renamed.items()
