@@ -103,8 +103,6 @@ class CheckContext:
         self.groups = [each for each in targets if isinstance(each, NodeGroup)]
         self.facts = facts
         self.admission = Admission(inventory)
-        self.rendered_charts: set[str] = set()
-        """The real paths of the charts whose workloads have been rendered and judged."""
         self.judge = FilterCache(self.targets, self.admission)
 
     @cached_property
@@ -174,6 +172,7 @@ class Problem(Struct, frozen=True, eq=False):
     """If it is not at the route."""
     path: str = ""
     """If it is not the route."""
+    gist: str = ""
 
 
 Problems = Iterable[Problem]

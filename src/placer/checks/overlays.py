@@ -70,14 +70,22 @@ def finding(placement: Placement, overlay: str, locate: Callable[[Route], Locati
 def unfollowed(where: Location, overlay: str, why: str, advice: str) -> Finding:
     """Describe a step that may override a base, for all that placer can tell."""
     message = f"{overlay} may replace the placement in its base, and placer cannot tell, as {why}"
-    return Finding(id=ID, severity=Severity.WARNING, fails_strict=True, where=where, message=message, fix=advice)
+    return Finding(
+        id=ID, severity=Severity.WARNING, fails_strict=True, where=where, message=message, fix=advice, gist=why
+    )
 
 
 def unseen(where: Location, why: str, advice: str) -> Finding:
     """Describe a source of objects that only a real build can read."""
     message = f"{why}, so any workloads in it are not checked"
     return Finding(
-        id="needs-rendering", severity=Severity.WARNING, fails_strict=True, where=where, message=message, fix=advice
+        id="needs-rendering",
+        severity=Severity.WARNING,
+        fails_strict=True,
+        where=where,
+        message=message,
+        fix=advice,
+        gist=why,
     )
 
 

@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from placer import disk
 from placer.checks import fields
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem
 from placer.core.findings import Severity
-from placer.core.locations import Location, ResourceId
+from placer.core.locations import ResourceId
 from placer.core.words import nearest
-from placer.inventory.folders import is_chart_metadata
-from placer.inventory.inputs import MAKES_PODS, FileRole, Input
-from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import SkipReason, Suspicion, WorkloadObject
 from placer.kube import kinds
 from placer.kube.field_tables.table import NOT_MODELLED
@@ -25,22 +19,19 @@ from placer.kube.pod_spec_paths import AFFINITY, SELECTOR, TOLERATIONS
 from placer.kube.unknown_kinds import Sign
 from placer.kube.validation import Flaw, faults
 
-CHART_ADVICE = "pipe `helm template` into placer, or use `placer values --chart`"
-_DEPENDENCIES = re.compile(rb"""(?m)^["']?dependencies["']?\s*:(?:\s|#.*)*(?:-|\[\s*\{)""")
-
 
 def check_chart_missing(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
     """Say what is in the way."""
     if entry.skip and entry.skip.why is SkipReason.CHART_MISSING:
-        yield Problem((), f"its pods are not checked, as {entry.skip.detail}", entry.skip.advice)
+        yield Problem((), f"its pods are not checked, as {entry.skip.detail}", entry.skip.advice, gist=entry.skip.cause)
     elif entry.skip and entry.skip.why is SkipReason.GUESSED:
-        yield Problem((), f"its pods are a guess, as {entry.skip.detail}", entry.skip.advice)
+        yield Problem((), f"its pods are a guess, as {entry.skip.detail}", entry.skip.advice, gist=entry.skip.cause)
 
 
 def check_not_modelled(entry: WorkloadObject, _: CheckContext) -> Iterator[Problem]:
     """Name the field."""
     if entry.skip and entry.skip.why is SkipReason.NOT_MODELLED:
-        yield Problem((), entry.skip.detail, entry.skip.advice)
+        yield Problem((), entry.skip.detail, entry.skip.advice, gist=entry.skip.cause)
 
 
 def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
@@ -51,38 +42,6 @@ def check_needs_rendering(subject: CheckedWorkload, _: CheckContext) -> Iterator
         message = "this file has placeholders in its scheduling fields or resources, so those cannot be judged"
         fix = "render it first, as in `envsubst < FILE | placer check`"
         yield Problem(fault.route, message, fix, is_about_file=True)
-
-
-def check_charts(context: CheckContext) -> Iterator[Problem]:
-    """Say once for each chart that its templates were not looked at."""
-    for where in unrendered_charts(context.inventory, context.rendered_charts):
-        yield Problem((), "this chart makes pods, and they were not judged", CHART_ADVICE, where=where)
-
-
-def unrendered_charts(inventory: Inventory, rendered: Collection[str]) -> list[Location]:
-    """Return the first file that brings pods into each chart, apart from the `rendered` folders."""
-    charts: dict[str, Location] = {}
-    for given in inventory.inputs:
-        if _brings_pods(given):
-            folders = _charts_around(given)
-            if not any(folder in rendered for folder in folders):
-                charts.setdefault(folders[-1], Location(given.source.name, 1))
-    return list(charts.values())
-
-
-def _brings_pods(given: Input) -> bool:
-    """Whether a file is a template that makes pods, or lists the dependencies of a chart that is no library."""
-    path, content = given.source.name, given.source.content
-    if given.use is FileRole.CHART_TEMPLATE:
-        return MAKES_PODS.search(content) is not None
-    return is_chart_metadata(path) and bool(_DEPENDENCIES.search(content)) and b"type: library" not in content
-
-
-def _charts_around(template: Input) -> list[str]:
-    """Return the real path of a template's chart, and of each chart that has that one as a subchart."""
-    folder = os.path.dirname(template.source.name)
-    above = (each for each in disk.folders_up(folder) if os.path.isfile(os.path.join(each, "Chart.yaml")))
-    return [os.path.realpath(each) for each in above] or [folder]
 
 
 class _Advice(NamedTuple):
@@ -166,14 +125,13 @@ NEEDS_RENDERING = Check(
     severity=Severity.WARNING,
     summary="The input is still a template, so its pods cannot be judged.",
     on_workload=check_needs_rendering,
-    on_run=check_charts,
 )
 
 
 CHART_MISSING_CHECK = Check(
     id="chart-missing",
     severity=Severity.WARNING,
-    summary="A Flux or Argo CD release cannot be rendered, so its pods are not checked.",
+    summary="A release cannot be rendered, so its pods are not checked.",
     on_object=check_chart_missing,
 )
 NOT_MODELLED_CHECK = Check(

@@ -21,6 +21,8 @@ def command(
     labels: opt.LabelFlags = None,
     cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
+    helmfiles: opt.Helmfiles = None,
+    environment: opt.Environment = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -47,8 +49,8 @@ def command(
     """
     paths = paths or []
     destination = Destination(in_place, diff, check, output)
-    destination.prepare(paths if kustomization is None else [kustomization])
-    reads_stdin = kustomization is None and paths in ([], ["-"])
+    destination.prepare([*paths, *(helmfiles or ())] if kustomization is None else [kustomization])
+    reads_stdin = kustomization is None and not helmfiles and paths in ([], ["-"])
     if not (destination.is_stream and reads_stdin):
         helm.refuse_as_post_renderer("a path, -i, --diff, --check or -o")
     cluster = Cluster.load(cluster_paths)
@@ -56,9 +58,9 @@ def command(
     profile = None if reads_stdin else opt.load_profile(profiles, taints, labels)
     if paths == ["-"] and has_piped_stdin():
         paths = []
-    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
     try:
-        opened = given.open(cluster, profile, destination.purpose)
+        opened = given.read(cluster, profile, destination.purpose)
     except NoInput:
         # Helm 3 sends nothing for a chart that has only CRDs or hooks.
         if helm.is_post_renderer():

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.inputs import InputFlags
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
@@ -12,7 +13,7 @@ from placer.importers.nodes import pools_of
 from placer.inventory import files
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
-from placer.pipeline.registry import gather
+from placer.pipeline.registry import Purpose
 from placer.pipeline.review import review
 from placer.report import explain, streams
 
@@ -26,6 +27,8 @@ def command(
     nodes: opt.Nodes = None,
     cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
+    helmfiles: opt.Helmfiles = None,
+    environment: opt.Environment = None,
     pool: opt.PoolName = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
@@ -42,23 +45,26 @@ def command(
       placer explain k8s/
       placer explain -p wallaroo
     """
-    is_named = bool(paths) or kustomization is not None
+    given = InputFlags(paths, kustomization, charts, namespace, False, helmfiles, environment)
+    is_named = bool(given.named)
     if only_pools and is_named:
         raise PlacerError("--pools takes no manifests; drop it or the paths")
     cluster = Cluster.load(cluster_paths, nodes)
     profile = opt.load_profile(profiles, taints, labels, is_optional=bool(cluster.nodes))
-    inputs, notes = gather(paths, kustomization=kustomization, profile=profile) if is_named else ([], [])
+    empty = Inventory([], namespace=(namespace or "").strip(), cluster=cluster, charts=charts or ())
+    inventory, notes = given.open(cluster, profile, Purpose.FILES) if is_named else (empty, list(cluster.notes))
     if not (is_named or only_pools) and files.has_piped_stdin():
         try:
-            inputs = [Input(source=files.read_stdin())]
+            inventory.inputs = [Input(source=files.read_stdin())]
         except files.NoInput:
             notes.append(Finding("stdin holds no manifests, so these are the pools"))
-    if inputs:
+    if inventory.inputs:
         options = opt.choices(namespace, pool, on_conflict)
-        inventory = Inventory(inputs, namespace=options.namespace, cluster=cluster, charts=charts or ())
         result = review(inventory, profile, options, cluster=cluster, keep_subjects=True)
         result.run.raise_errors()
-        opt.tell([*cluster.notes, *(note for note in notes if note.is_warning), *result.run.messages], quiet=quiet)
+        opt.tell(
+            [*(note for note in notes if note.is_warning or note in cluster.notes), *result.run.messages], quiet=quiet
+        )
         streams.emit(explain.workloads(result))
         return
     if not profile.pools:

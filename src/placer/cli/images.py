@@ -6,16 +6,17 @@ from msgspec.structs import replace
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.inputs import InputFlags
+from placer.cluster import NO_CLUSTER
 from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding
 from placer.core.words import count
-from placer.inventory.objects import Inventory
 from placer.oci import references
 from placer.oci.lock import Lock
 from placer.oci.references import Image, LookupFailed
 from placer.oci.resolver import Resolver
 from placer.pipeline import images
-from placer.pipeline.registry import gather
+from placer.pipeline.registry import Purpose
 from placer.report import images as report
 from placer.report import patches, streams
 from placer.report.progress import Bar
@@ -25,6 +26,8 @@ def command(
     paths: opt.Paths = None,
     profiles: opt.Profiles = None,
     charts: opt.Charts = None,
+    helmfiles: opt.Helmfiles = None,
+    environment: opt.Environment = None,
     lock: Annotated[bool, Option("--lock", help="Add the images that placer.lock lacks to it.")] = False,
     refresh: Annotated[
         bool, Option("--refresh", help="Ask the registries again, past the lock and the cache.")
@@ -47,8 +50,9 @@ def command(
     if offline and refresh:
         raise PlacerError("--refresh asks the registries and --offline forbids it; drop one")
     profile = opt.load_profile(profiles, is_optional=True)
-    inputs, notes = gather(paths)
-    used = images.named(Inventory(inputs, charts=charts or ()), profile, notes)
+    given = InputFlags(paths, None, charts, None, False, helmfiles, environment)
+    inventory, notes = given.open(NO_CLUSTER, profile, Purpose.FILES)
+    used = images.named(inventory, profile, notes)
     settings = replace(opt.registries(offline, on_unknown_image, ca_file, insecure, timeout), refresh=refresh)
     resolver = Resolver(Lock(images.lock_path(profile)), settings)
     with Bar("Looking up images") as bar:

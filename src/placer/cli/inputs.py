@@ -11,8 +11,11 @@ from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.objects import Inventory
+from placer.pipeline.driver import Errand, Run
 from placer.pipeline.registry import Purpose, gather
+from placer.pipeline.stages import run_errand
 from placer.profile.model import Profile
+from placer.report.progress import Bar
 
 
 class Opened(NamedTuple):
@@ -30,8 +33,15 @@ class InputFlags(Struct, frozen=True):
     charts: Sequence[str] | None
     namespace: str | None
     only_manifests: bool
+    helmfiles: Sequence[str] | None
+    environment: str | None
 
-    def open(
+    @property
+    def named(self) -> list[str]:
+        """The files and folders, whichever flag names them."""
+        return [*(self.paths or ()), *(self.helmfiles or ())] if self.kustomization is None else [self.kustomization]
+
+    def read(
         self, cluster: Cluster, profile: Profile | None, purpose: Purpose, unread: list[PlacerError] | None = None
     ) -> Opened:
         """Read the paths, or stdin. With `unread`, a file that cannot be read is listed there and stops nothing."""
@@ -41,8 +51,25 @@ class InputFlags(Struct, frozen=True):
             profile=profile,
             purpose=purpose,
             only_manifests=self.only_manifests,
+            helmfiles=self.helmfiles or (),
+            environment=self.environment or "",
             unread=unread,
         )
         namespace = (self.namespace or "").strip()
         inventory = Inventory(inputs, namespace=namespace, cluster=cluster, charts=self.charts or ())
         return Opened(inventory, [*cluster.notes, *notes])
+
+    def open(
+        self, cluster: Cluster, profile: Profile | None, purpose: Purpose, unread: list[PlacerError] | None = None
+    ) -> Opened:
+        """Read the input, and render its releases side by side."""
+        opened = self.read(cluster, profile, purpose, unread)
+        wait_for(run_errand(opened.inventory, profile or Profile(), Errand.RENDER), "Rendering")
+        return opened
+
+
+def wait_for(errand: Run, title: str) -> None:
+    """Show progress until all that an errand has started is done."""
+    for wait in errand.waits:
+        with Bar(title, is_logged=True) as bar:
+            wait(bar.update)

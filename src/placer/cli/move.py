@@ -22,6 +22,8 @@ def command(
     profiles: opt.Profiles = None,
     cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
+    helmfiles: opt.Helmfiles = None,
+    environment: opt.Environment = None,
     namespace: opt.Namespace = None,
     on_conflict: opt.OnConflict = None,
     in_place: opt.InPlace = False,
@@ -42,7 +44,7 @@ def command(
       placer move old-nodes karpenter --diff k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
     opened, mover = open_for_move(given, destination, profiles, cluster_paths, on_conflict, old=old, new=new)
     return edit(opened, mover, destination, verb=summary.MOVE, strict=strict, quiet=quiet, verbose=verbose)
 
@@ -58,9 +60,9 @@ def open_for_move(
     new: str | None = None,
 ) -> tuple[Opened, Mover]:
     """Read all that `move` and `remove` start from, and return the input with its planner."""
-    destination.prepare((given.paths or []) if given.kustomization is None else [given.kustomization])
+    destination.prepare(given.named)
     profile, cluster = opt.load_profile(profiles), Cluster.load(cluster_paths)
-    opened = given.open(cluster, profile, destination.purpose)
+    opened = given.read(cluster, profile, destination.purpose)
     options = opt.choices(given.namespace, None, on_conflict)
     real = None if new is None else real_cluster(opened.inventory, profile, cluster)
     mover = Mover(profile, options, images.locked_facts(profile), opened.inventory, old=old, new=new, cluster=real)

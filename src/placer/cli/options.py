@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from placer import loader
 from placer.core.errors import PlacerError
-from placer.core.findings import Finding
+from placer.core.findings import Finding, alike, repeats
 from placer.oci.references import RegistrySettings
 from placer.profile.choice import Options
 from placer.profile.model import Profile
@@ -69,6 +69,13 @@ ClusterPaths = Annotated[
 Charts = Annotated[
     list[str] | None,
     Option("--charts", metavar="DIR", help="Holds the charts that releases ask for; repeatable. Else PLACER_CHARTS."),
+]
+Helmfiles = Annotated[
+    list[str] | None,
+    Option("--helmfile", metavar="FILE", help="Run `helmfile build` on FILE, which runs its templates and hooks."),
+]
+Environment = Annotated[
+    str | None, Option("--environment", metavar="NAME", help="With --helmfile, the environment to build.")
 ]
 Patches = Annotated[Literal["jsonpatch", "kubectl"] | None, output("Print patches in place of manifests.")]
 StrictEdit = Annotated[
@@ -148,6 +155,8 @@ def registries(
     )
 
 
-def tell(messages: Iterable[Finding], *, quiet: bool) -> None:
-    """Print each note once."""
-    streams.say(each for each in dict.fromkeys(messages) if each.is_warning or not (quiet or each.is_detail))
+def tell(messages: Iterable[Finding], *, quiet: bool, verbose: bool = False) -> None:
+    """Print each note once. Unless `verbose`, one of those with the same gist stands for all."""
+    shown = [each for each in dict.fromkeys(messages) if each.is_warning or not (quiet or each.is_detail)]
+    groups = [[each] for each in shown] if verbose else alike(shown)
+    streams.say(f"{group[0]}\n    {repeats(group)}" if group[1:] else group[0] for group in groups)

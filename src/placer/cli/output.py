@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from placer import disk
 from placer.cli import options as opt
-from placer.cli.inputs import Opened
+from placer.cli.inputs import Opened, wait_for
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding, Severity, exit_code
 from placer.core.locations import Location
 from placer.inventory.files import WHY, is_generated
 from placer.inventory.repository import Repositories
-from placer.pipeline.driver import Rewrite, Run
+from placer.pipeline.driver import Errand, Rewrite, Run
 from placer.pipeline.registry import Purpose
-from placer.pipeline.stages import rewrite
+from placer.pipeline.stages import rewrite, run_errand
 from placer.plan.planner import Planner
 from placer.report import manifests, streams, summary
 from placer.report.progress import Bar
@@ -107,6 +107,8 @@ def edit(
     wrap: Wrap | None = None,
 ) -> int:
     """Run a planner over the input, report, deliver the result, and return the exit code."""
+    for errand, title in ((Errand.RENDER, "Rendering"), (Errand.SOLVE, "Finding values")):
+        wait_for(run_errand(opened.inventory, planner.profile, errand, planner), title)
     with Bar("Placing", opened.inventory.size) as bar:
         keep_plans = verbose or wrap is not None or destination.format is not None
         run = rewrite(
@@ -124,7 +126,7 @@ def edit(
     elif destination.is_stream:
         stream = manifests.stream(run.rewrites)
         result = [wrap(b"".join(stream), run, closing)] if wrap else stream
-    opt.tell([*opened.notes, *run.messages], quiet=quiet)
+    opt.tell([*opened.notes, *run.messages], quiet=quiet, verbose=verbose)
     streams.say(summary.details(run) if verbose else ())
     streams.say(summary.unused_rules(run) if verbose and verb is summary.PLACE else ())
     streams.emit_pieces(result)

@@ -18,6 +18,8 @@ def command(
     profiles: opt.Profiles = None,
     cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
+    helmfiles: opt.Helmfiles = None,
+    environment: opt.Environment = None,
     namespace: opt.Namespace = None,
     in_place: opt.InPlace = False,
     diff: opt.Diff = False,
@@ -35,6 +37,6 @@ def command(
       placer remove spot -i k8s/
     """
     destination = Destination(in_place, diff, check, output)
-    given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
     opened, mover = open_for_move(given, destination, profiles, cluster_paths, old=pool)
     return edit(opened, mover, destination, verb=summary.FREE, strict=strict, quiet=quiet, verbose=verbose)

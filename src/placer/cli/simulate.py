@@ -32,6 +32,8 @@ def command(
     nodes: opt.Nodes = None,
     cluster_paths: opt.ClusterPaths = None,
     charts: opt.Charts = None,
+    helmfiles: opt.Helmfiles = None,
+    environment: opt.Environment = None,
     namespace: opt.Namespace = None,
     without: Annotated[
         list[str] | None,
@@ -59,15 +61,15 @@ def command(
     if without_each is not None and not without_each.strip():
         raise PlacerError("--without-each needs a label, such as topology.kubernetes.io/zone")
     what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
-    if "-" in (*(cluster_paths or ()), nodes) and ("-" in (paths or ()) or not (paths or kustomization or what_if)):
+    given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
+    if "-" in (*(cluster_paths or ()), nodes) and ("-" in (paths or ()) or not (given.named or what_if)):
         raise PlacerError("stdin cannot hold both the cluster and the release; put one of them in a file")
     cluster = Cluster.load(cluster_paths, nodes)
     # The cluster's objects last for the whole run, so the collector need not look at them again.
     gc.freeze()
-    if what_if and not paths and kustomization is None:
+    if what_if and not given.named:
         opened = Opened(Inventory([], cluster=cluster), list(cluster.notes))
     else:
-        given = InputFlags(paths, kustomization, charts, namespace, only_manifests)
         opened = given.open(cluster, profile, Purpose.RELEASE)
     with Bar("Simulating") as bar:
         result = simulate(opened.inventory, cluster, profile, what_if, progress=bar.update)

@@ -9,13 +9,15 @@ from placer.cli.output import Destination
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, dotted
 from placer.inventory import files
+from placer.inventory.objects import Inventory
 from placer.kube import paths
 from placer.pipeline import images
 from placer.profile.model import Profile, ValuesEntry
 from placer.report import manifests, patches, streams, summary
-from placer.sources.helm.chart import open_chart
+from placer.sources.helm.chart_store import ChartStore
+from placer.sources.helm.chart_values import ChartValues
+from placer.sources.helm.path_values import write_values
 from placer.sources.helm.renderer import UNKNOWN_NAME, Install
-from placer.sources.helm.values_file import ChartValues, write_values
 from placer.yamltext.source_file import SourceFile
 
 _LONGEST_SHOWN = 80
@@ -33,6 +35,11 @@ def command(
         list[str] | None,
         Option("--values", "-f", metavar="FILE", help="With --chart, values that come before FILE; repeatable."),
     ] = None,
+    set_flags: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="With --chart, a value that comes after FILE; repeatable."),
+    ] = None,
+    charts: opt.Charts = None,
     release_name: Annotated[
         str | None, Option("--release-name", metavar="NAME", help="With --chart, the name that it is installed under.")
     ] = None,
@@ -76,8 +83,10 @@ def command(
         raise PlacerError("--diff and --check compare a file; name one, or - for stdin")
     if chart is not None and (at or defaults):
         raise PlacerError("--chart finds the paths and the defaults itself; drop --at and --defaults")
-    if chart is None and (others or release_name or strict):
-        raise PlacerError("-f, --release-name and --strict say how to render a chart; add --chart, or drop them")
+    if chart is None and (others or set_flags or charts or release_name or strict):
+        raise PlacerError(
+            "-f, --set, --charts, --release-name and --strict say how to render a chart; add --chart, or drop them"
+        )
     profile = opt.load_profile(profiles, taints, labels)
     options = opt.choices(namespace, pool, on_conflict)
     source = SourceFile("<values>", b"") if path is None else files.read_one(path)
@@ -86,7 +95,8 @@ def command(
         run, changes, data = write_values(source, _entries(profile, at, pool), profile, options, shown)
     else:
         install = Install(name=release_name or UNKNOWN_NAME, namespace=options.namespace)
-        release = ChartValues(open_chart(chart), install, source, [files.read_one(each) for each in others or ()])
+        store, lower = ChartStore(Inventory([], charts=charts or ()).chart_folders), others or ()
+        release = ChartValues(chart, store, install, source, list(map(files.read_one, lower)), set_flags or ())
         settings = opt.registries(offline, on_unknown_image, ca_file, insecure, timeout)
         run = release.place(images.planner(release.inventory, profile, options, settings), strict=strict)
         changes, data = [change for _, plan in run.carried for change in plan.changes], release.values

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from placer.core.findings import Exit
+from placer.core.findings import Exit, the_same_in
 from placer.core.locations import Location, Route
-from placer.core.words import count
-
-_MOST_PLACES = 5
+from placer.core.words import printable
 
 
 class PlacerError(Exception):
     """placer could not do what was asked. The text says where, why and how to mend it."""
 
     exit_code = Exit.FAILED
+    gist = ""
+    """As that of a finding."""
 
     def __init__(self, message: str, where: Location | None = None) -> None:
         super().__init__(message)
@@ -50,7 +50,7 @@ class Failures(PlacerError):
     def __init__(self, errors: Sequence[PlacerError]) -> None:
         alike: dict[str, list[PlacerError]] = {}
         for error in {str(each): each for each in errors}.values():
-            alike.setdefault(error.message, []).append(error)
+            alike.setdefault(error.gist or error.message, []).append(error)
         super().__init__("\n".join(map(_once, alike.values())))
         self.exit_code = max(error.exit_code for error in errors)
 
@@ -62,7 +62,5 @@ def _once(alike: Sequence[PlacerError]) -> str:
     first, *others = alike
     if not others:
         return str(first)
-    places = [each.where.describe("") for each in others[:_MOST_PLACES]]
-    if len(others) > len(places):
-        places.append("...")
-    return f"{first}\n    the same in {count(len(others), 'more place')}: {'; '.join(places)}"
+    gist = "" if all(each.message == first.message for each in others) else printable(first.gist)
+    return f"{first}\n    {the_same_in([each.where for each in others], gist)}"

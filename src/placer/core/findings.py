@@ -9,6 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from placer.core.locations import NOWHERE, Location, ResourceId
+from placer.core.words import count, printable
+
+_MOST_PLACES = 5
 
 
 class Exit(IntEnum):
@@ -48,6 +51,10 @@ class Finding(Struct, frozen=True):
     """The field of that object which it is about."""
     patch: Sequence[dict[str, Any]] | None = None
     """The fix as a JSON Patch to the object, if it has one and that was asked for."""
+    gist: str = ""
+    """Its cause without the particulars. Findings with one gist are shown once, with a count."""
+    fingerprint: str = ""
+    """What identifies it from one run to the next, where a report needs that."""
 
     @classmethod
     def warning(cls, message: str, where: Location = NOWHERE, *, fix: str = "") -> Finding:
@@ -55,9 +62,11 @@ class Finding(Struct, frozen=True):
         return cls(message, where, Severity.WARNING, fix=fix)
 
     @classmethod
-    def shortfall(cls, message: str, where: Location = NOWHERE, *, fix: str = "", id: str = "") -> Finding:
+    def shortfall(
+        cls, message: str, where: Location = NOWHERE, *, fix: str = "", id: str = "", gist: str = ""
+    ) -> Finding:
         """Return a warning that something was left undone or guessed, which fails `--strict`."""
-        return cls(message, where, Severity.WARNING, fails_strict=True, id=id, fix=fix)
+        return cls(message, where, Severity.WARNING, fails_strict=True, id=id, fix=fix, gist=gist)
 
     @property
     def is_warning(self) -> bool:
@@ -76,6 +85,27 @@ class Finding(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.where.describe(f"{self.severity.value}: {self.text}")
+
+
+def alike(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Group the findings that share a gist, each group where its first one stands."""
+    groups: dict[object, list[Finding]] = {}
+    for number, each in enumerate(findings):
+        groups.setdefault((each.id, each.gist) if each.gist else number, []).append(each)
+    return list(groups.values())
+
+
+def the_same_in(places: Sequence[Location], gist: str = "") -> str:
+    """Say where else something holds, with its `gist` if the particulars differ there."""
+    named = [each.describe("") for each in places[:_MOST_PLACES]] + ["..."] * (len(places) > _MOST_PLACES)
+    return f"{gist or 'the same'} in {count(len(places), 'more place')}: {'; '.join(named)}"
+
+
+def repeats(group: Sequence[Finding]) -> str:
+    """Return the line that stands for all but the first of some findings that are alike."""
+    first, *others = group
+    is_same = all(each.message == first.message for each in others)
+    return the_same_in([each.where for each in others], "" if is_same else printable(first.gist))
 
 
 def exit_code(findings: Iterable[Finding], *, strict: bool = False, is_incomplete: bool = False) -> Exit:

@@ -12,7 +12,7 @@ from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import cause
-from placer.inventory.folders import SUFFIXES, is_helmfile, walk
+from placer.inventory.folders import SUFFIXES, is_helmfile
 from placer.inventory.inputs import FileRole, Input, read_all
 from placer.inventory.repository import Repositories, Repository
 from placer.yamltext.source_file import SourceFile
@@ -25,6 +25,7 @@ _FORBIDS = (
     rb"(?:\w+ly[\s#]+|hand[ -])?(?:edit|modif|change)"
 )
 _MOST_BYTES = 8192
+_FOR_CHARTS = (".tpl", ".gotmpl", ".tgz")
 
 
 class NoInput(PlacerError):
@@ -77,12 +78,15 @@ def gather(
     repositories, seen = repositories or Repositories(), set()
     for given in paths:
         is_folder = given != "-" and os.path.isdir(given)
-        for path in _search(given, notes, errors) if is_folder else [given]:
+        for path in _search(given, repositories.of(given), notes, errors) if is_folder else [given]:
             if (real := os.path.realpath(path)) in seen:
                 continue
             seen.add(real)
             try:
-                source, repository = read_one(path), repositories.of(path)
+                repository = repositories.of(path)
+                if only_manifests and path == given != "-" and repository.is_excluded(path):
+                    continue
+                source = read_one(path)
                 use = FileRole.MANIFEST if path == "-" else _use(source, repository, notes, is_folder or only_manifests)
                 inputs.append(Input(source=source, use=use, is_found=is_folder, repository=repository))
             except PlacerError as error:
@@ -96,12 +100,9 @@ def gather(
 
 def _use(source: SourceFile, repository: Repository, notes: list[Finding], may_be_foreign: bool) -> FileRole:
     use = repository.role_of(source.name)
-    if use is FileRole.CHART_TEMPLATE:
-        message = "skipped, as it is a chart's template; use placer as Helm's post-renderer"
-        notes.append(Finding(message, Location(source.name)))
-    elif may_be_foreign and _is_foreign(source, notes):
-        return FileRole.OTHER
-    return use
+    if use is FileRole.CHART_TEMPLATE or not may_be_foreign:
+        return use
+    return FileRole.OTHER if source.name.endswith(_FOR_CHARTS) or _is_foreign(source, notes) else use
 
 
 def _is_foreign(source: SourceFile, notes: list[Finding]) -> bool:
@@ -121,12 +122,12 @@ def _is_foreign(source: SourceFile, notes: list[Finding]) -> bool:
     return False
 
 
-def _search(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Iterator[str]:
+def _search(folder: str, repository: Repository, notes: list[Finding], errors: list[PlacerError]) -> Iterator[str]:
     def fail(error: OSError) -> None:
         errors.append(PlacerError(f"cannot be read: {cause(error)}", Location(error.filename)))
 
     found = False
-    for each in walk(folder, on_error=fail):
+    for each in repository.walk(folder, fail):
         for path in map(os.path.normpath, [*each.paths(SUFFIXES), *filter(is_helmfile, each.paths((".gotmpl",)))]):
             if os.path.basename(path).startswith("."):
                 continue
@@ -137,7 +138,11 @@ def _search(folder: str, notes: list[Finding], errors: list[PlacerError]) -> Ite
             else:
                 yield path
     if not found:
-        errors.append(PlacerError("holds no .yaml, .yml or .json file; check the path", Location(folder)))
+        errors.append(
+            PlacerError(
+                "holds no .yaml, .yml or .json file that is not ignored or excluded; check the path", Location(folder)
+            )
+        )
 
 
 def is_generated(source: SourceFile) -> bool:

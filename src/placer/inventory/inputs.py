@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -153,6 +153,27 @@ class TargetNamespace(Struct, frozen=True):
         return self.namespace if self.is_forced else own or self.namespace
 
 
+class Referent(NamedTuple):
+    """An object that another refers to, as it is deployed."""
+
+    data: dict[str, Any]
+    where: Location
+    files: Sequence[str]
+    """Those that it is made from."""
+
+
+class Surroundings:
+    """What is deployed together with an input. This one knows of nothing."""
+
+    def filled(self, obj: dict[str, Any]) -> dict[str, Any]:
+        """Return an object with the variables that are known filled in."""
+        return obj
+
+    def find(self, _group: str, _kind: str, _name: str, _namespace: str, /) -> Referent | None:
+        """Return an object of the same build, or else of the same cluster."""
+        return None
+
+
 class Input(Struct, frozen=True, kw_only=True, eq=False):
     """A source, and what its surroundings say about it."""
 
@@ -175,6 +196,15 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
     def of_data(cls, data: Any, name: str = "") -> Input:
         """Wrap an object or a List that has no text."""
         return cls(source=SourceFile(name, b""), data=data)
+
+    @property
+    def is_judged_as_built(self) -> bool:
+        """Whether its releases are deployed only as some builds make them, which are judged in its place."""
+        return False
+
+    def surroundings(self) -> Surroundings:
+        """Return what is deployed together with it."""
+        return Surroundings()
 
     def namespace_of(self, own: str) -> str:
         """Return the namespace that one of its objects goes into, given its own; empty if that is not known."""

@@ -56,6 +56,8 @@ class Generator(Struct, frozen=True, kw_only=True):
     literals: dict[str, str]
     files: dict[str, str]
     """The path of each key's file, from the kustomization's folder."""
+    envs: list[str]
+    replaces: bool
 
     @classmethod
     def of(cls, kind: str, entry: dict[str, Any]) -> Generator:
@@ -66,6 +68,8 @@ class Generator(Struct, frozen=True, kw_only=True):
             kind=kind,
             name=as_text(entry.get("name")),
             amends=entry.get("behavior") in ("merge", "replace"),
+            replaces=entry.get("behavior") == "replace",
+            envs=[as_text(each) for each in (entry.get("env"), *as_list(entry.get("envs"))) if each],
             literals={key: value for key, _, value in literals},
             files={key or os.path.basename(path): path for key, _, path in files},
         )

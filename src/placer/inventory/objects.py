@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -48,6 +49,10 @@ class Inventory(Struct, eq=False, dict=True):
     cluster: Context = NO_CONTEXT
     charts: Sequence[str] = ()
     """The folders that hold the charts of releases."""
+    used: set[str] = set()
+    """The real paths of the charts and values files that releases have been seen to use."""
+    kept: dict[type, Any] = {}
+    """What sources keep for the whole command, by its class."""
     _held: dict[tuple[str, str], list[StoredObject]] = {}
     _named: dict[tuple[str, str], dict[tuple[str, str], dict[str, Any]]] = {}
 
@@ -55,6 +60,11 @@ class Inventory(Struct, eq=False, dict=True):
     def size(self) -> int:
         """How many bytes the inputs have."""
         return sum(len(each.source.content) for each in self.inputs)
+
+    @property
+    def chart_folders(self) -> Sequence[str]:
+        """Those of `--charts`, or else of PLACER_CHARTS."""
+        return self.charts or [each for each in os.environ.get("PLACER_CHARTS", "").split(os.pathsep) if each]
 
     @cached_property
     def records(self) -> list[ObjectPosition]:

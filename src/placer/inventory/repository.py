@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from placer import disk
 from placer.core.errors import PlacerError
 from placer.disk import is_inside
-from placer.inventory.folders import YAML_SUFFIXES, walk
+from placer.inventory.folders import YAML_SUFFIXES, Folder, is_helmfile, walk
 from placer.inventory.inputs import FileRole, Input
-from placer.inventory.kustomization_file import KUSTOMIZATIONS, KustomizationFile, kustomization_in
+from placer.inventory.kustomization_file import KUSTOMIZATIONS, Generator, KustomizationFile, kustomization_in
 from placer.inventory.objects import Inventory, StoredObject
 from placer.yamltext.source_file import SourceFile
 
@@ -29,8 +29,10 @@ class Outside(Exception):
 class Repository:
     """A Git work tree, or what stands in for one. Nothing is searched or read until it is asked for."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, is_excluded: Callable[[str], bool] | None = None) -> None:
         self.root = root
+        self.is_excluded = is_excluded or (lambda _: False)
+        """Tells whether the profile leaves a path out."""
         self.kustomization = cache(_read_kustomization)
         """Returns a kustomization by its path."""
         self._holds_templates = cache(_holds_templates)
@@ -79,16 +81,48 @@ class Repository:
         return {patch for path in kustomizations_above(folder) for patch in self._patches_of(self.kustomization(path))}
 
     @cached_property
+    def _ignored(self) -> set[str]:
+        from placer.inventory.git import ignored
+
+        return ignored(self.root)
+
+    def walk(self, top: str, on_error: Callable[[OSError], None] | None = None) -> Iterator[Folder]:
+        """Walk a folder, less what Git ignores and the profile excludes. One that is so itself is walked whole."""
+        heeds_git = self._ignored.isdisjoint(disk.folders_up(top))
+        ignored, heeds_profile = self._ignored if heeds_git else set(), not self.is_excluded(top)
+
+        def is_kept(path: str) -> bool:
+            return path not in ignored and not (heeds_profile and self.is_excluded(path))
+
+        for folder in walk(top, on_error=on_error):
+            absolute = os.path.join(os.path.abspath(folder.path), "")
+            for names in (folder.folders, folder.files):
+                names[:] = [name for name in names if is_kept(absolute + name)]
+            yield folder
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        """Its files that Git does not ignore, by their paths from the top."""
+        found: list[str] = []
+        for folder in walk(self.root, with_hidden=True):
+            for names in (folder.folders, folder.files):
+                names[:] = [
+                    each for each in names if each != ".git" and os.path.join(folder.path, each) not in self._ignored
+                ]
+            found += (os.path.relpath(os.path.join(folder.path, name), self.root) for name in folder.files)
+        return sorted(each.replace(os.sep, "/") for each in found)
+
+    @cached_property
     def _search(self) -> tuple[list[str], bool]:
         """Its YAML files, less those of other repositories and Python's environments, and whether that is all."""
         paths: list[str] = []
-        for number, folder in enumerate(walk(self.root)):
+        for number, folder in enumerate(self.walk(self.root)):
             if number == MOST_FOLDERS:
                 return paths, False
             if number and (disk.is_repository(folder.path) or "pyvenv.cfg" in folder.files):
                 folder.folders.clear()
             else:
-                paths += folder.paths((*YAML_SUFFIXES, "kustomization"))
+                paths += folder.paths((*YAML_SUFFIXES, "kustomization", ".gotmpl"))
         return paths, True
 
     @property
@@ -102,6 +136,16 @@ class Repository:
         return [path for path in self._search[0] if os.path.basename(path) in KUSTOMIZATIONS]
 
     @cached_property
+    def helmfiles(self) -> list[str]:
+        """The path of each."""
+        return list(filter(is_helmfile, self._search[0]))
+
+    @cached_property
+    def charts(self) -> list[str]:
+        """The folder of each."""
+        return [os.path.dirname(path) for path in self._search[0] if os.path.basename(path) == "Chart.yaml"]
+
+    @cached_property
     def amending(self) -> dict[tuple[str, str], list[str]]:
         """The kustomizations whose generators change a base's object, by that object's kind and name."""
         found: dict[tuple[str, str], list[str]] = {}
@@ -112,15 +156,33 @@ class Repository:
                         found.setdefault((each.kind, each.name), []).append(path)
         return found
 
+    def generated(self, generator: Generator, folder: str, read: set[str]) -> dict[str, str]:
+        """Return a generator's data, and add its files to `read`. What cannot be read is left out."""
+        data: dict[str, str] = {}
+        for key, name in (*(("", each) for each in generator.envs), *generator.files.items()):
+            with suppress(PlacerError, Outside):
+                if os.path.isfile(path := self.path(os.path.relpath(folder, self.root), name)):
+                    text = disk.read_file(path).text
+                    read.add(path)
+                    data.update({key: text} if key else re.findall(r"(?m)^[ \t]*([^#=\s]+)=([^\r\n]*)", text))
+        return {**data, **generator.literals}
+
     def mentioning(self, *kinds: GroupKind) -> Sequence[SourceFile]:
-        """Return the files that may hold any of some kinds. One reading serves them all."""
+        """Return the files that may hold any of some kinds."""
         if kinds not in self._mentioning:
-            found = self._mentioning[kinds] = []
-            for path in filter(os.path.isfile, self._search[0]):
-                with suppress(PlacerError):
-                    if mentions(source := disk.read_file(path), kinds):
-                        found.append(SourceFile(os.path.relpath(path), source.raw))
+            found = (each for each in self.sources.values() if mentions(each, kinds))
+            self._mentioning[kinds] = [SourceFile(os.path.relpath(each.name), each.raw) for each in found]
         return self._mentioning[kinds]
+
+    @cached_property
+    def sources(self) -> dict[str, SourceFile]:
+        """Its YAML files that can be read, by their absolute paths."""
+        found = {}
+        for path in self._search[0]:
+            with suppress(PlacerError):
+                if not path.endswith(".gotmpl") and os.path.isfile(path):
+                    found[path] = disk.read_file(path)
+        return found
 
     def held(self, *kinds: GroupKind) -> Sequence[StoredObject]:
         """Return the objects of some kinds. Patches, templates and files that cannot be read hold none."""
@@ -129,7 +191,7 @@ class Repository:
             for source in self.mentioning(*kinds):
                 with suppress(PlacerError):
                     if self.role_of(source.name) is FileRole.MANIFEST:
-                        inputs.append(Input(source=source, is_found=True))
+                        inputs.append(Input(source=source, is_found=True, repository=self))
             self._held[kinds] = [each for kind in kinds for each in Inventory(inputs).held(*kind)]
         return self._held[kinds]
 
@@ -137,8 +199,8 @@ class Repository:
 class Repositories:
     """Gives all the files of a repository the same `Repository`, so that one run searches it once."""
 
-    def __init__(self) -> None:
-        self._by_root = cache(Repository)
+    def __init__(self, is_excluded: Callable[[str], bool] | None = None) -> None:
+        self._by_root = cache(partial(Repository, is_excluded=is_excluded))
         self._root_of = cache(_root_of)
 
     def of(self, path: str) -> Repository:

@@ -62,9 +62,10 @@ class SkipReason(Enum):
     """An overlay could not be turned into its workloads. The detail says why."""
 
 
+_COUNTED = (SkipReason.CHART_MISSING, SkipReason.GUESSED, SkipReason.NOT_MODELLED, SkipReason.NOT_RENDERED)
 _WORDS = {
     SkipReason.CHART_MISSING: "{}",
-    SkipReason.CHART_TEMPLATE: "it is a chart's template",
+    SkipReason.CHART_TEMPLATE: "no release that placer can read deploys this chart",
     SkipReason.GUESSED: "{}",
     SkipReason.GENERATED: "its file is generated, so it is taken only as its kustomizations build it",
     SkipReason.NO_API_VERSION: "it has no apiVersion",
@@ -85,6 +86,8 @@ class Skip(Struct, frozen=True):
     why: SkipReason
     detail: str = ""
     advice: str = ""
+    gist: str = ""
+    """The detail without its particulars, if it has any."""
 
     def __str__(self) -> str:
         """Return the words that follow "not checked, as"."""
@@ -92,7 +95,12 @@ class Skip(Struct, frozen=True):
 
     def at(self, where: Location, lead: str = "") -> Finding:
         """Return the finding for something in the input that it holds for."""
-        return Finding(f"{lead}{self}", where, id=self.why.value)
+        return Finding(f"{lead}{self}", where, id=self.why.value, gist=self.cause)
+
+    @property
+    def cause(self) -> str:
+        """What it has in common with others, if it hides pods."""
+        return (self.gist or self.detail) if self.why in _COUNTED else ""
 
 
 class Definitions(Struct, eq=False, dict=True):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
@@ -11,6 +13,7 @@ from msgspec import Struct, field
 from placer.core.edits import Edit
 from placer.core.errors import Failures, FieldError, PlacerError
 from placer.core.findings import Finding, exit_code
+from placer.core.locations import Location
 from placer.inventory.inputs import Input, InputDocument
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import WorkloadObject
@@ -44,6 +47,8 @@ class DocumentState(Struct, eq=False):
     tasks: list[Task] = []
     edits: list[Edit] = []
     """What is to change in the document."""
+    rewrites: list[Rewrite] = []
+    """What is to change in the values files of its releases."""
     sources: list[Source] = []
     """Those that have expanded it."""
 
@@ -55,6 +60,19 @@ class Rewrite(NamedTuple):
     splices: list[Splice]
     is_wanted: bool = True
     """False for a file from a folder that has nothing for a cluster."""
+    is_whole: bool = False
+    """Whether the splices are right only if the file gets no others."""
+
+
+class Errand(Enum):
+    """What a pass is for, if it is not for its tasks."""
+
+    LIST = auto()
+    """Sources note which charts they need."""
+    RENDER = auto()
+    """Sources start their renders, which then go on side by side."""
+    SOLVE = auto()
+    """Sources start their searches for values in the same way."""
 
 
 class Run(Struct, eq=False):
@@ -66,8 +84,11 @@ class Run(Struct, eq=False):
     """Collected, so that one run shows them all."""
     manifests: set[Input] = set()
     """The inputs that hold any object for a cluster."""
-    rendered_charts: set[str] = set()
-    """The real paths of the charts whose workloads have been rendered."""
+    edits_files: bool = False
+    """Whether the result is changes to files, so that those outside the input can change too."""
+    places: bool = False
+    """Whether it is to edit its input, and not just to look at it."""
+    errand: Errand | None = None
     unexamined: Counter[str] = field(default_factory=Counter)
     """The custom kinds that are not known and show no sign of pods, each with its number of objects."""
     rewrites: list[Rewrite] = []
@@ -80,6 +101,8 @@ class Run(Struct, eq=False):
     carried: list[tuple[WorkloadObject, Plan]] = []
     """The changes to releases that carry out the plans for what they render."""
     unused_rules: list[Rule] = []
+    waits: list[Callable[[Callable[[int, int], None]], None]] = []
+    """To call after an errand, with a way to show progress. Each returns once what it has started is done."""
     trials: list[Callable[[Sequence[Rewrite], Callable[[int, int], None]], list[Finding]]] = []
     """To call before files are replaced, with the changes and a way to show progress. Each raises to stop that."""
 
@@ -98,13 +121,28 @@ class Run(Struct, eq=False):
         """What an ordinary run tells the user."""
         return [each for each in self.messages if not each.is_detail]
 
+    def amend(self, changes: Iterable[Rewrite]) -> None:
+        """Add splices to the rewrites of their files, or add the files. What is there already is not added again."""
+        positions: dict[str, int] = {}
+        for change in changes:
+            positions = positions or {os.path.realpath(each.source.name): at for at, each in enumerate(self.rewrites)}
+            index = positions.setdefault(os.path.realpath(change.source.name), len(self.rewrites))
+            if index == len(self.rewrites):
+                self.rewrites.append(change)
+            elif (old := self.rewrites[index]).splices and change.is_whole and old.splices != change.splices:
+                message = "several releases read this file, and need different edits; give each a file of its own"
+                self.errors.append(PlacerError(message, Location(change.source.name)))
+            elif old.splices != change.splices:
+                splices = sorted([*old.splices, *change.splices], key=lambda each: each.start)
+                self.rewrites[index] = old._replace(splices=splices)
+
     def raise_errors(self, *, strict: bool = False) -> None:
         """Fail with everything that went wrong, and with each message that fails the run, if there is any."""
         errors = list(self.errors)
         for finding in self.messages:
             if code := exit_code([finding], strict=strict):
                 errors.append(PlacerError(finding.text, finding.where))
-                errors[-1].exit_code = code
+                errors[-1].exit_code, errors[-1].gist = code, finding.gist
         if errors:
             raise Failures(errors)
 

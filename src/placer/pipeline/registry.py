@@ -10,7 +10,7 @@ from importlib import import_module
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from placer import disk, loader
 from placer.core.errors import PlacerError
@@ -20,6 +20,7 @@ from placer.inventory import files
 from placer.inventory.files import STDIN
 from placer.inventory.folders import is_helmfile
 from placer.inventory.inputs import FileRole, Input, InputDocument
+from placer.inventory.kustomization_file import KUSTOMIZATIONS
 from placer.inventory.objects import Inventory
 from placer.inventory.repository import (
     MOST_FOLDERS,
@@ -37,7 +38,11 @@ from placer.profile.model import Profile
 if TYPE_CHECKING:
     from placer.pipeline.review import Review
 
-DEPLOYERS = (("kustomize.toolkit.fluxcd.io", "Kustomization"), ("argoproj.io", "Application"))
+DEPLOYERS = (
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+)
 """The kinds that have Flux or Argo CD build a folder."""
 
 
@@ -61,7 +66,10 @@ class InputRequest(Struct, kw_only=True, eq=False, dict=True):
     profile: Profile | None
     purpose: Purpose
     only_manifests: bool
-    repositories: Repositories = field(default_factory=Repositories)
+    repositories: Repositories
+    helmfiles: Sequence[str] = ()
+    """Those that helmfile is to build, for the `environment`."""
+    environment: str = ""
     inputs: list[Input] = []
     notes: list[Finding] = []
 
@@ -104,14 +112,22 @@ class Source:
         self.run = run
 
     @classmethod
-    def open(cls, request: InputRequest, name: str) -> None:
+    def open(cls, request: InputRequest, name: str, /) -> None:
         """Add or replace inputs, before any is read. Those whose `opened_by` is `name` come to this source."""
+
+    @classmethod
+    def identifies(cls, _inventory: Inventory, _piece: InputDocument, _found: KubeObject, /) -> str:
+        """Describe what one of its objects takes from its surroundings. Equal objects that agree here expand alike."""
+        return ""
 
     def expand(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> None:
         """Add to a document's tasks, or amend them. The `objects` are those of the source's own kinds."""
 
     def choose(self, unit: DocumentState, planner: Planner) -> None:
         """Settle, right before planning, whatever in the tasks depends on how they would be planned."""
+
+    def foresee(self, unit: DocumentState) -> None:
+        """Mark the tasks that `write_back` would give up, where that is likely enough to be worth finding out."""
 
     def write_back(self, unit: DocumentState) -> None:
         """Turn the plans for the tasks that it added into edits of the document."""
@@ -157,18 +173,34 @@ def _lacks_namespaces(inputs: Sequence[Input], profile: Profile | None) -> bool:
     return any(each.use is FileRole.MANIFEST and b"namespace" not in each.source.content for each in inputs)
 
 
-def installs_charts(given: Input) -> bool:
-    """Whether a file is a helmfile, or has Fleet install a chart."""
-    path = given.source.name
-    return is_helmfile(path) or (
-        os.path.basename(path) in ("fleet.yaml", "fleet.yml") and b"helm:" in given.source.content
-    )
+def _may_be_read(request: InputRequest) -> bool:
+    """Whether a release outside the input may read a file in it."""
+    return request.purpose is Purpose.FILES and any(may_feed_releases(each, request) for each in request.files)
+
+
+def may_feed_releases(given: Input, request: InputRequest) -> bool:
+    """Whether a file is no manifest, or is one that a hook was given and that a release may refer to."""
+    content = given.source.content
+    if given.use is FileRole.PATCH or os.path.basename(given.source.name) in KUSTOMIZATIONS:
+        return False
+    if given.is_opaque or b"apiVersion" not in content or b"kind" not in content:
+        return True
+    return request.only_manifests and any(word in content for word in (b"ConfigMap", b"Secret", b"source.toolkit"))
+
+
+def _has_helmfile(request: InputRequest) -> bool:
+    return bool(request.helmfiles) or any(is_helmfile(each.source.name) for each in request.files)
+
+
+def is_for_fleet(given: Input) -> bool:
+    """Whether a file has Fleet install a chart."""
+    return os.path.basename(given.source.name) in ("fleet.yaml", "fleet.yml") and b"helm:" in given.source.content
 
 
 _BY_KIND: dict[GroupKind, str] = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): "helm.flux.FluxSource",
     ("argoproj.io", "Application"): "helm.argocd.ArgoSource",
-    ("argoproj.io", "ApplicationSet"): "helm.argocd.ArgoSetSource",
+    ("argoproj.io", "ApplicationSet"): "helm.application_set.ArgoSetSource",
     **dict.fromkeys(
         [
             ("fluxcd.controlplane.io", "ResourceSet"),
@@ -183,8 +215,11 @@ _BY_KIND: dict[GroupKind, str] = {
 }
 """The sources that turn up with an object. Each is named by its module in `placer.sources`, and its class."""
 _BY_INPUT: dict[str, Callable[[InputRequest], bool]] = {
+    "helm.readers.ReadersSource": _may_be_read,
     "kustomize.source.KustomizeSource": _may_be_built,
-    "helm.installers.InstallerFileSource": lambda request: any(map(installs_charts, request.files)),
+    "helm.helmfile.HelmfileSource": _has_helmfile,
+    "helm.declared.DeclaredSource": lambda request: bool(request.profile and request.profile.releases),
+    "helm.installers.FleetSource": lambda request: any(map(is_for_fleet, request.files)),
 }
 """The sources that turn up with files, flags or the profile, each with a quick test for that."""
 
@@ -193,6 +228,15 @@ def _load(name: str) -> type[Source]:
     module, _, own = name.rpartition(".")
     source: type[Source] = getattr(import_module(f"placer.sources.{module}"), own)
     return source
+
+
+RELEASES = tuple(kind for kind, name in _BY_KIND.items() if not name.startswith("helm.installers"))
+"""The kinds whose charts are rendered."""
+
+
+def may_hold_releases(inventory: Inventory) -> bool:
+    """Whether any input may lead to a chart. None is read to find out."""
+    return any(each.opened_by or mentions(each.source, tuple(_BY_KIND)) for each in inventory.inputs)
 
 
 def is_expanded(identity: ResourceId) -> bool:
@@ -256,6 +300,14 @@ class ChooseInSources(Stage, Struct):
             source.choose(unit, self.planner)
 
 
+class ForeseeInSources(Stage):
+    """Let a document's sources mark what they could not write back. It goes after planning."""
+
+    def take(self, unit: DocumentState) -> None:
+        for source in unit.sources:
+            source.foresee(unit)
+
+
 class WriteBack(Stage):
     """Let a document's sources turn their plans into edits. It goes after planning."""
 
@@ -274,11 +326,26 @@ def gather(
     profile: Profile | None = None,
     purpose: Purpose = Purpose.FILES,
     only_manifests: bool = False,
+    helmfiles: Sequence[str] = (),
+    environment: str = "",
     unread: list[PlacerError] | None = None,
 ) -> tuple[list[Input], list[Finding]]:
     """Read the paths or stdin as `files.gather` does, or else build a kustomization."""
+    if environment and not helmfiles:
+        raise PlacerError("--environment is for helmfile; add --helmfile FILE, or drop it")
+    paths = [*(paths or ()), *helmfiles]
+    if only_manifests and profile and {*map(os.path.realpath, profile.files)} & {*map(os.path.realpath, paths)}:
+        # A hook has been given the profile, which bears on everything under it.
+        paths.append(os.path.dirname(profile.path) or os.curdir)
     request = InputRequest(
-        paths=paths or (), kustomization=kustomization, profile=profile, purpose=purpose, only_manifests=only_manifests
+        paths=paths,
+        kustomization=kustomization,
+        profile=profile,
+        purpose=purpose,
+        only_manifests=only_manifests,
+        repositories=Repositories(profile.excludes if profile and profile.exclude else None),
+        helmfiles=helmfiles,
+        environment=environment,
     )
     if kustomization is None:
         request.inputs, request.notes = files.gather(

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.checks.catalogue import CHECKS, working_fix
+from placer.checks.charts import undeployed_charts
 from placer.checks.fixes import Fix
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, with_unknowns
 from placer.cluster import NO_CLUSTER, Cluster
@@ -16,7 +17,6 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId, dotted
 from placer.core.words import suggest
-from placer.inventory.inputs import FileRole, Input
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube import kinds
@@ -28,8 +28,8 @@ from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pipeline import images
 from placer.pipeline.driver import DocumentState, Progress, Run, Stage, Task, drive
-from placer.pipeline.registry import ChooseInSources, openers
-from placer.pipeline.stages import PlanWorkloads, options_for, real_cluster, selection, survey
+from placer.pipeline.registry import openers
+from placer.pipeline.stages import foreseeing, options_for, real_cluster, selection, survey
 from placer.plan.planner import Plan, Planner
 from placer.pools.targets import Target
 from placer.profile.choice import Options, Undecided
@@ -70,12 +70,13 @@ class Review:
 
     def __init__(self, context: CheckContext) -> None:
         self.context = context
-        self.run = Run()
-        self.run.rendered_charts = context.rendered_charts
+        self.run = Run(edits_files=True)
         self.workloads: list[Judged] = []
         self.findings: list[Finding] = []
         self.unchecked: list[Finding] = []
         self.ignored = 0
+        self.known = 0
+        """How many findings a baseline has taken out."""
 
     @property
     def is_in_doubt(self) -> bool:
@@ -99,10 +100,6 @@ class RunChecks(Stage, Struct):
     keep_patches: bool
     _said: set[tuple[str, str]] = set()
     """The problems about a whole file that have been reported, by file and ID."""
-
-    def begin(self, given: Input) -> None:
-        if given.use is FileRole.CHART_TEMPLATE:
-            self.review.unchecked.append(Skip(SkipReason.CHART_TEMPLATE).at(Location(given.source.name)))
 
     def take(self, unit: DocumentState) -> None:
         review = self.review
@@ -219,10 +216,21 @@ class RunChecks(Stage, Struct):
                 path=problem.path or dotted(problem.route),
                 message=problem.message,
                 fix=fix.text,
+                gist=problem.gist,
                 patch=json_patch(subject.workload.obj, fix.edits) if subject and has_patch else None,
             )
             findings.append(finding)
         return findings
+
+
+class _UndeployedCharts(Stage, Struct):
+    review: Review
+
+    def finish(self) -> None:
+        context = self.review.context
+        for finding in undeployed_charts(context.inventory, context.profile):
+            self.review.findings.append(finding)
+            self.review.unchecked.append(Skip(SkipReason.CHART_TEMPLATE).at(finding.where))
 
 
 def review(
@@ -248,12 +256,12 @@ def review(
     planner = Planner(profile, options, facts, inventory, real_cluster(inventory, profile, cluster))
 
     def stages(review: Review) -> list[Stage]:
-        planning = [ChooseInSources(planner), PlanWorkloads(planner)] if profile.pools or profile.rules else []
+        planning = foreseeing(planner) if profile.pools or profile.rules else []
         judging = RunChecks(review, planner, keep_subjects=keep_subjects, keep_patches=keep_patches)
         return [*selection(inventory, profile, review.run), *planning, judging]
 
     builds = [stage for each in openers(inventory, profile, result.run) for stage in each.review_stages(result, stages)]
-    drive(inventory, [*stages(result), *builds], result.run, progress)
+    drive(inventory, [*stages(result), *builds, _UndeployedCharts(result)], result.run, progress)
     return result
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from placer.checks.unchecked import unrendered_charts
+from placer.checks.charts import undeployed_charts
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
@@ -30,7 +30,7 @@ def simulate(
     run = survey(inventory, profile, entries.append)
     run.raise_errors()
     omitted = [
-        *map(Skip(SkipReason.CHART_TEMPLATE).at, unrendered_charts(inventory, run.rendered_charts)),
+        *(Skip(SkipReason.CHART_TEMPLATE).at(each.where) for each in undeployed_charts(inventory, profile)),
         *(each.skip.at(each.locate()) for each in entries if each.skip),
         *(each for source in openers(inventory, profile, run) for each in source.omissions()),
     ]

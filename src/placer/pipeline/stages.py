@@ -23,8 +23,15 @@ from placer.kube.field_tables.pods import unmodelled_fields
 from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
-from placer.pipeline.driver import DocumentState, Progress, Rewrite, Run, Stage, Task, drive
-from placer.pipeline.registry import ChooseInSources, ExpandSources, WriteBack, openers
+from placer.pipeline.driver import DocumentState, Errand, Progress, Rewrite, Run, Stage, Task, drive
+from placer.pipeline.registry import (
+    ChooseInSources,
+    ExpandSources,
+    ForeseeInSources,
+    WriteBack,
+    may_hold_releases,
+    openers,
+)
 from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
 from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
 from placer.profile.model import Profile
@@ -96,6 +103,20 @@ def survey(
     run = Run()
     sources = openers(inventory, profile, run) if with_overlays else []
     drive(inventory, [*stages(run), *(stage for each in sources for stage in each.survey_stages(stages))], run)
+    return run
+
+
+def run_errand(inventory: Inventory, profile: Profile, errand: Errand, planner: Planner | None = None) -> Run:
+    """Pass the input's releases, and those that its overlays build, through their sources. Nothing else is read."""
+
+    def stages(_: Run) -> list[Stage]:
+        planning = [ChooseInSources(planner), PlanWorkloads(planner), WriteBack()] if planner else []
+        return [ExpandSources(inventory, profile, run), *planning]
+
+    run = Run(edits_files=True, places=planner is not None, errand=errand)
+    if may_hold_releases(inventory):
+        builds = (each.survey_stages(stages) for each in openers(inventory, profile, run))
+        drive(inventory, [*stages(run), *(stage for each in builds for stage in each)], run)
     return run
 
 
@@ -225,11 +246,12 @@ class CountResults(Stage, Struct):
             self._leave(entry, skip)
         elif skip and skip.why is SkipReason.CHART_MISSING:
             run.tally[Status.UNPLACEABLE] += 1
-            self._shortfall(f"unchecked, as {skip.detail}; {skip.advice}", entry.locate())
+            self._shortfall(f"unchecked, as {skip.detail}; {skip.advice}", entry.locate(), gist=skip.cause)
         elif skip and skip.why is SkipReason.GUESSED:
-            self._shortfall(f"its pods are a guess, as {skip.detail}; {skip.advice}", entry.locate())
+            self._shortfall(f"its pods are a guess, as {skip.detail}; {skip.advice}", entry.locate(), gist=skip.cause)
         elif skip and skip.why is SkipReason.NOT_MODELLED:
-            run.messages.append(Finding.shortfall(skip.detail, entry.locate(), fix=skip.advice, id=skip.why.value))
+            doubt = Finding.shortfall(skip.detail, entry.locate(), fix=skip.advice, id=skip.why.value, gist=skip.cause)
+            run.messages.append(doubt)
         elif skip:
             self._leave(entry, skip)
         elif task.failure:
@@ -249,8 +271,8 @@ class CountResults(Stage, Struct):
         if not (isinstance(error, Undecided) and any(isinstance(each, Undecided) for each in errors)):
             errors.append(entry.located(error))
 
-    def _shortfall(self, message: str, where: Location, severity: Severity = Severity.WARNING) -> None:
-        self.run.messages.append(Finding(message, where, severity, fails_strict=True))
+    def _shortfall(self, message: str, where: Location, severity: Severity = Severity.WARNING, gist: str = "") -> None:
+        self.run.messages.append(Finding(message, where, severity, fails_strict=True, gist=gist))
 
     def _record(self, entry: WorkloadObject, plan: Plan, placement: Placement) -> None:
         workload, status = placement.workload, placement.status
@@ -278,21 +300,19 @@ class CountResults(Stage, Struct):
             self.run.tally[status] += 1
 
 
-class UnrenderedCharts(Stage, Struct):
-    """Fail `--strict` for each chart whose templates are in the input and were passed over."""
+class UndeployedCharts(Stage, Struct):
+    """Fail `--strict` for each chart in the input that no release deploys. It goes last."""
 
     inventory: Inventory
+    profile: Profile
     run: Run
 
     def finish(self) -> None:
-        if any(
-            each.use is FileRole.CHART_TEMPLATE or is_chart_metadata(each.source.name) for each in self.inventory.inputs
-        ):
-            from placer.checks.unchecked import CHART_ADVICE, unrendered_charts
+        inputs = self.inventory.inputs
+        if any(each.use is FileRole.CHART_TEMPLATE or is_chart_metadata(each.source.name) for each in inputs):
+            from placer.checks.charts import undeployed_charts
 
-            message = f"this chart makes pods, and they were not placed; {CHART_ADVICE}"
-            charts = unrendered_charts(self.inventory, self.run.rendered_charts)
-            self.run.messages += (Finding(message, where, Severity.DETAIL, fails_strict=True) for where in charts)
+            self.run.messages += undeployed_charts(self.inventory, self.profile)
 
 
 class SpliceEdits(Stage, Struct):
@@ -301,6 +321,7 @@ class SpliceEdits(Stage, Struct):
     run: Run
     drops_preamble: bool = True
     _splices: dict[Input, list[Splice]] = {}
+    _others: list[Rewrite] = []
 
     def begin(self, given: Input) -> None:
         self._splices[given] = []
@@ -309,6 +330,7 @@ class SpliceEdits(Stage, Struct):
             self.run.messages.append(Finding(f"dropped {dropped.what}", Location(given.source.name, 1)))
 
     def take(self, unit: DocumentState) -> None:
+        self._others += unit.rewrites
         # After an error nothing will be written, so the work would be wasted.
         if not unit.edits or self.run.errors:
             return
@@ -322,21 +344,24 @@ class SpliceEdits(Stage, Struct):
         for given, splices in self._splices.items():
             is_wanted = not given.is_found or given in self.run.manifests
             self.run.rewrites.append(Rewrite(given.source, splices, is_wanted))
+        self.run.amend(self._others)
 
 
-def _planning(
-    inventory: Inventory, planner: Planner, run: Run, *, keep_plans: bool, edits_files: bool = False
-) -> list[Stage]:
+def foreseeing(planner: Planner) -> list[Stage]:
+    """Return the stages that plan, and that mark what `apply` is known to leave as it is."""
+    return [ChooseInSources(planner), PlanWorkloads(planner), SkipEncrypted(), SkipGenerated(), ForeseeInSources()]
+
+
+def _planning(inventory: Inventory, planner: Planner, run: Run, *, keep_plans: bool = False) -> list[Stage]:
     planner.require_work()
     return [
         *selection(inventory, planner.profile, run),
         ChooseInSources(planner),
         PlanWorkloads(planner),
         SkipEncrypted(),
-        *([SkipGenerated()] if edits_files else []),
+        *([SkipGenerated()] if run.edits_files else []),
         WriteBack(),
         CountResults(planner.profile, run, keep_plans=keep_plans),
-        UnrenderedCharts(inventory, run),
     ]
 
 
@@ -350,11 +375,16 @@ def rewrite(
     progress: Progress | None = None,
 ) -> Run:
     """Plan and splice every input, or raise with everything that is wrong."""
-    run = Run()
-    stages = [*_planning(inventory, planner, run, keep_plans=keep_plans, edits_files=edits_files), SpliceEdits(run)]
-    again = partial(_planning, inventory, planner, keep_plans=False)
+    run = Run(edits_files=edits_files, places=True)
+    stages = [*_planning(inventory, planner, run, keep_plans=keep_plans), SpliceEdits(run)]
+    again = partial(_planning, inventory, planner)
     for source in openers(inventory, planner.profile, run):
         stages += source.rewrite_stages(again)
+    stages.append(UndeployedCharts(inventory, planner.profile, run))
+    if planner.leaves:
+        from placer.pipeline.stray_values import StrayValues
+
+        stages.append(StrayValues(inventory, planner.leaves, planner.profile, run))
     drive(inventory, stages, run, progress)
     run.raise_errors(strict=strict)
     return run

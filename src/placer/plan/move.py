@@ -110,7 +110,7 @@ class Mover(Planner):
         cluster: Schedulability | None = None,
     ) -> None:
         super().__init__(profile, options, facts, context, cluster)
-        self.old = _one_pool(profile, old)
+        self.old = self.leaves = _one_pool(profile, old)
         self.new = None if new is None else _one_pool(profile, new)
         if self.new:
             self.new.require_in_use()

@@ -24,7 +24,7 @@ from placer.plan.draft import Change, Draft, PodDraft, Unsupported
 from placer.plan.pod import place
 from placer.plan.warnings import warn
 from placer.profile.choice import Choice, Options, choose
-from placer.profile.model import KEEP, REQUIRE, TOLERATE, Profile
+from placer.profile.model import KEEP, REQUIRE, TOLERATE, Pool, Profile
 from placer.scheduler.platforms import ImageFacts, no_facts
 
 if TYPE_CHECKING:
@@ -80,6 +80,9 @@ class Plan(Struct, frozen=True):
 
 class Planner:
     """Plans objects under one profile."""
+
+    leaves: Pool | None = None
+    """The pool that it takes workloads out of."""
 
     def __init__(
         self,

@@ -119,6 +119,16 @@ def is_skipped(data: object) -> bool:
     return bool(skip_reason(text_map(get(data, ("metadata", "annotations")))))
 
 
+def skips_origin(workload: Workload, profile: Profile) -> bool:
+    """Whether a rule skips all that comes from a workload's path and chart, whatever else it is."""
+    for rule in (each for each in profile.rules if each.skip):
+        matches = filter(None, (rule.match, rule.exclude))
+        keys = {each.key for match in matches for group in match.alternatives for each in group}
+        if keys <= {"path", "chart"} and _miss(rule, workload) is None:
+            return True
+    return False
+
+
 def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     """Go by `placer/skip`, then `--pool`, then annotations, then the rules."""
     annotations = workload.merged("annotations")

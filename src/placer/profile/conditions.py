@@ -36,6 +36,16 @@ class PathGlobs(Struct, frozen=True):
     folder: str
     """Where the patterns start from: the folder of the profile that has them."""
 
+    def covers(self, path: str) -> bool:
+        """Whether a path, or a folder above it, fits."""
+        relative = PurePath(os.path.relpath(path, self.folder or os.curdir))
+        patterns = [each.removeprefix("./").rstrip("/") for each in self.patterns]
+        # As in .gitignore, `a/**/b` takes `a/b` too.
+        patterns += [each.replace("**/", "") for each in patterns]
+        return any(
+            fnmatchcase(each.as_posix(), pattern) for each in (relative, *relative.parents) for pattern in patterns
+        )
+
 
 class LabelSelectors(Struct, frozen=True):
     """The workload's labels or annotations pass one of the terms."""
@@ -114,8 +124,9 @@ def _resource_names(field: ProfileField) -> Globs:
     return _globs(field)
 
 
-def _paths(field: ProfileField) -> PathGlobs:
-    return PathGlobs(field.words(), os.path.dirname(field.where.file) if os.path.isfile(field.where.file) else "")
+def read_paths(field: ProfileField) -> PathGlobs:
+    """Read globs, which start from the profile's folder."""
+    return PathGlobs(field.words(), field.folder)
 
 
 def _flag(field: ProfileField) -> Flag:
@@ -143,7 +154,7 @@ CONDITIONS: dict[str, Callable[[ProfileField], Test]] = {
     "name": _globs,
     "namespace": _globs,
     "component": _globs,
-    "path": _paths,
+    "path": read_paths,
     "chart": _globs,
     "image": _globs,
     "labels": _selectors,
@@ -216,7 +227,7 @@ def _evaluate(condition: Condition, workload: Workload) -> Fit:
     elif isinstance(test, PathGlobs):
         if not os.path.isfile(workload.origin.path):
             return Fit.UNKNOWN
-        holds = any(_is_under(test, path) for path in (workload.origin.path, *workload.origin.via))
+        holds = any(map(test.covers, (workload.origin.path, *workload.origin.via)))
     elif isinstance(test, LabelSelectors):
         holds = _passes_a_selector(test, workload.metadata(key))
     elif isinstance(test, Flag):
@@ -267,14 +278,6 @@ _FACTS: dict[str, Callable[[Workload], bool]] = {
 def _fits_a_glob(test: Globs, spellings: Iterable[str], *, folds_case: bool) -> bool:
     fold = str.lower if folds_case else str
     return any(fnmatchcase(fold(name), fold(pattern)) for name in spellings for pattern in test.patterns)
-
-
-def _is_under(test: PathGlobs, path: str) -> bool:
-    relative = PurePath(os.path.relpath(path, test.folder or os.curdir))
-    patterns = [each.removeprefix("./").rstrip("/") for each in test.patterns]
-    # As in .gitignore, `a/**/b` takes `a/b` too.
-    patterns += [each.replace("**/", "") for each in patterns]
-    return any(fnmatchcase(each.as_posix(), pattern) for each in (relative, *relative.parents) for pattern in patterns)
 
 
 def _passes_a_selector(test: LabelSelectors, levels: list[dict[str, str]]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,6 +37,11 @@ class ProfileField:
     def where(self) -> Location:
         """Its file and line."""
         return self._locate(self.route)
+
+    @property
+    def folder(self) -> str:
+        """Where its paths start from: the folder of its file, if it has one."""
+        return os.path.dirname(self.where.file) if os.path.isfile(self.where.file) else ""
 
     def at(self, route: Route) -> Location:
         """Return the file and line of something inside it."""

@@ -20,7 +20,7 @@ from placer.pools.targets import Caveat, Description, LabelValues
 
 if TYPE_CHECKING:
     from placer.pools.targets import NodeTemplate, PoolTemplates
-    from placer.profile.conditions import Match
+    from placer.profile.conditions import Match, PathGlobs
 
 REQUIRE, PREFER, TOLERATE = MODES = ("require", "prefer", "tolerate")
 FAIL, KEEP, REPLACE = POLICIES = ("fail", "keep", "replace")
@@ -156,6 +156,24 @@ class ValuesEntry(Struct, frozen=True, kw_only=True, eq=False):
     where: Location = NOWHERE
 
 
+class DeclaredRelease(Struct, frozen=True, kw_only=True, eq=False):
+    """An entry of `releases`. Its paths start from the working folder."""
+
+    name: str
+    namespace: str
+    chart: str
+    """A path, or with a `repo` a name."""
+    repo: str
+    version: str
+    values: tuple[str, ...]
+    settings: tuple[tuple[str, str], ...]
+    edit: str
+    has_post_renderer: bool
+    marks: dict[str, str]
+    """They count as a release's annotations do."""
+    where: Location
+
+
 class Profile:
     """A loaded profile. Pass it to placer's functions; its attributes are private."""
 
@@ -168,6 +186,8 @@ class Profile:
         """Whether admission tolerates the extended resources that a pod requests. None: node labels tell."""
         self.rules: list[Rule] = []
         self.values: list[ValuesEntry] = []
+        self.releases: list[DeclaredRelease] = []
+        self.exclude: list[PathGlobs] = []
         self.own_kinds: kinds.Kinds = {}
         self.on_conflict = ""
         self.files: list[str] = []
@@ -190,10 +210,16 @@ class Profile:
         self.rules = other.rules + [rule for rule in self.rules if rule.identity not in seen]
         entries = {(each.at, each.selector): each for each in self.values + other.values}
         self.values = list(entries.values())
+        self.releases = list(dict.fromkeys(self.releases + other.releases))
+        self.exclude = list(dict.fromkeys(self.exclude + other.exclude))
         self.own_kinds = {**self.own_kinds, **other.own_kinds}
         self.on_conflict = other.on_conflict or self.on_conflict
         self.files += other.files
         self.path = other.path or self.path
+
+    def excludes(self, path: str) -> bool:
+        """Whether `exclude` leaves a file or a folder out."""
+        return any(each.covers(path) for each in self.exclude)
 
     def with_pool(self, pool: Pool) -> Profile:
         """Return a copy in which a pool takes the place of its namesake."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator
 
@@ -17,11 +18,13 @@ from placer.kube.validation import amount_fault, name_fault, toleration_faults
 from placer.pools.supply import COMPARISONS, REQUIREMENT_OPERATORS, Capacity, Kubelet, Supply
 from placer.pools.targets import LabelValues
 from placer.profile import model
-from placer.profile.conditions import read_match
+from placer.profile.conditions import read_match, read_paths
 from placer.profile.fields import ProfileField
-from placer.profile.model import Pool, Profile, Resources, Rule, Shared, ValuesEntry
+from placer.profile.model import DeclaredRelease, Pool, Profile, Resources, Rule, Shared, ValuesEntry
 
 SUPPLY_KEYS = ("instanceTypes", "capacity", "requirements", "minNodes", "maxNodes", "limits", "kubelet")
+RELEASE_KEYS = ("name", "namespace", "chart", "values", "set", "edit", "postRenderer", "annotations")
+CHART_KEYS = ("repo", "name", "version")
 KUBELET_KEYS = ("maxPods", "podsPerCore", "kubeReserved", "systemReserved", "evictionHard")
 RESERVED, SIGNALS = ("cpu", "memory", "ephemeral-storage"), ("memory.available", "nodefs.available")
 REQUIREMENT_KEYS = ("key", "operator", "values", "minValues")
@@ -38,6 +41,8 @@ PROFILE_KEYS = (
     "rules",
     "values",
     "kinds",
+    "releases",
+    "exclude",
 )
 POOL_KEYS = (
     "labels",
@@ -188,7 +193,39 @@ def read_profile(root: ProfileField) -> Profile:
     profile.rules = [_rule(number, rule) for number, rule in enumerate(root["rules"].items(), 1)]
     profile.values = [entry for item in root["values"].items() for entry in _values(item)]
     profile.own_kinds = _kinds(root["kinds"])
+    profile.releases = list(map(_release, root["releases"].items()))
+    profile.exclude = [read_paths(root["exclude"])] if root["exclude"] else []
     return profile
+
+
+def _release(field: ProfileField) -> DeclaredRelease:
+    def path(item: ProfileField) -> str:
+        if not item.word().isprintable():
+            raise item.error("cannot be the name of a file")
+        return os.path.normpath(os.path.join(field.folder, item.word()))
+
+    chart, switch = field.only(RELEASE_KEYS)["chart"], field["postRenderer"]
+    is_remote = isinstance(chart.value, dict)
+    values = tuple(map(path, field["values"].items()))
+    defaults = () if is_remote else (os.path.join(path(chart), "values.yaml"),)
+    edit = path(field["edit"]) if field["edit"] else next(iter((*reversed(values), *defaults)), "")
+    if field["edit"] and edit not in (*values, *defaults):
+        raise field["edit"].error("is neither under `values` nor the chart's values.yaml; list it under `values`")
+    if switch and switch.flag() is None:
+        raise switch.error(f"is {switch.text()!r}; write true or false")
+    return DeclaredRelease(
+        name=field["name"].word(),
+        namespace=field["namespace"].text(),
+        chart=chart.only(CHART_KEYS)["name"].word() if is_remote else path(chart),
+        repo=chart["repo"].word() if is_remote else "",
+        version=chart["version"].text() if is_remote else "",
+        values=values,
+        settings=tuple((key, "null" if each.value is None else each.text()) for key, each in field["set"].entries()),
+        edit=edit,
+        marks={key: each.text() for key, each in field["annotations"].entries()},
+        has_post_renderer=bool(switch.flag()),
+        where=field.where,
+    )
 
 
 def read_pool(name: str, field: ProfileField) -> Pool:

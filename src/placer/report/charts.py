@@ -63,7 +63,9 @@ def document(releases: Sequence[Listed]) -> dict[str, Any]:
 def notes(releases: Sequence[Listed]) -> list[Finding]:
     """Say what to do about each chart that is not at hand, and that `--fetch` cannot get."""
     stuck = (each for each in releases if not _can_be_fetched(each))
-    return [Finding(f"{each.why.problem}; {each.why.advice}", each.where) for each in stuck if each.why]
+    return [
+        Finding(f"{each.why.problem}; {each.why.advice}", each.where, gist=each.why.gist) for each in stuck if each.why
+    ]
 
 
 def _can_be_fetched(listed: Listed) -> bool:

@@ -13,7 +13,7 @@ def stream(rewrites: Sequence[Rewrite]) -> Iterable[bytes | memoryview]:
     """Return the results as the pieces of one stream that kubectl can read. A lone source keeps every byte."""
     wanted = [each for each in rewrites if each.is_wanted]
     if len(wanted) == 1:
-        source, splices, _ = wanted[0]
+        source, splices = wanted[0].source, wanted[0].splices
         return source.pieces(splices) if source.encoding == "utf-8" else [source.saved(splices)]
     sources = [SourceFile(each.source.name, each.source.edited(each.splices)) for each in wanted]
     is_json = [re.match(r"""\s*\{\s*["}]""", source.text[:256]) is not None for source in sources]

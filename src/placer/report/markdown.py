@@ -1,4 +1,4 @@
-"""A simulation's result as a comment on a pull request."""
+"""A review or a simulation as a comment on a pull request."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from placer.core.findings import Finding, alike, repeats
 from placer.core.locations import Location
 from placer.core.words import printable
 from placer.report import simulation as words
@@ -20,7 +21,22 @@ def markdown(result: Result) -> str:
     """Return the report. Names and messages are code, so they cannot become markup, links or mentions."""
     conclusion = words.conclusion(result)
     head = [f"### placer simulate: {result.verdict.word}", conclusion[0].upper() + conclusion[1:]]
-    blocks = list(_blocks(result))
+    return _comment(head, list(_blocks(result)))
+
+
+def review_markdown(findings: Iterable[Finding], conclusion: str) -> str:
+    """Return the report of `check`."""
+    blocks = []
+    for group in alike(findings):
+        first = group[0]
+        details = "\n".join(
+            [_details(f"{first.id}: {first.message}", first.fix), *([repeats(group)] if group[1:] else [])]
+        )
+        blocks.append(_problem(f"**{first.severity.value}** {_named(first.where)}".rstrip(), details))
+    return _comment(["### placer check", conclusion], blocks)
+
+
+def _comment(head: list[str], blocks: list[str]) -> str:
     kept, room = [], _ROOM
     for block in blocks:
         if len(block) + 2 <= room:

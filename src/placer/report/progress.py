@@ -1,4 +1,4 @@
-"""A progress bar that appears only on a terminal, and only once a run is slow."""
+"""A progress bar that appears only once a run is slow."""
 
 from __future__ import annotations
 
@@ -6,21 +6,26 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from placer.report import streams
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _PATIENCE = 0.5
+_BETWEEN_LINES = 20
 
 
 class Bar:
     """A context in which to report progress."""
 
-    def __init__(self, title: str, total: int = 0) -> None:
+    def __init__(self, title: str, total: int = 0, *, is_logged: bool = False) -> None:
+        """With `is_logged`, a run with no terminal prints a line now and then."""
         self._title = title
         self._total = total
         self._done = 0
         self._shown: Progress | None = None
         self._due = time.monotonic() + _PATIENCE if sys.stderr and sys.stderr.isatty() else None
+        self._next_line = time.monotonic() + _BETWEEN_LINES if is_logged and self._due is None else None
 
     def __enter__(self) -> Bar:
         return self
@@ -36,6 +41,9 @@ class Bar:
     def update(self, done: int, total: int) -> None:
         """Say how far the work is."""
         self._done = done
+        if self._next_line and time.monotonic() > self._next_line:
+            self._next_line = time.monotonic() + _BETWEEN_LINES
+            streams.say([f"{self._title}: {done:,} of {total:,}"])
         if self._due is None or time.monotonic() < self._due:
             return
         if self._shown is None:

@@ -14,13 +14,8 @@ from placer.pipeline.review import Judged, Review
 from placer.report import json_records
 from placer.report.summary import unexamined
 
-_IN_GENERAL = {
-    SkipReason.OWNED: "its controller is in the same input",
-    SkipReason.CHART_MISSING: "its chart or folder is not at hand",
-    SkipReason.NOT_MODELLED: "it sets a field that is not modelled",
-    SkipReason.GUESSED: "some of its values are not known",
-}
-"""The reasons that hold a name, as they are said of many."""
+_OWNED = "its controller is in the same input"
+_MOST_REASONS = 3
 
 
 def doubted(review: Review) -> Iterator[str]:
@@ -42,6 +37,8 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
         results.append(count(severities[Severity.NOTE], "note"))
     if review.ignored:
         results.append(f"{review.ignored:,} silenced")
+    if review.known:
+        results.append(f"{review.known:,} in the baseline")
     yield f"{checked}: {', '.join(results)}."
     if waiting := sum(each.verdicts.fit is Fit.FITS and review.needs_new_node(each) for each in review.workloads):
         yield f"{count(waiting, 'workload')} can run only after scaling up; `placer explain` says which pool."
@@ -55,8 +52,12 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     if verbose:
         yield from (each.where.describe(f"not checked, as {each.message}") for each in review.unchecked)
     elif review.unchecked:
-        reasons = Counter(_IN_GENERAL.get(SkipReason(each.id), each.message) for each in review.unchecked)
-        listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in reasons.most_common(3))
+        owned = SkipReason.OWNED.value
+        reasons = Counter(_OWNED if each.id == owned else each.gist or each.message for each in review.unchecked)
+        most = reasons.most_common(_MOST_REASONS)
+        listed = "; ".join(f"{number:,} as {printable(why)}" for why, number in most)
+        if rest := len(review.unchecked) - sum(number for _, number in most):
+            listed += f"; {rest:,} for other reasons"
         yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
     yield from unexamined(review.run.unexamined, verbose=verbose)
     yield "Not judged: free capacity, pod affinity, topology spread and volumes; `placer simulate` does that."

@@ -42,6 +42,8 @@ def _result(finding: Finding, indexes: dict[str, int], fallback: Location) -> di
         "level": finding.severity.value,
         "message": _message(full_message(finding)),
     }
+    if finding.fingerprint:
+        result["partialFingerprints"] = {"placer/v1": finding.fingerprint}
     # GitHub refuses a whole log in which one result has no location.
     where = finding.where if finding.where.file else fallback
     place = {"artifactLocation": {"uri": _uri(where.file)}, "region": {"startLine": where.line or 1}}

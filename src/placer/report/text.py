@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from placer.core.findings import Finding
+from placer.core.findings import Finding, alike, repeats
 from placer.core.locations import Location
 from placer.core.words import printable
 
@@ -14,9 +14,13 @@ _COLOURS = {"pending": "1;31", "error": "1;31", "runs": "1;32", "note": "1;36"}
 _YELLOW = "1;33"
 
 
-def findings(found: Iterable[Finding], *, colour: bool) -> str:
-    """Return each with its place, its reasons and its fix."""
-    return "".join(f"{line}\n" for finding in found for line in lines(finding, colour=colour))
+def findings(found: Iterable[Finding], *, colour: bool, verbose: bool = False) -> str:
+    """Return each with its place, its reasons and its fix. Unless `verbose`, one stands for all with its gist."""
+    printed: list[str] = []
+    for group in ([each] for each in found) if verbose else alike(found):
+        printed += lines(group[0], colour=colour)
+        printed += [f"    {repeats(group)}"] if group[1:] else []
+    return "".join(f"{line}\n" for line in printed)
 
 
 def lines(finding: Finding, *, colour: bool, label: str = "") -> Iterator[str]:

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from placer.kube.field_tables.flux import PATCH_TARGET
+from placer.kube.field_tables.selectors import LABEL_SELECTOR
 from placer.kube.field_tables.table import OTHERS, Bearing, FieldTable, KindTable, NotModelled, other_than
 from placer.kube.paths import as_list, as_text
 
@@ -103,6 +104,54 @@ _SYNC = FieldTable(
 )
 _OPERATION = FieldTable({"sync": _SYNC}, no_bearing="info initiatedBy retry")
 
+# A template is sorted as the Applications that it gives, and a generator that placer cannot run is reported as that.
+_TEMPLATE = FieldTable({"template": _NAMED_ELSEWHERE})
+_PATHS = FieldTable(modelled="path exclude")
+_GENERATOR = FieldTable(
+    {
+        "list": _TEMPLATE | FieldTable(modelled="elements elementsYaml"),
+        "git": _TEMPLATE
+        | FieldTable(
+            {"directories": _PATHS, "files": _PATHS},
+            modelled="repoURL revision pathParamPrefix values",
+            no_bearing="requeueAfterSeconds",
+        ),
+        "clusters": _TEMPLATE | FieldTable({"selector": LABEL_SELECTOR}, modelled="values flatList"),
+        "selector": LABEL_SELECTOR,
+        **dict.fromkeys(("clusterDecisionResource", "plugin", "pullRequest", "scmProvider"), _NAMED_ELSEWHERE),
+    }
+)
+
+
+def _combining(inner: FieldTable) -> FieldTable:
+    matrix = _TEMPLATE | FieldTable({"generators": inner})
+    return _GENERATOR | FieldTable({"matrix": matrix, "merge": matrix | FieldTable(modelled="mergeKeys")})
+
+
+_KEPT = NotModelled(
+    "may keep an edit from its Applications",
+    lambda paths: bool(re.search("helm|sources?$", " ".join(map(as_text, as_list(paths))))),
+)
+_SET = _TEMPLATE | FieldTable(
+    {
+        "generators": _combining(_combining(_GENERATOR)),
+        "ignoreApplicationDifferences": FieldTable(
+            {"jsonPointers": _KEPT, "jqPathExpressions": _KEPT}, no_bearing="name"
+        ),
+        "syncPolicy": FieldTable(
+            {
+                "applicationsSync": NotModelled(
+                    "keeps an edit from its Applications", other_than("sync", "create-update")
+                )
+            },
+            no_bearing="preserveResourcesOnDeletion",
+        ),
+    },
+    modelled="goTemplate goTemplateOptions templatePatch",
+    no_bearing="applyNestedSelectors preservedFields strategy",
+)
+
 TABLES: dict[tuple[str, str], KindTable] = {
-    ("argoproj.io", "Application"): KindTable(FieldTable({"spec": _SPEC, "operation": _OPERATION}), marks=_MARKS)
+    ("argoproj.io", "Application"): KindTable(FieldTable({"spec": _SPEC, "operation": _OPERATION}), marks=_MARKS),
+    ("argoproj.io", "ApplicationSet"): KindTable(FieldTable({"spec": _SET}), marks=_MARKS),
 }

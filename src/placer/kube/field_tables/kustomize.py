@@ -16,7 +16,7 @@ _LABELS = FieldTable(
     no_bearing="includeVolumeClaimTemplates",
 )
 # A release whose values need a key that placer does not find in a generator is reported for that.
-_GENERATOR = FieldTable(modelled="name behavior literals files", no_bearing="namespace env envs options type")
+_GENERATOR = FieldTable(modelled="name behavior literals files env envs", no_bearing="namespace options type")
 _VAR = FieldTable(
     {"objref": _OBJECT | FieldTable(no_bearing="apiVersion"), "fieldref": FieldTable(modelled="fieldPath")},
     modelled="name",
@@ -88,8 +88,11 @@ _FLUX_SPEC = FieldTable(
         "patches": FieldTable({"target": _TARGET}, modelled="patch"),
         "images": FieldTable(modelled="name newName newTag digest"),
         "commonMetadata": FieldTable(modelled="labels annotations"),
-        # Any variable is taken to be filled in, so it does not matter from where.
-        "postBuild": FieldTable(no_bearing="substitute substituteFrom substituteStrategy"),
+        "postBuild": FieldTable(
+            {"substituteFrom": FieldTable(modelled="kind name optional")},
+            modelled="substitute",
+            no_bearing="substituteStrategy",
+        ),
         **dict.fromkeys(("patchesStrategicMerge", "patchesJson6902"), NotModelled("patches objects; use `patches`")),
         "buildMetadata": NotModelled("adds annotations"),
         "ignore": FieldTable({"paths": NotModelled("keeps Flux from changing some fields"), "target": _TARGET}),

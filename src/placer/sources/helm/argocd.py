@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -29,6 +29,7 @@ from placer.sources.helm.release import (
     ReleaseObject,
     Unreadable,
     path_in,
+    slots_in,
     typed_at,
     values_in_file,
     values_in_text,
@@ -39,6 +40,7 @@ from placer.sources.helm.values import ValueLayers, Values, overlaid, typed, wit
 from placer.yamltext.read import documents
 
 _PLACE_IT = "correct its path, or run `placer values --chart` on it where it is kept"
+_NO_FILE = "one of its values files is not in this repository"
 _MOVE_IT = "move that setting in with the other values"
 _SKIP_IT = "annotate this with placer/skip"
 _GLOB = re.compile(r"[*?[]")
@@ -120,7 +122,9 @@ class ApplicationSource(Struct, frozen=True, kw_only=True):
         path = path_in(repository, self.path)
         if self.url.startswith("oci://") or repository.is_other(self.url) or not os.path.isdir(path):
             problem = f"its folder, {self.path}, is not in this repository"
-            return Unreadable(problem, f"run placer where that is kept, and {_SKIP_IT}")
+            return Unreadable(
+                problem, f"run placer where that is kept, and {_SKIP_IT}", "its folder is not in this repository"
+            )
         folders = walk(path, is_deep=self.recurses, with_hidden=True)
         if self.tool(path) == "plugin" or any(each.paths((".jsonnet",)) for each in folders):
             problem = f"a plugin or Jsonnet makes its objects from {self.path}"
@@ -131,8 +135,6 @@ class ApplicationSource(Struct, frozen=True, kw_only=True):
 class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
     """Some charts and folders, which go to one destination."""
 
-    spec_route: ClassVar[Route] = ("spec",)
-
     destination: str
     """The namespace."""
     sources: list[ApplicationSource]
@@ -140,9 +142,9 @@ class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
 
     @classmethod
     def of(cls, obj: dict[str, Any], identity: ResourceId) -> Application:
-        spec = as_map(get(obj, cls.spec_route))
+        spec = as_map(obj.get("spec"))
         several: list[Route] = [("sources", index) for index in range(len(as_list(spec.get("sources"))))]
-        routes = [(*cls.spec_route, *each) for each in several or [("source",)]]
+        routes = [("spec", *each) for each in several or [("source",)]]
         return cls(
             obj=obj,
             identity=identity,
@@ -170,9 +172,6 @@ class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
             return [Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")]
         return [why for source in self.sources if (why := source.unseen(references.repository))]
 
-    def hides_pods(self, references: References, /) -> bool:
-        return bool(self.charts(references) or self.unseen(references) or any(self.unmodelled(references)))
-
     def values_routes(self) -> list[Route]:
         return [each.values_route for each in self.sources if each.names_helm or each.route[-1] == "source"]
 
@@ -190,26 +189,10 @@ class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
             raise FieldError(f"{problem}; if it is a chart, set its helm.releaseName first", source.route)
 
 
-class ApplicationSet(Application, frozen=True, kw_only=True, eq=False):
-    """A template for Applications. Values can be written into it, but it cannot be rendered."""
-
-    spec_route: ClassVar[Route] = ("spec", "template", "spec")
-
-    def _charts(self, _repository: Repository) -> Iterator[tuple[ApplicationSource, ChartRef]]:
-        advice = "place each chart's values file with `placer values --chart`, and annotate this with placer/skip"
-        raise Unreadable("its Applications exist only once Argo CD generates them", advice)
-
-
 class ArgoSource(ReleaseSource):
     """The workloads in the charts of an Application."""
 
     record = Application
-
-
-class ArgoSetSource(ReleaseSource):
-    """Reports each ApplicationSet as unchecked."""
-
-    record = ApplicationSet
 
 
 def _named_tool(source: dict[str, Any]) -> str | None:
@@ -280,7 +263,8 @@ class _HelmSettings:
             route, own = text_route, values_in_text(text, text_route)
         else:
             own = typed_at(self._obj, route, dict)
-        below, chart_files = self._files(chart)
+        files, chart_files = self._files(chart)
+        below = overlaid(*(values for _, values in files))
         for name in (".argocd-source.yaml", f".argocd-source-{self._name}.yaml") if chart.path else ():
             if os.path.exists(os.path.join(chart.path, name)):
                 problem = f"placer does not read the parameters in its chart's {name}"
@@ -291,6 +275,8 @@ class _HelmSettings:
             install=install,
             layers=ValueLayers(below=below, own=own, above=above),
             values_route=route,
+            slots=tuple(slots_in(files, chart, overlaid(own, above))),
+            files=tuple(path for path, _ in files),
             chart_files=tuple(chart_files),
             ignores_missing_files=helm.get("ignoreMissingValueFiles") is True,
             doubts=(*self._doubts, *self._variables.doubts()),
@@ -302,8 +288,8 @@ class _HelmSettings:
         others = {key: value for key, value in self._helm.items() if key not in ("values", "valuesObject")}
         return chart.is_in_git and not _has_settings(others) and not (chart.path and _found_tool(chart.path) == "helm")
 
-    def _files(self, chart: ChartRef) -> tuple[Values, list[str]]:
-        """Return the values in the repository's files, and the names of those in a packaged chart."""
+    def _files(self, chart: ChartRef) -> tuple[list[tuple[str, Values]], list[str]]:
+        """Return the repository's files with their values, and the names of those in a packaged chart."""
         listed: list[_ValuesFile] = []
         packaged = []
         for written in map(as_text, typed_at(self._obj, (*self._route, "valueFiles"), list)):
@@ -324,7 +310,7 @@ class _HelmSettings:
         # Each file is read once, and one that is listed by name is read there, and not where a pattern matches it.
         named = {each.path for each in listed if not each.is_glob}
         paths = (path for each in listed for path in self._matches(each) if not (each.is_glob and path in named))
-        values = overlaid(*(values_in_file(disk.read_file(path)) for path in dict.fromkeys(paths)))
+        values = [(path, values_in_file(disk.read_file(path))) for path in dict.fromkeys(paths)]
         return values, list(dict.fromkeys(packaged))
 
     def _source_of(self, written: str) -> tuple[ApplicationSource | None, str]:
@@ -333,7 +319,7 @@ class _HelmSettings:
         source = next((each for each in self._sources if each.ref and f"${each.ref}" == first), None)
         is_unknown = source is None and first.startswith("$") and not self._variables.expanded(first)
         if is_unknown or (source and self._repository.is_other(source.url)):
-            raise Unreadable(f"its values file {written} is not in this repository", _PLACE_IT)
+            raise Unreadable(f"its values file {written} is not in this repository", _PLACE_IT, _NO_FILE)
         return source, self._variables.expanded(rest if source else written)
 
     def _matches(self, file: _ValuesFile) -> list[str]:
@@ -347,7 +333,7 @@ class _HelmSettings:
         root = self._repository.root
         paths = [path_in(self._repository, os.path.relpath(each, root)) for each in found if os.path.isfile(each)]
         if not paths and self._helm.get("ignoreMissingValueFiles") is not True:
-            raise Unreadable(f"its values file {file.written} is not in this repository", _PLACE_IT)
+            raise Unreadable(f"its values file {file.written} is not in this repository", _PLACE_IT, _NO_FILE)
         return paths
 
     def _compare_revisions(self, chart: ChartRef, listed: list[_ValuesFile]) -> None:

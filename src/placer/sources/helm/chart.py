@@ -8,17 +8,19 @@ import os
 import re
 import tarfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, Route
 from placer.core.words import cause
-from placer.disk import is_inside
-from placer.kube.paths import as_list, as_map, as_text
+from placer.disk import is_inside, read_file
+from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.values import Values, overlaid, read_values
+from placer.sources.helm.versions import satisfies
 from placer.yamltext.read import documents
 from placer.yamltext.source_file import SourceFile
 
@@ -32,14 +34,34 @@ _REMOTE_REFERENCE = re.compile(
 )
 
 
+class Dependency(NamedTuple):
+    """An entry of a chart's `dependencies`."""
+
+    name: str
+    version: str
+    repository: str
+
+    @classmethod
+    def of(cls, entry: Any) -> Dependency:
+        """Read an entry."""
+        return cls(*(as_text(as_map(entry).get(key)) for key in cls._fields))
+
+    def is_pinned_by(self, locked: Dependency) -> bool:
+        """Whether an entry of the lock is for this one, and is not out of date."""
+        return locked._replace(version=self.version) == self and satisfies(locked.version, self.version)
+
+
 class Chart:
     """The files of a chart, by their paths from its top."""
 
-    def __init__(self, path: str, files: Mapping[str, bytes], *, is_changed: bool = False) -> None:
+    def __init__(
+        self, path: str, files: Mapping[str, bytes], *, is_changed: bool = False, archive: bytes = b""
+    ) -> None:
         if "Chart.yaml" not in files:
             raise PlacerError("is not a chart, as it has no Chart.yaml; name a chart's folder or .tgz", Location(path))
         self.path = path
         self.files = files
+        self.archive = archive
         self.is_changed = is_changed
         """Whether its files differ from those at its path."""
         self._metadata = self._spelled("Chart.yaml")
@@ -98,10 +120,29 @@ class Chart:
             for alias in aliases or [""]:
                 yield alias or chart.name, chart
 
+    @cached_property
+    def lacking(self) -> list[Dependency]:
+        """The dependencies that it lists and does not hold, each at the version of its lock if it has one."""
+        held = {chart.name for chart in self._vendored}
+        lock = self._spelled("Chart.lock") or self._spelled("requirements.lock")
+        locked = [Dependency.of(each) for each in as_list(lock.get("dependencies"))]
+        listed = (each for each in map(Dependency.of, self._dependencies) if each.name not in held)
+        pinned = (next((own for own in locked if each.is_pinned_by(own)), each) for each in listed)
+        return list(dict.fromkeys(pinned))
+
+    def with_subcharts(self, charts: Sequence[Chart]) -> Chart:
+        """Return the chart as `helm dependency build` would leave it."""
+        files = dict(self.files)
+        for number, chart in enumerate(charts):
+            if chart.archive:
+                files[f"charts/placer-{number}.tgz"] = chart.archive
+            else:
+                files |= {f"charts/placer-{number}/{name}": each for name, each in chart.files.items()}
+        return Chart(self.path, files, is_changed=True)
+
     def require_dependencies(self) -> None:
         """Refuse a chart that lists a dependency which it does not hold."""
-        held = {chart.name for chart in self._vendored}
-        if missing := sorted({as_text(each.get("name")) for each in self._dependencies} - held):
+        if missing := sorted({each.name for each in self.lacking}):
             raise PlacerError(
                 f"the chart depends on {', '.join(missing)}, which its charts/ folder lacks; "
                 f"run `helm dependency build {self.path}`",
@@ -190,6 +231,19 @@ def chart_of_defaults(path: str) -> str | None:
     return (folder or os.curdir) if name == "values.yaml" and is_chart_folder(folder) else None
 
 
+def with_dependencies(paths: Sequence[str], top: str) -> list[str]:
+    """Return some paths, and the charts in the repository that those among them depend on."""
+    found = list(map(os.path.realpath, paths))
+    for path in found:
+        with suppress(PlacerError):  # It is no chart, or rendering reports it.
+            for each in as_list(read_values(read_file(os.path.join(path, "Chart.yaml"))).get("dependencies")):
+                url = as_text(get(each, ("repository",)))
+                if url.startswith("file://") and url.isprintable():
+                    other = os.path.realpath(os.path.join(path, url.removeprefix("file://")))
+                    found += [other] if other not in found and is_inside(other, top) else []
+    return found
+
+
 def _too_large(path: str) -> PlacerError:
     return PlacerError(f"the chart holds more than Helm's limit of {MOST_BYTES >> 20} MiB", Location(path))
 
@@ -263,4 +317,4 @@ def _unpack(path: str, archive: bytes, *, is_glance: bool = False) -> Chart:
     except (tarfile.TarError, EOFError, zlib.error, OSError):
         advice = "name a chart's folder or a whole .tgz, as `helm pull` saves it"
         raise PlacerError(f"is not a chart archive; {advice}", Location(path)) from None
-    return Chart(path, files)
+    return Chart(path, files, archive=archive)

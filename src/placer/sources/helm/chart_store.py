@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,19 +16,22 @@ from msgspec.structs import replace
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
 from placer.core.words import cause
-from placer.disk import cache
+from placer.disk import cache, is_inside
 from placer.inventory.folders import walk
-from placer.sources.helm.chart import Chart, is_chart_folder, name_and_version, open_chart
+from placer.sources.helm.chart import (
+    Chart,
+    Dependency,
+    is_chart_folder,
+    name_and_version,
+    open_chart,
+    with_dependencies,
+)
 from placer.sources.helm.renderer import helm_pull
+from placer.sources.helm.versions import parse_version, satisfies
 
 _NAME = re.compile(r"\w[\w./-]*")
 _LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
 """A user, or a user and a password, which may hold a slash."""
-_VERSION = re.compile(
-    r"v?(\d{1,18}|[xX*])(?:\.(\d{1,18}|[xX*]))?(?:\.(\d{1,18}|[xX*]))?(?:-([\w.-]+))?(?:[+_][\w.-]+)?"
-)
-_TERM = re.compile(r"(!=|>=|=>|<=|=<|~>|[=><~^]?)\s*([^\s,<>=!~^]+)")
-_SPAN = re.compile(r"(?<!\S)(\S+)\s+-\s+(\S+)")
 
 
 class ChartRef(Struct, frozen=True, kw_only=True):
@@ -51,6 +53,11 @@ class ChartRef(Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}".strip()
+
+    @property
+    def folders(self) -> list[str]:
+        """The real paths of it and of its `file://` dependencies, if it is in the repository."""
+        return with_dependencies([self.path], self.root) if self.path else []
 
     @property
     def has_variable(self) -> bool:
@@ -91,6 +98,14 @@ class StoredChart(Struct, frozen=True):
     """False for another version, or one that cannot be told to be the right one."""
 
 
+class WholeChart(Struct, frozen=True):
+    """A chart with those of its dependencies that are at hand."""
+
+    chart: Chart
+    dependencies: Sequence[tuple[ChartRef, StoredChart | None]] = ()
+    """Those that it does not hold itself, at any depth."""
+
+
 def _cached_path(wanted: ChartRef) -> str:
     name, url = (cache.digest(each)[:24] for each in (str(wanted), wanted.pull_url))
     return os.path.join(cache.folder("charts"), name, f"{url}.tgz")
@@ -104,7 +119,8 @@ class ChartStore:
             if not os.path.exists(folder):
                 raise PlacerError("--charts names a folder of charts, and there is none here", Location(folder))
         self._folders = folders
-        self._open: dict[str, Chart] = {}
+        self._open: dict[str, WholeChart] = {}
+        self._found: dict[ChartRef, StoredChart | None] = {}
 
     @cached_property
     def _stored(self) -> list[tuple[str, StoredChart]]:
@@ -114,6 +130,11 @@ class ChartStore:
 
     def find(self, wanted: ChartRef) -> StoredChart | None:
         """Return the chart that is asked for, or failing that the newest of its name in the folders."""
+        if wanted not in self._found:
+            self._found[wanted] = self._search(wanted)
+        return self._found[wanted]
+
+    def _search(self, wanted: ChartRef) -> StoredChart | None:
         if wanted.path:
             return StoredChart(wanted.path, (name_and_version(wanted.path) or ("", ""))[1], ChartOrigin.REPOSITORY)
         named = [held for name, held in self._stored if name == wanted.name.rpartition("/")[2]]
@@ -126,11 +147,32 @@ class ChartStore:
                 return cached
         return replace(named[0], is_asked_for=False) if named else None
 
-    def open(self, wanted: ChartRef, held: StoredChart) -> Chart:
-        """Read a chart that was found."""
+    def open(self, wanted: ChartRef, held: StoredChart, above: Sequence[str] = ()) -> WholeChart:
+        """Read a chart that was found, and add the dependencies that it lacks. Its own files stay as they are."""
+        if held.path in above:
+            raise PlacerError("this chart depends on itself; remove that dependency", Location(held.path))
         if held.path not in self._open:
-            self._open[held.path] = open_chart(held.path, within=wanted.root if wanted.path else None)
+            chart = open_chart(held.path, within=(wanted.path and wanted.root) or None)
+            listed: list[tuple[ChartRef, StoredChart | None]] = []
+            found = []
+            for each in (_reference(each, wanted, held) for each in chart.lacking):
+                listed.append((each, stored := self.find(each)))
+                if stored:
+                    found.append(whole := self.open(each, stored, (*above, held.path)))
+                    listed += whole.dependencies
+            chart = chart.with_subcharts([each.chart for each in found]) if found else chart
+            self._open[held.path] = WholeChart(chart, listed)
         return self._open[held.path]
+
+
+def _reference(dependency: Dependency, parent: ChartRef, held: StoredChart) -> ChartRef:
+    name, version, url = dependency
+    if url.startswith("file://") and url.isprintable():
+        path = os.path.normpath(os.path.join(held.path, url.removeprefix("file://")))
+        if is_chart_folder(path) and (not parent.root or is_inside(path, parent.root)):
+            return ChartRef(name=name, path=path, root=parent.root)
+    # An alias such as `@stable` stands for a URL that only the user's Helm knows.
+    return ChartRef(name=name, version=version, url=url if url.startswith(("http", "oci://")) else "")
 
 
 def _chart_paths(top: str) -> Iterator[str]:
@@ -187,76 +229,3 @@ def fetch(wanted: ChartRef) -> None:
     except OSError as error:
         advice = "set PLACER_CACHE_DIR to a folder that can be written"
         raise PlacerError(f"the cache cannot be written: {cause(error)}; {advice}") from None
-
-
-# Chart versions, and the ranges that releases ask for, as Helm reads them.
-
-
-class Version(NamedTuple):
-    """A version that sorts as semantic versioning says."""
-
-    numbers: tuple[int, ...]
-    """Fewer than three in a range such as `1.2.x`."""
-    is_final: bool
-    suffix: tuple[tuple[int, int, str], ...]
-
-
-def parse_version(text: str) -> Version | None:
-    """Read a version, which may leave its last parts open."""
-    found = _VERSION.fullmatch(text.strip())
-    if found is None:
-        return None
-    numbers = []
-    for part in found.groups()[:3]:
-        if not (part and part.isdigit()):
-            break
-        numbers.append(int(part))
-    words = found[4].split(".") if found[4] else []
-    suffix = tuple((0, int(word), "") if re.fullmatch(r"[0-9]{1,18}", word) else (1, 0, word) for word in words)
-    return Version(tuple(numbers), not suffix, suffix)
-
-
-def is_exact_version(wanted: str) -> bool:
-    """Whether text names one version, and is no range."""
-    version = parse_version(wanted)
-    return version is not None and len(version.numbers) == 3
-
-
-def satisfies(text: str, wanted: str) -> bool:
-    """Whether a version is one that a release asks for. Asking for nothing takes any final one."""
-    version = parse_version(text)
-    if text == wanted or version is None:
-        return text == wanted
-    version, wanted = _filled(version), " ".join(wanted.split())
-    for alternative in (wanted or "*").split("||"):
-        terms = [
-            (operator, parse_version(bound)) for operator, bound in _TERM.findall(_SPAN.sub(r">=\1 <=\2", alternative))
-        ]
-        # A range takes pre-releases only if it names one.
-        is_eligible = version.is_final or any(bound and not bound.is_final for _, bound in terms)
-        if terms and is_eligible and all(bound and _holds(version, operator, bound) for operator, bound in terms):
-            return True
-    return False
-
-
-def _filled(version: Version) -> Version:
-    return version._replace(numbers=(*version.numbers, 0, 0, 0)[:3])
-
-
-def _holds(version: Version, operator: str, bound: Version) -> bool:
-    given, lowest = len(bound.numbers), _filled(bound)
-
-    def shares(count: int) -> bool:
-        return version.numbers[:count] == bound.numbers[:count]
-
-    is_within = version == lowest if given == 3 else shares(given)
-    if operator in ("~", "~>"):
-        return version >= lowest and shares(min(given, 2))
-    if operator == "^":
-        first_non_zero = next((index for index, number in enumerate(bound.numbers) if number), given - 1)
-        return version >= lowest and shares(first_non_zero + 1)
-    if operator in (">", "<=", "=<"):
-        return (version > lowest and not is_within) == (operator == ">")
-    if operator in ("<", ">=", "=>"):
-        return (version < lowest) == (operator == "<")
-    return is_within != (operator == "!=")

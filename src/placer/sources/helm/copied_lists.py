@@ -25,7 +25,7 @@ def hidden_by_copies(layers: ValueLayers, defaults: Values, profile: Profile) ->
         hidden = sorted({key for key, _ in source - own} & offered)
         # A list that shares no key with the one below was written to replace it, and so may an empty one have been.
         is_copy = bool(kept & offered) or (not kept and get(layers.below, route) is not None)
-        if hidden and is_copy and any(key in profile.pool_keys for key, _ in own):
+        if hidden and is_copy and get(layers.above, route) is None and any(key in profile.pool_keys for key, _ in own):
             where = "its chart's defaults" if get(layers.below, route) is None else "the values below it"
             problem = f"its list {dotted(route)} hides the entry for {' and '.join(hidden)} in {where}"
             yield Finding.shortfall(problem, fix="add that to the list")

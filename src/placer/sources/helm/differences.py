@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from placer.core.edits import Add, Edit, Insert, Remove, Replace
@@ -101,6 +101,37 @@ def carried(base: Any, before: Any, after: Any) -> Any:
     if after is None and base is None:
         raise NotThere
     return after
+
+
+def rebased(written: Any, old: Any, new: Any, escaped: Callable[[str], str]) -> Any:
+    """Return `written` changed as `old`, which was filled in from it, has to change to give `new`."""
+    if old == new:
+        return written
+    if isinstance(new, dict) and isinstance(old, dict | None) and isinstance(written, dict | None):
+        result, before = dict(as_map(written)), as_map(old)
+        for key in (each for each in before if each not in new):
+            if result.pop(key, before[key]) != before[key]:
+                raise NotThere
+        changed = (key for key in new if key not in before or before[key] != new[key])
+        return result | {key: rebased(result.get(key), before.get(key), new[key], escaped) for key in changed}
+    if isinstance(new, list) and isinstance(old, list) and isinstance(written, list) and len(written) == len(old):
+        gone = [index for index, each in enumerate(old) if each not in new and written[index] != each]
+        items = []
+        for each in new:
+            index = old.index(each) if each in old else gone.pop(0) if gone else None
+            items.append(
+                rebased(None, None, each, escaped)
+                if index is None
+                else rebased(written[index], old[index], each, escaped)
+            )
+        if gone:
+            raise NotThere
+        return items
+    if written not in (None, old):
+        raise NotThere
+    if isinstance(new, list):
+        return [rebased(None, None, each, escaped) for each in new]
+    return escaped(new) if isinstance(new, str) else new
 
 
 def edits_between(old: Any, new: Any, route: Route = ()) -> Iterator[Edit]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,185 +13,36 @@ from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
-from placer.core.locations import Location, ResourceId, Route, dotted
-from placer.core.words import first_of
-from placer.inventory.inputs import Input, InputDocument
+from placer.core.locations import Location, ResourceId
+from placer.inventory.inputs import InputDocument
 from placer.inventory.objects import Inventory
-from placer.inventory.repository import Repositories
-from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject
-from placer.kube.objects import IGNORE, KubeObject, identify, ignores
+from placer.inventory.workload_objects import Skip, SkipReason, WorkloadFinder, WorkloadObject, always
+from placer.kube.field_tables.table import NOT_MODELLED
+from placer.kube.objects import IGNORE, KubeObject, finding_ids, identify, ignores
 from placer.kube.paths import get, text_map
-from placer.kube.pod_spec_paths import FIELDS
 from placer.kube.resources import RENDERED_KINDS
-from placer.kube.workloads import ObjectOrigin, Workload
-from placer.pipeline.driver import DocumentState, Run, Task
-from placer.pipeline.registry import Source, source_of
-from placer.plan.planner import Status
-from placer.profile.choice import is_skipped
+from placer.pipeline.driver import DocumentState, Errand, Run, Task
+from placer.pipeline.images import locked_facts
+from placer.pipeline.registry import RELEASES, Source, source_of
+from placer.plan.planner import Planner, Status
+from placer.profile.choice import Options, is_skipped
 from placer.profile.model import Profile
-from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, can_fetch
-from placer.sources.helm.copied_lists import hidden_by_copies
+from placer.sources.helm.chart import Chart
+from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, WholeChart, can_fetch
+from placer.sources.helm.guesses import doubts_about
+from placer.sources.helm.post_renderers import is_hook
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
-from placer.sources.helm.renderer import UNKNOWN_NAMESPACE, HelmFailed, RenderedId, RenderedObjects, Renderer
-from placer.sources.helm.revisions import Revision
-from placer.sources.helm.value_paths import field_named
-from placer.sources.helm.values import ValueLayers, overlaid
-
-_OWN_ANNOTATIONS = "placer/"
-_INNER_RELEASE = Skip(
-    SkipReason.CHART_MISSING,
-    "it is a release that another chart renders, so what it deploys is decided in that chart's templates",
-    "place that by itself, with `placer values --chart` if it is a chart, and annotate this with placer/skip",
+from placer.sources.helm.rendered import Holder, Rendered, RenderedTask
+from placer.sources.helm.renderer import (
+    Renderer,
+    merges_documents,
 )
-_WRITE_IT = "write the value out"
-_MOST_NAMED = 3
+from placer.sources.helm.renders import Renders
+
 _FINDING = "chart-missing"
-_VARIABLE = re.compile(r"(?<!\$)\$\{[A-Za-z_][^{}]*\}")
-_SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
-_HANDED_ON = ("env", "extraEnv", "extraEnvVars", "annotations", "podAnnotations")
-"""Charts copy what is under these keys, and decide nothing by it."""
-
-
-class Rendered(Struct, frozen=True, kw_only=True, eq=False):
-    """All that it takes to render a release again."""
-
-    release: Release
-    renderer: Renderer
-    layers: ValueLayers
-    holder: WorkloadObject
-    """The object, or the values file, in which its values are."""
-    where: Location
-    """Where its pods are said to be."""
-    references: References | None = None
-    source: Source | None = None
-    """Both are None for a chart that no release in a repository installs."""
-
-    def objects(self) -> RenderedObjects:
-        """Return what it installs."""
-        rendered, post = self.renderer.render(self.layers), self.release.post_renderers
-        return post(rendered) if post else rendered
-
-    def cached_objects(self) -> RenderedObjects:
-        """Return what it installs, perhaps less the data of Secrets. Values that may be secret are never cached."""
-        if self.references and self.references.is_plain and not self.layers.has_secret:
-            rendered, post = self.renderer.render_cached(self.layers), self.release.post_renderers
-            with suppress(HelmFailed):  # A patch may need a Secret's data.
-                return post(rendered) if post else rendered
-        return self.objects()
-
-    def doubts(self, objects: RenderedObjects, profile: Profile) -> Iterator[Finding]:
-        """Yield why a cluster may get other pods than are in its `objects`, or than its values mean."""
-        for template in self.renderer.behind_lookup(self.layers, objects):
-            problem = f"{template} calls `lookup` and rendered nothing, so it may make pods in a cluster"
-            yield Finding.shortfall(problem, fix="set that workload's values yourself, or use placer's webhook")
-        yield from hidden_by_copies(self.layers, self.renderer.chart.defaults, profile)
-
-    def identity(self, obj: dict[str, Any]) -> ResourceId:
-        """Say which of its objects one is, with the namespace that it goes into, if that is known."""
-        identity = identify(obj)
-        is_unstated = identity.namespace in ("", UNKNOWN_NAMESPACE)
-        return replace(identity, namespace=self.release.install.namespace) if is_unstated else identity
-
-    def entry(self, key: RenderedId, obj: dict[str, Any], finder: WorkloadFinder) -> WorkloadObject | None:
-        """Return the workload object for one of its objects, if that needs one."""
-        # `placer/pool` and the like count on a release as on each of its objects.
-        marks = text_map(get(self.holder.found.data, ("metadata", "annotations")))
-        if own := {name: text for name, text in marks.items() if name.startswith(_OWN_ANNOTATIONS)}:
-            own.update(text_map(get(obj, ("metadata", "annotations"))))
-            obj = overlaid(obj, {"metadata": {"annotations": own}})
-        found = KubeObject((), obj, self.identity(obj))
-        entry = finder.entry(next(Input.of_data(obj).pieces()), found)
-        if not (entry and entry.workloads) and self._hides_pods(found):
-            entry = WorkloadObject(found=found, locator=self.locator(key), skip=_INNER_RELEASE)
-        if entry is None:
-            return None
-        charts = "/".join(key.template.partition("/templates/")[0].split("/charts/"))
-        origin = ObjectOrigin(path=self.where.file, chart=charts)
-        workloads = [replace(each, origin=origin) for each in entry.workloads]
-        return replace(entry, locator=self.locator(key), workloads=workloads, is_written=False)
-
-    def _hides_pods(self, found: KubeObject) -> bool:
-        """Whether one of its objects is a release in turn, as in an app of apps, and not just a folder of manifests."""
-        inner = release_object(found.data, found.identity)
-        if inner is None or is_skipped(found.data):
-            return False
-        try:
-            return self.references is None or is_encrypted(found.data) or inner.hides_pods(self.references)
-        except Unreadable:
-            return True
-
-    def locator(self, key: RenderedId) -> Callable[[Route], Location]:
-        """Return what locates one of its objects. No part of that has a line of its own."""
-        where = replace(self.where, subject=str(key), template=key.template)
-        return lambda _: where
-
-    def tasks(self, objects: RenderedObjects, finder: WorkloadFinder, run: Run) -> Iterator[RenderedTask]:
-        """Yield a task for each of some of its objects that holds pods."""
-        for key, obj in objects.items():
-            try:
-                if entry := self.entry(key, obj, finder):
-                    yield RenderedTask(entry, self, key)
-            except FieldError as error:
-                error.where = self.locator(key)(())
-                run.errors.append(error)
-
-
-class RenderedTask(Task):
-    """A task for an object that a chart renders."""
-
-    def __init__(self, entry: WorkloadObject, rendered: Rendered, key: RenderedId) -> None:
-        super().__init__(entry)
-        self.rendered = rendered
-        self.key = key
-        self.namespace_from = rendered.holder.found if rendered.release.is_beside_object else None
-
-
-def doubts_about(release: Release, held: StoredChart, tasks: Sequence[Task]) -> Iterator[Finding]:
-    """Yield why a cluster may make other pods than the `tasks`, which were rendered with the `held` chart."""
-    yield from release.doubts
-    if not held.is_asked_for:
-        yield from _stand_in(release.chart, held)
-    if release.has_variables and (where := _where_variables_count(release, tasks)):
-        yield Finding.shortfall(f"Flux fills in a variable in {where}", fix=_WRITE_IT)
-
-
-def _where_variables_count(release: Release, tasks: Sequence[Task]) -> str:
-    """Say where, but not what is written there: a variable's default may be a secret."""
-    routes = dict.fromkeys(deciding_variables(release.layers.given))
-    if places := [dotted(route) or "the top level" for route in routes]:
-        return f"its values, at {first_of(places, _MOST_NAMED)}"
-    if release.post_renderers and has_variable(repr(release.post_renderers.listed)):
-        return "its postRenderers"
-    for task in tasks:
-        if any(map(_shows_variable, task.entry.workloads)):
-            return f"the name, namespace, labels, image or placement of {task.entry.identity}"
-    return ""
-
-
-def _stand_in(chart: ChartRef, held: StoredChart) -> Iterator[Finding]:
-    if chart.has_variable:
-        problem = f"Flux fills in a variable in its chart, {chart}, so it was rendered with version {held.version}"
-        yield Finding.shortfall(problem, fix=_WRITE_IT)
-    elif not chart.is_in_git:
-        problem = f"it asks for {chart}, but was rendered with version {held.version}, from {held.path}"
-        yield Finding.shortfall(problem, fix="get the right one")
-    elif not re.search(rf"(?<![\d.]){re.escape(held.version)}$", chart.revision):
-        problem = f"its chart is in another repository, so it was rendered with {held.path}"
-        yield Finding.warning(problem, fix="keep that copy up to date")
-        yield from Revision(chart.revision).doubts(Repositories().of(held.path), [held.path])
-
-
-def _shows_variable(workload: Workload) -> bool:
-    """Whether a variable has ended up in something that rules match on, or that the scheduler reads."""
-    placement = [workload.field(name) for name in FIELDS]
-    return has_variable(repr((workload.identity, workload.merged("labels"), workload.images(), placement)))
-
-
-def chart_store_of(inventory: Inventory) -> ChartStore:
-    """Return the charts of `--charts`, or else of PLACER_CHARTS."""
-    return ChartStore(
-        inventory.charts or [each for each in os.environ.get("PLACER_CHARTS", "").split(os.pathsep) if each]
-    )
+_NOT_AT_HAND = "its chart is not at hand"
+_DEEPEST = 8
+"""How many releases may each render the next."""
 
 
 def release_object(obj: dict[str, Any], identity: ResourceId) -> ReleaseObject | None:
@@ -201,28 +51,45 @@ def release_object(obj: dict[str, Any], identity: ResourceId) -> ReleaseObject |
     return source.record.of(obj, identity) if source and issubclass(source, ReleaseSource) else None
 
 
-def identity_in(inventory: Inventory, piece: InputDocument, found: KubeObject) -> ResourceId:
-    """Return a release's identity, with the namespace that it will be created in."""
-    return replace(found.identity, namespace=found.identity.namespace or inventory.namespace_in(piece.given))
-
-
-def require_plain(obj: dict[str, Any]) -> None:
-    """Refuse a release that is encrypted."""
-    if is_encrypted(obj):
-        problem = "it is encrypted with SOPS, so placer neither reads nor edits it"
-        raise Unreadable(problem, "move its secrets to a Secret, and decrypt the rest")
-
-
-def missing(chart: ChartRef) -> Unreadable:
+def missing(chart: ChartRef, role: str = "its chart") -> Unreadable:
     """Say that a chart is not at hand, and how to get it."""
-    problem = f"its chart, {chart}, is not at hand"
+    problem = f"{role}, {chart}, is not at hand"
     if can_fetch(chart):
-        return Unreadable(problem, "run `placer charts --fetch` on this file, or pass --charts DIR")
+        return Unreadable(problem, "run `placer charts --fetch` on this file, or pass --charts DIR", _NOT_AT_HAND)
     if chart.has_variable or "${" in chart.pull_url:
-        return Unreadable(problem, "Flux fills in a variable to find it, so pull it yourself, and pass --charts DIR")
+        advice = "Flux fills in a variable to find it, so pull it yourself, and pass --charts DIR"
+        return Unreadable(problem, advice, "its chart is found by a variable that the repository does not define")
     if chart.is_in_git:
-        return Unreadable(problem, "it is not in this repository; pass --charts with a folder that holds it")
-    return Unreadable(problem, "no source with a URL was found for it; pass its source's file too, or --charts DIR")
+        advice = "it is not in this repository; pass --charts with a folder that holds it"
+        return Unreadable(problem, advice, "its chart is in another repository")
+    advice = "no source with a URL was found for it; pass its source's file too, or --charts DIR"
+    return Unreadable(problem, advice, "its chart is not at hand, and has no source with a URL")
+
+
+def whole_chart(store: ChartStore, wanted: ChartRef, held: StoredChart) -> WholeChart:
+    """Read a chart with all of its dependencies."""
+    whole = store.open(wanted, held)
+    for dependency, stored in whole.dependencies:
+        if stored is None:
+            raise missing(dependency, "its chart's dependency")
+    return whole
+
+
+def releases_of(record: ReleaseObject, references: References) -> list[Release]:
+    """Return all of an object's releases, or raise if any cannot be read."""
+    return [release for part in record.parts(references) for release in part.releases(references)]
+
+
+class _Scope(Struct, frozen=True, kw_only=True):
+    """Where an object that installs charts stands."""
+
+    holder: Holder
+    references: References
+    above: tuple[ReleaseObject, ...] = ()
+    """The objects that have each rendered the next, and the last of them this one."""
+    origin: str = ""
+    """The template that has."""
+    marks: dict[str, str] = {}
 
 
 class ReleaseSource(Source):
@@ -230,116 +97,272 @@ class ReleaseSource(Source):
 
     record: ClassVar[type[ReleaseObject]]
     """What reads that kind."""
+    vouching: ClassVar[str] = f"annotate this with `{IGNORE}: {_FINDING}`"
+    """How to say that a guess is right."""
 
     def __init__(self, inventory: Inventory, profile: Profile, run: Run) -> None:
         super().__init__(inventory, profile, run)
-        self._store = chart_store_of(inventory)
+        self._renders = Renders.of(inventory)
         self._finder = WorkloadFinder(inventory, profile.kinds)
+        self._unit: DocumentState | None = None
+        self._listed: list[tuple[Holder, Release]] = []
+        """The releases of that document, rendered or not."""
+
+    @classmethod
+    def holder_of(cls, inventory: Inventory, piece: InputDocument, found: KubeObject) -> tuple[Holder, ReleaseObject]:
+        """Read an object, with its variables filled in and with the namespace that it will be created in."""
+        references = References(inventory, piece.given)
+
+        def read(data: dict[str, Any]) -> ReleaseObject:
+            identity = identify(data := references.filled(data))
+            namespace = identity.namespace or inventory.namespace_in(piece.given)
+            return cls.record.of(
+                data,
+                replace(
+                    identity, api_version=found.identity.api_version, kind=found.identity.kind, namespace=namespace
+                ),
+            )
+
+        record = read(found.data)
+        is_as_written = record.obj == found.data and type(record).parts is ReleaseObject.parts
+        holder = Holder(
+            entry=WorkloadObject(found=found, locator=partial(piece.locate, found)),
+            references=references,
+            reread=None if is_as_written else lambda data: releases_of(read(data), references),
+            escaped=record.escaped,
+        )
+        return holder, record
+
+    @classmethod
+    def identifies(cls, inventory: Inventory, piece: InputDocument, found: KubeObject, /) -> str:
+        holder, record = cls.holder_of(inventory, piece, found)
+        assert holder.references
+        try:
+            return repr((releases_of(record, holder.references), list(record.unmodelled(holder.references))))
+        except (Unreadable, PlacerError) as error:
+            return repr(error)
+
+    def holders(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> Iterable[tuple[Holder, ReleaseObject]]:
+        """Return what stands for releases in a document."""
+        return (self.holder_of(self.inventory, unit.piece, found) for found in objects)
 
     def expand(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> None:
-        for found in objects:
-            unit.tasks += self._tasks(unit.piece, found)
+        if unit is not self._unit:
+            self._unit, self._listed = unit, []
+        is_base = unit.piece.given.is_judged_as_built
+        for holder, record in self.holders(unit, objects) if self.run.places or not is_base else ():
+            assert holder.references
+            tasks = self._tasks(record, _Scope(holder=holder, references=holder.references))
+            # What keeps a base from being rendered counts only if it holds for its builds, which then say so.
+            unit.tasks += (each for each in tasks if not (is_base and each.entry.skip and each.entry.skip.cause))
+
+    def foresee(self, unit: DocumentState) -> None:
+        self._edit(unit, is_dry=True)
 
     def write_back(self, unit: DocumentState) -> None:
-        if tasks := [task for task in unit.tasks if isinstance(task, RenderedTask) and task.rendered.source is self]:
-            # This loads the solver, which `check` has no use for.
-            from placer.sources.helm.release_edits import edit_releases
+        self._edit(unit, is_dry=False)
 
-            edit_releases(unit, tasks, self.run)
+    def _edit(self, unit: DocumentState, *, is_dry: bool) -> None:
+        tasks = [task for task in unit.tasks if isinstance(task, RenderedTask) and task.rendered.source is self]
+        if any(task.plan and task.plan.changes for task in tasks):
+            # This loads the solver, which a placed repository has no use for.
+            from placer.sources.helm.release_edits import ReleaseEditor
 
-    def _tasks(self, piece: InputDocument, found: KubeObject) -> list[Task]:
+            editor = ReleaseEditor(unit, tasks, self._listed, self.inventory, self.profile, self.run)
+            (editor.foresee if is_dry else editor.edit)()
+
+    def _tasks(self, record: ReleaseObject, scope: _Scope) -> list[Task]:
         """Return a task for each rendered object with pods, and one for each release that cannot be rendered."""
-        holder = WorkloadObject(found=found, locator=partial(piece.locate, found))
-        if is_skipped(found.data):
+        entry, references = scope.holder.entry, scope.references
+        if is_skipped(record.obj):
             self.run.tally[Status.SKIPPED] += 1
+            with suppress(Unreadable, PlacerError):
+                for release in releases_of(record, references):
+                    self.inventory.used.update(release.reads, release.chart.folders)
             return []
-        record = self.record.of(found.data, identity_in(self.inventory, piece, found))
-        references = References(self.inventory, piece.given)
+        label = record.label or (str(record.identity) if scope.above else "")
+        has_charts = False
         try:
-            require_plain(found.data)
-            listed = record.releases(references)
-            tasks = [_omitted(holder, why) for why in record.unseen(references)]
-            tasks += map(Task, holder.doubted(record.unmodelled(references)))
+            if is_encrypted(record.obj):
+                problem = "it is encrypted with SOPS, so placer neither reads nor edits it"
+                raise Unreadable(problem, "move its secrets to a Secret, and decrypt the rest")
+            if (parts := record.parts(references)) != [record]:
+                tasks = [*self._doubted(scope, label, record.doubts(references)), *self._unmodelled(record, scope)]
+                return tasks + [task for part in parts for task in self._tasks(part, scope)]
+            self._note_charts(record, scope, label)
+            has_charts = True
+            listed = [self._in_scope(each, record, scope, label) for each in record.releases(references)]
+            tasks = [_omitted(entry, label, why) for why in record.unseen(references)]
+            tasks += self._unmodelled(record, scope)
         except Unreadable as why:
-            return [_omitted(holder, why)]
+            if not has_charts:
+                self._note(scope, label, why.problem, why)
+            return [_omitted(entry, label, why)]
         except PlacerError as error:
-            self.run.errors.append(holder.located(error) if isinstance(error, FieldError) else error)
+            if label:
+                return [_omitted(entry, label, Unreadable(error.message, "correct it where it is written"))]
+            self.run.errors.append(entry.located(error) if isinstance(error, FieldError) else error)
             return []
         for release in listed:
+            self._listed.append((scope.holder, release))
+            self.inventory.used.update(release.reads)
             try:
-                tasks += self._render(release, holder, references)
-                tasks += self._doubted(holder, release.post_renderers.doubts() if release.post_renderers else ())
+                tasks += self._render(release, record, scope)
             except Unreadable as why:
-                tasks.append(_omitted(holder, why))
+                tasks.append(_omitted(entry, label, why))
             except PlacerError as error:
-                tasks.append(_omitted(holder, Unreadable("its chart could not be rendered", str(error))))
+                failure = Unreadable("its chart could not be rendered", str(error), f"its chart fails with {error}")
+                tasks.append(_omitted(entry, label, failure))
         return tasks
 
-    def _render(self, release: Release, holder: WorkloadObject, references: References) -> list[Task]:
-        held = self._store.find(release.chart)
+    def _unmodelled(self, record: ReleaseObject, scope: _Scope) -> list[Task]:
+        found = () if ignores(record.obj, NOT_MODELLED) else record.unmodelled(scope.references)
+        if scope.above:
+            found = (replace(each, route=(), problem=f"in {record.identity}, {each.problem}") for each in found)
+        return list(map(Task, scope.holder.entry.doubted(found)))
+
+    def _note_charts(self, record: ReleaseObject, scope: _Scope, label: str) -> None:
+        """A release's charts can be told even where its values cannot."""
+        for chart in record.charts(scope.references):
+            self.inventory.used.update(chart.folders)
+            self._note(scope, label, chart)
+            if self.run.errand is Errand.LIST and (held := self._renders.store.find(chart)):
+                with suppress(PlacerError):  # Rendering reports it.
+                    for dependency, _ in self._renders.store.open(chart, held).dependencies:
+                        self._note(scope, label, dependency)
+
+    def _note(self, scope: _Scope, label: str, chart: ChartRef | str, why: Unreadable | None = None) -> None:
+        if self.run.errand is Errand.LIST:
+            self._renders.listed[_place(scope.holder.entry, label), chart] = why
+
+    def _in_scope(self, release: Release, record: ReleaseObject, scope: _Scope, label: str) -> Release:
+        marks = {**scope.marks, **text_map(get(record.obj, ("metadata", "annotations")))}
+        release = replace(
+            release, label=label, marks=marks, slots=release.slots if label or release.values_route is None else ()
+        )
+        if not scope.above:
+            return release
+        way_out = (
+            f"its values come from {scope.origin}, so set them there or in the values of {scope.above[-1].identity}"
+        )
+        return replace(release, values_route=None, name_route=None, is_beside_object=False, way_out=way_out)
+
+    def _render(self, release: Release, record: ReleaseObject, scope: _Scope) -> list[Task]:
+        held = self._renders.store.find(release.chart)
         if held is None:
             raise missing(release.chart)
-        chart = self._store.open(release.chart, held)
+        whole = whole_chart(self._renders.store, release.chart, held)
+        paths = [
+            *(each.path for _, each in whole.chart.scopes()),
+            *(each.path for _, each in whole.dependencies if each),
+        ]
+        self.inventory.used.update(map(os.path.realpath, paths))
+        if self.run.errand is Errand.LIST and not _may_render_releases(whole.chart):
+            return []
         rendered = Rendered(
             release=release,
-            renderer=Renderer(chart, release.install),
-            layers=release.layers_for(chart),
-            holder=holder,
-            references=references,
+            renderer=Renderer(whole.chart, release.install),
+            layers=release.layers_for(whole.chart),
+            holder=scope.holder,
             source=self,
-            where=holder.locate(release.values_route),
+            where=scope.holder.entry.locate(release.values_route or ()),
         )
+        key, job = _render_job(rendered)
+        if self.run.errand is Errand.RENDER:
+            self._renders.start(key, job, self.run)
+            return []
+        rendered = replace(rendered, renderer=self._renders.result(key, job).fork())
         objects = rendered.cached_objects()
-        self.run.rendered_charts.update(os.path.realpath(each.path) for _, each in chart.scopes())
         for obj in (each for key, each in objects.items() if key.kind in RENDERED_KINDS):
             self.inventory.add_rendered(obj, rendered.identity(obj).namespace)
-        tasks = list(rendered.tasks(objects, self._finder, self.run))
-        doubts = (*doubts_about(release, held, tasks), *rendered.doubts(objects, self.profile))
-        return [*self._doubted(holder, doubts), *tasks]
+        inner = {key: own for key, obj in objects.items() if (own := self._inner(obj, rendered))}
+        tasks = list(
+            rendered.tasks({key: each for key, each in objects.items() if key not in inner}, self._finder, self.run)
+        )
+        if release.is_post_rendered:
+            tasks = [self._post_rendered(each) for each in tasks]
+        doubts = [*doubts_about(release, held, whole, tasks), *rendered.doubts(objects, self.profile)]
+        doubts += release.post_renderers.doubts() if release.post_renderers else ()
+        found = [*self._doubted(replace(scope, marks=release.marks), release.label, doubts), *tasks]
+        references = (
+            References(self.inventory, scope.references.given, list(objects.values())) if inner else scope.references
+        )
+        within = _Scope(
+            holder=replace(scope.holder, references=references),
+            references=references,
+            above=(*scope.above, record),
+            marks=release.marks,
+        )
+        for key, each in inner.items():
+            found += self._inner_tasks(each, replace(within, origin=key.template))
+        return found
 
-    def _doubted(self, holder: WorkloadObject, doubts: Iterable[Finding]) -> Iterator[Task]:
+    def _inner(self, obj: dict[str, Any], rendered: Rendered) -> ReleaseObject | None:
+        identity = rendered.identity(obj)
+        return None if (identity.group, identity.kind) in self.profile.kinds else release_object(obj, identity)
+
+    def _inner_tasks(self, record: ReleaseObject, scope: _Scope) -> list[Task]:
+        """An app of apps often renders itself too."""
+        if any(
+            (each.identity.kind, each.identity.name, each.obj.get("spec"))
+            == (record.identity.kind, record.identity.name, record.obj.get("spec"))
+            for each in scope.above
+        ):
+            return []
+        if len(scope.above) < _DEEPEST:
+            return self._tasks(record, scope)
+        why = Unreadable(f"it is inside {_DEEPEST} other releases, which is the limit", "deploy it more directly")
+        return [_omitted(scope.holder.entry, str(record.identity), why)]
+
+    def _post_rendered(self, task: RenderedTask) -> RenderedTask:
+        """Return a task as placer leaves it as Helm's post-renderer, to which Helm 3 sends no hooks."""
+        entry, has_work = task.entry, self.profile.pools or self.profile.rules
+        if entry.skip or not has_work or (is_hook(entry.found.data) and not merges_documents()):
+            return task
+        planner = Planner(self.profile, Options(self.inventory.namespace), locked_facts(self.profile), self.inventory)
+        with suppress(FieldError):  # It is planned again, and that reports it.
+            task.entry = task.rendered.entry(task.key, planner.plan(entry.workloads).obj, self._finder) or entry
+        return task
+
+    def _doubted(self, scope: _Scope, label: str, doubts: Iterable[Finding]) -> Iterator[Task]:
         """Yield a task for each guess that the release's annotation does not vouch for, and warn of other doubts."""
-        is_vouched_for = ignores(holder.found.data, _FINDING)
+        entry = scope.holder.entry
+        is_vouched_for = ignores(entry.found.data, _FINDING) or _FINDING in finding_ids(scope.marks.get(IGNORE, ""))
         for doubt in doubts:
             if not doubt.fails_strict:
-                self.run.messages.append(replace(doubt, where=holder.locate()))
+                self.run.messages.append(replace(doubt, where=_place(entry, label)))
             elif not is_vouched_for:
-                way_out = f"{doubt.fix}, or if it has no say in its pods, annotate this with `{IGNORE}: {_FINDING}`"
-                yield Task(replace(holder, skip=Skip(SkipReason.GUESSED, doubt.message, way_out)))
+                way_out = f"{doubt.fix}, or if it has no say in its pods, {self.vouching}"
+                yield _skipped(entry, label, Skip(SkipReason.GUESSED, doubt.message, way_out, doubt.gist))
 
 
-def _omitted(holder: WorkloadObject, why: Unreadable) -> Task:
-    return Task(replace(holder, skip=Skip(SkipReason.CHART_MISSING, why.problem, why.advice)))
+def _render_job(rendered: Rendered) -> tuple[object, Callable[[], Renderer]]:
+    renderer, layers, may_cache = rendered.renderer, rendered.layers, rendered.may_cache
+
+    def job() -> Renderer:
+        renderer.prepare(layers, may_cache=may_cache)
+        return renderer.fork()
+
+    return (renderer.chart, renderer.install, may_cache, repr((layers.is_defaults and layers.own, layers.given))), job
 
 
-# Flux's `${VARIABLES}`, which get their values in the cluster, after placer has seen a release.
+def _may_render_releases(top: Chart) -> bool:
+    texts = (text for _, chart in top.scopes() for name, text in chart.files.items() if name.startswith("templates/"))
+    return any(group.encode() in text and kind.encode() in text for text in texts for group, kind in RELEASES)
 
 
-def has_variable(text: str) -> bool:
-    """Whether Flux may put something else into some text."""
-    return _VARIABLE.search(text) is not None
+def _place(entry: WorkloadObject, label: str) -> Location:
+    where = entry.locate()
+    return replace(where, subject=label, template=where.subject) if label else where
 
 
-def uses_variables(obj: dict[str, Any], values: Any) -> bool:
-    """Whether a release or its values have variables, which it does not tell Flux to leave."""
-    is_off = any(get(obj, ("metadata", marks, _SWITCH)) == "disabled" for marks in ("labels", "annotations"))
-    return not is_off and has_variable(repr((obj, values)))
+def _skipped(entry: WorkloadObject, label: str, skip: Skip) -> Task:
+    if not label:
+        return Task(replace(entry, skip=skip))
+    kind, _, name = label.partition(" ")
+    found = entry.found._replace(identity=replace(entry.found.identity, kind=kind, name=name))
+    return Task(replace(entry, found=found, skip=skip, locator=partial(always, _place(entry, label)), is_written=False))
 
 
-def deciding_variables(value: Any, route: Route = ()) -> Iterator[Route]:
-    """Yield the places in some values at which a variable may decide which pods there are, or where they go.
-
-    A variable that is a whole value may become `false`, a number or a map. One inside other text leaves it text.
-    """
-    if isinstance(value, dict):
-        for key, each in value.items():
-            if key in _HANDED_ON:
-                continue
-            yield from [route] if has_variable(key) else deciding_variables(each, (*route, key))
-    elif isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from deciding_variables(each, (*route, index))
-    elif isinstance(value, str) and has_variable(value):
-        is_whole = value.strip().startswith("${") and value.strip().endswith("}")
-        if is_whole or any(map(field_named, route)):
-            yield route
+def _omitted(entry: WorkloadObject, label: str, why: Unreadable) -> Task:
+    return _skipped(entry, label, Skip(SkipReason.CHART_MISSING, why.problem, why.advice, why.gist))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError
 from placer.core.findings import Finding
@@ -16,9 +17,10 @@ from placer.core.locations import ResourceId, Route
 from placer.kube.field_tables.table import Unmodelled
 from placer.kube.paths import as_map, as_text, get
 from placer.sources.helm.chart_store import ChartRef
-from placer.sources.helm.expansion import ReleaseSource, uses_variables
+from placer.sources.helm.expansion import ReleaseSource
 from placer.sources.helm.flux_sources import PASS_IT, chart_of
 from placer.sources.helm.flux_values import ReferredValues, combined
+from placer.sources.helm.guesses import uses_variables
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.release import (
     UNSEEN,
@@ -83,11 +85,12 @@ class ValuesReference(Struct, frozen=True, kw_only=True):
     def unread(self) -> Finding:
         """Say that it cannot be read. A whole ConfigMap is too likely to hold placement to go on without it."""
         problem = f"its values in {self.kind} {self.name} are encrypted, or not in the input or the repository"
+        gist = f"its values are in a {self.kind} that is encrypted or not at hand"
         if self.is_optional:
-            return Finding.warning(problem, fix="they are optional, so placer goes on without them")
+            return replace(Finding.warning(problem, fix="they are optional, so placer goes on without them"), gist=gist)
         if self.kind == "Secret" or self.target_path:
-            return Finding.shortfall(problem, fix=PASS_IT)
-        raise Unreadable(problem, PASS_IT)
+            return Finding.shortfall(problem, fix=PASS_IT, gist=gist)
+        raise Unreadable(problem, PASS_IT, gist)
 
 
 class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):

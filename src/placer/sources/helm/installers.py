@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from functools import partial
-
-from placer.core.locations import Location, ResourceId, Route
-from placer.inventory.inputs import Input, InputDocument
-from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject, always
-from placer.kube.objects import KubeObject, identify
+from placer.core.locations import Location, Route
+from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, get
 from placer.kube.unknown_kinds import makes_pods
-from placer.pipeline.driver import DocumentState, Task
-from placer.pipeline.registry import InputRequest, Source, installs_charts, is_expanded
+from placer.pipeline.registry import InputRequest, is_expanded, is_for_fleet
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.expansion import ReleaseSource
+from placer.sources.helm.listed import ListedRelease, ListSource, open_lists
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable
-from placer.yamltext.source_file import Chunk
 
-_BY_HAND = "find its values with `placer values --chart`"
+_DECLARE_IT = "declare it under `releases` in the profile"
 
 
 class Installer(ReleaseObject, frozen=True, kw_only=True, eq=False):
@@ -31,7 +24,7 @@ class Installer(ReleaseObject, frozen=True, kw_only=True, eq=False):
     def charts(self, _references: References, /) -> list[ChartRef]:
         if self._may_make_pods():
             problem = f"placer cannot render what a {self.identity.kind} installs"
-            raise Unreadable(problem, f"{_BY_HAND}, and annotate this with placer/skip")
+            raise Unreadable(problem, f"{_DECLARE_IT}, and annotate this with placer/skip")
         return []
 
     def releases(self, references: References, /) -> list[Release]:
@@ -55,30 +48,11 @@ class InstallerSource(ReleaseSource):
     record = Installer
 
 
-class _InstallerFile(Input, frozen=True, kw_only=True, eq=False):
-    def pieces(self) -> Iterator[InputDocument]:
-        """It may be a template, so it is not read."""
-        yield InputDocument(self, Chunk("", 0, 1))
-
-
-class InstallerFileSource(Source):
-    """Reports each helmfile and `fleet.yaml`."""
+class FleetSource(ListSource):
+    """Reports each `fleet.yaml` that installs a chart."""
 
     @classmethod
     def open(cls, request: InputRequest, name: str) -> None:
-        request.inputs = [
-            _InstallerFile(source=each.source, is_found=each.is_found, opened_by=name)
-            if installs_charts(each)
-            else each
-            for each in request.inputs
-        ]
-
-    def expand(self, unit: DocumentState, _objects: Sequence[KubeObject], /) -> None:
-        path = unit.piece.given.source.name
-        problem = f"placer cannot render the charts that {os.path.basename(path)} installs"
-        entry = WorkloadObject(
-            found=KubeObject((), {}, ResourceId("", "")),
-            locator=partial(always, Location(path, 1)),
-            skip=Skip(SkipReason.CHART_MISSING, problem, f"{_BY_HAND}, and leave this file out of the paths"),
-        )
-        unit.tasks.append(Task(entry))
+        why = Unreadable("placer cannot render what Fleet installs", f"{_DECLARE_IT}, and `exclude` this file")
+        sources = [each.source for each in request.files if is_for_fleet(each)]
+        open_lists(request, name, ((each, [ListedRelease.unread(Location(each.name, 1), why)]) for each in sources))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,15 +16,17 @@ from placer.core.edits import Add, Edit, Remove, Replace
 from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route, dotted
-from placer.inventory.inputs import Input
-from placer.inventory.kustomization_file import GENERATORS, Generator, kustomization_in
+from placer.inventory.inputs import Input, Referent
+from placer.inventory.kustomization_file import GENERATORS, kustomization_in
 from placer.inventory.objects import Inventory, StoredObject
 from placer.inventory.repository import Outside, Repositories, Repository, nearness
 from placer.kube.field_tables import unmodelled_in
 from placer.kube.field_tables.table import Unmodelled
+from placer.kube.objects import identify
 from placer.kube.paths import as_map, get, wrong_type
+from placer.pipeline.driver import Rewrite
 from placer.sources.helm import embedded
-from placer.sources.helm.chart import Chart
+from placer.sources.helm.chart import Chart, chart_of_defaults
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.differences import edits_between
 from placer.sources.helm.post_renderers import PostRenderers
@@ -39,10 +41,23 @@ UNSEEN = "unseen"
 class Unreadable(Exception):
     """placer cannot tell what a release renders."""
 
-    def __init__(self, problem: str, advice: str) -> None:
+    def __init__(self, problem: str, advice: str, gist: str = "") -> None:
         super().__init__(problem, advice)
+        self.gist = gist
         self.problem = problem
         self.advice = advice
+
+
+class ValuesSlot(Struct, frozen=True, kw_only=True):
+    """A values file that placement could be written into."""
+
+    path: str
+    layers: ValueLayers
+    """All of the release's values, with the file's as `own`."""
+    may_be_shared: bool = False
+    """Whether it may be edited though other releases read it, if all of them need that edit."""
+    listing: Callable[[], Rewrite] | None = None
+    """For a file that has yet to be made, what adds it to the release. It raises `Unreadable` if it cannot."""
 
 
 class Release(Struct, frozen=True, kw_only=True):
@@ -51,8 +66,20 @@ class Release(Struct, frozen=True, kw_only=True):
     chart: ChartRef
     install: Install
     layers: ValueLayers
-    values_route: Route
-    """Where `layers.own` is, or would be, in the object. It may be a string there."""
+    values_route: Route | None = None
+    """Where `layers.own` is, or would be, in the object. It may be a string there. None if it cannot be edited."""
+    slots: tuple[ValuesSlot, ...] = ()
+    """Where else placement may go, the best place first."""
+    way_out: str = ""
+    """What to do if placement can go nowhere."""
+    files: tuple[str, ...] = ()
+    """The paths of its values files."""
+    label: str = ""
+    """What to call it, if its object makes several or is itself rendered."""
+    marks: dict[str, str] = {}
+    """Its own annotations, in that case."""
+    is_post_rendered: bool = False
+    """Whether Helm passes it through placer."""
     name_route: Route | None = None
     """Where to write the release's name if its values all go, so that it is still built with Helm."""
     chart_files: tuple[str, ...] = ()
@@ -69,12 +96,20 @@ class Release(Struct, frozen=True, kw_only=True):
     has_variables: bool = False
     """Whether Flux puts something else in the place of each `${NAME}` in it."""
 
-    def layers_for(self, chart: Chart) -> ValueLayers:
-        """Return the values, with those that are in the chart's own files."""
+    @property
+    def reads(self) -> set[str]:
+        """The real paths of the values files that it reads, with those of its charts in the repository."""
+        defaults = (os.path.join(each, "values.yaml") for each in self.chart.folders)
+        own = (os.path.join(self.chart.path, each) for each in self.chart_files if self.chart.path)
+        return set(map(os.path.realpath, (*self.files, *defaults, *own)))
+
+    def layers_for(self, chart: Chart, layers: ValueLayers | None = None) -> ValueLayers:
+        """Return its values, or a slot's, with those that are in the chart's own files."""
+        layers = layers or self.layers
         files = [self._file(chart, name) for name in self.chart_files]
         if self.replaces_defaults and "values.yaml" not in map(posixpath.normpath, self.chart_files):
             files.insert(0, _cancelling(self._file(chart, "values.yaml"), overlaid(*files)))
-        return replace(self.layers, below=overlaid(*files, self.layers.below))
+        return replace(layers, below=overlaid(*files, layers.below))
 
     def _file(self, chart: Chart, name: str) -> Values:
         inside = posixpath.normpath(name)
@@ -100,6 +135,23 @@ class ReleaseObject(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         """Read an object. A field of the wrong type is an error only once it is needed."""
         return cls(obj=obj, identity=identity)
 
+    @property
+    def label(self) -> str:
+        """What to call it, if it is one of its holder's `parts`."""
+        return ""
+
+    def parts(self, _references: References, /) -> Sequence[ReleaseObject]:
+        """Return the objects that install the charts. Most are their own only part."""
+        return [self]
+
+    def doubts(self, _references: References, /) -> Iterable[Finding]:
+        """Return why a cluster may have other `parts`."""
+        return ()
+
+    def escaped(self, text: str, /) -> str:
+        """Return text as it must be written in the object to reach Helm unchanged."""
+        return text
+
     def charts(self, references: References, /) -> list[ChartRef]:
         """Return the charts that it asks for, which can be told even where their values cannot."""
         raise NotImplementedError
@@ -120,16 +172,28 @@ class ReleaseObject(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         """Yield what is set and not modelled in it, and in the objects that it takes a chart from."""
         return unmodelled_in(self.obj)
 
-    def hides_pods(self, _references: References, /) -> bool:
-        """Whether it deploys anything but plain folders of this repository."""
-        return True
-
     def is_meant_for_values(self, _route: Route, /) -> bool:
         """Whether a route outside its values can only be a slip for one inside them."""
         return False
 
     def require_chart(self, route: Route, repository: Repository, /) -> None:
         """Refuse values at one of its `values_routes` if they would change how it is built."""
+
+
+def slots_in(layers: Sequence[tuple[str, Values]], chart: ChartRef, above: Values) -> Iterator[ValuesSlot]:
+    """Yield a slot for each layer that has a path, the last first, and then one for the chart's own values.yaml."""
+    defaults = os.path.join(chart.path, "values.yaml") if chart.path else ""
+    listed = [index for index, (path, _) in enumerate(layers) if path and chart_of_defaults(path)]
+    values = [each for _, each in layers]
+    for index, (path, own) in reversed(list(enumerate(layers))):
+        if path and index not in listed:
+            below, upper = overlaid(*values[:index]), overlaid(*values[index + 1 :], above)
+            yield ValuesSlot(path=path, layers=ValueLayers(below=below, own=own, above=upper))
+    is_first = listed == [0] and os.path.realpath(layers[0][0]) == os.path.realpath(defaults)
+    if os.path.isfile(defaults) and (is_first or not listed):
+        with suppress(PlacerError, Unreadable):  # Rendering reports it.
+            own, upper = values_in_file(disk.read_file(defaults)), overlaid(*values[len(listed) :], above)
+            yield ValuesSlot(path=defaults, layers=ValueLayers(own=own, above=upper, is_defaults=True))
 
 
 def _cancelling(defaults: Values, kept: Values) -> Values:
@@ -191,7 +255,9 @@ def path_in(repository: Repository, *parts: str) -> str:
         return repository.path(*parts)
     except Outside:
         problem = f"its path {parts[-1]} leads out of the repository, where placer does not follow"
-        raise Unreadable(problem, "keep charts and values files inside the repository") from None
+        raise Unreadable(
+            problem, "keep charts and values files inside the repository", "a path leads out of the repository"
+        ) from None
 
 
 # Turn new values into edits of the object that holds them.
@@ -238,10 +304,16 @@ class _Rank(NamedTuple):
 class References:
     """Looks up what one release refers to, and remembers which files that took."""
 
-    def __init__(self, inventory: Inventory, given: Input) -> None:
-        self._inventory = inventory
+    def __init__(self, inventory: Inventory, given: Input, beside: Sequence[dict[str, Any]] = ()) -> None:
+        """`beside` are the objects that a chart has rendered together with the release."""
+        self.inventory, self.given, self._beside = inventory, given, beside
+        self._surroundings = given.surroundings()
+        self._built: list[Referent] = []
+        self.has_secret = False
+        """Whether anything that was found for it came from a Secret, apart from its values."""
         self._file = given.source.name
-        self._read = {self._file}
+        self.files = {self._file}
+        """Those that it, and all that has been found for it, came from."""
         self._met: list[StoredObject] = []
         self.repository = given.repository or Repositories().of(self._file)
 
@@ -251,23 +323,35 @@ class References:
         root = self.repository.root
         # A file elsewhere, like a pipe, may be what a program has just decrypted.
         is_own = disk.is_repository(root) or root == os.getcwd()
-        return is_own and all(os.path.isfile(each) and disk.is_inside(each, root) for each in self._read)
+        is_plain = is_own and not self.has_secret and not self._beside
+        return is_plain and all(os.path.isfile(each) and disk.is_inside(each, root) for each in self.files)
+
+    def filled(self, obj: dict[str, Any]) -> dict[str, Any]:
+        """Return an object with the variables that its cluster is known to have filled in."""
+        return self._surroundings.filled(obj)
 
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
-        """Return an object. A repository may hold several of one name, and then the nearest counts."""
+        """Return an object. That of its own build or cluster counts; if there is none, the nearest does."""
         group = "" if kind in GENERATORS else "source.toolkit.fluxcd.io"
-        held = [*self._inventory.held(group, kind)] if kind else []
+        for data in self._beside:
+            if (identity := identify(data)) == replace(identity, kind=kind, name=name) and identity.group == group:
+                return data
+        if built := self._surroundings.find(group, kind, name, namespace):
+            self._built.append(built)
+            self.files.update(built.files)
+            return built.data
+        held = [*self.inventory.held(group, kind)] if kind else []
         if kind and os.path.isfile(self._file) and (others := self.repository.held((group, kind))):
-            named = {os.path.abspath(each.source.name) for each in self._inventory.inputs}
+            named = {os.path.abspath(each.source.name) for each in self.inventory.inputs}
             held += (each for each in others if os.path.abspath(each.piece.given.source.name) not in named)
-        inputs = set(self._inventory.inputs)
+        inputs = set(self.inventory.inputs)
         ranked = []
         for each in held:
             identity, given = each.found.identity, each.piece.given
             if identity.name == name and (identity.namespace in ("", namespace) or not namespace):
                 rank = _Rank(nearness(given.source.name, self._file), given in inputs, identity.namespace == namespace)
                 ranked.append((rank, each.found.data))
-                self._read.add(given.source.name)
+                self.files.add(given.source.name)
                 self._met.append(each)
         for path, data in self._generated(kind, name):
             ranked.append((_Rank(nearness(path, self._file), is_in_input=True, names_namespace=False), data))
@@ -278,12 +362,13 @@ class References:
         if any(_substance(each) != _substance(first) for each in equals):
             problem = f"there are several different {kind} objects named {name}, and any could be the one it means"
             raise Unreadable(problem, "give them different names, or keep the right one nearest to it")
-        return first
+        return self.filled(first)
 
     def locate(self, data: dict[str, Any], route: Route) -> Location:
         """Return where a route is in an object that `find` has returned."""
         places = (piece.locate(found, route) for piece, found in self._met if found.data is data)
-        return next(places, Location(self._file))
+        built = (each.where for each in self._built if each.data is data)
+        return next(places, next(built, Location(self._file)))
 
     def _generated(self, kind: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield what the kustomizations beside and above the file generate under a name, each with its path."""
@@ -292,21 +377,12 @@ class References:
         for path in filter(None, map(kustomization_in, disk.folders_up(os.path.dirname(self._file)))):
             for generator in self.repository.kustomization(path).generators():
                 if (generator.kind, generator.name) == (kind, name):
-                    yield path, {"kind": kind, "stringData": self._data_of(generator, os.path.dirname(path))}
-
-    def _data_of(self, generator: Generator, folder: str) -> dict[str, str]:
-        """Leave out any file that cannot be read. A release then says that those values are missing."""
-        data = dict(generator.literals)
-        for key, name in generator.files.items():
-            path = path_in(self.repository, os.path.relpath(folder, self.repository.root), name)
-            with suppress(PlacerError):
-                if os.path.isfile(path):
-                    data[key] = disk.read_file(path).text
-        return data
+                    data = self.repository.generated(generator, os.path.dirname(path), self.files)
+                    yield path, {"kind": kind, "stringData": data}
 
     def amender(self, kind: str, name: str) -> str | None:
         """Return the path of an overlay whose generator changes a ConfigMap or a Secret, if there is one."""
-        if not os.path.isfile(self._file):
+        if not os.path.isfile(self._file) or any(identify(each.data).name == name for each in self._built):
             return None
         own_folder = os.path.dirname(os.path.abspath(self._file))
         paths = self.repository.amending.get((kind, name), ())

@@ -31,7 +31,7 @@ from placer.sources.helm.templates import LOOKUP, UPGRADE, Template, only, pod_t
 from placer.sources.helm.values import ValueLayers, Values, overlaid
 from placer.yamltext.read import read
 from placer.yamltext.render import FlowStyle
-from placer.yamltext.source_file import Chunk, SourceFile, Splice, encode
+from placer.yamltext.source_file import Chunk, SourceFile, Splice, decode, encode
 
 DEFAULT_SECONDS = 60.0
 LONGEST_NAME = 53
@@ -194,7 +194,7 @@ def _complaint(done: process.Finished, values: Values, *, has_secret: bool = Fal
         # A template can print a value in any form, so no search would find them all.
         position = _TEMPLATE_LINE.search(error[1])
         failure = f"it fails at {position[0]}" if position else "it fails"
-        return f"{failure}, and its message may quote the Secret in valuesFrom; run `helm template` by hand to see it"
+        return f"{failure}, and its message may quote a secret in its values; run `helm template` by hand to see it"
     secrets = sorted({each for each in _spellings(values) if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
     parts = _TEMPLATE_POSITION.split(_EXCERPT.sub("***", error[1]))
     for secret in secrets:
@@ -240,7 +240,19 @@ class Renderer(Struct, eq=False):
     chart: Chart
     install: Install
     _outputs: dict[tuple[str, bool], bytes] = {}
+    _cached: dict[str, bytes] = {}
     _read: dict[str, Any] = {}
+
+    def fork(self) -> Renderer:
+        """Return one that starts with all that Helm has printed for this one, and that shares no data with it."""
+        return Renderer(self.chart, self.install, dict(self._outputs), dict(self._cached))
+
+    def prepare(self, layers: ValueLayers, *, may_cache: bool) -> None:
+        """Run Helm now, if it has to be run."""
+        if may_cache:
+            self._cached_output(layers)
+        else:
+            self._output(layers, validate=False)
 
     def render(self, layers: ValueLayers, *, validate: bool = False, afresh: bool = False) -> RenderedObjects:
         """Return the objects. Those that two renders print alike are the very same in both."""
@@ -248,14 +260,23 @@ class Renderer(Struct, eq=False):
 
     def render_cached(self, layers: ValueLayers) -> RenderedObjects:
         """Return the objects less the data of Secrets, from the disk if an earlier run has left them there."""
+        return self._objects(self._cached_output(layers))
+
+    def _cached_output(self, layers: ValueLayers) -> bytes:
         self.chart.require_dependencies()
-        key = fingerprint(*self._given(layers), self.install)
-        output = cache.read(_CACHE, key) if key else None
-        if output is None:
-            output = self._without_secrets(self._output(layers, validate=False))
-            if key:
-                cache.write(_CACHE, key, output)
-        return self._objects(output)
+        return self._kept(layers, "", lambda: self._without_secrets(self._output(layers, validate=False)))
+
+    def _kept(self, layers: ValueLayers, question: str, answer: Callable[[], bytes]) -> bytes:
+        """Return an answer about a render from the disk, or work it out and leave it there."""
+        request = repr((question, layers.own if layers.is_defaults else None, layers.given))
+        if request not in self._cached:
+            key = fingerprint(*self._given(layers), self.install)
+            if (found := cache.read(_CACHE, key + question) if key else None) is None:
+                found = answer()
+                if key:
+                    cache.write(_CACHE, key + question, found)
+            self._cached[request] = found
+        return self._cached[request]
 
     def _given(self, layers: ValueLayers) -> tuple[Chart, Values]:
         """Return the chart and the values that Helm gets once the layers are in their files."""
@@ -288,7 +309,7 @@ class Renderer(Struct, eq=False):
                 new.append(f"\n---\n# Source: {template}\n{chunk.text}")
         return encode("".join(new))
 
-    def behind_lookup(self, layers: ValueLayers, rendered: RenderedObjects) -> list[str]:
+    def behind_lookup(self, layers: ValueLayers, rendered: RenderedObjects, *, may_cache: bool) -> list[str]:
         """Return the templates of pods that printed nothing, and got as far as calling `lookup`."""
         if not (self.install.sees_cluster and pod_templates(self.chart, LOOKUP)):
             return []
@@ -302,7 +323,13 @@ class Renderer(Struct, eq=False):
             return False
 
         silent = [each for each in pod_templates(chart, LOOKUP) if each.name not in printed]
-        return [each.name for each in silent if calls_it([each])] if silent and calls_it(silent) else []
+
+        def answer() -> bytes:
+            return encode("\n".join(each.name for each in silent if calls_it([each]))) if calls_it(silent) else b""
+
+        if not silent:
+            return []
+        return decode(self._kept(layers, "lookup", answer) if may_cache else answer()).splitlines()
 
     def _output(self, layers: ValueLayers, validate: bool) -> bytes:
         request = repr((layers.own if layers.is_defaults else None, layers.given)), validate
@@ -310,12 +337,14 @@ class Renderer(Struct, eq=False):
             self._outputs[request] = self._template(layers, validate)
         return self._outputs[request]
 
-    def _documents(self, output: SourceFile) -> Iterator[tuple[Chunk, str, Any]]:
-        """Yield each document with its template and its data."""
+    def _documents(self, output: SourceFile, having: str = "") -> Iterator[tuple[Chunk, str, Any]]:
+        """Yield each document that has some text, with its template and its data."""
         template = ""
         for chunk in output.chunks():
             if comment := HELM_3_TEMPLATE.match(chunk.text):
                 template = comment[1].strip()
+            if having not in chunk.text:
+                continue
             if chunk.text not in self._read:
                 self._read[chunk.text] = _manifest(chunk.text, template)
             yield chunk, template, self._read[chunk.text]
@@ -332,8 +361,8 @@ class Renderer(Struct, eq=False):
 
     def _without_secrets(self, output: bytes) -> bytes:
         source, splices = SourceFile(self.chart.name, output), []
-        for chunk, template, data in self._documents(source):
-            if chunk.span and "Secret" in chunk.text and (kept := _less_secret_data(data)) != data:
+        for chunk, template, data in self._documents(source, having="Secret"):
+            if chunk.span and (kept := _less_secret_data(data)) != data:
                 text = encode(f"\n# Source: {template}\n") + as_file(kept) + b"\n"
                 splices.append(Splice(*chunk.span, text))
         return source.edited(splices)

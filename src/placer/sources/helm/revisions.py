@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from msgspec import Struct
 
 from placer import disk
-from placer.core import process
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.words import first_of
+from placer.inventory.git import git
 from placer.inventory.repository import Repository
-from placer.kube.paths import as_list, as_text, get
-from placer.sources.helm.chart_store import parse_version, satisfies
-from placer.sources.helm.values import read_values
+from placer.sources.helm.chart import with_dependencies
+from placer.sources.helm.versions import parse_version, satisfies
 
-_SECONDS = 60
 _MOST_NAMED = 3
+_GIST = "it takes files from a revision that is not known to match the work tree"
 _TRUNKS = ("", "HEAD", "main", "master")
 _TARGET_BRANCHES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 """Where GitHub and GitLab name the branch that the work is to be merged into."""
-_SET_FOR_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _BUILT = (".tgz", "Chart.lock")
 """What `helm dependency build` leaves in a chart."""
 
@@ -49,25 +46,13 @@ class Revision(Struct, frozen=True):
             changed = _changed(repository, commit, paths, globs) if commit else []
         except PlacerError as error:
             problem = f"{lead}, which cannot be compared with the work tree, as {error.message}"
-            yield Finding.shortfall(problem, fix="run placer in a clone that has that revision")
+            yield Finding.shortfall(problem, fix="run placer in a clone that has that revision", gist=_GIST)
             return
         if not commit:
-            yield Finding.shortfall(f"{lead}, which is not in this clone", fix="fetch that revision")
+            yield Finding.shortfall(f"{lead}, which is not in this clone", fix="fetch that revision", gist=_GIST)
         elif changed:
             problem = f"{lead}, which differs from the work tree in {first_of(changed, _MOST_NAMED)}"
-            yield Finding.shortfall(problem, fix="name a revision that has these files as they are now")
-
-
-def _git(repository: Repository, *arguments: str) -> str:
-    """Return what Git prints. It fetches nothing, even in a partial clone."""
-    env = {name: value for name, value in os.environ.items() if name not in _SET_FOR_HOOKS}
-    command = ["git", "-C", repository.root, "--no-optional-locks", *arguments]
-    done = process.run(command, seconds=_SECONDS, env={**env, "GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"})
-    # With --quiet, 1 means that there is no such thing.
-    if done.returncode and (done.returncode, "--quiet" in arguments) != (1, True):
-        complaint, _, _ = os.fsdecode(done.stderr).strip().partition("\n")
-        raise PlacerError(f"git fails ({complaint})")
-    return os.fsdecode(done.stdout).rstrip("\n")
+            yield Finding.shortfall(problem, fix="name a revision that has these files as they are now", gist=_GIST)
 
 
 @lru_cache(maxsize=8)
@@ -75,9 +60,9 @@ def _branches_worked_on(repository: Repository) -> set[str]:
     """Return the branch that is checked out, and those that its work goes into."""
     if not disk.is_repository(repository.root):
         raise PlacerError("this is no Git repository")
-    current = _git(repository, "symbolic-ref", "--quiet", "HEAD")
-    default = _git(repository, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-    upstream = _git(repository, "for-each-ref", "--format=%(upstream:remoteref)", current) if current else ""
+    current = git(repository.root, "symbolic-ref", "--quiet", "HEAD")
+    default = git(repository.root, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    upstream = git(repository.root, "for-each-ref", "--format=%(upstream:remoteref)", current) if current else ""
     names = {each.removeprefix("refs/heads/") for each in (current, upstream)}
     return {*names, default.removeprefix("refs/remotes/origin/"), *(os.getenv(each, "") for each in _TARGET_BRANCHES)}
 
@@ -86,7 +71,7 @@ def _branches_worked_on(repository: Repository) -> set[str]:
 def _commit(repository: Repository, revision: Revision) -> str:
     """Return the commit that a revision stands for, or nothing. A branch is taken as the remote has it."""
     for name in _spellings(repository, revision):
-        if found := _git(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"):
+        if found := git(repository.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"):
             return found
     return ""
 
@@ -95,7 +80,7 @@ def _spellings(repository: Repository, revision: Revision) -> Iterator[str]:
     name, prefix = revision.name, revision.tag_prefix
     yield f"refs/remotes/origin/{name.removeprefix('refs/heads/')}"
     yield name
-    tags = [each.removeprefix(prefix) for each in _git(repository, "tag").split() if each.startswith(prefix)]
+    tags = [each.removeprefix(prefix) for each in git(repository.root, "tag").split() if each.startswith(prefix)]
     is_range = parse_version(name) is None or any(each in name for each in "xX*")
     if is_range and (taken := [each for each in tags if satisfies(each, name)]):
         yield f"refs/tags/{prefix}{max(taken, key=lambda each: parse_version(each) or ())}"
@@ -103,22 +88,9 @@ def _spellings(repository: Repository, revision: Revision) -> Iterator[str]:
 
 def _changed(repository: Repository, commit: str, paths: Sequence[str], globs: Sequence[str]) -> list[str]:
     top = os.path.realpath(repository.root)
-    named = [("literal", each) for each in _with_dependencies(paths, top)] + [("glob", each) for each in globs]
+    named = [("literal", each) for each in with_dependencies(paths, top)] + [("glob", each) for each in globs]
     wanted = [f":({magic}){os.path.relpath(each, top)}" for magic, each in named]
-    tracked = _git(repository, "diff", "--name-only", "--no-renames", "-z", commit, "--", *wanted).split("\0")
-    new = _git(repository, "ls-files", "--others", "--exclude-standard", "-z", "--", *wanted).split("\0")
+    tracked = git(repository.root, "diff", "--name-only", "--no-renames", "-z", commit, "--", *wanted).split("\0")
+    new = git(repository.root, "ls-files", "--others", "--exclude-standard", "-z", "--", *wanted).split("\0")
     names = {*tracked, *(each for each in new if not each.endswith(_BUILT))}
     return sorted(each for each in names if each and os.path.basename(each) != "README.md")
-
-
-def _with_dependencies(paths: Sequence[str], top: str) -> list[str]:
-    """Return some paths, and the charts in the repository that those among them depend on."""
-    found = list(map(os.path.realpath, paths))
-    for path in found:
-        with suppress(PlacerError):  # It is no chart, or rendering reports it.
-            for each in as_list(read_values(disk.read_file(os.path.join(path, "Chart.yaml"))).get("dependencies")):
-                url = as_text(get(each, ("repository",)))
-                if url.startswith("file://") and url.isprintable():
-                    other = os.path.realpath(os.path.join(path, url.removeprefix("file://")))
-                    found += [other] if other not in found and disk.is_inside(other, top) else []
-    return found

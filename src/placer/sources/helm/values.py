@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -20,6 +20,7 @@ from placer.yamltext.source_file import SourceFile
 Values = dict[str, Any]
 _EMPTY_FIRST_DOCUMENT = re.compile(rb"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*---[ \t]*(?:#[^\r\n]*)?\r?\n" * 2)
 _STEP = re.compile(r"\[(\d{1,4})\]|((?:\\.|[^.\[\\])+)")
+_SETTING = re.compile(r"(?:\\.|=\{[^{}]*\}|[^,])+")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -170,6 +171,17 @@ def with_parameter(above: Values, lower: Values, name: str, value: Any) -> Value
         return above
     present = get(overlaid(lower, above), route[:keys])
     return overlaid(above, nested(route[:keys], _set(present, route[keys:], value)))
+
+
+def with_settings(lower: Values, settings: Iterable[str]) -> Values:
+    """Return the top layer that some `--set` flags give. Each is `name=value`, or several with commas between."""
+    above: Values = {}
+    for pair in (found for each in settings for found in _SETTING.findall(each)):
+        name, equals, text = re.sub(r"\\,", ",", pair).partition("=")
+        if not (equals and route_of(name)):
+            raise PlacerError("--set takes name=value, as in image.tag=1.2; write a comma in a value as \\,")
+        above = with_parameter(above, lower, name, typed(text))
+    return above
 
 
 def _set(data: Any, route: Route, value: Any) -> Any:

@@ -101,7 +101,7 @@ def _kustomization(kustomization: Kustomization, edits: list[Edit]) -> Rewrite:
 
 
 def _built(kustomization: Kustomization, *rewrites: Rewrite) -> BuiltObjects:
-    files = {os.path.basename(source.name): source.saved(splices) for source, splices, _ in rewrites}
+    files = {os.path.basename(each.source.name): each.source.saved(each.splices) for each in rewrites}
     return objects_in(build_output.build_with(kustomization.name, files))
 
 

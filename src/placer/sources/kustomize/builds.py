@@ -6,26 +6,31 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
 from placer.disk import is_inside
-from placer.inventory.inputs import Input, InputDocument, TargetNamespace, sole_kind
+from placer.inventory.inputs import InputDocument, TargetNamespace
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.repository import Repositories, Repository
 from placer.kube.objects import KubeObject, identify
 from placer.kube.paths import as_map, get
-from placer.pipeline.registry import DEPLOYERS
+from placer.pipeline.registry import DEPLOYERS, is_expanded
 from placer.sources.kustomize.deployers import GitOpsReader
 from placer.sources.kustomize.kustomization import Kustomization, Library, read_kustomization
+from placer.sources.kustomize.lookups import Lookups
 from placer.sources.kustomize.patch_files import SourcePosition
-from placer.sources.kustomize.transformers import BuildTrace, Data, Drafts, End, Patch, Step, trace
+from placer.sources.kustomize.related import related
+from placer.sources.kustomize.transformers import BuildTrace, Data, Drafts, End, Patch, Patches, Step, grouped, trace
 from placer.sources.kustomize.unmodelled import Settings
+from placer.sources.kustomize.variables import Variables
 
+_DEEPEST = 12
 _BULKY = ("ConfigMap", "CustomResourceDefinition", "Secret")
 """These hold no pods, and most of the bytes."""
 
@@ -47,13 +52,28 @@ class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         """The builds that lead to it, from the file's own to itself."""
         return [*(self.parent.lineage if self.parent else ()), self]
 
-    @cached_property
-    def _inherited(self) -> set[int]:
-        return set(map(id, self.parent.steps if self.parent else ()))
+    @property
+    def own_patches(self) -> list[Patches]:
+        """Those that its parent lacks."""
+        inherited = set(map(id, self.parent.steps if self.parent else ()))
+        return [each for each in self.steps if isinstance(each, Patches) and id(each) not in inherited]
 
-    def owns(self, step: Step) -> bool:
-        """Whether a step is one that its parent lacks."""
-        return id(step) not in self._inherited
+    def owns(self, step: Patch) -> bool:
+        """Whether a patch is one that its parent lacks."""
+        return not (
+            self.parent and any(step in each.members for each in self.parent.steps if isinstance(each, Patches))
+        )
+
+    @cached_property
+    def _traces(self) -> dict[tuple[int, Route], BuildTrace]:
+        return {}
+
+    def trace(self, piece: InputDocument, found: KubeObject) -> BuildTrace:
+        """Return what it makes of an object in its file."""
+        key = (piece.chunk.offset, found.route)
+        if key not in self._traces:
+            self._traces[key] = trace(found.data, self.steps)
+        return self._traces[key]
 
     @property
     def via(self) -> tuple[str, ...]:
@@ -72,6 +92,8 @@ def namespace_after(steps: Iterable[Step]) -> TargetNamespace:
     for step in steps:
         if isinstance(step, TargetNamespace) and (step.is_forced or not target_namespace.namespace):
             target_namespace = step
+        elif isinstance(step, Variables):
+            target_namespace = replace(target_namespace, namespace=step.text(target_namespace.namespace))
     has_variable = "$" in target_namespace.namespace or "{{" in target_namespace.namespace
     return TargetNamespace("", target_namespace.is_forced) if has_variable else target_namespace
 
@@ -84,8 +106,9 @@ class Tree:
     """The kustomizations in some repositories."""
 
     def __init__(
-        self, repositories: Repositories, searched: Sequence[Repository], folders: Iterable[str], library: Library
+        self, repositories: Repositories, searched: Sequence[Repository], folders: Sequence[str], library: Library
     ) -> None:
+        """Read those that have to do with some folders."""
         self.library = library
         self.repositories = repositories
         self.roots = [each.root for each in searched]
@@ -93,13 +116,21 @@ class Tree:
         self._builds: dict[Kustomization, list[Build]] = {}
         self._within: dict[Kustomization, list[Kustomization]] = {}
         self._settings: dict[Kustomization, Settings] = {}
-        paths = (path for each in searched for path in each.kustomizations)
-        for folder in (*map(os.path.dirname, paths), *folders):
-            self.kustomization_in(os.path.realpath(folder))
-        self._index([])
-        # One Flux Kustomization often deploys others, and may patch them on the way.
-        for _ in range(2):
-            self._index([kustomization for each in searched for kustomization in self._deployers(each)])
+        self._steps: dict[Kustomization, tuple[tuple[Step, ...], tuple[Step, ...]]] = {}
+        self._read: dict[object, list[Kustomization]] = {}
+        for folder in (
+            *(found for each in searched for found in related(each, folders)),
+            *map(os.path.realpath, folders),
+        ):
+            self.kustomization_in(folder)
+        deploying: list[Kustomization] = []
+        self._index(deploying)
+        # One Flux Kustomization often deploys others, and may patch them and fill in their variables on the way.
+        for _ in range(_DEEPEST):
+            found = list(dict.fromkeys(kustomization for each in searched for kustomization in self._deployers(each)))
+            if set(found) == set(deploying):
+                break
+            self._index(deploying := found)
 
     def kustomization_in(self, folder: str) -> Kustomization | None:
         """Return the kustomization in a folder, having read it and those that it lists."""
@@ -157,6 +188,21 @@ class Tree:
         is_overlay = build.parent is not None and build.target_namespace.is_forced and build not in self._extended
         return is_overlay or build not in self._parents
 
+    def deployed(self, build: Build) -> Build:
+        """Return a build if it is deployed, or else the first that deploys it, by Flux or Argo CD if any does."""
+        if build not in self._deployed:
+            builds = filter(self.is_deployed, self.builds_of(build.file))
+            for top in sorted(builds, key=lambda each: not each.kustomization.is_deployer):
+                self._deployed[top] = top
+                for each in top.lineage:
+                    self._deployed.setdefault(each, top)
+        return self._deployed.get(build, build)
+
+    def has_only_deployers(self, file: str) -> bool:
+        """Whether Flux or Argo CD deploys a file, and nothing else seems to."""
+        builds = [each.kustomization for each in self.builds_of(file) if self.is_deployed(each)]
+        return bool(builds) and all(each.is_deployer for each in builds)
+
     def namespaces_of(self, builds: Iterable[Build]) -> list[TargetNamespace]:
         """Return the namespaces of those of some builds that are deployed."""
         deployed = (each for each in builds if self.is_deployed(each) and not each.kustomization.is_skipped)
@@ -170,6 +216,8 @@ class Tree:
         builds = [build for each in self.kustomizations if not each.is_component for build in self.builds_by(each)]
         self._parents = {each.parent for each in builds}
         self._extended = {each.parent for each in builds if each.kustomization.extends}
+        self._deployed: dict[Build, Build] = {}
+        self.lookups = Lookups(self)
         self._by_file: dict[str, list[Build]] = defaultdict(list)
         for build in sorted(builds, key=lambda each: len(each.lineage)):
             self._by_file[build.file].append(build)
@@ -178,16 +226,28 @@ class Tree:
         # A patch on a Flux Kustomization or an Application can look like one, and deploys nothing.
         listed = {path for kustomization in self._kustomizations.values() for path in kustomization.resources}
         patches = {path for kustomization in self.kustomizations for path in kustomization.files} - listed
-        reader = GitOpsReader(repository, self.library, self._kustomizations, patches)
+        reader = GitOpsReader(repository, self.library, self.kustomization_in, patches)
         for piece, found in repository.held(*DEPLOYERS):
             if (file := os.path.realpath(piece.given.source.name)) in patches:
                 continue
-            builds = filter(self.is_deployed, self.builds_of(file))
-            variants: dict[str, Data] = {}
-            for built in [trace(found.data, each.steps).obj for each in builds] or [found.data]:
-                variants.setdefault(repr((built or found.data).get("spec")), built or found.data)
-            for data in variants.values():
-                yield from reader.read(SourcePosition(piece, found.route), data)
+            for data, cluster in self._variants(piece, found, file):
+                variables, files = self.lookups.variables(data, cluster, file)
+                key = (file, piece.chunk.offset, found.route, cluster, repr((data.get("spec"), variables)))
+                if key not in self._read:
+                    made = reader.read(SourcePosition(piece, found.route), data)
+                    self._read[key] = [_in_cluster(each, cluster, variables, files) for each in made]
+                yield from self._read[key]
+
+    def _variants(self, piece: InputDocument, found: KubeObject, file: str) -> Iterator[tuple[Data, str]]:
+        """Yield a deployer as each cluster gets it."""
+        builds = list(filter(self.is_deployed, self.builds_of(file)))
+        for build in builds:
+            top, data = build.kustomization, build.trace(piece, found).obj or found.data
+            if top.variables and is_expanded(found.identity):
+                data = top.variables.filled(data)
+            yield data, top.cluster or top.name
+        if not builds:
+            yield found.data, os.path.relpath(os.path.dirname(file))
 
     def _assemble(self, kustomization: Kustomization) -> Iterator[Build]:
         parts: list[Kustomization] = []
@@ -219,8 +279,14 @@ class Tree:
         for path in (path for each in together for path in each.components):
             if (component := self._kustomizations.get(path)) and component not in (*above, kustomization):
                 yield from self._program(component, parts, (*above, kustomization))
-        yield from (step for each in together for step in each.patches)
-        yield from (step for each in together for step in each.later)
+        for each in (each for each in together if each not in self._steps):
+            self._steps[each] = grouped(each.patches), grouped(each.later)
+        yield from (step for part in (0, 1) for each in together for step in self._steps[each][part])
+
+
+def _in_cluster(deployer: Kustomization, cluster: str, variables: Variables | None, files: set[str]) -> Kustomization:
+    later = [*deployer.later, *filter(None, [variables])]
+    return replace(deployer, cluster=cluster, variables=variables, later=later, inputs=frozenset(files))
 
 
 class DocumentId(Struct, frozen=True):
@@ -254,12 +320,19 @@ class BuiltResource(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     @cached_property
     def before(self) -> BuildTrace:
         """What the build gives with the files as they are."""
-        return trace(self.base.found.data, self.build.steps)
+        return self.build.trace(self.base.piece, self.base.found)
 
     def locate(self, route: Route = ()) -> Location:
         """Return where a route in the built object is written: in the last patch that sets it, or in the base."""
         hit = next((each for each in reversed(self.before.hits) if route and each.writes(route)), None)
         return hit.locate(route) if hit else self.base.locate(route)
+
+    def locate_release(self) -> Location:
+        """Return where a release is written: in the last patch that is for it alone, or in the base."""
+        hit = next(
+            (each for each in reversed(self.before.hits) if each.step.names_one and each.writes(("spec",))), None
+        )
+        return hit.locate(("spec",)) if hit else self.base.locate(("spec",))
 
     def now(self, drafts: Drafts) -> BuildTrace:
         """Return what it gives once the base is edited and the patches are as drafted."""
@@ -273,7 +346,7 @@ class BuiltResource(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     def _meets(self, drafts: Drafts) -> bool:
         steps = self.build.steps if drafts.changed or drafts.added else ()
         return any(
-            (isinstance(each, Patch) and each.text in drafts.changed)
+            (isinstance(each, Patches) and not drafts.changed.keys().isdisjoint(each.texts))
             or (isinstance(each, End) and each in drafts.added)
             for each in steps
         )
@@ -317,24 +390,27 @@ class BuiltResources(Struct, eq=False):
     ) -> Iterator[tuple[Location, ResourceId]]:
         """Yield a kustomization's patches that name a wanted object, and meet none. kustomize would refuse them."""
         builds = self.tree.builds_by(kustomization)
-        steps = dict.fromkeys(
-            step for build in builds for step in build.steps if isinstance(step, Patch) and build.owns(step)
-        )
-        for step in (each for each in steps if each.target is None and not self.has_unseen(kustomization)):
+        lists = dict.fromkeys(each for build in builds for each in build.own_patches)
+        steps = [step for each in lists for step in each.steps if step.target is None]
+        met = cache(partial(self._met, builds))
+        for step in () if not steps or self.has_unseen(kustomization) else steps:
             with suppress(PlacerError):  # Each trace reports it.
                 for number, identity in enumerate(identify(as_map(each)) for each in step.text.patches):
-                    if is_wanted(identity) and not self._meets(builds, step, number, identity.kind):
+                    if is_wanted(identity) and (hits := met(identity.kind)) is not None and (step, number) not in hits:
                         yield step.text.locate(number), identity
 
-    def _meets(self, builds: Sequence[Build], step: Patch, number: int, kind: str) -> bool:
-        traces = (each.before for each in self.of_all(builds) if each.base.found.identity.kind == kind)
-        return any(
-            each.obstacle or any(hit.step is step and hit.number == number for hit in each.hits) for each in traces
+    def _met(self, builds: Sequence[Build], kind: str) -> set[tuple[Patch, int]] | None:
+        """Return the patches that meet an object of a kind; None if that cannot be told."""
+        traces = [each.before for each in self.of_all(builds) if each.base.found.identity.kind == kind]
+        return (
+            None
+            if any(each.obstacle for each in traces)
+            else {(hit.step, hit.number) for each in traces for hit in each.hits}
         )
 
     def _read(self, file: str) -> Iterator[BaseResource]:
-        for piece in Input(source=self.tree.library.source(file)).pieces():
-            if (sole := sole_kind(piece.chunk)) and sole.kind in _BULKY:
+        for piece in self.tree.library.pieces(file):
+            if (sole := piece.sole_kind) and sole.kind in _BULKY:
                 continue
             place = DocumentId(file, piece.chunk.offset)
             document = self.edited.get(place, piece.document.data)

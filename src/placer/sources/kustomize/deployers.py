@@ -19,13 +19,17 @@ from placer.disk import is_inside
 from placer.inventory.folders import SUFFIXES, walk
 from placer.inventory.inputs import TargetNamespace, pieces_of
 from placer.inventory.kustomization_file import kustomization_in
+from placer.inventory.objects import Inventory
 from placer.inventory.repository import Repository, nearness
 from placer.kube.field_tables import kustomize as tables
 from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.objects import identify, ignores
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.profile.choice import is_skipped
+from placer.sources.helm.application_set import TEMPLATE
 from placer.sources.helm.argocd import Application, ApplicationSource
+from placer.sources.helm.expansion import release_object
+from placer.sources.helm.release import References, Unreadable
 from placer.sources.helm.values import overlaid, without_nulls
 from placer.sources.kustomize.kustomization import Kustomization, KustomizationReader, Library, is_trusted
 from placer.sources.kustomize.patch_files import SourcePosition
@@ -36,6 +40,7 @@ from placer.sources.kustomize.transformers import (
     marking,
 )
 from placer.sources.kustomize.unmodelled import Settings
+from placer.sources.kustomize.variables import has_variable
 
 _IMAGE = re.compile(r"(?:([^=]+)=)?(.*?)(?::([\w.-]+))?(?:@(.+))?")
 _GLOB_PART = re.compile(r"(?s)\\(.)|\[(!?)([^\]]+)\]|(.)")
@@ -47,7 +52,7 @@ class GitOpsReader(Struct, eq=False):
 
     repository: Repository
     library: Library
-    kustomizations: dict[str, Kustomization]
+    kustomization_in: Callable[[str], Kustomization | None]
     patches: set[str]
     """The files that are listed as patches. Lying in a deployed folder does not make one a manifest."""
 
@@ -57,14 +62,24 @@ class GitOpsReader(Struct, eq=False):
         if identify(data).kind == "Kustomization":
             yield from self._flux(position, data, spec)
             return
-        application = Application.of(data, identify(data))
-        for source in application.sources:
-            yield from self._argo(position, application, source)
+        record = release_object(data, identify(data))
+        references = References(Inventory([]), position.piece.given)
+        with suppress(Unreadable, PlacerError):  # Its source reports that.
+            for application in (
+                each for each in (record.parts(references) if record else ()) if isinstance(each, Application)
+            ):
+                for source in application.sources:
+                    yield from self._argo(
+                        position.at(*TEMPLATE) if application.label else position, application, source, data
+                    )
 
     def _flux(self, position: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
         folder = self._source_folder(position, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
         if folder is None:
-            unseen = [Finding("what it deploys is not in this repository", position.at("spec", "path").where)]
+            problem = "what it deploys is not in this repository"
+            if has_variable(as_text(spec.get("path"))):
+                problem = "its path has a variable that the repository does not define"
+            unseen = [Finding(problem, position.at("spec", "path").where)]
             yield _deployer(position, data)(unseen=unseen)
             return
         reader, at = self._reader(position, data, folder), position.at("spec")
@@ -73,7 +88,7 @@ class GitOpsReader(Struct, eq=False):
         common = ((key, text_map(get(spec, ("commonMetadata", key)))) for key in ("labels", "annotations"))
         last = [marking(key, pairs, reaches_pods=False) for key, pairs in common if pairs]
         fills_in = spec.get("postBuild") is not None and not reader.is_vouched_for
-        extends = self.kustomizations.get(folder)
+        extends = self.kustomization_in(folder)
         yield _deployer(position, data)(
             extends=extends,
             resources=[] if extends else self._manifests(_listed(folder, is_deep=True, builds_folders=True)),
@@ -115,7 +130,7 @@ class GitOpsReader(Struct, eq=False):
                     yield sources[origin[1]], str(origin[2] / path.relative_to(target))
 
     def _argo(
-        self, position: SourcePosition, application: Application, source: ApplicationSource
+        self, position: SourcePosition, application: Application, source: ApplicationSource, holder: Data
     ) -> Iterator[Kustomization]:
         if not source.path or self.repository.is_other(source.url):
             return
@@ -145,12 +160,14 @@ class GitOpsReader(Struct, eq=False):
             return next(setting, layers[0][0]).at("kustomize")
 
         at = setter("patches")
-        reader.file = os.path.realpath(at.where.file)
+        # A patch in a set's template serves every Application, so it is not edited for one.
+        reader.file = "" if application.label else os.path.realpath(at.where.file)
         last = [TargetNamespace(application.destination)] if application.destination else []
-        extends = None if source.named_tool == "directory" else self.kustomizations.get(folder)
+        extends = None if source.named_tool == "directory" else self.kustomization_in(folder)
         is_wanted = partial(self._is_rendered, folder, text_map(merged.get("directory")))
         listed = _listed(folder, is_deep=source.recurses, builds_folders=False, is_wanted=is_wanted)
         yield _deployer(position, application.obj)(
+            is_skipped=is_skipped(holder) or is_skipped(application.obj),
             extends=extends,
             resources=[] if extends else self._manifests(listed),
             components=_components(reader, setter("components"), own),

@@ -14,8 +14,8 @@ from placer import disk
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.inventory.inputs import TargetNamespace, pieces_of
-from placer.inventory.kustomization_file import KustomizationFile, is_inline, kustomization_in, respelled
+from placer.inventory.inputs import Input, InputDocument, TargetNamespace, pieces_of
+from placer.inventory.kustomization_file import Generator, KustomizationFile, is_inline, kustomization_in, respelled
 from placer.kube.field_tables import kustomize as tables
 from placer.kube.field_tables.table import NOT_MODELLED, FieldTable
 from placer.kube.objects import IGNORE, finding_ids, identify, ignores
@@ -39,6 +39,7 @@ from placer.sources.kustomize.transformers import (
     retagging,
 )
 from placer.sources.kustomize.unmodelled import Configured, Settings, steps_for
+from placer.sources.kustomize.variables import Variables
 from placer.yamltext.source_file import SourceFile
 
 _REMOTE = re.compile(r"\w+://|git@|git::|[\w-]+(\.[\w-]+)+[:/].*(\.git\b|//|\?)|github\.com[:/]")
@@ -64,6 +65,12 @@ class Kustomization(Struct, frozen=True, kw_only=True, eq=False):
     """Where it lists each of the folders among its resources and components."""
     extends: Kustomization | None = None
     """The kustomization to which Flux or Argo CD adds these parts before it builds."""
+    variables: Variables | None = None
+    cluster: str = ""
+    """For a deployer, the folder that its chain of deployers starts in, which stands for one cluster."""
+    inputs: frozenset[str] = frozenset()
+    """The real paths of the files that its variables come from."""
+    generators: Sequence[Generator] = ()
     is_component: bool = False
     is_deployer: bool = False
     is_skipped: bool = False
@@ -85,6 +92,7 @@ class Library:
 
     def __init__(self, sources: dict[str, SourceFile]) -> None:
         self._sources = dict(sources)
+        self._pieces: dict[str, list[InputDocument]] = {}
         self._texts: dict[str, PatchText] = {}
 
     def source(self, real: str) -> SourceFile:
@@ -94,6 +102,12 @@ class Library:
                 raise PlacerError("is not a regular file", Location(os.path.relpath(real)))
             self._sources[real] = disk.read_file(os.path.relpath(real))
         return self._sources[real]
+
+    def pieces(self, real: str) -> Sequence[InputDocument]:
+        """Return a file's documents, each of which is then read at most once."""
+        if real not in self._pieces:
+            self._pieces[real] = list(Input(source=self.source(real)).pieces())
+        return self._pieces[real]
 
     def text(self, real: str) -> PatchText:
         """Return the patches in a file."""
@@ -129,6 +143,7 @@ def read_kustomization(path: str, library: Library) -> Kustomization:
         unseen=reader.unseen,
         settings=settings,
         entries=reader.entries,
+        generators=written.generators(),
         is_component=data.get("kind") == "Component",
         is_skipped=is_skipped(data) or reader.runs_placer,
         is_trusted=is_trusted(data),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -38,7 +38,7 @@ from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, thr
 from placer.sources.kustomize.patch_edits import Inexpressible, gaps
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition, in_order, written
 from placer.sources.kustomize.patches import PatchTarget
-from placer.sources.kustomize.transformers import AS_WRITTEN, BuildTrace, Data, Drafts, End, Hit, Patch, Read
+from placer.sources.kustomize.transformers import AS_WRITTEN, BuildTrace, Data, Drafts, End, Hit, Patch, Patches, Read
 from placer.yamltext.render import dump
 from placer.yamltext.source_file import SourceFile, Splice
 
@@ -53,6 +53,8 @@ class PlannedObject(Struct, frozen=True):
     undecided: str
     """Its namespaces, if they would decide differently."""
     tally: Mapping[Status, int] = {}
+    rewrites: Sequence[Rewrite] = ()
+    """The changes to the values files of its releases."""
 
 
 class PatchOverlays(OverlayStage):
@@ -63,9 +65,10 @@ class PatchOverlays(OverlayStage):
     ) -> None:
         super().__init__(inventory, profile)
         self._run = run
-        self._scratch = Run()
+        self._scratch = Run(edits_files=run.edits_files, places=True)
         self._stages = planning(self._scratch)
-        self._outcomes: dict[BuiltResource | BaseResource, PlannedObject] = {}
+        self._outcomes: dict[Hashable, PlannedObject] = {}
+        self._tried: dict[Hashable, bool] = {}
         self._said: set[tuple[BaseResource, str]] = set()
         self._spared: set[DocumentId] = set()
         """The documents of generated files that have been reported as not placed."""
@@ -155,7 +158,8 @@ class PatchOverlays(OverlayStage):
                 message = f"{doubt.message}, so only `-k {kustomization.name}` keeps its workloads placed"
                 self._run.messages.append(Finding(message, doubt.where))
             else:
-                self._shortfall(f"{doubt.message}, so any workloads in it are not placed; {doubt.fix}", doubt.where)
+                message = f"{doubt.message}, so any workloads in it are not placed; {doubt.fix}"
+                self._run.messages.append(Finding.shortfall(message, doubt.where, gist=doubt.message))
         for error in self.unread():
             self._shortfall(f"its overlays are not kept placed: {error.message}", error.where)
 
@@ -173,6 +177,7 @@ class PatchOverlays(OverlayStage):
             [each for each in scratch.messages if each.is_warning or each.fails_strict],
             skips.get(SkipReason.OVERLAID, ""),
             dict(scratch.tally),
+            unit.rewrites,
         )
 
     def _of_resource(self, resource: BuiltResource) -> PlannedObject:
@@ -180,7 +185,10 @@ class PatchOverlays(OverlayStage):
             built = resource.before.obj
             if built is None or not self.may_hold_pods(resource.base):
                 return PlannedObject(None, [], [], "")
-            self._outcomes[resource] = self._outcome(self.unit_of(resource, built))
+            key = self.variant(resource) if is_expanded(resource.base.found.identity) else resource
+            if key not in self._outcomes:
+                self._outcomes[key] = self._outcome(self.unit_of(resource, built))
+            self._outcomes[resource] = self._outcomes[key]
         return self._outcomes[resource]
 
     def _of_base(self, base: BaseResource) -> PlannedObject:
@@ -199,9 +207,12 @@ class PatchOverlays(OverlayStage):
         outcome, file = self._of_resource(resource), resource.base.locate().file
         for error in outcome.errors:
             self._fail(resource.base, error)
+        self._run.amend(outcome.rewrites)
         for note in outcome.warnings:
             if (file, note.message) not in known and self._is_news(resource.base, note.message):
                 self._run.messages.append(note)
+        if outcome.obj is None and self.is_deferred(resource.base) and self._is_news(resource.base, "counted"):
+            self._run.tally[Status.UNPLACEABLE] += 1
         return outcome.obj is not None
 
     def _is_right(self, resource: BuiltResource, editor: PatchEditor) -> bool:
@@ -211,10 +222,12 @@ class PatchOverlays(OverlayStage):
         now = resource.now(editor.drafts).obj
         if now is None or not is_expanded(resource.base.found.identity):
             return False
-        return (
-            resource.before.obj not in (self._wanted(resource), now)
-            and self._outcome(self.unit_of(resource, now)).obj == now
-        )
+        if resource.before.obj in (self._wanted(resource), now):
+            return False
+        if (key := (self.variant(resource), repr(now))) not in self._tried:
+            after, before = self._outcome(self.unit_of(resource, now)), self._of_resource(resource)
+            self._tried[key] = after.obj == now and len(after.warnings) <= len(before.warnings)
+        return self._tried[key]
 
     def _may_mend(self, resource: BuiltResource) -> bool:
         base, kustomization = resource.base, resource.build.kustomization
@@ -263,14 +276,7 @@ class PatchOverlays(OverlayStage):
         run.messages[:] = kept
 
     def _write(self, editor: PatchEditor) -> None:
-        rewrites = self._run.rewrites
-        positions = {os.path.realpath(each.source.name): index for index, each in enumerate(rewrites)}
-        for source, splices in splices_for(editor.drafts, self.tree):
-            if (index := positions.get(os.path.realpath(source.name))) is not None:
-                rewrites[index] = rewrites[index]._replace(splices=in_order([*rewrites[index].splices, *splices]))
-            else:
-                positions[os.path.realpath(source.name)] = len(rewrites)
-                rewrites.append(Rewrite(source, splices, is_wanted=False))
+        self._run.amend(Rewrite(*each, is_wanted=False) for each in splices_for(editor.drafts, self.tree))
 
 
 def _conflict(resource: BuiltResource, editor: PatchEditor, wanted: Data | None) -> PlacerError:
@@ -301,6 +307,7 @@ class PatchEditor(Struct, eq=False, dict=True):
     resources: BuiltResources
     wanted: Callable[[BuiltResource], Data | None]
     drafts: Drafts = AS_WRITTEN
+    _patched: dict[Patches, dict[PatchText, list[BuiltResource]]] = {}
 
     def is_right(self, resource: BuiltResource) -> bool:
         """Whether a build now gives what is wanted of it."""
@@ -373,29 +380,38 @@ class PatchEditor(Struct, eq=False, dict=True):
         if not (resource.build.owns(hit.step) and text.is_editable and self._is_ours(text.file)):
             return False
         # A patch with a broad target also changes whatever a remote base holds.
-        return not any(
-            not step.names_one and self.resources.has_unseen(build.kustomization)
-            for build, step in self._listings[text]
-        )
+        broad = (listed for listed, step in self._listings[text] if not step.names_one)
+        return not any(self.resources.has_unseen(build.kustomization) for each in broad for build in self._builds[each])
 
     def _is_ours(self, file: str) -> bool:
         return any(is_inside(file, root) for root in self.resources.tree.roots)
 
     @cached_property
-    def _listings(self) -> dict[PatchText, list[tuple[Build, Patch]]]:
-        """Where each text is listed, with each build that it is a step of its own in."""
-        listings = defaultdict(list)
-        tree = self.resources.tree
+    def _builds(self) -> dict[Patches, list[Build]]:
+        """The builds that have each run of patches as steps of their own."""
+        builds, tree = defaultdict(list), self.resources.tree
         for build in (build for file in tree.files for build in tree.builds_of(file)):
-            for step in build.steps:
-                if isinstance(step, Patch) and build.owns(step):
-                    listings[step.text].append((build, step))
+            for each in build.own_patches:
+                builds[each].append(build)
+        return builds
+
+    @cached_property
+    def _listings(self) -> dict[PatchText, list[tuple[Patches, Patch]]]:
+        """Where each text is listed."""
+        listings = defaultdict(list)
+        for listed in self._builds:
+            for step in listed.steps:
+                listings[step.text].append((listed, step))
         return listings
 
     def _patched_by(self, text: PatchText | None) -> Sequence[BuiltResource]:
-        builds = dict.fromkeys(build for build, _ in self._listings.get(text, ())) if text else ()
-        resources = self.resources.of_all(builds)
-        return [resource for resource in resources if any(hit.step.text is text for hit in resource.before.hits)]
+        lists = [each for each, _ in self._listings.get(text, ())] if text else []
+        for listed in (each for each in lists if each not in self._patched):
+            users = self._patched[listed] = defaultdict(list)
+            for resource in self.resources.of_all(self._builds[listed]):
+                for hit in resource.before.hits:
+                    users[hit.step.text].append(resource)
+        return list(dict.fromkeys(resource for each in lists if text for resource in self._patched[each][text]))
 
     def _users(self, hit: Hit) -> Sequence[BuiltResource]:
         text = hit.step.text

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -16,15 +16,15 @@ from placer.core.errors import FieldError, PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.files import is_generated
-from placer.inventory.inputs import FileRole, Input, TargetNamespace
+from placer.inventory.inputs import FileRole, Input, Surroundings, TargetNamespace
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import VOUCH, Skip, SkipReason, WorkloadObject
 from placer.kube.field_tables.table import NOT_MODELLED
-from placer.kube.objects import ignores
+from placer.kube.objects import KubeObject, identify, ignores
 from placer.kube.paths import get
-from placer.pipeline.driver import DocumentState, Stage, Task
-from placer.pipeline.registry import InputRequest, Purpose, is_expanded
+from placer.pipeline.driver import DocumentState, Run, Stage, Task
+from placer.pipeline.registry import InputRequest, Purpose, is_expanded, source_of
 from placer.plan.planner import Planner, Status
 from placer.profile.conditions import LabelSelectors
 from placer.profile.model import Profile
@@ -40,6 +40,7 @@ from placer.sources.kustomize.builds import (
     namespace_after,
 )
 from placer.sources.kustomize.kustomization import Kustomization, Library
+from placer.sources.kustomize.lookups import BuildSurroundings
 from placer.sources.kustomize.transformers import AS_WRITTEN, Data, Opaque, moved
 from placer.yamltext.source_file import SourceFile
 
@@ -60,6 +61,22 @@ class KustomizedInput(Input, frozen=True, kw_only=True, eq=False):
     resource: BuiltResource | None = None
     """For one object that placer has built itself, where that came from."""
 
+    def surroundings(self) -> Surroundings:
+        if self.output:
+            tops = [each for each in self.output.tree.kustomizations if each.extends is self.output.kustomization]
+            return BuildSurroundings(self.output.tree, "", None, next(iter(tops), None))
+        assert self.tree
+        return BuildSurroundings.of(
+            self.tree, os.path.realpath(self.source.name), self.resource.build if self.resource else None
+        )
+
+    @property
+    def is_judged_as_built(self) -> bool:
+        if self.tree is None or not self.reaches_out:
+            return False
+        is_deployed = self.resource is not None and self.resource.build.kustomization.is_deployer
+        return not is_deployed and self.tree.has_only_deployers(os.path.realpath(self.source.name))
+
     def namespace_of(self, own: str) -> str:
         """Return the namespace that one of its objects goes into; empty if its builds do not agree."""
         namespaces = {target_namespace.of(own) for target_namespace in self.target_namespaces} or {own}
@@ -71,7 +88,7 @@ def arranged(request: InputRequest, name: str) -> list[Input]:
     inputs, reaches_out = request.inputs, request.purpose is Purpose.FILES
     real = {each: os.path.realpath(each.source.name) for each in request.files}
     library = Library({path: each.source for each, path in real.items()})
-    tree = Tree(request.repositories, request.searched, request.built_from, library)
+    tree = Tree(request.repositories, request.searched, [*request.built_from, *request.folders], library)
     patches = {path for kustomization in tree.kustomizations for path in kustomization.files}.difference(tree.files)
     result: list[Input] = []
     for each in inputs:
@@ -174,7 +191,8 @@ def _traced_back(entry: WorkloadObject, unit: DocumentState, given: KustomizedIn
     assert resource
     name = "" if given.output else resource.build.kustomization.name
     file, via = resource.base.locate().file, resource.build.via
-    return _from(entry, lambda route: replace(resource.locate(route), template=name), file, via)
+    locate = resource.locate if entry.is_written else lambda _: resource.locate_release()
+    return _from(entry, lambda route: replace(locate(route), template=name), file, via)
 
 
 def _from(
@@ -183,7 +201,7 @@ def _from(
     shown = entry.locate()
 
     def locator(route: Route) -> Location:
-        where = locate(route if entry.is_written else ("spec",))
+        where = locate(route)
         return replace(
             where, subject=shown.subject, template=" in ".join(filter(None, (shown.template, where.template)))
         )
@@ -299,6 +317,8 @@ class OverlayStage(Stage):
         self.undecided: dict[DocumentId, str] = {}
         """The documents whose namespaces would decide differently, with those namespaces."""
         self._followed: set[str] = set()
+        self._inventory = inventory
+        self._is_touched = cache(self._reads_input)
 
     def take(self, unit: DocumentState) -> None:
         place = DocumentId(self._files[unit.piece.given], unit.piece.chunk.offset)
@@ -315,11 +335,13 @@ class OverlayStage(Stage):
         """Every built resource, made as it is needed."""
         return BuiltResources(self.tree, self._edited)
 
-    def concerned(self) -> list[BuiltResource]:
+    def concerned(self, *, only_releases: bool = False) -> list[BuiltResource]:
         """Return the built resources of workloads and releases in which the input has a part, each after its parent."""
         builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
         builds.sort(key=lambda build: len(build.lineage))
         resources = [each for each in self.resources.of_all(builds) if self.may_hold_pods(each.base)]
+        if only_releases:
+            return [each for each in resources if is_expanded(each.base.found.identity)]
         self._followed.update(
             hit.step.text.file for each in resources if not each.before.obstacle for hit in each.before.hits
         )
@@ -332,7 +354,10 @@ class OverlayStage(Stage):
             return False
         if not self.reaches_out:
             return build.kustomization.file in self.given
-        return build.file in self.given or any(part.file in self.given or part.files & self.given for part in parts)
+        return build.file in self.given or any(map(self._is_touched, parts))
+
+    def _reads_input(self, kustomization: Kustomization) -> bool:
+        return not self.given.isdisjoint((kustomization.file, *kustomization.files, *kustomization.inputs))
 
     def may_hold_pods(self, base: BaseResource) -> bool:
         """Whether an object is of a kind that has workloads."""
@@ -348,6 +373,8 @@ class OverlayStage(Stage):
         file = resource.build.file
         if "path" in self._keys or built is None or file not in self.given or file in self.patched:
             return False
+        if self.is_deferred(resource.base):
+            return False
         # A patch may pick the object by a label that placer writes.
         if resource.before.hits or resource.now(AS_WRITTEN).hits:
             return False
@@ -358,8 +385,30 @@ class OverlayStage(Stage):
         if is_expanded(resource.base.found.identity):
             # Its own labels, which Flux often adds to, do not reach its pods.
             routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
-            return all(get(new, route) == get(old, route) for new, old in pairs for route in routes)
+            is_alike = all(get(new, route) == get(old, route) for new, old in pairs for route in routes)
+            return is_alike and self._around(self.unit_of(resource, built), built) == self._around_base(resource.base)
         return all(moved(new, target_namespaces[0]) == moved(old, target_namespaces[0]) for new, old in pairs)
+
+    def is_deferred(self, base: BaseResource) -> bool:
+        """Whether a release is judged only as Flux or Argo CD builds it, since that is how it is deployed."""
+        return self.reaches_out and is_expanded(base.found.identity) and self.tree.has_only_deployers(base.place.file)
+
+    def _around(self, unit: DocumentState, obj: Data) -> str:
+        source = source_of(identity := identify(obj))
+        return source.identifies(self._inventory, unit.piece, KubeObject((), obj, identity)) if source else ""
+
+    def _around_base(self, base: BaseResource) -> str:
+        return self._around(self.unit_of_base(base), base.found.data)
+
+    def variant(self, resource: BuiltResource) -> Hashable:
+        """Return what builds of one object have in common if they are sure to be decided alike."""
+        obj = resource.before.obj or {}
+        via = resource.build.via if "path" in self._keys else ()
+        around = self._around(self.unit_of(resource, obj), obj) if is_expanded(resource.base.found.identity) else ""
+        return resource.base, repr(obj), tuple(self.namespaces_of(resource)), via, around, self._is_deployer(resource)
+
+    def _is_deployer(self, resource: BuiltResource) -> bool:
+        return self.is_deferred(resource.base) and resource.build.kustomization.is_deployer
 
     def namespaces_of_base(self, base: BaseResource) -> list[TargetNamespace]:
         """Return the namespaces that an object's builds give it."""
@@ -391,6 +440,8 @@ class OverlayStage(Stage):
             namespace=namespaces[0].namespace if len(namespaces) == 1 else "",
             target_namespaces=namespaces,
             resource=resource,
+            tree=self.tree,
+            reaches_out=self.reaches_out,
         )
         return DocumentState(next(given.pieces()))
 
@@ -470,11 +521,16 @@ def through(stages: Sequence[Stage], unit: DocumentState) -> None:
 class SurveyOverlays(OverlayStage):
     """Pass what each overlay builds through some stages, for what they learn of it."""
 
-    def __init__(self, inventory: Inventory, profile: Profile, stages: Sequence[Stage]) -> None:
+    def __init__(self, inventory: Inventory, profile: Profile, stages: Sequence[Stage], run: Run) -> None:
         super().__init__(inventory, profile)
-        self._stages = stages
+        self._stages, self._run = stages, run
 
     def finish(self) -> None:
-        for resource in self.concerned():
-            if resource.before.obj and not self.is_as_its_base(resource):
+        seen = set()
+        for resource in self.concerned(only_releases=self._run.errand is not None):
+            is_passed_over = self.is_deferred(resource.base) and not (self._run.places or self._is_deployer(resource))
+            if is_passed_over or not resource.before.obj or self.is_as_its_base(resource):
+                continue
+            if (variant := self.variant(resource)) not in seen:
+                seen.add(variant)
                 through(self._stages, self.unit_of(resource, resource.before.obj))

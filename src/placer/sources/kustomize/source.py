@@ -30,7 +30,7 @@ class KustomizeSource(Source):
     """The kustomizations around some files, or the one that `-k` builds. Its edits go back into patches."""
 
     @classmethod
-    def open(cls, request: InputRequest, name: str) -> None:
+    def open(cls, request: InputRequest, name: str, /) -> None:
         if request.kustomization is not None:
             request.inputs = [overlays.built(request.kustomization, request, name)]
             return
@@ -65,7 +65,7 @@ class KustomizeSource(Source):
         return [CheckOverlays(review, judging)]
 
     def survey_stages(self, looking: Callable[[Run], Sequence[Stage]], /) -> list[Stage]:
-        return [] if self._given.output else [SurveyOverlays(self.inventory, self.profile, looking(Run()))]
+        return [] if self._given.output else [SurveyOverlays(self.inventory, self.profile, looking(Run()), self.run)]
 
     def omissions(self) -> list[Finding]:
         return [] if self._given.output else list(OverlayStage(self.inventory, self.profile).omissions())

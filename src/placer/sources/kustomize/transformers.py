@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial, reduce
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
+from itertools import groupby
 from typing import Any
 
 from msgspec import Struct, field
@@ -19,8 +22,10 @@ from placer.sources.kustomize import patches
 from placer.sources.kustomize.field_specs import FieldSpec
 from placer.sources.kustomize.patch_files import PatchText
 from placer.sources.kustomize.patches import PatchFails, PatchTarget, meant_for, patched
+from placer.sources.kustomize.variables import Variables
 
 _PART = re.compile(r"\[([^\]]*)\]|((?:\\\.|[^.\[])+)")
+_LITERAL = re.compile(r"(?:[\w-]|\\\.)+", re.ASCII)
 _TEMPLATES: dict[str, tuple[Route, ...]] = {
     **dict.fromkeys(
         ["DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"],
@@ -84,6 +89,59 @@ class Patch(Struct, frozen=True, kw_only=True, eq=False):
         """Whether each of its patches is for one object by name."""
         return self.target is None or self.target.names_one
 
+    def object_names(self) -> set[str]:
+        """Return the names of the objects that it may be for. An empty one stands for any."""
+        if self.target:
+            return {self.target.name.replace("\\.", ".") if _LITERAL.fullmatch(self.target.name) else ""}
+        try:
+            return {identify(as_map(each)).name for each in self.text.patches}
+        except PlacerError:
+            return {""}
+
+
+class Patches(Struct, frozen=True, eq=False, dict=True):
+    """Entries that run one after another. An object meets only those that may be for it."""
+
+    steps: tuple[Patch, ...]
+
+    @cached_property
+    def members(self) -> frozenset[Patch]:
+        """Its entries."""
+        return frozenset(self.steps)
+
+    @cached_property
+    def texts(self) -> frozenset[PatchText]:
+        """Their texts."""
+        return frozenset(each.text for each in self.steps)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        """The positions of those for each name, and under "" of those that may be for any."""
+        found = defaultdict(list)
+        for position, step in enumerate(self.steps):
+            for name in step.object_names():
+                found[name].append(position)
+        return dict(found)
+
+    def for_object(self, names: Sequence[ResourceId]) -> Iterator[Patch]:
+        """Yield those that may be for an object, whose `names` may grow on the way."""
+        position = -1
+        while True:
+            lists = (self._by_name.get(name, ()) for name in ("", *(each.name for each in names)))
+            later = [each[index] for each in lists if (index := bisect_right(each, position)) < len(each)]
+            if not later:
+                return
+            yield self.steps[position := min(later)]
+
+
+def grouped(steps: Iterable[Step]) -> tuple[Step, ...]:
+    """Return some steps with each run of patches as one."""
+    result: list[Step] = []
+    for run in (list(each) for _, each in groupby(steps, type)):
+        listed = tuple(each for each in run if isinstance(each, Patch))
+        result += [Patches(listed)] if listed else run
+    return tuple(result)
+
 
 class Opaque(Struct, frozen=True, kw_only=True, eq=False):
     """A step that placer cannot follow."""
@@ -123,7 +181,7 @@ class Scale(Struct, frozen=True):
         return with_value(obj, ("spec", "replicas"), self.replicas) if is_meant else obj
 
 
-Step = Transformer | Scale | TargetNamespace | Patch | Opaque | Read | End
+Step = Transformer | Variables | Scale | TargetNamespace | Patch | Patches | Opaque | Read | End
 
 
 def with_value(data: Any, route: Route, value: Any) -> Data:
@@ -240,7 +298,7 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Buil
     hits: list[Hit] = []
     blind = []
     reads = []
-    for step in _expanded(build, drafts):
+    for step in _expanded(build, drafts, names):
         hit = None
         try:
             if isinstance(step, Patch):
@@ -263,18 +321,24 @@ def trace(obj: Data, build: Sequence[Step], drafts: Drafts = AS_WRITTEN) -> Buil
             assert isinstance(step, Patch | Opaque)
             problem = error.message if isinstance(error, PatchFails) else str(error)
             return BuildTrace(None, hits, BuildFailure(step.where, f"this patch cannot be applied: {problem}", hit))
-        if not isinstance(step, Opaque) and (identity := identify(obj)) != names[-1]:
+        if (
+            not isinstance(step, Opaque)
+            and (hit or not isinstance(step, Patch))
+            and (identity := identify(obj)) != names[-1]
+        ):
             names.append(identity)
     values = [(step, step.value_in(obj if step.is_var else seen)) for step, seen in reads]
     return BuildTrace(obj, hits, blind=blind, reads=values)
 
 
 def _expanded(
-    build: Sequence[Step], drafts: Drafts
-) -> Iterator[Transformer | Scale | TargetNamespace | Patch | Opaque | Read]:
+    build: Sequence[Step], drafts: Drafts, names: Sequence[ResourceId]
+) -> Iterator[Transformer | Variables | Scale | TargetNamespace | Patch | Opaque | Read]:
     for step in build:
         if isinstance(step, End):
             yield from drafts.added.get(step, ())
+        elif isinstance(step, Patches):
+            yield from step.for_object(names)
         else:
             yield step
 

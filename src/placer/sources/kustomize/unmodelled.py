@@ -13,11 +13,11 @@ from placer.kube.field_tables.table import Unmodelled
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get, leaves
 from placer.pipeline.registry import is_expanded
-from placer.sources.helm.expansion import has_variable, uses_variables
 from placer.sources.kustomize.field_specs import FieldSpec, bears_on_placement, matched_by, seen_by
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.patches import PatchTarget
 from placer.sources.kustomize.transformers import Data, Opaque
+from placer.sources.kustomize.variables import has_variable, is_left_alone
 
 _CUSTOM_KINDS = PatchTarget(group=r".+\..+")
 _BUILD_MARKS = (
@@ -117,7 +117,7 @@ class Settings(Struct, frozen=True, kw_only=True):
                 yield Opaque(where=each.where, why=why, seen_by=seen_by(path), is_unmodelled=True)
         # A release reports its own variables.
         post_build = self.post_build if not is_expanded(identify(obj)) else None
-        post_build = post_build if post_build and uses_variables(obj, None) else None
+        post_build = post_build if post_build and not is_left_alone(obj) else None
         for route, value in leaves(obj) if self.vars or post_build else ():
             if not isinstance(value, str) or "$" not in value:
                 continue
