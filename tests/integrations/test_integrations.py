@@ -85,11 +85,11 @@ def test_only_manifests_change_in_a_whole_repository(cli):
     assert result.code == 0, result.err
     assert {name: Path(name).read_text() for name in untouched} == untouched
     assert "pool: ml" in paths[-1].read_text()
-    assert (result.err.count("chart's template"), result.err.count("lists it as a patch")) == (2, 2)
+    assert (result.err.count("chart's template"), result.err.count("lists it as a patch")) == (0, 2)
     assert "play.yaml:1: warning: skipped" in result.err
     checked = cli("check", "--strict", ".")
     assert (checked.code, checked.out.count("warning["), checked.out.count("[needs-rendering]")) == (1, 1, 1)
-    cli("apply", "--strict", "--check", ".").refused(1, "this chart makes pods, and they were not placed")
+    cli("apply", "--strict", "--check", ".").refused(1, "no release that placer can read deploys this chart")
 
 
 def test_torchx_dry_run_text(cli):

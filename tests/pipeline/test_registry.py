@@ -21,7 +21,7 @@ PACKAGE = ROOT / "src" / "placer"
 OWNERS = {
     "HelmRelease": "sources/helm/flux.py",
     "Application": "sources/helm/argocd.py",
-    "ApplicationSet": "sources/helm/argocd.py",
+    "ApplicationSet": "sources/helm/application_set.py",
 }
 
 
@@ -44,6 +44,7 @@ def test_only_its_own_module_and_the_registry_ask_for_a_kind():
         for word in asked_about(node)
     }
     assert {word for file, word in asked if file == "pipeline/registry.py"} >= OWNERS.keys()
+    asked.discard(("sources/helm/application_set.py", "Application"))  # It makes them.
     asked = {(file, word) for file, word in asked if not file.startswith("kube/field_tables/")}
     assert [(file, word) for file, word in asked if file not in ("pipeline/registry.py", OWNERS.get(word))] == []
 

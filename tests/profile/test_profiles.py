@@ -14,6 +14,7 @@ from placer.profile import conditions
 from placer.profile.reader import (
     POOL_KEYS,
     PROFILE_KEYS,
+    RELEASE_KEYS,
     REQUIREMENT_KEYS,
     RULE_KEYS,
     SITE_KEYS,
@@ -28,6 +29,10 @@ EVERYTHING = """\
 version: 1
 extends: [azureml]
 onConflict: keep
+exclude: [vendor, "docs/**"]
+releases:
+  - {name: a, namespace: b, chart: c, values: [d.yaml], set: {e.f: 1}, edit: d.yaml, postRenderer: false}
+  - {name: g, chart: {repo: "oci://registry.example", name: h, version: 1.10}, annotations: {placer/pool: a}}
 pools:
   a:
     labels: {a: true, b: 12.10}
@@ -188,6 +193,7 @@ def test_the_schema_has_the_loaders_keys(cli):
     assert keys == {
         "allPools": {"labels", "taints"},
         "requirement": set(REQUIREMENT_KEYS),
+        "release": set(RELEASE_KEYS),
         "pool": set(POOL_KEYS),
         "taint": set(TAINT_KEYS),
         "toleration": set(TOLERATION_KEYS),

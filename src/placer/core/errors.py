@@ -63,4 +63,4 @@ def _once(alike: Sequence[PlacerError]) -> str:
     if not others:
         return str(first)
     gist = "" if all(each.message == first.message for each in others) else printable(first.gist)
-    return f"{first}\n    {the_same_in([each.where for each in others], gist)}"
+    return f"{first}\n    {the_same_in([each.where for each in others], gist, is_brief=bool(first.gist))}"

@@ -95,9 +95,12 @@ def alike(findings: Iterable[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def the_same_in(places: Sequence[Location], gist: str = "") -> str:
+def the_same_in(places: Sequence[Location], gist: str = "", *, is_brief: bool = True) -> str:
     """Say where else something holds, with its `gist` if the particulars differ there."""
-    named = [each.describe("") for each in places[:_MOST_PLACES]] + ["..."] * (len(places) > _MOST_PLACES)
+    spelled = list(
+        dict.fromkeys((Location(each.file, each.line) if is_brief else each).describe("") for each in places)
+    )
+    named = spelled[:_MOST_PLACES] + ["..."] * (len(spelled) > _MOST_PLACES)
     return f"{gist or 'the same'} in {count(len(places), 'more place')}: {'; '.join(named)}"
 
 

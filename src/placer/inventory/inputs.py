@@ -169,6 +169,10 @@ class Surroundings:
         """Return an object with the variables that are known filled in."""
         return obj
 
+    def is_for_another(self, _file: str, /) -> bool:
+        """Whether a file is deployed only with other builds of the same input."""
+        return False
+
     def find(self, _group: str, _kind: str, _name: str, _namespace: str, /) -> Referent | None:
         """Return an object of the same build, or else of the same cluster."""
         return None

@@ -35,14 +35,15 @@ class Repository:
         """Tells whether the profile leaves a path out."""
         self.kustomization = cache(_read_kustomization)
         """Returns a kustomization by its path."""
+        self.path = cache(self._path)
+        """Joins a path from the repository's top, as one from the working folder."""
         self._holds_templates = cache(_holds_templates)
         self._patches_in = cache(self._patches_above)
         self._patches_of = cache(KustomizationFile.patch_files)
         self._mentioning: dict[tuple[GroupKind, ...], list[SourceFile]] = {}
         self._held: dict[tuple[GroupKind, ...], list[StoredObject]] = {}
 
-    def path(self, *parts: str) -> str:
-        """Join a path from the repository's top, as one from the working folder."""
+    def _path(self, *parts: str) -> str:
         joined = os.path.join(self.root, *(part.lstrip("/") for part in parts))
         if "\0" in joined or not is_inside(joined, self.root):
             raise Outside
@@ -202,9 +203,10 @@ class Repositories:
     def __init__(self, is_excluded: Callable[[str], bool] | None = None) -> None:
         self._by_root = cache(partial(Repository, is_excluded=is_excluded))
         self._root_of = cache(_root_of)
+        self.of = cache(self._of)
+        """Returns the repository of a file or a folder. For a stream, that is the working folder's."""
 
-    def of(self, path: str) -> Repository:
-        """Return the repository of a file or a folder. For a stream, that is the working folder's."""
+    def _of(self, path: str) -> Repository:
         if os.path.isfile(path) or not os.path.exists(path):
             folder = os.path.dirname(path)
         else:

@@ -66,7 +66,7 @@ def test_releases_unseen(cli):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (argo().replace("kind: Application", "kind: ApplicationSet"), "once Argo CD generates them"),
+        (argo().replace("kind: Application", "kind: ApplicationSet"), "it lacks `generators` or a `template`"),
         (flux() + "sops: {mac: x}\n", "encrypted with SOPS"),
         (BY_REFERENCE, "OCIRepository app is not in the input"),
         (flux("valuesFrom: [{kind: ConfigMap, name: more}]\n"), "ConfigMap more are encrypted, or not in the input"),

@@ -222,7 +222,10 @@ def test_a_file_of_several_documents(cli):
         (("--chart", "nowhere"), "nowhere: cannot be read"),
         (("--chart", "."), "has no Chart.yaml"),
         (("--chart", "sops.yaml"), "is not a chart archive"),
-        (("--chart", "needy"), "depends on db, which its charts/ folder lacks; run `helm dependency build needy`"),
+        (
+            ("--chart", "needy"),
+            "dependency, db, is not at hand; pass --charts DIR, or run `helm dependency build needy`",
+        ),
         (("--chart", "c", "r.yaml"), "run `placer apply --charts c`"),
         (("--chart", "c"), "no-helm is needed to render the chart"),
     ],

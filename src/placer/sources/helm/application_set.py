@@ -63,7 +63,9 @@ class ApplicationSet(ReleaseObject, frozen=True, kw_only=True, eq=False):
             is_go=self._is_go, is_strict="missingkey=error" in as_list(spec.get("goTemplateOptions"))
         )
         generators, found = Generators(templating, references), dict[str, GeneratedApplication]()
-        for generator in map(as_map, typed_at(self.obj, ("spec", "generators"), list)):
+        if not (template and (listed := typed_at(self.obj, ("spec", "generators"), list))):
+            raise Unreadable("it lacks `generators` or a `template`", "if it is a patch, list it under `patches`")
+        for generator in map(as_map, listed):
             # What a generator's own template leaves empty comes from the set's.
             own = overlaid(template, *(_less_empty(get(each, ("template",))) for each in generator.values()))
             for each in templating.filled([own, as_text(spec.get("templatePatch"))], generators.rows(generator)):

@@ -34,7 +34,7 @@ _LOGIN = re.compile(r"(?:^|(?<=://))[^/@:]*:(?!//|\d+/).*@|(?<=://)[^/]*@")
 """A user, or a user and a password, which may hold a slash."""
 
 
-class ChartRef(Struct, frozen=True, kw_only=True):
+class ChartRef(Struct, frozen=True, kw_only=True, dict=True):
     """The chart that a release asks for."""
 
     name: str
@@ -54,7 +54,7 @@ class ChartRef(Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         return f"{self.name} {self.version}".strip()
 
-    @property
+    @cached_property
     def folders(self) -> list[str]:
         """The real paths of it and of its `file://` dependencies, if it is in the repository."""
         return with_dependencies([self.path], self.root) if self.path else []

@@ -139,7 +139,8 @@ def _referred(reference: Any, namespace: str, references: References) -> dict[st
 def _from_template(spec: dict[str, Any], namespace: str, references: References) -> SourcedChart:
     name = as_text(spec.get("chart"))
     if not name:
-        raise Unreadable("it names no chart", "if it is a patch, list it under `patches` in its kustomization")
+        problem = "it names no chart, and no kustomization lists it as a patch"
+        raise Unreadable(problem, "list it under `patches`, or delete it if it is no longer used")
     source = _referred(spec.get("sourceRef"), namespace, references)
     url = as_text(get(source, ("spec", "url")))
     # `valuesFile` is the key of Flux's beta versions.

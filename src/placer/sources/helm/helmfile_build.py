@@ -21,7 +21,9 @@ from placer.yamltext.source_file import SourceFile
 _SECONDS = 300
 _SOURCE = re.compile(rb"(?m)^---\n#  Source: (.+)\n")
 _ASKED = 'case " $* " in *" get "*) : > "${0%/*}/asked";; esac\n'
-_HELM = """case $1 in
+_HELM = """verb=$1
+[ "$1" != --kube-context ] || verb=$3
+case $verb in
   version|env|plugin|secrets) exec {} "$@";;
   pull|fetch) for each; do
     [ "$last" != --destination ] || { mkdir -p "$each/c"; : > "$each/c/Chart.yaml"; }

@@ -308,6 +308,7 @@ class References:
         """`beside` are the objects that a chart has rendered together with the release."""
         self.inventory, self.given, self._beside = inventory, given, beside
         self._surroundings = given.surroundings()
+        self._found: dict[tuple[str, str, str], dict[str, Any] | None] = {}
         self._built: list[Referent] = []
         self.has_secret = False
         """Whether anything that was found for it came from a Secret, apart from its values."""
@@ -330,8 +331,27 @@ class References:
         """Return an object with the variables that its cluster is known to have filled in."""
         return self._surroundings.filled(obj)
 
+    def _candidates(self, group: str, kind: str) -> dict[str, list[tuple[StoredObject, bool]]]:
+        """Return the objects of a kind by name, each with whether it is in the input."""
+        inventory, is_in_repository = self.inventory, bool(kind) and os.path.isfile(self._file)
+        known: dict[object, dict[str, list[tuple[StoredObject, bool]]]] = inventory.kept.setdefault(References, {})
+        if (key := (group, kind, is_in_repository and self.repository)) not in known:
+            held = [(each, True) for each in (inventory.held(group, kind) if kind else ())]
+            if is_in_repository and (others := self.repository.held((group, kind))):
+                named = {os.path.abspath(each.source.name) for each in inventory.inputs}
+                held += ((each, False) for each in others if os.path.abspath(each.piece.given.source.name) not in named)
+            known[key] = {}
+            for each in held:
+                known[key].setdefault(each[0].found.identity.name, []).append(each)
+        return known[key]
+
     def find(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         """Return an object. That of its own build or cluster counts; if there is none, the nearest does."""
+        if (key := (kind, name, namespace)) not in self._found:
+            self._found[key] = self._search(*key)
+        return self._found[key]
+
+    def _search(self, kind: str, name: str, namespace: str) -> dict[str, Any] | None:
         group = "" if kind in GENERATORS else "source.toolkit.fluxcd.io"
         for data in self._beside:
             if (identity := identify(data)) == replace(identity, kind=kind, name=name) and identity.group == group:
@@ -340,18 +360,15 @@ class References:
             self._built.append(built)
             self.files.update(built.files)
             return built.data
-        held = [*self.inventory.held(group, kind)] if kind else []
-        if kind and os.path.isfile(self._file) and (others := self.repository.held((group, kind))):
-            named = {os.path.abspath(each.source.name) for each in self.inventory.inputs}
-            held += (each for each in others if os.path.abspath(each.piece.given.source.name) not in named)
-        inputs = set(self.inventory.inputs)
         ranked = []
-        for each in held:
-            identity, given = each.found.identity, each.piece.given
-            if identity.name == name and (identity.namespace in ("", namespace) or not namespace):
-                rank = _Rank(nearness(given.source.name, self._file), given in inputs, identity.namespace == namespace)
-                ranked.append((rank, each.found.data))
-                self.files.add(given.source.name)
+        for each, is_in_input in self._candidates(group, kind).get(name, ()):
+            identity, file = each.found.identity, each.piece.given.source.name
+            is_elsewhere = kind in GENERATORS and self._surroundings.is_for_another(file)
+            if (identity.namespace in ("", namespace) or not namespace) and not is_elsewhere:
+                ranked.append(
+                    (_Rank(nearness(file, self._file), is_in_input, identity.namespace == namespace), each.found.data)
+                )
+                self.files.add(file)
                 self._met.append(each)
         for path, data in self._generated(kind, name):
             ranked.append((_Rank(nearness(path, self._file), is_in_input=True, names_namespace=False), data))

@@ -23,7 +23,7 @@ from placer.kube.paths import as_map, get
 from placer.pipeline.registry import DEPLOYERS, is_expanded
 from placer.sources.kustomize.deployers import GitOpsReader
 from placer.sources.kustomize.kustomization import Kustomization, Library, read_kustomization
-from placer.sources.kustomize.lookups import Lookups
+from placer.sources.kustomize.lookups import ObjectFinder
 from placer.sources.kustomize.patch_files import SourcePosition
 from placer.sources.kustomize.related import related
 from placer.sources.kustomize.transformers import BuildTrace, Data, Drafts, End, Patch, Patches, Step, grouped, trace
@@ -198,10 +198,18 @@ class Tree:
                     self._deployed.setdefault(each, top)
         return self._deployed.get(build, build)
 
+    def _tops(self, file: str) -> list[Kustomization]:
+        if file not in self._deploying:
+            self._deploying[file] = [each.kustomization for each in self.builds_of(file) if self.is_deployed(each)]
+        return self._deploying[file]
+
+    def homes(self, file: str) -> set[str]:
+        """Return the clusters that a file is deployed to. An overlay that nothing deploys stands for one."""
+        return {each.cluster or each.name for each in self._tops(file)}
+
     def has_only_deployers(self, file: str) -> bool:
         """Whether Flux or Argo CD deploys a file, and nothing else seems to."""
-        builds = [each.kustomization for each in self.builds_of(file) if self.is_deployed(each)]
-        return bool(builds) and all(each.is_deployer for each in builds)
+        return {each.is_deployer for each in self._tops(file)} == {True}
 
     def namespaces_of(self, builds: Iterable[Build]) -> list[TargetNamespace]:
         """Return the namespaces of those of some builds that are deployed."""
@@ -216,8 +224,9 @@ class Tree:
         builds = [build for each in self.kustomizations if not each.is_component for build in self.builds_by(each)]
         self._parents = {each.parent for each in builds}
         self._extended = {each.parent for each in builds if each.kustomization.extends}
+        self._deploying: dict[str, list[Kustomization]] = {}
         self._deployed: dict[Build, Build] = {}
-        self.lookups = Lookups(self)
+        self.lookups = ObjectFinder(self)
         self._by_file: dict[str, list[Build]] = defaultdict(list)
         for build in sorted(builds, key=lambda each: len(each.lineage)):
             self._by_file[build.file].append(build)

@@ -64,14 +64,12 @@ class GitOpsReader(Struct, eq=False):
             return
         record = release_object(data, identify(data))
         references = References(Inventory([]), position.piece.given)
+        at = position if get(data, TEMPLATE) is None else position.at(*TEMPLATE)
         with suppress(Unreadable, PlacerError):  # Its source reports that.
-            for application in (
-                each for each in (record.parts(references) if record else ()) if isinstance(each, Application)
-            ):
+            for part in record.parts(references) if record else ():
+                application = Application.of(part.obj, part.identity)
                 for source in application.sources:
-                    yield from self._argo(
-                        position.at(*TEMPLATE) if application.label else position, application, source, data
-                    )
+                    yield from self._argo(at, application, source, data)
 
     def _flux(self, position: SourcePosition, data: Data, spec: Data) -> Iterator[Kustomization]:
         folder = self._source_folder(position, as_map(spec.get("sourceRef")), as_text(spec.get("path")))
@@ -161,7 +159,7 @@ class GitOpsReader(Struct, eq=False):
 
         at = setter("patches")
         # A patch in a set's template serves every Application, so it is not edited for one.
-        reader.file = "" if application.label else os.path.realpath(at.where.file)
+        reader.file = "" if get(holder, TEMPLATE) else os.path.realpath(at.where.file)
         last = [TargetNamespace(application.destination)] if application.destination else []
         extends = None if source.named_tool == "directory" else self.kustomization_in(folder)
         is_wanted = partial(self._is_rendered, folder, text_map(merged.get("directory")))

@@ -35,7 +35,7 @@ class Wanted(Struct, frozen=True):
     file: str
 
 
-class Lookups:
+class ObjectFinder:
     """Finds objects in a tree's builds as they are now."""
 
     def __init__(self, tree: Tree) -> None:
@@ -152,7 +152,7 @@ class BuildSurroundings(Surroundings):
     """Those of a file in one build. Where that is a base, the first build that deploys it stands for the others."""
 
     def __init__(self, tree: Tree, file: str, own: Kustomization | None, top: Kustomization | None) -> None:
-        self._lookups, self._file, self._own, self._top = tree.lookups, file, own, top
+        self._tree, self._lookups, self._file, self._own, self._top = tree, tree.lookups, file, own, top
 
     @classmethod
     def of(cls, tree: Tree, file: str, build: Build | None) -> Surroundings:
@@ -162,6 +162,12 @@ class BuildSurroundings(Surroundings):
 
     def filled(self, obj: dict[str, Any]) -> dict[str, Any]:
         return self._top.variables.filled(obj) if self._top and self._top.variables else obj
+
+    def is_for_another(self, file: str, /) -> bool:
+        if self._top is None or not self._file:
+            return False
+        theirs, own = (self._tree.homes(each) for each in (os.path.realpath(file), self._file))
+        return bool(theirs) and theirs <= own - {self._top.cluster or self._top.name}
 
     def find(self, group: str, kind: str, name: str, namespace: str, /) -> Referent | None:
         if self._own is None or self._top is None:

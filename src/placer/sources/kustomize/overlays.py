@@ -283,10 +283,12 @@ class NamespaceChooser(Struct, eq=False):
 # Find the builds that the input takes part in.
 
 
-def _unknown(why: str, where: Location, kustomization: Kustomization) -> tuple[Kustomization, Finding]:
+def _unknown(
+    why: str, where: Location, kustomization: Kustomization, finding: str = "overlay-overrides"
+) -> tuple[Kustomization, Finding]:
     """Say what keeps placer from knowing what a kustomization builds."""
     way = "pipe its build into `placer check`" if kustomization.is_deployer else f"use `-k {kustomization.name}`"
-    fix = f"{way}, and to silence this, annotate it with `placer/ignore: overlay-overrides`"
+    fix = f"{way}, and to silence this, annotate it with `placer/ignore: {finding}`"
     return kustomization, Finding.shortfall(why, where, fix=fix)
 
 
@@ -494,7 +496,10 @@ class OverlayStage(Stage):
         """Yield whatever gives the kustomizations in the input objects that placer cannot see."""
         for kustomization in self.tree.kustomizations:
             if kustomization.file in self.given and not (kustomization.is_skipped or kustomization.is_trusted):
-                yield from (_unknown(each.message, each.where, kustomization) for each in kustomization.unseen)
+                yield from (
+                    _unknown(each.message, each.where, kustomization, "needs-rendering")
+                    for each in kustomization.unseen
+                )
 
     def unread(self) -> list[PlacerError]:
         """Return the failures to read bases that are not in the input."""
