@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import charts, files, inputs, pools, regression, simulation, webhook, webhook_limits
+from tests.bench import charts, files, inputs, pools, regression, repositories, simulation, webhook, webhook_limits
 from tests.bench.measure import Targets, interleaved, once
 from tests.e2e.tools import offline_pip, run, tool
 from tests.support.helpers import ML, ROOT, container, listed, pod, write
@@ -148,7 +148,7 @@ def check_memory(targets):
 
 
 OWN = (chart, deployments, small, scaling, memory, check_memory, limits, nodes, images)
-TOPICS = (files, pools, charts, webhook, webhook_limits, simulation, regression)
+TOPICS = (files, pools, charts, repositories, webhook, webhook_limits, simulation, regression)
 PARTS = {each.__name__: each for each in (*OWN, *(part for topic in TOPICS for part in topic.PARTS))}
 
 

@@ -15,7 +15,7 @@ RULES = 'rules: [{match: {kind: DaemonSet}, pool: "*", mode: tolerate}, {match: 
 RELEASES = 50
 
 
-def _charts(title):
+def charts_at_hand(title):
     folder = Path(os.environ.get("PLACER_CORPUS", "/nonexistent"), "charts")
     if not folder.exists():
         print(f"\n{title}: not measured, as PLACER_CORPUS does not hold the charts")
@@ -27,7 +27,7 @@ def _charts(title):
 
 def values(targets):
     title = "values --chart on kube-prometheus-stack"
-    if folder := _charts(title):
+    if folder := charts_at_hand(title):
         (chart,) = folder.glob("kube-prometheus-stack-*.tgz")
         commands = {
             "placer": [PLACER, "values", "--strict", "-p", "charts.yaml", "--chart", chart],
@@ -40,7 +40,7 @@ def values(targets):
 
 def releases(targets):
     title = f"check of {RELEASES} releases of four small charts"
-    if not (folder := _charts(title)):
+    if not (folder := charts_at_hand(title)):
         return
     for number in range(RELEASES):
         name = ("nats", "prometheus", "redis", "vault")[number % 4]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import json
 import os
 import re
 import tarfile
@@ -40,15 +41,27 @@ class Dependency(NamedTuple):
     name: str
     version: str
     repository: str
+    is_optional: bool = False
+    """Whether values can turn it off."""
 
     @classmethod
     def of(cls, entry: Any) -> Dependency:
         """Read an entry."""
-        return cls(*(as_text(as_map(entry).get(key)) for key in cls._fields))
+        name, version, repository = (as_text(get(entry, (key,))) for key in ("name", "version", "repository"))
+        return cls(name, version, repository, bool(get(entry, ("condition",)) or get(entry, ("tags",))))
+
+    def stand_in(self) -> Chart:
+        """Return a chart in its place that fails unless it is turned off."""
+        bound = re.search(r"\d[\w.+*-]*", self.version)
+        version = re.sub(r"(?<=\.)[xX*]", "0", bound[0]) if bound else "0.0.0"
+        metadata = json.dumps({"apiVersion": "v2", "name": self.name, "version": version})
+        return Chart(self.name, {"Chart.yaml": metadata.encode(), "templates/needed.yaml": b'{{ fail "it is on" }}'})
 
     def is_pinned_by(self, locked: Dependency) -> bool:
         """Whether an entry of the lock is for this one, and is not out of date."""
-        return locked._replace(version=self.version) == self and satisfies(locked.version, self.version)
+        return (locked.name, locked.repository) == (self.name, self.repository) and satisfies(
+            locked.version, self.version
+        )
 
 
 class Chart:
@@ -127,7 +140,10 @@ class Chart:
         lock = self._spelled("Chart.lock") or self._spelled("requirements.lock")
         locked = [Dependency.of(each) for each in as_list(lock.get("dependencies"))]
         listed = (each for each in map(Dependency.of, self._dependencies) if each.name not in held)
-        pinned = (next((own for own in locked if each.is_pinned_by(own)), each) for each in listed)
+        pinned = (
+            each._replace(version=next((own for own in locked if each.is_pinned_by(own)), each).version)
+            for each in listed
+        )
         return list(dict.fromkeys(pinned))
 
     def with_subcharts(self, charts: Sequence[Chart]) -> Chart:

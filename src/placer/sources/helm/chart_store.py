@@ -104,6 +104,8 @@ class WholeChart(Struct, frozen=True):
     chart: Chart
     dependencies: Sequence[tuple[ChartRef, StoredChart | None]] = ()
     """Those that it does not hold itself, at any depth."""
+    needed: Sequence[ChartRef] = ()
+    """Those that are not at hand, and that no values turn off. Any other that is not has a stand-in."""
 
 
 def _cached_path(wanted: ChartRef) -> str:
@@ -154,19 +156,23 @@ class ChartStore:
         if held.path not in self._open:
             chart = open_chart(held.path, within=(wanted.path and wanted.root) or None)
             listed: list[tuple[ChartRef, StoredChart | None]] = []
-            found = []
-            for each in (_reference(each, wanted, held) for each in chart.lacking):
-                listed.append((each, stored := self.find(each)))
-                if stored:
-                    found.append(whole := self.open(each, stored, (*above, held.path)))
-                    listed += whole.dependencies
-            chart = chart.with_subcharts([each.chart for each in found]) if found else chart
-            self._open[held.path] = WholeChart(chart, listed)
+            subcharts, needed = [], []
+            for dependency in chart.lacking:
+                listed.append((each := _reference(dependency, wanted, held), stored := self.find(each)))
+                whole = (
+                    self.open(each, stored, (*above, held.path))
+                    if stored
+                    else WholeChart(dependency.stand_in(), (), [each])
+                )
+                subcharts.append(whole.chart)
+                listed += whole.dependencies
+                needed += () if dependency.is_optional else whole.needed
+            self._open[held.path] = WholeChart(chart.with_subcharts(subcharts) if subcharts else chart, listed, needed)
         return self._open[held.path]
 
 
 def _reference(dependency: Dependency, parent: ChartRef, held: StoredChart) -> ChartRef:
-    name, version, url = dependency
+    name, version, url, _ = dependency
     if url.startswith("file://") and url.isprintable():
         path = os.path.normpath(os.path.join(held.path, url.removeprefix("file://")))
         if is_chart_folder(path) and (not parent.root or is_inside(path, parent.root)):

@@ -23,7 +23,7 @@ from placer.profile.choice import is_skipped
 from placer.profile.model import Profile
 from placer.sources.helm.chart import chart_of_defaults
 from placer.sources.helm.chart_store import ChartOrigin, ChartRef, ChartStore, StoredChart
-from placer.sources.helm.expansion import whole_chart
+from placer.sources.helm.expansion import with_dependencies_of
 from placer.sources.helm.guesses import doubts_about
 from placer.sources.helm.release import Release, Unreadable, is_encrypted
 from placer.sources.helm.release_edits import ReleaseEditor
@@ -59,11 +59,7 @@ class ChartValues:
         settings: Sequence[str],
     ) -> None:
         wanted, self._held = ChartRef(name=path, path=path), StoredChart(path, "", ChartOrigin.FOLDER)
-        try:
-            self._whole = whole_chart(store, wanted, self._held)
-        except Unreadable as why:
-            advice = f"pass --charts DIR, or run `helm dependency build {path}`"
-            raise PlacerError(f"{why.problem}; {advice}", Location(path)) from None
+        self._whole = store.open(wanted, self._held)
         chart = self._whole.chart
         self._file = file = open_values(source)
         piece = next(file.pieces())
@@ -90,7 +86,12 @@ class ChartValues:
             holder=Holder(entry=WorkloadObject(found=found, locator=partial(piece.locate, found))),
             where=Location(chart.path),
         )
-        objects = list(self._rendered.objects().values())
+        try:
+            with with_dependencies_of(self._whole):
+                objects = list(self._rendered.objects().values())
+        except Unreadable as why:
+            advice = f"pass --charts DIR, or run `helm dependency build {path}`"
+            raise PlacerError(f"{why.problem}; {advice}", Location(path)) from None
         listed = Input.of_data({"apiVersion": "v1", "kind": "List", "items": objects}, chart.path)
         self.inventory = Inventory([listed], namespace=install.namespace)
         """What it renders."""

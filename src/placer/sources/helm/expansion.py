@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -28,12 +28,13 @@ from placer.plan.planner import Planner, Status
 from placer.profile.choice import Options, is_skipped
 from placer.profile.model import Profile
 from placer.sources.helm.chart import Chart
-from placer.sources.helm.chart_store import ChartRef, ChartStore, StoredChart, WholeChart, can_fetch
+from placer.sources.helm.chart_store import ChartRef, WholeChart, can_fetch
 from placer.sources.helm.guesses import doubts_about
 from placer.sources.helm.post_renderers import is_hook
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
 from placer.sources.helm.rendered import Holder, Rendered, RenderedTask
 from placer.sources.helm.renderer import (
+    HelmFailed,
     Renderer,
     merges_documents,
 )
@@ -41,6 +42,7 @@ from placer.sources.helm.renders import Renders
 
 _FINDING = "chart-missing"
 _NOT_AT_HAND = "its chart is not at hand"
+_DEPENDENCY = "its chart's dependency"
 _DEEPEST = 8
 """How many releases may each render the next."""
 
@@ -66,13 +68,18 @@ def missing(chart: ChartRef, role: str = "its chart") -> Unreadable:
     return Unreadable(problem, advice, "its chart is not at hand, and has no source with a URL")
 
 
-def whole_chart(store: ChartStore, wanted: ChartRef, held: StoredChart) -> WholeChart:
-    """Read a chart with all of its dependencies."""
-    whole = store.open(wanted, held)
-    for dependency, stored in whole.dependencies:
-        if stored is None:
-            raise missing(dependency, "its chart's dependency")
-    return whole
+@contextmanager
+def with_dependencies_of(whole: WholeChart) -> Iterator[None]:
+    """Render a chart. A dependency that is not at hand is in the way only if the values leave it on."""
+    for dependency in whole.needed:
+        raise missing(dependency, _DEPENDENCY)
+    try:
+        yield
+    except HelmFailed as error:
+        absent = [each for each, stored in whole.dependencies if stored is None]
+        for dependency in sorted(absent, key=lambda each: f"/{each.name}/" not in error.message):
+            raise missing(dependency, _DEPENDENCY) from None
+        raise
 
 
 def releases_of(record: ReleaseObject, references: References) -> list[Release]:
@@ -104,6 +111,7 @@ class ReleaseSource(Source):
         super().__init__(inventory, profile, run)
         self._renders = Renders.of(inventory)
         self._finder = WorkloadFinder(inventory, profile.kinds)
+        self._real = cache(os.path.realpath)
         self._unit: DocumentState | None = None
         self._listed: list[tuple[Holder, Release]] = []
         """The releases of that document, rendered or not."""
@@ -251,12 +259,12 @@ class ReleaseSource(Source):
         held = self._renders.store.find(release.chart)
         if held is None:
             raise missing(release.chart)
-        whole = whole_chart(self._renders.store, release.chart, held)
+        whole = self._renders.store.open(release.chart, held)
         paths = [
             *(each.path for _, each in whole.chart.scopes()),
             *(each.path for _, each in whole.dependencies if each),
         ]
-        self.inventory.used.update(map(os.path.realpath, paths))
+        self.inventory.used.update(map(self._real, paths))
         if self.run.errand is Errand.LIST and not _may_render_releases(whole.chart):
             return []
         rendered = Rendered(
@@ -268,10 +276,11 @@ class ReleaseSource(Source):
             where=scope.holder.entry.locate(release.values_route or ()),
         )
         key, job = _render_job(rendered)
-        if self.run.errand is Errand.RENDER:
-            self._renders.start(key, job, self.run)
-            return []
-        rendered = replace(rendered, renderer=self._renders.result(key, job).fork())
+        with with_dependencies_of(whole):
+            if self.run.errand is Errand.RENDER:
+                self._renders.start(key, job, self.run)
+                return []
+            rendered = replace(rendered, renderer=self._renders.result(key, job).fork())
         objects = rendered.cached_objects()
         for obj in (each for key, each in objects.items() if key.kind in RENDERED_KINDS):
             self.inventory.add_rendered(obj, rendered.identity(obj).namespace)

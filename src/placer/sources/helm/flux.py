@@ -18,7 +18,7 @@ from placer.kube.field_tables.table import Unmodelled
 from placer.kube.paths import as_map, as_text, get
 from placer.sources.helm.chart_store import ChartRef
 from placer.sources.helm.expansion import ReleaseSource
-from placer.sources.helm.flux_sources import PASS_IT, chart_of
+from placer.sources.helm.flux_sources import PASS_IT, SourcedChart, chart_of
 from placer.sources.helm.flux_values import ReferredValues, combined
 from placer.sources.helm.guesses import uses_variables
 from placer.sources.helm.post_renderers import PostRenderers
@@ -98,6 +98,7 @@ class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):
 
     install: Install
     target_namespace: str
+    _charts: dict[References, SourcedChart] = {}
 
     @classmethod
     def of(cls, obj: dict[str, Any], identity: ResourceId) -> HelmRelease:
@@ -115,15 +116,20 @@ class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):
     def values_routes(self) -> list[Route]:
         return [_VALUES]
 
+    def _sourced(self, references: References) -> SourcedChart:
+        if references not in self._charts:
+            self._charts[references] = chart_of(self.obj, self.identity.namespace, references)
+        return self._charts[references]
+
     def charts(self, references: References, /) -> list[ChartRef]:
-        return [chart_of(self.obj, self.identity.namespace, references).chart]
+        return [self._sourced(references).chart]
 
     def unmodelled(self, references: References, /) -> Iterator[Unmodelled]:
         yield from super().unmodelled(references)
-        yield from chart_of(self.obj, self.identity.namespace, references).unmodelled(references)
+        yield from self._sourced(references).unmodelled(references)
 
     def releases(self, references: References, /) -> list[Release]:
-        sourced = chart_of(self.obj, self.identity.namespace, references)
+        sourced = self._sourced(references)
         layers, doubts = self._layers(references)
         release = Release(
             chart=sourced.chart,

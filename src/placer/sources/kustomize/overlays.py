@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
@@ -404,10 +403,17 @@ class OverlayStage(Stage):
 
     def variant(self, resource: BuiltResource) -> Hashable:
         """Return what builds of one object have in common if they are sure to be decided alike."""
+        known: dict[object, Hashable] = self._inventory.kept.setdefault(OverlayStage, {})
+        if (key := (resource.build, resource.base.place, resource.base.found.route)) not in known:
+            known[key] = self._variant(resource)
+        return known[key]
+
+    def _variant(self, resource: BuiltResource) -> Hashable:
         obj = resource.before.obj or {}
         via = resource.build.via if "path" in self._keys else ()
         around = self._around(self.unit_of(resource, obj), obj) if is_expanded(resource.base.found.identity) else ""
-        return resource.base, repr(obj), tuple(self.namespaces_of(resource)), via, around, self._is_deployer(resource)
+        namespaces, is_deployer = tuple(self.namespaces_of(resource)), self._is_deployer(resource)
+        return resource.base.place, resource.base.found.route, repr(obj), namespaces, via, around, is_deployer
 
     def _is_deployer(self, resource: BuiltResource) -> bool:
         return self.is_deferred(resource.base) and resource.build.kustomization.is_deployer
@@ -436,7 +442,8 @@ class OverlayStage(Stage):
     ) -> DocumentState:
         file = base.piece.given.source.name
         given = KustomizedInput(
-            source=SourceFile(file, json.dumps(obj).encode()),
+            source=SourceFile(file, b""),
+            data=obj,
             repository=self.tree.repositories.of(file),
             opened_by=self._opened_by,
             namespace=namespaces[0].namespace if len(namespaces) == 1 else "",
