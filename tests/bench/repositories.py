@@ -7,12 +7,13 @@ import shutil
 import statistics
 from pathlib import Path
 
+from placer.yamltext.render import dump
 from tests.bench import inputs
 from tests.bench.charts import charts_at_hand
 from tests.bench.measure import interleaved, once
 from tests.e2e.tools import run, tool
 from tests.support.charts import flux
-from tests.support.helpers import load_all, stream, write
+from tests.support.helpers import load_all, write
 
 PLACER = "env/bin/placer"
 HOOK = [PLACER, "apply", "--diff", "--only-manifests", "--label", "pool=a"]
@@ -32,11 +33,11 @@ def _fleet(top):
         name, chart = f"app-{number}", ("nats", "prometheus", "redis", "vault")[number % 4]
         source, release = load_all(flux(name=name, version="*").replace("studio", chart))
         source["metadata"]["name"] = release["spec"]["chart"]["spec"]["sourceRef"]["name"] = name
-        write(f"{top}/apps/{name}/base/release.yaml", stream(source, release))
+        write(f"{top}/apps/{name}/base/release.yaml", f"{dump(source)}---\n{dump(release)}")
         write(f"{top}/apps/{name}/base/kustomization.yaml", "resources: [release.yaml]\n")
         for cluster in CLUSTERS:
             values = {"nameOverride": f"{cluster}-${{REGION}}"}
-            write(f"{top}/apps/{name}/{cluster}/patch.yaml", stream({**release, "spec": {"values": values}}))
+            write(f"{top}/apps/{name}/{cluster}/patch.yaml", dump({**release, "spec": {"values": values}}))
             write(
                 f"{top}/apps/{name}/{cluster}/kustomization.yaml",
                 "resources: [../base]\npatches: [{path: patch.yaml}]\n",

@@ -156,7 +156,7 @@ class ChartStore:
         if held.path not in self._open:
             chart = open_chart(held.path, within=(wanted.path and wanted.root) or None)
             listed: list[tuple[ChartRef, StoredChart | None]] = []
-            subcharts, needed = [], []
+            subcharts, needed = [], list[ChartRef]()
             for dependency in chart.lacking:
                 listed.append((each := _reference(dependency, wanted, held), stored := self.find(each)))
                 whole = (

@@ -77,7 +77,8 @@ def with_dependencies_of(whole: WholeChart) -> Iterator[None]:
         yield
     except HelmFailed as error:
         absent = [each for each, stored in whole.dependencies if stored is None]
-        for dependency in sorted(absent, key=lambda each: f"/{each.name}/" not in error.message):
+        named = [each for each in absent if f"/{each.name}/" in error.message]
+        for dependency in named or absent:
             raise missing(dependency, _DEPENDENCY) from None
         raise
 

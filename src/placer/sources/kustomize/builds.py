@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
-from placer.disk import is_inside
 from placer.inventory.inputs import InputDocument, TargetNamespace
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.repository import Repositories, Repository
@@ -169,9 +168,10 @@ class Tree:
 
     def cycles(self, kustomization: Kustomization) -> Iterator[Location]:
         """Yield its entries that lead back to it. To kustomize, so does a folder that holds its own."""
+        own = os.path.join(self.library.real(os.path.abspath(kustomization.name)), "") if kustomization.entries else ""
         for folder, where in kustomization.entries.items():
             listed = self._kustomizations.get(folder)
-            if is_inside(kustomization.name, folder) or (listed and kustomization in self.within(listed)):
+            if own.startswith(os.path.join(folder, "")) or (listed and kustomization in self.within(listed)):
                 yield where
 
     def builds_of(self, file: str) -> Sequence[Build]:

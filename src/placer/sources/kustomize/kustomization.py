@@ -92,8 +92,17 @@ class Library:
 
     def __init__(self, sources: dict[str, SourceFile]) -> None:
         self._sources = dict(sources)
+        self._real: dict[str, str] = {}
         self._pieces: dict[str, list[InputDocument]] = {}
         self._texts: dict[str, PatchText] = {}
+
+    def real(self, path: str) -> str:
+        """Return an absolute path with its links followed. Most paths share their folders, which are looked at once."""
+        if path not in self._real:
+            folder, name = os.path.split(path)
+            inside = os.path.normpath(os.path.join(self.real(folder), name)) if folder != path else path
+            self._real[path] = os.path.realpath(inside) if os.path.islink(inside) else inside
+        return self._real[path]
 
     def source(self, real: str) -> SourceFile:
         """Return a file by its real path."""
@@ -116,10 +125,9 @@ class Library:
 
 def read_kustomization(path: str, library: Library) -> Kustomization:
     """Read a kustomization. One that is not valid YAML is taken to build the folders that it mentions."""
-    file, folder = os.path.realpath(path), os.path.realpath(os.path.dirname(path))
+    file, folder = library.real(path), library.real(os.path.dirname(path))
     kustomization = partial(Kustomization, name=os.path.relpath(folder), file=file)
     reader = KustomizationReader(library, folder, file)
-    blank = SourcePosition(pieces_of(SourceFile.of_text(os.path.relpath(file), "{}"))[0])
     text = ""
     try:
         text = library.source(file).text
@@ -127,8 +135,8 @@ def read_kustomization(path: str, library: Library) -> Kustomization:
     except PlacerError as error:
         mentioned = (reader.path(each) for each in re.findall(r"\.\./[\w./-]*", text))
         step = Opaque(where=error.where, why="this kustomization cannot be read")
-        return kustomization(position=blank, resources=list(filter(kustomization_in, mentioned)), later=[step])
-    position, data = SourcePosition(written.piece, any_case=True) if written.piece else blank, written.data
+        return kustomization(position=_blank(file), resources=list(filter(kustomization_in, mentioned)), later=[step])
+    position, data = SourcePosition(written.piece, any_case=True) if written.piece else _blank(file), written.data
     reader.is_vouched_for = ignores(data, NOT_MODELLED)
     resources = [each for key in ("resources", "bases") for each in reader.local(position.at(key), data.get(key))]
     components = list(reader.local(position.at("components"), data.get("components")))
@@ -151,6 +159,10 @@ def read_kustomization(path: str, library: Library) -> Kustomization:
     )
 
 
+def _blank(file: str) -> SourcePosition:
+    return SourcePosition(pieces_of(SourceFile.of_text(os.path.relpath(file), "{}"))[0])
+
+
 class KustomizationReader(Struct, eq=False):
     """Turns the fields of a kustomization into steps. Each method takes data with the position where it is written."""
 
@@ -166,7 +178,9 @@ class KustomizationReader(Struct, eq=False):
 
     def path(self, listed: str) -> str:
         """Return the real path of something that it lists."""
-        return os.path.realpath(os.path.join(self.folder, listed if listed.isprintable() else "?"))
+        return self.library.real(
+            os.path.join(self.folder, listed if listed.isprintable() and listed.count("/") < 256 else "?")
+        )
 
     def local(self, position: SourcePosition, listed: Any, *, is_optional: bool = False) -> Iterator[str]:
         """Yield the paths in a list that are here, and note the others."""
