@@ -55,7 +55,9 @@ def not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
         yield Problem(route, message, _RUN_APPLY, fixes=fixes)
     for remark in placement.remarks:
         if remark.fails_strict and not remark.id:
-            yield Problem(route, remark.text, "do as it says, or give the workload a rule with `skip`")
+            yield Problem(
+                route, remark.text, "do as it says, or give the workload a rule with `skip`", gist=remark.gist
+            )
 
 
 def _unwritten_hardware_profile(subject: CheckedWorkload) -> Iterator[Problem]:

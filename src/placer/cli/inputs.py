@@ -11,11 +11,11 @@ from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.objects import Inventory
-from placer.pipeline.driver import Errand, Run
+from placer.pipeline.driver import Errand
 from placer.pipeline.registry import Purpose, gather
 from placer.pipeline.stages import run_errand
 from placer.profile.model import Profile
-from placer.report.progress import Bar
+from placer.report.progress import meter
 
 
 class Opened(NamedTuple):
@@ -64,12 +64,5 @@ class InputFlags(Struct, frozen=True):
     ) -> Opened:
         """Read the input, and render its releases side by side."""
         opened = self.read(cluster, profile, purpose, unread)
-        wait_for(run_errand(opened.inventory, profile or Profile(), Errand.RENDER), "Rendering")
+        run_errand(opened.inventory, profile or Profile(), Errand.RENDER, meter=meter)
         return opened
-
-
-def wait_for(errand: Run, title: str) -> None:
-    """Show progress until all that an errand has started is done."""
-    for wait in errand.waits:
-        with Bar(title, is_logged=True) as bar:
-            wait(bar.update)

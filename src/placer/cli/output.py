@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from placer import disk
 from placer.cli import options as opt
-from placer.cli.inputs import Opened, wait_for
+from placer.cli.inputs import Opened
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding, Severity, exit_code
 from placer.core.locations import Location
 from placer.inventory.files import WHY, is_generated
 from placer.inventory.repository import Repositories
-from placer.pipeline.driver import Errand, Rewrite, Run
+from placer.pipeline.driver import Rewrite, Run
 from placer.pipeline.registry import Purpose
-from placer.pipeline.stages import rewrite, run_errand
+from placer.pipeline.stages import rewrite
 from placer.plan.planner import Planner
 from placer.report import manifests, streams, summary
 from placer.report.progress import Bar
@@ -107,8 +107,6 @@ def edit(
     wrap: Wrap | None = None,
 ) -> int:
     """Run a planner over the input, report, deliver the result, and return the exit code."""
-    for errand, title in ((Errand.RENDER, "Rendering"), (Errand.SOLVE, "Finding values")):
-        wait_for(run_errand(opened.inventory, planner.profile, errand, planner), title)
     with Bar("Placing", opened.inventory.size) as bar:
         keep_plans = verbose or wrap is not None or destination.format is not None
         run = rewrite(
@@ -118,6 +116,7 @@ def edit(
             keep_plans=keep_plans,
             edits_files=destination.purpose is Purpose.FILES,
             progress=bar.advance,
+            meter=bar.meter,
         )
     closing = summary.summary(run, is_dry=destination.is_dry, verb=verb)
     result: Iterable[bytes | memoryview] = ()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from enum import Enum, auto
+from contextlib import AbstractContextManager, nullcontext
+from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
@@ -27,6 +28,13 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int], None]
 """Told how many more bytes have been dealt with."""
+Meter = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+"""Given a title, shows how many of some jobs are done."""
+
+
+def no_meter(_: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    """Show nothing."""
+    return nullcontext(lambda _done, _total: None)
 
 
 class Task:
@@ -65,13 +73,15 @@ class Rewrite(NamedTuple):
 
 
 class Errand(Enum):
-    """What a pass is for, if it is not for its tasks."""
+    """What a pass is for, if it is not for its result. Each value is the title of its progress."""
 
-    LIST = auto()
+    LIST = "Listing"
     """Sources note which charts they need."""
-    RENDER = auto()
+    RENDER = "Rendering"
     """Sources start their renders, which then go on side by side."""
-    SOLVE = auto()
+    PLAN = "Planning"
+    """Sources write nothing back."""
+    SOLVE = "Finding values"
     """Sources start their searches for values in the same way."""
 
 
@@ -103,6 +113,7 @@ class Run(Struct, eq=False):
     unused_rules: list[Rule] = []
     waits: list[Callable[[Callable[[int, int], None]], None]] = []
     """To call after an errand, with a way to show progress. Each returns once what it has started is done."""
+    meter: Meter = no_meter
     trials: list[Callable[[Sequence[Rewrite], Callable[[int, int], None]], list[Finding]]] = []
     """To call before files are replaced, with the changes and a way to show progress. Each raises to stop that."""
 
@@ -120,6 +131,12 @@ class Run(Struct, eq=False):
     def notes(self) -> list[Finding]:
         """What an ordinary run tells the user."""
         return [each for each in self.messages if not each.is_detail]
+
+    def wait(self) -> None:
+        """Return once all that its errand has started is done."""
+        while self.waits:
+            with self.meter(self.errand.value if self.errand else "") as progress:
+                self.waits.pop()(progress)
 
     def amend(self, changes: Iterable[Rewrite]) -> None:
         """Add splices to the rewrites of their files, or add the files. What is there already is not added again."""

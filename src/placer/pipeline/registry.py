@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from importlib import import_module
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -44,6 +45,7 @@ DEPLOYERS = (
     ("argoproj.io", "ApplicationSet"),
 )
 """The kinds that have Flux or Argo CD build a folder."""
+_REFERRED = re.compile(rb"""kind["']?\s*:\s*["']?(?:ConfigMap|Secret)\b|source\.toolkit\.fluxcd\.io""")
 
 
 class Purpose(Enum):
@@ -99,6 +101,14 @@ class InputRequest(Struct, kw_only=True, eq=False, dict=True):
         return found
 
 
+class Taken(NamedTuple):
+    """What an object takes from its surroundings."""
+
+    description: str = ""
+    """Equal objects that agree here expand alike."""
+    files: Collection[str] = ()
+
+
 class Source:
     """Expands into workloads, and writes the edits to them back. Each step does nothing unless it is overridden.
 
@@ -116,9 +126,9 @@ class Source:
         """Add or replace inputs, before any is read. Those whose `opened_by` is `name` come to this source."""
 
     @classmethod
-    def identifies(cls, _inventory: Inventory, _piece: InputDocument, _found: KubeObject, /) -> str:
-        """Describe what one of its objects takes from its surroundings. Equal objects that agree here expand alike."""
-        return ""
+    def takes(cls, _inventory: Inventory, _piece: InputDocument, _found: KubeObject, /) -> Taken:
+        """Return what one of its objects takes from its surroundings."""
+        return Taken()
 
     def expand(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> None:
         """Add to a document's tasks, or amend them. The `objects` are those of the source's own kinds."""
@@ -159,8 +169,9 @@ def _may_be_built(request: InputRequest) -> bool:
     named = request.files
     if any(each.use is FileRole.MANIFEST and mentions(each.source, DEPLOYERS) for each in named):
         return True
-    # pre-commit may pass a patch alone, and a plain folder may get its namespace from Flux or Argo CD.
-    if named and (request.only_manifests or _lacks_namespaces(named, request.profile)):
+    has_release = any(each.use is FileRole.MANIFEST and mentions(each.source, RELEASES) for each in named)
+    # pre-commit may pass a patch alone, and a plain folder may get its namespace or variables from Flux.
+    if named and (request.only_manifests or has_release or _lacks_namespaces(named, request.profile)):
         return any(each.kustomizations or each.mentioning(*DEPLOYERS) for each in request.searched)
     return False
 
@@ -180,12 +191,19 @@ def _may_be_read(request: InputRequest) -> bool:
 
 def may_feed_releases(given: Input, request: InputRequest) -> bool:
     """Whether a file is no manifest, or is one that a hook was given and that a release may refer to."""
+    return _is_data(given) or (request.only_manifests and may_be_referred_to(given))
+
+
+def _is_data(given: Input) -> bool:
     content = given.source.content
     if given.use is FileRole.PATCH or os.path.basename(given.source.name) in KUSTOMIZATIONS:
         return False
-    if given.is_opaque or b"apiVersion" not in content or b"kind" not in content:
-        return True
-    return request.only_manifests and any(word in content for word in (b"ConfigMap", b"Secret", b"source.toolkit"))
+    return given.is_opaque or b"apiVersion" not in content or b"kind" not in content
+
+
+def may_be_referred_to(given: Input) -> bool:
+    """Whether a file may hold a release's values or its source."""
+    return _is_data(given) or _REFERRED.search(given.source.content) is not None
 
 
 def _has_helmfile(request: InputRequest) -> bool:

@@ -23,7 +23,7 @@ from placer.kube.field_tables.pods import unmodelled_fields
 from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.paths import get, text_map
 from placer.kube.pod_spec_paths import FieldScope
-from placer.pipeline.driver import DocumentState, Errand, Progress, Rewrite, Run, Stage, Task, drive
+from placer.pipeline.driver import DocumentState, Errand, Meter, Progress, Rewrite, Run, Stage, Task, drive, no_meter
 from placer.pipeline.registry import (
     ChooseInSources,
     ExpandSources,
@@ -106,17 +106,23 @@ def survey(
     return run
 
 
-def run_errand(inventory: Inventory, profile: Profile, errand: Errand, planner: Planner | None = None) -> Run:
-    """Pass the input's releases, and those that its overlays build, through their sources. Nothing else is read."""
+def run_errand(
+    inventory: Inventory, profile: Profile, errand: Errand, planner: Planner | None = None, meter: Meter = no_meter
+) -> Run:
+    """Pass the input's releases through their sources, and wait for what that starts. Nothing else is read.
+
+    Those that its overlays build go too, but not to be solved, since the edits to their bases may do.
+    """
 
     def stages(_: Run) -> list[Stage]:
         planning = [ChooseInSources(planner), PlanWorkloads(planner), WriteBack()] if planner else []
         return [ExpandSources(inventory, profile, run), *planning]
 
-    run = Run(edits_files=True, places=planner is not None, errand=errand)
+    run = Run(edits_files=True, places=planner is not None, errand=errand, meter=meter)
     if may_hold_releases(inventory):
-        builds = (each.survey_stages(stages) for each in openers(inventory, profile, run))
-        drive(inventory, [*stages(run), *(stage for each in builds for stage in each)], run)
+        sources = [] if errand is Errand.SOLVE else openers(inventory, profile, run)
+        drive(inventory, [*stages(run), *(stage for each in sources for stage in each.survey_stages(stages))], run)
+        run.wait()
     return run
 
 
@@ -176,7 +182,7 @@ class PlanWorkloads(Stage, Struct):
 def give_up(task: Task, why: str) -> None:
     """Leave a task's object as it is, and say why of each workload that was to change."""
     if task.plan:
-        remarks = [Finding.shortfall(f"not placed: {why}")]
+        remarks = [Finding.shortfall(f"not placed: {why}", gist=why)]
         placements = [
             replace(each, status=Status.UNPLACEABLE, changes=(), remarks=remarks) if each.changes else each
             for each in task.plan.placements
@@ -288,7 +294,9 @@ class CountResults(Stage, Struct):
         for each in unmodelled_fields(workload) if placement.is_settled else ():
             if not each.is_known:
                 self.run.messages.append(
-                    Finding.shortfall(each.problem, entry.locate(each.route), fix=VOUCH, id=NOT_MODELLED)
+                    Finding.shortfall(
+                        each.problem, entry.locate(each.route), fix=VOUCH, id=NOT_MODELLED, gist=each.problem
+                    )
                 )
         said = (each for each in placement.remarks if not each.is_detail)
         self.run.messages += (replace(each, where=entry.locate(workload.route)) for each in said)
@@ -373,9 +381,12 @@ def rewrite(
     keep_plans: bool = False,
     edits_files: bool = False,
     progress: Progress | None = None,
+    meter: Meter = no_meter,
 ) -> Run:
     """Plan and splice every input, or raise with everything that is wrong."""
-    run = Run(edits_files=edits_files, places=True)
+    for errand in (Errand.RENDER, Errand.SOLVE):
+        run_errand(inventory, planner.profile, errand, planner, meter)
+    run = Run(edits_files=edits_files, places=True, meter=meter)
     stages = [*_planning(inventory, planner, run, keep_plans=keep_plans), SpliceEdits(run)]
     again = partial(_planning, inventory, planner)
     for source in openers(inventory, planner.profile, run):

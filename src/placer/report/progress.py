@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from placer.report import streams
@@ -34,6 +36,12 @@ class Bar:
         if self._shown:
             self._shown.stop()
 
+    def meter(self, title: str) -> AbstractContextManager[Callable[[int, int], None]]:
+        """Give way to the progress of some jobs that its own work waits for."""
+        self.__exit__()
+        self._shown = None
+        return meter(title)
+
     def advance(self, amount: int) -> None:
         """Count some more as done."""
         self.update(self._done + amount, self._total)
@@ -54,3 +62,10 @@ class Bar:
             self._shown.add_task(self._title, total=total, completed=done)
             self._shown.start()
         self._shown.update(self._shown.task_ids[0], completed=done, total=total)
+
+
+@contextmanager
+def meter(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Show the progress of some jobs, which may take minutes, in a log too."""
+    with Bar(title, is_logged=True) as bar:
+        yield bar.update

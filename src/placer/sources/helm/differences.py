@@ -26,7 +26,8 @@ def settled(value: Any, key: str | int = "") -> Any:
         if key in _UNORDERED:
             items.sort(key=lambda item: json.dumps(item, sort_keys=True))
         return items or None
-    return value
+    # kustomize trims a patch, and with it the line break of a block at its end.
+    return value.rstrip("\n") if isinstance(value, str) else value
 
 
 def differing(left: Any, right: Any, route: Route = ()) -> Iterator[Route]:

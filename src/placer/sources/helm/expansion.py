@@ -23,7 +23,7 @@ from placer.kube.paths import get, text_map
 from placer.kube.resources import RENDERED_KINDS
 from placer.pipeline.driver import DocumentState, Errand, Run, Task
 from placer.pipeline.images import locked_facts
-from placer.pipeline.registry import RELEASES, Source, source_of
+from placer.pipeline.registry import RELEASES, Source, Taken, source_of
 from placer.plan.planner import Planner, Status
 from placer.profile.choice import Options, is_skipped
 from placer.profile.model import Profile
@@ -79,6 +79,8 @@ def with_dependencies_of(whole: WholeChart) -> Iterator[None]:
         absent = [each for each, stored in whole.dependencies if stored is None]
         named = [each for each in absent if f"/{each.name}/" in error.message]
         for dependency in named or absent:
+            raise missing(dependency, _DEPENDENCY) from None
+        for dependency in (each for each, stored in whole.dependencies if stored and not stored.is_asked_for):
             raise missing(dependency, _DEPENDENCY) from None
         raise
 
@@ -143,13 +145,14 @@ class ReleaseSource(Source):
         return holder, record
 
     @classmethod
-    def identifies(cls, inventory: Inventory, piece: InputDocument, found: KubeObject, /) -> str:
+    def takes(cls, inventory: Inventory, piece: InputDocument, found: KubeObject, /) -> Taken:
         holder, record = cls.holder_of(inventory, piece, found)
-        assert holder.references
+        references = holder.references
+        assert references
         try:
-            return repr((releases_of(record, holder.references), list(record.unmodelled(holder.references))))
+            return Taken(repr((releases_of(record, references), list(record.unmodelled(references)))), references.files)
         except (Unreadable, PlacerError) as error:
-            return repr(error)
+            return Taken(repr(error), references.files)
 
     def holders(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> Iterable[tuple[Holder, ReleaseObject]]:
         """Return what stands for releases in a document."""
@@ -173,7 +176,7 @@ class ReleaseSource(Source):
 
     def _edit(self, unit: DocumentState, *, is_dry: bool) -> None:
         tasks = [task for task in unit.tasks if isinstance(task, RenderedTask) and task.rendered.source is self]
-        if any(task.plan and task.plan.changes for task in tasks):
+        if self.run.errand is not Errand.PLAN and any(task.plan and task.plan.changes for task in tasks):
             # This loads the solver, which a placed repository has no use for.
             from placer.sources.helm.release_edits import ReleaseEditor
 

@@ -51,6 +51,11 @@ class Build(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         """The builds that lead to it, from the file's own to itself."""
         return [*(self.parent.lineage if self.parent else ()), self]
 
+    @cached_property
+    def all_parts(self) -> tuple[Kustomization, ...]:
+        """Those of its whole lineage."""
+        return (*(self.parent.all_parts if self.parent else ()), *self.parts)
+
     @property
     def own_patches(self) -> list[Patches]:
         """Those that its parent lacks."""

@@ -62,8 +62,7 @@ class CheckOverlays(OverlayStage):
     def finish(self) -> None:
         review, resources = self._review, self.concerned()
         for resource in resources:
-            is_passed_over = self.is_deferred(resource.base) and not resource.build.kustomization.is_deployer
-            if resource.before.obj and not (is_passed_over or self.is_as_its_base(resource)):
+            if resource.before.obj and not (self.is_on_the_way(resource) or self.is_as_its_base(resource)):
                 self._judge(resource)
         self._forget_filled_placeholders(resources)
         review.unchecked[:] = [each for each in review.unchecked if not self.is_followed(each)]

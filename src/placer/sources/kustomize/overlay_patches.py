@@ -27,13 +27,14 @@ from placer.inventory.workload_objects import SkipReason
 from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.objects import identify
 from placer.kube.paths import as_map
-from placer.pipeline.driver import DocumentState, Rewrite, Run, Stage
+from placer.pipeline.driver import DocumentState, Errand, Rewrite, Run, Stage
 from placer.pipeline.registry import is_expanded
 from placer.plan.planner import Status
 from placer.profile.model import Profile
 from placer.sources.kustomize import patch_edits, placer_patches
 from placer.sources.kustomize.build_patches import in_resources
 from placer.sources.kustomize.builds import BaseResource, Build, BuiltResource, BuiltResources, DocumentId, Tree
+from placer.sources.kustomize.built_releases import BuiltReleases
 from placer.sources.kustomize.overlays import OverlayStage, has_own_patches, through
 from placer.sources.kustomize.patch_edits import Inexpressible, gaps
 from placer.sources.kustomize.patch_files import PatchText, SourcePosition, in_order, written
@@ -69,6 +70,8 @@ class PatchOverlays(OverlayStage):
         self._stages = planning(self._scratch)
         self._outcomes: dict[Hashable, PlannedObject] = {}
         self._tried: dict[Hashable, bool] = {}
+        self._settled: dict[BuiltResource, list[Finding]] = {}
+        self._releases = BuiltReleases(self, run, planning)
         self._said: set[tuple[BaseResource, str]] = set()
         self._spared: set[DocumentId] = set()
         """The documents of generated files that have been reported as not placed."""
@@ -76,6 +79,8 @@ class PatchOverlays(OverlayStage):
     def take(self, unit: DocumentState) -> None:
         super().take(unit)
         source = unit.piece.given.source
+        if unit.sources[1:]:
+            self._releases.note(DocumentId(os.path.realpath(source.name), unit.piece.chunk.offset), unit)
         statuses = (each.status for task in unit.tasks if task.plan for each in task.plan.placements)
         if Status.UNPLACEABLE in statuses and is_generated(source):
             self._spared.add(DocumentId(os.path.realpath(source.name), unit.piece.chunk.offset))
@@ -92,9 +97,12 @@ class PatchOverlays(OverlayStage):
         # A base that is printed has no overlay to place it later.
         for place in () if self.reaches_out else self.undecided:
             self._ask_for_namespace(next(each for each in self.resources.bases_in(place.file) if each.place == place))
-        judged = [each for each in resources if not self.is_as_its_base(each) and self._can_judge(each, known)]
+        unlike = self._unsettled([each for each in resources if not self.is_as_its_base(each)], known)
+        judged = [each for each in unlike if self._can_judge(each, known)]
         kept = [resource for resource in judged if self._keep(resource, editor)]
-        for resource in kept:
+        # A patch that was mended for one build may be in others.
+        disturbed = [each for each in self._settled if each.now(editor.drafts).obj != each.now(AS_WRITTEN).obj]
+        for resource in (*kept, *(each for each in disturbed if self._keep(each, editor))):
             if not self._is_right(resource, editor):
                 self._fail(resource.base, _conflict(resource, editor, self._wanted(resource)))
         for resource in dict.fromkeys([*resources, *self._reading()]):
@@ -106,6 +114,28 @@ class PatchOverlays(OverlayStage):
             except PlacerError as error:
                 run.errors.append(error)
             run.trials.append(partial(self._try, editor.drafts))
+
+    def _unsettled(self, resources: list[BuiltResource], known: set[tuple[str, str]]) -> list[BuiltResource]:
+        """Leave out the releases that come out right as they are, and find the values for the others side by side."""
+        releases = [each for each in resources if is_expanded(each.base.found.identity)]
+        deployed = [each for each in releases if not self.is_on_the_way(each)]
+        settled = self._releases.settled(deployed)
+        for resource, warnings in settled.items():
+            self._pass_on(resource, warnings, known)
+        unsettled = [each for each in deployed if each not in settled]
+        leading = {(each.base, build) for each in unsettled for build in each.build.lineage}
+        kept = {each for each in releases if each not in settled and (each.base, each.build) in leading}
+        ahead = {self.variant(each): (each, each.before.obj) for each in releases if each in kept and each.before.obj}
+        for errand in (Errand.RENDER, Errand.SOLVE):
+            self._releases.run_ahead(errand, ahead.values())
+        self._settled.update(settled)
+        return [each for each in resources if each in kept or not is_expanded(each.base.found.identity)]
+
+    def _pass_on(self, resource: BuiltResource, warnings: Sequence[Finding], known: set[tuple[str, str]]) -> None:
+        file = resource.base.locate().file
+        for note in warnings:
+            if (file, note.message) not in known and self._is_news(resource.base, note.message):
+                self._run.messages.append(note)
 
     def _try(self, drafts: Drafts, changed: Sequence[Rewrite], progress: Callable[[int, int], None]) -> list[Finding]:
         from placer.sources.kustomize.trial_builds import TrialBuilds
@@ -204,13 +234,11 @@ class PatchOverlays(OverlayStage):
         return self._of_resource(resource).obj or resource.before.obj
 
     def _can_judge(self, resource: BuiltResource, known: set[tuple[str, str]]) -> bool:
-        outcome, file = self._of_resource(resource), resource.base.locate().file
+        outcome = self._of_resource(resource)
         for error in outcome.errors:
             self._fail(resource.base, error)
         self._run.amend(outcome.rewrites)
-        for note in outcome.warnings:
-            if (file, note.message) not in known and self._is_news(resource.base, note.message):
-                self._run.messages.append(note)
+        self._pass_on(resource, outcome.warnings, known)
         if outcome.obj is None and self.is_deferred(resource.base) and self._is_news(resource.base, "counted"):
             self._run.tally[Status.UNPLACEABLE] += 1
         return outcome.obj is not None

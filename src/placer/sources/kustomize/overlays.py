@@ -23,7 +23,7 @@ from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.objects import KubeObject, identify, ignores
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Run, Stage, Task
-from placer.pipeline.registry import InputRequest, Purpose, is_expanded, source_of
+from placer.pipeline.registry import RELEASES, InputRequest, Purpose, Taken, is_expanded, may_be_referred_to, source_of
 from placer.plan.planner import Planner, Status
 from placer.profile.conditions import LabelSelectors
 from placer.profile.model import Profile
@@ -338,9 +338,11 @@ class OverlayStage(Stage):
 
     def concerned(self, *, only_releases: bool = False) -> list[BuiltResource]:
         """Return the built resources of workloads and releases in which the input has a part, each after its parent."""
-        builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._concerns(build)]
+        builds = [build for file in self.tree.files for build in self.tree.builds_of(file) if self._may_concern(build)]
         builds.sort(key=lambda build: len(build.lineage))
-        resources = [each for each in self.resources.of_all(builds) if self.may_hold_pods(each.base)]
+        resources = [
+            each for each in self.resources.of_all(builds) if self.may_hold_pods(each.base) and self._concerns(each)
+        ]
         if only_releases:
             return [each for each in resources if is_expanded(each.base.found.identity)]
         self._followed.update(
@@ -349,16 +351,43 @@ class OverlayStage(Stage):
         self._followed.update(self.patched.intersection(each.build.file for each in resources if each.before.obj))
         return resources
 
-    def _concerns(self, build: Build) -> bool:
-        parts = [part for each in build.lineage for part in each.parts]
+    def _may_concern(self, build: Build) -> bool:
+        parts = build.all_parts
         if any(part.is_skipped for part in parts):
             return False
         if not self.reaches_out:
             return build.kustomization.file in self.given
-        return build.file in self.given or any(map(self._is_touched, parts))
+        return build.file in self.given or any(map(self._is_touched, parts)) or build.file in self._with_releases
 
     def _reads_input(self, kustomization: Kustomization) -> bool:
         return not self.given.isdisjoint((kustomization.file, *kustomization.files, *kustomization.inputs))
+
+    @cached_property
+    def _with_releases(self) -> set[str]:
+        """The files whose releases may refer to something in the input."""
+        inputs = [each for each in self._inventory.inputs if each.repository and may_be_referred_to(each)]
+        repositories = filter(None, dict.fromkeys(each.repository for each in inputs))
+        return {os.path.realpath(source.name) for each in repositories for source in each.mentioning(*RELEASES)}
+
+    def _concerns(self, resource: BuiltResource) -> bool:
+        """A release is costly to judge, so a patch counts only for those that it reaches."""
+        build = resource.build
+        if not self.reaches_out or build.file in self.given:
+            return True
+        if not is_expanded(resource.base.found.identity):
+            return any(map(self._is_touched, build.all_parts))
+        if any(not self.given.isdisjoint((each.file, *each.inputs)) for each in build.all_parts):
+            return True
+        if (built := resource.before).obj is None:
+            return any(map(self._is_touched, build.all_parts))
+        if any(hit.step.text.file in self.given for hit in built.hits):
+            return True
+        files = (
+            self._around(self.unit_of(resource, built.obj), built.obj).files
+            if build.file in self._with_releases
+            else ()
+        )
+        return not self.given.isdisjoint(map(os.path.realpath, files))
 
     def may_hold_pods(self, base: BaseResource) -> bool:
         """Whether an object is of a kind that has workloads."""
@@ -387,19 +416,21 @@ class OverlayStage(Stage):
             # Its own labels, which Flux often adds to, do not reach its pods.
             routes = [("spec",), ("metadata", "name"), ("metadata", "annotations")]
             is_alike = all(get(new, route) == get(old, route) for new, old in pairs for route in routes)
-            return is_alike and self._around(self.unit_of(resource, built), built) == self._around_base(resource.base)
+            return is_alike and self._around(self.unit_of(resource, built), built).description == self._around_base(
+                resource.base
+            )
         return all(moved(new, target_namespaces[0]) == moved(old, target_namespaces[0]) for new, old in pairs)
 
     def is_deferred(self, base: BaseResource) -> bool:
         """Whether a release is judged only as Flux or Argo CD builds it, since that is how it is deployed."""
         return self.reaches_out and is_expanded(base.found.identity) and self.tree.has_only_deployers(base.place.file)
 
-    def _around(self, unit: DocumentState, obj: Data) -> str:
+    def _around(self, unit: DocumentState, obj: Data) -> Taken:
         source = source_of(identity := identify(obj))
-        return source.identifies(self._inventory, unit.piece, KubeObject((), obj, identity)) if source else ""
+        return source.takes(self._inventory, unit.piece, KubeObject((), obj, identity)) if source else Taken()
 
     def _around_base(self, base: BaseResource) -> str:
-        return self._around(self.unit_of_base(base), base.found.data)
+        return self._around(self.unit_of_base(base), base.found.data).description
 
     def variant(self, resource: BuiltResource) -> Hashable:
         """Return what builds of one object have in common if they are sure to be decided alike."""
@@ -411,12 +442,17 @@ class OverlayStage(Stage):
     def _variant(self, resource: BuiltResource) -> Hashable:
         obj = resource.before.obj or {}
         via = resource.build.via if "path" in self._keys else ()
-        around = self._around(self.unit_of(resource, obj), obj) if is_expanded(resource.base.found.identity) else ""
-        namespaces, is_deployer = tuple(self.namespaces_of(resource)), self._is_deployer(resource)
-        return resource.base.place, resource.base.found.route, repr(obj), namespaces, via, around, is_deployer
+        around = (
+            self._around(self.unit_of(resource, obj), obj).description
+            if is_expanded(resource.base.found.identity)
+            else ""
+        )
+        namespaces, is_on_the_way = tuple(self.namespaces_of(resource)), self.is_on_the_way(resource)
+        return resource.base.place, resource.base.found.route, repr(obj), namespaces, via, around, is_on_the_way
 
-    def _is_deployer(self, resource: BuiltResource) -> bool:
-        return self.is_deferred(resource.base) and resource.build.kustomization.is_deployer
+    def is_on_the_way(self, resource: BuiltResource) -> bool:
+        """Whether a build of a release only leads to those that Flux or Argo CD deploys."""
+        return self.is_deferred(resource.base) and not resource.build.kustomization.is_deployer
 
     def namespaces_of_base(self, base: BaseResource) -> list[TargetNamespace]:
         """Return the namespaces that an object's builds give it."""
@@ -540,8 +576,7 @@ class SurveyOverlays(OverlayStage):
     def finish(self) -> None:
         seen = set()
         for resource in self.concerned(only_releases=self._run.errand is not None):
-            is_passed_over = self.is_deferred(resource.base) and not (self._run.places or self._is_deployer(resource))
-            if is_passed_over or not resource.before.obj or self.is_as_its_base(resource):
+            if self.is_on_the_way(resource) or not resource.before.obj or self.is_as_its_base(resource):
                 continue
             if (variant := self.variant(resource)) not in seen:
                 seen.add(variant)

@@ -97,7 +97,7 @@ class TrialBuilds:
         """Return the local kustomizations that read a changed file, each with the builds that this bears on."""
         touched = defaultdict(list)
         for build in (build for file in self._tree.files for build in self._tree.builds_of(file)):
-            parts = [part for each in build.lineage for part in each.parts]
+            parts = build.all_parts
             if build.kustomization.is_deployer or any(part.is_skipped for part in parts):
                 continue
             if build.file in files or any(part.file in files or not part.files.isdisjoint(files) for part in parts):
