@@ -40,3 +40,17 @@ def flux_pods(text, chart="charts/studio", lower=()):
         write(".work/kustomization.yaml", {"resources": ["all.yaml"], **each["kustomize"]})
         rendered = run("kustomize", "build", ".work").stdout
     return pods(rendered)
+
+
+def pools(text):
+    """Return the pool that each Deployment selects, and the keys that it tolerates."""
+    return {
+        name: (spec.get("nodeSelector", {}).get("pool"), [each["key"] for each in spec.get("tolerations", ())])
+        for name, spec in pods(text).items()
+    }
+
+
+def helm_pools(chart, *layers, flags=()):
+    """Render a chart with some values, each a path or a map."""
+    paths = [each if isinstance(each, str) else write(f".work/{at}.json", each) for at, each in enumerate(layers)]
+    return pools(run("helm4", "template", "shop", chart, *(f"--values={each}" for each in paths), *flags).stdout)

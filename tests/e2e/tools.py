@@ -13,7 +13,8 @@ TOOLS = ROOT / ".tools"
 
 def tool(name):
     places = {"helm3": "helm3/bin/helm", "helm4": "kube/bin/helm"}
-    candidates = [TOOLS / places.get(name, f"{prefix}/bin/{name}") for prefix in ("kube", "python", "registry/usr")]
+    prefixes = ("kube", "python", "registry/usr", "gitops", "argocd")
+    candidates = [TOOLS / places.get(name, f"{prefix}/bin/{name}") for prefix in prefixes]
     path = next((str(each) for each in candidates if each.exists()), None) or shutil.which(name)
     assert path, f"{name} is not installed; run `make tools`"
     return path

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
@@ -11,7 +12,7 @@ from functools import cache, cached_property, partial
 from placer import disk
 from placer.core.errors import PlacerError
 from placer.disk import is_inside
-from placer.inventory.folders import YAML_SUFFIXES, Folder, is_helmfile, walk
+from placer.inventory.folders import SUFFIXES, Folder, is_helmfile, walk
 from placer.inventory.inputs import FileRole, Input
 from placer.inventory.kustomization_file import KUSTOMIZATIONS, Generator, KustomizationFile, kustomization_in
 from placer.inventory.objects import Inventory, StoredObject
@@ -19,6 +20,7 @@ from placer.yamltext.source_file import SourceFile
 
 MOST_FOLDERS = 20_000
 """A working folder outside any repository may be a whole disk."""
+_SMALL = 1 << 20
 GroupKind = tuple[str, str]
 
 
@@ -41,6 +43,7 @@ class Repository:
         self._patches_in = cache(self._patches_above)
         self._patches_of = cache(KustomizationFile.patch_files)
         self._mentioning: dict[tuple[GroupKind, ...], list[SourceFile]] = {}
+        self._small: dict[str, SourceFile] = {}
         self._held: dict[tuple[GroupKind, ...], list[StoredObject]] = {}
 
     def _path(self, *parts: str) -> str:
@@ -115,7 +118,7 @@ class Repository:
 
     @cached_property
     def _search(self) -> tuple[list[str], bool]:
-        """Its YAML files, less those of other repositories and Python's environments, and whether that is all."""
+        """Its files, less those of other repositories and Python's environments, and whether that is all."""
         paths: list[str] = []
         for number, folder in enumerate(self.walk(self.root)):
             if number == MOST_FOLDERS:
@@ -123,7 +126,7 @@ class Repository:
             if number and (disk.is_repository(folder.path) or "pyvenv.cfg" in folder.files):
                 folder.folders.clear()
             else:
-                paths += folder.paths((*YAML_SUFFIXES, "kustomization", ".gotmpl"))
+                paths += folder.paths((*SUFFIXES, "kustomization", ".gotmpl"))
         return paths, True
 
     @property
@@ -171,19 +174,26 @@ class Repository:
     def mentioning(self, *kinds: GroupKind) -> Sequence[SourceFile]:
         """Return the files that may hold any of some kinds."""
         if kinds not in self._mentioning:
-            found = (each for each in self.sources.values() if mentions(each, kinds))
+            found = (each for each in map(self.source, self.files) if each and mentions(each, kinds))
             self._mentioning[kinds] = [SourceFile(os.path.relpath(each.name), each.raw) for each in found]
         return self._mentioning[kinds]
 
-    @cached_property
-    def sources(self) -> dict[str, SourceFile]:
-        """Its YAML files that can be read, by their absolute paths."""
-        found = {}
-        for path in self._search[0]:
-            with suppress(PlacerError):
-                if not path.endswith(".gotmpl") and os.path.isfile(path):
-                    found[path] = disk.read_file(path)
-        return found
+    @property
+    def files(self) -> list[str]:
+        """The absolute paths of its YAML and JSON files."""
+        return [each for each in self._search[0] if not each.endswith(".gotmpl")]
+
+    def source(self, path: str) -> SourceFile | None:
+        """Return one of those if it can be read. A small one is read once, and large JSON is taken for data."""
+        if path in self._small:
+            return self._small[path]
+        with suppress(OSError, PlacerError):
+            status = os.stat(path)
+            if stat.S_ISREG(status.st_mode) and status.st_size < _SMALL:
+                return self._small.setdefault(path, disk.read_file(path))
+            if stat.S_ISREG(status.st_mode) and not path.lower().endswith(".json"):
+                return disk.read_file(path)
+        return None
 
     def held(self, *kinds: GroupKind) -> Sequence[StoredObject]:
         """Return the objects of some kinds. Patches, templates and files that cannot be read hold none."""

@@ -35,7 +35,7 @@ def simulate(
         *(each for source in openers(inventory, profile, run) for each in source.omissions()),
     ]
     unchecked = tuple(each for each in omitted if SkipReason(each.id) not in _MAKE_NO_PODS_THEMSELVES)
-    if not (run.manifests or unchecked or what_if):
+    if not (run.manifests or entries or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
     cluster_state = ClusterState(cluster, profile, inventory, inventory.namespace)
     applied, repeats = _latest([each for each in entries if not each.skip], cluster_state.namespace)

@@ -6,7 +6,6 @@ import base64
 import json
 import posixpath
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -158,18 +157,21 @@ class Generators:
                 yield overlaid(second, first)
 
     def _given(self, generator: dict[str, Any], rows: list[Parameters]) -> list[dict[str, Any]]:
-        """Fill in the second generator of a matrix. What its `values` name may come from that generator itself."""
+        """Fill in the second generator of a matrix, but for its `values`, which take its own parameters."""
         kind = next((key for key in ("git", "clusters") if get(generator, (key, "values"))), None)
-        if kind is None or not self._is_go:
+        if kind is None:
             return self._templating.filled(generator, rows)
+        values = text_map(generator[kind]["values"])
+        for text in values.values():
+            try:
+                results = Templating(is_go=self._is_go, is_strict=True).filled(text, rows[:1])
+            except Unreadable:
+                continue
+            if any(each != text for each in results):
+                problem = "Argo CD's version decides whether its matrix fills in the second generator's `values`"
+                raise Unreadable(problem, "name the first generator's parameters in the template instead")
         filled = self._templating.filled({**generator, kind: {**generator[kind], "values": None}}, rows)
-        strict = Templating(is_go=True, is_strict=True)
-        for each, row in zip(filled, rows, strict=True):
-            each[kind] = {**each[kind], "values": dict(generator[kind]["values"])}
-            for key, text in generator[kind]["values"].items():
-                with suppress(Unreadable):
-                    (each[kind]["values"][key],) = strict.filled(text, [row])
-        return filled
+        return [{**each, kind: {**each[kind], "values": values}} for each in filled]
 
     def _merge(self, inner: Sequence[dict[str, Any]], settings: dict[str, Any], depth: int) -> list[Parameters]:
         keys = list(map(as_text, as_list(settings.get("mergeKeys"))))

@@ -54,7 +54,9 @@ class HelmfileSource(ListSource):
         for path in request.helmfiles:
             for built in helmfile_build.build(path, request.environment):
                 text = HelmfileText(disk.read_file(built.path))
-                state = _State(text, built.listed, built, request.environment or os.getenv("HELMFILE_ENVIRONMENT", ""))
+                state = _State(
+                    text, path, built.listed, built, request.environment or os.getenv("HELMFILE_ENVIRONMENT", "")
+                )
                 states.append((text.source, list(state.entries())))
         built_ones = {os.path.realpath(source.name) for source, _ in states}
         for given in request.files:
@@ -86,7 +88,7 @@ def read_plain(source: SourceFile, above: Sequence[str] = ()) -> States:
         data = overlaid(data, document, lists)
     if key := next((each for each in ("bases", "defaultInherit") if data.get(each)), None):
         return unread(f"it has `{key}`")
-    states: States = [(source, list(_State(HelmfileText(source), data).entries()))]
+    states: States = [(source, list(_State(HelmfileText(source), top, data).entries()))]
     for entry in as_list(data.get("helmfiles")):
         pattern = os.path.join(glob.escape(os.path.dirname(source.name)), as_text(get(entry, ("path",)) or entry))
         paths = [os.path.normpath(each) for each in sorted(glob.glob(pattern)) if os.path.isfile(each)]
@@ -111,6 +113,8 @@ class _State(Struct, eq=False):
     """One state file."""
 
     text: HelmfileText
+    top: str
+    """The helmfile that leads to it."""
     data: dict[str, Any]
     built: helmfile_build.BuiltState | None = None
     environment: str = ""
@@ -248,13 +252,13 @@ class _State(Struct, eq=False):
         stem = re.sub(
             r"[^\w.-]", "-", "-".join(filter(None, ("placer", namespace * (namesakes > 1), name, environment)))
         )
-        folder = os.path.dirname(source.name)
-        # Every file in helmfile.d is taken for a state file.
-        lead = "../" * (os.path.basename(os.path.abspath(folder)) == "helmfile.d")
-        names = (f"{lead}{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
-        free = next(each for each in names if not os.path.lexists(os.path.join(folder, each)))
-        listing = partial(self.text.listing, name, namespace, free, environment)
-        return ValuesSlot(path=os.path.normpath(os.path.join(folder, free)), layers=layers, listing=listing)
+        # Any file beside a nested state file, or in helmfile.d, may be taken for one.
+        folder = os.path.dirname(os.path.abspath(self.top)).removesuffix(f"{os.sep}helmfile.d")
+        paths = (os.path.join(folder, f"{stem}{f'-{number}' if number > 1 else ''}.yaml") for number in count(1))
+        free = next(each for each in paths if not os.path.lexists(each))
+        listed = os.path.relpath(free, os.path.dirname(os.path.abspath(source.name))).replace(os.sep, "/")
+        listing = partial(self.text.listing, name, namespace, listed, environment)
+        return ValuesSlot(path=os.path.relpath(free), layers=layers, listing=listing)
 
 
 def _settings(entry: dict[str, Any], lower: Values) -> Values:

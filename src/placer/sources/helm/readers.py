@@ -30,8 +30,8 @@ class Readers:
         self._of_values: dict[str, set[HolderKey]] = defaultdict(set)
         self._files: dict[str, set[str]] = defaultdict(set)
         """By each file or chart that has any say in a release, the files that hold such releases."""
-        for holder, record in _holders(repository, profile):
-            self._add(holder, record)
+        for file, holder, record in _holders(repository, profile):
+            self._add(file, holder, record)
 
     @classmethod
     def of(cls, inventory: Inventory, profile: Profile, holder: Holder) -> Readers:
@@ -42,7 +42,7 @@ class Readers:
             known[repository] = cls(repository, profile)
         return known[repository]
 
-    def _add(self, holder: Holder, record: ReleaseObject) -> None:
+    def _add(self, file: str, holder: Holder, record: ReleaseObject) -> None:
         references, paths = holder.references, set[str]()
         assert references
         parts: list[ReleaseObject] = []
@@ -55,7 +55,7 @@ class Readers:
                     self._of_values[path].add(holder.key)
                     paths.add(path)
         for path in (*paths, *map(os.path.realpath, references.files)):
-            self._files[path].add(references.given.source.name)
+            self._files[path].add(file)
 
     def of_file(self, real: str) -> set[HolderKey]:
         """Return what holds the releases that take values from a file."""
@@ -66,20 +66,24 @@ class Readers:
         return {file for path in disk.folders_up(real) for file in self._files.get(path, ())}
 
 
-def _holders(repository: Repository, profile: Profile) -> Iterator[tuple[Holder, ReleaseObject]]:
+def _holders(repository: Repository, profile: Profile) -> Iterator[tuple[str, Holder, ReleaseObject]]:
+    """Yield what stands for each release, with the file that brings it into an input."""
     inventory = Inventory([])
     for piece, found in repository.held(*RELEASES):
         source = source_of(found.identity)
         assert source
         assert issubclass(source, ReleaseSource)
-        yield source.holder_of(inventory, piece, found)
+        yield piece.given.source.name, *source.holder_of(inventory, piece, found)
     files = dict.fromkeys(each.where.file for each in profile.releases)
-    lists = [(file, declared.entries(profile.releases, file)) for file in filter(os.path.isfile, files)]
+    lists = [
+        (file, disk.read_file(file), declared.entries(profile.releases, file)) for file in filter(os.path.isfile, files)
+    ]
     for path in map(os.path.relpath, repository.helmfiles):
         with suppress(PlacerError):
-            lists += ((source.name, entries) for source, entries in helmfile.read_plain(disk.read_file(path)))
-    for path, entries in lists:
-        yield from ReleaseList(source=disk.read_file(path), entries=entries, repository=repository).holders(inventory)
+            lists += ((path, source, entries) for source, entries in helmfile.read_plain(disk.read_file(path)))
+    for path, listing, entries in lists:
+        given = ReleaseList(source=listing, entries=entries, repository=repository)
+        yield from ((path, *each) for each in given.holders(inventory))
 
 
 class ReadersSource(Source):

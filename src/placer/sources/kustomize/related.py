@@ -20,11 +20,11 @@ def related(repository: Repository, folders: Iterable[str]) -> list[str]:
     """Return the folder of each kustomization that is linked to some folders by any chain of paths, in either way."""
     top = os.path.realpath(repository.root)
     own = {top + os.path.dirname(path)[len(repository.root) :]: path for path in repository.kustomizations}
-    if repository.mentioning(*DEPLOYERS) or any(_ODD.search(each, len(repository.root)) for each in repository.sources):
+    if repository.mentioning(*DEPLOYERS) or any(_ODD.search(each, len(repository.root)) for each in repository.files):
         return list(own)
     links = defaultdict(list)
     for folder, path in own.items():
-        source = repository.sources.get(path)
+        source = repository.source(path)
         for other in {_folder_of(folder, word, own) for word in _WORD.findall(source.text)} if source else [_ANYWHERE]:
             links[folder].append(other)
             links[other].append(folder)
