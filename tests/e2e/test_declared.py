@@ -230,3 +230,14 @@ def test_one_that_cannot_be_edited_says_where_its_values_come_from(inner, cli):
     assert [(each["chart"], each["url"]) for each in rows][1:] == [("studio", "https://charts.example")]
     chart("charts/studio", "", [deployment("web", "nodeSelector: {pool: spot}", reading("", ["tolerations"]))])
     assert "unschedulable" in [each["id"] for each in findings(cli, "--charts", "charts", "root.yaml")]
+
+
+@pytest.mark.parametrize("indent", [1, 6])
+def test_a_selector_that_the_chart_can_print_only_one_entry_of_is_moved(indent, cli):
+    selector = "{{- with .Values.nodeSelector }}\nnodeSelector:\n {{ toYaml . | indent N }}\n{{- end }}"
+    chart(
+        "charts/studio", "", [deployment("web", reading("", ["tolerations"]), selector.replace("N }", f"{indent} }}"))]
+    )
+    declare(SHOP)
+    assert [cli(*each, "--strict", "-i", ".").code for each in (["apply"], ["move", "spot", "system"])] == [0, 0]
+    assert helm_pools("charts/studio", "prod.yaml") == {"web": ("system", ["CriticalAddonsOnly"])}

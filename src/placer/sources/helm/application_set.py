@@ -71,7 +71,7 @@ class ApplicationSet(ReleaseObject, frozen=True, kw_only=True, eq=False):
             for each in templating.filled([own, as_text(spec.get("templatePatch"))], generators.rows(generator)):
                 application = self._application(_patched(*each), template)
                 if found.setdefault(application.identity.name, application) is not application:
-                    raise Unreadable("Argo CD refuses it, as two of its Applications have one name", "correct that")
+                    raise Unreadable("two of its Applications have one name, so Argo CD refuses it", "correct that")
         self._doubts[:] = dict.fromkeys(generators.doubts)
         return list(found.values())
 
@@ -126,7 +126,7 @@ def _patched(application: dict[str, Any], text: str) -> dict[str, Any]:
     own, new = (as_map(get(each, ("spec", "source", "helm", "valuesObject"))) for each in (application, patch))
     if any(isinstance(own.get(key), dict | list) and isinstance(each, dict | list) for key, each in new.items()):
         raise Unreadable(
-            "Argo CD refuses it, as its templatePatch and its valuesObject share a key", "keep one of them"
+            "its templatePatch and its valuesObject share a key, so Argo CD refuses it", "keep one of them"
         )
     project = {"spec": {"project": get(application, ("spec", "project"))}}
     return as_map(without_nulls(overlaid(application, patch, project))) if patch else application

@@ -32,7 +32,7 @@ _HERE = {
 
 
 def _refused(problem: str) -> Unreadable:
-    return Unreadable(f"Argo CD refuses it, as {problem}", "correct that")
+    return Unreadable(f"{problem}, so Argo CD refuses it", "correct that")
 
 
 class Generators:

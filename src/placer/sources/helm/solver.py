@@ -126,7 +126,7 @@ class Prober:
         if len(paths) > 1:
             half = len(paths) // 2
             return self._harmless(self._harmless(safe, paths[:half]), paths[half:])
-        others = [path.other_form() for path in paths if not self.value(path)]
+        others = [replace(path, is_single=True) if self.value(path) else path.other_form() for path in paths]
         try:
             self._land(safe + others)
         except HelmFailed:
@@ -137,11 +137,12 @@ class Prober:
         """Render once with a marker in each value path, and return those whose markers come out in a field."""
         if not paths:
             return {}
-        marks = [
-            nested(path.route, self.spelled(path, plus(self.value(path), path.marker(number, self._affinities))))
-            for number, path in enumerate(paths)
-        ]
-        marked = self._render(replace(self._layers, above=overlaid(self._layers.above, *marks)))
+        layers, marks = self._layers, []
+        for number, path in enumerate(paths):
+            layers = layers.taking(path.route, ValueLayers()) if path.is_single else layers
+            value = plus(None if path.is_single else self.value(path), path.marker(number, self._affinities))
+            marks.append(nested(path.route, self.spelled(path, value)))
+        marked = self._render(replace(layers, above=overlaid(layers.above, *marks)))
         landed: dict[PodField, set[ValuePath]] = {}
         strays: dict[ValuePath, list[RenderedId]] = {}
         for key, obj in marked.items():
@@ -393,6 +394,10 @@ class Search:
     def _probe(self, prober: Prober, wrong: list[PodField]) -> dict[ValuePath, ValueMap]:
         candidates = [path for path in value_paths.likely(self._chart, prober.values) if path.field in self._fields]
         reaches = prober.probe(candidates)
+        # A chart that indents only the first entry rightly lets a second one spill out of the field.
+        if spilt := [path for path, reach in reaches.items() if reach.value and not any(map(_is_field, reach.slots))]:
+            candidates = [replace(path, is_single=True) if path in spilt else path for path in candidates]
+            reaches = prober.probe(candidates)
         for path in reaches:
             if isinstance(get(self._start.above, path.route), list | str):
                 self._banned[path] = _Ban(MissReason.OVERRIDDEN)
@@ -473,6 +478,10 @@ class Search:
 def _differences(left: RenderedObjects, right: RenderedObjects) -> Iterator[PodField]:
     for key in {**left, **right}:
         yield from (PodField(key, route) for route in differing(left.get(key), right.get(key)))
+
+
+def _is_field(slot: PodField) -> bool:
+    return value_paths.field_named(slot.route[-1]) is not None
 
 
 def _is_within(slot: PodField, fields: set[PodField]) -> bool:

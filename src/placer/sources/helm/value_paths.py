@@ -58,6 +58,8 @@ class ValuePath(Struct, frozen=True, kw_only=True):
     field: SchedulingField
     is_text: bool = False
     """The chart takes it as a string of YAML."""
+    is_single: bool = False
+    """The chart breaks on a second entry in it, so its marker takes the place of what it holds."""
 
     def __str__(self) -> str:
         return dotted(self.route)
