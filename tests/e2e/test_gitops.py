@@ -77,3 +77,17 @@ def test_the_hooks_see_the_overlays_of_the_one_file_that_changed():
     assert (checked.returncode, checked.stdout.count("error[overlay-overrides]")) == (1, 2), checked.stdout
     assert "files were modified" in hook("placer", *patches).stdout
     assert deployed() == placed({NODE_GROUP: "general"}, "example.com/apps")
+
+
+def test_the_hooks_run_on_a_values_file_a_template_and_the_profile():
+    write("shop.yaml", "# For the script.\n")
+    with Path("placer.yaml").open("a") as profile:
+        profile.write("releases: [{name: shop, chart: charts/service, values: [shop.yaml]}]\n")
+    run("git", "add", ".")
+    template = next(Path("charts/service/templates").glob("*.yaml"))
+    for path in ("shop.yaml", template, "placer.yaml"):
+        checked = hook("placer-check", path)
+        assert (checked.returncode, "shop.yaml" in checked.stdout or "Release shop" in checked.stdout) == (0, True)
+        assert "warning[not-placed]" in checked.stdout
+    assert "files were modified" in hook("placer", "shop.yaml").stdout
+    assert spec_of(rendered("shop", Path("shop.yaml").read_text()))["nodeSelector"] == {NODE_GROUP: "general"}

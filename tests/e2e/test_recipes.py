@@ -97,6 +97,16 @@ def test_fetch_from_a_chart_repository(helm, served, cli):
     assert "c.yaml:6: HelmRelease shop: helm cannot fetch studio 9.9.9" in result.err
 
 
+def test_fetch_gets_a_wrapper_charts_dependencies(helm, served, cli):
+    dependency = {"name": "studio", "version": "~1.2.0", "repository": served.url}
+    chart("wrapper", "", [], name="wrapper", more=f"dependencies: {json.dumps([dependency])}\n")
+    write("app.yaml", argo(where="repoURL: https://git.example/shop.git\npath: wrapper\n"))
+    cli("apply", "--strict", "-i", ".").refused(1, "placer charts --fetch")
+    assert states(cli("charts", "-o", "json", "--fetch", "."))[1] == ("cache", "1.2.0")
+    assert (cli("apply", "--strict", "-i", ".").code, cli("check", "--strict", ".").code) == (0, 0)
+    assert sorted(os.listdir("wrapper")) == ["Chart.yaml", "values.yaml"]
+
+
 def test_fetch_from_a_registry(helm, served, cli, tmp_path_factory):
     with real_registry(tmp_path_factory.mktemp("registry"), SimpleNamespace(paths={})) as host:
         for version in ("1.3.0", "1.2.0"):
