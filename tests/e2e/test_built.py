@@ -21,6 +21,7 @@ from tests.support.helpers import (
     workload,
     write,
 )
+from tests.support.simulating import record
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +92,7 @@ def test_flux_gives_a_build_its_namespace(cli):
 
 
 def test_simulate_takes_a_build(cli):
-    write("cluster.json", listed(node("a", {"pool": "ml"}, ["dedicated=ml:NoSchedule"])))
+    write("cluster.json", listed(record(), node("a", {"pool": "ml"}, ["dedicated=ml:NoSchedule"])))
     assert cli("simulate", "--cluster", "cluster.json", "-k", "prod").code == 1
     cli("apply", "-k", "prod", "-i")
     assert cli("simulate", "--cluster", "cluster.json", "-k", "prod").code == 0

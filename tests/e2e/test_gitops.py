@@ -82,12 +82,14 @@ def test_the_hooks_see_the_overlays_of_the_one_file_that_changed():
 def test_the_hooks_run_on_a_values_file_a_template_and_the_profile():
     write("shop.yaml", "# For the script.\n")
     with Path("placer.yaml").open("a") as profile:
-        profile.write("releases: [{name: shop, chart: charts/service, values: [shop.yaml]}]\n")
+        profile.write("releases: [{name: shop, namespace: shop, chart: charts/service, values: [shop.yaml]}]\n")
     run("git", "add", ".")
     template = next(Path("charts/service/templates").glob("*.yaml"))
     for path in ("shop.yaml", template, "placer.yaml"):
         checked = hook("placer-check", path)
-        assert (checked.returncode, "shop.yaml" in checked.stdout or "Release shop" in checked.stdout) == (0, True)
-        assert "warning[not-placed]" in checked.stdout
+        assert re.search(r"placer.yaml:\d+: warning\[not-placed\]: Deployment shop", checked.stdout), checked.stdout
     assert "files were modified" in hook("placer", "shop.yaml").stdout
     assert spec_of(rendered("shop", Path("shop.yaml").read_text()))["nodeSelector"] == {NODE_GROUP: "general"}
+    write("shop.yaml", Path("shop.yaml").read_text().replace("nodeSelector", "unread"))
+    passed = hook("placer-check", "shop.yaml")
+    assert (passed.returncode, "warning[not-placed]" in passed.stdout) == (0, True), passed.stdout

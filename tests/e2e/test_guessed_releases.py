@@ -80,15 +80,14 @@ def test_optional_values_only_get_a_warning(cli):
     assert (result.code, "Secret far" in result.err, "pool: spot" in result.out) == (0, True, True), result.err
 
 
-def test_values_that_an_overlay_generates_anew_are_named(cli):
+def test_values_that_an_overlay_generates_anew_are_followed(cli):
     generator = {"name": "more", "literals": ["values.yaml=tag: 2"]}
     write("base/kustomization.yaml", {"resources": ["r.yaml"], "configMapGenerator": [generator]})
-    command = ("apply", "--strict", "--charts", "charts", "base/r.yaml")
     write("base/r.yaml", flux("valuesFrom: [{kind: ConfigMap, name: more}]\n"))
-    assert cli(*command).code == 0
-    overlay = {"resources": ["../base"], "configMapGenerator": [{**generator, "behavior": "merge"}]}
-    write("prod/kustomization.yaml", overlay)
-    cli(*command).refused(1, "prod/kustomization.yaml changes its values in ConfigMap more")
+    assert cli("apply", "--strict", "-i", "--charts", "charts", "base").code == 0
+    anew = {"name": "more", "behavior": "merge", "literals": ["values.yaml=web: {nodeSelector: {disk: ssd}}"]}
+    write("prod/kustomization.yaml", {"resources": ["../base"], "configMapGenerator": [anew]})
+    assert "disk" in cli("check", "--strict", "--charts", "charts", "base", "prod").out
 
 
 def test_the_overlays_of_a_guess_are_still_kept_placed(cli):

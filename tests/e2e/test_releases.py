@@ -217,14 +217,14 @@ def test_another_version_gets_a_warning(cli):
 def test_an_app_of_apps_is_not_passed_over(cli):
     studio("charts/studio", argo())
     for _ in ("rendered", "cached"):
-        assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "not-placed", "chart-missing"]
+        assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "not-placed"] * 2
 
 
 def test_an_app_of_apps_may_deploy_this_repositorys_folders(cli):
     inner = argo(where="repoURL: https://git.example/shop.git\npath: manifests\n")
     studio("charts/studio", inner)
     command = ("apply", "--strict", *AT_HAND, write("r.yaml", flux()))
-    cli(*command).refused(1, "a release that another chart renders")
+    cli(*command).refused(1, "its folder, manifests, is not in this repository")
     Path("manifests").mkdir()
     assert cli(*command).code == 0
 

@@ -15,6 +15,7 @@ from tests.e2e.tools import run, tool
 from tests.support.charts import POOLS, chart, deployment, flux, reading, studio
 from tests.support.helpers import PLACER, listed, load, write, write_lock
 from tests.support.operators import EXAMPLES
+from tests.support.simulating import record
 
 AT_HAND = ("--charts", "charts")
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n%s: {a: {{ .Values.password }} }\n"
@@ -85,7 +86,8 @@ def test_a_diff_is_what_is_then_written(fault, cli):
 def test_a_second_simulation_gives_the_same_verdict(case, cluster, verdict, fault, cli):
     fault(f"damage/{case}")
     Path("placer.yaml").unlink()
-    results = [cli("simulate", "-o", "json", "--cluster", cluster, "release.yaml") for _ in range(2)]
+    clusters = ("--cluster", cluster, "--cluster", write("record.json", listed(record())))
+    results = [cli("simulate", "-o", "json", *clusters, "release.yaml") for _ in range(2)]
     assert ([json.loads(each.out)["verdict"] for each in results], len(entries())) == ([verdict] * 2, 1)
 
 
