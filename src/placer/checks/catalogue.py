@@ -24,6 +24,7 @@ CHECKS = (
     placement.POOL_DRIFT,
     overlays.OVERLAY_OVERRIDES,
     placement.not_placed,
+    placement.operator_pods,
     accelerators.needs_accelerator,
     placement.retired_pool,
     placement.not_pinned,
@@ -39,6 +40,8 @@ CHECKS = (
     unchecked.NOT_MODELLED_CHECK,
 )
 """In the order in which their findings are reported."""
+FOR_SETTINGS = (placement.not_placed, placement.operator_pods, placement.retired_pool)
+"""Those that need no more of a pod than its operator's settings."""
 _MOST_TRIED = 12
 
 

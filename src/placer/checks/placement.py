@@ -25,6 +25,7 @@ from placer.plan.draft import edits_of
 from placer.plan.move import Mover
 from placer.plan.planner import Status
 from placer.plan.usage import usage
+from placer.plan.warnings import OPERATOR_PODS
 from placer.pools.targets import Target
 from placer.profile.choice import HARDWARE_PROFILE, Options
 from placer.profile.model import REQUIRE, Pool
@@ -58,6 +59,14 @@ def not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
             yield Problem(
                 route, remark.text, "do as it says, or give the workload a rule with `skip`", gist=remark.gist
             )
+
+
+@workload_check(OPERATOR_PODS, Severity.WARNING, "A chart's operator starts pods that placer cannot place.")
+def operator_pods(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
+    """Say what `apply` says."""
+    for each in subject.placement.remarks if subject.placement else ():
+        if each.id == OPERATOR_PODS:
+            yield Problem(subject.workload.route, each.message, each.fix, severity=each.severity, gist=each.gist)
 
 
 def _unwritten_hardware_profile(subject: CheckedWorkload) -> Iterator[Problem]:

@@ -117,10 +117,11 @@ def command(
 
 def _entries(profile: Profile, places: list[str] | None, pool: str | None) -> list[ValuesEntry]:
     if not places:
-        if not profile.values:
+        # An entry with only a mode is for an operator's setting, which takes a chart to find.
+        if not (entries := [each for each in profile.values if each.pools]):
             advice = "pass --chart CHART to have the places found, or --at PATH, or add `values: [{pool: NAME, at: .}]`"
             raise PlacerError(f"the profile does not say where placement goes in the values; {advice}")
-        return profile.values
+        return entries
     if not pool and len(profile.pools) != 1:
         raise PlacerError(f"--at needs one pool; pass --pool with one of: {', '.join(profile.pools)}")
     for place in places:

@@ -162,6 +162,11 @@ class WorkloadObject(Struct, frozen=True, kw_only=True, eq=False):
         return self.workloads[0].identity if self.workloads else self.found.identity
 
     @property
+    def is_setting(self) -> bool:
+        """Whether it stands for the pods that an operator starts, of which only a chart's values are known."""
+        return bool(self.workloads and self.workloads[0].origin.setting)
+
+    @property
     def unknown_paths(self) -> list[str]:
         """For a kind that is not known, where its pods seem to be."""
         return [each.path for each in self.suspicion.signs if each.is_pod_like] if self.suspicion else []

@@ -57,6 +57,12 @@ class ObjectOrigin(Struct, frozen=True):
     """The chart that rendered it, as `parent/child` for a subchart."""
     via: tuple[str, ...] = ()
     """The kustomizations that build it, which `match: {path}` takes as well as its own file."""
+    role: str = ""
+    """A role in that chart that lets it start pods, if no value of the chart reaches those."""
+    setting: Route = ()
+    """If it is no object, but stands for the pods that an operator starts: the chart's value for their tolerations."""
+    operators: tuple[Workload, ...] = ()
+    """The workloads that read that value."""
 
 
 NOWHERE = ObjectOrigin()

@@ -106,6 +106,8 @@ class Run(Struct, eq=False):
     """Whether some of them written without the others could break a build."""
     tally: Counter[Status] = field(default_factory=Counter)
     """How many workloads ended in each status."""
+    settings: list[str] = []
+    """The values that have changed for the pods that operators start."""
     plans: list[tuple[WorkloadObject, Plan]] = []
     """Kept only on request, since they hold every document in memory."""
     carried: list[tuple[WorkloadObject, Plan]] = []

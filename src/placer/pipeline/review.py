@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.checks.catalogue import CHECKS, working_fix
+from placer.checks.catalogue import CHECKS, FOR_SETTINGS, working_fix
 from placer.checks.charts import undeployed_charts
 from placer.checks.fixes import Fix
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, with_unknowns
@@ -148,7 +148,7 @@ class RunChecks(Stage, Struct):
                 self.planner.choose(workload)
         for subject in self._subjects(task):
             ignored = self._ignored(entry, subject.workload.merged("annotations").get(IGNORE, ""))
-            for check in CHECKS:
+            for check in FOR_SETTINGS if entry.is_setting else CHECKS:
                 findings = self._findings(check, check.on_workload(subject, self.review.context), entry, subject)
                 if check.id in ignored:
                     review.ignored += len(findings)
@@ -170,7 +170,7 @@ class RunChecks(Stage, Struct):
                 is_first_change=first_changed is workload,
                 is_templated=is_templated,
             )
-            if is_pod:
+            if is_pod and not entry.is_setting:
                 self.review.workloads.append(self._judged(task, subject))
             yield subject
 

@@ -33,7 +33,8 @@ from placer.pipeline.registry import (
     openers,
 )
 from placer.plan.planner import Placement, Plan, Planner, Status, unselectable
-from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, names_hardware_profile
+from placer.plan.warnings import OPERATOR_PODS, USE_POLICY
+from placer.profile.choice import HARDWARE_PROFILE, Options, Undecided, ignored_findings, names_hardware_profile
 from placer.profile.model import Profile
 from placer.yamltext.edit import edit, in_source
 from placer.yamltext.source_file import Splice
@@ -89,7 +90,8 @@ class _Visit(Stage, Struct):
 
     def take(self, unit: DocumentState) -> None:
         for task in unit.tasks:
-            self.action(task.entry)
+            if not task.entry.is_setting:
+                self.action(task.entry)
 
 
 def survey(
@@ -183,6 +185,10 @@ def give_up(task: Task, why: str) -> None:
     """Leave a task's object as it is, and say why of each workload that was to change."""
     if task.plan:
         remarks = [Finding.shortfall(f"not placed: {why}", gist=why)]
+        if task.entry.is_setting:
+            message = f"it is for the pods that an operator starts, which are not placed: {why}"
+            remark = Finding.shortfall(message, fix=USE_POLICY, id=OPERATOR_PODS, gist=why)
+            remarks = [] if OPERATOR_PODS in ignored_findings(task.entry.workloads[0]) else [remark]
         placements = [
             replace(each, status=Status.UNPLACEABLE, changes=(), remarks=remarks) if each.changes else each
             for each in task.plan.placements
@@ -285,7 +291,7 @@ class CountResults(Stage, Struct):
         self._used.update(rule.identity for rule in placement.choice.rules)
         if status is Status.CONFLICT and placement.conflict:
             self.run.errors.append(entry.located(placement.conflict))
-        elif status is Status.UNMATCHED and not workload.obstacle:
+        elif status is Status.UNMATCHED and not (workload.obstacle or workload.origin.operators):
             advice = "no rule matches it, and --strict wants one; add a rule with a `pool` or `skip`"
             self._shortfall(advice, entry.locate(workload.route), Severity.DETAIL)
         elif placement.is_settled and (name := unselectable(placement.choice)):
@@ -304,7 +310,9 @@ class CountResults(Stage, Struct):
             # It is placed through the defaults above it.
             outer = plan.placements[0]
             status = outer.status if outer.workload.layer is FieldScope.DEFAULTS and outer.changes else status
-        if workload.stands_alone(entry.workloads):
+        if entry.is_setting:
+            self.run.settings += [entry.identity.name] if status is Status.PLACED else []
+        elif workload.stands_alone(entry.workloads):
             self.run.tally[status] += 1
 
 

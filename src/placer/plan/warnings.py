@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from placer.core.findings import Finding, Severity
 from placer.kube.affinity import read_terms
 from placer.kube.expressions import holds
-from placer.kube.objects import Context
+from placer.kube.objects import IGNORE, Context
 from placer.kube.paths import get
 from placer.kube.pod_info import Constraints
 from placer.kube.pod_spec_paths import AFFINITY, RESOURCES, FieldScope, Role
@@ -22,6 +22,8 @@ from placer.plan.draft import PodDraft
 from placer.profile.choice import Choice, ignored_findings, named_hardware_namespace
 from placer.profile.model import REQUIRE, Pool, Profile
 
+OPERATOR_PODS = "operator-pods"
+USE_POLICY = f"have `placer policy` place those pods, and then add the annotation `{IGNORE}: {OPERATOR_PODS}`"
 NEEDS_ACCELERATOR = "needs-accelerator"
 
 
@@ -61,6 +63,8 @@ def _check_runtime(pod: PodDraft, before: Workload, choice: Choice, profile: Pro
 
 def remarks(workload: Workload, choice: Choice, profile: Profile, context: Context) -> Iterator[Finding]:
     """Yield what to say of a workload that has been given its choice."""
+    if workload.origin.role and OPERATOR_PODS not in ignored_findings(workload):
+        yield _may_start_pods(workload.origin.role, profile)
     if choice.mode != REQUIRE or not choice.pools or workload.layer is not FieldScope.POD:
         return
     if (missing := missing_accelerators(workload, choice.pools, profile, context)) and (
@@ -73,6 +77,16 @@ def remarks(workload: Workload, choice: Choice, profile: Profile, context: Conte
     pool = choice.pools[0]
     if len(choice.pools) == 1 and pool.is_hardware_profile:
         yield from (Finding.warning(text) for text in _against_hardware_profile(workload, pool, profile, context))
+
+
+def _may_start_pods(role: str, profile: Profile) -> Finding:
+    message = f"its {role} lets it start pods, and placer finds no value of its chart for those"
+    gist = "a role that may start pods"
+    if all(any(taint.blocks for taint in pool.taints) for pool in profile.pools.values() if not pool.is_retired):
+        return Finding.shortfall(
+            f"{message}, though every pool is tainted", fix=USE_POLICY, id=OPERATOR_PODS, gist=gist
+        )
+    return Finding(message, fix="if they need a pool, use `placer policy`", id=OPERATOR_PODS, gist=gist)
 
 
 def _may_hide_one(workload: Workload, choice: Choice) -> bool:

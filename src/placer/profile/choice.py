@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from placer.core.errors import FieldError, PlacerError
 from placer.core.locations import NOWHERE, Location
@@ -134,6 +135,8 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
     annotations = workload.merged("annotations")
     if reason := skip_reason(annotations):
         return Choice(source=ChosenBy(By.ANNOTATION, SKIP), skip=reason)
+    if workload.origin.setting:
+        return _for_setting(workload, profile, options)
     pools, source = _named_pools(workload, annotations, profile, options)
     rules, misses = _matching(workload, profile, decided=bool(pools))
     if decider := next(filter(_decides, rules), None):
@@ -169,6 +172,35 @@ def choose(workload: Workload, profile: Profile, options: Options) -> Choice:
         rules=rules,
         misses=misses,
     )
+
+
+def _for_setting(workload: Workload, profile: Profile, options: Options) -> Choice:
+    """The pods that an operator starts tolerate its own pools, unless an entry of `values` says otherwise."""
+    route, origin = workload.origin.setting, replace(workload.origin, setting=(), operators=())
+    operators = (
+        replace(
+            each,
+            identity=replace(each.identity, namespace=workload.identity.namespace),
+            origin=replace(origin, chart=each.origin.chart),
+        )
+        for each in workload.origin.operators or [workload]
+    )
+    choices = [choose(each, profile, options) for each in operators]
+    first = next((each for each in choices if each.pools), choices[0])
+    pools = tuple({pool.name: pool for each in choices for pool in each.pools}.values())
+    own = Choice(pools=pools, source=first.source, skip=first.skip, mode=model.TOLERATE, on_conflict=first.on_conflict)
+    for entry in sorted(profile.values, key=lambda each: -len(each.at)):
+        if entry.at == route or (entry.at == route[:-1] and (entry.at or entry.tolerations == route[-1])):
+            pools = profile.named(entry.pools) or pools
+            mode = entry.mode or (model.TOLERATE if entry.at == route else model.REQUIRE)
+            check_selectable(pools, mode, entry.where)
+            return Choice(
+                pools=tuple(replace(each, resources={}, workload_labels={}) for each in pools),
+                source=ChosenBy(By.VALUES, where=entry.where),
+                mode=mode,
+                on_conflict=options.on_conflict or entry.on_conflict or own.on_conflict,
+            )
+    return own
 
 
 def _decides(rule: Rule) -> bool:

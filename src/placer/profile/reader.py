@@ -374,7 +374,7 @@ def _field_paths(field: ProfileField) -> list[str | None]:
 def _values(field: ProfileField) -> Iterator[ValuesEntry]:
     field.only(VALUES_KEYS)
     for key in ("pool", "at"):
-        if not field[key]:
+        if not (field[key] or (key == "pool" and field["mode"])):
             raise field.error(f"needs `{key}`, as in `{{pool: storage, at: minio}}`")
     selector, tolerations, affinity = _field_paths(field)
     for item in field["at"].items():

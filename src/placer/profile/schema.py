@@ -138,7 +138,6 @@ def _definitions() -> dict[str, Schema]:
             skip=_about("true, or the reason to leave these alone.", {"type": ["boolean", "string"]}),
         ),
         "values": _object(
-            "pool",
             "at",
             pool=pool,
             at=_about("Dotted paths in the values; . is the top level.", _some(_STRING)),

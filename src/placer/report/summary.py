@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.core.words import count, printable
+from placer.core.words import count, first_of, printable
 from placer.pipeline.driver import Run
 from placer.plan.planner import Placement, Status
 from placer.profile.model import REQUIRE
@@ -49,14 +49,18 @@ PLACE, MOVE, FREE = Verb("Placed", "Would place"), Verb("Moved", "Would move"), 
 def summary(run: Run, *, is_dry: bool, noun: str = "workload", verb: Verb = PLACE) -> str:
     """Return the one closing line."""
     total, placed = sum(run.tally.values()), run.tally[Status.PLACED]
+    more = list(unexamined(run.unexamined))
+    if names := list(dict.fromkeys(run.settings)):
+        changed = f"{'would change' if is_dry else 'changed'} {printable(first_of(names, _MOST_NAMED))}"
+        more.insert(0, f"For the pods that operators start, {changed}.")
     if not total:
-        return " ".join(("No workloads found.", *unexamined(run.unexamined)))
+        return " ".join(("No workloads found.", *more))
     line = f"{verb.would if is_dry else verb.done} {placed:,} of {count(total, noun)}"
     if placed and len(run.rewrites) > 1:
         line += f" in {count(len(run.changed), 'file')}"
     if rest := [f"{number:,} {STATUSES[each]}" for each, number in run.tally.items() if each is not Status.PLACED]:
         line += f": {', '.join(rest)}"
-    return " ".join((f"{line}.", *unexamined(run.unexamined)))
+    return " ".join((f"{line}.", *more))
 
 
 def decision(placement: Placement) -> str:

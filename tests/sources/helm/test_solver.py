@@ -7,7 +7,7 @@ import pytest
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.post_renderers import PostRenderers
 from placer.sources.helm.renderer import HelmFailed, Install, RenderedId
-from placer.sources.helm.solver import MissReason, place
+from placer.sources.helm.solver import Goal, MissReason, place
 from placer.sources.helm.values import ValueLayers, merged, overlaid
 from tests.support.charts import OWN, SPOT
 
@@ -49,7 +49,7 @@ def solve(renderer, wanted, post=None, **layers):
     """Solve, and check that each object ends up as wanted, or else missed and unchanged."""
     start = ValueLayers(**layers)
     goal = {key: deployment(key.name, fields) for key, fields in wanted.items()}
-    settings = place(renderer, start, post, goal)
+    settings = place(renderer, start, post, Goal(goal))
     rendered = renderer.render(settings.layers)
     placed = {key: obj for key, obj in goal.items() if key not in settings.misses}
     assert (settings.post_renderers(rendered) if post else rendered) == {**renderer.render(start), **placed}

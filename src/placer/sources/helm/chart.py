@@ -191,9 +191,7 @@ class Chart:
         for scope, chart in self.scopes():
             for name, content in chart.files.items():
                 if name.startswith("templates/"):
-                    for path in set(_VALUE_IN_TEMPLATE.findall(content)):
-                        keys = tuple(path.decode().split(".")[1:])
-                        routes.add(keys if keys[0] == "global" else scope + keys)
+                    routes.update(values_named(content, scope))
         return sorted(routes)
 
     @cached_property
@@ -201,6 +199,12 @@ class Chart:
         """Whether it has a schema for its values, and Helm can check them without the network."""
         schemas = [schema for _, chart in self.scopes() if (schema := chart.files.get("values.schema.json"))]
         return bool(schemas) and not any(_REMOTE_REFERENCE.search(schema) for schema in schemas)
+
+
+def values_named(text: bytes, scope: Route) -> set[Route]:
+    """Return the values that some of a template names, in the chart whose own values are at `scope`."""
+    routes = (tuple(path.decode().split(".")[1:]) for path in set(_VALUE_IN_TEMPLATE.findall(text)))
+    return {keys if keys[0] == "global" else scope + keys for keys in routes}
 
 
 def _outline(values: Values) -> Values:

@@ -25,6 +25,7 @@ from placer.sources.helm.chart import chart_of_defaults
 from placer.sources.helm.chart_store import ChartOrigin, ChartRef, ChartStore, StoredChart
 from placer.sources.helm.expansion import with_dependencies_of
 from placer.sources.helm.guesses import doubts_about
+from placer.sources.helm.operators import with_started_pods
 from placer.sources.helm.release import Release, Unreadable, is_encrypted
 from placer.sources.helm.release_edits import ReleaseEditor
 from placer.sources.helm.rendered import Holder, Rendered, RenderedTask
@@ -105,7 +106,7 @@ class ChartValues:
         doubts += self._rendered.doubts(self._rendered.objects(), planner.profile)
         run.messages += (replace(each, where=Location(self._file.source.name)) for each in doubts)
         stages = [
-            _Tasks(self._rendered, WorkloadFinder(self.inventory, planner.profile.kinds), run),
+            _Tasks(self._rendered, WorkloadFinder(self.inventory, planner.profile.kinds), planner.profile, run),
             PlanWorkloads(planner),
             _Edits(self.inventory, planner.profile, run),
             CountResults(planner.profile, run, keep_plans=True),
@@ -132,14 +133,16 @@ def _as_helm_reads(source: SourceFile) -> Values:
 class _Tasks(Stage, Struct):
     rendered: Rendered
     finder: WorkloadFinder
+    profile: Profile
     run: Run
 
     def take(self, unit: DocumentState) -> None:
         objects = self.rendered.objects()
         inner = {key: obj for key, obj in objects.items() if is_expanded(identify(obj))}
-        unit.tasks += self.rendered.tasks(
+        tasks = self.rendered.tasks(
             {key: obj for key, obj in objects.items() if key not in inner}, self.finder, self.run
         )
+        unit.tasks += with_started_pods(self.rendered, objects, list(tasks), self.profile)
         for key, obj in inner.items():
             if not is_skipped(obj):
                 found = KubeObject((), obj, identify(obj))

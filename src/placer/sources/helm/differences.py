@@ -47,12 +47,13 @@ def differing(left: Any, right: Any, route: Route = ()) -> Iterator[Route]:
 
 def is_checksum(route: Route, left: Any, right: Any) -> bool:
     """Whether two objects differ at a route only as charts make them, to restart pods on a change."""
-    if route[-2:-1] != ("annotations",):
+    if route[-2:-1] not in (("annotations",), ("data",)):
         return False
     values = get(left, route), get(right, route)
     if not all(isinstance(each, str) for each in values):
         return False
-    return bool(_HASH_NAME.search(str(route[-1]))) or all(map(_HASH.fullmatch, values))
+    signs = _HASH_NAME.search(str(route[-1])), all(map(_HASH.fullmatch, values))
+    return all(signs) if route[-2] == "data" else any(signs)
 
 
 def minus(whole: Any, part: Any) -> Any:

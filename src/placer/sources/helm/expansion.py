@@ -30,6 +30,8 @@ from placer.profile.model import Profile
 from placer.sources.helm.chart import Chart
 from placer.sources.helm.chart_store import ChartRef, WholeChart, can_fetch
 from placer.sources.helm.guesses import doubts_about
+from placer.sources.helm.operator_settings import probe
+from placer.sources.helm.operators import with_started_pods
 from placer.sources.helm.post_renderers import is_hook
 from placer.sources.helm.release import References, Release, ReleaseObject, Unreadable, is_encrypted
 from placer.sources.helm.rendered import Holder, Rendered, RenderedTask
@@ -294,6 +296,8 @@ class ReleaseSource(Source):
         )
         if release.is_post_rendered:
             tasks = [self._post_rendered(each) for each in tasks]
+        if self.run.errand is not Errand.LIST:
+            tasks = with_started_pods(rendered, objects, tasks, self.profile)
         doubts = [*doubts_about(release, held, whole, tasks), *rendered.doubts(objects, self.profile)]
         doubts += release.post_renderers.doubts() if release.post_renderers else ()
         found = [*self._doubted(replace(scope, marks=release.marks), release.label, doubts), *tasks]
@@ -354,6 +358,7 @@ def _render_job(rendered: Rendered) -> tuple[object, Callable[[], Renderer]]:
 
     def job() -> Renderer:
         renderer.prepare(layers, may_cache=may_cache)
+        probe(renderer, layers, may_cache=may_cache)
         return renderer.fork()
 
     return (renderer.chart, renderer.install, may_cache, repr((layers.is_defaults and layers.own, layers.given))), job

@@ -21,17 +21,18 @@ from placer.kube.paths import get, leaves
 from placer.pipeline.driver import DocumentState, Errand, Rewrite, Run
 from placer.pipeline.stages import give_up
 from placer.plan.draft import Change, edits_of
-from placer.plan.planner import Plan
+from placer.plan.planner import Placement, Plan
 from placer.profile.model import Profile
 from placer.sources.helm import embedded
 from placer.sources.helm.differences import NotThere, rebased
+from placer.sources.helm.operators import HOLDER, SettingTask
 from placer.sources.helm.post_renderers import is_hook
 from placer.sources.helm.readers import Readers
 from placer.sources.helm.release import Release, Unreadable, ValuesSlot, setting
 from placer.sources.helm.rendered import Holder, Rendered, RenderedTask
 from placer.sources.helm.renderer import aligned
 from placer.sources.helm.renders import Renders
-from placer.sources.helm.solver import MissReason, ReleaseSettings, ValueMiss, cause, place
+from placer.sources.helm.solver import Goal, MissReason, NewSetting, ReleaseSettings, ValueMiss, cause, place
 from placer.sources.helm.templates import pod_templates
 from placer.sources.helm.value_paths import SCHEDULING, field_named
 from placer.sources.helm.values import ValueLayers
@@ -75,6 +76,8 @@ class ReleaseEditor:
         self._renders = Renders.of(inventory)
         self._tasks: dict[Rendered, list[RenderedTask]] = {}
         for task in tasks:
+            if isinstance(task, SettingTask) and any(each.value is None for each in _new_settings(task)):
+                give_up(task, "placer does not know how to write it in the form that it takes; set it by hand")
             self._tasks.setdefault(task.rendered, []).append(task)
         self._changing = {id(each.release): each for each, own in self._tasks.items() if any(map(_has_changes, own))}
         self._tried: dict[object, _Attempt | _Refused] = {}
@@ -142,7 +145,7 @@ class ReleaseEditor:
         for each, outcome in best.outcomes.items():
             for task in self._tasks[each]:
                 if miss := outcome.misses.get(task.key):
-                    give_up(task, f"{cause(miss, task.key)}; {_way_out(task, miss)}")
+                    give_up(task, "; ".join(filter(None, (cause(miss, task.key), self._way_out(task, miss)))))
         return best
 
     def _attempt(self, rendered: Rendered, slot: ValuesSlot | None) -> _Attempt | _Refused:
@@ -215,23 +218,44 @@ class ReleaseEditor:
     def _job(self, rendered: Rendered, slot: ValuesSlot | None) -> tuple[object, Callable[[], ReleaseSettings]]:
         renderer, post = rendered.renderer.fork(), rendered.release.post_renderers
         layers = rendered.release.layers_for(renderer.chart, slot.layers) if slot else rendered.layers
-        planned = {task.key: task.entry.found.data for task in self._tasks[rendered]}
-        edits = {
-            task.key: edits_of(task.plan.changes) for task in self._tasks[rendered] if task.plan and task.plan.changes
-        }
+        tasks = [task for task in self._tasks[rendered] if not task.entry.is_setting]
+        planned = {task.key: task.entry.found.data for task in tasks}
+        edits = {task.key: edits_of(task.plan.changes) for task in tasks if task.plan and task.plan.changes}
+        placed = [task.key for task in tasks if task.plan and all(map(_gets_a_pool, task.plan.placements))]
+        own = (task for task in self._tasks[rendered] if isinstance(task, SettingTask))
+        settings = {task.key: new for task in own if (new := _new_settings(task))}
 
         def job() -> ReleaseSettings:
             # The plans may be for objects from the cache, which may have had other random names.
             objects = post(renderer.render(layers)) if post else renderer.render(layers)
             keys = dict(zip(aligned(objects, planned), objects, strict=True))
             wanted = {keys[key]: applied(objects[keys[key]], own) for key, own in edits.items()}
-            outcome = place(renderer, layers, post, wanted)
-            return replace(
-                outcome, misses={key: outcome.misses[keys[key]] for key in edits if keys[key] in outcome.misses}
-            )
+            outcome = place(renderer, layers, post, Goal(wanted, {keys[key] for key in placed}, settings))
+            misses = {key: miss for key in (*edits, *settings) if (miss := outcome.misses.get(keys.get(key, key)))}
+            return replace(outcome, misses=misses)
 
         patching = post and (post.listed, post.sees_hooks, post.metadata, sorted(post.disabled_hooks))
-        return (renderer.chart, renderer.install, repr((layers, patching, edits))), job
+        return (renderer.chart, renderer.install, repr((layers, patching, edits, placed, settings))), job
+
+    def _way_out(self, task: RenderedTask, miss: ValueMiss) -> str:
+        release = task.rendered.release
+        post = release.post_renderers
+        if post and not post.sees_hooks and is_hook(task.entry.found.data):
+            return (
+                "it is a hook, which Flux may not patch; if your Flux has `postRenderStrategy`, set it to `combined`, "
+                "or else use `placer policy` or a `skip` rule"
+            )
+        if miss.obstacle is MissReason.OVERRIDDEN:
+            return release.way_out or "move that setting in with the other values"
+        if task.entry.is_setting:
+            return ""
+        first = ""
+        if miss.obstacle is MissReason.SHARED:
+            sharing = (each.plan for each in self._tasks[task.rendered] if each.key in (task.key, miss.other))
+            modes = {each.choice.mode for plan in sharing if plan for each in plan.placements}
+            first = "give both the same pool and `mode`, " if len(modes) > 1 else "give both the same pool, "
+        means = "placer as Helm's post-renderer" if release.install.sees_cluster and not post else "`placer policy`"
+        return f"{first}use {means}, or add a `skip` rule for it"
 
     def _carry_out(self, rendered: Rendered, attempt: _Attempt) -> None:
         entry, edits = rendered.holder.entry, attempt.edits
@@ -249,19 +273,18 @@ def _has_changes(task: RenderedTask) -> bool:
     return bool(task.plan and task.plan.changes)
 
 
-def _way_out(task: RenderedTask, miss: ValueMiss) -> str:
-    release = task.rendered.release
-    post = release.post_renderers
-    if post and not post.sees_hooks and is_hook(task.entry.found.data):
-        return (
-            "it is a hook, which Flux may not patch; if your Flux has `postRenderStrategy`, set it to `combined`, "
-            "or else use placer's webhook or a `skip` rule"
-        )
-    if miss.obstacle is MissReason.OVERRIDDEN:
-        return release.way_out or "move that setting in with the other values"
-    first = "give both the same pool, " if miss.obstacle is MissReason.SHARED else ""
-    means = "placer as Helm's post-renderer" if release.install.sees_cluster and not post else "placer's webhook"
-    return f"{first}use {means}, or add a `skip` rule for it"
+def _gets_a_pool(placement: Placement) -> bool:
+    return placement.is_settled and bool(placement.choice.pools)
+
+
+def _new_settings(task: SettingTask) -> list[NewSetting]:
+    """Return the settings that a task's plan changes."""
+    changed = []
+    for each in task.settings if task.plan else ():
+        route = (HOLDER, each.path.field.value, *each.path.inner)
+        if task.plan and (data := get(task.plan.obj, route)) != get(task.entry.found.data, route):
+            changed.append(NewSetting(each.path, each.form.written(data, each.value), each.landings))
+    return changed
 
 
 def _edits(rendered: Rendered, outcome: ReleaseSettings) -> Iterator[Edit]:

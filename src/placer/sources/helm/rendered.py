@@ -86,7 +86,7 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
         """Yield why a cluster may get other pods than are in its `objects`, or than its values mean."""
         for template in self.renderer.behind_lookup(self.layers, objects, may_cache=self.may_cache):
             problem = f"{template} calls `lookup` and rendered nothing, so it may make pods in a cluster"
-            yield Finding.shortfall(problem, fix="set that workload's values yourself, or use placer's webhook")
+            yield Finding.shortfall(problem, fix="set that workload's values yourself, or use `placer policy`")
         defaults, layers = self.renderer.chart.defaults, (self.layers, *(each.layers for each in self.release.slots))
         yield from dict.fromkeys(doubt for each in layers for doubt in hidden_by_copies(each, defaults, profile))
 
@@ -104,12 +104,15 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
         entry = finder.entry(next(Input.of_data(obj).pieces()), KubeObject((), obj, self.identity(obj)))
         if entry is None:
             return None
+        workloads = [replace(each, origin=self.origin(key)) for each in entry.workloads]
+        return replace(entry, locator=self.locator(key), workloads=workloads, is_written=False)
+
+    def origin(self, key: RenderedId) -> ObjectOrigin:
+        """Say where one of its objects comes from."""
         charts = "/".join(key.template.partition("/templates/")[0].split("/charts/"))
         # A rule can name the files of a release that has no object of its own.
         via = () if self.holder.entry.found.identity.api_version else (*self.release.files, self.renderer.chart.path)
-        origin = ObjectOrigin(path=self.where.file, chart=charts, via=via)
-        workloads = [replace(each, origin=origin) for each in entry.workloads]
-        return replace(entry, locator=self.locator(key), workloads=workloads, is_written=False)
+        return ObjectOrigin(path=self.where.file, chart=charts, via=via)
 
     def locator(self, key: RenderedId) -> Callable[[Route], Location]:
         """Return what locates one of its objects. No part of that has a line of its own."""

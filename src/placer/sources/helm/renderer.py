@@ -264,13 +264,13 @@ class Renderer(Struct, eq=False):
 
     def _cached_output(self, layers: ValueLayers) -> bytes:
         self.chart.require_dependencies()
-        return self._kept(layers, "", lambda: self._without_secrets(self._output(layers, validate=False)))
+        return self.kept(layers, "", lambda: self._without_secrets(self._output(layers, validate=False)))
 
-    def _kept(self, layers: ValueLayers, question: str, answer: Callable[[], bytes]) -> bytes:
-        """Return an answer about a render from the disk, or work it out and leave it there."""
+    def kept(self, layers: ValueLayers, question: str, answer: Callable[[], bytes], *, may_cache: bool = True) -> bytes:
+        """Return an answer about a render. It is worked out once, and if that is allowed, left on the disk."""
         request = repr((question, layers.own if layers.is_defaults else None, layers.given))
         if request not in self._cached:
-            key = fingerprint(*self._given(layers), self.install)
+            key = fingerprint(*self._given(layers), self.install) if may_cache else None
             if (found := cache.read(_CACHE, key + question) if key else None) is None:
                 found = answer()
                 if key:
@@ -329,7 +329,7 @@ class Renderer(Struct, eq=False):
 
         if not silent:
             return []
-        return decode(self._kept(layers, "lookup", answer) if may_cache else answer()).splitlines()
+        return decode(self.kept(layers, "lookup", answer, may_cache=may_cache)).splitlines()
 
     def _output(self, layers: ValueLayers, validate: bool) -> bytes:
         request = repr((layers.own if layers.is_defaults else None, layers.given)), validate

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from base64 import b64decode
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
+from functools import reduce
 from typing import Any
 
 from msgspec import Struct
@@ -15,7 +17,9 @@ from placer.core.locations import Route, dotted
 from placer.kube.paths import as_map, get
 from placer.sources.helm import embedded, value_paths
 from placer.sources.helm.differences import NotThere, carried, differing, is_checksum, minus, plus, settled
+from placer.sources.helm.operator_settings import Landing
 from placer.sources.helm.post_renderers import PostRenderers
+from placer.sources.helm.probes import PodField, Prober, ValueMap
 from placer.sources.helm.renderer import (
     UNKNOWN_NAME,
     UNKNOWN_NAMESPACE,
@@ -26,167 +30,13 @@ from placer.sources.helm.renderer import (
     Renderer,
     aligned,
 )
-from placer.sources.helm.value_paths import MARKER, PREFERRED, REQUIRED, SCHEDULING, SchedulingField, Scope, ValuePath
-from placer.sources.helm.values import ValueLayers, Values, nested, overlaid, without_nulls
+from placer.sources.helm.value_paths import MARKER, PREFERRED, REQUIRED, SCHEDULING, SchedulingField, ValuePath
+from placer.sources.helm.values import ValueLayers, before_index, with_value
+from placer.yamltext.source_file import decode
 
-_MARKER_DEPTH = {
-    SchedulingField.TOLERATIONS: 2,
-    SchedulingField.SELECTOR: 1,
-    SchedulingField.LABELS: 1,
-    SchedulingField.RESOURCES: 2,
-}
-"""How many steps lead from a field to the marker in it."""
 _IMPOSSIBLE: Any = object()
-_Render = Callable[[ValueLayers], RenderedObjects]
 _PASSES = 2
 """Setting one value can uncover another, such as a `global` list, which a second pass then sets."""
-
-
-# Find which value reaches which pod: add a marker to each, render, and see where the markers land.
-
-
-class PodField(Struct, frozen=True):
-    """One field of one rendered object."""
-
-    key: RenderedId
-    route: Route
-
-
-class ValueEffect(Struct, frozen=True):
-    """What setting a value path does to a field."""
-
-    hidden: Any
-    """What the field loses, such as a preset that holds only while the value path is empty."""
-    beside: frozenset[ValuePath]
-    """The other value paths that still count in it."""
-
-
-class ValueMap(Struct, frozen=True, kw_only=True):
-    """Where one value path lands."""
-
-    value: Any
-    """What it holds now, as data even if the chart takes text."""
-    slots: dict[PodField, ValueEffect]
-    strays: list[RenderedId]
-    """The objects in which it also lands outside any field, as in a command line."""
-
-
-class Prober:
-    """Probes a chart as it is with one set of values."""
-
-    def __init__(self, render: _Render, layers: ValueLayers, defaults: Values, affinities: Collection[str]) -> None:
-        self.values = overlaid(defaults, layers.given)
-        self._render = render
-        self._layers = layers
-        self._affinities = affinities
-        self._plain = render(layers)
-
-    def probe(self, candidates: Sequence[ValuePath]) -> dict[ValuePath, ValueMap]:
-        """Return the value paths that land in any field."""
-        paths, found = self._land_harmless([path for path in candidates if self._is_readable(path)])
-        latest = found
-        for scope in (Scope.CHART, Scope.GLOBAL):
-            # A narrow value may have hidden a wider one, which shows once it is left unmarked.
-            if any(path.scope == scope for path in paths) and any(path.scope < scope for path in latest):
-                _, latest = self._land_harmless([path for path in paths if path.scope >= scope])
-                found = {**found, **latest}
-        return found
-
-    def value(self, path: ValuePath) -> Any:
-        """Return what a value path holds, as data."""
-        value = get(self.values, path.route)
-        return (embedded.read_templated(value) if isinstance(value, str) else without_nulls(value)) or None
-
-    def spelled(self, path: ValuePath, data: Any) -> Any:
-        """Return data in the form that a value path takes."""
-        if path.is_text:
-            return embedded.write_templated(get(self.values, path.route) or "", data)
-        return data or ([] if path.field is SchedulingField.TOLERATIONS else {})
-
-    def _is_readable(self, path: ValuePath) -> bool:
-        try:
-            return isinstance(self.value(path), (list if path.field is SchedulingField.TOLERATIONS else dict) | None)
-        except PlacerError:
-            return False
-
-    def _land_harmless(self, paths: list[ValuePath]) -> tuple[list[ValuePath], dict[ValuePath, ValueMap]]:
-        """Return the value paths whose markers the chart accepts, and where they land."""
-        try:
-            return paths, self._land(paths)
-        except HelmFailed:
-            paths = self._harmless([], paths, is_failing=True)
-            return paths, self._land(paths)
-
-    def _harmless(self, safe: list[ValuePath], paths: list[ValuePath], *, is_failing: bool = False) -> list[ValuePath]:
-        """Return `safe` and the value paths that the chart renders with, each in the form that it takes."""
-        if not is_failing:
-            with suppress(HelmFailed):
-                self._land(safe + paths)
-                return safe + paths
-        if len(paths) > 1:
-            half = len(paths) // 2
-            return self._harmless(self._harmless(safe, paths[:half]), paths[half:])
-        others = [replace(path, is_single=True) if self.value(path) else path.other_form() for path in paths]
-        try:
-            self._land(safe + others)
-        except HelmFailed:
-            return safe
-        return safe + others
-
-    def _land(self, paths: Sequence[ValuePath]) -> dict[ValuePath, ValueMap]:
-        """Render once with a marker in each value path, and return those whose markers come out in a field."""
-        if not paths:
-            return {}
-        layers, marks = self._layers, []
-        for number, path in enumerate(paths):
-            layers = layers.taking(path.route, ValueLayers()) if path.is_single else layers
-            value = plus(None if path.is_single else self.value(path), path.marker(number, self._affinities))
-            marks.append(nested(path.route, self.spelled(path, value)))
-        marked = self._render(replace(layers, above=overlaid(layers.above, *marks)))
-        landed: dict[PodField, set[ValuePath]] = {}
-        strays: dict[ValuePath, list[RenderedId]] = {}
-        for key, obj in marked.items():
-            if key not in self._plain or obj is self._plain[key]:
-                continue
-            for route, text in _marked_strings(obj, ()):
-                for path in (paths[int(number)] for number in MARKER.findall(text) if int(number) < len(paths)):
-                    if MARKER.fullmatch(text) and (field := _field_around(route, path)):
-                        landed.setdefault(PodField(key, field), set()).add(path)
-                    else:
-                        strays.setdefault(path, []).append(key)
-        slots: dict[ValuePath, dict[PodField, ValueEffect]] = {}
-        for slot, present in landed.items():
-            hidden = minus(get(self._plain[slot.key], slot.route), get(marked[slot.key], slot.route))
-            for path in present:
-                slots.setdefault(path, {})[slot] = ValueEffect(hidden, frozenset(present - {path}))
-        return {
-            path: ValueMap(value=self.value(path), slots=slots[path], strays=strays.get(path, []))
-            for path in paths
-            if path in slots
-        }
-
-
-def _marked_strings(value: Any, route: Route) -> Iterator[tuple[Route, str]]:
-    """Yield the keys and strings that hold a marker, with their routes."""
-    if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _marked_strings(key, (*route, key))
-            yield from _marked_strings(each, (*route, key))
-    elif isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from _marked_strings(each, (*route, index))
-    elif isinstance(value, str) and MARKER.search(value):
-        yield route, value
-
-
-def _field_around(route: Route, path: ValuePath) -> Route:
-    """Return the route of the field that holds a marker; empty if the marker has lost its shape."""
-    if path.field is SchedulingField.AFFINITY:
-        return route[: route.index("nodeAffinity")] if "nodeAffinity" in route else ()
-    is_key = bool(MARKER.fullmatch(str(route[-1])))
-    if is_key == (path.field is SchedulingField.TOLERATIONS):
-        return ()
-    return route[: -_MARKER_DEPTH[path.field]]
 
 
 # Choose the fewest value paths that give every field what is wanted, and change no other.
@@ -236,8 +86,11 @@ class ValueChooser:
     def _value(self, path: ValuePath, slot: PodField) -> Any:
         """Return what a value path must hold for a field to be as wanted."""
         reach, (now, wanted) = self._reaches[path], self._sides(slot)
+        hidden = reach.slots[slot].hidden
+        if slot.route[-1:] == path.inner:
+            now, wanted, hidden = map(path.as_field, (now, wanted, hidden))
         try:
-            whole = carried(plus(reach.slots[slot].hidden, path.as_field(reach.value)), now, wanted)
+            whole = carried(plus(hidden, path.as_field(reach.value)), now, wanted)
         except NotThere:
             return _IMPOSSIBLE
         value = get(whole, path.inner)
@@ -293,6 +146,24 @@ class ValueMiss(Struct, frozen=True):
     other: RenderedId | None = None
 
 
+class NewSetting(Struct, frozen=True):
+    """What a value is to hold that is for an operator, and no pod's field."""
+
+    path: ValuePath
+    value: Any
+    landings: tuple[Landing, ...]
+
+
+class Goal(Struct, frozen=True):
+    """What is asked of a release's values."""
+
+    objects: RenderedObjects
+    placed: Collection[RenderedId] = ()
+    """The objects that get a pool, and so may take the tolerations of those that they share a value with."""
+    settings: Mapping[RenderedId, Sequence[NewSetting]] = {}
+    """By the stand-in for the pods that they are for."""
+
+
 class Solution(Struct, frozen=True):
     """New values. Each wanted object is wholly as wanted under them, or unchanged and in `misses`."""
 
@@ -320,26 +191,34 @@ class Search:
         self._banned: dict[ValuePath, _Ban] = {}
         self._volatile: set[PodField] | None = None
         """What differs on every render; None until that has to be known."""
+        self._placed: Collection[RenderedId] = ()
+        self._unions: dict[tuple[int, int], dict[PodField, Any]] = {}
+        """The tolerations that fields take from others, for as long as no more is given up or banned."""
+        self._written: dict[ValuePath, Any] = {}
         self._fields: set[SchedulingField] = set()
         self._affinities: set[str] = set()
         """These two say what the wanted changes touch, so that only that is probed."""
 
-    def run(self, wanted: RenderedObjects) -> Solution:
+    def run(self, wanted: RenderedObjects, placed: Collection[RenderedId] = ()) -> Solution:
         """Return values that turn some of the rendered objects into `wanted`, and change nothing else."""
+        self._placed = placed
         for slot in _differences(self._before, {**self._before, **wanted}):
             named = [found for step in slot.route if (found := value_paths.field_named(step))]
             self._fields.update(named[:1] or SCHEDULING)
             self._affinities.update(part for part in (REQUIRED, PREFERRED) if part in slot.route)
         self._affinities = self._affinities or {PREFERRED}
-        # Each failed attempt gives up an object or bans a value path, so this ends.
+        # Each failed attempt gives up an object, bans a value path, or widens a field for the first time since either.
         while True:
             self._goal = {**self._before, **{key: obj for key, obj in wanted.items() if key not in self._misses}}
+            for slot, shared in self._unions.get((len(self._misses), len(self._banned)), {}).items():
+                whole = plus(get(self._goal[slot.key], slot.route), shared)
+                self._goal[slot.key] = with_value(self._goal[slot.key], slot.route, whole)
             if layers := self._attempt(self._goal):
                 return Solution(layers, self._misses)
 
     def holds(self, layers: ValueLayers) -> bool:
         """Whether other values render the same as the solution."""
-        return not self._real(self._verified(layers), self._goal)
+        return not self._real(self._verified(layers), self._goal, self._written.items())
 
     def _render(self, layers: ValueLayers, *, afresh: bool = False, validate: bool = False) -> RenderedObjects:
         rendered = self._renderer.render(layers, afresh=afresh, validate=validate)
@@ -361,13 +240,12 @@ class Search:
             if unmet := [slot for slot in wrong if not _is_within(slot, met)]:
                 if used:
                     break
-                for slot in unmet:
-                    self._misses.setdefault(slot.key, self._miss(slot, reaches))
+                self._widen_or_give_up({slot: self._miss(slot, reaches) for slot in unmet}, reaches)
                 return None
             for path in sorted(settings.values, key=lambda each: list(SchedulingField).index(each.field)):
                 value = prober.spelled(path, settings.values[path])
                 layers = layers.setting(path.route, value, self._defaults)
-                used[path] = reaches[path]
+                used[path], self._written[path] = reaches[path], settings.values[path]
                 if not minus(settings.values[path], reaches[path].value):
                     shrunk.append(path)
             try:
@@ -375,16 +253,50 @@ class Search:
             except HelmFailed:
                 self._ban_refused(used, layers)
                 return None
-            wrong = self._real(now, goal)
+            wrong = self._real(now, goal, self._written.items())
         if wrong:
             self._blame(wrong, used)
             return None
         return self._tidied(layers, shrunk)
 
+    def _widen_or_give_up(self, unmet: Mapping[PodField, ValueMiss], reaches: Mapping[ValuePath, ValueMap]) -> None:
+        """Pods that share a list of tolerations can share its union. That is tried once the others are given up."""
+        unions = self._unions.setdefault((len(self._misses), len(self._banned)), {})
+        sharing = {
+            slot: reaches[miss.path].slots
+            for slot, miss in unmet.items()
+            if miss.obstacle is MissReason.SHARED and miss.path and miss.path.field is SchedulingField.TOLERATIONS
+            if slot not in unions and all(each.key in self._placed for each in reaches[miss.path].slots)
+        }
+        for slot in (each for each in unmet if each not in sharing):
+            self._misses.setdefault(slot.key, unmet[slot])
+        for slot, slots in sharing.items():
+            added = (minus(*(get(side[each.key], each.route) for side in (self._goal, self._before))) for each in slots)
+            unions.update(dict.fromkeys((slot, *slots), reduce(plus, added, [])))
+
+    def with_settings(self, layers: ValueLayers, settings: Sequence[NewSetting]) -> ValueLayers | ValueMiss:
+        """Return the layers with some settings, if each comes out where its marker did and nothing else changes."""
+        new, first = layers, settings[0].path
+        for each in settings:
+            new = new.setting(each.path.route, each.value, self._defaults)
+            self._written[each.path] = each.value
+        try:
+            changed = self._real(self._verified(new), self._verified(layers), ())
+        except HelmFailed:
+            return ValueMiss(MissReason.REFUSED, (), first)
+        for each in settings:
+            if get(layers.above, each.path.route) or not any(_is_at(slot, each.landings) for slot in changed):
+                is_overridden = get(layers.above, each.path.route) is not None
+                return ValueMiss(MissReason.OVERRIDDEN if is_overridden else MissReason.SIDE_EFFECT, (), each.path)
+        landings = [landing for each in settings for landing in each.landings]
+        wrong = self._real(self._verified(new), self._verified(layers), self._written.items())
+        others = [slot for slot in wrong if not _is_at(slot, landings)]
+        return ValueMiss(MissReason.SIDE_EFFECT, (), first, others[0].key) if others else new
+
     def _tidied(self, layers: ValueLayers, shrunk: list[ValuePath]) -> ValueLayers:
         """Drop each value of which a removal left only a copy of what the chart gives anyway."""
         for path in shrunk:
-            if get(layers.own, path.route):
+            if get(layers.own, before_index(path.route)):
                 shorter = layers.taking(path.route, ValueLayers())
                 with suppress(HelmFailed):
                     if self.holds(shorter):
@@ -399,7 +311,7 @@ class Search:
             candidates = [replace(path, is_single=True) if path in spilt else path for path in candidates]
             reaches = prober.probe(candidates)
         for path in reaches:
-            if isinstance(get(self._start.above, path.route), list | str):
+            if isinstance(get(self._start.above, before_index(path.route)), list | str):
                 self._banned[path] = _Ban(MissReason.OVERRIDDEN)
         slots = {slot for reach in reaches.values() for slot in reach.slots}
         if all(_is_within(slot, slots) for slot in wrong):
@@ -409,7 +321,10 @@ class Search:
         routes = {path.route for path in candidates}
         guesses = [path for path in value_paths.guessed(self._chart, prober.values) if path.route not in routes]
         more = [path for path in retried if path.other_form() not in reaches]
-        more += (path for path in guesses if path.field in self._fields)
+        for slot in (slot for slot in wrong if not _is_within(slot, slots)):
+            copied = value_paths.passed_on(prober.values, self._before.get(slot.key, {}), _field_of(slot.route))
+            guesses += (path for path in copied if path.route not in routes)
+        more += (path for path in dict.fromkeys(guesses) if path.field in self._fields)
         return {**reaches, **prober.probe([*reaches, *more])} if more else reaches
 
     def _verified(self, layers: ValueLayers) -> RenderedObjects:
@@ -425,12 +340,15 @@ class Search:
                 return self._render(layers)
             raise
 
-    def _real(self, now: RenderedObjects, goal: RenderedObjects) -> list[PodField]:
-        """Return the differences that are neither checksums nor different on every render."""
+    def _real(
+        self, now: RenderedObjects, goal: RenderedObjects, written: Collection[tuple[ValuePath, Any]]
+    ) -> list[PodField]:
+        """Return the differences that are no checksums, no copies of what is `written`, and not new on every render."""
         wrong = [
             slot
             for slot in _differences(now, goal)
             if not is_checksum(slot.route, now.get(slot.key), goal.get(slot.key))
+            and not _is_copy(slot, now, goal, written)
         ]
         if wrong and self._volatile is None:
             self._volatile = set(_differences(self._render(self._start, afresh=True), self._before))
@@ -480,6 +398,55 @@ def _differences(left: RenderedObjects, right: RenderedObjects) -> Iterator[PodF
         yield from (PodField(key, route) for route in differing(left.get(key), right.get(key)))
 
 
+def _is_copy(
+    slot: PodField, now: RenderedObjects, goal: RenderedObjects, written: Collection[tuple[ValuePath, Any]]
+) -> bool:
+    """Whether some text differs only as the values that it holds a copy of."""
+    texts = [get(side.get(slot.key), slot.route) for side in (now, goal)]
+    if not (written and all(isinstance(each, str | None) for each in texts)):
+        return False
+    try:
+        if slot.key.kind == "Secret" and slot.route[0] == "data":
+            texts = [decode(b64decode(each or "", validate=True)) for each in texts]
+        new, old = (embedded.read_templated(each or "") for each in texts)
+    except (PlacerError, ValueError):
+        return False
+
+    def is_written(route: Route) -> bool:
+        return any(
+            any(
+                route[start:][: len(whole)] == whole
+                for whole in [before_index(path.route)]
+                for start in range(len(route))
+            )
+            or (path.field is SchedulingField.TOLERATIONS and _same(get(new, route), value, path))
+            for path, value in written
+        )
+
+    return isinstance(new or old, dict | list) and all(map(is_written, differing(new, old)))
+
+
+def _is_at(slot: PodField, landings: Sequence[Landing]) -> bool:
+    """Whether a difference is where a marker lands. A new item moves those after it, so its whole list counts."""
+    places = (
+        before_index(each.route) if each.is_whole else each.route
+        for each in landings
+        if each.key.template == slot.key.template
+    )
+    return any(_is_around(slot.route, place) for place in places)
+
+
+def _is_around(route: Route, place: Route) -> bool:
+    # The marker in a map is one of its keys.
+    place = place[:-1] if MARKER.search(str(place[-1])) else place
+    return route[: len(place)] == place[: len(route)] or ("nodeAffinity" in route and "nodeAffinity" in place)
+
+
+def _field_of(route: Route) -> Route:
+    """Return the route of the field that a route leads into; empty if there is none."""
+    return route[: next((depth for depth, step in enumerate(route, 1) if value_paths.field_named(step)), 0)]
+
+
 def _is_field(slot: PodField) -> bool:
     return value_paths.field_named(slot.route[-1]) is not None
 
@@ -500,17 +467,21 @@ class ReleaseSettings(Struct, frozen=True, kw_only=True):
     """The objects that stay as they were."""
 
 
-def place(
-    renderer: Renderer, layers: ValueLayers, post: PostRenderers | None, wanted: RenderedObjects
-) -> ReleaseSettings:
+def place(renderer: Renderer, layers: ValueLayers, post: PostRenderers | None, goal: Goal) -> ReleaseSettings:
     """Return settings under which the release installs the wanted objects, and the others as before."""
-    first = renderer.render(layers)
+    first, wanted = renderer.render(layers), goal.objects
     # An object that placer has patched before goes on being placed that way.
     patched = [key for key, obj in wanted.items() if post and post.has_own(obj)]
     search = Search(renderer, layers, post)
-    solution = search.run({key: obj for key, obj in wanted.items() if key not in patched})
+    placed = [key for key in goal.placed if key in first and not (post and post.has_own(first[key]))]
+    solution = search.run({key: obj for key, obj in wanted.items() if key not in patched}, placed)
     new = _without_stand_ins(solution.layers, layers, search, renderer)
     misses = {**dict.fromkeys(patched, ValueMiss(MissReason.NO_VALUE, ())), **solution.misses}
+    for key, settings in goal.settings.items():
+        if isinstance(outcome := search.with_settings(new, settings), ValueMiss):
+            misses[key] = outcome
+        else:
+            new = outcome
     if post is not None and misses:
         rendered = aligned(renderer.render(new), first)
         before, again = post(first), renderer.render(layers, afresh=True)
@@ -554,8 +525,7 @@ def _respelled(value: Any, old: Any, word: str, action: str) -> Any:
 
 def cause(miss: ValueMiss, key: RenderedId) -> str:
     """Say why values cannot place an object."""
-    depth = next((depth for depth, step in enumerate(miss.route, 1) if value_paths.field_named(step)), 0)
-    field = str(miss.route[depth - 1]) if depth else dotted(miss.route) or "placement"
+    field = str(own[-1]) if (own := _field_of(miss.route)) else dotted(miss.route) or "placement"
     if miss.obstacle is MissReason.SHARED:
         other = "another part of it" if miss.other == key else miss.other
         return f"it shares the value {miss.path} with {other}, which needs something else"
@@ -565,7 +535,7 @@ def cause(miss: ValueMiss, key: RenderedId) -> str:
         return f"the chart, or its schema, refuses what {miss.path} would have to hold"
     if miss.obstacle is MissReason.OVERRIDDEN:
         return f"a parameter or a later document overrides the value {miss.path}"
-    if miss.obstacle is MissReason.SIDE_EFFECT and miss.other != key:
+    if miss.obstacle is MissReason.SIDE_EFFECT and miss.other not in (key, None):
         return f"setting the value {miss.path} would also change {miss.other}"
     if miss.obstacle is MissReason.SIDE_EFFECT:
         return f"setting the value {miss.path} changes it in other ways than are wanted"

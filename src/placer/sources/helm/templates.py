@@ -8,14 +8,23 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from placer.core.locations import Route
 from placer.inventory.inputs import MAKES_PODS
-from placer.sources.helm.chart import Chart
+from placer.sources.helm.chart import Chart, values_named
 
 LOOKUP = re.compile(rb"""lookup(?<![\w.$"-]lookup)(?=\s+["$.(`])""")
 UPGRADE = re.compile(rb"Release\.(?:IsUpgrade|IsInstall|Revision)\b")
 _COMMENT = re.compile(rb"(?s)\{\{-? ?/\*.*?\*/ ?-?\}\}")
 _DEFINITION = re.compile(rb'define\s+"([^"]+)"')
 _CALL = re.compile(rb'(?:include|template)\s+"([^"]+)"')
+_VARIABLE = re.compile(rb"\$\w+")
+_KIND = re.compile(rb"(?m)^kind: *[\"']?(\w+)")
+_POD_KINDS = (b"Deployment", b"StatefulSet", b"DaemonSet", b"Job", b"CronJob", b"Pod")
+_ACTION = re.compile(rb"(?s)\{\{.*?\}\}")
+_QUOTED = re.compile(rb'"[^"\n]*"')
+_DUMP = re.compile(rb"(?m)^.*(?:toYaml|Json|with |range ).*")
+_NEAR = 6
+"""How many lines from its key a template may still be working out a field."""
 
 
 class Template(NamedTuple):
@@ -25,6 +34,8 @@ class Template(NamedTuple):
     file: str
     name: str
     """What Helm calls it after `# Source:`."""
+    scope: Route
+    """Where its chart's values are."""
 
     @property
     def text(self) -> bytes:
@@ -32,10 +43,11 @@ class Template(NamedTuple):
         return _COMMENT.sub(b"", self.chart.files[self.file])
 
 
-def _templates(top: Chart) -> Iterator[Template]:
+def _templates(top: Chart, folders: tuple[str, ...] = ("templates/",)) -> Iterator[Template]:
     for route, chart in top.scopes():
         folder = "/charts/".join((top.name, *map(str, route)))
-        yield from (Template(chart, file, f"{folder}/{file}") for file in chart.files if file.startswith("templates/"))
+        files = (file for file in chart.files if file.startswith(folders))
+        yield from (Template(chart, file, f"{folder}/{file}", route) for file in files)
 
 
 def _is_partial(file: str) -> bool:
@@ -81,3 +93,42 @@ def only(top: Chart, templates: Collection[Template], *, fails_at_lookup: bool =
         return LOOKUP.sub(b"fail", text) if fails_at_lookup else text
 
     return top.with_templates(content)
+
+
+@lru_cache(maxsize=256)
+def named_beside(chart: Chart, key: str) -> list[Route]:
+    """Return the values that the templates name on the lines around a key, outright or through a variable."""
+    routes: set[Route] = set()
+    for template in _templates(chart):
+        text = template.text
+        for around in re.findall(rb"(?m)(?:^.*\n)? *" + key.encode() + rb":.*\n?.*", text):
+            sources = (re.findall(re.escape(name) + rb" *:?=.*", text) for name in set(_VARIABLE.findall(around)))
+            routes |= values_named(b" ".join((around, *(line for each in sources for line in each))), template.scope)
+    return sorted(routes)
+
+
+@lru_cache(maxsize=256)
+def may_hand_on(chart: Chart, holders: frozenset[Route]) -> list[str]:
+    """Return the folder of each chart that may put tolerations anywhere but in a pod's field.
+
+    `holders` are the maps of values with tolerations somewhere in them.
+    """
+    folders = set()
+    for template in _templates(chart, ("templates/", "files/")):
+        raw, is_file = template.chart.files[template.file], template.file.startswith("files/")
+        has_no_pods = is_file or not set(_KIND.findall(raw)) <= set(_POD_KINDS)
+        dumped = b" ".join(_DUMP.findall(raw)) if has_no_pods and not is_file else b""
+        is_stray = b"oleration" in raw and _has_stray(template.text, has_no_pods=has_no_pods)
+        if is_stray or not holders.isdisjoint(values_named(dumped, template.scope)):
+            folders.add(template.name.removesuffix(template.file))
+    return sorted(folders)
+
+
+def _has_stray(text: bytes, *, has_no_pods: bool) -> bool:
+    lines = text.splitlines()
+    for number, line in enumerate(lines):
+        if b"oleration" in line and any(b"oleration" in _QUOTED.sub(b"", each) for each in _ACTION.findall(line)):
+            near = lines[max(number - _NEAR, 0) : number + _NEAR]
+            if has_no_pods or not (b":=" in line or any(re.match(rb" *tolerations:", each) for each in near)):
+                return True
+    return False

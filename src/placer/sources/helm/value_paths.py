@@ -11,8 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.core.locations import Route, dotted
-from placer.kube.paths import get
+from placer.kube.paths import as_list, as_map, get
 from placer.sources.helm.chart import Chart
+from placer.sources.helm.differences import minus
+from placer.sources.helm.templates import named_beside
 from placer.sources.helm.values import Values, nested
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -104,23 +106,24 @@ def field_named(key: str | int) -> SchedulingField | None:
     return next((field for field, pattern in _KEYS.items() if pattern.fullmatch(str(key))), None)
 
 
-def _maps(values: Values, route: Route = ()) -> Iterator[tuple[Route, Values]]:
+def maps_in(values: Values, route: Route = ()) -> Iterator[tuple[Route, Values]]:
     yield route, values
     for key, value in values.items():
-        if isinstance(value, dict) and not field_named(key):
-            yield from _maps(value, (*route, key))
+        # A chart keeps what is not to be set, such as Istio's own defaults, under a name like `_internal`.
+        if isinstance(value, dict) and not (field_named(key) or str(key).startswith("_")):
+            yield from maps_in(value, (*route, key))
 
 
 def declared(values: Values) -> Iterator[Route]:
     """Yield the keys in some values that are named like a field."""
-    for route, entries in _maps(values):
+    for route, entries in maps_in(values):
         yield from ((*route, key) for key in entries if field_named(key))
 
 
 def likely(chart: Chart, values: Values) -> list[ValuePath]:
     """Return the value paths that the values or the templates name, and those of well-known shapes."""
     routes = [*declared(values), *(route for route in chart.mentioned if field_named(route[-1]))]
-    for route, entries in _maps(values):
+    for route, entries in maps_in(values):
         if route[-1:] == ("podTemplate",) and "merge" in entries:  # NATS
             routes += ((*route, "merge", "spec", field.value) for field in SCHEDULING)
             routes.append((*route, "merge", "metadata", "labels"))
@@ -137,7 +140,7 @@ def guessed(chart: Chart, values: Values) -> list[ValuePath]:
     """Return value paths that a chart may read without saying so, in each map that seems to describe a pod."""
     scopes = {scope for scope, _ in chart.scopes()}
     routes: list[Route] = []
-    for route, entries in _maps(values):
+    for route, entries in maps_in(values):
         is_beside_one = any(field_named(key) in SCHEDULING for key in entries)
         if is_beside_one or route in scopes or _SIGNS_OF_A_POD & entries.keys():
             routes += ((*route, field.value) for field in (*SCHEDULING, SchedulingField.RESOURCES))
@@ -146,17 +149,49 @@ def guessed(chart: Chart, values: Values) -> list[ValuePath]:
             routes += ((*route, field.value) for field in SCHEDULING)
         elif route[-1:] == ("podTemplate",):
             routes += ((*route, "spec", field.value) for field in SCHEDULING)
+    return [*_paths(routes, values), *_beside_fields(chart, values)]
+
+
+def _beside_fields(chart: Chart, values: Values) -> Iterator[ValuePath]:
+    """Yield the values that a template names beside a field's key, whatever they are called."""
+    for field in SCHEDULING:
+        routes = [route for route in named_beside(chart, field.value) if not field_named(route[-1])]
+        for path in _paths(routes, values, field):
+            # A whole component is no field.
+            if not any(isinstance(each, dict | list) for each in as_map(get(values, path.route)).values()):
+                yield path
+
+
+def passed_on(values: Values, obj: dict[str, Any], field: Route) -> list[ValuePath]:
+    """Return the value paths that would set a field, if a chart copies a map of its values into the object."""
+    holders = [(depth, own) for depth in range(1, len(field)) if (own := as_map(get(obj, field[:depth])))]
+    routes = [
+        (*route, *field[depth:])
+        for route, entries in _all_maps(values, ())
+        for depth, own in holders
+        if route and 2 * len(entries.keys() & own.keys()) >= len(own) and minus(entries, own) is None
+    ]
     return _paths(routes, values)
 
 
-def _paths(routes: list[Route], values: Values) -> list[ValuePath]:
+def _all_maps(value: Any, route: Route) -> Iterator[tuple[Route, Values]]:
+    if isinstance(value, dict):
+        yield route, value
+    for step, each in value.items() if isinstance(value, dict) else enumerate(as_list(value)):
+        yield from _all_maps(each, (*route, step))
+
+
+def can_hold(values: Values, route: Route) -> bool:
+    """Whether a value can be set without replacing anything above it."""
+    holders = ((step, get(values, route[:depth])) for depth, step in enumerate(route))
+    return all(isinstance(holder, list if isinstance(step, int) else dict | None) for step, holder in holders)
+
+
+def _paths(routes: list[Route], values: Values, known: SchedulingField | None = None) -> list[ValuePath]:
     paths = []
     for route in dict.fromkeys(routes):
-        field, value = field_named(route[-1]), get(values, route)
-        holders = (get(values, route[:depth]) for depth in range(1, len(route)))
-        if field is None or any(map(field_named, route[:-1])):
-            continue
-        if not all(isinstance(holder, dict | None) for holder in holders):
+        field, value = known or field_named(route[-1]), get(values, route)
+        if field is None or any(map(field_named, route[:-1])) or not can_hold(values, route):
             continue
         expected = list if field is SchedulingField.TOLERATIONS else dict
         if isinstance(value, expected | str | None) or value in ([], {}):

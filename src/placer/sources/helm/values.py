@@ -90,6 +90,11 @@ class ValueLayers(Struct, frozen=True, kw_only=True):
 
     def setting(self, route: Route, value: Any, defaults: Values) -> ValueLayers:
         """Return the layers with the least in `own` that makes a chart with `defaults` see a value."""
+        if (whole := before_index(route)) != route:
+            route, value = (
+                whole,
+                with_value(get(overlaid(defaults, self.below, self.own), whole), route[len(whole) :], value),
+            )
         lower = get(overlaid(defaults, self.below), route)
         least = _least(get(self.own, route), value, lower)
         if least is _ABSENT and self.is_defaults and value in _EMPTY and get(self.own, route) is not None:
@@ -98,7 +103,7 @@ class ValueLayers(Struct, frozen=True, kw_only=True):
 
     def taking(self, route: Route, other: ValueLayers) -> ValueLayers:
         """Return the layers with one value as another's `own` has it."""
-        value = get(other.own, route)
+        value = get(other.own, route := before_index(route))
         return replace(self, own=_put(self.own, route, _ABSENT if value is None else value))
 
 
@@ -146,6 +151,19 @@ def nested(route: Route, value: Any) -> Any:
     return value
 
 
+def before_index(route: Route) -> Route:
+    """Return the route of the outermost list on a route, or the whole of one with none. Helm replaces a list whole."""
+    return route[: next((depth for depth, step in enumerate(route) if isinstance(step, int)), len(route))]
+
+
+def over_with(above: Values, lower: Values, route: Route, value: Any) -> Values:
+    """Return the top layer with one more value. An index edits the list that the lower layers give."""
+    if not (whole := before_index(route)):
+        return above
+    present = None if whole == route else get(overlaid(lower, above), whole)
+    return overlaid(above, nested(whole, with_value(present, route[len(whole) :], value)))
+
+
 # Values that are given as `--set` takes them: Argo CD's parameters and Flux's `targetPath`.
 
 
@@ -164,13 +182,8 @@ def typed(text: str) -> Any:
 
 
 def with_parameter(above: Values, lower: Values, name: str, value: Any) -> Values:
-    """Return the top layer with one more value. An index edits the list that the lower layers give."""
-    route = route_of(name)
-    keys = next((depth for depth, step in enumerate(route) if isinstance(step, int)), len(route))
-    if not keys:
-        return above
-    present = get(overlaid(lower, above), route[:keys])
-    return overlaid(above, nested(route[:keys], _set(present, route[keys:], value)))
+    """Return the top layer with one more value."""
+    return over_with(above, lower, route_of(name), value)
 
 
 def with_settings(lower: Values, settings: Iterable[str]) -> Values:
@@ -184,12 +197,13 @@ def with_settings(lower: Values, settings: Iterable[str]) -> Values:
     return above
 
 
-def _set(data: Any, route: Route, value: Any) -> Any:
+def with_value(data: Any, route: Route, value: Any) -> Any:
+    """Return a copy of some data with a value set, and whatever is missing on the way to it."""
     if not route:
         return value
     step, rest = route[0], route[1:]
     if isinstance(step, str):
-        return {**as_map(data), step: _set(as_map(data).get(step), rest, value)}
+        return {**as_map(data), step: with_value(as_map(data).get(step), rest, value)}
     items = as_list(data) + [None] * (step + 1 - len(as_list(data)))
-    items[step] = _set(items[step], rest, value)
+    items[step] = with_value(items[step], rest, value)
     return items
