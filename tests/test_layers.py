@@ -30,6 +30,7 @@ ORDER = [
     "report",
     "integrations",
     "webhook",
+    "policy",
     "api",
     "torchx",
     "cli",

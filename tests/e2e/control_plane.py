@@ -122,6 +122,7 @@ class ControlPlane:
             body=None if body is None else json.dumps(body),
             headers={**self._http.headers, "Content-Type": content_type},
         )
+        self.warnings = response.headers.getlist("Warning")
         assert not check or response.status < 300, response.data
         return json.loads(response.data) if response.data.startswith(b"{") else {"kind": "Status"}
 

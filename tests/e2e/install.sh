@@ -22,6 +22,7 @@ conda() {
 conda kube 'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd 'kubernetes-helm=4' kustomize go-yq crane
 conda helm3 'kubernetes-helm=3'
 conda gitops flux helmfile
+conda kyverno kyverno-cli
 conda argocd argocd-cli redis-server
 conda lint actionlint shellcheck
 

@@ -13,7 +13,7 @@ TOOLS = ROOT / ".tools"
 
 def tool(name):
     places = {"helm3": "helm3/bin/helm", "helm4": "kube/bin/helm"}
-    prefixes = ("kube", "python", "registry/usr", "gitops", "argocd")
+    prefixes = ("kube", "python", "registry/usr", "gitops", "argocd", "kyverno")
     candidates = [TOOLS / places.get(name, f"{prefix}/bin/{name}") for prefix in prefixes]
     path = next((str(each) for each in candidates if each.exists()), None) or shutil.which(name)
     assert path, f"{name} is not installed; run `make tools`"

@@ -76,7 +76,7 @@ def test_trouble_admits_the_pod_unchanged_unless_told_otherwise(flags):
 
 
 def test_a_bug_admits_the_pod_and_quotes_none_of_it(monkeypatch):
-    monkeypatch.setattr(admission, "as_workload", lambda *_: {}["hunter2"])
+    monkeypatch.setattr(admission, "at_admission", lambda *_: {}["hunter2"])
     answer = admission.decide(review(pod()), Planner(placer.load_profile("azureml"), Options()), {}, deny=False)
     warning = "placer left this pod unchanged: internal error (KeyError)"
     assert json.loads(answer.body)["response"] == {"uid": "u1", "allowed": True, "warnings": [warning]}

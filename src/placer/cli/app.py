@@ -27,7 +27,7 @@ TASKS = {
     "Check before a deploy": ("check", "explain", "simulate", "snapshot"),
     "Find out why a pod is Pending": ("diagnose",),
     "Get charts and image facts": ("charts", "images"),
-    "Run inside other programs": ("helm-plugin", "serve"),
+    "Run inside other programs": ("helm-plugin", "policy", "serve"),
 }
 COMMANDS = tuple(name for names in TASKS.values() for name in names)
 _HELP = ("--help", "-h")

@@ -51,6 +51,7 @@ OnConflict = Annotated[
     Literal["fail", "keep", "replace"] | None,
     Option("--on-conflict", case_sensitive=False, help="What to do when a pod rules its pool out."),
 ]
+DenyConflicts = Annotated[bool, Option("--deny-conflicts", help="Refuse a pod that cannot be placed, not just warn.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or summary; warnings stay.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Give the reason for each result.")]
 IgnoredVerbose = Annotated[bool, Option("--verbose", "-v", hidden=True)]

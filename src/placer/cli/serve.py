@@ -37,9 +37,7 @@ def command(
     key: Annotated[str | None, Option("--key", metavar="FILE", help="Its key.")] = None,
     host: Annotated[str, Option("--host", metavar="HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option("--port", metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8443,
-    deny: Annotated[
-        bool, Option("--deny-conflicts", help="Refuse a pod that cannot be placed, not just warn.")
-    ] = False,
+    deny: opt.DenyConflicts = False,
     allowed: Annotated[
         list[str] | None, Option("--allow-registry", metavar="HOST", help="A registry that may be asked; repeatable.")
     ] = None,

@@ -52,9 +52,9 @@ _MANAGED_DOMAINS = (
     "cloud.google.com/gke-",
     GKE_COMPUTE_CLASS,
 )
-_SET_BY_KUBERNETES = (INSTANCE_TYPE, "node.kubernetes.io/windows-build")
+SET_BY_KUBERNETES = (INSTANCE_TYPE, "node.kubernetes.io/windows-build")
 
-_SYSTEM_DOMAINS = (
+SYSTEM_DOMAINS = (
     ".kubernetes.io",
     ".k8s.io",
     ".kubernetes.azure.com",
@@ -68,7 +68,7 @@ _SYSTEM_DOMAINS = (
     ".karpenter.azure.com",
     ".node.openshift.io",
 )
-_ONLY_WHERE_TRUE = (
+ONLY_WHERE_TRUE = (
     "node-role.kubernetes.io/",
     "kubernetes.azure.com/scalesetpriority",
     "kubernetes.azure.com/accelerator",
@@ -122,17 +122,17 @@ def value_problem(value: str) -> str | None:
 def is_custom(key: str) -> bool:
     """Whether a label is a site's own, not one that Kubernetes or a cloud puts on nodes."""
     prefix = key.rpartition("/")[0]
-    return key not in POOL_NAME_KEYS and not f".{prefix}".endswith(_SYSTEM_DOMAINS)
+    return key not in POOL_NAME_KEYS and not f".{prefix}".endswith(SYSTEM_DOMAINS)
 
 
 def is_distinctive(key: str) -> bool:
     """Whether a label on one pool can be taken as absent from pools that do not declare it."""
-    return is_custom(key) or key.startswith(_ONLY_WHERE_TRUE)
+    return is_custom(key) or key.startswith(ONLY_WHERE_TRUE)
 
 
 def is_set_by_pool(key: str) -> bool:
     """Whether a new node has a label only if the definition of its pool gives it."""
-    return is_distinctive(key) or (key.startswith("node.kubernetes.io/") and key not in _SET_BY_KUBERNETES)
+    return is_distinctive(key) or (key.startswith("node.kubernetes.io/") and key not in SET_BY_KUBERNETES)
 
 
 def is_zone(key: str) -> bool:

@@ -19,12 +19,12 @@ SIDES = ("requests", "limits")
 _CLAIM = "claim "
 # Vendors are too many to list, so any extended resource counts but for those known to be something else:
 # network devices and addresses, devices for virtual machines and FUSE, enclaves, and CPU by another name.
-_OTHER_DEVICES = (
+OTHER_VENDORS = (
     r"(^|\.)(vpc\.amazonaws\.com|gke\.io\.networks|kubevirt\.io|sgx\.intel\.com|squat\.ai|smarter-devices"
-    r"|aws\.ec2\.nitro|workload\.openshift\.io|aliyun|tke\.cloud\.tencent\.com)/(?!.*gpu)"
-    r"|rdma|sriov|roce|infiniband|mlnx|mellanox|hostdev|netdev|dpdk|[/_-](fuse|kvm|tun|eni|nics?|ib)$"
+    r"|aws\.ec2\.nitro|workload\.openshift\.io|aliyun|tke\.cloud\.tencent\.com)/"
 )
-_IN_KUBERNETES_DOMAIN = r"^deviceclass\.resource\.kubernetes\.io/|kubernetes\.io/.*gpu"
+OTHER_DEVICES = r"rdma|sriov|roce|infiniband|mlnx|mellanox|hostdev|netdev|dpdk|[/_-](fuse|kvm|tun|eni|nics?|ib)$"
+IN_KUBERNETES_DOMAIN = r"^deviceclass\.resource\.kubernetes\.io/|kubernetes\.io/.*gpu"
 
 
 def amounts(block: Any, side: str) -> Amounts:
@@ -181,8 +181,8 @@ def is_accelerator(resource: str) -> bool:
     if "/" not in resource:
         return False
     if not is_extended(resource):
-        return bool(re.search(_IN_KUBERNETES_DOMAIN, resource))
-    return not re.search(_OTHER_DEVICES, resource.lower())
+        return bool(re.search(IN_KUBERNETES_DOMAIN, resource))
+    return not re.search(f"{OTHER_VENDORS}(?!.*gpu)|{OTHER_DEVICES}", resource.lower())
 
 
 def is_claim(name: str) -> bool:

@@ -18,7 +18,7 @@ from placer.kube.pod_spec_paths import FIELDS, SELECTOR, TOLERATIONS, Contents, 
 
 _ITEM_NAMES = ("name", "groupName", "pipelineTaskName", "targetJobs[*].name")
 # TorchX makes a task for each replica of a role, named like trainer-0.
-_ROLE_LABEL = "torchx.pytorch.org/role-name"
+ROLE_LABEL = "torchx.pytorch.org/role-name"
 _CLAIMS = frozenset(
     [
         "persistentVolumeClaim",
@@ -32,7 +32,8 @@ _CLAIMS = frozenset(
 )
 _SHARED_STORAGE = _CLAIMS | {"volumes", "workspaces"}
 _CLAIM_NAMES = ("resourceClaimName", "resourceClaimTemplateName", "name")
-_AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
+AUXILIARY_NAMES = ("launcher", "dataset-initializer", "model-initializer")
+KSERVE_HELPERS, KSERVE_CONTAINER = ("transformer", "explainer"), "kserve-container"
 
 
 class Container(Struct, frozen=True):
@@ -152,7 +153,7 @@ class Workload(Struct, frozen=True, dict=True):
                 break
         keys = [str(key) for key, step in zip(route, steps(site.path), strict=False) if step == EACH_VALUE]
         found = found or keys[-1:] or ([] if site.component else [str(route[-1]) if route else "."])
-        return tuple(filter(None, (*found, self._own_labels().get(_ROLE_LABEL), site.component))) or ("",)
+        return tuple(filter(None, (*found, self._own_labels().get(ROLE_LABEL), site.component))) or ("",)
 
     def _own_labels(self) -> dict[str, str]:
         """Return the labels that the manifest gives its pods."""
@@ -324,7 +325,7 @@ class Workload(Struct, frozen=True, dict=True):
     @property
     def role(self) -> Role:
         """What it is for."""
-        return Role.HELPER if self.components[0].lower() in _AUXILIARY_NAMES else self.site.role
+        return Role.HELPER if self.components[0].lower() in AUXILIARY_NAMES else self.site.role
 
     @property
     def inherits(self) -> bool:
@@ -423,10 +424,10 @@ def admitted_pod(
     pod: dict[str, Any], owner: ResourceId, kind: Sequence[PodSpecPath], *, component: str | None, is_kserve: bool
 ) -> Workload:
     """Return a Pod as a workload of its owner, whose sites are `kind`."""
-    main = ("kserve-container",) if is_kserve else tuple(name for site in kind for name in site.contents.main)
+    main = (KSERVE_CONTAINER,) if is_kserve else tuple(name for site in kind for name in site.contents.main)
     site = _pod_site(main, is_daemon=owner.kind == "DaemonSet")
     if component is not None:
-        role = Role.HELPER if component in ("transformer", "explainer") else Role.MAIN
+        role = Role.HELPER if component in KSERVE_HELPERS else Role.MAIN
         site = replace(site, component=component, role=role)
     return Workload(pod, owner, site, ("spec",))
 

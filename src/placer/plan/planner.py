@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.core.errors import Conflict, FieldError, PlacerError
 from placer.core.findings import Finding
@@ -132,6 +133,15 @@ class Planner:
         if plan.obj is not workloads[0].obj and self._rules_see_edits:
             self._refuse_unstable(plan)
         return plan
+
+    def admit(self, pod: Workload) -> Plan:
+        """Plan a pod as it is created."""
+        if not pod.is_daemon:
+            return self.plan([pod])
+        # It is tied to one node already, so anything but a toleration could strand it.
+        draft, choice = Draft(pod.obj), replace(self.choose(pod), mode=TOLERATE, architectures=())
+        placement = self.carry_out(draft, pod, choice)
+        return Plan(draft.obj, [placement])
 
     def _plan(self, workloads: Sequence[Workload]) -> Plan:
         if len(workloads) == 1 and (only := workloads[0]).layer is FieldScope.POD:

@@ -27,7 +27,7 @@ from placer.scheduler.filters import judge
 from placer.scheduler.platforms import ImageFacts
 
 _LABELS = ("metadata", "labels")
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
 def schedule(pod: PodDraft, choice: Choice, profile: Profile) -> list[Pool]:
@@ -187,14 +187,14 @@ def _target(workload: Workload, name: str) -> Route | None:
         return workload.resources_route
     container = workload.own_container()
     if container is None and containers and not workload.is_supplied:
-        default = workload.merged("annotations").get(_DEFAULT_CONTAINER, "")
+        default = workload.merged("annotations").get(DEFAULT_CONTAINER, "")
         lone = containers[0] if len(containers) == 1 else None
         container = lone or (default and called(default)) or called(workload.identity.name)
         if not container:
             listed = ", ".join(each.names[0] for each in containers if each.names)
             raise FieldError(
                 f"it has several containers ({listed}), and none is clearly the one for the "
-                f"resources; name it with `container:` in the rule, or the annotation {_DEFAULT_CONTAINER}",
+                f"resources; name it with `container:` in the rule, or the annotation {DEFAULT_CONTAINER}",
                 workload.route,
             )
     return (*container.route, "resources") if container else None

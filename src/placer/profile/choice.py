@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 SKIP, POOL = "placer/skip", "placer/pool"
 HARDWARE_PROFILE = ("opendatahub.io/hardware-profile-name", "opendatahub.io/accelerator-name")
-_HARDWARE_NAMESPACE = {
+HARDWARE_NAMESPACE = {
     "opendatahub.io/hardware-profile-name": "opendatahub.io/hardware-profile-namespace",
     "opendatahub.io/accelerator-name": "opendatahub.io/accelerator-profile-namespace",
 }
@@ -215,7 +215,7 @@ def _named_pools(
     for key in (POOL, *HARDWARE_PROFILE):
         name = annotations.get(key, "").strip()
         if name and (key == POOL or _is_heeded(name, profile)):
-            namespace = annotations.get(_HARDWARE_NAMESPACE.get(key, ""), "").strip()
+            namespace = annotations.get(HARDWARE_NAMESPACE.get(key, ""), "").strip()
             if pool := _in_namespace(name, namespace, workload, profile, key):
                 return (pool,), ChosenBy(By.ANNOTATION, key)
             try:
@@ -246,7 +246,7 @@ def _in_namespace(name: str, annotated: str, workload: Workload, profile: Profil
     if len(namesakes) > 1:
         raise FieldError(
             f"the hardware profile {name} is in {' and '.join(namesakes)}, and it names none of them; "
-            f"set the annotation {_HARDWARE_NAMESPACE[key]}",
+            f"set the annotation {HARDWARE_NAMESPACE[key]}",
             ("metadata", "annotations", key),
         )
     return None
@@ -255,7 +255,7 @@ def _in_namespace(name: str, annotated: str, workload: Workload, profile: Profil
 def named_hardware_namespace(workload: Workload) -> str:
     """Return the namespace in which a workload says that its hardware profile is."""
     annotations = workload.merged("annotations")
-    return next(filter(None, (annotations.get(key, "").strip() for key in _HARDWARE_NAMESPACE.values())), "")
+    return next(filter(None, (annotations.get(key, "").strip() for key in HARDWARE_NAMESPACE.values())), "")
 
 
 def _lone_pool(profile: Profile) -> tuple[Pool, ...]:

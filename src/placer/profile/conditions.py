@@ -243,7 +243,8 @@ def _kind_names(workload: Workload) -> list[str]:
 
 
 def _namespace(workload: Workload) -> list[str] | None:
-    if is_cluster_scoped(workload.identity):
+    # A pod has a namespace, though its owner may not.
+    if is_cluster_scoped(workload.identity) and workload.obj.get("kind") != "Pod":
         return []
     return [workload.identity.namespace] if workload.identity.namespace else None
 

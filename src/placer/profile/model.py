@@ -190,6 +190,7 @@ class Profile:
         self.exclude: list[PathGlobs] = []
         self.own_kinds: kinds.Kinds = {}
         self.on_conflict = ""
+        self.on_conflict_at = NOWHERE
         self.files: list[str] = []
         """The files that it was read from, weakest first."""
         self.path = ""
@@ -213,7 +214,8 @@ class Profile:
         self.releases = list(dict.fromkeys(self.releases + other.releases))
         self.exclude = list(dict.fromkeys(self.exclude + other.exclude))
         self.own_kinds = {**self.own_kinds, **other.own_kinds}
-        self.on_conflict = other.on_conflict or self.on_conflict
+        if other.on_conflict:
+            self.on_conflict, self.on_conflict_at = other.on_conflict, other.on_conflict_at
         self.files += other.files
         self.path = other.path or self.path
 

@@ -190,6 +190,7 @@ def read_profile(root: ProfileField) -> Profile:
     if switch and profile.adds_tolerations is None:
         raise switch.error(f"is {switch.text()!r}; write true or false")
     profile.on_conflict = root["onConflict"].choice(model.POLICIES)
+    profile.on_conflict_at = root["onConflict"].where
     profile.rules = [_rule(number, rule) for number, rule in enumerate(root["rules"].items(), 1)]
     profile.values = [entry for item in root["values"].items() for entry in _values(item)]
     profile.own_kinds = _kinds(root["kinds"])

@@ -9,65 +9,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from placer.core.edits import json_patch
 from placer.core.errors import PlacerError
-from placer.core.locations import ResourceId
 from placer.core.words import printable
-from placer.kube.kinds import Kinds
-from placer.kube.objects import controller, identify
-from placer.kube.paths import as_map, as_text, get, text_map
-from placer.kube.workloads import Workload, admitted_pod
+from placer.kube.created_pods import at_admission
+from placer.kube.paths import as_map, as_text, get
+from placer.kube.workloads import Workload
 from placer.oci import references
-from placer.plan.draft import Draft, edits_of
+from placer.plan.draft import edits_of
 from placer.plan.planner import Placement, Planner, Status
-from placer.profile.model import TOLERATE
 from placer.webhook import limits
 from placer.webhook.metrics import RequestOutcome
 
-# A ReplicaSet is named for its own owner, followed by the hash that is in this label.
-_ABOVE_REPLICA_SETS = {
-    "pod-template-hash": ("apps/v1", "Deployment"),
-    "rollouts-pod-template-hash": ("argoproj.io/v1alpha1", "Rollout"),
-}
-_KSERVE = "serving.kserve.io/inferenceservice"
-_COMPONENT_KEYS = (
-    "volcano.sh/task-spec",
-    "training.kubeflow.org/replica-type",
-    "training.kubeflow.org/job-role",
-    "jobset.sigs.k8s.io/replicatedjob-name",
-    "ray.io/node-type",
-    "spark-role",
-)
 API_VERSION, KIND = "admission.k8s.io/v1", "AdmissionReview"
 _LONGEST_WARNING = 1000
 _LONGEST_NAMESPACE = 63
 _HEAD_BYTES = 2048
 _encode = json.JSONEncoder(check_circular=False).encode
 Platforms = Mapping[str, tuple[str, ...]]
-
-
-def _owner(pod: dict[str, Any], labels: dict[str, str], namespace: str) -> ResourceId:
-    owner = controller(pod) or identify(pod, "v1", "Pod")
-    if (owner.group, owner.kind) == ("apps", "ReplicaSet"):
-        for key, kind in _ABOVE_REPLICA_SETS.items():
-            if key in labels and owner.name.endswith(f"-{labels[key]}"):
-                return ResourceId(*kind, owner.name.removesuffix(f"-{labels[key]}"), namespace)
-    return ResourceId(owner.api_version, owner.kind, owner.name, namespace)
-
-
-def as_workload(pod: dict[str, Any], namespace: str, kinds: Kinds) -> Workload:
-    """Return the Pod as a workload with its owner's kind and name, so that rules match it as they match its owner."""
-    metadata = as_map(pod.get("metadata"))
-    labels = text_map(metadata.get("labels"))
-    marks = {**text_map(metadata.get("annotations")), **labels}
-    identity = _owner(pod, labels, namespace)
-    component = next(filter(None, map(marks.get, _COMPONENT_KEYS)), None)
-    if _KSERVE in labels:
-        component = labels.get("component")
-    kind = kinds.get((identity.group, identity.kind), ())
-    return admitted_pod(pod, identity, kind, component=component, is_kserve=_KSERVE in labels)
 
 
 class Malformed(Exception):
@@ -143,17 +103,13 @@ def _decide(request: dict[str, Any], sender: Sender, planner: Planner, found: Pl
     if not isinstance(pod.get("spec"), dict):
         raise PlacerError("it has no spec")
     namespace = sender.namespace or as_text(get(pod, ("metadata", "namespace")))
-    workload = as_workload(pod, namespace, planner.profile.kinds)
-    if workload.is_daemon:
-        # It is tied to one node already, so anything but a toleration could strand it.
-        choice = replace(planner.choose(workload), mode=TOLERATE, architectures=())
-        return _placed(sender, pod, planner.carry_out(Draft(pod), workload, choice))
+    workload = at_admission(pod, namespace, planner.profile.kinds)
     if found:
         locked = planner.facts
         planner = Planner(planner.profile, planner.options, lambda image: found.get(image) or locked(image))
-    elif planner.profile.uses_images and (images := _unlocked_images(planner, workload)):
+    elif planner.profile.uses_images and not workload.is_daemon and (images := _unlocked_images(planner, workload)):
         return ImagesNeeded(images)
-    return _placed(sender, pod, planner.plan([workload]).placements[0])
+    return _placed(sender, pod, planner.admit(workload).placements[0])
 
 
 def _unlocked_images(planner: Planner, workload: Workload) -> list[str]:

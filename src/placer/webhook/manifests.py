@@ -11,6 +11,7 @@ from typing import Any
 from placer import disk
 from placer.core.errors import PlacerError
 from placer.core.locations import Location
+from placer.kube.created_pods import LABELS, NAME, OPT_IN_LABEL, opted_in
 from placer.kube.objects import Object
 from placer.kube.paths import get
 from placer.pipeline.images import lock_path
@@ -19,11 +20,8 @@ from placer.webhook import limits
 from placer.yamltext.read import documents
 from placer.yamltext.render import dump
 
-NAME = "placer"
-OPT_IN_LABEL = "placer/enabled"
 PORT = 8443
 _PROFILES, _TLS = "/etc/placer/profile", "/etc/placer/tls"
-_LABELS = {"app.kubernetes.io/name": NAME}
 
 
 class Bundle:
@@ -63,7 +61,7 @@ def _refuse_absolute_extends(path: str) -> None:
 
 
 def _object(api_version: str, kind: str, namespace: str, **body: Any) -> Object:
-    metadata = {"name": NAME, **({"namespace": namespace} if namespace else {}), "labels": _LABELS}
+    metadata = {"name": NAME, **({"namespace": namespace} if namespace else {}), "labels": LABELS}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
 
 
@@ -100,7 +98,7 @@ def _pod(image: str, args: Sequence[str], bundle: Bundle) -> Object:
         # A Service named placer would otherwise fill the environment with PLACER_* variables.
         "enableServiceLinks": False,
         "securityContext": {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
-        "topologySpreadConstraints": [{**spread, "labelSelector": {"matchLabels": _LABELS}}],
+        "topologySpreadConstraints": [{**spread, "labelSelector": {"matchLabels": LABELS}}],
         "containers": [container],
         "volumes": [
             {"name": "profile", "configMap": {"name": NAME, "items": items}},
@@ -110,13 +108,12 @@ def _pod(image: str, args: Sequence[str], bundle: Bundle) -> Object:
 
 
 def _webhook(namespace: str) -> Object:
-    excluded = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": sorted({namespace, "kube-system"})}
     webhook = {
         "name": f"pods.{NAME}.{namespace}.svc",
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": {"name": NAME, "namespace": namespace, "path": "/mutate"}},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
-        "namespaceSelector": {"matchLabels": {OPT_IN_LABEL: "true"}, "matchExpressions": [excluded]},
+        "namespaceSelector": opted_in(namespace),
         "failurePolicy": "Ignore",
         "reinvocationPolicy": "IfNeeded",
         "sideEffects": "None",
@@ -129,8 +126,8 @@ def _webhook(namespace: str) -> Object:
 
 def render(image: str, namespace: str, args: Sequence[str], bundle: Bundle) -> str:
     """Return everything that a cluster with cert-manager needs."""
-    selector = {"matchLabels": _LABELS}
-    template = {"metadata": {"labels": _LABELS}, "spec": _pod(image, args, bundle)}
+    selector = {"matchLabels": LABELS}
+    template = {"metadata": {"labels": LABELS}, "spec": _pod(image, args, bundle)}
     certificate = {
         "secretName": f"{NAME}-tls",
         "dnsNames": [f"{NAME}.{namespace}.svc"],
@@ -143,7 +140,7 @@ def render(image: str, namespace: str, args: Sequence[str], bundle: Bundle) -> s
         _object("cert-manager.io/v1", "Issuer", namespace, spec={"selfSigned": {}}),
         _object("cert-manager.io/v1", "Certificate", namespace, spec=certificate),
         _object("apps/v1", "Deployment", namespace, spec={"replicas": 2, "selector": selector, "template": template}),
-        _object("v1", "Service", namespace, spec={"selector": _LABELS, "ports": [port]}),
+        _object("v1", "Service", namespace, spec={"selector": LABELS, "ports": [port]}),
         _object("policy/v1", "PodDisruptionBudget", namespace, spec={"minAvailable": 1, "selector": selector}),
         _webhook(namespace),
     ]
