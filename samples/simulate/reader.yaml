@@ -23,6 +23,13 @@ rules:
   - apiGroups: [eks.amazonaws.com, karpenter.azure.com, karpenter.k8s.aws]
     resources: [aksnodeclasses, ec2nodeclasses, nodeclasses]
     verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io, policies.kyverno.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - mutatingpolicies
+      - mutatingwebhookconfigurations
+    verbs: [list]
   # Add-ons. A group that the cluster lacks does no harm here.
   - apiGroups:
       - karpenter.sh

@@ -47,6 +47,7 @@ SIZES = [
     {"requests": {GPU: 1}},
     {"requests": {"cpu": "100m"}, "limits": {GPU: 2}},
 ]
+PROBE = {"labels": {"pool": "probe"}, "taints": ["probe:NoSchedule"]}
 
 
 def maybe(rng, chance, **entries):
@@ -93,12 +94,13 @@ def random_profile(rng):
         choice = rng.choice([*choices, {"pool": "*"}, {"skip": True}, {"onConflict": "keep"}])
         if "skip" not in choice:
             choice |= maybe(rng, 0.4, mode=rng.choice(["require", "prefer", "tolerate"]))
-            choice |= maybe(rng, 0.2, resources=rng.choice(SIZES), **maybe(rng, 0.3, container="side"))
+        if "skip" not in choice and choice.get("mode") in (None, "require"):
+            choice |= maybe(rng, 0.3, resources=rng.choice(SIZES), **maybe(rng, 0.3, container="side"))
         return {"match": random_match(rng), **maybe(rng, 0.3, exclude=random_match(rng)), **choice}
 
     last = {"pool": rng.sample(sorted(pools), rng.choice([1, 2]))}
     return {
-        "pools": {**pools, "old": {"labels": {"pool": "old"}, "retired": True}},
+        "pools": {**pools, "old": {"labels": {"pool": "old"}, "retired": True}, "probe": PROBE},
         "rules": [*some(rng, rule, 4, 7, 24), last],
         **maybe(rng, 0.3, allPools={"taints": ["all=1:NoSchedule"]}),
         **maybe(rng, 0.3, onConflict="keep"),

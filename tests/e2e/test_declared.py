@@ -163,7 +163,7 @@ def test_check_does_not_advise_an_apply_that_cannot_help(fault, cli):
         advised = [each["name"] for each in findings(cli, "app.yaml") if "placer apply" in each["fix"]]
         assert cli("apply", "-i", "app.yaml").code == 0
     assert advised == []
-    assert "webhook" in cli("check", "app.yaml").out
+    assert "placer policy" in cli("check", "app.yaml").out
 
 
 # Wrapper charts.

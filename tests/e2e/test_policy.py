@@ -24,6 +24,8 @@ pytestmark = pytest.mark.xdist_group("policy")
 GATES = ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"]
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 CANARY = {"metadata": {"annotations": {"placer/pool": "canary"}}, "spec": pod()["spec"]}
+DAEMON = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "probe", "uid": "1", "controller": True}
+PROBE = {**CANARY, "metadata": {"annotations": {"placer/pool": "probe"}, "ownerReferences": [DAEMON]}}
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +43,10 @@ def answers_the_canary(plane):
 
 
 @contextmanager
-def enforced(plane, *options, probe=None):
+def enforced(plane, *options, probe=PROBE):
     """The mutating policy comes into force by itself, and `probe` is a pod that shows it."""
     text = placer("policy", "--api-version", "v1beta1", *options).stdout
     plane.kubectl("apply", "--validate=strict", "-f", "-", stdin=text)
-    probe = probe or {**CANARY, "metadata": {"annotations": {"placer/pool": "a"}}}
 
     def is_changed():
         return placement(plane.create_pod(probe, dry_run=True)) != before
@@ -93,12 +94,12 @@ def placement(admitted):
 
 
 def admit(plane, each):
-    """Return a pod as admitted, and whether placer says that it has left it unchanged."""
+    """Return a pod as admitted, and what placer says if it has left it unchanged."""
     path = f"/api/v1/namespaces/{each['metadata']['namespace']}/pods?dryRun=All"
     answer = plane.call("POST", path, each, check=False)
     said = [text for text in plane.warnings if "placer" in text]
-    assert not [text for text in said if "did not place" in text or "resulted in error" in text], each
-    return answer, any("left this pod unchanged" in text for text in said)
+    assert not [text for text in said if "did not place" in text or "resulted in error" in text], json.dumps(each)
+    return answer, [text for text in said if "left this pod unchanged" in text]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PLACER_POLICY_PROFILES", "4"))))
@@ -112,8 +113,8 @@ def test_the_policy_places_random_pods_as_the_webhook_does(seed, plane):
         actual = [admit(plane, each) for each in pods]
         placed = [each for each, _ in actual if each["kind"] == "Pod"]
         again = [admit(plane, without_generated_name(each))[0] for each in placed]
-    for each, (wanted, is_warned), (got, is_left) in zip(pods, expected, actual, strict=True):
-        assert (placement(got), is_left) == (placement(wanted), is_warned), each
+    for each, (wanted, told), (got, said) in zip(pods, expected, actual, strict=True):
+        assert (placement(got), bool(said)) == (placement(wanted), bool(told)), json.dumps([said, told, each])
     assert list(map(placement, again)) == list(map(placement, placed))
     assert (len(placed) > 85, len({repr(placement(each)) for each in placed}) > 30) == (True, True)
 
@@ -142,8 +143,10 @@ def test_the_kyverno_cli_agrees(plane):
         "--values-file",
         write("values.yaml", values),
     )
-    run("kyverno", "apply", policy, *resources, "--output", "out.yaml", env={"KUBECONFIG": os.devnull})
-    mutated = {each["metadata"]["name"]: each for each in load_all(Path("out.yaml").read_text()) if each}
+    run("kyverno", "apply", policy, *resources, "--output", "out", env={"KUBECONFIG": os.devnull})
+    mutated = {
+        each["metadata"]["name"]: each for path in Path("out").iterdir() for each in load_all(path.read_text()) if each
+    }
     # A dry run fills in the requests that follow from new limits.
     actual = [admit(plane, without_generated_name(mutated.get(each["metadata"]["name"], each)))[0] for each in pods]
     assert list(map(placement, actual)) == list(map(placement, expected))

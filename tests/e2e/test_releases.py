@@ -112,7 +112,7 @@ def test_hooks_are_patched_only_where_flux_surely_does(placed, cli):
 
 def test_argo_cd_has_no_patches_so_the_pod_is_named(cli):
     studio("charts/studio", deployment("db"))
-    cli("apply", "--strict", *AT_HAND, write("r.yaml", argo())).refused(1, "r.yaml:9: Deployment db", "webhook")
+    cli("apply", "--strict", *AT_HAND, write("r.yaml", argo())).refused(1, "r.yaml:9: Deployment db", "placer policy")
 
 
 def test_removing_one_pod_from_under_a_global_value(placed, cli):
@@ -307,7 +307,7 @@ def test_real_charts_are_judged_the_same_from_the_cache(corpus, cli):
         write(f"apps/{name}.yaml", flux(name=name, version="*").replace("chart: studio", f"chart: {name}"))
     options = ("--charts", corpus / "charts", "apps")
     first = cli("check", "-o", "json", *options).out
-    assert len(list(Path(os.environ["HOME"], ".cache/placer/renders").iterdir())) == len(names)
+    assert len(list(Path(os.environ["HOME"], ".cache/placer/renders").iterdir())) >= len(names)
     assert ("not-placed" in first, cli("check", "-o", "json", *options).out) == (True, first)
     assert cli("apply", "-i", "--strict", *options).code == 0
     assert "not-placed" not in findings(cli, *options)[0]

@@ -22,6 +22,7 @@ from placer.kube.quantities import is_extended
 from placer.kube.taints import Fit, Taint
 from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
+from placer.plan.mutations import whole_admission
 from placer.plan.planner import Placement
 from placer.pools.targets import NodeGroup, Target
 from placer.profile.accelerators import lacking, offered
@@ -102,7 +103,7 @@ class CheckContext:
         """The real nodes, if there are any."""
         self.groups = [each for each in targets if isinstance(each, NodeGroup)]
         self.facts = facts
-        self.admission = Admission(inventory)
+        self.admission = whole_admission(inventory, profile, facts)
         self.judge = FilterCache(self.targets, self.admission)
 
     @cached_property

@@ -37,7 +37,7 @@ _RUN_APPLY = "run `placer apply -i` on this file"
 
 
 @workload_check("not-placed", Severity.WARNING, "A rule gives it a pool, and `apply` would still change it.")
-def not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
+def not_placed(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Say what `apply` would do, or why it would refuse."""
     placement, route = subject.placement, subject.workload.route
     if placement is None or not placement.choice.pools:
@@ -45,6 +45,8 @@ def not_placed(subject: CheckedWorkload, _: CheckContext) -> Iterator[Problem]:
         return
     if has_parameters(subject.workload) and not subject.is_templated:
         return  # `needs-rendering` says so, once.
+    if not subject.workload.origin.setting and context.admission.admit(subject.workload).is_placed:
+        return
     if placement.status is Status.CONFLICT and placement.conflict:
         conflict = placement.conflict
         yield Problem(conflict.route, f"`placer apply` would stop at a {conflict.problem}", conflict.advice)

@@ -11,8 +11,8 @@ from placer.core.locations import Route, dotted
 from placer.kube import pod_fields
 from placer.kube.field_tables.pods import CONTAINER, POD_SPEC
 from placer.kube.field_tables.table import Bearing, FieldTable
-from placer.kube.paths import as_map, as_text
-from placer.kube.resources import NODE_CLASSES
+from placer.kube.paths import as_list, as_map, as_text
+from placer.kube.resources import MUTATORS, NODE_CLASSES
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _OWNER = ("apiVersion", "kind", "name", "uid", "controller")
@@ -60,6 +60,9 @@ _KEPT: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {
     ("scheduling.k8s.io/v1", "PriorityClass"): dict.fromkeys(("value", "globalDefault", "preemptionPolicy"), ()),
 }
 """For kinds of which little is needed: the keys to keep, each with its own keys to keep, or () for all."""
+_SCOPE = ("name", "rules", "namespaceSelector", "objectSelector", "matchConstraints", "policyName", "matchResources")
+_INJECTION = ("linkerd.io/inject", "kuma.io/sidecar-injection", "openservicemesh.io/sidecar-injection")
+"""The annotations by which a namespace asks for a sidecar."""
 _CLOUD_SETTINGS = {("karpenter.sh", "Provisioner"), *((each.group, each.kind) for each in NODE_CLASSES)}
 """Kinds that hold scripts, tags and the names of roles. Only their modelled fields keep their values."""
 
@@ -208,8 +211,20 @@ def redacted(data: dict[str, Any]) -> dict[str, Any]:
         from placer.kube.field_tables import karpenter
 
         body = karpenter.only_what_bears(karpenter.TABLES[key].fields, body)
+    elif key in MUTATORS:
+        webhooks = {"webhooks": list(map(_scope, as_list(data.get("webhooks"))))}
+        body = webhooks if "webhooks" in data else {"spec": _scope(data.get("spec"))}
     metadata = picked(as_map(data.get("metadata")), _METADATA)
-    return _map_without_private({"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}, (), {})
+    slim = _map_without_private({"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}, (), {})
+    if kind == "Namespace" and (asked := picked(as_map(metadata.get("annotations")), _INJECTION)):
+        slim["metadata"]["annotations"] = {**slim["metadata"].get("annotations", {}), **asked}
+    return slim
+
+
+def _scope(mutator: Any) -> dict[str, Any]:
+    """Keep which pods a webhook or a policy is for. Its address and its expressions may hold anything."""
+    conditions = [picked(each, ("name",)) for each in as_list(as_map(mutator).get("matchConditions"))]
+    return {**picked(as_map(mutator), _SCOPE), **({"matchConditions": conditions} if conditions else {})}
 
 
 def _without_private(value: Any, route: Route, withheld: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from placer.core.edits import Replace, applied
 from placer.core.locations import Route, dotted
 from placer.kube import namespace_plugins, pod_security, quantities
-from placer.kube.affinity import equalities
+from placer.kube.affinity import Term, equalities
 from placer.kube.field_tables.pods import is_pod_spec
 from placer.kube.namespace_plugins import (
     ALLOWED_TOLERATIONS,
@@ -23,15 +23,15 @@ from placer.kube.namespace_plugins import (
 )
 from placer.kube.objects import Context, Object, identify
 from placer.kube.paths import as_list, as_map, as_text, find, get, steps, text_map
-from placer.kube.pod_info import DEFAULT_SCHEDULER, NodeRequirements, PodInfo, own_tolerations, selects
+from placer.kube.pod_info import DEFAULT_SCHEDULER, Constraints, NodeRequirements, PodInfo, own_tolerations, selects
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.policies import names_a_policy, queue_name, queues_of
 from placer.kube.quantities import UNIT, is_exclusive, spell
-from placer.kube.requests import SIDES, Amounts, amounts, container_requests
+from placer.kube.requests import SIDES, Amounts, amounts, container_requests, requests
 from placer.kube.resources import KUEUE
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
 from placer.kube.validation import Mend, has_placeholder
-from placer.kube.workloads import Workload, overlaid
+from placer.kube.workloads import Container, Workload, overlaid
 
 ADD_IT = "add it to --cluster"
 _SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")
@@ -76,6 +76,18 @@ class Addition(Struct, frozen=True):
     overhead: Mapping[str, int] = {}
     unless: str = ""
     """Why it may not be added after all."""
+    terms: tuple[Term, ...] | None = None
+    """Required node affinity, for a pod that has none."""
+
+    @property
+    def narrows(self) -> bool:
+        """Whether it keeps a pod off some nodes."""
+        return bool(self.selector or self.terms)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it adds nothing."""
+        return not (self.narrows or self.tolerations or self.overhead)
 
     def clashes(self, needs: NodeRequirements) -> dict[str, str]:
         """Return the entries of a pod's nodeSelector to which this gives another value."""
@@ -99,7 +111,7 @@ class Addition(Struct, frozen=True):
             requests[name] = requests.get(name, 0) + amount
         return replace(
             needs,
-            constraints=needs.constraints._replace(selector=selector),
+            constraints=Constraints(selector, needs.constraints.terms or self.terms or needs.constraints.terms),
             tolerations=needs.tolerations + self.tolerations,
             requests=tuple(sorted(requests.items())),
         )
@@ -468,6 +480,35 @@ def _combined(flavors: tuple[Addition, ...], needs: NodeRequirements) -> Flavore
     return Flavored(tuple(each.giver for each in flavors), needs)
 
 
+class Mutated(Struct, frozen=True, kw_only=True, eq=False):
+    """What webhooks and policies make of a workload."""
+
+    workload: Workload
+    is_placed: bool = False
+    """Whether placer's own gives it its pool."""
+    additions: tuple[Addition, ...] = ()
+    sidecars: tuple[Container, ...] = ()
+    guess: str = ""
+    """Why it may not get those."""
+    doubts: tuple[str, ...] = ()
+
+
+def _with_sidecars(
+    workload: Workload, needs: NodeRequirements, sidecars: Sequence[Container]
+) -> tuple[Workload, NodeRequirements]:
+    """Quotas count a sidecar's limits too, so where it can, it goes into the workload itself."""
+    if workload.is_supplied or not is_pod_spec(workload):
+        return workload, Addition("", overhead=container_requests(sidecars)).added_to(needs)
+    spec = dict(workload.spec)
+    for each in sidecars:
+        key = "initContainers" if each.is_init else "containers"
+        spec[key] = [*as_list(spec.get(key)), each.data]
+    injected = workload.within(applied(workload.obj, [Replace(workload.route, spec)]))
+    before, after = requests(workload), requests(injected)
+    more = {name: amount - before.get(name, 0) for name, amount in after.items() if amount != before.get(name)}
+    return injected, Addition("", overhead=more).added_to(needs)
+
+
 class Admitted(Struct, frozen=True, kw_only=True, eq=False):
     """What admission makes of a workload."""
 
@@ -484,6 +525,10 @@ class Admitted(Struct, frozen=True, kw_only=True, eq=False):
     """Its needs if each addition that is in doubt turns out in its favour; `needs` takes the other case."""
     hope: str = ""
     """What that depends on."""
+    is_placed: bool = False
+    """Whether placer's own webhook or policy gives it its pool."""
+    is_guessed: bool = False
+    """Whether the hope comes from what other pods show."""
 
     @property
     def possible_needs(self) -> tuple[NodeRequirements, ...]:
@@ -494,8 +539,9 @@ class Admitted(Struct, frozen=True, kw_only=True, eq=False):
 class Admission:
     """Admits workloads among one set of objects."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, mutate: Callable[[Workload], Mutated | None] = lambda _: None) -> None:
         self._context = context
+        self._mutate = mutate
         self._plugins = NamespacePlugins(context)
         self._policies: dict[str, NamespacePolicy] = {}
         self._consulted: dict[str, list[Object]] = {}
@@ -590,10 +636,12 @@ class Admission:
         return [*self._consulted[namespace], *filter(None, classes)]
 
     def _admitted(self, workload: Workload) -> Admitted:
-        if not self.affects(workload):
-            return Admitted(workload=workload, needs=NodeRequirements.of(workload))
         policy = self._policy(workload)
         workload = with_defaults(workload, policy.limit_ranges)
+        if not ((mutated := self._mutate(workload)) or self.affects(workload)):
+            return Admitted(workload=workload, needs=NodeRequirements.of(workload))
+        mutated = mutated or Mutated(workload=workload)
+        workload = mutated.workload
         needs = NodeRequirements.of(workload)
         refusals = [*_missing_classes(self._context, workload), *_range_refusals(workload, policy.limit_ranges)]
         refusals += (each for each in self.insecurities(workload) if not each.unless)
@@ -603,7 +651,7 @@ class Admission:
                 "wait until it is gone, and make it again",
             )
             refusals.insert(0, Refusal(workload.route, problem, fix, is_final=True))
-        doubts = list(policy.doubts)
+        doubts = [*policy.doubts, *mutated.doubts]
         additions: list[Addition] = list(policy.additions)
         if name := as_text(workload.spec.get("runtimeClassName")):
             if addition := runtime_class(self._context, name, workload):
@@ -612,15 +660,18 @@ class Admission:
                 doubts.append(f"its RuntimeClass {name} is not in the input or --cluster")
         refusals += policy.refusals(workload, additions)
         at_best, hope = needs, ""
-        for addition in additions:
+        for addition in (*additions, *mutated.additions):
             refusals += (clashes := list(addition.refusals(needs, workload)))
-            if not addition.unless or (addition.selector and not clashes):
+            if not addition.unless or (addition.narrows and not clashes):
                 needs = addition.added_to(needs)
-            if not addition.unless or not addition.selector:
+            if not addition.unless or not addition.narrows:
                 at_best = addition.added_to(at_best)
             if addition.unless:
-                what = "a node selector" if addition.selector else "tolerations"
+                what = "a node selector" if addition.narrows else "tolerations"
                 hope = f"{addition.giver} adds {what}, unless {addition.unless}"
+        if mutated.sidecars:
+            at_best = at_best if mutated.guess else _with_sidecars(workload, at_best, mutated.sidecars)[1]
+            (workload, needs), hope = _with_sidecars(workload, needs, mutated.sidecars), hope or mutated.guess
         queued = _queued(self._context, workload, needs)
         return Admitted(
             workload=workload,
@@ -630,4 +681,6 @@ class Admission:
             doubts=(*doubts, *queued.doubts),
             at_best=at_best if hope else None,
             hope=hope,
+            is_placed=mutated.is_placed,
+            is_guessed=bool(mutated.guess) or any(each.unless for each in mutated.additions),
         )

@@ -8,6 +8,13 @@ from msgspec import Struct
 
 NAMESPACED, CLUSTER = "Namespaced", "Cluster"
 KUEUE, VOLCANO, COSCHEDULING = "kueue.x-k8s.io", "scheduling.volcano.sh", "scheduling.x-k8s.io"
+_ADMISSION = "admissionregistration.k8s.io"
+WEBHOOKS, POLICIES, BINDINGS, KYVERNO_POLICIES = MUTATORS = (
+    (_ADMISSION, "MutatingWebhookConfiguration"),
+    (_ADMISSION, "MutatingAdmissionPolicy"),
+    (_ADMISSION, "MutatingAdmissionPolicyBinding"),
+    ("policies.kyverno.io", "MutatingPolicy"),
+)
 
 
 class Need(Enum):
@@ -78,6 +85,10 @@ RESOURCES = (
     Resource("storage.k8s.io", "v1", "CSIDriver", "csidrivers", CLUSTER),
     Resource("storage.k8s.io", "v1", "CSIStorageCapacity", "csistoragecapacities"),
     Resource("storage.k8s.io", "v1", "VolumeAttachment", "volumeattachments", CLUSTER),
+    Resource(WEBHOOKS[0], "v1", WEBHOOKS[1], "mutatingwebhookconfigurations", CLUSTER),
+    Resource(POLICIES[0], "", POLICIES[1], "mutatingadmissionpolicies", CLUSTER),
+    Resource(BINDINGS[0], "", BINDINGS[1], "mutatingadmissionpolicybindings", CLUSTER),
+    Resource(KYVERNO_POLICIES[0], "", KYVERNO_POLICIES[1], "mutatingpolicies", CLUSTER),
     Resource("karpenter.sh", "", "NodePool", "nodepools", CLUSTER),
     Resource("karpenter.sh", "", "NodeClaim", "nodeclaims", CLUSTER),
     Resource("karpenter.sh", "", "Provisioner", "provisioners", CLUSTER),

@@ -101,7 +101,7 @@ class InputRequest(Struct, kw_only=True, eq=False, dict=True):
         return found
 
 
-class Taken(NamedTuple):
+class SourceInputs(NamedTuple):
     """What an object takes from its surroundings."""
 
     description: str = ""
@@ -126,9 +126,9 @@ class Source:
         """Add or replace inputs, before any is read. Those whose `opened_by` is `name` come to this source."""
 
     @classmethod
-    def takes(cls, _inventory: Inventory, _piece: InputDocument, _found: KubeObject, /) -> Taken:
+    def takes(cls, _inventory: Inventory, _piece: InputDocument, _found: KubeObject, /) -> SourceInputs:
         """Return what one of its objects takes from its surroundings."""
-        return Taken()
+        return SourceInputs()
 
     def expand(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> None:
         """Add to a document's tasks, or amend them. The `objects` are those of the source's own kinds."""

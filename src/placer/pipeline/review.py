@@ -20,7 +20,6 @@ from placer.core.words import suggest
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube import kinds
-from placer.kube.admission import Admission
 from placer.kube.labels import PLATFORM_KEYS
 from placer.kube.objects import IGNORE, finding_ids
 from placer.kube.paths import as_text, get
@@ -30,6 +29,7 @@ from placer.pipeline import images
 from placer.pipeline.driver import DocumentState, Progress, Run, Stage, Task, drive
 from placer.pipeline.registry import openers
 from placer.pipeline.stages import foreseeing, options_for, real_cluster, selection, survey
+from placer.plan.mutations import whole_admission
 from placer.plan.planner import Plan, Planner
 from placer.pools.targets import Target
 from placer.profile.choice import Options, Undecided
@@ -273,11 +273,12 @@ def _targets(inventory: Inventory, profile: Profile, cluster: Cluster, facts: Im
     # Which nodes are alike depends on what every pod asks, so that is read in a pass of its own.
     # It also renders each chart, whose classes another release may name.
     asked: set[NodeRequirements] = set()
-    admission = Admission(inventory)
+    admission = whole_admission(inventory, profile, facts)
 
     def note(entry: WorkloadObject) -> None:
         if not entry.skip:
-            asked.update(needs for each in entry.workloads for needs in admission.admit(each).possible_needs)
+            admitted = list(map(admission.admit, entry.workloads))
+            asked.update(needs for each in admitted for needs in (*each.possible_needs, each.at_best) if needs)
 
     survey(inventory, profile, note, with_overlays=True)
     return scalable_pools.targets(profile, cluster, asked, () if facts is no_facts else PLATFORM_KEYS)

@@ -11,6 +11,7 @@ from placer.core.findings import Finding
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
 from placer.kube.paths import get
+from placer.pipeline.images import locked_facts
 from placer.pipeline.registry import openers
 from placer.pipeline.stages import survey
 from placer.profile.model import Profile
@@ -37,7 +38,7 @@ def simulate(
     unchecked = tuple(each for each in omitted if SkipReason(each.id) not in _MAKE_NO_PODS_THEMSELVES)
     if not (run.manifests or entries or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
-    cluster_state = ClusterState(cluster, profile, inventory, inventory.namespace)
+    cluster_state = ClusterState(cluster, profile, inventory, inventory.namespace, locked_facts(profile))
     applied, repeats = _latest([each for each in entries if not each.skip], cluster_state.namespace)
     result = answer(cluster_state, applied, profile, what_if, progress)
     floor = Verdict.UNKNOWN if unchecked else Verdict.RUNS

@@ -16,6 +16,7 @@ from placer.kube.pod_info import Constraints
 from placer.kube.pod_spec_paths import AFFINITY, RESOURCES, FieldScope, Role
 from placer.kube.quantities import spell
 from placer.kube.requests import SIDES, accelerators, amounts, is_claim
+from placer.kube.taints import Fit
 from placer.kube.workloads import Workload
 from placer.plan import conflicts
 from placer.plan.draft import PodDraft
@@ -64,7 +65,10 @@ def _check_runtime(pod: PodDraft, before: Workload, choice: Choice, profile: Pro
 def remarks(workload: Workload, choice: Choice, profile: Profile, context: Context) -> Iterator[Finding]:
     """Yield what to say of a workload that has been given its choice."""
     if workload.origin.role and OPERATOR_PODS not in ignored_findings(workload):
-        yield _may_start_pods(workload.origin.role, profile)
+        from placer.kube.mutators import Mutators
+
+        if Mutators(context).places(workload.identity.namespace, {}) is not Fit.FITS:
+            yield _may_start_pods(workload.origin.role, profile)
     if choice.mode != REQUIRE or not choice.pools or workload.layer is not FieldScope.POD:
         return
     if (missing := missing_accelerators(workload, choice.pools, profile, context)) and (

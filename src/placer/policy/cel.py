@@ -106,7 +106,7 @@ def first(cases: Iterable[tuple[str, str]], otherwise: str) -> str:
     return f"({found}.filter(each, size(each) > 0) + [dyn([{otherwise}])])[0][0]"
 
 
-class Variables:
+class PolicyVariables:
     """A policy's variables, each after those that it uses. In an expression, `$name` stands for one."""
 
     def __init__(self) -> None:

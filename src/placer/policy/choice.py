@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from placer.policy.cel import Variables, all_of, any_of, first, literal
+from placer.policy.cel import PolicyVariables, all_of, any_of, first, literal
 from placer.policy.conditions import Facts, applies, holds
 from placer.policy.pools import namesakes, resource_entries
 from placer.profile.choice import HARDWARE_NAMESPACE, POOL, SKIP, Options
@@ -17,7 +17,7 @@ def rules_in_force(profile: Profile, options: Options) -> list[Rule]:
     return [rule for rule in profile.rules if not (options.pool and (rule.pools or rule.skip))]
 
 
-def describe_annotations(variables: Variables, profile: Profile, options: Options) -> None:
+def describe_annotations(variables: PolicyVariables, profile: Profile, options: Options) -> None:
     """Add `isSkipped`, and `named`: the pool that a flag or an annotation names, if one does."""
     variables["isSkipped"] = f'$annotations[?{literal(SKIP)}].orValue("false").trim().lowerAscii() != "false"'
     if options.pool:
@@ -35,13 +35,15 @@ def describe_annotations(variables: Variables, profile: Profile, options: Option
         if twins:
             names = [each.name for each in twins.values()]
             several = literal(sorted({each for each in names if names.count(each) > 1}))
-            whole = f'({text(namespace_key)} != "" ? {text(namespace_key)} : string(request.namespace)) + "/" + {name}'
+            whole = f'({text(namespace_key)} != "" ? {text(namespace_key)} : string(object.metadata.namespace)) + "/" + {name}'
             chosen = f"{whole} in $pools || {name} in {several} ?\n  {whole} : {name}"
         cases.append((f'{name} != ""' if has_hardware else f"{name} in $pools", f"[{chosen}]"))
     variables["named"] = first(cases, "[]")
 
 
-def describe_choice(variables: Variables, profile: Profile, options: Options, facts: Facts, suffix: str = "") -> None:
+def describe_choice(
+    variables: PolicyVariables, profile: Profile, options: Options, facts: Facts, suffix: str = ""
+) -> None:
     """Add `poolNames`, `mode` and the other settings, each with a suffix."""
     rules: dict[str, Rule] = {}
     for rule in rules_in_force(profile, options):

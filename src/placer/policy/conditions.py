@@ -7,7 +7,7 @@ from typing import NamedTuple
 from placer.kube import created_pods, requests
 from placer.kube.affinity import Requirement
 from placer.kube.workloads import ROLE_LABEL
-from placer.policy.cel import Variables, all_of, any_of, literal, matches
+from placer.policy.cel import PolicyVariables, all_of, any_of, literal, matches
 from placer.profile.conditions import Condition, Flag, Globs, LabelSelectors, Match
 from placer.profile.model import Rule
 
@@ -24,7 +24,7 @@ class Facts(NamedTuple):
 AS_GIVEN = Facts("$labels", "$resources")
 
 
-def describe_pod(variables: Variables) -> None:
+def describe_pod(variables: PolicyVariables) -> None:
     """Add the pod as `created_pods.at_admission` reads it."""
     above = [
         {"label": label, "apiVersion": version, "kind": kind}
@@ -32,11 +32,15 @@ def describe_pod(variables: Variables) -> None:
     ]
     variables["labels"] = "object.metadata.?labels.orValue({})"
     variables["annotations"] = "object.metadata.?annotations.orValue({})"
+    # A name is generated after a pod is mutated, and before it is validated.
+    variables["podName"] = """
+        has(object.metadata.generateName) && (!has(object.metadata.name) ||
+          size(object.metadata.name) in [size(object.metadata.generateName) + 5, 63]
+        ) ? string(object.metadata.generateName) : string(object.metadata.?name.orValue(""))"""
     variables["controller"] = """
-        (object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false)) + [dyn({
-          "apiVersion": "v1", "kind": "Pod",
-          "name": string(object.metadata.?name.orValue(object.metadata.?generateName.orValue("")))
-        })])[0]"""
+        (object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false)) + [
+          dyn({"apiVersion": "v1", "kind": "Pod", "name": $podName})
+        ])[0]"""
     variables["aboveReplicaSet"] = f"""{literal(above)}.filter(each,
   $controller.kind == "ReplicaSet" && $controller.apiVersion.startsWith("apps/") &&
   each.label in $labels && $controller.name.endsWith("-" + $labels[each.label]))"""
@@ -90,7 +94,7 @@ def holds(condition: Condition, facts: Facts = AS_GIVEN) -> str:
         return f"${key}s.exists(each, {matches('each', [each.lower() for each in test.patterns])})"
     return {
         "name": matches("$name", test.patterns),
-        "namespace": matches("request.namespace", test.patterns),
+        "namespace": matches("object.metadata.namespace", test.patterns),
         "image": f"$images.exists(each, {matches('each', test.patterns)})",
         "requests": _asks_for(matches("name", test.patterns), facts),
         "chart": "false",

@@ -8,7 +8,7 @@ from textwrap import indent
 
 from placer.kube import labels
 from placer.kube.affinity import NODE_NAME, PREFERRED, REQUIRED
-from placer.policy.cel import Variables, literal
+from placer.policy.cel import PolicyVariables, literal
 from placer.policy.conditions import NUMBER
 from placer.policy.pools import ABSENT
 from placer.profile.model import Pool
@@ -45,7 +45,7 @@ def _implies(alternative: str, key: str, value: str) -> str:
     return f"{alternative}.allowed.exists(each, each.key == {key} && each.values == [{value}])"
 
 
-def describe_constraints(variables: Variables, pools: Sequence[Pool], *, has_closed_pools: bool) -> None:
+def describe_constraints(variables: PolicyVariables, pools: Sequence[Pool], *, has_closed_pools: bool) -> None:
     """Add `alternatives`, each with the chosen pools that it fits, and `openPools`."""
     keys = sorted({key for pool in pools for key in pool.labels})
     variables["selector"] = "object.spec.?nodeSelector.orValue({})"
@@ -93,7 +93,7 @@ $demands.map(demand, {{
     variables["newSelector"] = '$mode == "require" && size($chosen) == 1 ? dyn($unmet[0]) : dyn([])'
 
 
-def describe_tolerations(variables: Variables, most: int) -> None:
+def describe_tolerations(variables: PolicyVariables, most: int) -> None:
     """Add `newTolerations`, for up to `most` pools."""
     covers = """\
 t.?key.orValue("") in ["", string(need.taint.key)] && t.?effect.orValue("") in ["", string(need.taint.effect)] &&
@@ -119,7 +119,7 @@ $untolerated.map(need, {{
         ).map(each, each.need.toleration)"""
 
 
-def describe_terms(variables: Variables, pools: Sequence[Pool], most: int) -> None:
+def describe_terms(variables: PolicyVariables, pools: Sequence[Pool], most: int) -> None:
     """Add `newTerms`, the required terms that tie a pod to several of some pools; none if it is tied already."""
     keys = sorted({key for pool in pools for key in pool.labels})
     node = ", ".join(f"{literal(key)}: value{number}" for number, key in enumerate(keys))
@@ -147,7 +147,7 @@ $terms.filter(term, size(term.?matchExpressions.orValue([])) + size(term.?matchF
     )
 
 
-def describe_preferences(variables: Variables, most: int) -> None:
+def describe_preferences(variables: PolicyVariables, most: int) -> None:
     """Add `newPreferences`, for up to `most` pools."""
     variables["preferences"] = f"{_NODE_AFFINITY}.?{PREFERRED[1]}.orValue([])"
     variables["newPreferences"] = f"""\

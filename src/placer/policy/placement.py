@@ -10,7 +10,7 @@ from placer.core.findings import Finding
 from placer.kube.affinity import PREFERRED, REQUIRED, Requirement
 from placer.kube.requests import SIDES
 from placer.policy import node_fields
-from placer.policy.cel import Variables, all_of, any_of, first, literal, spelled
+from placer.policy.cel import PolicyVariables, all_of, any_of, first, literal, spelled
 from placer.policy.choice import describe_annotations, describe_choice, rules_in_force
 from placer.policy.conditions import AS_GIVEN, Facts, describe_pod
 from placer.policy.pools import describe_pools, namesakes
@@ -26,7 +26,7 @@ _AFFINITY = "/spec/affinity/nodeAffinity"
 class Program(NamedTuple):
     """A profile in CEL."""
 
-    variables: Variables
+    variables: PolicyVariables
     patch: str
     has_changes: str
     problem: str
@@ -65,7 +65,7 @@ def compile_profile(profile: Profile, options: Options) -> Program:
     """Return a profile in CEL, or raise for each part that cannot be said exactly."""
     if errors := list(_refusals(profile, options)):
         raise Failures(errors)
-    variables, rules = Variables(), rules_in_force(profile, options)
+    variables, rules = PolicyVariables(), rules_in_force(profile, options)
     pools = [*profile.pools.values(), *namesakes(profile).values()]
     describe_pod(variables)
     describe_pools(variables, profile)
@@ -85,7 +85,7 @@ def compile_profile(profile: Profile, options: Options) -> Program:
 
 
 def _describe_changes(
-    variables: Variables, profile: Profile, pools: Sequence[Pool], rules: Sequence[Rule]
+    variables: PolicyVariables, profile: Profile, pools: Sequence[Pool], rules: Sequence[Rule]
 ) -> list[str]:
     """Return the name of each list of changes that the profile can make."""
     several = [own for rule in rules if rule.mode != TOLERATE and len(own := profile.named(rule.pools)) > 1]
@@ -124,7 +124,9 @@ def _sees_changes(rules: Sequence[Rule], changes: Sequence[str]) -> bool:
     return any(_uses(rule, key) for rule in rules for key in keys)
 
 
-def _describe_second_pass(variables: Variables, profile: Profile, options: Options, changes: Sequence[str]) -> str:
+def _describe_second_pass(
+    variables: PolicyVariables, profile: Profile, options: Options, changes: Sequence[str]
+) -> str:
     """Return the test that the rules would place a pod otherwise once it has its new labels and resources."""
     facts = AS_GIVEN
     if "newLabels" in changes:
@@ -158,7 +160,7 @@ def _label_requirements(rule: Rule) -> Iterator[Requirement]:
         yield from (each for term in condition.test.terms for each in term)
 
 
-def _describe_problems(variables: Variables, changes: Sequence[str], is_unstable: str) -> None:
+def _describe_problems(variables: PolicyVariables, changes: Sequence[str], is_unstable: str) -> None:
     pools = '$poolNames.join(" or ")'
     is_selecting = '($askedMode != "" ? $askedMode : $mode) != "tolerate"'
     cases = [

@@ -9,7 +9,7 @@ from typing import Any
 from placer.kube import labels, quantities
 from placer.kube.affinity import equalities
 from placer.kube.taints import Fit, Taint
-from placer.policy.cel import Variables, literal, table
+from placer.policy.cel import PolicyVariables, literal, table
 from placer.pools.targets import NodeTemplate, PoolTemplates
 from placer.profile.model import Pool, Profile, Resources
 from placer.scheduler.plugins.node_affinity import term_fit
@@ -28,7 +28,7 @@ def namesakes(profile: Profile) -> dict[str, Pool]:
     }
 
 
-def describe_pools(variables: Variables, profile: Profile) -> None:
+def describe_pools(variables: PolicyVariables, profile: Profile) -> None:
     """Add a variable for each pool, and `pools`, which finds them by name."""
     entries = {}
     for key, pool in {**profile.pools, **namesakes(profile)}.items():

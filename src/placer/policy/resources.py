@@ -6,11 +6,11 @@ from placer.kube.created_pods import KSERVE
 from placer.kube.pod_spec_paths import FIRST
 from placer.kube.workloads import AUXILIARY_NAMES, KSERVE_CONTAINER, KSERVE_HELPERS
 from placer.plan.pod import DEFAULT_CONTAINER
-from placer.policy.cel import Variables, first, literal
+from placer.policy.cel import PolicyVariables, first, literal
 from placer.profile.model import Profile
 
 
-def describe_resources(variables: Variables, profile: Profile) -> None:
+def describe_resources(variables: PolicyVariables, profile: Profile) -> None:
     """Add `newResources`, the `container` that they go into, and `resourcesProblem`."""
     mains = {
         f"{group or 'core'}/{kind}": names
@@ -45,13 +45,25 @@ $wantedResources.filter(each, has(each.SIDE) && !(each.name in $ownResources.?SI
         missing.replace("SIDE", side).replace("OTHER", other).replace("BEYOND", test) for side, other, test in sides
     )
     variables["newResources"] = "size($wantedResources) == 0 || $container < 0 ? [] :\n" + " + ".join(parts)
-    is_bounded = """$newResources.exists(each, ["requests", "limits"].exists(side,
-  each.name in object.spec.?resources[?side].orValue({})))"""
+    variables["podLimits"] = "object.spec.?resources.?limits.orValue({})"
+    variables["podRequests"] = "object.spec.?resources.?requests.orValue({})"
+    # Only numbers can be summed. A limit that is added with no request is the request too.
+    variables["isAbovePod"] = """
+        $newResources.exists(each, each.side == "limits" && each.name in $podLimits &&
+          quantity(each.amount).isGreaterThan(quantity(string($podLimits[each.name])))
+        ) || $newResources.exists(each,
+          (each.side == "requests" || !(each.name in $ownResources.?requests.orValue({})) &&
+            !$newResources.exists(other, other.side == "requests" && other.name == each.name)) &&
+          (each.name in $podRequests || each.name in $podLimits) &&
+          ($containers.filter(c, c.name in $containerNames || c.?restartPolicy.orValue("") == "Always")
+            .map(c, string(c.?resources.?requests[?each.name].orValue("0"))) + [string(each.amount)]
+          ).map(amount, quantity(amount).asApproximateFloat()).sum() > 1.000000000001 *
+          quantity(string($podRequests[?each.name].or($podLimits[?each.name]).value())).asApproximateFloat())"""
     unclear = f"no container is clearly the one for the resources; name it in the rule, or with {DEFAULT_CONTAINER}"
     variables["resourcesProblem"] = first(
         [
             ("size($wantedResources) > 0 && $container < 0", literal(unclear)),
-            (is_bounded, literal("the resources of the pod as a whole may not leave room for those of its rule")),
+            ("$isAbovePod", literal("the resources of the pod as a whole leave no room for those of its rule")),
         ],
         '""',
     )

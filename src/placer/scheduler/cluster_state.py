@@ -21,6 +21,7 @@ from placer.kube.pod_info import LiveParts, PodInfo, PodTerm, Selector, as_workl
 from placer.kube.resources import CLUSTER_WIDE
 from placer.kube.workloads import Workload
 from placer.profile.model import Profile
+from placer.scheduler.platforms import ImageFacts, no_facts
 from placer.scheduler.reasons import Reason
 
 PODS = "pods"
@@ -155,7 +156,15 @@ def owner_key(identity: ResourceId) -> tuple[str, str, str, str]:
 class ClusterState:
     """What no simulation changes: objects, and the pods that are there at the start."""
 
-    def __init__(self, cluster: Cluster, profile: Profile, release: Context = NO_CONTEXT, namespace: str = "") -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        profile: Profile,
+        release: Context = NO_CONTEXT,
+        namespace: str = "",
+        facts: ImageFacts = no_facts,
+    ) -> None:
+        self.profile, self.facts = profile, facts
         self.snapshot = cluster
         """The cluster as it was saved, without the release."""
         self.namespace = namespace or DEFAULT_NAMESPACE

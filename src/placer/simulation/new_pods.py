@@ -13,7 +13,7 @@ from msgspec import Struct
 from placer.core.edits import Replace, applied
 from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.kube import kinds, quantities
-from placer.kube.admission import ADD_IT, Admission, Flavored, Unknown, unmodelled
+from placer.kube.admission import ADD_IT, Flavored, Unknown, unmodelled
 from placer.kube.affinity import Requirement
 from placer.kube.field_tables.pods import unmodelled_pod
 from placer.kube.field_tables.table import Unmodelled
@@ -23,6 +23,7 @@ from placer.kube.pod_info import NodeRequirements, PodInfo, as_workload
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.validation import Flaw, container_faults, faults
 from placer.kube.workloads import Container, Workload, workloads
+from placer.plan.mutations import whole_admission
 from placer.scheduler.claims import STORAGE, Claims
 from placer.scheduler.cluster_state import ClusterState, ExistingPod, PodSet, has_finished
 from placer.scheduler.reasons import Cause, Reason
@@ -262,10 +263,14 @@ def unlisted(cluster_state: ClusterState, *kinds: tuple[str, str]) -> list[Reaso
 class Creator:
     """Makes pod sets among one cluster's objects."""
 
-    def __init__(self, cluster_state: ClusterState) -> None:
+    def __init__(self, cluster_state: ClusterState, *, is_hopeful: bool = False) -> None:
+        self.has_guessed = False
+        """Whether any pod has been given what admission only may add."""
         self.cluster_state, self.claims = cluster_state, Claims(cluster_state)
         self.quotas = Quotas(cluster_state, self.claims)
-        self._admission = Admission(cluster_state)
+        self._admission = whole_admission(
+            cluster_state, cluster_state.profile, cluster_state.facts, is_hopeful=is_hopeful
+        )
 
     def make(self, workload: Workload, labels: Mapping[str, str]) -> Made:
         """Return the pods that a workload's controller creates, adding some labels."""
@@ -273,6 +278,7 @@ class Creator:
         if labels and isinstance(own := get(workload.obj, route), dict):
             workload = workload.within(applied(workload.obj, [Replace(route, {**own, **labels})]))
         admitted = self._admission.admit(workload)
+        self.has_guessed |= admitted.is_guessed
         pod = self._admission.created(admitted)
         pod_set = PodSet(pod=pod, owner=workload.identity, template=admitted.workload)
         own_faults = [
@@ -289,7 +295,7 @@ class Creator:
         pod_set.refusal = next(iter(refusals), None) or self.quotas.refusal(pod_set)
         open_ended = [
             *(reason for fault, reason in own_faults if fault.flaw is Flaw.PLACEHOLDER),
-            *(Reason(Cause.OTHER, each, ADD_IT) for each in admitted.doubts),
+            *(Reason(Cause.OTHER, each, ADD_IT * each.endswith("--cluster")) for each in admitted.doubts),
             *_reasons(unknowns := self._admission.unknowns(workload, pod), may_help=True),
             *_left_to_others(workload, pod),
         ]

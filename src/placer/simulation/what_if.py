@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -167,7 +167,14 @@ def shared_volumes(trial: Trial, rollouts: Sequence[Rollout]) -> Iterator[Findin
 class Simulator:
     """Holds what all scenarios of one question share."""
 
-    def __init__(self, cluster_state: ClusterState, entries: Sequence[WorkloadObject], profile: Profile) -> None:
+    def __init__(
+        self,
+        cluster_state: ClusterState,
+        entries: Sequence[WorkloadObject],
+        profile: Profile,
+        *,
+        is_hopeful: bool = False,
+    ) -> None:
         self._cluster_state, self._pools = cluster_state, list(profile.pools.values())
         snapshot = cluster_state.snapshot
         applied = cluster_state if snapshot.is_given else None
@@ -175,9 +182,14 @@ class Simulator:
         self._possible = PossiblePools(snapshot, snapshot.nodes, snapshot.pools(profile, applied), self._scalable)
         self._entries = [*entries, *scaled_up(cluster_state, entries)]
         self._pool_names = pool_names(cluster_state.nodes, self._pools, self._scalable)
-        self._creator = Creator(cluster_state)
+        self._creator = Creator(cluster_state, is_hopeful=is_hopeful)
         self._holds = Holds(cluster_state, self._creator.claims)
         self._volume_doubts = VolumeDoubts(cluster_state, self._creator.claims)
+
+    @property
+    def has_guessed(self) -> bool:
+        """Whether a run has given any pod what admission only may add."""
+        return self._creator.has_guessed
 
     def run(self, without: Sequence[Selector], *, retaint: bool, progress: TrialProgress) -> Result:
         """Apply the release, after taking some nodes away and perhaps tainting others."""
@@ -345,10 +357,16 @@ def answer(
     """Simulate the workloads of some entries."""
     _require_nodes(cluster_state, profile, what_if)
     simulator = Simulator(cluster_state, entries, profile)
+    hopeful = cache(partial(Simulator, cluster_state, entries, profile, is_hopeful=True))
     without = [_selector(cluster_state, text) for text in what_if.without]
 
     def scenario(more: Term, progress: TrialProgress) -> Result:
-        result = simulator.run([*without, more] if more else without, retaint=what_if.retaint, progress=progress)
+        gone = [*without, more] if more else without
+        result = simulator.run(gone, retaint=what_if.retaint, progress=progress)
+        if result.verdict is Verdict.UNKNOWN and simulator.has_guessed:
+            # What falls short even if each guess turns out well does not turn on a guess.
+            best = hopeful().run(gone, retaint=what_if.retaint, progress=progress)
+            result = best if best.verdict is Verdict.PENDING else result
         result = replace(result, without=" or ".join([*what_if.without, *map(str, more)]))
         return _with_limits(result, cluster_state, what_if)
 

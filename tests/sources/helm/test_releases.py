@@ -56,7 +56,7 @@ def archive(path, files):
 
 def test_releases_unseen(cli):
     shutil.copytree(ROOT / "tests" / "faults" / "repositories" / "releases-unseen", ".", dirs_exist_ok=True)
-    expected = ("hr.yaml:6: HelmRelease web: unchecked, as its chart", "app.yaml:1: App", "app-object.yaml:1: App")
+    expected = ("hr.yaml:6: HelmRelease web: unchecked, as its chart", "2 more places: app.yaml:1; app-object.yaml:1")
     cli(*Path("cmd").read_text().split()[1:]).refused(1, *expected)
     report = json.loads(cli("check", "-o", "json", ".").out)
     assert ([each["id"] for each in report["findings"]], len(report["unchecked"])) == (["chart-missing"] * 3, 3)

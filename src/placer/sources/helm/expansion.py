@@ -23,7 +23,7 @@ from placer.kube.paths import get, text_map
 from placer.kube.resources import RENDERED_KINDS
 from placer.pipeline.driver import DocumentState, Errand, Run, Task
 from placer.pipeline.images import locked_facts
-from placer.pipeline.registry import RELEASES, Source, Taken, source_of
+from placer.pipeline.registry import RELEASES, Source, SourceInputs, source_of
 from placer.plan.planner import Planner, Status
 from placer.profile.choice import Options, is_skipped
 from placer.profile.model import Profile
@@ -147,14 +147,16 @@ class ReleaseSource(Source):
         return holder, record
 
     @classmethod
-    def takes(cls, inventory: Inventory, piece: InputDocument, found: KubeObject, /) -> Taken:
+    def takes(cls, inventory: Inventory, piece: InputDocument, found: KubeObject, /) -> SourceInputs:
         holder, record = cls.holder_of(inventory, piece, found)
         references = holder.references
         assert references
         try:
-            return Taken(repr((releases_of(record, references), list(record.unmodelled(references)))), references.files)
+            return SourceInputs(
+                repr((releases_of(record, references), list(record.unmodelled(references)))), references.files
+            )
         except (Unreadable, PlacerError) as error:
-            return Taken(repr(error), references.files)
+            return SourceInputs(repr(error), references.files)
 
     def holders(self, unit: DocumentState, objects: Sequence[KubeObject], /) -> Iterable[tuple[Holder, ReleaseObject]]:
         """Return what stands for releases in a document."""

@@ -15,7 +15,7 @@ from placer.core.locations import Route
 from placer.kube.paths import get
 from placer.sources.helm.probes import harmless, marked_strings
 from placer.sources.helm.renderer import RenderedId, RenderedObjects, Renderer, aligned
-from placer.sources.helm.setting_forms import Form, Syntax, form_of
+from placer.sources.helm.setting_forms import Syntax, ValueForm, form_of
 from placer.sources.helm.templates import may_hand_on
 from placer.sources.helm.value_paths import (
     MARKER,
@@ -51,7 +51,7 @@ class Setting(Struct, frozen=True, kw_only=True):
     """One value that reaches no pod of the chart's own."""
 
     path: ValuePath
-    form: Form
+    form: ValueForm
     value: Any
     landings: tuple[Landing, ...]
 
@@ -77,14 +77,14 @@ def _candidates(renderer: Renderer, values: Values) -> list[ValuePath]:
 
 def probe(renderer: Renderer, layers: ValueLayers, *, may_cache: bool) -> list[_Probed]:
     """Return where each value that may be a setting lands. Most charts show that they have none without a render."""
+    values = overlaid(renderer.chart.defaults, layers.given)
+    paths = _candidates(renderer, values)
+    routes = (path.route for path in paths if path.field is SchedulingField.TOLERATIONS)
+    holders = frozenset(route[:depth] for route in routes for depth in range(1, len(route)))
+    if not (paths and (folders := may_hand_on(renderer.chart, holders))):
+        return []
 
     def answer() -> bytes:
-        values = overlaid(renderer.chart.defaults, layers.given)
-        paths = _candidates(renderer, values)
-        routes = (path.route for path in paths if path.field is SchedulingField.TOLERATIONS)
-        holders = frozenset(route[:depth] for route in routes for depth in range(1, len(route)))
-        if not (paths and (folders := may_hand_on(renderer.chart, holders))):
-            return b"[]"
         plain = renderer.render_cached(layers) if may_cache else renderer.render(layers)
         if not any(key.template.startswith(f"{folder}templates/") for key in plain for folder in folders):
             return b"[]"

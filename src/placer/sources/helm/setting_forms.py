@@ -36,7 +36,7 @@ class Syntax(Enum):
     UNKNOWN = auto()
 
 
-class Form(Struct, frozen=True):
+class ValueForm(Struct, frozen=True):
     """How one value is spelled."""
 
     field: SchedulingField
@@ -80,31 +80,31 @@ class Form(Struct, frozen=True):
         return self.separator.join(pairs) if self.syntax is Syntax.PAIRS and (self.separator or not pairs[1:]) else None
 
 
-def form_of(path: ValuePath, value: Any, chart: Chart) -> Form:
+def form_of(path: ValuePath, value: Any, chart: Chart) -> ValueForm:
     """Tell the form of a value from what it holds, or else from what the chart says of it."""
     field, expected = path.field, list if path.field is SchedulingField.TOLERATIONS else dict
     if not path.is_text:
         is_data = all(isinstance(each, dict) for each in as_list(value))
-        return Form(field, Syntax.DATA if is_data else Syntax.UNKNOWN)
+        return ValueForm(field, Syntax.DATA if is_data else Syntax.UNKNOWN)
     if not isinstance(value, str | None):
-        return Form(field, Syntax.UNKNOWN)
+        return ValueForm(field, Syntax.UNKNOWN)
     with suppress(PlacerError):
         if value and isinstance(embedded.read_templated(value), expected):
-            return Form(field, Syntax.JSON if re.match(r'\s*[\[{][\s{]*["\]}]', value) else Syntax.YAML)
+            return ValueForm(field, Syntax.JSON if re.match(r'\s*[\[{][\s{]*["\]}]', value) else Syntax.YAML)
     hints, templates = _said_of(str(path.route[-1]), chart)
     pattern = {SchedulingField.TOLERATIONS: _TAINT, SchedulingField.SELECTOR: _LABEL}.get(field)
     if value and not (pattern and all(map(pattern.fullmatch, _split(value)))):
-        return Form(field, Syntax.UNKNOWN)
+        return ValueForm(field, Syntax.UNKNOWN)
     if not value and re.search(r'JSON|\[\s*\{\s*\\?"', hints):
-        return Form(field, Syntax.JSON)
+        return ValueForm(field, Syntax.JSON)
     if not value and re.search(r"YAML|- (?:key|effect|operator):", hints):
-        return Form(field, Syntax.YAML)
+        return ValueForm(field, Syntax.YAML)
     if not (example := pattern and pattern.search(value or hints)):
-        return Form(field, Syntax.UNKNOWN)
+        return ValueForm(field, Syntax.UNKNOWN)
     signs = {";": r'semi-?colon|\w; ?\S+[=:]|(?:join|split\w*) ";"', ",": r'comma|\w, ?\S+[=:]\w|(?:join|split\w*) ","'}
     texts = (value or "", hints, " ".join(re.findall(r'(?:join|split\w*) "."', templates)))
     separator = next((mark for text in texts for mark, sign in signs.items() if re.search(sign, text)), "")
-    return Form(field, Syntax.PAIRS, separator, example[1] if example.groups() else "=")
+    return ValueForm(field, Syntax.PAIRS, separator, example[1] if example.groups() else "=")
 
 
 def _split(text: str) -> list[str]:

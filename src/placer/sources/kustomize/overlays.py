@@ -23,7 +23,15 @@ from placer.kube.field_tables.table import NOT_MODELLED
 from placer.kube.objects import KubeObject, identify, ignores
 from placer.kube.paths import get
 from placer.pipeline.driver import DocumentState, Run, Stage, Task
-from placer.pipeline.registry import RELEASES, InputRequest, Purpose, Taken, is_expanded, may_be_referred_to, source_of
+from placer.pipeline.registry import (
+    RELEASES,
+    InputRequest,
+    Purpose,
+    SourceInputs,
+    is_expanded,
+    may_be_referred_to,
+    source_of,
+)
 from placer.plan.planner import Planner, Status
 from placer.profile.conditions import LabelSelectors
 from placer.profile.model import Profile
@@ -425,9 +433,9 @@ class OverlayStage(Stage):
         """Whether a release is judged only as Flux or Argo CD builds it, since that is how it is deployed."""
         return self.reaches_out and is_expanded(base.found.identity) and self.tree.has_only_deployers(base.place.file)
 
-    def _around(self, unit: DocumentState, obj: Data) -> Taken:
+    def _around(self, unit: DocumentState, obj: Data) -> SourceInputs:
         source = source_of(identity := identify(obj))
-        return source.takes(self._inventory, unit.piece, KubeObject((), obj, identity)) if source else Taken()
+        return source.takes(self._inventory, unit.piece, KubeObject((), obj, identity)) if source else SourceInputs()
 
     def _around_base(self, base: BaseResource) -> str:
         return self._around(self.unit_of_base(base), base.found.data).description
