@@ -57,7 +57,8 @@ def test_yaml_examples_parse_and_profiles_load(block):
         assert loaded.pools or loaded.rules or loaded.own_kinds
 
 
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.id)
+# The example of `operator-pods` needs Helm, so tests/e2e/test_operators.py runs it.
+@pytest.mark.parametrize("check", [each for each in CHECKS if each.id != "operator-pods"], ids=lambda check: check.id)
 def test_each_check_has_a_failing_and_a_mended_example(check, cli):
     section = CHECKS_PAGE.partition(f"### {check.id} ({check.severity.value})\n\n{check.summary}")[2]
     shutil.copy("samples/multi-arch/placer.lock", ".")

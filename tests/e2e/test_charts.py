@@ -202,7 +202,7 @@ def test_later_documents_count_as_the_users_helm_counts_them(file, helm, cli):
     assert pools == ({"web": "spot", "db": "system"} if helm == "helm3" else {"web": "spot"})
 
 
-CONFIG = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {t: {{ toJson .Values.tolerations | quote }}}"
+CONFIG = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {t: {{ len (.Values.tolerations | default list) | quote }}}"
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from tests.e2e.control_plane import ControlPlane
 from tests.e2e.random_profiles import NAMESPACES, random_pod, random_profile
 from tests.e2e.test_live import printed
 from tests.e2e.tools import placer, run
-from tests.support.helpers import ML, REQUIRED, SAMPLES, load, load_all, node, pod, write
+from tests.support.helpers import ML, REQUIRED, SAMPLES, container, listed, load, load_all, node, pod, stream, write
 from tests.support.webhook import Webhook, eventually
 
 pytestmark = pytest.mark.xdist_group("policy")
@@ -161,6 +161,40 @@ def test_a_conflict_is_refused_and_other_namespaces_are_left_alone(plane):
         for plane.namespace in ("default", "kube-system"):
             assert placement(plane.create_pod(pod(), dry_run=True))["selector"] == {}
             assert plane.create_pod(clashing, dry_run=True)["kind"] == "Pod"
+
+
+def test_simulate_knows_the_policy_from_a_snapshot(plane):
+    plane.reset()
+    plane.add_nodes(node("ml", {"pool": "ml"}, ["dedicated=ml:NoSchedule"], cpu="1"), node("other", cpu="8"))
+    with enforced(plane, *ML, probe=pod()):
+        saved = write("cluster.json", placer("snapshot", "--kubeconfig", plane.kubeconfig).stdout)
+        for cpu, expected, home in (("1", "runs", "ml"), ("2", "pending", None)):
+            release = pod(containers=[container(requests={"cpu": cpu})])
+            flags = ("-o", "json", "-n", plane.namespace, "--cluster", saved, *ML)
+            assert (
+                json.loads(placer("simulate", *flags, stdin=stream(release), check=False).stdout)["verdict"] == expected
+            )
+            assert plane.schedule(release) == [home]
+
+
+def test_hardware_profiles_of_one_name_are_told_apart_as_the_webhook_does(plane):
+    sample = load((SAMPLES / "openshift-ai" / "hardwareprofile.yaml").read_text())
+    twins = [
+        json.loads(json.dumps(sample).replace('": "a100"}, "tol', f'": "{each}"}}, "tol')) for each in NAMESPACES[:2]
+    ]
+    for twin, namespace in zip(twins, NAMESPACES, strict=False):
+        twin["metadata"]["namespace"] = namespace
+    options, name = ("-p", write("hardware.json", listed(*twins))), "opendatahub.io/hardware-profile-name"
+    marks = [{name: "a100"}, {name: "a100", f"{name}space": "ml-1"}, {name: "other"}, {}]
+    pods = [pod(metadata={"namespace": namespace, "annotations": each}) for namespace in NAMESPACES for each in marks]
+    with served(plane, *options):
+        expected = [admit(plane, each) for each in pods]
+    with enforced(plane, *options, probe=pod()):
+        actual = [admit(plane, each) for each in pods]
+    assert [(placement(each), bool(said)) for each, said in actual] == [
+        (placement(each), bool(said)) for each, said in expected
+    ]
+    assert len({repr(placement(each)["selector"]) for each, _ in actual}) == 3
 
 
 def test_an_azureml_deployment_binds(plane):

@@ -35,7 +35,8 @@ def describe_annotations(variables: PolicyVariables, profile: Profile, options: 
         if twins:
             names = [each.name for each in twins.values()]
             several = literal(sorted({each for each in names if names.count(each) > 1}))
-            whole = f'({text(namespace_key)} != "" ? {text(namespace_key)} : string(object.metadata.namespace)) + "/" + {name}'
+            namespace = f'{text(namespace_key)} != "" ? {text(namespace_key)} : string(object.metadata.namespace)'
+            whole = f'({namespace}) + "/" + {name}'
             chosen = f"{whole} in $pools || {name} in {several} ?\n  {whole} : {name}"
         cases.append((f'{name} != ""' if has_hardware else f"{name} in $pools", f"[{chosen}]"))
     variables["named"] = first(cases, "[]")

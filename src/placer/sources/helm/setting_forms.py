@@ -102,8 +102,9 @@ def form_of(path: ValuePath, value: Any, chart: Chart) -> ValueForm:
     if not (example := pattern and pattern.search(value or hints)):
         return ValueForm(field, Syntax.UNKNOWN)
     signs = {";": r'semi-?colon|\w; ?\S+[=:]|(?:join|split\w*) ";"', ",": r'comma|\w, ?\S+[=:]\w|(?:join|split\w*) ","'}
-    texts = (value or "", hints, " ".join(re.findall(r'(?:join|split\w*) "."', templates)))
-    separator = next((mark for text in texts for mark, sign in signs.items() if re.search(sign, text)), "")
+    texts = (hints, " ".join(re.findall(r'(?:join|split\w*) "."', templates)))
+    marks = (mark for text in texts for mark, sign in signs.items() if re.search(sign, text))
+    separator = next(iter([*re.findall("[;,] *", value or ""), *marks]), "")
     return ValueForm(field, Syntax.PAIRS, separator, example[1] if example.groups() else "=")
 
 

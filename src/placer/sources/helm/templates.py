@@ -129,6 +129,8 @@ def _has_stray(text: bytes, *, has_no_pods: bool) -> bool:
     for number, line in enumerate(lines):
         if b"oleration" in line and any(b"oleration" in _QUOTED.sub(b"", each) for each in _ACTION.findall(line)):
             near = lines[max(number - _NEAR, 0) : number + _NEAR]
-            if has_no_pods or not (b":=" in line or any(re.match(rb" *tolerations:", each) for each in near)):
+            if has_no_pods or re.search(rb"\bvalue:|--\w", b" ".join(lines[number : number + 3])):
+                return True
+            if not (b":=" in line or any(re.match(rb" *tolerations:", each) for each in near)):
                 return True
     return False
