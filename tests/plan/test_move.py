@@ -202,6 +202,15 @@ def test_pools_must_be_named_rightly(args, message, cli):
     cli(*args, stdin=stream(pod())).refused(2, message)
 
 
+def test_a_pool_within_a_node_group_is_no_rival_of_that_group(cli):
+    group = {"karpenter.sh/nodepool": "a"}
+    pools = {"all": {"labels": group, "otherLabels": {}}, "new": {"labels": {**group, "example.com/gen": "5"}}}
+    options = ("apply", "-p", write("nested.yaml", {"pools": pools}), "--pool", "new")
+    once = cli(*options, stdin=stream(pod())).out
+    again = cli(*options, stdin=once)
+    assert (again.code, again.out, spec_of(load(once))["nodeSelector"]) == (0, once, pools["new"]["labels"])
+
+
 def test_another_pools_selector_is_a_conflict_under_any_key(cli, fault):
     on_old = placed(cli, stream(pod()), {"pool": "old"})
     cli("apply", "--pool", "bare", stdin=on_old).refused(1, "it selects pool old")

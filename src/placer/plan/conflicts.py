@@ -121,11 +121,16 @@ def _rivals(requirements: Term, pool: Pool, profile: Profile) -> list[Pool]:
     if not any(each.key in labels.POOL_NAME_KEYS for each in requirements):
         return []
     implied = Constraints(requirements).implies
+    return [other for other in rival_groups(pool, profile) if all(implied(*label) for label in other.labels.items())]
+
+
+def rival_groups(pool: Pool, profile: Profile) -> list[Pool]:
+    """Return the node groups whose nodes lack a pool's labels. To select the pool itself is to select none of them."""
     return [
         other
         for other in profile.pools.values()
         if any(key in labels.POOL_NAME_KEYS for key in other.labels)
-        and all(implied(*label) for label in other.labels.items())
+        and not other.labels.items() <= pool.labels.items()
         and term_fit(equalities(pool.labels), profile.nodes[other.name]) is Fit.BLOCKED
     ]
 

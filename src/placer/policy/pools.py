@@ -8,11 +8,11 @@ from typing import Any
 
 from placer.kube import labels, quantities
 from placer.kube.affinity import equalities
-from placer.kube.taints import Fit, Taint
+from placer.kube.taints import Taint
+from placer.plan.conflicts import rival_groups
 from placer.policy.cel import PolicyVariables, literal, table
 from placer.pools.targets import NodeTemplate, PoolTemplates
 from placer.profile.model import Pool, Profile, Resources
-from placer.scheduler.plugins.node_affinity import term_fit
 
 ABSENT = "<absent>"
 """Stands for the value of a label that a node lacks. No label can have it."""
@@ -43,12 +43,6 @@ def _entry(pool: Pool, profile: Profile) -> dict[str, Any]:
     nodes = profile.nodes[pool.name]
     common = nodes.common if isinstance(nodes, PoolTemplates) else nodes
     known = {key: values for key in _label_keys(pool, nodes) if (values := nodes.values(key))}
-    rivals = [
-        other.labels
-        for other in profile.pools.values()
-        if not other.labels.keys().isdisjoint(labels.POOL_NAME_KEYS)
-        and term_fit(equalities(pool.labels), profile.nodes[other.name]) is Fit.BLOCKED
-    ]
     return {
         "name": pool.name,
         "isRetired": pool.is_retired,
@@ -65,7 +59,7 @@ def _entry(pool: Pool, profile: Profile) -> dict[str, Any]:
         "nodesMeet": [each.data() for key, term in common.conditions.items() if key not in known for each in term],
         "nodesMayHave": [key for key, values in common.labels.items() if common.has_no_other_labels and not values],
         "hasNoOtherLabels": common.has_no_other_labels,
-        "rivals": rivals,
+        "rivals": [other.labels for other in rival_groups(pool, profile)],
     }
 
 
