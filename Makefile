@@ -45,5 +45,5 @@ clean:
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev,webhook]'
+	$(BIN)/pip install --quiet --editable '.[dev,dra,webhook]'
 	touch $@

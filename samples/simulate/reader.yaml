@@ -17,7 +17,7 @@ rules:
       - resourcequotas
       - services
     verbs: [list]
-  - apiGroups: [apps, autoscaling, batch, node.k8s.io, policy, scheduling.k8s.io, storage.k8s.io]
+  - apiGroups: [apps, autoscaling, batch, node.k8s.io, policy, resource.k8s.io, scheduling.k8s.io, storage.k8s.io]
     resources: ["*"]
     verbs: [list]
   - apiGroups: [eks.amazonaws.com, karpenter.azure.com, karpenter.k8s.aws]

@@ -57,7 +57,9 @@ def place(
     return result
 
 
-def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> dict[str, Any]:
+def simulate(
+    objects: Any, cluster: Any, profile: ProfileLike | None = None, *, release_name: str = ""
+) -> dict[str, Any]:
     """Say whether a release would run on a cluster, as `placer simulate -o json` does.
 
     `objects` and `cluster` are each an object, a List, or a list of those. With no cluster, pass None and a profile.
@@ -71,7 +73,7 @@ def simulate(objects: Any, cluster: Any, profile: ProfileLike | None = None) -> 
     saved = Cluster.of(_documents(cluster, "cluster"))
     items = [_as_json(_copy(each, 0)) for each in _documents(objects, "objects")]
     inventory = Inventory([Input.of_data({"apiVersion": "v1", "kind": "List", "items": items})], cluster=saved)
-    result = run(inventory, saved, profile or Profile(), WhatIf())
+    result = run(inventory, saved, profile or Profile(), WhatIf(), release_name=release_name)
     for note in result.notes:
         _log.log(logging.WARNING if note.is_warning else logging.INFO, "%s", note)
     return simulation.document(result)

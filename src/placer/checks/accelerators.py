@@ -59,7 +59,7 @@ def _is_on_their_nodes(missing: Sequence[str], pools: Sequence[Pool], context: C
 def _moves(subject: CheckedWorkload, context: CheckContext) -> Iterator[Fix]:
     workload, profile = subject.workload, context.profile
     for pool in profile.pools.values():
-        if pool.labels and not lacking(accelerators(workload), pool, profile, context.inventory):
+        if pool.labels and not lacking(accelerators(workload), pool, profile, context.inventory, workload):
             pod = PodDraft(Draft(workload.obj), workload)
             try:
                 schedule(pod, Choice(pools=(pool,), on_conflict=REPLACE), profile)

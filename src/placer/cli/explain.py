@@ -55,7 +55,7 @@ def command(
     inventory, notes = given.open(cluster, profile, Purpose.FILES) if is_named else (empty, list(cluster.notes))
     if not (is_named or only_pools) and files.has_piped_stdin():
         try:
-            inventory.inputs = [Input(source=files.read_stdin())]
+            inventory.inputs = [Input.of_file(files.read_stdin())]
         except files.NoInput:
             notes.append(Finding("stdin holds no manifests, so these are the pools"))
     if inventory.inputs:

@@ -35,6 +35,10 @@ def command(
     helmfiles: opt.Helmfiles = None,
     environment: opt.Environment = None,
     namespace: opt.Namespace = None,
+    release_name: Annotated[
+        str | None,
+        Option("--release-name", metavar="NAME", help="The input is all of this release, so delete what it lacks."),
+    ] = None,
     without: Annotated[
         list[str] | None,
         Option("--without", metavar="SELECTOR", help="Take these nodes away and reschedule their pods; repeatable."),
@@ -54,12 +58,14 @@ def command(
     \b
     Examples:
       placer snapshot > cluster.json
-      helm template shop ./chart | placer simulate --cluster cluster.json
+      helm template shop ./chart | placer simulate --cluster cluster.json --release-name shop
       placer simulate --cluster cluster.json --without-each topology.kubernetes.io/zone
     """
     profile = opt.load_profile(profiles, taints, labels, is_optional=True)
     if without_each is not None and not without_each.strip():
         raise PlacerError("--without-each needs a label, such as topology.kubernetes.io/zone")
+    if release_name is not None and not release_name.strip():
+        raise PlacerError("--release-name is empty; give the name that Helm knows the release by, or drop the flag")
     what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
     given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
     if "-" in (*(cluster_paths or ()), nodes) and ("-" in (paths or ()) or not (given.named or what_if)):
@@ -72,7 +78,9 @@ def command(
     else:
         opened = given.open(cluster, profile, Purpose.RELEASE)
     with Bar("Simulating") as bar:
-        result = simulate(opened.inventory, cluster, profile, what_if, progress=bar.update)
+        result = simulate(
+            opened.inventory, cluster, profile, what_if, release_name=(release_name or "").strip(), progress=bar.update
+        )
     opt.tell([*(note for note in opened.notes if note.is_warning or note in cluster.notes), *result.notes], quiet=quiet)
     streams.emit(_report(result, output))
     streams.say(() if quiet or output == "text" else simulation.summary(result))

@@ -24,7 +24,7 @@ from placer.kube.field_tables import unmodelled_in
 from placer.kube.nodes import Node, is_node, is_quoted, read_node
 from placer.kube.objects import Object, identify, objects, require_whole
 from placer.kube.paths import as_list, as_map, as_text, get, wrong_type
-from placer.kube.resources import BUILT_IN, Resource
+from placer.kube.resources import BUILT_IN, DRA, Resource
 from placer.yamltext import limits
 from placer.yamltext.json_stream import JsonItem, JsonStream
 from placer.yamltext.source_file import SourceFile
@@ -56,7 +56,12 @@ class ClusterBuilder:
     def build(self) -> Cluster:
         """Return all that was added."""
         nodes, notes = tuple(self._nodes.values()), tuple(self.notes)
-        return Cluster(kinds=self._kinds, gaps=self._gaps, nodes=nodes, notes=notes, saved_at=self._saved_at)
+        cluster = Cluster(kinds=self._kinds, gaps=self._gaps, nodes=nodes, notes=notes, saved_at=self._saved_at)
+        if not any(get(each, ("spec", "extendedResourceName")) for each in cluster.all(DRA, "DeviceClass")):
+            return cluster
+        from placer.kube.devices import Devices
+
+        return replace(cluster, nodes=tuple(map(Devices(cluster).with_backed, nodes)))
 
     def add_gap(self, gap: Gap) -> None:
         """Record that a kind could not be listed."""

@@ -11,8 +11,9 @@ from placer.core.locations import Route, dotted
 from placer.kube import pod_fields
 from placer.kube.field_tables.pods import CONTAINER, POD_SPEC
 from placer.kube.field_tables.table import Bearing, FieldTable
+from placer.kube.installations import MARKS, RELEASE_NAME, RESOURCE_POLICY
 from placer.kube.paths import as_list, as_map, as_text
-from placer.kube.resources import MUTATORS, NODE_CLASSES
+from placer.kube.resources import DRA, MUTATORS, NODE_CLASSES
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _OWNER = ("apiVersion", "kind", "name", "uid", "controller")
@@ -25,6 +26,7 @@ ANNOTATIONS = (
     *("storageclass.kubernetes.io/", "storageclass.beta.kubernetes.io/", "autoscaling.knative.dev/"),
     *("karpenter.k8s.aws/", "karpenter.azure.com/", "compatibility.karpenter.sh/v1beta1-kubelet-conversion"),
 )
+_OF_PODS = (*ANNOTATIONS, *MARKS)
 DIGEST = "placer/withheld"
 """The annotation of a pod template that stands for all that was taken out of it."""
 _PRIVATE = frozenset(
@@ -110,7 +112,7 @@ class PodSlimmer:
         if isinstance(owners := metadata.get("ownerReferences"), list):
             slim["ownerReferences"] = self._parts.get(_key(owners)) or self._shared([picked(o, _OWNER) for o in owners])
         if isinstance(annotations := metadata.get("annotations"), dict) and (
-            kept := {key: value for key, value in annotations.items() if str(key).startswith(ANNOTATIONS)}
+            kept := {key: value for key, value in annotations.items() if str(key).startswith(_OF_PODS)}
         ):
             slim["annotations"] = self._shared(kept)
         return slim
@@ -211,14 +213,32 @@ def redacted(data: dict[str, Any]) -> dict[str, Any]:
         from placer.kube.field_tables import karpenter
 
         body = karpenter.only_what_bears(karpenter.TABLES[key].fields, body)
+    elif key[0] == DRA:
+        # What a driver is told, and what it reports of a device, may hold anything.
+        body = _without(body, ("config", "data", "networkData"))
     elif key in MUTATORS:
         webhooks = {"webhooks": list(map(_scope, as_list(data.get("webhooks"))))}
         body = webhooks if "webhooks" in data else {"spec": _scope(data.get("spec"))}
     metadata = picked(as_map(data.get("metadata")), _METADATA)
     slim = _map_without_private({"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}, (), {})
-    if kind == "Namespace" and (asked := picked(as_map(metadata.get("annotations")), _INJECTION)):
-        slim["metadata"]["annotations"] = {**slim["metadata"].get("annotations", {}), **asked}
+    given = as_map(metadata.get("annotations"))
+    marks = picked(given, (*MARKS, *(_INJECTION if kind == "Namespace" else ())))
+    # An empty policy tells that there is none, which a snapshot that dropped the annotation does not.
+    if marks := {**({RESOURCE_POLICY: ""} if RELEASE_NAME in given else {}), **marks}:
+        slim["metadata"]["annotations"] = {**slim["metadata"].get("annotations", {}), **marks}
     return slim
+
+
+def _without(value: Any, keys: tuple[str, ...]) -> Any:
+    if isinstance(value, list):
+        return [_without(each, keys) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: each if key in ("attributes", "capacity") else _without(each, keys)
+        for key, each in value.items()
+        if key not in keys
+    }
 
 
 def _scope(mutator: Any) -> dict[str, Any]:

@@ -24,6 +24,7 @@ _IN_OWN_POOL = (
     Cause.VOLUME_ZONE,
     Cause.VOLUME_LIMIT,
     Cause.RESOURCE_NOT_OFFERED,
+    Cause.DEVICE,
     Cause.CAPACITY,
     Cause.TOO_MANY_PODS,
     Cause.HOST_PORT,

@@ -17,6 +17,10 @@ USUAL = {
         "Check that its device plugin runs on the nodes with that hardware and tolerates their taints, and that the "
         "pod spells the resource as the plugin does. If that pool is at zero, see the autoscaler's events instead."
     ),
+    Cause.DEVICE: (
+        "No free device meets the pod's ResourceClaim. See `kubectl describe resourceclaim` and "
+        "`kubectl get resourceslices`, and check that the driver is running."
+    ),
     Cause.TOO_MANY_PODS: (
         "These nodes run as many pods as they may, however small the pods are. Add nodes, remove pods, or raise "
         "the kubelet's maxPods. On EKS the limit comes from the instance type's IP addresses, and prefix "
@@ -118,10 +122,6 @@ DEVICE = (
 HUGE_PAGES = (
     "Either other pods hold the huge pages, or the nodes have none of that size: look under Allocatable in "
     "`kubectl describe node`. Reserve more in the kernel, and restart the kubelet."
-)
-DEVICE_CLAIM = (
-    "No free device meets the pod's ResourceClaim. See `kubectl describe resourceclaim` and "
-    "`kubectl get resourceslices`, and check that the driver is running."
 )
 NODE_NAME = "The pod is tied to a node by name. Check that the node still exists."
 SCHEDULER_AFFINITY = "The scheduler's own profile keeps pods off these nodes. See addedAffinity in its configuration."

@@ -336,10 +336,9 @@ SCHEDULER = (
     Phrase(Cause.CAPACITY, r"node\(s\) resource fit failed", _FULL),
     Phrase(Cause.CAPACITY, r"no enough gpu (?:cards|memory) on node|not enough gpu fitted", remedy=remedies.DEVICE),
     Phrase(
-        Cause.CAPACITY,
+        Cause.DEVICE,
         r"cannot allocate all claims|resourceclaim (?:not available on|cannot be allocated for) the node"
         r"|resourceclaim in use|waiting for resource driver",
-        remedy=remedies.DEVICE_CLAIM,
     ),
     Phrase(Cause.CORDON, r"node\(s\) were unschedulable", _CORDON),
     Phrase(Cause.NODE_NOT_READY, r"node\(s\) (?:were not ready|had unknown conditions)", _NOT_READY),

@@ -71,7 +71,7 @@ def gather(
     Failures are raised together, or added to `unread` if it is given and anything could be read.
     """
     if not paths:
-        return [Input(source=read_one(None))], []
+        return [Input.of_file(read_one(None))], []
     inputs: list[Input] = []
     errors: list[PlacerError] = []
     notes: list[Finding] = []
@@ -88,7 +88,7 @@ def gather(
                     continue
                 source = read_one(path)
                 use = FileRole.MANIFEST if path == "-" else _use(source, repository, notes, is_folder or only_manifests)
-                inputs.append(Input(source=source, use=use, is_found=is_folder, repository=repository))
+                inputs.append(Input.of_file(source, use=use, is_found=is_folder, repository=repository))
             except PlacerError as error:
                 errors.append(error)
     if unread is not None and inputs:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct, field
 
 from placer.core.locations import Location, ResourceId, Route
+from placer.kube.installations import Installation
 from placer.kube.objects import KubeObject, objects
 from placer.kube.paths import as_text, get
 from placer.yamltext import limits
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from placer.yamltext.parts import Parts
 
 _HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"
+_REPORT = (
+    rb'\s*(?:(?:Pulled: |Digest: |Release ").*\n)*'
+    rb"NAME: ([\w.-]+)\r?\n(?:LAST DEPLOYED: .*\n)?NAMESPACE: ([\w.-]+)\r?\nSTATUS: "
+)
+_HOOKS, _MANIFEST, _NOTES = (rb"(?m)^%b:[ \t]*\r?\n" % each for each in (b"HOOKS", b"MANIFEST", b"NOTES"))
 _APPLICATION = b"=== APPLICATION ==="
 _REQUEST = rb"(?m)^=== SCHEDULER REQUEST ===[ \t]*\r?\n"
 HELM_3_TEMPLATE = re.compile(r"\s*# Source: ([^\r\n]+)")
@@ -38,39 +44,62 @@ LARGE_LIST = 64 << 10
 _HELM_4_TEMPLATE = ("metadata", "annotations", "postrenderer.helm.sh/postrender-filename")
 
 
-class Preamble(Struct, frozen=True):
-    """Where it is in the source's content, and what it is."""
+class Aside(Struct, frozen=True):
+    """Text that a program prints around its objects: where it is in the source's content, and what it is."""
 
     start: int
     end: int
     what: str
 
 
-def find(source: SourceFile) -> Preamble | None:
-    """Return the preamble that a source starts with, if any."""
-    content = source.content
-    start = len(BOM_UTF8) if content.startswith(BOM_UTF8) else 0
-    head = content[start : start + 4096]
+def _head(source: SourceFile) -> tuple[int, bytes]:
+    start = len(BOM_UTF8) if source.content.startswith(BOM_UTF8) else 0
+    return start, source.content[start : start + 4096]
+
+
+def printed_release(source: SourceFile) -> Installation | None:
+    """Return the release that a source is Helm's report on, as `helm upgrade --dry-run` prints one."""
+    head = _head(source)[1]
+    found = re.match(_REPORT, head) if b"NAMESPACE: " in head else None
+    return Installation(name=found[1].decode(), namespace=found[2].decode()) if found else None
+
+
+def asides(source: SourceFile) -> list[Aside]:
+    """Return the parts of a source that are not YAML, in order."""
+    content, (start, head) = source.content, _head(source)
+    if printed_release(source) and (manifest := re.search(_MANIFEST, content)):
+        hooks = re.compile(_HOOKS).search(content, start, manifest.end())
+        notes = re.compile(_NOTES).search(content, manifest.end())
+        spans = [(start, hooks.end()), manifest.span()] if hooks else [(start, manifest.end())]
+        spans += [(notes.start(), len(content))] if notes else []
+        return [Aside(*each, "Helm's text around the objects") for each in spans]
     if head.lstrip().startswith(b"Pulled: ") and (found := re.match(_HELM, head)):
-        return Preamble(start, start + found.end(), "Helm's `Pulled:` and `Digest:` lines")
+        return [Aside(start, start + found.end(), "Helm's `Pulled:` and `Digest:` lines")]
     if b"\n" + _APPLICATION in b"\n" + head and (found := re.search(_REQUEST, content)):
-        return Preamble(start, found.end(), "TorchX's text before the scheduler request")
-    return None
+        return [Aside(start, found.end(), "TorchX's text before the scheduler request")]
+    return []
+
+
+def _spans(source: SourceFile) -> Iterator[Span]:
+    start = 0
+    for index, aside in enumerate(asides(source)):
+        yield from source.spans(start, aside.start) if index else ()
+        start = aside.end
+    yield from source.spans(start)
 
 
 def chunks(source: SourceFile, lists: dict[Span, Parts | None] | None = None) -> Iterator[Chunk]:
-    """Yield the documents of a source, after any preamble.
+    """Yield the documents of a source, without its asides.
 
     A large List comes as that List without its items, and then as a List of one for each item.
     """
-    skipped, lists = find(source), {} if lists is None else lists
-    start = skipped.end if skipped else 0
+    lists = {} if lists is None else lists
     if len(source.content) > limits.DOCUMENT_BYTES:
         # What is too large is refused before any time goes into the documents ahead of it.
-        for span in source.spans(start):
+        for span in _spans(source):
             if span.size > limits.DOCUMENT_BYTES and not _parts(source, span, lists):
                 source.check_size(span)
-    for span in source.spans(start):
+    for span in _spans(source):
         if span.size > LARGE_LIST and (parts := _parts(source, span, lists)):
             yield parts.rest
             comment = HELM_3_TEMPLATE.match(parts.rest.text)
@@ -187,6 +216,8 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
     """It came from searching a folder, and was not asked for by name."""
     namespace: str = ""
     """The namespace that its surroundings give to objects that name none."""
+    installation: Installation | None = None
+    """The release that its objects are all of, if it says so."""
     data: Any = None
     """Its one document, if it came as data and has no text."""
     repository: Repository | None = None
@@ -195,6 +226,12 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
     """The registered name of the workload source that has a say in all of its objects, if one has."""
     lists: dict[Span, Parts | None] = field(default_factory=dict)
     """Its large Lists. It may be gone through several times, and each is split only once."""
+
+    @classmethod
+    def of_file(cls, source: SourceFile, **known: Any) -> Input:
+        """Wrap a file or a stream that the user gave."""
+        release = printed_release(source)
+        return cls(source=source, installation=release, namespace=release.namespace if release else "", **known)
 
     @classmethod
     def of_data(cls, data: Any, name: str = "") -> Input:

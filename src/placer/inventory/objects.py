@@ -14,6 +14,7 @@ from msgspec import Struct
 from placer.core.errors import PlacerError
 from placer.core.locations import Location, ResourceId, Route
 from placer.inventory.inputs import FileRole, Input, InputDocument
+from placer.kube.installations import Installation
 from placer.kube.objects import NO_CONTEXT, Context, KubeObject, controller, identify
 from placer.kube.paths import as_map
 from placer.kube.resources import CLUSTER_WIDE
@@ -51,6 +52,8 @@ class Inventory(Struct, eq=False, dict=True):
     """The folders that hold the charts of releases."""
     used: set[str] = set()
     """The real paths of the charts and values files that releases have been seen to use."""
+    installed: list[Installation] = []
+    """The releases that have been rendered."""
     kept: dict[type, Any] = {}
     """What sources keep for the whole command, by its class."""
     _held: dict[tuple[str, str], list[StoredObject]] = {}

@@ -20,6 +20,7 @@ from placer.inventory.inputs import FileRole, InputDocument
 from placer.inventory.objects import Inventory
 from placer.kube import kinds
 from placer.kube.field_tables.table import NOT_MODELLED, Unmodelled
+from placer.kube.installations import Installation
 from placer.kube.kinds import Kinds
 from placer.kube.objects import IGNORE, KubeObject, ignores
 from placer.kube.paths import get
@@ -155,6 +156,8 @@ class WorkloadObject(Struct, frozen=True, kw_only=True, eq=False):
     suspicion: Suspicion | None = None
     is_written: bool = True
     """Whether it stands in the document, and is not rendered from something that does."""
+    installation: Installation | None = None
+    """The release that it is part of, if that is known."""
 
     @property
     def identity(self) -> ResourceId:
@@ -215,7 +218,9 @@ class WorkloadFinder:
 
     def entry(self, piece: InputDocument, found: KubeObject) -> WorkloadObject | None:
         """Return the workload object for an object, if it needs one."""
-        entry = partial(WorkloadObject, found=found, locator=partial(piece.locate, found))
+        entry = partial(
+            WorkloadObject, found=found, locator=partial(piece.locate, found), installation=piece.given.installation
+        )
         identity, is_patch = found.identity, piece.given.use is FileRole.PATCH
         if not identity.api_version:
             has_pods = "metadata" in found.data and signs(identity, found.data)

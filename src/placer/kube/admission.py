@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,13 +27,16 @@ from placer.kube.pod_info import DEFAULT_SCHEDULER, Constraints, NodeRequirement
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.policies import names_a_policy, queue_name, queues_of
 from placer.kube.quantities import UNIT, is_exclusive, spell
-from placer.kube.requests import SIDES, Amounts, amounts, container_requests, requests
-from placer.kube.resources import KUEUE
+from placer.kube.requests import BY_DEVICE_CLASS, SIDES, Amounts, amounts, container_requests, requests
+from placer.kube.resources import DRA, KUEUE
 from placer.kube.taints import Fit, Taint, Toleration, tolerated
+from placer.kube.unknowns import ADD_IT, Unknown
 from placer.kube.validation import Mend, has_placeholder
 from placer.kube.workloads import Container, Workload, overlaid
 
-ADD_IT = "add it to --cluster"
+if TYPE_CHECKING:
+    from placer.kube.devices import DeviceNeeds
+
 _SCHEDULERS = (DEFAULT_SCHEDULER, "volcano", "scheduler-plugins-scheduler")
 """Those that are known to apply the default filters."""
 RUNTIME = ("node.k8s.io", "RuntimeClass")
@@ -136,25 +139,35 @@ def runtime_class(context: Context, name: str, workload: Workload) -> Addition |
 # What refuses a pod, or leaves it open whether the pod runs, though it is known what it asks of a node.
 
 
-class Unknown(Struct, frozen=True):
-    """Something that could keep a pod from running."""
-
-    message: str
-    fix: str = ""
-    may_help: bool = False
-    """Whether it could also get the pod a place that placer does not find."""
-
-
 def unmodelled(pod: PodInfo) -> Iterator[Unknown]:
     """Yield what placer cannot follow in a pod, new or live."""
     if pod.scheduler not in _SCHEDULERS:
         yield Unknown(f"placer does not know how the scheduler {pod.scheduler} places pods", may_help=True)
-    if pod.device_claims:
-        message = "it claims devices through dynamic resource allocation, which placer does not model"
-        yield Unknown(message, "compare its claims with `kubectl get resourceslices`")
     for gate in pod.gates:
         if not gate.startswith(f"{KUEUE}/"):
             yield Unknown(f"it waits until something lifts its scheduling gate {gate}")
+
+
+def claimed_devices(context: Context, workload: Workload, needs: NodeRequirements) -> DeviceNeeds | None:
+    """Return the devices that a pod needs, if it needs any."""
+    resources = [name for name, _ in needs.requests if "/" in name]
+    may_be_backed = resources and (
+        context.all(DRA, "DeviceClass") or any(BY_DEVICE_CLASS in each for each in resources)
+    )
+    if not (may_be_backed or workload.device_claim_entries()):
+        return None
+    from placer.kube.devices import devices_in
+
+    return devices_in(context).needs(workload, needs.requests)
+
+
+def device_unknowns(context: Context, workload: Workload, pod: PodInfo) -> list[Unknown]:
+    """Return what is not known of the devices that a pod needs."""
+    if (devices := claimed_devices(context, workload, pod.needs)) is None:
+        return []
+    if pod.needs.node_name and pod.device_claims:
+        return [Unknown("it skips the scheduler, which is what allocates its devices", "remove nodeName", True)]
+    return list(devices.unknowns)
 
 
 # The classes that a pod names, which must exist, and the priority that it gets from one.
@@ -565,8 +578,18 @@ class Admission:
         """Return the workload as the scheduler will meet it."""
         # One check after another asks about the same workload.
         if self._latest is None or self._latest[0] is not workload:
-            self._latest = workload, self._admitted(workload)
+            self._latest = workload, self._with_devices(self._admitted(workload))
         return self._latest[1]
+
+    def _with_devices(self, admitted: Admitted) -> Admitted:
+        if (devices := claimed_devices(self._context, admitted.workload, admitted.needs)) is None:
+            return admitted
+        return replace(
+            admitted,
+            needs=replace(admitted.needs, devices=devices),
+            at_best=admitted.at_best and replace(admitted.at_best, devices=devices),
+            flavors=tuple(Flavored(each.names, replace(each.needs, devices=devices)) for each in admitted.flavors),
+        )
 
     def queued_by(self, workload: Workload) -> list[Object]:
         """Return a workload's Kueue queues, and the flavors that it could get."""
@@ -582,7 +605,8 @@ class Admission:
 
     def unknowns(self, workload: Workload, pod: PodInfo) -> list[Unknown]:
         """Return what leaves it open whether a new pod runs, beside the doubts about what is added to it."""
-        found, named = list(unmodelled(pod)), (self._context, PRIORITY, pod.priority_class)
+        found = [*unmodelled(pod), *device_unknowns(self._context, workload, pod)]
+        named = (self._context, PRIORITY, pod.priority_class)
         if is_lacking(*named) and not is_absent(*named):
             message = f"its PriorityClass {pod.priority_class} is not in the input or --cluster"
             found.insert(0, Unknown(message, ADD_IT, may_help=True))

@@ -11,6 +11,7 @@ from msgspec import Struct
 from placer.core.errors import FieldError
 from placer.core.locations import Route, dotted
 from placer.kube import quantities
+from placer.kube.affinity import Term
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, wrong_type
 from placer.kube.taints import CORDON, Taint, parse_effect
@@ -24,6 +25,13 @@ class Node(Struct, frozen=True):
     taints: tuple[Taint, ...]
     capacity: Mapping[str, int]
     """Its allocatable resources; empty if it was saved without its status."""
+    backed: frozenset[str] = frozenset()
+    """Those of its extended resources that are devices of a DeviceClass, and not a device plugin's."""
+
+
+def meets(node: Node, term: Term) -> bool:
+    """Whether a node meets a term of a node selector. An empty term matches no node."""
+    return bool(term) and all(each.matches(node.name if each.is_field else node.labels.get(each.key)) for each in term)
 
 
 def is_node(group: str, kind: str, data: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from msgspec import Struct
 
@@ -19,6 +19,9 @@ from placer.kube.requests import as_held, requests
 from placer.kube.taints import Toleration, given_tolerations
 from placer.kube.validation import unreadable
 from placer.kube.workloads import Workload
+
+if TYPE_CHECKING:
+    from placer.kube.devices import DeviceNeeds
 
 Selector = Term | None
 """A label selector. None selects nothing, and one without requirements selects everything."""
@@ -72,6 +75,8 @@ class NodeRequirements(Struct, frozen=True):
     node_name: str = ""
     is_admitted: bool = False
     """Whether the cluster has the pod already, so that admission adds nothing more."""
+    devices: DeviceNeeds | None = None
+    """What it claims, once that has been looked up."""
 
     @classmethod
     def of(cls, workload: Workload) -> NodeRequirements:

@@ -24,6 +24,8 @@ OTHER_VENDORS = (
     r"|aws\.ec2\.nitro|workload\.openshift\.io|aliyun|tke\.cloud\.tencent\.com)/"
 )
 OTHER_DEVICES = r"rdma|sriov|roce|infiniband|mlnx|mellanox|hostdev|netdev|dpdk|[/_-](fuse|kvm|tun|eni|nics?|ib)$"
+BY_DEVICE_CLASS = "deviceclass.resource.kubernetes.io/"
+"""With a class's name, a resource that asks for its devices. No node lists it."""
 IN_KUBERNETES_DOMAIN = r"^deviceclass\.resource\.kubernetes\.io/|kubernetes\.io/.*gpu"
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 NAMESPACED, CLUSTER = "Namespaced", "Cluster"
 KUEUE, VOLCANO, COSCHEDULING = "kueue.x-k8s.io", "scheduling.volcano.sh", "scheduling.x-k8s.io"
+DRA = "resource.k8s.io"
 _ADMISSION = "admissionregistration.k8s.io"
 WEBHOOKS, POLICIES, BINDINGS, KYVERNO_POLICIES = MUTATORS = (
     (_ADMISSION, "MutatingWebhookConfiguration"),
@@ -85,6 +86,11 @@ RESOURCES = (
     Resource("storage.k8s.io", "v1", "CSIDriver", "csidrivers", CLUSTER),
     Resource("storage.k8s.io", "v1", "CSIStorageCapacity", "csistoragecapacities"),
     Resource("storage.k8s.io", "v1", "VolumeAttachment", "volumeattachments", CLUSTER),
+    Resource(DRA, "v1", "DeviceClass", "deviceclasses", CLUSTER, Need.RENDERED),
+    Resource(DRA, "v1", "ResourceSlice", "resourceslices", CLUSTER),
+    Resource(DRA, "v1", "ResourceClaim", "resourceclaims", NAMESPACED, Need.RENDERED),
+    Resource(DRA, "v1", "ResourceClaimTemplate", "resourceclaimtemplates", NAMESPACED, Need.RENDERED),
+    Resource(DRA, "", "DeviceTaintRule", "devicetaintrules", CLUSTER),
     Resource(WEBHOOKS[0], "v1", WEBHOOKS[1], "mutatingwebhookconfigurations", CLUSTER),
     Resource(POLICIES[0], "", POLICIES[1], "mutatingadmissionpolicies", CLUSTER),
     Resource(BINDINGS[0], "", BINDINGS[1], "mutatingadmissionpolicybindings", CLUSTER),
@@ -108,7 +114,6 @@ RESOURCES = (
     Resource("trainer.kubeflow.org", "", "TrainingRuntime", "trainingruntimes"),
     Resource("trainer.kubeflow.org", "", "ClusterTrainingRuntime", "clustertrainingruntimes", CLUSTER),
     Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", CLUSTER, Need.NONE),
-    Resource("resource.k8s.io", "v1", "DeviceClass", "deviceclasses", CLUSTER, Need.NONE),
     Resource("config.openshift.io", "", "Scheduler", "schedulers", CLUSTER, Need.NONE),
 )
 BUILT_IN = tuple(each for each in RESOURCES if each.version and each.need is not Need.NONE)

@@ -16,14 +16,15 @@ _CAPACITY_TYPES = {
     **{key: {"spot": value} for key, value in _ONLY_ON_SPOT.items()},
 }
 """How each label spells each capacity type."""
+KARPENTER_ZONE_KEYS = (
+    "failure-domain.beta.kubernetes.io/zone",
+    "topology.ebs.csi.aws.com/zone",
+    "topology.disk.csi.azure.com/zone",
+)
+"""The labels that Karpenter takes for the zone, beside Kubernetes' own."""
+OTHER_ZONE_KEYS = (*KARPENTER_ZONE_KEYS, "topology.gke.io/zone")
 _SAME_VALUES = (
-    (
-        labels.ZONE,
-        "failure-domain.beta.kubernetes.io/zone",
-        "topology.ebs.csi.aws.com/zone",
-        "topology.gke.io/zone",
-        "topology.disk.csi.azure.com/zone",
-    ),
+    (labels.ZONE, *OTHER_ZONE_KEYS),
     (*labels.INSTANCE_TYPE_KEYS, "karpenter.azure.com/sku-name"),
 )
 

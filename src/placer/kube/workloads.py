@@ -380,15 +380,19 @@ class Workload(Struct, frozen=True, dict=True):
         """Whether it holds defaults for pods that the object does not spell out."""
         return self._holds(self.site.inheritance.serves_unlisted)
 
+    def device_claim_entries(self) -> list[Any]:
+        """Return its `resourceClaims`, and its runtime's."""
+        own = [claim for path in self.site.contents.claims for _, claim in self.found(path)]
+        return own + self.runtime.workload.device_claim_entries() if self.runtime else own
+
     def device_claims(self) -> list[str]:
         """Return the names of the devices that it claims through dynamic resource allocation."""
-        claims = [claim for path in self.site.contents.claims for _, claim in self.found(path)]
-        if not (claims or self.runtime):
+        if not (claims := self.device_claim_entries()):
             return []
         names = [
             next((text for key in _CLAIM_NAMES if (text := as_text(get(each, (key,))))), "unnamed") for each in claims
         ]
-        return list(dict.fromkeys(names + (self.runtime.workload.device_claims() if self.runtime else [])))
+        return list(dict.fromkeys(names))
 
     @property
     def has_storage(self) -> bool:

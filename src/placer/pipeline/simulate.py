@@ -10,6 +10,7 @@ from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import Skip, SkipReason, WorkloadObject
+from placer.kube.installations import Installation
 from placer.kube.paths import get
 from placer.pipeline.images import locked_facts
 from placer.pipeline.registry import openers
@@ -18,15 +19,25 @@ from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState
 from placer.simulation.observations import TrialProgress, ignore
 from placer.simulation.results import Result, Verdict
+from placer.simulation.upgrades import Upgrades
 from placer.simulation.what_if import WhatIf, answer
 
 _MAKE_NO_PODS_THEMSELVES = (SkipReason.OWNED, SkipReason.NO_TEMPLATE)
 
 
 def simulate(
-    inventory: Inventory, cluster: Cluster, profile: Profile, what_if: WhatIf, *, progress: TrialProgress = ignore
+    inventory: Inventory,
+    cluster: Cluster,
+    profile: Profile,
+    what_if: WhatIf,
+    *,
+    release_name: str = "",
+    progress: TrialProgress = ignore,
 ) -> Result:
-    """Simulate the inventory's objects on a cluster, or on the profile's pools if that has no nodes."""
+    """Simulate the inventory's objects on a cluster, or on the profile's pools if that has no nodes.
+
+    With `release_name`, those that no release in the input renders are all of that release.
+    """
     entries: list[WorkloadObject] = []
     run = survey(inventory, profile, entries.append)
     run.raise_errors()
@@ -38,9 +49,18 @@ def simulate(
     unchecked = tuple(each for each in omitted if SkipReason(each.id) not in _MAKE_NO_PODS_THEMSELVES)
     if not (run.manifests or entries or unchecked or what_if):
         raise PlacerError("the input holds no Kubernetes objects; pass a release, or a what-if such as --without")
+    if release_name and not run.manifests:
+        raise PlacerError("--release-name needs the release's objects, and the input holds none")
+    printed = [each.installation for each in inventory.inputs if each.installation]
+    if other := next((each.name for each in printed if release_name not in ("", each.name)), None):
+        raise PlacerError(f"--release-name is {release_name}, but the input is Helm's report on {other}; drop the flag")
     cluster_state = ClusterState(cluster, profile, inventory, inventory.namespace, locked_facts(profile))
     applied, repeats = _latest([each for each in entries if not each.skip], cluster_state.namespace)
-    result = answer(cluster_state, applied, profile, what_if, progress)
+    named = Installation(name=release_name, namespace=inventory.namespace) if release_name and not printed else None
+    upgrades = Upgrades(
+        cluster_state, applied, [each for each in entries if each.skip], [*inventory.installed, *printed], named
+    )
+    result = answer(cluster_state, upgrades, what_if, progress)
     floor = Verdict.UNKNOWN if unchecked else Verdict.RUNS
     return replace(
         result,

@@ -16,7 +16,7 @@ from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
 from placer.inventory.files import WHY, is_generated
 from placer.inventory.folders import is_chart_metadata
-from placer.inventory.inputs import FileRole, Input, find
+from placer.inventory.inputs import FileRole, Input, asides
 from placer.inventory.objects import Inventory
 from placer.inventory.workload_objects import VOUCH, Skip, SkipReason, WorkloadFinder, WorkloadObject
 from placer.kube.field_tables.pods import unmodelled_fields
@@ -335,15 +335,15 @@ class SpliceEdits(Stage, Struct):
     """Give the run a rewrite for each input."""
 
     run: Run
-    drops_preamble: bool = True
+    drops_asides: bool = True
     _splices: dict[Input, list[Splice]] = {}
     _others: list[Rewrite] = []
 
     def begin(self, given: Input) -> None:
         self._splices[given] = []
-        if self.drops_preamble and not given.is_opaque and (dropped := find(given.source)):
-            self._splices[given].append(Splice(dropped.start, dropped.end, b""))
-            self.run.messages.append(Finding(f"dropped {dropped.what}", Location(given.source.name, 1)))
+        if self.drops_asides and not given.is_opaque and (dropped := asides(given.source)):
+            self._splices[given] += (Splice(each.start, each.end, b"") for each in dropped)
+            self.run.messages.append(Finding(f"dropped {dropped[0].what}", Location(given.source.name, 1)))
 
     def take(self, unit: DocumentState) -> None:
         self._others += unit.rewrites
@@ -359,7 +359,7 @@ class SpliceEdits(Stage, Struct):
     def finish(self) -> None:
         for given, splices in self._splices.items():
             is_wanted = not given.is_found or given in self.run.manifests
-            self.run.rewrites.append(Rewrite(given.source, splices, is_wanted))
+            self.run.rewrites.append(Rewrite(given.source, sorted(splices, key=lambda each: each.start), is_wanted))
         self.run.amend(self._others)
 
 

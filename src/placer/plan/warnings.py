@@ -107,7 +107,7 @@ def missing_accelerators(workload: Workload, pools: Sequence[Pool], profile: Pro
         return []
     from placer.profile.accelerators import lacking
 
-    return min((lacking(asked, pool, profile, context) for pool in pools), key=len, default=[])
+    return min((lacking(asked, pool, profile, context, workload) for pool in pools), key=len, default=[])
 
 
 def describe(missing: Sequence[str], pools: Sequence[Pool]) -> str:

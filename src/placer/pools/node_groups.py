@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from placer.kube import quantities
 from placer.kube.affinity import Requirement
@@ -12,6 +13,9 @@ from placer.kube.labels import GKE_POOL, POOL_NAME_KEYS
 from placer.kube.nodes import Node
 from placer.kube.pod_info import NodeRequirements
 from placer.pools.targets import NodeGroup
+
+if TYPE_CHECKING:
+    from placer.kube.devices import DeviceNeeds
 
 
 class _Questions:
@@ -22,9 +26,12 @@ class _Questions:
         self.comparisons: set[Requirement] = set()
         self.names: set[str] = set()
         self.keys = tuple(keys)
+        self.devices: dict[DeviceNeeds, None] = {}
         amounts: dict[str, set[int]] = {"pods": {quantities.UNIT}}
         for pod in pods:
             self.names.add(pod.node_name)
+            if pod.devices:
+                self.devices[pod.devices] = None
             for name, amount in pod.requests:
                 amounts.setdefault(name, set()).add(amount)
             for term in (pod.constraints.selector, *(pod.constraints.terms or ())):
@@ -56,6 +63,7 @@ class _Questions:
             tuple([each.matches(node.labels.get(each.key)) for each in self.comparisons]),
             tuple([node.labels.get(key) for key in self.keys]),
             tuple(room),
+            tuple([each.fits_empty(node) for each in self.devices]),
             GKE_POOL in node.labels,
             node.name if node.name in self.names else None,
         )

@@ -81,6 +81,8 @@ class NodeTemplate(Struct, frozen=True, kw_only=True, eq=False):
     """Whether the cluster gives a pod a toleration for each extended resource that it requests."""
     scales_up: bool = False
     """Whether it stands for a node that is not there yet, beside real ones."""
+    zone_keys: tuple[str, ...] = ()
+    """Other labels that hold its zone."""
 
     @property
     def instance_type(self) -> str:
@@ -91,6 +93,8 @@ class NodeTemplate(Struct, frozen=True, kw_only=True, eq=False):
         """Return the values of a label or field, or None if they are not known."""
         if is_field:
             return None if key == NODE_NAME and not self.scales_up else ()
+        if key not in self.labels and key in self.zone_keys:
+            key = labels.ZONE
         if key not in self.labels and key in label_rules.PLATFORM_KEYS:
             key = key.removeprefix("beta.")
         if key not in self.labels and self.has_no_other_labels and label_rules.is_set_by_pool(key):
@@ -253,6 +257,7 @@ class Description(Struct, frozen=True, kw_only=True):
     """Likewise for resources."""
     adds_tolerations: bool = False
     caveats: tuple[Caveat, ...] = ()
+    zone_keys: tuple[str, ...] = ()
 
     @property
     def stop(self) -> Caveat | None:
@@ -281,6 +286,7 @@ def target(pool: Description, *, scales_up: bool = False, caveat: Caveat | None 
         caveat=pool.stop or caveat,
         adds_tolerations=pool.adds_tolerations,
         scales_up=scales_up,
+        zone_keys=pool.zone_keys,
     )
     has_types = supply.instance_types or supply.requirements or len(supply.capacities) > 1
     if has_types or supply.limits or supply.kubelet or pool.caveats:
@@ -311,4 +317,6 @@ def _labels(pool: Description) -> tuple[dict[str, LabelValues], dict[str, Term]]
             found[key] = ()
     for key, values in pool.labels.items():
         found[key] = tuple(passing(conditions[key], values)) or values if key in conditions else values
+    if labels.ZONE not in found and (zones := next(filter(None, map(found.get, pool.zone_keys)), None)):
+        found[labels.ZONE] = zones
     return found, conditions

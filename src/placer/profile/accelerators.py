@@ -6,10 +6,14 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from placer.kube.admission import claimed_devices
+from placer.kube.nodes import read_node
 from placer.kube.objects import Context
 from placer.kube.paths import get, text_map
+from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import is_extended
-from placer.kube.requests import amounts, is_accelerator, is_claim
+from placer.kube.requests import BY_DEVICE_CLASS, accelerators, amounts, is_accelerator, is_claim
+from placer.kube.workloads import Workload
 from placer.pools.targets import Target
 from placer.profile.conditions import Flag, Globs
 from placer.profile.model import Pool, Profile, Rule
@@ -45,11 +49,30 @@ def known_accelerators(pool: Pool, profile: Profile, context: Context) -> set[st
     return names
 
 
-def lacking(asked: Iterable[str], pool: Pool, profile: Profile, context: Context) -> list[str]:
-    """Return those of some accelerators that a pool is not known to have."""
+def _in_slices(workload: Workload, pool: Pool, context: Context) -> dict[str, bool]:
+    """Tell whether a pool has each accelerator of a pod's that its nodes' ResourceSlices settle."""
+    needs = claimed_devices(context, workload, NodeRequirements.of(workload))
+    if needs is None or needs.problem or needs.unknowns:
+        return {}
+    own = (
+        each
+        for each in context.all("", "Node")
+        if pool.labels.items() <= text_map(get(each, ("metadata", "labels"))).items()
+    )
+    nodes = [needs.catalog.with_backed(read_node(each)) for each in own]
+    is_met = any(map(needs.fits_empty, nodes))
+    claimed = (name for name in accelerators(workload) if is_claim(name) or name.startswith(BY_DEVICE_CLASS))
+    return {**dict.fromkeys(claimed if nodes else (), is_met), **{name: True for node in nodes for name in node.backed}}
+
+
+def lacking(
+    asked: Iterable[str], pool: Pool, profile: Profile, context: Context, workload: Workload | None = None
+) -> list[str]:
+    """Return those of some accelerators that a pool is not known to have. Claims are looked up for a `workload`."""
+    settled = _in_slices(workload, pool, context) if workload else {}
     known, target = known_accelerators(pool, profile, context), profile.nodes[pool.name]
     if not known and any(map(_takes_any_accelerator, _rules_for(pool, profile))):
-        return []
+        return [name for name in asked if settled.get(name) is False]
     tainted = [*(each.key for each in target.taints), *(each.key for each in pool.tolerations)]
 
     def is_known(name: str) -> bool:
@@ -65,7 +88,7 @@ def lacking(asked: Iterable[str], pool: Pool, profile: Profile, context: Context
             or any(fnmatchcase(name, each) for each in known)
         )
 
-    return [name for name in asked if not is_known(name)]
+    return [name for name in asked if not settled.get(name, is_known(name))]
 
 
 def _rules_for(pool: Pool, profile: Profile) -> Iterator[Rule]:

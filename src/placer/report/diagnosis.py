@@ -24,6 +24,7 @@ _TYPES = {
     Cause.SELECTOR: "selector",
     Cause.CAPACITY: "resource",
     Cause.RESOURCE_NOT_OFFERED: "resource",
+    Cause.DEVICE: "resource",
     Cause.TOO_MANY_PODS: "resource",
     Cause.CORDON: "cordon",
     Cause.VOLUME_UNBOUND: "volume",

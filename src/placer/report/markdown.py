@@ -60,6 +60,7 @@ def _blocks(result: Result) -> Iterator[str]:
         yield f"#### Pools without {_code(result.without)}" if result.without else "#### Pools"
         coded = (row._replace(pool=_code(row.pool), resource=_code(row.resource)) for row in rows)
         yield _table(words.USE_HEADERS, coded)
+        yield from map(_code, words.added_zones(result.pools))
 
 
 def _problems(result: Result) -> Iterator[str]:

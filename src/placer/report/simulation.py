@@ -89,6 +89,13 @@ def use_rows(pools: tuple[PoolUse, ...]) -> Iterator[UseRow]:
                 name = nodes = ""
 
 
+def added_zones(pools: tuple[PoolUse, ...]) -> Iterator[str]:
+    """Yield where each pool's added nodes go."""
+    for pool in (each for each in pools if each.zones):
+        places = ", ".join(f"{number:,} in {zone}" for zone, number in pool.zones.items())
+        yield f"Pool {pool.name} adds {count(pool.added, 'node')}: {places}."
+
+
 def _bar(use: ResourceUse) -> str:
     if not use.allocatable:
         return "-"
@@ -136,7 +143,7 @@ def as_text(result: Result, *, colour: bool) -> str:
     blocks.append([each.where.describe(f"not simulated, as {each.message}") for each in result.unchecked])
     if rows := list(use_rows(result.pools)):
         title = [f"Pools without {printable(result.without)}:"] if result.scenarios else []
-        blocks.append([*title, *_columns([USE_HEADERS, *rows])])
+        blocks.append([*title, *_columns([USE_HEADERS, *rows]), *map(printable, added_zones(result.pools))])
     if result.scenarios:
         verdicts = [(each.without, each.verdict.word) for each in result.scenarios]
         blocks.append(_columns([("Without", "Verdict"), *verdicts]))
@@ -213,6 +220,7 @@ def _pool(pool: PoolUse) -> dict[str, Any]:
         "nodes": pool.nodes,
         "added": pool.added,
         "removed": pool.removed,
+        "zones": pool.zones,
         "before": _uses(pool.before),
         "after": _uses(pool.after),
     }

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from placer.kube import quantities
 from placer.kube.nodes import Node
 from placer.kube.pod_info import PodTerm
+from placer.kube.requests import BY_DEVICE_CLASS
 from placer.scheduler.cluster_state import PODS, ClusterState, PodSet
 
 T = TypeVar("T")
@@ -36,6 +37,26 @@ class Column(Generic[T]):
         """Forget the newest node."""
         self.values.pop()
 
+    def hide(self, node: int) -> None:
+        """Note that one of the cluster's nodes is taken away."""
+
+    def show(self, node: int) -> None:
+        """Note that it is back."""
+
+
+class Masked(Column[T]):
+    """A column in which a node that is taken away has a value of its own."""
+
+    def __init__(self, value_of: Callable[[int], T], nodes: int, gone: T) -> None:
+        super().__init__(value_of, nodes)
+        self._gone = gone
+
+    def hide(self, node: int) -> None:
+        self.values[node] = self._gone
+
+    def show(self, node: int) -> None:
+        self.values[node] = self._value_of(node)
+
 
 class Topology(Column[str | None]):
     """Each node's domain, or None for a node that is in none."""
@@ -45,22 +66,36 @@ class Topology(Column[str | None]):
         self.key = key
         self.sizes = Counter(value for value in self.values if value is not None)
         """How many nodes each domain has."""
+        self._largest: int | None = None
 
     def grow(self) -> None:
         super().grow()
-        if (value := self.values[-1]) is not None:
-            self.sizes[value] += 1
+        self._resize(self.values[-1], 1)
 
     def shrink(self) -> None:
-        if (value := self.values.pop()) is not None:
-            self.sizes[value] -= 1
+        self._resize(self.values.pop(), -1)
+
+    def hide(self, node: int) -> None:
+        self._resize(self.values[node], -1)
+        self.values[node] = None
+
+    def show(self, node: int) -> None:
+        self.values[node] = self._value_of(node)
+        self._resize(self.values[node], 1)
+
+    def _resize(self, value: str | None, change: int) -> None:
+        if value is not None:
+            self._largest = None
+            self.sizes[value] += change
             if not self.sizes[value]:
                 del self.sizes[value]
 
     @property
     def is_per_node(self) -> bool:
         """Whether no two nodes share a domain."""
-        return max(self.sizes.values(), default=1) == 1
+        if self._largest is None:
+            self._largest = max(self.sizes.values(), default=1)
+        return self._largest == 1
 
 
 class Count:
@@ -109,6 +144,11 @@ class SchedulerCache:
         self.real = len(nodes)
         """How many of the nodes the cluster has. Those after them are added by pools."""
         self.index = {node.name: place for place, node in enumerate(nodes)}
+        self.places = dict(self.index)
+        """Those of the cluster's nodes, even while they are hidden."""
+        self.hidden: list[int] = []
+        self.changed: set[int] = set()
+        """The nodes whose pods may differ from those at the start. Whoever rewinds to the start may clear it."""
         self.newcomers = list(dict.fromkeys(each for each in newcomers if each.template))
         """The pod sets that the cluster does not have."""
         self.pods = [dict(cluster_state.tenants.get(node.name, ())) for node in nodes]
@@ -122,6 +162,7 @@ class SchedulerCache:
         """Roughly how many times a pod has been tried on a node."""
         self._nodes_of: dict[PodSet, dict[int, int]] = {}
         self._columns: dict[Hashable, Column[Any]] = {}
+        self._shared: dict[type, Any] = {}
         self._counts: dict[Hashable, Count] = {}
         self._watchers: dict[PodSet, list[Count]] = {}
         self._undo: list[Callable[[], object]] = []
@@ -131,8 +172,17 @@ class SchedulerCache:
         if key not in self._columns:
             column = make()
             self._columns[key] = column
+            for node in self.hidden:
+                column.hide(node)
             self.work += len(self.nodes) // 4
         found: C = self._columns[key]  # type: ignore[assignment]
+        return found
+
+    def shared(self, kind: type[T], make: Callable[[], T]) -> T:
+        """Return the state that a plugin keeps for all pods, making it the first time."""
+        if kind not in self._shared:
+            self._shared[kind] = make()
+        found: T = self._shared[kind]
         return found
 
     def allocatable(self, node: int, resource: str) -> int:
@@ -140,7 +190,7 @@ class SchedulerCache:
         capacity, name = self.nodes[node].capacity, resource.strip()
         if name in capacity:
             return quantities.as_scheduled(name, capacity[name])
-        if capacity and node < self.real:
+        if capacity and node < self.real and not name.startswith(BY_DEVICE_CLASS):
             return 0
         return _USUAL_PODS if name == PODS else UNLIMITED
 
@@ -213,6 +263,7 @@ class SchedulerCache:
         for count in self._watchers.get(pod_set, ()):
             count.add(node, number)
         self.stamps[node] += 1
+        self.changed.add(node)
         self.work += 1
         if number < 0:
             self.freed.append(node)
@@ -230,6 +281,23 @@ class SchedulerCache:
         self.work += len(self._columns)
         self._undo.append(self._pop_node)
         return place
+
+    def hide(self, node: int) -> None:
+        """Take one of the cluster's nodes away, with its pods."""
+        for pod_set, number in list(self.pods[node].items()):
+            self.add(pod_set, node, -number)
+        del self.index[self.nodes[node].name]
+        self.hidden.append(node)
+        self.changed.add(node)
+        for column in self._columns.values():
+            column.hide(node)
+        self._undo.append(self._show)
+
+    def _show(self) -> None:
+        node = self.hidden.pop()
+        self.index[self.nodes[node].name] = node
+        for column in self._columns.values():
+            column.show(node)
 
     def _pop_node(self) -> None:
         del self.index[self.nodes.pop().name]

@@ -9,9 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.kube import quantities
+from placer.kube.admission import claimed_devices
 from placer.kube.affinity import NODE_NAME, Requirement, Term, read_term
+from placer.kube.devices import DeviceNeeds, Devices
 from placer.kube.labels import ZONE
-from placer.kube.nodes import Node
+from placer.kube.nodes import Node, meets
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map
 from placer.kube.pod_fields import OLD_CLASS
@@ -38,11 +40,6 @@ _IN_TREE = {
 """For each built-in kind of disk, its provisioner and the driver that stands in for it."""
 _DRIVERS = dict(_IN_TREE.values())
 _ZONAL = frozenset(_DRIVERS.values()) - {_PORTWORX}
-
-
-def meets(node: Node, term: Term) -> bool:
-    """Whether a node meets a term of a node selector. An empty term matches no node."""
-    return bool(term) and all(each.matches(node.name if each.is_field else node.labels.get(each.key)) for each in term)
 
 
 class Volume(Struct, frozen=True, kw_only=True, eq=False):
@@ -144,6 +141,8 @@ class Claims:
         self._of: dict[PodSet, list[Claim]] = {}
         self._disks: dict[tuple[str, str], Claim] = {}
         self._limits: dict[str, dict[str, int]] = {}
+        self._devices: dict[PodSet, DeviceNeeds | None] = {}
+        self._catalog: Devices | None = None
 
     def of(self, pod_set: PodSet) -> list[Claim]:
         """Return all that each of some pods mounts."""
@@ -154,6 +153,16 @@ class Claims:
             self._of[pod_set] = [*named, *own, *disks]
         return self._of[pod_set]
 
+    def devices(self, pod_set: PodSet) -> DeviceNeeds | None:
+        """Return the devices that each of some pods needs. All that it returns are of one catalog."""
+        if pod_set not in self._devices:
+            needs = pod_set.pod.needs
+            if found := claimed_devices(self._cluster_state, pod_set.workload, needs):
+                self._catalog = self._catalog or found.catalog
+                found = self._catalog.needs(pod_set.workload, needs.requests)
+            self._devices[pod_set] = found
+        return self._devices[pod_set]
+
     def _disk(self, disk: Disk) -> Claim:
         _, driver = _IN_TREE[disk.kind]
         claim = Claim(name="", volume=Volume(name="", driver=driver), driver=driver)
@@ -163,7 +172,7 @@ class Claims:
         """Return a claim by name. Applying one again does not unbind it."""
         if (namespace, name) not in self._named:
             key = ("", "PersistentVolumeClaim", namespace, name)
-            data = self._cluster_state.snapshot.find(*key) or self._cluster_state.find(*key)
+            data = (applied := self._cluster_state.find(*key)) and (self._cluster_state.snapshot.find(*key) or applied)
             self._named[namespace, name] = self._read(data) if data else self._lacking(name, "PersistentVolumeClaim")
         return self._named[namespace, name]
 

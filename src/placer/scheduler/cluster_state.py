@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from placer.core.locations import Location, ResourceId, Route
 from placer.kube import quantities
 from placer.kube.field_tables import table_of
 from placer.kube.field_tables.table import NOT_MODELLED, Unmodelled
+from placer.kube.nodes import Node
 from placer.kube.objects import NO_CONTEXT, Context, Object, controller, identify, ignores
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
 from placer.kube.pod_info import LiveParts, PodInfo, PodTerm, Selector, as_workload, selects
@@ -171,6 +173,7 @@ class ClusterState:
         """That of the release's objects which name none."""
         self._release = release
         self._released: dict[tuple[str, str], dict[tuple[str, str], Object]] = {}
+        self._deleted: frozenset[tuple[str, str, str, str]] = frozenset()
         self.nodes = cluster.nodes
         self.adds_tolerations = cluster.adds_tolerations(profile)
         """Whether the API server gives a new pod a toleration for each extended resource that it requests."""
@@ -185,8 +188,17 @@ class ClusterState:
                     pods[pod_set] = pods.get(pod_set, 0) + 1
         self._by_label: dict[tuple[str, str], dict[str | None, list[PodSet]]] = {}
         self._repellers: dict[str, list[tuple[PodTerm, list[PodSet]]]] = {}
+        self._within: dict[tuple[str, str], dict[str, list[Object]]] = {}
+        self._nodes_by_label: dict[str, dict[str | None, list[Node]]] = {}
         self._used: dict[str, dict[str, int]] = {}
         self._namespace_labels: dict[str, dict[str, str]] = {}
+
+    def without(self, deleted: Iterable[Object]) -> ClusterState:
+        """Return the state for a release that deletes some objects. Their pods are still there at the start."""
+        other = copy.copy(self)
+        other._deleted = frozenset(owner_key(identify(each)) for each in deleted)
+        other._within = {}
+        return other
 
     def released(self, group: str, kind: str) -> dict[tuple[str, str], Object]:
         """Return the release's objects of a kind, by namespace and name."""
@@ -204,7 +216,8 @@ class ClusterState:
     def find(self, group: str, kind: str, namespace: str, name: str) -> Object | None:
         """Return an object as it is once the release is applied."""
         own = self.released(group, kind).get((namespace, name))
-        return own or self.snapshot.find(group, kind, namespace, name)
+        is_deleted = (group, kind, namespace, name) in self._deleted
+        return own or (None if is_deleted else self.snapshot.find(group, kind, namespace, name))
 
     def all(self, group: str, kind: str) -> list[Object]:
         """Return every object of a kind, as it is once the release is applied."""
@@ -212,7 +225,28 @@ class ClusterState:
         others = self.snapshot.all(group, kind)
         if own:
             others = [each for each in others if (identify(each).namespace, identify(each).name) not in own]
+        if any(each[:2] == (group, kind) for each in self._deleted):
+            others = [each for each in others if owner_key(identify(each)) not in self._deleted]
         return [*others, *own.values()]
+
+    def within(self, namespace: str, group: str, kind: str) -> Sequence[Object]:
+        """Return those of a kind that are in one namespace."""
+        if (group, kind) not in self._within:
+            found = self._within[group, kind] = {}
+            for each in self.all(group, kind):
+                found.setdefault(identify(each).namespace, []).append(each)
+        return self._within[group, kind].get(namespace, ())
+
+    def nodes_selected(self, selector: Selector) -> list[Node]:
+        """Return the nodes whose labels pass a selector."""
+        nodes = self.nodes
+        if first := next((each for each in selector or () if each.operator == "In" and len(each.values) == 1), None):
+            if first.key not in self._nodes_by_label:
+                by_value = self._nodes_by_label[first.key] = {}
+                for node in nodes:
+                    by_value.setdefault(node.labels.get(first.key), []).append(node)
+            nodes = self._nodes_by_label[first.key].get(first.values[0], ())
+        return [node for node in nodes if selects(selector, node.labels)]
 
     def saved(self, group: str, kind: str) -> Sequence[Object]:
         """Return the objects of a kind as they are before the release."""

@@ -13,7 +13,7 @@ from placer.kube import quantities
 from placer.kube.labels import HOSTNAME
 from placer.kube.pod_info import NodeRequirements
 from placer.pools.targets import NodeGroup, Target
-from placer.scheduler.cache import Column, Count, SchedulerCache
+from placer.scheduler.cache import Column, Count, Masked, SchedulerCache
 from placer.scheduler.cluster_state import PodSet, is_real
 from placer.scheduler.filters import NodeFilter, judge, mend, nearest_first, plugin_of, to_mend
 from placer.scheduler.fixes import Steps
@@ -25,6 +25,7 @@ from placer.scheduler.reasons import Cause, Cost, FilterResult, Reason
 T = TypeVar("T", bound=NodeTest)
 _MOST_REASONS = 3
 _ELSEWHERE = Reason(Cause.OTHER, "", cost=Cost.FULL)
+_GONE = FilterResult((Reason(Cause.NO_NODES, "the node is taken away", cost=Cost.OTHER_NODE),))
 
 
 class CycleState:
@@ -90,11 +91,13 @@ class CycleState:
 
 def _results(cache: SchedulerCache, needs: NodeRequirements) -> list[FilterResult]:
     # Of the requests, only the names of extended resources bear on these plugins, through taints.
-    needs = replace(needs, requests=tuple((name, 1) for name, _ in needs.requests if quantities.is_extended(name)))
+    needs = replace(
+        needs, requests=tuple((name, 1) for name, _ in needs.requests if quantities.is_extended(name)), devices=None
+    )
 
     def column() -> Column[FilterResult]:
         result = NodeFilter(needs, adds_tolerations=cache.cluster_state.adds_tolerations).result
-        return Column(lambda node: result(cache.nodes[node]), len(cache.nodes))
+        return Masked(lambda node: result(cache.nodes[node]), len(cache.nodes), _GONE)
 
     return cache.column((FilterResult, needs), column).values
 
@@ -138,7 +141,7 @@ class NearestNode(Struct, frozen=True):
 def explain(cycle: CycleState, missing: int, only: int | None = None) -> list[Reason]:
     """Return why some pods fit nowhere, or not on the one node that will do. Empty if one would fit."""
     cache, needs = cycle.cache, cycle.pod_set.pod.needs
-    nodes = range(len(cache.nodes)) if only is None else [only]
+    nodes = sorted(cache.index.values()) if only is None else [only]
     if problems := [claim.problem for claim in cycle.claims if claim.problem]:
         return problems[:_MOST_REASONS]
     if not nodes:

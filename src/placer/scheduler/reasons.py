@@ -17,6 +17,7 @@ class Cause(Enum):
     SELECTOR = "selector"
     CAPACITY = "capacity"
     RESOURCE_NOT_OFFERED = "resource-not-offered"
+    DEVICE = "device"
     TOO_MANY_PODS = "too-many-pods"
     CORDON = "cordon"
     NODE_NOT_READY = "node-not-ready"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,8 +15,10 @@ from placer.kube import labels
 from placer.kube.affinity import ANY_OTHER, Requirement, Term, by_key, examples, passing
 from placer.kube.nodes import Node
 from placer.kube.objects import Context
+from placer.kube.paths import as_list, as_text, find, get, steps, text_map
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import UNIT
+from placer.kube.synonyms import KARPENTER_ZONE_KEYS, OTHER_ZONE_KEYS
 from placer.kube.taints import NO_SCHEDULE, Fit, Taint, tolerated
 from placer.pools.instances import table, templates
 from placer.pools.instances import table as type_labels
@@ -36,10 +39,16 @@ from placer.profile.model import Pool, Profile, descriptions
 from placer.scheduler.filters import judge
 from placer.scheduler.plugins.node_affinity import term_fit
 from placer.scheduler.plugins.node_resources import doubts_about, suiting
-from placer.scheduler.reasons import FilterResult, Reason
+from placer.scheduler.reasons import Cause, FilterResult, Reason
 
 _COMMON_ACCELERATORS = ("nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "google.com/tpu")
-_GENERATED = "generated"
+LIST_ZONES = "list the pool's zones in the profile, or save its node class with `placer snapshot`"
+_ZONE_TERMS = {
+    ("", "PersistentVolume"): "spec.nodeAffinity.required.nodeSelectorTerms[*].matchExpressions[*]",
+    ("storage.k8s.io", "StorageClass"): "allowedTopologies[*].matchLabelExpressions[*]",
+}
+GENERATED = "generated"
+"""Stands for a label's value that nothing at hand names."""
 
 
 class NewNode(Struct, frozen=True, kw_only=True, eq=False):
@@ -68,7 +77,8 @@ class NewNode(Struct, frozen=True, kw_only=True, eq=False):
 class ScalablePool:
     """One pool, and how much of its bounds its nodes have used."""
 
-    def __init__(self, pool: Description, members: Sequence[Node] = ()) -> None:
+    def __init__(self, pool: Description, members: Sequence[Node] = (), other_zones: Sequence[str] = ()) -> None:
+        """`other_zones` are those that it may reach too, if it lists none."""
         self.name = pool.name
         self.members = members
         self.min_nodes = pool.supply.min_nodes or 0
@@ -88,6 +98,7 @@ class ScalablePool:
         doubts = tuple(each for each in pool.caveats if each.fit is not Fit.BLOCKED)
         self._target = target(replace(self.description, caveats=doubts), scales_up=True)
         self._zones = tuple(dict.fromkeys(node.labels[labels.ZONE] for node in members if labels.ZONE in node.labels))
+        self._other_zones = other_zones
         self._offers: dict[NodeRequirements, list[NewNode]] = {}
         self._choices: dict[NodeRequirements, list[tuple[NodeTemplate, Capacity]]] = {}
 
@@ -113,11 +124,28 @@ class ScalablePool:
         if self.is_full or self.stop:
             return []
         if pod not in self._offers:
-            offers = _as_members_show(_offers(pod, self._target, self._zones), self.members, self.description.supply)
-            self._offers[pod] = sorted(offers, key=_preference)
+            offers = list(_offers(pod, self._target, self._zones))
+            offers += self._elsewhere(pod, {each.labels.get(labels.ZONE) for each in offers})
+            self._offers[pod] = sorted(_as_members_show(offers, self.members, self.description.supply), key=_preference)
         found = [each for each in self._offers[pod] if not templates.beyond(each.size, self.left)]
         doubts = tuple(self._doubts(pod)) if found else ()
-        return [replace(each, doubts=doubts) for each in found] if doubts else found
+        return [replace(each, doubts=(*each.doubts, *doubts)) for each in found] if doubts else found
+
+    def _elsewhere(self, pod: NodeRequirements, offered: set[str | None]) -> Iterator[NewNode]:
+        """Yield the nodes that it may add in zones where it has none today."""
+        if not self._zones or self.values(labels.ZONE) is not None:
+            return
+        asked = pod.constraints.allowed((labels.ZONE, *self.description.zone_keys)) or ()
+        zones = [each for each in dict.fromkeys((*self._other_zones, *asked, GENERATED)) if each not in offered]
+        for offer in _offers(pod, self._target, zones):
+            if (zone := offer.labels.get(labels.ZONE)) in zones:
+                where = "another zone" if zone == GENERATED else zone
+                doubt = Reason(Cause.OTHER, f"it is not known whether a node can be added in {where}", LIST_ZONES)
+                yield replace(offer, doubts=(doubt,))
+
+    def values(self, key: str) -> LabelValues | None:
+        """Return the values that its new nodes can have for a label, or None if there is no list of them."""
+        return self._target.values(key) or None
 
     def _doubts(self, pod: NodeRequirements) -> list[Reason]:
         pool = self._target
@@ -193,11 +221,18 @@ def _as_members_show(offers: Iterable[NewNode], members: Sequence[Node], supply:
             yield offer
 
 
-def _preference(node: NewNode) -> tuple[int, bool, int, int, str]:
+def _preference(node: NewNode) -> tuple[bool, int, bool, int, int, str]:
     has_accelerator = any(node.capacity.get(resource) for resource in _COMMON_ACCELERATORS)
     # A CPU costs about as much as 8 GiB.
     bulk = node.size.get("cpu", 0) * 8 + node.size.get("memory", 0) // 2**30
-    return -node.verdict.fit, has_accelerator, bulk, -node.capacity.get("pods", UNIT), node.instance_type
+    return (
+        bool(node.doubts),
+        -node.verdict.fit,
+        has_accelerator,
+        bulk,
+        -node.capacity.get("pods", UNIT),
+        node.instance_type,
+    )
 
 
 def _offers(pod: NodeRequirements, pool: NodeTemplate | PoolTemplates, zones: Sequence[str]) -> Iterator[NewNode]:
@@ -235,10 +270,12 @@ def _nodes(
         chosen.pop(labels.HOSTNAME, None)
         if chosen.get(labels.OS) is None:
             chosen[labels.OS] = "linux"
-        wanted = (*asked.get(labels.ZONE, ()), *shape.conditions.get(labels.ZONE, ()))
+        zone_keys = (labels.ZONE, *shape.zone_keys)
+        of_zone = [each._replace(key=labels.ZONE) for key in zone_keys for each in asked.get(key, ())]
+        wanted = (*of_zone, *shape.conditions.get(labels.ZONE, ()))
         seen = passing(wanted, zones) if shape.values(labels.ZONE) is None else []
-        for zone in seen or _choices(labels.ZONE, asked.get(labels.ZONE, ()), shape) or [None]:
-            found = {**chosen, labels.ZONE: zone}
+        for zone in seen or _choices(labels.ZONE, of_zone, shape) or [None]:
+            found = {**chosen, **dict.fromkeys(zone_keys, zone)}
             by_zone.setdefault(zone, {key: value for key, value in found.items() if value is not None})
     for own in by_zone.values():
         yield NewNode(
@@ -259,7 +296,7 @@ def _choices(key: str, asked: Sequence[Requirement], shape: NodeTemplate) -> lis
     both = [*asked, *shape.conditions.get(key, ())]
     if any(each.operator == "In" for each in asked):
         return list(examples(both))
-    return [_GENERATED if value == ANY_OTHER else value for value in examples(both)][:1]
+    return [GENERATED if value == ANY_OTHER else value for value in examples(both)][:1]
 
 
 def targets(
@@ -284,14 +321,41 @@ def targets(
     return list(found.values())
 
 
-def scalable_pools(profile: Profile, cluster: Cluster, applied: Context | None = None) -> list[ScalablePool]:
-    """Return the pools that can add nodes. Without real nodes, that is all of them."""
-    nodes, pools = cluster.nodes, cluster.pools(profile, applied)
-    return [
-        ScalablePool(description, [node for node in nodes if is_member(node, pool)])
-        for pool, description in zip(pools, descriptions(pools, cluster.adds_tolerations(profile)), strict=True)
-        if pool.supply.is_autoscaled or not nodes
-    ]
+def scalable_pools(
+    profile: Profile, cluster: Cluster, applied: Context | None = None, *, with_planned: bool = False
+) -> list[ScalablePool]:
+    """Return the pools that can add nodes. Without real nodes, that is all of them.
+
+    A planned pool has a minimum of nodes, and none of them yet.
+    """
+    nodes, pools, found = cluster.nodes, cluster.pools(profile, applied), []
+    seen = cache(lambda: {key for node in nodes for key in node.labels})
+    zones = cache(lambda: _named_zones(nodes, applied or cluster))
+    for pool, description in zip(pools, descriptions(pools, cluster.adds_tolerations(profile)), strict=True):
+        may_be_planned = with_planned and pool.supply.min_nodes and not pool.is_retired
+        if pool.supply.is_autoscaled or not nodes or may_be_planned:
+            members = [node for node in nodes if is_member(node, pool)]
+            if pool.supply.is_autoscaled or not members:
+                is_karpenters = pool.supply.requirements is not None
+                keys = (
+                    key for key in OTHER_ZONE_KEYS if key in seen() or (is_karpenters and key in KARPENTER_ZONE_KEYS)
+                )
+                found.append(
+                    ScalablePool(replace(description, zone_keys=tuple(keys)), members, zones() if members else ())
+                )
+    return found
+
+
+def _named_zones(nodes: Sequence[Node], objects: Context) -> list[str]:
+    """Return each zone that a node is in, or that a volume is or may be in."""
+    keys = (labels.ZONE, *OTHER_ZONE_KEYS)
+    found = [node.labels.get(labels.ZONE) for node in nodes]
+    for kind, path in _ZONE_TERMS.items():
+        for data in objects.all(*kind):
+            found += map(text_map(get(data, ("metadata", "labels"))).get, keys)
+            terms = (each for _, each in find(data, steps(path)) if get(each, ("key",)) in keys)
+            found += (as_text(value) for each in terms for value in as_list(each.get("values")))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def is_member(node: Node, pool: Pool) -> bool:

@@ -47,8 +47,6 @@ class NodeSet(Struct, frozen=True, kw_only=True):
     """The pods that each added node gets, if they belong on it."""
     excluded: Sequence[Selector] = ()
     """The nodes that no pool may add."""
-    starts_empty: bool = False
-    """Whether pools get their minimum of nodes first."""
 
 
 class Offer(NamedTuple):
@@ -85,9 +83,9 @@ class Scaler:
         return [each for each in found if not any(selects(one, each.node.labels) for one in self._excluded)]
 
     def fill_minimums(self) -> None:
-        """Give each pool the nodes that it never goes below."""
+        """Give each pool that has no nodes yet those that it never goes below."""
         for name, pool in self.at_start.items():
-            for _ in range(min(pool.min_nodes - pool.count, MOST_NODES)):
+            for _ in range(0 if pool.members else min(pool.min_nodes, MOST_NODES)):
                 own = [each for each in self.offers(_ANY_POD) if each.pool == name]
                 if alike := [each for each in own if each.node.capacity == own[0].node.capacity]:
                     self.add(min(alike, key=self._crowding))
@@ -231,10 +229,9 @@ class Scheduler:
     def __init__(
         self, cluster_state: ClusterState, claims: Claims, node_set: NodeSet, newcomers: Sequence[PodSet]
     ) -> None:
-        self.node_set = node_set
         self.cache = SchedulerCache(cluster_state, node_set.nodes, (*newcomers, *node_set.daemons))
         self.storage = Storage(self.cache, claims)
-        self.scaler = Scaler(self.cache, node_set, self.cycle)
+        self.supply(node_set)
         self._lowest_priority = min(
             [cluster_state.lowest_priority, *(each.pod.priority for each in self.cache.newcomers)]
         )
@@ -243,6 +240,10 @@ class Scheduler:
         self._cycles: dict[PodSet, CycleState] = {}
         self._scorers: dict[PodSet, Scorer] = {}
         self.begin(TieBreaker(Random(0), 0))
+
+    def supply(self, node_set: NodeSet) -> None:
+        """Set the pools that can add nodes. The nodes and the daemons must be those that it was made with."""
+        self.node_set, self.scaler = node_set, Scaler(self.cache, node_set, self.cycle)
 
     def begin(self, tie_breaker: TieBreaker) -> None:
         """Start a trial."""

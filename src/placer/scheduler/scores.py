@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from placer.kube.affinity import PREFERRED, read_term
 from placer.kube.labels import HOSTNAME, ZONE
+from placer.kube.nodes import meets
 from placer.kube.paths import as_list, as_map
 from placer.kube.pod_info import PodTerm, pod_term, read_selector
 from placer.kube.pod_spec_paths import AFFINITY
 from placer.kube.taints import Fit, tolerated
 from placer.scheduler.cache import UNLIMITED, Column, Count
-from placer.scheduler.claims import meets
 from placer.scheduler.cluster_state import SCORED_CPU, SCORED_MEMORY
 from placer.scheduler.cycle_state import CycleState
 from placer.scheduler.framework import CountTest

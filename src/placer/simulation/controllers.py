@@ -14,7 +14,7 @@ from placer.scheduler.cluster_state import ExistingPod, PodSet
 from placer.scheduler.scheduler import Scheduler
 from placer.scheduler.scores import TieBreaker
 from placer.simulation.new_pods import Allowance, Charge, Quotas
-from placer.simulation.rollouts import Gang, PendingPods, Rolling, Rollout
+from placer.simulation.rollouts import Gang, PendingPods, Phase, Rolling, Rollout
 
 _RANKED_EACH_TIME = 64
 _PAUSE = 0.5
@@ -22,6 +22,8 @@ _MOST_OLD = 10_000
 _NOWHERE = " "
 """The node of a pod that will never have one."""
 _EARLY_RETRY = 0.5
+_HASTE = 0.5
+"""The chance that a deploy does not wait where it need not."""
 
 
 class Ledger:
@@ -305,16 +307,25 @@ class GangController:
 
 
 class Trial:
-    """One possible course of events. The scheduler's cache is left as it ends."""
+    """One possible course of events. The scheduler's cache is left as it ends.
+
+    `on_settled` is told of each rollout whose pods are about to end, or which is stuck ahead of a later phase. Such a
+    phase would never begin. It is played all the same, to show what else is wrong.
+    """
 
     def __init__(
-        self, scheduler: Scheduler, quotas: Quotas, script: Script, tick: Callable[[], None] | None = None
+        self,
+        scheduler: Scheduler,
+        quotas: Quotas,
+        script: Script,
+        tick: Callable[[], None] | None = None,
+        on_settled: Callable[[Trial, Rollout], None] | None = None,
     ) -> None:
-        self.scheduler, self._tick = scheduler, tick
+        self.scheduler, self._tick, self._on_settled = scheduler, tick, on_settled
+        self.settled: set[Rollout] = set()
         self.ledger = Ledger(scheduler, quotas, is_erratic=script.is_erratic)
         scheduler.begin(script.tie_breaker)
-        if scheduler.node_set.starts_empty:
-            scheduler.scaler.fill_minimums()
+        scheduler.scaler.fill_minimums()
         self._alone: dict[Rollout, Controller] = {}
         gangs: dict[Gang, list[Rollout]] = {}
         for rollout in script.rollouts:
@@ -334,21 +345,65 @@ class Trial:
         self._leaving -= {each.pod_set for rollout in script.rollouts for each in rollout.kept}
         self._play(script)
 
+    def _actor(self, rollout: Rollout) -> Controller | GangController:
+        return self.gangs[rollout.gang] if rollout.gang else self._alone[rollout]
+
     def _play(self, script: Script) -> None:
-        turns: dict[Controller | GangController, int] = {}
-        for rollout in script.rollouts:
-            controller = self.gangs[rollout.gang] if rollout.gang else self._alone[rollout]
-            turns[controller] = -(-rollout.wanted // script.turns) or 1
-        order = [*turns.items(), (self.displaced, UNLIMITED)]
-        random, active = script.tie_breaker.random, order
+        random = script.tie_breaker.random
+        strides = {self._actor(rollout): -(-rollout.wanted // script.turns) or 1 for rollout in script.rollouts}
+        phases = list(dict.fromkeys(each.phase for each in script.rollouts if each.phase))
+        is_hasty = bool(phases) and script.is_erratic and random.random() < _HASTE
+        self._unfinished = [each for each in phases if each.is_sure or not is_hasty]
+        self._staged = [each for each in script.rollouts if each.phase or each.ends]
+        order = active = self._order(strides)
         # Those that are stuck mostly try again once the others are through, as after the scheduler's back-off.
         while True:
             moved = [(each, stride) for each, stride in active if self._step(each, stride)]
-            if not moved and len(active) == len(order):
+            is_stuck = not moved and len(active) == len(order)
+            if self._staged and self._advance(is_stuck=is_stuck):
+                moved = order = self._order(strides)
+            elif is_stuck:
                 return
-            if not moved or (script.is_erratic and random.random() < _EARLY_RETRY):
+            elif not moved or (script.is_erratic and random.random() < _EARLY_RETRY):
                 moved = order
             active = random.sample(moved, len(moved)) if script.is_erratic else moved
+
+    def _order(self, strides: dict[Controller | GangController, int]) -> list[tuple[Controller | GangController, int]]:
+        """Return who has a turn now, and with how many pods."""
+        unfinished = set(self._unfinished)
+        phases = {each.phase for each in self._staged if each.phase}
+        self._ahead: set[Phase] = {each for each in phases if not unfinished.isdisjoint(each.before())}
+        idle = {self._actor(each) for each in self._staged if each in self.settled or each.phase in self._ahead}
+        return [*(each for each in strides.items() if each[0] not in idle), (self.displaced, UNLIMITED)]
+
+    def _advance(self, *, is_stuck: bool) -> bool:
+        """End the pods and the phases that are through, and return whether there were any."""
+        begun = (each for each in self._staged if each not in self.settled and each.phase not in self._ahead)
+        ended = [each for each in begun if each.ends and not self.short(each)]
+        for rollout in ended:
+            self._settle(rollout)
+            self._end(rollout)
+        current = [each for each in self._unfinished if each not in self._ahead]
+        through = [each for each in current if not any(map(self.short, each.awaited))]
+        for phase in current if is_stuck and not (ended or through) else ():
+            through.append(phase)
+            is_last = not any(each.earlier is phase for each in self._ahead)
+            for rollout in filter(self.short, phase.awaited) if phase.is_sure and not is_last else ():
+                self._settle(rollout)
+        self._unfinished = [each for each in self._unfinished if each not in through]
+        return bool(ended or through)
+
+    def _settle(self, rollout: Rollout) -> None:
+        self.settled.add(rollout)
+        if self._on_settled:
+            self._on_settled(self, rollout)
+
+    def _end(self, rollout: Rollout) -> None:
+        cache = self.scheduler.cache
+        for pod_set in dict.fromkeys([*rollout.pod_sets(), *(each.pod_set for each in rollout.kept)]):
+            for node, number in list(cache.nodes_of(pod_set).items()):
+                cache.add(pod_set, node, -number)
+                self.ledger.spend(self.ledger.quotas.charges(pod_set), -number)
 
     def _step(self, controller: Controller | GangController, stride: int) -> bool:
         has_changed = controller.step(stride)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from placer.core.findings import Finding, Severity
 from placer.core.locations import Location, ResourceId
-from placer.core.words import count
+from placer.core.words import count, first_of
 from placer.kube.nodes import Node
 from placer.kube.objects import Object, identify
-from placer.kube.paths import as_map, get
+from placer.kube.paths import as_list, as_map, get
 from placer.kube.pod_info import Selector, read_selector, selects
 from placer.kube.taints import NO_EXECUTE, NO_SCHEDULE, Fit, Taint
 from placer.profile.model import Pool
@@ -43,14 +43,15 @@ def locate(cluster_state: ClusterState, identity: ResourceId, pod: ExistingPod) 
 
 def disrupt(cluster_state: ClusterState, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:
     """Remove the nodes that any selector selects, and give those of some pools the pools' taints."""
-    removed = {node.name: node for node in cluster_state.nodes if any(selects(each, node.labels) for each in without)}
-    nodes = [_retainted(node, retaint) for node in cluster_state.nodes if node.name not in removed]
+    removed = {node.name: node for each in without for node in cluster_state.nodes_selected(each)}
+    nodes = [node for node in cluster_state.nodes if node.name not in removed]
+    before = {node.name: node.taints for node in nodes} if retaint else {}
+    nodes = [_retainted(node, retaint) for node in nodes] if retaint else nodes
     drained = [pod for name in removed for pod in cluster_state.by_node.get(name, ()) if not pod.pod_set.is_tied]
-    before = {node.name: node.taints for node in cluster_state.nodes}
     evicted: list[ExistingPod] = []
     stranded: list[ExistingPod] = []
     judges: dict[PodSet, NodeFilter] = {}
-    for node in (each for each in nodes if each.taints != before[each.name]):
+    for node in (each for each in nodes if each.taints != before[each.name]) if retaint else ():
         for pod in cluster_state.by_node.get(node.name, ()):
             if pod.pod_set not in judges:
                 judges[pod.pod_set] = NodeFilter(pod.pod_set.pod.needs, adds_tolerations=cluster_state.adds_tolerations)
@@ -69,6 +70,7 @@ def disrupt(cluster_state: ClusterState, without: Sequence[Selector], retaint: S
         evicted=[pod for pod in evicted if not pod.pod_set.is_tied],
         stranded=[pod for pod in stranded if not pod.pod_set.is_tied],
         remarks=[
+            *_lost_data(cluster_state, [*drained, *(pod for pod in evicted if not pod.pod_set.is_tied)]),
             *_remarks(cluster_state, evicted, is_evicted=True),
             *_remarks(cluster_state, stranded, is_evicted=False),
         ],
@@ -125,22 +127,43 @@ def _remarks(cluster_state: ClusterState, pods: Sequence[ExistingPod], *, is_evi
         )
 
 
+def _lost_data(cluster_state: ClusterState, pods: Sequence[ExistingPod]) -> Iterator[Finding]:
+    """Yield one warning for all the pods whose volumes go with them. What is only in memory is no loss."""
+
+    def is_local(volume: object) -> bool:
+        own = as_map(volume)
+        return "ephemeral" in own or ("emptyDir" in own and get(own, ("emptyDir", "medium")) in (None, ""))
+
+    losing = [pod for pod in pods if any(map(is_local, as_list(pod.data["spec"].get("volumes"))))]
+    if losing:
+        owners = [f"{each.namespace}/{each.name}" for each in by_owner(cluster_state, losing)]
+        which = f"{count(len(losing), 'pod')}, of {first_of(owners, 3)}"
+        yield Finding(
+            id="local-data",
+            severity=Severity.WARNING,
+            where=cluster_state.snapshot.where(losing[0].data),
+            message=f"the data in emptyDir and ephemeral volumes is lost for {which}",
+            fix="keep what must last in a PersistentVolumeClaim",
+        )
+
+
 def budgets_of(cluster_state: ClusterState, pod_set: PodSet) -> Iterator[Object]:
     """Yield the budgets that cover some pods."""
-    for budget in cluster_state.all(*BUDGETS):
-        is_beside = budget["metadata"].get("namespace") == pod_set.owner.namespace
-        if is_beside and selects(read_selector(get(budget, ("spec", "selector"))), pod_set.pod.labels):
+    for budget in cluster_state.within(pod_set.owner.namespace, *BUDGETS):
+        if selects(read_selector(get(budget, ("spec", "selector"))), pod_set.pod.labels):
             yield budget
 
 
 def blocked_drains(cluster_state: ClusterState, drained: Sequence[ExistingPod]) -> Iterator[Finding]:
     """Yield an error for each budget that lets none of its drained pods be evicted."""
-    namespaces = {pod.pod_set.owner.namespace for pod in drained}
+    budgets = {
+        id(each): each
+        for own in dict.fromkeys(pod.pod_set for pod in drained)
+        for each in budgets_of(cluster_state, own)
+    }
     covered: dict[PodSet, str] = {}
-    for budget in cluster_state.all(*BUDGETS):
+    for budget in budgets.values():
         identity, spec = identify(budget), as_map(budget.get("spec"))
-        if identity.namespace not in namespaces:
-            continue
         pod_sets = dict.fromkeys(cluster_state.selected(identity.namespace, read_selector(spec.get("selector"))))
         pods = [pod for pod in drained if pod.pod_set in pod_sets]
         healthy = sum(pod.is_ready for pod_set in pod_sets for pod in pod_set.members)

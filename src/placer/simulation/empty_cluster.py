@@ -27,9 +27,10 @@ from placer.scheduler.scheduler import NodeSet, Scheduler
 from placer.simulation.controllers import Ledger
 from placer.simulation.new_pods import Creator
 from placer.simulation.observations import Observations
-from placer.simulation.proofs import outcome, prove
+from placer.simulation.proofs import outcomes, prove
 from placer.simulation.results import Outcome
 from placer.simulation.rollout_builder import RolloutBuilder
+from placer.simulation.upgrades import Upgrades
 
 _ABOUT_VOLUMES = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode")
 _ABOUT_OTHER_PODS = (*_ABOUT_VOLUMES, "ResourceQuota", "PodGroup")
@@ -77,7 +78,11 @@ class EmptyCluster:
     def shortfalls(self, entry: WorkloadObject) -> list[tuple[Workload, Outcome]]:
         """Return the workloads of an object that are certain to lack pods."""
         creator = Creator(self._cluster_state)
-        tasks = RolloutBuilder(creator, ()).plan([replace(entry, workloads=list(map(_unattracted, entry.workloads)))])
+        alone = replace(entry, workloads=list(map(_unattracted, entry.workloads)))
+        upgrades = Upgrades(self._cluster_state, [alone], (), (), None)
+        planned = RolloutBuilder(creator, ()).plan(upgrades.steps[:1])
+        upgrades.arrange([*planned, *([] for _ in upgrades.steps[1:])], {})
+        tasks = planned[0]
         pod_sets = [pod_set for task in tasks for pod_set in task.pod_sets()]
         keys = frozenset(rule.topology_key for each in pod_sets for rule in each.pod.spread)
         keys |= {term.topology_key for each in pod_sets for term in each.pod.anti_affinity}
@@ -92,7 +97,7 @@ class EmptyCluster:
         proofs = prove(Ledger(scheduler, creator.quotas), tasks, list(seen.failures))
         certain = [task for task in seen.failures if task in proofs.short or task in proofs.clash]
         by_path = {each.path: each for each in entry.workloads}
-        return [(by_path[task.path], outcome(task, seen, proofs)) for task in certain]
+        return [(by_path[each.path], each) for each in outcomes(certain, seen, proofs)]
 
     def _sample(self, keys: frozenset[str], pods: int) -> list[Node]:
         """Return a node for each pod, and one more, from each group and each set of topology domains."""

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.kube import quantities
-from placer.kube.admission import ADD_IT, Flavored, is_absent
+from placer.kube.admission import Flavored, is_absent
 from placer.kube.field_tables.table import Unmodelled
 from placer.kube.gangs import pod_marks
 from placer.kube.objects import Object, identify
@@ -19,6 +19,7 @@ from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, te
 from placer.kube.pod_info import PodTerm, read_selector
 from placer.kube.policies import QUEUED_SINGLY, has_default_queue, queue_name, queues_of
 from placer.kube.resources import KUEUE, RESOURCES
+from placer.kube.unknowns import ADD_IT
 from placer.kube.workloads import Workload
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.cluster_state import PODS, ClusterState

@@ -13,7 +13,7 @@ from msgspec import Struct
 from placer.core.edits import Replace, applied
 from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.kube import kinds, quantities
-from placer.kube.admission import ADD_IT, Flavored, Unknown, unmodelled
+from placer.kube.admission import Flavored, device_unknowns, unmodelled
 from placer.kube.affinity import Requirement
 from placer.kube.field_tables.pods import unmodelled_pod
 from placer.kube.field_tables.table import Unmodelled
@@ -21,6 +21,8 @@ from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pod_info import NodeRequirements, PodInfo, as_workload
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
+from placer.kube.resources import DRA
+from placer.kube.unknowns import ADD_IT, Unknown
 from placer.kube.validation import Flaw, container_faults, faults
 from placer.kube.workloads import Container, Workload, workloads
 from placer.plan.mutations import whole_admission
@@ -343,12 +345,17 @@ class Creator:
             )
         found += unlisted(self.cluster_state, *(_ABOUT_DRIVERS if any(each.driver for each in claims) else ()))
         found += [each.doubt for each in claims if each.doubt]
-        return found + _reasons(unmodelled(pod_set.pod), may_help=False)
+        if self.claims.devices(pod_set):
+            found += unlisted(self.cluster_state, (DRA, "ResourceClaim"))
+        unknowns = (*unmodelled(pod_set.pod), *device_unknowns(self.cluster_state, pod_set.workload, pod_set.pod))
+        return found + _reasons(unknowns, may_help=False)
 
 
-def not_modelled(workload: Workload, pod: PodInfo) -> list[Reason]:
+def not_modelled(cluster_state: ClusterState, pod_set: PodSet) -> list[Reason]:
     """Return what could turn the answer for a live pod either way."""
-    return [*_reasons(unmodelled(pod), may_help=True), *_left_to_others(workload, pod)]
+    workload, pod = pod_set.workload, pod_set.pod
+    unknowns = (*unmodelled(pod), *device_unknowns(cluster_state, workload, pod))
+    return [*_reasons(unknowns, may_help=True), *_left_to_others(workload, pod)]
 
 
 def _reasons(unknowns: Iterable[Unknown], *, may_help: bool) -> list[Reason]:

@@ -88,9 +88,17 @@ class Observations:
         self._needy: set[Rollout] = set()
 
     def gather(
-        self, on_first: Callable[[Trial], None] = ignore, progress: TrialProgress = ignore, most: int = MOST_TRIALS
+        self,
+        on_first: Callable[[Trial], None] = ignore,
+        progress: TrialProgress = ignore,
+        most: int = MOST_TRIALS,
+        *,
+        is_one_of_many: bool = False,
     ) -> None:
-        """Run trials until their share of work is used up. The work is counted, so the same input gets the same."""
+        """Run trials until their share of work is used up. The work is counted, so the same input gets the same.
+
+        For one of many scenarios, the fewest trials will do while there is room to spare.
+        """
         cache = self._scheduler.cache
         start, pods = cache.work, min(MOST_PODS, sum(rollout.wanted for rollout in self._rollouts)) + 1
 
@@ -101,51 +109,53 @@ class Observations:
 
         for index, script in enumerate(islice(_scripts(self._rollouts), most)):
             with cache.trying():
-                trial = Trial(self._scheduler, self._quotas, script, partial(tick, index))
-                self._take(trial, is_first=not index)
+                on_doubtful: dict[Rollout, list[Reason]] = {}
+                take = partial(self._take, is_first=not index, on_doubtful=on_doubtful)
+                trial = Trial(self._scheduler, self._quotas, script, partial(tick, index), take)
+                for rollout in self._reported:
+                    if rollout not in trial.settled:
+                        take(trial, rollout)
                 if not index:
                     on_first(trial)
                 if (cache.work - start) * _TRUSTED_TRIALS > _MOST_WORK * (index + 1):
                     self.crowded.update(self._crowded(trial))
-                on_doubtful = self._on_doubtful_nodes()
+                is_roomy = is_one_of_many and self._is_roomy(is_first=not index)
             if on_doubtful:
                 self._try_without(on_doubtful, script)
             work = cache.work - start
             is_idle = not any(rollout.slots for rollout in self._rollouts)
-            is_settled = is_idle or len(self.failures) == len(self._reported)
+            is_settled = is_idle or is_roomy or len(self.failures) == len(self._reported)
             if is_settled or (index + 1 >= _FEWEST_TRIALS and work >= _MOST_WORK):
                 return
 
-    def _take(self, trial: Trial, *, is_first: bool) -> None:
-        for rollout in self._reported:
-            short, added, gaps = trial.short(rollout), *self._on_new_nodes(rollout)
-            replicas = None if rollout.replicas is None else rollout.replicas + added
-            tally = Tally(replicas, max(0, (replicas or 0) - short - len(gaps)))
-            if is_first:
-                self.tallies[rollout] = tally
-                doubts = dict.fromkeys(each for own in rollout.pod_sets() for each in self._doubts(own))
-                self.doubts[rollout] = [*doubts, *self._on_preemption(rollout)]
-            if rollout in self.failures:
-                continue
-            if short:
-                vague = shortfalls.vague(self._scheduler, trial.stall(rollout).slot.pod_set)
-                self.failures[rollout] = Failure(tally, shortfalls.reasons(trial, rollout), vague)
-            elif gaps and rollout.pod_set:
-                why = explain(self._scheduler.cycle(rollout.pod_set), len(gaps), gaps[0])
-                self.failures[rollout] = Failure(tally, why, [])
+    def _take(
+        self, trial: Trial, rollout: Rollout, *, is_first: bool, on_doubtful: dict[Rollout, list[Reason]]
+    ) -> None:
+        short, added, gaps = trial.short(rollout), *self._on_new_nodes(rollout)
+        replicas = None if rollout.replicas is None else rollout.replicas + added
+        tally = Tally(replicas, max(0, (replicas or 0) - short - len(gaps)))
+        if is_first:
+            self.tallies[rollout] = tally
+            doubts = dict.fromkeys(each for own in rollout.pod_sets() for each in self._doubts(own))
+            self.doubts[rollout] = [*doubts, *self._on_preemption(rollout)]
+        if reasons := self._on_doubtful_nodes(rollout):
+            on_doubtful[rollout] = reasons
+        if rollout in self.failures:
+            return
+        if short:
+            vague = shortfalls.vague(self._scheduler, trial.stall(rollout).slot.pod_set)
+            self.failures[rollout] = Failure(tally, shortfalls.reasons(trial, rollout), vague)
+        elif gaps and rollout.pod_set:
+            why = explain(self._scheduler.cycle(rollout.pod_set), len(gaps), gaps[0])
+            self.failures[rollout] = Failure(tally, why, [])
 
-    def _on_doubtful_nodes(self) -> dict[Rollout, list[Reason]]:
-        """Return the rollouts with pods on nodes that their pools may not add, and why not."""
-        cache, found = self._scheduler.cache, {}
-        doubtful = {place: offer for place, offer in self._scheduler.scaler.added.items() if offer.node.doubts}
-        for rollout in self._reported if doubtful else ():
-            offers = (
-                doubtful[place] for own in rollout.pod_sets() for place in cache.nodes_of(own) if place in doubtful
-            )
-            reasons = dict.fromkeys(each for pool, node in offers for each in shortfalls.pool_doubts(pool, node.doubts))
-            if reasons and not rollout.is_daemon and rollout not in self._needy:
-                found[rollout] = list(reasons)
-        return found
+    def _on_doubtful_nodes(self, rollout: Rollout) -> list[Reason]:
+        """Return why the pools may not add the nodes that a rollout's pods are on."""
+        cache, added = self._scheduler.cache, self._scheduler.scaler.added
+        if not added or rollout.is_daemon or rollout in self._needy:
+            return []
+        offers = (added[place] for own in rollout.pod_sets() for place in cache.nodes_of(own) if place in added)
+        return list(dict.fromkeys(each for pool, node in offers for each in shortfalls.pool_doubts(pool, node.doubts)))
 
     def _try_without(self, doubts: dict[Rollout, list[Reason]], script: Script) -> None:
         """Repeat a trial without doubtful nodes. Only the rollouts that then fall short needed them."""
@@ -181,6 +191,22 @@ class Observations:
                 continue
             if any(other is not rollout and not results[node].blockers for other, own in used.items() for node in own):
                 yield rollout
+
+    def _is_roomy(self, *, is_first: bool) -> bool:
+        """Whether each pod could still go to as many nodes as there are pods to place.
+
+        Where a pod closes only its own node to the others, no order can then fail.
+        """
+        scheduler, wanted = self._scheduler, sum(rollout.wanted for rollout in self._rollouts)
+        if self.failures or scheduler.preempted or scheduler.scaler.added:
+            return False
+        for cycle in (scheduler.cycle(each) for rollout in self._reported for each in rollout.pod_sets()):
+            if is_first and not (cycle.is_plain and all(each.pods.topology.is_per_node for each in cycle.barriers)):
+                return False
+            open_nodes = (node for node in range(len(cycle.results)) if not cycle.obstacle(node))
+            if next(islice(open_nodes, wanted, None), None) is None:
+                return False
+        return True
 
     def _on_new_nodes(self, rollout: Rollout) -> tuple[int, list[int]]:
         """Return how many added nodes should have a DaemonSet's pod, and which of them have none."""

@@ -9,19 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placer.kube.labels import HOSTNAME
+from placer.kube.labels import HOSTNAME, ZONE
 from placer.scheduler.cache import EACH_NODE, UNLIMITED, WHOLE_CLUSTER, Count
 from placer.scheduler.cluster_state import ExistingPod, PodSet, is_real
 from placer.scheduler.cycle_state import CycleState
 from placer.scheduler.plugins.inter_pod_affinity import Attraction
 from placer.scheduler.plugins.pod_topology_spread import Skew
 from placer.scheduler.reasons import Cause, Reason
+from placer.scheduler.scalable_pools import GENERATED
 from placer.scheduler.scheduler import Offer, Scheduler
 from placer.simulation.controllers import Ledger
 from placer.simulation.new_pods import Allowance
 from placer.simulation.observations import Observations
 from placer.simulation.results import Outcome, Verdict
-from placer.simulation.rollouts import Gang, PendingPods, Rollout
+from placer.simulation.rollouts import Gang, PendingPods, Phase, Rollout
 
 _FEW_PREEMPTORS = 200
 _FEW_POD_SETS = 200
@@ -91,12 +92,21 @@ class Headroom(Struct, frozen=True):
     pods: int
     offers: Sequence[Offer]
 
-    def domains(self, key: str) -> set[str | None] | None:
-        """Return the values that new nodes can have for a topology key; None if there is no end to them."""
-        if key == WHOLE_CLUSTER:
-            return {""}
-        values = {each.node.labels.get(key) for each in self.offers}
-        return None if key in (HOSTNAME, EACH_NODE) or None in values else values
+
+def new_domains(scheduler: Scheduler, offers: Sequence[Offer], key: str) -> set[str | None] | None:
+    """Return the values that some new nodes can have for a topology key; None if there is no end to them."""
+    if key == WHOLE_CLUSTER:
+        return {""}
+    values: set[str | None] = set()
+    for name, node in offers:
+        pool = scheduler.scaler.at_start[name]
+        # There is an offer for each zone, but one stands for all the values of any other label.
+        is_zone = key in (ZONE, *pool.description.zone_keys)
+        own = (node.labels.get(key, GENERATED),) if is_zone else pool.values(key)
+        if key in (HOSTNAME, EACH_NODE) or own is None or GENERATED in own:
+            return None
+        values.update(own)
+    return values
 
 
 def headroom(scheduler: Scheduler, pod_set: PodSet) -> Headroom:
@@ -239,11 +249,12 @@ class BestCase:
         """Return the most that a pod set can have, if it has the cluster to itself."""
         cycle, extra = self.scheduler.cycle(pod_set), self._headroom(pod_set)
         rooms, caps = self._plain_rooms(pod_set), []
+        extra = self._within_reach(cycle, extra)
         most = self._volumes(cycle, rooms) if not extra.pods else UNLIMITED
         is_closed = self._knows_all_pods and not extra.pods
-        if is_closed and cycle.tests_of(Attraction):
+        if self._knows_all_pods and cycle.tests_of(Attraction):
             rooms, within_one = self._attracted(cycle, rooms)
-            most = min(most, within_one)
+            most = min(most, within_one if is_closed else UNLIMITED)
         exclusive = [each.pods for each in cycle.barriers if each.repels_itself]
         for count in exclusive:
             domains = _by_domain(rooms, count.domains)
@@ -257,10 +268,36 @@ class BestCase:
             totals = _by_domain(rooms, cap.domains)
             most = min(most, sum(min(total, cap.most[each]) for each, total in totals.items()) + extra.pods)
         for count in exclusive if extra.pods else ():
-            if (values := extra.domains(count.topology.key)) is not None:
+            if (
+                values := new_domains(self.scheduler, extra.offers, count.topology.key)
+            ) is not None and None not in values:
                 own = _by_domain(rooms, count.domains)
                 most = min(most, own.pop(None, 0) + len((own.keys() | values) - count.pods.keys()))
+        for skew in cycle.tests_of(Skew) if self._knows_all_pods and extra.pods else ():
+            values = new_domains(self.scheduler, extra.offers, skew.key)
+            if values is not None and (cap := self._spread(cycle, skew, rooms, values - {None})):
+                totals = _by_domain(rooms, cap.domains)
+                most = min(
+                    most, sum(left if each in values else min(left, totals[each]) for each, left in cap.most.items())
+                )
         return UpperBound(rooms, caps, extra, most)
+
+    def _within_reach(self, cycle: CycleState, extra: Headroom) -> Headroom:
+        """Leave out the new nodes that lack a topology key of a pod's, or where its affinity can never be met."""
+        offers = extra.offers
+        for test in (*cycle.tests_of(Skew), *cycle.tests_of(Attraction)) if offers else ():
+            is_tied = self._knows_all_pods and isinstance(test, Attraction) and not test.is_first
+            helpers = self._helpers(test.pods, cycle.pod_set) if is_tied else None
+
+            def may_pass(
+                values: set[str | None] | None, key: str = test.key, helpers: Counter[str | None] | None = helpers
+            ) -> bool:
+                if helpers is None:
+                    return values != {None}
+                return key != HOSTNAME and bool(helpers if values is None else values & helpers.keys())
+
+            offers = [each for each in offers if may_pass(new_domains(self.scheduler, [each], test.key))]
+        return Headroom(extra.pods if offers else 0, offers)
 
     def _volumes(self, cycle: CycleState, rooms: dict[int, int]) -> int:
         """Pods that each need a volume which exists cannot outnumber those; pods that share one must all reach it."""
@@ -310,23 +347,36 @@ class BestCase:
         alone = [total for domain, total in helped.items() if domain not in known[0]]
         return rooms, sum(helped.values()) - sum(alone) + max(alone, default=0)
 
-    def _spread(self, cycle: CycleState, skew: Skew, rooms: dict[int, int]) -> Cap | None:
+    def _spread(
+        self, cycle: CycleState, skew: Skew, rooms: dict[int, int], growing: Iterable[str | None] = ()
+    ) -> Cap | None:
+        """`growing` are the domains in which new nodes can take the pods."""
         count, pod_set, rule = skew.pods, cycle.pod_set, skew.rule
         if (ever := self._helpers(count, pod_set)) is None:
             return None
         own, counts_itself = _by_domain(rooms, count.domains), pod_set in count.pod_sets
+        own.update(dict.fromkeys(growing, UNLIMITED))
         if counts_itself:
             is_exclusive = any(each.repels_itself and each.key == rule.topology_key for each in cycle.barriers)
             ever.update(
                 {domain: min(room, 1 if is_exclusive else room, self.arrivals[pod_set]) for domain, room in own.items()}
             )
         domains = count.topology.sizes
-        has_enough = len(domains) >= rule.min_domains or self.scheduler.node_set.pools
-        highest = (min((ever[each] for each in domains), default=0) if has_enough else 0) + rule.max_skew
+        has_enough = len(domains) >= rule.min_domains or self._may_have_domains(skew)
+        highest = (min((ever[each] for each in domains), default=UNLIMITED) if has_enough else 0) + rule.max_skew
         left = {domain: highest - count.pods.get(domain, 0) for domain in own}
         if counts_itself:
             return Cap(count.domains, {domain: max(0, each) for domain, each in left.items()})
         return Cap(count.domains, {domain: UNLIMITED if each >= skew.own else 0 for domain, each in left.items()})
+
+    def _may_have_domains(self, skew: Skew) -> bool:
+        """Whether new nodes, for whichever pods they come, can make up a constraint's minDomains."""
+        values: set[str | None] = set(skew.pods.topology.sizes)
+        for pool in self.scheduler.scaler.at_start.values():
+            if (own := pool.values(skew.key)) is None:
+                return True
+            values.update(own)
+        return len(values - {None}) >= skew.rule.min_domains
 
 
 def pod_sets_of(slots: Iterable[PendingPods]) -> Counter[PodSet]:
@@ -477,26 +527,58 @@ class Proofs(Struct, frozen=True):
     """Each of these lacks a pod."""
     clash: Sequence[Rollout] = ()
     """At least one of these does."""
+    most: dict[Rollout, int] = {}
+    """How many of its pods each rollout that fell short can have."""
+
+    def among(self, rollouts: Sequence[Rollout]) -> list[Rollout]:
+        """Return some rollouts that cannot all be carried out, with those of a batch in its place."""
+        failing, clash = {*self.clash, *(each for each in self.short if self.most.get(each))}, set(self.clash)
+        return [each for each in rollouts if each.batch in failing or each in clash]
 
 
 def prove(ledger: Ledger, rollouts: Sequence[Rollout], failed: Sequence[Rollout]) -> Proofs:
     """Find out which of the rollouts that fell short in some trial fall short in all."""
-    failed = [rollout for rollout in failed if not rollout.hopes]
-    if not failed:
-        return Proofs(set())
+    by_gate: dict[Phase | None, list[Rollout]] = {}
+    gates = {rollout: rollout.gates() for rollout in rollouts if rollout.phase}
+    holding_up = {
+        rollout: phase for phase in {each for own in gates.values() for each in own} for rollout in phase.awaited
+    }
+    for rollout in failed:
+        if not rollout.hopes:
+            by_gate.setdefault(holding_up.get(rollout), []).append(rollout)
+    # What waits for a phase cannot make room for it.
+    found = [
+        _prove(ledger, [each for each in rollouts if gate not in gates.get(each, ())], own)
+        for gate, own in by_gate.items()
+    ]
+    short = {rollout for each in found for rollout in each.short}
+    clash = () if short else next((each.clash for each in found if each.clash), ())
+    return Proofs(short, clash, {rollout: most for each in found for rollout, most in each.most.items()})
+
+
+def _prove(ledger: Ledger, rollouts: Sequence[Rollout], failed: Sequence[Rollout]) -> Proofs:
     with ledger.scheduler.cache.trying():
         best = BestCase(ledger, rollouts)
         packer, most = Packer(best), {rollout: best.most(rollout) for rollout in failed}
-        short = {rollout for rollout in failed if most[rollout] < rollout.wanted or best.is_deadlocked(rollout)}
+        certain = [each for each in rollouts if each.is_reported and each.slots and not (each.hopes or each.ends)]
+        lasting = [rollout for rollout in failed if not rollout.ends]
+        short = {rollout for rollout in lasting if most[rollout] < rollout.wanted or best.is_deadlocked(rollout)}
         short.update(
-            rollout for rollout in failed if rollout not in short and len(rollout.slots) > 1 and packer.clash([rollout])
+            rollout
+            for rollout in lasting
+            if rollout not in short and len(rollout.slots) > 1 and packer.clash([rollout])
         )
+        for rollout in (each for each in failed if each.ends and each.slots):
+            # Pods that end can take one place in turn.
+            awaited = {each for phase in rollout.gates() for each in phase.awaited}
+            there = [each for each in certain if each in awaited]
+            if not most[rollout] or (there and rollout.wanted == 1 and packer.clash([*there, rollout])):
+                short.add(rollout)
         for gang in dict.fromkeys(rollout.gang for rollout in failed if rollout.gang):
             members = [rollout for rollout in rollouts if rollout.gang is gang]
             if all(rollout in most for rollout in members) and _never_starts(gang, members, most, packer):
                 short.update(members)
-        certain = [rollout for rollout in rollouts if rollout.is_reported and rollout.slots and not rollout.hopes]
-        return Proofs(short, () if short else _clash(packer, failed, certain))
+        return Proofs(short, () if short else _clash(packer, lasting, certain), most)
 
 
 def _never_starts(gang: Gang, members: list[Rollout], most: dict[Rollout, int], packer: Packer) -> bool:
@@ -515,10 +597,35 @@ def _clash(packer: Packer, failed: Sequence[Rollout], rollouts: Sequence[Rollout
     return found
 
 
-def outcome(rollout: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
-    """Return the answer for one workload."""
+def outcomes(rollouts: Sequence[Rollout], seen: Observations, proofs: Proofs) -> list[Outcome]:
+    """Return the answer for each workload. One that waits for another fares no better than that."""
+    dealt = Counter[Rollout]()
+    own = {rollout: _outcome(rollout, seen, proofs, dealt) for rollout in rollouts if rollout.is_reported}
+    worst: dict[Phase, Outcome | None] = {}
+    found: dict[object, Outcome] = {}
+    for rollout, outcome in own.items():
+        for phase in rollout.gates() if any(not slot.exists for slot in rollout.slots) else ():
+            if phase not in worst:
+                worst[phase] = max((own[each] for each in phase.awaited), key=lambda each: each.verdict, default=None)
+            if (ahead := worst[phase]) and ahead.verdict > outcome.verdict:
+                reason = Reason(Cause.OTHER, f"it is applied only after {ahead.identity}")
+                scheduled = 0 if ahead.verdict is Verdict.PENDING else outcome.scheduled
+                outcome = replace(
+                    outcome, verdict=ahead.verdict, scheduled=scheduled, reasons=(reason, *outcome.reasons)
+                )
+        # A hook that runs both before and after the rest is one workload.
+        key = (rollout.identity, rollout.where, rollout.path) if rollout.phase else rollout
+        found[key] = max(found.get(key, outcome), outcome, key=lambda each: each.verdict)
+    return list(found.values())
+
+
+def _outcome(rollout: Rollout, seen: Observations, proofs: Proofs, dealt: Counter[Rollout]) -> Outcome:
+    """`dealt` is how many of each batch's running pods earlier rollouts have been given."""
     verdict, reasons = _verdict(rollout, seen, proofs)
-    replicas, running = seen.tallies[rollout]
+    replicas, running = seen.tallies[rollout.batch or rollout]
+    if rollout.batch:
+        replicas, running = rollout.replicas, min(rollout.wanted, running - dealt[rollout.batch])
+        dealt[rollout.batch] += running
     return Outcome(
         where=rollout.where,
         identity=rollout.identity,
@@ -531,19 +638,22 @@ def outcome(rollout: Rollout, seen: Observations, proofs: Proofs) -> Outcome:
 
 
 def _verdict(rollout: Rollout, seen: Observations, proofs: Proofs) -> tuple[Verdict, list[Reason]]:
-    doubts, failure = [*rollout.doubts, *seen.doubts[rollout]], seen.failures.get(rollout)
+    played = rollout.batch or rollout
+    doubts = [*rollout.doubts, *(played.doubts if rollout.batch else ()), *seen.doubts[played]]
+    failure = seen.failures.get(played)
     if rollout.refusal:
         return Verdict.PENDING, [rollout.refusal]
-    if failure is None and rollout in seen.crowded and not doubts:
+    if failure is None and played in seen.crowded and not doubts:
         message = "other workloads fill its nodes too, and those could have no room left if its pods came last"
         return Verdict.AT_RISK, [Reason(Cause.CAPACITY, message, "add nodes, or give it a higher priority class")]
     if failure is None:
         return Verdict.UNKNOWN if doubts else Verdict.RUNS, doubts
-    if rollout in proofs.short or list(proofs.clash) == [rollout]:
+    is_too_large = rollout.batch and proofs.most.get(played, UNLIMITED) < rollout.wanted
+    if rollout in proofs.short or list(proofs.clash) == [rollout] or is_too_large:
         return Verdict.PENDING, failure.reasons
     if open_ended := [*rollout.hopes, *failure.vague, *doubts]:
         return Verdict.UNKNOWN, [*open_ended, *failure.reasons]
     first, *others = failure.reasons
-    if failure.tally != seen.tallies[rollout]:
+    if not rollout.batch and failure.tally != seen.tallies[rollout]:
         first = replace(first, message=f"in another order only {failure.tally.running:,} would run: {first.message}")
     return Verdict.AT_RISK, [first, *others]

@@ -62,6 +62,8 @@ class PoolUse(Struct, frozen=True, kw_only=True):
     nodes: int
     added: int
     removed: int
+    zones: dict[str, int] = {}
+    """How many of the added nodes each zone gets, as far as that is known."""
     before: dict[str, ResourceUse]
     after: dict[str, ResourceUse]
     """By resource, with the same keys as `before`: cpu, memory, pods, and extended resources."""

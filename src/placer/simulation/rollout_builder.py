@@ -18,6 +18,7 @@ from placer.kube import kinds, quantities
 from placer.kube.admission import Flavored
 from placer.kube.affinity import NODE_NAME
 from placer.kube.field_tables.pods import unmodelled_fields
+from placer.kube.installations import is_any_hook
 from placer.kube.nodes import Node
 from placer.kube.objects import KubeObject, Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
@@ -33,6 +34,7 @@ from placer.simulation.gangs import Gangs
 from placer.simulation.new_pods import Creator, unlisted
 from placer.simulation.rollouts import PendingPods, Rolling, Rollout
 from placer.simulation.updates import judge_update
+from placer.simulation.upgrades import Step
 
 # What the API server fills in, wherever in a template the key stands.
 _DEFAULTS = {
@@ -59,7 +61,6 @@ _REVISION_LABELS = {"Deployment": TEMPLATE_HASH, "StatefulSet": REVISION_HASH, "
 _NEW_REVISION = "new-revision-of-{}"
 _AUTOSCALERS = ("autoscaling", "HorizontalPodAutoscaler")
 _MOST_DOUBTS = 5
-_DEPLOY_HOOKS = ("pre-install", "post-install", "pre-upgrade", "post-upgrade")
 
 
 # How each kind of controller gets from the pods that it has to those of its template.
@@ -357,27 +358,37 @@ class RolloutBuilder:
         self._creator, self._cluster_state, self._nodes = creator, creator.cluster_state, nodes
         self._autoscalers = {_scale_target(each): each for each in self._cluster_state.all(*_AUTOSCALERS)}
 
-    def plan(self, entries: Sequence[WorkloadObject]) -> list[Rollout]:
-        """Return a rollout for each workload."""
+    def plan(self, steps: Sequence[Step]) -> list[list[Rollout]]:
+        """Return a rollout for each workload of each step."""
         gangs, rollouts = Gangs(self._cluster_state), []
-        for entry in entries:
+        for entry, turn in steps:
             identity = replace(entry.identity, namespace=entry.identity.namespace or self._cluster_state.namespace)
             templates = [replace(each, identity=identity) for each in entry.workloads]
-            planned = [self._rollout(entry, each) for each in templates if each.stands_alone(templates)]
+            planned = [
+                self._rollout(entry, each, is_applied=bool(turn)) for each in templates if each.stands_alone(templates)
+            ]
             own = [rollout for rollout, _ in planned]
             if (entry.identity.group, entry.identity.kind) not in kinds.BUILT_IN and own:
                 operated(own, self._cluster_state.live(own[0].identity), self._pods(own[0].identity))
             gangs.add(own, [flavors for _, flavors in planned])
-            rollouts += own
+            rollouts.append(own)
         gangs.settle()
         return rollouts
+
+    def deletion(self, data: Object) -> Rollout:
+        """Return the rollout that deletes an object of the cluster, with its pods."""
+        identity = identify(data)
+        is_daemon = identity.kind == "DaemonSet"
+        return Rollout(identity=identity, old=self._pods(identity), is_daemon=is_daemon, is_reported=False)
 
     def _pods(self, identity: ResourceId) -> list[ExistingPod]:
         """Return an object's pods. One that a what-if displaces waits for a node."""
         pods = (pod for pod_set in self._cluster_state.owned_by(identity) for pod in pod_set.members)
         return [replace(pod, node="") if id(pod.data) in self._displaced else pod for pod in pods]
 
-    def _rollout(self, entry: WorkloadObject, workload: Workload) -> tuple[Rollout, tuple[Flavored, ...]]:
+    def _rollout(
+        self, entry: WorkloadObject, workload: Workload, *, is_applied: bool
+    ) -> tuple[Rollout, tuple[Flavored, ...]]:
         identity, cluster_state = workload.identity, self._cluster_state
         live = cluster_state.live(identity)
         is_built_in = (identity.group, identity.kind) in kinds.BUILT_IN
@@ -392,11 +403,13 @@ class RolloutBuilder:
             identity=identity,
             where=entry.locate(),
             path=workload.path,
-            replicas=self._replicas(workload, live),
+            replicas=self._replicas(workload, live) if is_applied else 0,
             pod_set=made.pod_set,
             hopes=made.hopes,
         )
         selects = self._creator.selected(workload) if workload.is_daemon else made.pod_set.pod.needs
+        if not is_applied:
+            return rollout, made.flavors
         if is_built_in and (rollout.replicas is not None or workload.is_daemon):
             is_current = [not is_changed and pod.pod_set.pod.labels.get(key, revision) == revision for pod in pods]
             current = [pod for pod, holds in zip(pods, is_current, strict=True) if holds]
@@ -451,13 +464,12 @@ class RolloutBuilder:
         data, identity, replicas = workload.obj, workload.identity, workload.replicas
         if replicas is None:
             return None
-        hooks = as_text(get(data, ("metadata", "annotations", "helm.sh/hook")))
         is_suspended = get(data, ("spec", "suspend")) is True and (
             identity.kind == "CronJob" or not queue_name(workload, self._cluster_state)
         )
-        if is_suspended or (hooks and not any(each in hooks for each in _DEPLOY_HOOKS)):
+        if is_suspended:
             return 0
-        if identity.kind in ("Job", "Pod") and live and not hooks and _has_ended(live):
+        if identity.kind in ("Job", "Pod") and live and not is_any_hook(data) and _has_ended(live):
             return 0
         if (identity.group, identity.kind) not in kinds.BUILT_IN:
             return replicas

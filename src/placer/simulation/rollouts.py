@@ -61,6 +61,23 @@ class Gang(Struct, kw_only=True, eq=False):
     """What is not known if it runs only by preempting, or on new nodes."""
 
 
+class Phase(Struct, kw_only=True, eq=False):
+    """Some objects of a release that are applied together: a hook, a sync wave, or all but the hooks."""
+
+    earlier: Phase | None
+    awaited: list[Rollout]
+    """Those that must run, or end, before the next phase begins."""
+    is_sure: bool
+    """False if the next phase may begin without them."""
+
+    def before(self) -> Iterator[Phase]:
+        """Yield the earlier phases, the latest first."""
+        phase = self.earlier
+        while phase:
+            yield phase
+            phase = phase.earlier
+
+
 class Rollout(Struct, kw_only=True, eq=False):
     """One workload's way from the pods that it has to those that it should have."""
 
@@ -88,7 +105,13 @@ class Rollout(Struct, kw_only=True, eq=False):
     hopes: list[Reason] = field(default_factory=list)
     """What is not known, and could let its pods run where they seem not to."""
     refusal: Reason | None = None
-    """Why the API server would refuse its object."""
+    """Why the API server would refuse its object, or its controller would make no pods."""
+    phase: Phase | None = None
+    """None if its release is applied all at once."""
+    batch: Rollout | None = None
+    """What is played in its place, and in that of others like it."""
+    ends: bool = False
+    """Whether its pods end, and give up their room, once all of them have run."""
     is_daemon: bool = False
     is_reported: bool = True
 
@@ -96,6 +119,10 @@ class Rollout(Struct, kw_only=True, eq=False):
     def wanted(self) -> int:
         """How many pods need a node."""
         return sum(slot.number for slot in self.slots)
+
+    def gates(self) -> list[Phase]:
+        """Return the phases that it is sure to wait for, the latest first."""
+        return [each for each in self.phase.before() if each.is_sure] if self.phase else []
 
     def doubt(self, found: Iterable[Unmodelled], cause: Cause = Cause.OTHER) -> None:
         """Take some things that are not modelled among its doubts and its hopes."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
@@ -16,9 +16,11 @@ from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState, PodSet
 from placer.scheduler.cycle_state import explain, explain_pools
 from placer.scheduler.framework import Barrier, CountTest
+from placer.scheduler.plugins.dynamic_resources import NOT_DECLARED
 from placer.scheduler.reasons import Cause, Reason
-from placer.scheduler.scalable_pools import scalable_pools
+from placer.scheduler.scalable_pools import GENERATED, scalable_pools
 from placer.scheduler.scheduler import MOST_NODES, MOST_PODS, NodeSet, Scheduler
+from placer.simulation.batches import likeness, watched_labels
 from placer.simulation.controllers import GangController, Ledger, Stall, Trial
 from placer.simulation.new_pods import Charge, Creator, not_modelled
 from placer.simulation.rollouts import Rollout
@@ -94,9 +96,11 @@ def unplaced(scheduler: Scheduler, pod_set: PodSet, missing: int, only: int | No
         message = f"pool {pool.name} is at its {bound}{amount}"
         limits.append(Reason(Cause.AUTOSCALER_LIMIT, message, f"raise the {bound} of pool {pool.name}"))
     known = {name: pool for name, pool in scaler.at_start.items() if not pool.hope}
-    if limits or scheduler.cache.real or not known or scaler.offers(pod_set.pod.needs):
+    if limits or not known or scaler.offers(pod_set.pod.needs):
         return [*limits, *(each for each in found if each.cause is not Cause.NO_NODES or not limits)]
-    return explain_pools(pod_set, {name: pool.target(name) for name, pool in known.items()})
+    on_pool = explain_pools(pod_set, {name: pool.target(name) for name, pool in known.items()})
+    is_nearer = on_pool and sum(each.cost for each in on_pool) < sum(each.cost for each in found)
+    return on_pool if is_nearer or not scheduler.cache.real else found
 
 
 def _quota(ledger: Ledger, charge: Charge, cause: Cause, times: int) -> Reason:
@@ -146,7 +150,12 @@ def vague(scheduler: Scheduler, pod_set: PodSet) -> list[Reason]:
         # Pools that are suspected for one reason have one fix, which is said once.
         if hope and all(each.fix != hope.fix for each in found) and scaler.most_on(offer, cycle):
             found.append(hope)
+    if offers and pod_set.pod.device_claims and not pod_set.pod.needs.devices:
+        found.append(Reason(Cause.DEVICE, f"on pool {offers[0].pool}, {NOT_DECLARED}"))
+    is_apart = any(each.key == ZONE for each in cycle.tests_of(CountTest))
     for pool, node in offers:
+        if is_apart and node.labels.get(ZONE) == GENERATED:
+            found += pool_doubts(pool, node.doubts)
         if all(each.node.verdict.fit is Fit.UNKNOWN for each in offers):
             found += pool_doubts(pool, node.verdict.deciding)
         found += (
@@ -171,6 +180,8 @@ class Explainer:
         node_set = NodeSet(nodes=cluster_state.nodes, pools=scalable_pools(profile, cluster))
         self._creator = Creator(cluster_state)
         self._scheduler = Scheduler(cluster_state, self._creator.claims, node_set, ())
+        self._watched = watched_labels(cluster_state.existing_pods)
+        self._unplaced: dict[Hashable, list[Reason]] = {}
         self._pod_sets = {id(pod.data): pod.pod_set for pod in cluster_state.by_node.get("", ())}
 
     def explain(self, pod: Object) -> list[Reason]:
@@ -181,8 +192,11 @@ class Explainer:
         """
         if (pod_set := self._pod_sets.get(id(pod))) is None:
             return []
-        unknown = [*not_modelled(pod_set.workload, pod_set.pod), *self._creator.doubts(pod_set)]
-        found = unplaced(self._scheduler, pod_set, sum(not each.node for each in pod_set.members))
+        unknown = [*not_modelled(self._creator.cluster_state, pod_set), *self._creator.doubts(pod_set)]
+        missing = sum(not each.node for each in pod_set.members)
+        if (key := (likeness(pod_set, self._watched), missing, missing < len(pod_set.members))) not in self._unplaced:
+            self._unplaced[key] = unplaced(self._scheduler, pod_set, missing)
+        found = self._unplaced[key]
         offers = self._scheduler.scaler.offers(pod_set.pod.needs) if found and not pod_set.is_tied else []
         if all(each.node.doubts for each in offers):
             unknown += dict.fromkeys(each for pool, node in offers for each in pool_doubts(pool, node.doubts))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from placer.kube.installations import is_any_hook
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_text, get, text_map
 from placer.kube.pod_info import read_selector
@@ -17,8 +18,9 @@ def judge_update(rollout: Rollout, new: Object, live: Object, *, has_new_templat
     kind = rollout.identity.kind
     if get(live, ("metadata", "deletionTimestamp")):
         rollout.doubts.append(Reason(Cause.OTHER, f"the cluster's {kind} is being deleted", "wait until it is gone"))
-    if "helm.sh/hook" in (marks := _marks(new)) or "argocd.argoproj.io/hook" in marks:
+    if is_any_hook(new):
         return
+    marks = _marks(new)
     if field := _fixed_field(kind, new, live):
         message = f"it changes spec.{field}, which is immutable, so the API server refuses the {kind}"
         reason = Reason(Cause.OTHER, message, f"keep spec.{field} as it is, or delete the {kind} first")

@@ -8,12 +8,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from placer.kube.admission import ADD_IT, PRIORITY, is_absent, is_lacking, prioritised
+from placer.kube.admission import PRIORITY, is_absent, is_lacking, prioritised
 from placer.kube.gangs import VOLCANO_SCHEDULER, pod_marks
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_map, as_text, get
 from placer.kube.requests import amounts
 from placer.kube.resources import VOLCANO
+from placer.kube.unknowns import ADD_IT
 from placer.kube.workloads import Workload
 from placer.scheduler.cache import UNLIMITED
 from placer.scheduler.cluster_state import ClusterState

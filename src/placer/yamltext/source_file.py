@@ -133,16 +133,17 @@ class SourceFile:
             first = re.compile(rb"\S").search(self.content, span.start, span.end)
             raise PlacerError(message, Location(self.name, self.line_at(first.start() if first else span.start)))
 
-    def spans(self, start: int = 0) -> Iterator[Span]:
-        """Yield where each document from `start` on lies, split as kubectl and Helm do."""
+    def spans(self, start: int = 0, end: int | None = None) -> Iterator[Span]:
+        """Yield where each document between two places lies, split as kubectl and Helm do."""
         content = self.content
-        if opening := _SEPARATOR.match(content, start):
+        end = len(content) if end is None else end
+        if opening := _SEPARATOR.match(content, start, end):
             start = opening.end()
-        for found in re.compile(self._break + b"---").finditer(content, start):
+        for found in re.compile(self._break + b"---").finditer(content, start, end):
             if separator := _SEPARATOR.match(content, found.start() + 1):
                 yield from self._values(start, found.start() + 1)
                 start = separator.end()
-        yield from self._values(start, len(content))
+        yield from self._values(start, end)
 
     def _values(self, start: int, end: int) -> Iterator[Span]:
         """Split concatenated JSON, as `jq` prints it; anything else is one document."""

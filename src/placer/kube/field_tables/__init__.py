@@ -13,6 +13,7 @@ from placer.kube.objects import identify
 MODULES = {
     "kubernetes": ("", "apps", "batch", "autoscaling", "policy", "scheduling.k8s.io", "node.k8s.io"),
     "volumes": ("", "storage.k8s.io"),
+    "devices": ("resource.k8s.io",),
     "karpenter": ("karpenter.sh", "karpenter.k8s.aws", "karpenter.azure.com", "eks.amazonaws.com"),
     "kueue": ("kueue.x-k8s.io",),
     "volcano": ("scheduling.volcano.sh", "batch.volcano.sh", "scheduling.x-k8s.io"),

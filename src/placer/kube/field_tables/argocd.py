@@ -92,7 +92,8 @@ _SPEC = FieldTable(
         ),
         "syncPolicy": FieldTable(
             {"managedNamespaceMetadata": FieldTable({"labels": _NAMESPACE_MARKS, "annotations": _NAMESPACE_MARKS})},
-            no_bearing="automated retry syncOptions",
+            modelled="automated syncOptions",
+            no_bearing="retry",
         ),
     },
     modelled="project",

@@ -30,7 +30,7 @@ _CHART = FieldTable(
     modelled="chart version valuesFile valuesFiles ignoreMissingValuesFiles",
     no_bearing="interval reconcileStrategy verify",
 )
-_ACTION = FieldTable(modelled="disableHooks", no_bearing="timeout disableWait")
+_ACTION = FieldTable(modelled="disableHooks disableWait", no_bearing="timeout")
 _APPLYING = _ACTION | FieldTable(no_bearing="disableWaitForJobs serverSideApply")
 _RENDERING = _APPLYING | FieldTable(
     no_bearing="crds disableOpenAPIValidation disableSchemaValidation disableTakeOwnership remediation strategy"

@@ -37,9 +37,9 @@ _JOB = FieldTable(
         "managedBy": NotModelled("leaves the Job to another controller", other_than("kubernetes.io/job-controller")),
         "scheduling": GANG,
     },
-    modelled="completions parallelism suspend",
-    no_bearing="""activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode manualSelector maxFailedIndexes
-    podFailurePolicy podReplacementPolicy selector successPolicy ttlSecondsAfterFinished""",
+    modelled="backoffLimit backoffLimitPerIndex completions parallelism podFailurePolicy suspend",
+    no_bearing="""activeDeadlineSeconds completionMode manualSelector maxFailedIndexes
+    podReplacementPolicy selector successPolicy ttlSecondsAfterFinished""",
 )
 _CRON_JOB = FieldTable(
     {"jobTemplate": FieldTable({"spec": _JOB}, no_bearing="metadata")},

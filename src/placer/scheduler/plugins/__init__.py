@@ -5,12 +5,19 @@ from __future__ import annotations
 from functools import cache
 
 from placer.scheduler.framework import NodePlugin, Plugin
+from placer.scheduler.plugins.dynamic_resources import DynamicResources
 from placer.scheduler.plugins.node_affinity import NodeAffinity
 from placer.scheduler.plugins.node_name import NodeName
 from placer.scheduler.plugins.node_resources import NodeResources
 from placer.scheduler.plugins.taint_toleration import TaintToleration
 
-NODE_PLUGINS: tuple[NodePlugin, ...] = (NodeName(), TaintToleration(), NodeAffinity(), NodeResources())
+NODE_PLUGINS: tuple[NodePlugin, ...] = (
+    NodeName(),
+    TaintToleration(),
+    NodeAffinity(),
+    NodeResources(),
+    DynamicResources(),
+)
 """Those that can judge a node without its pods, and so those that `check` runs."""
 
 

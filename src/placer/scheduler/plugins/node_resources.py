@@ -14,7 +14,7 @@ from placer.kube import quantities
 from placer.kube.paths import get
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.quantities import as_scheduled, spell
-from placer.kube.requests import SIDES, amounts, requests
+from placer.kube.requests import BY_DEVICE_CLASS, SIDES, amounts, requests
 from placer.kube.taints import Fit
 from placer.pools.targets import Caveat, NodeGroup, NodeTemplate, PoolTemplates, Target
 from placer.scheduler.framework import NodePlugin, NodeTest, ResourceTest
@@ -122,6 +122,8 @@ def _most(name: str, nodes: NodeTemplate | NodeGroup) -> int | None:
 
 
 def _fit(name: str, amount: int, nodes: NodeTemplate | NodeGroup) -> Fit:
+    if name.startswith(BY_DEVICE_CLASS):
+        return Fit.FITS
     least = nodes.allocatable(name)
     if least is not None and amount <= as_scheduled(name, least):
         return Fit.FITS

@@ -18,6 +18,7 @@ from placer.core.locations import ResourceId, Route
 from placer.inventory.folders import walk
 from placer.inventory.kustomization_file import kustomization_in
 from placer.inventory.repository import Repository
+from placer.kube.installations import Installation, Tool
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.argocd_variables import BuildVariables
 from placer.sources.helm.chart import is_chart_folder
@@ -167,6 +168,20 @@ class Application(ReleaseObject, frozen=True, kw_only=True, eq=False):
         repository = references.repository
         return [_HelmSettings(self, source, repository).release(chart) for source, chart in self._charts(repository)]
 
+    def installation(self, repository: Repository) -> Installation:
+        """Return what its objects belong to. Of what a folder beside its charts holds, nothing is known here."""
+        policy = as_map(get(self.obj, ("spec", "syncPolicy")))
+        automated = as_map(policy.get("automated"))
+        prunes = automated.get("prune") is True and automated.get("enabled") is not False
+        has_folder = any(each.path is not None and not each.chart_in(repository) for each in self.sources)
+        return Installation(
+            tool=Tool.ARGO_CD,
+            name=self.identity.name,
+            prunes=None if prunes and has_folder else prunes,
+            prunes_last="PruneLast=true" in as_list(policy.get("syncOptions")),
+            waits=True,
+        )
+
     def unseen(self, references: References, /) -> list[Unreadable]:
         if self.has_hydrator:
             return [Unreadable("placer does not follow its sourceHydrator", f"place its dry source, and {_SKIP_IT}")]
@@ -237,6 +252,7 @@ class _HelmSettings:
         self._repository = repository
         self._name = application.identity.name
         self._namespace = application.destination
+        self._installation = application.installation(repository)
         self._doubts: list[Finding] = []
         self._variables = BuildVariables(
             name=self._name,
@@ -274,6 +290,7 @@ class _HelmSettings:
             chart=chart,
             install=install,
             layers=ValueLayers(below=below, own=own, above=above),
+            application=self._installation,
             values_route=route,
             slots=tuple(slots_in(files, chart, overlaid(own, above))),
             files=tuple(path for path, _ in files),

@@ -110,7 +110,7 @@ class ChartValues:
             PlanWorkloads(planner),
             _Edits(self.inventory, planner.profile, run),
             CountResults(planner.profile, run, keep_plans=True),
-            SpliceEdits(run, drops_preamble=False),
+            SpliceEdits(run, drops_asides=False),
         ]
         drive(Inventory([self._file]), stages, run)
         run.raise_errors(strict=strict)

@@ -229,6 +229,8 @@ class ReleaseSource(Source):
             except PlacerError as error:
                 failure = Unreadable("its chart could not be rendered", str(error), f"its chart fails with {error}")
                 tasks.append(_omitted(entry, label, failure))
+        if not any(task.entry.skip and task.entry.skip.why is SkipReason.CHART_MISSING for task in tasks):
+            self.inventory.installed += (each.installation for each in listed)
         return tasks
 
     def _unmodelled(self, record: ReleaseObject, scope: _Scope) -> list[Task]:

@@ -144,6 +144,7 @@ class HelmRelease(ReleaseObject, frozen=True, kw_only=True, eq=False):
             is_beside_object=not self.target_namespace,
             doubts=(*doubts, *sourced.doubts(references.repository)),
             has_variables=uses_variables(self.obj, layers.given),
+            waits=not any(get(self.obj, ("spec", action, "disableWait")) for action in ("install", "upgrade")),
         )
         return [release]
 

@@ -327,7 +327,7 @@ def write_values(
     run = Run()
     run.messages += file.notes()
     planning = PlanValues(file, entries, profile=profile, options=options, defaults=chart, run=run)
-    drive(Inventory([file]), [planning, SpliceEdits(run, drops_preamble=False)], run)
+    drive(Inventory([file]), [planning, SpliceEdits(run, drops_asides=False)], run)
     run.raise_errors()
     if defaults is None:
         message = "the chart's defaults still apply; to plan around them, pass `helm show values` to --defaults"

@@ -12,6 +12,7 @@ from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.core.locations import Route
 from placer.core.words import first_of
+from placer.kube.installations import HELM_HOOK
 from placer.kube.objects import identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.sources.helm.differences import differing, edits_between
@@ -25,7 +26,7 @@ from placer.yamltext.source_file import SourceFile
 
 SIGNATURE = "# placer keeps this patch, as the chart's values cannot place this pod.\n"
 _PATCHES = ("kustomize", "patches")
-_HOOK = ("metadata", "annotations", "helm.sh/hook")
+_HOOK = ("metadata", "annotations", HELM_HOOK)
 _MOST_NAMED = 3
 _DECIDING = frozenset(
     ("tolerations", "nodeSelector", "affinity", "nodeName", "runtimeClassName", "schedulerName", "resources")

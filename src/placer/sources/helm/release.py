@@ -22,6 +22,7 @@ from placer.inventory.objects import Inventory, StoredObject
 from placer.inventory.repository import Outside, Repositories, Repository, nearness
 from placer.kube.field_tables import unmodelled_in
 from placer.kube.field_tables.table import Unmodelled
+from placer.kube.installations import Installation
 from placer.kube.objects import identify
 from placer.kube.paths import as_map, get, wrong_type
 from placer.pipeline.driver import Rewrite
@@ -95,6 +96,16 @@ class Release(Struct, frozen=True, kw_only=True):
     doubts: tuple[Finding, ...] = ()
     has_variables: bool = False
     """Whether Flux puts something else in the place of each `${NAME}` in it."""
+    application: Installation | None = None
+    """The Argo CD Application that applies its objects, if Helm does not."""
+    waits: bool = False
+    """Whether Helm is sure to wait for its workloads before the hooks that come after them."""
+
+    @property
+    def installation(self) -> Installation:
+        """What its objects belong to in a cluster."""
+        own = Installation(name=self.install.name, namespace=self.install.namespace, waits=self.waits)
+        return self.application or own
 
     @property
     def reads(self) -> set[str]:

@@ -105,7 +105,13 @@ class Rendered(Struct, frozen=True, kw_only=True, eq=False):
         if entry is None:
             return None
         workloads = [replace(each, origin=self.origin(key)) for each in entry.workloads]
-        return replace(entry, locator=self.locator(key), workloads=workloads, is_written=False)
+        return replace(
+            entry,
+            locator=self.locator(key),
+            workloads=workloads,
+            is_written=False,
+            installation=self.release.installation,
+        )
 
     def origin(self, key: RenderedId) -> ObjectOrigin:
         """Say where one of its objects comes from."""
