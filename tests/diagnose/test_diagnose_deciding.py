@@ -138,4 +138,4 @@ def test_each_id_has_a_fix_of_its_own():
     reasons = (CPU, NO_GPU, "1 Too many pods", "1 Insufficient hugepages-1Gi", "1 cannot allocate all claims")
     fixes = found(failed(*reasons), "fix")
     assert len(set(fixes)) == len(reasons)
-    assert ["Lower" in each for each in fixes] == [True, False, False, False, False]
+    assert ["Lower" in each for each in fixes] == [False, True, False, False, False]

@@ -34,12 +34,12 @@ SCHEDULER = {
         "HostName",
         "didn't match selector",
     ],
+    "device": ["cannot allocate all claims"],
     "capacity": [
         "Insufficient cpu",
         "Insufficient ephemeral-storage",
         "Insufficient hugepages-2Mi",
         "Insufficient vpc.amazonaws.com/pod-eni",
-        "cannot allocate all claims",
         "PodFitsResources",
         "node(s) insufficient CPU",
         "Insufficient gpu",

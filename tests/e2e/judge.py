@@ -1,4 +1,4 @@
-"""Compare `placer.simulate` with what a real control plane did.
+"""Compare `placer simulate` with what a real control plane did.
 
     python -m tests.e2e.judge record FILE --first 0 --count 2000
     python -m tests.e2e.judge replay FILE
@@ -13,10 +13,16 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import placer
+from placer.cluster import Cluster
 from placer.cluster.reader import RECORD_KIND, RECORD_VERSION
 from placer.cluster.redaction import redacted
+from placer.inventory.inputs import Input
+from placer.inventory.objects import Inventory
 from placer.kube.resources import BUILT_IN
+from placer.pipeline.simulate import simulate
+from placer.profile.model import Profile
+from placer.report.simulation import document
+from placer.simulation.what_if import WhatIf
 from tests.e2e.trials import run_trials
 from tests.support.helpers import listed, write
 
@@ -33,6 +39,17 @@ def cluster_of(record):
     return [all_listed(), *map(redacted, record["cluster"])]
 
 
+def answer_for(record):
+    cluster = Cluster.of(cluster_of(record))
+    inventory = Inventory([Input.of_data(listed(*record["release"]))], namespace=record["namespace"], cluster=cluster)
+    what_if = WhatIf(without=record["without"])
+    return document(simulate(inventory, cluster, Profile(), what_if, release_name=record["release_name"]))
+
+
+def way_of(record):
+    return "helm" if record["release_name"] else "drain" if record["without"] else "apply"
+
+
 class Score:
     """How placer's verdicts compare with the real outcomes, for whole releases and for each workload."""
 
@@ -40,8 +57,12 @@ class Score:
         self.verdicts, self.unsure = Counter(), []
         self.wrongly_pending, self.wrongly_running = {}, {}
         self.total, self.short = len(records), sum(not each["runs"] for each in records)
+        self.ways = Counter(map(way_of, records))
+        self.ways["with devices"] = sum(
+            any(each["kind"] == "DeviceClass" for each in own["cluster"]) for own in records
+        )
         for record in records:
-            self._add(record, placer.simulate(record["release"], cluster_of(record)))
+            self._add(record, answer_for(record))
 
     def _add(self, record, answer):
         seed = record["seed"]
@@ -62,7 +83,7 @@ class Score:
     def __str__(self):
         verdicts = ", ".join(f"{number} {verdict}" for verdict, number in self.verdicts.most_common())
         return (
-            f"{self.total} releases, of which {self.short} fell short. placer said: {verdicts}\n"
+            f"{self.total} releases {dict(self.ways)}, of which {self.short} fell short. placer said: {verdicts}\n"
             f"with a wrong `pending`: {len(self.wrongly_pending)} {self.wrongly_pending}\n"
             f"with a wrong `runs`: {len(self.wrongly_running)} {self.wrongly_running}\n"
             f"`at-risk` or `unknown`: {len(self.unsure) / self.total:.1%} {self.unsure[:40]}"
@@ -101,7 +122,11 @@ def show(options):
     found = next(each for each in recorded(options.file) if each["seed"] == options.seed)
     write(options.folder / "cluster.json", listed(*cluster_of(found)))
     write(options.folder / "release.json", listed(*found["release"]))
-    print(json.dumps({key: found[key] for key in ("runs", "workloads", "refusals", "pods")}, indent=1))
+    print(
+        json.dumps(
+            {key: found[key] for key in ("release_name", "without", "runs", "workloads", "refusals", "pods")}, indent=1
+        )
+    )
 
 
 def main():

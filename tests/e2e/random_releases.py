@@ -18,13 +18,17 @@ class Case(NamedTuple):
     standing: list
     running: list
     release: list
+    installed: tuple = ()
+    """What runs already as the Helm release that `release` upgrades."""
+    is_for_helm: bool = False
+    drained: str = ""
 
 
 def random_case(seed):
-    return _Generator(seed).case()
+    return Generator(seed).case()
 
 
-class _Generator:
+class Generator:
     def __init__(self, seed):
         self.seed, self.rng = seed, random.Random(seed)
         self.cluster = RandomCluster(self.rng, f"c{seed}")

@@ -58,6 +58,9 @@ class StandIns:
             return
         path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
         if "deletionTimestamp" in metadata:
+            if metadata.get("finalizers") and phase in ("Pending", "Running"):
+                body = {"metadata": {"uid": metadata["uid"]}, "status": {"phase": "Failed"}}
+                self.plane.call("PATCH", f"{path}/status", body, check=False, content_type=MERGE)
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
             self.plane.call("DELETE", path, options, check=False)
         elif phase == "Pending":

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from placer.scheduler.scores import TieBreaker
-from placer.simulation import what_if
+from placer.simulation import simulator
 from placer.simulation.controllers import Script, Trial
 from tests.support.simulating import (
     HOST,
@@ -54,7 +54,7 @@ def random_case(seed):
 @pytest.fixture
 def proved(monkeypatch):
     """Try to refute each proof as it is made, and list those that stood."""
-    prove, stood = what_if.prove, []
+    prove, stood = simulator.prove, []
 
     def refuting(ledger, tasks, failed):
         proofs = prove(ledger, tasks, failed)
@@ -70,7 +70,7 @@ def proved(monkeypatch):
         stood.append(proofs)
         return proofs
 
-    monkeypatch.setattr(what_if, "prove", refuting)
+    monkeypatch.setattr(simulator, "prove", refuting)
     return stood
 
 
