@@ -146,3 +146,43 @@ def as_snapshot(items):
     """Return the text that `placer snapshot` would print."""
     lines = ",\n".join(json.dumps(each, separators=(",", ":")) for each in items)
     return f'{{"apiVersion":"v1","kind":"List","items":[\n{lines}\n]}}\n'
+
+
+def unlike_nodes(count):
+    """Nodes of which few have the same size."""
+    rng = random.Random(1)
+    for each in nodes(count):
+        size = each["status"]["allocatable"]
+        size["cpu"] = f"{int(size['cpu']) * 1000 - rng.randrange(0, 900, 10)}m"
+        size["memory"] = f"{int(size['memory'][:-2]) * 1024 - rng.randrange(0, 2048, 16)}Mi"
+        yield each
+
+
+def small_objects(count, sizes, namespace):
+    """Pods and Jobs of one pod, each with labels of its own, in no order. Together they nearly fill 1,500 nodes."""
+    rng = random.Random(0)
+    asked = [
+        {"cpu": f"{rng.randrange(250, 3250, 50)}m", "memory": f"{rng.randrange(512, 9216, 256)}Mi"}
+        for _ in range(sizes)
+    ]
+    for index in range(count):
+        name, pod = f"task-{index}", {"containers": [container(requests=rng.choice(asked))], "restartPolicy": "Never"}
+        if index % 2:
+            yield made("v1", "Pod", name, namespace, {"task": name}, spec=pod)
+        else:
+            yield made(
+                "batch/v1",
+                "Job",
+                name,
+                namespace,
+                spec={"template": {"metadata": {"labels": {"task": name}}, "spec": pod}},
+            )
+
+
+def waiting_jobs(count):
+    """Pending pods, ten to a Job, of a few sizes that fit no node."""
+    rng = random.Random(0)
+    for index in range(count // 10):
+        pod = {"containers": [container(requests={"cpu": str(rng.randint(40, 45))})]}
+        job = _live(deployment(f"job-{index}", "team-0", 10, pod) | {"apiVersion": "batch/v1", "kind": "Job"}, rng)
+        yield from (each | {"status": {"phase": "Pending"}} for each in _pods(job, [None] * 10, rng))

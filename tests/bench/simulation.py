@@ -14,6 +14,7 @@ from tests.bench import clusters
 from tests.bench.measure import interleaved, once
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.tools import run
+from tests.e2e.trials import path_of
 from tests.support.helpers import stream, write
 from tests.support.webhook import eventually
 
@@ -51,29 +52,63 @@ class Tally:
         return len(self.bound) == PODS and time.monotonic() - self.last_change > 15
 
 
-def really_scheduled(release):
+def really_scheduled(release, nodes):
     """Write cluster.json, apply a release, and return how many pods the scheduler placed and its CPU time."""
     with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder)) as plane:
-        plane.add_nodes(*clusters.nodes(NODES))
+        plane.add_nodes(*nodes)
         write("cluster.json", run(f"./{PLACER}", "snapshot", "--kubeconfig", plane.kubeconfig).stdout)
         tally = Tally(plane)
         for each in release:
-            plane.call("POST", "/apis/apps/v1/{ns}/deployments", each)
+            plane.call("POST", path_of(each["kind"], "default"), each)
         eventually(tally.is_done, 3600)
         return sum(tally.bound.values()), tally.finished - tally.started
 
 
-def scheduler(targets):
-    release = list(clusters.mixed_release(PODS, SHAPES, "default"))
-    theirs, their_cpu = really_scheduled(release)
+def against_the_scheduler(title, release, nodes, targets):
+    theirs, their_cpu = really_scheduled(release, nodes)
     command = [PLACER, "simulate", "--cluster", "cluster.json", "-o", "json", write("release.json", stream(*release))]
-    usage = interleaved(
-        f"simulate, {PODS:,} pods of {SHAPES} shapes on {NODES:,} nodes", {"placer": command}, 3, code=1
-    )
+    usage = interleaved(f"simulate, {PODS:,} {title} on {NODES:,} nodes", {"placer": command}, 3, code=1)
     ours = sum(each["scheduled"] for each in json.loads(Path("placer.out").read_text())["workloads"])
     print(f"  kube-scheduler placed {theirs:,} in {their_cpu:.1f} s of CPU; placer placed {ours:,}")
     targets.at_most("CPU, placer / kube-scheduler", usage["placer"].cpu / their_cpu, 0.1)
     targets.at_most("percent between the numbers placed", 100 * abs(ours - theirs) / theirs, 5)
+    targets.at_most("peak MB", usage["placer"].megabytes, 500)
+
+
+def scheduler(targets):
+    release = list(clusters.mixed_release(PODS, SHAPES, "default"))
+    against_the_scheduler(f"pods of {SHAPES} Deployments", release, clusters.nodes(NODES), targets)
+
+
+def small_objects(targets):
+    release = list(clusters.small_objects(PODS, SHAPES, "default"))
+    against_the_scheduler(f"Pods and Jobs of {SHAPES} sizes", release, clusters.unlike_nodes(NODES), targets)
+
+
+def drains(targets):
+    for pods in (30_000, 150_000):
+        path = write("drains.json", clusters.as_snapshot(clusters.busy_cluster(5000, pods)))
+        command = [PLACER, "simulate", "--cluster", path]
+        one = once("one", [*command, "--without", f"{clusters.HOST}=node-1"])
+        each = once("each", [*command, "--without-each", clusters.HOST])
+        print(
+            f"\nsimulate, drains of 5,000 nodes with {pods:,} pods: one {one.cpu:.1f} s, each {each.cpu:.1f} s and {each.megabytes:.0f} MB"
+        )
+        targets.at_most("CPU, --without-each / --without", each.cpu / one.cpu, 20)
+
+
+def diagnose(targets):
+    commands = {}
+    for nodes in (500, 5000):
+        items = [*clusters.busy_cluster(nodes, 6 * nodes), *clusters.waiting_jobs(nodes)]
+        commands[f"{nodes} nodes"] = [
+            PLACER,
+            "diagnose",
+            "--cluster",
+            write(f"{nodes}.json", clusters.as_snapshot(items)),
+        ]
+    usage = interleaved("diagnose --cluster, with a Pending pod for each node", commands, 3)
+    targets.at_most("CPU, ten times the cluster", usage["5000 nodes"].cpu / usage["500 nodes"].cpu, 12)
 
 
 def snapshot(targets):
@@ -93,4 +128,4 @@ def snapshot(targets):
     targets.at_most("seconds to refuse a snapshot that is cut short", refusal.wall, 2)
 
 
-PARTS = (scheduler, snapshot)
+PARTS = (scheduler, small_objects, snapshot, drains, diagnose)
