@@ -243,7 +243,10 @@ def after_drain(case, before, live):
         return obj["status"].get("ready" if obj["kind"] == "Job" else "readyReplicas", 0)
 
     moved = [each for each in before if each["kind"] == "Pod" and each["spec"].get("nodeName") == case.drained]
-    apps = {each["metadata"]["labels"]["app"] for each in moved if must_leave(each)}
+    stuck = [each for each in live.values() if each["kind"] == "Pod" and each["spec"].get("nodeName") == case.drained]
+    # Where a budget stops the drain, it does not show whether the pods would have found nodes.
+    apps, blocked = ({each["metadata"]["labels"]["app"] for each in own if must_leave(each)} for own in (moved, stuck))
+    apps -= blocked
     for old in (each for each in before if each["kind"] in KINDS and not each["metadata"].get("ownerReferences")):
         kind, namespace, name = key_of(old)
         if old in moved and must_leave(old) if kind == "Pod" else f"{case.name}-{name}" in apps:

@@ -216,12 +216,29 @@ class _ClaimReader:
         data = self._found(kind, namespace, name)
         self._doubt_quotas(namespace)
         spec = as_map(get(data, ("spec", "devices") if kind == _CLAIM else ("spec", "spec", "devices")))
-        return DeviceClaim(
+        claim = DeviceClaim(
             name=name,
             requests=tuple(tuple(self._options(as_map(each))) for each in as_list(spec.get("requests"))),
             constraints=tuple(_constraint(as_map(each)) for each in as_list(spec.get("constraints"))),
             is_shared=kind == _CLAIM,
         )
+        self._doubt_constraints(claim)
+        return claim
+
+    def _doubt_constraints(self, claim: DeviceClaim) -> None:
+        """A node on which `All` breaks a constraint is not passed over: the scheduler gives the pod up."""
+        for constraint in claim.constraints:
+            options = [option for request in claim.requests for option in request if constraint.covers(option)]
+            values: dict[str, set[str | None]] = {}
+            for device in (
+                device for each in options for device in each.devices if any(o.count is None for o in options)
+            ):
+                values.setdefault(device.node, set()).add(device.attribute(constraint.attribute))
+            if any(None in own or len(own | values.get("", set())) > 1 for own in values.values()):
+                message = (
+                    f"claim {claim.name} asks for all of a node's devices, and some differ in {constraint.attribute}"
+                )
+                self.unknowns.append(Unknown(f"{message}, which can block the pod", "ask for a count of them"))
 
     def _doubt_quotas(self, namespace: str) -> None:
         for quota in (each for each in self._context.all("", "ResourceQuota") if identify(each).namespace == namespace):
