@@ -11,7 +11,7 @@ from typing import Any
 from placer.kube import quantities
 from placer.kube.paths import as_map, as_text
 
-INSTALL = "install placer with its extra `dra`, as in `pip install './placer[dra]'`"
+INSTALL = "install placer with its extra `dra`, as with `pipx install '.[dra]'` in a clone"
 _INDEXED = re.compile(r"""\[\??\s*["']([^"']*)["']""")
 _TESTS_DOMAIN = re.compile(r"\bin\s+device\.(attributes|capacity)\b(?!\s*[\[.])")
 _SEMVER = re.compile(r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?")

@@ -13,27 +13,32 @@ _MANY = 50
 """With fewer objects, each takes its own turn."""
 
 
-def watched_labels(pod_sets: Iterable[PodSet]) -> set[str]:
-    """Return the labels by which some pods' rules tell other pods apart."""
-    rules = (
-        rule
-        for each in pod_sets
-        for own in (each.pod.affinity, each.pod.anti_affinity, each.pod.spread)
-        for rule in own
-    )
-    return {each.key for rule in rules for each in rule.selector or ()}
+def watched_labels(pod_sets: Iterable[PodSet]) -> dict[str, set[str]]:
+    """Return the labels by which some pods' rules tell other pods apart, each with the values that they name."""
+    pods = (each.pod for each in pod_sets)
+    found: dict[str, set[str]] = {}
+    for rule in {rule for pod in pods for own in (pod.affinity, pod.anti_affinity, pod.spread) for rule in own}:
+        for each in rule.selector or ():
+            found.setdefault(each.key, set()).update(each.values)
+    return found
 
 
-def likeness(pod_set: PodSet, watched: set[str]) -> Hashable:
+def likeness(pod_set: PodSet, watched: dict[str, set[str]]) -> Hashable:
     """Return what is equal for pod sets that no filter can tell apart."""
     pod = pod_set.pod
+    labels = frozenset(
+        (key, value if value in watched[key] else None) for key, value in pod.labels.items() if key in watched
+    )
     return (
+        *(pod_set.owner.kind, pod_set.owner.namespace, labels),
         *(
-            pod_set.owner.kind,
-            pod_set.owner.namespace,
-            frozenset(each for each in pod.labels.items() if each[0] in watched),
+            pod.needs,
+            pod.ports,
+            pod.claims,
+            repr(pod.claim_templates),
+            pod.disks,
+            repr(pod.device_claims and pod_set.workload.device_claim_entries()),
         ),
-        *(pod.needs, pod.ports, pod.claims, repr(pod.claim_templates), pod.disks, pod.device_claims),
         *(pod.affinity, pod.anti_affinity, pod.spread, pod.priority, pod.preempts, pod.scheduler, pod.gates),
     )
 
