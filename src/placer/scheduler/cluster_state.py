@@ -190,6 +190,7 @@ class ClusterState:
         self._repellers: dict[str, list[tuple[PodTerm, list[PodSet]]]] = {}
         self._within: dict[tuple[str, str], dict[str, list[Object]]] = {}
         self._nodes_by_label: dict[str, dict[str | None, list[Node]]] = {}
+        self._on_node: dict[str, list[Unmodelled]] = {}
         self._used: dict[str, dict[str, int]] = {}
         self._namespace_labels: dict[str, dict[str, str]] = {}
 
@@ -276,6 +277,12 @@ class ClusterState:
             *((each, self.where(data, each.route)) for each in table.fields.unmodelled(data)),
         ]
         return [each.at(where) for each, where in places]
+
+    def unmodelled_on(self, node: str) -> list[Unmodelled]:
+        """Return what is not modelled in one of the cluster's nodes."""
+        if node not in self._on_node:
+            self._on_node[node] = self.unmodelled(self.snapshot.find("", "Node", "", node))
+        return self._on_node[node]
 
     def live(self, identity: ResourceId) -> Object | None:
         """Return an object as the cluster has it now."""

@@ -145,6 +145,8 @@ class TieBreaker(NamedTuple):
 
     random: Random
     noise: float
+    sample: int = _SMALLEST_SAMPLE
+    """The fewest nodes to compare, on a cluster that has many."""
 
 
 class _Entry(NamedTuple):
@@ -180,7 +182,7 @@ class NodeRanker:
             nodes = [node for node in range(len(cache.nodes)) if not cycle.obstacle(node)]
         else:
             nodes = self._shortlist() if self._picks_left > 0 and self._generation == cache.generation else []
-            for size in (max(_SMALLEST_SAMPLE, waiting * _NODES_PER_PICK), len(cache.nodes)):
+            for size in (max(self._tie_breaker.sample, waiting * _NODES_PER_PICK), len(cache.nodes)):
                 if not nodes:
                     is_whole = self._rebuild(size)
                     nodes = self._shortlist()

@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from placer.kube.gangs import VOLCANO_SCHEDULER
 from placer.kube.taints import Fit
@@ -28,6 +29,7 @@ MOST_TRIALS = 48
 _FEWEST_TRIALS, _TRUSTED_TRIALS = 2, 12
 _MOST_WORK = 400_000
 _STEPS = 100
+_QUICK_SAMPLE = 30
 _TURNS = (1, 2, 8, 8)
 _NOISES = (0.5, 0.5, 4)
 """The scheduler's own scores are whole numbers. More noise stands for the parts of them that are left out."""
@@ -108,6 +110,8 @@ class Observations:
             progress(int(_STEPS * min(1, by_work, by_pods)), _STEPS)
 
         for index, script in enumerate(islice(_scripts(self._rollouts), most)):
+            if is_one_of_many and not index:
+                script = replace(script, tie_breaker=script.tie_breaker._replace(sample=_QUICK_SAMPLE))
             with cache.trying():
                 on_doubtful: dict[Rollout, list[Reason]] = {}
                 take = partial(self._take, is_first=not index, on_doubtful=on_doubtful)
@@ -233,11 +237,12 @@ class Observations:
     def _doubts(self, pod_set: PodSet) -> Iterator[Reason]:
         cache, scaler, needs = self._scheduler.cache, self._scheduler.scaler, pod_set.pod.needs
         nodes_of = cache.nodes_of(pod_set)
-        for place in nodes_of:
+        # Pods that have not moved are in no doubt.
+        for place in filter(cache.changed.__contains__, nodes_of):
             node, reasons = cache.nodes[place], self._scheduler.cycle(pod_set).results[place].reasons
             yield from (Reason(each.cause, each.message) for each in reasons if each.fit is Fit.UNKNOWN)
-            saved = cache.cluster_state.snapshot.find("", "Node", "", node.name) if place < cache.real else None
-            yield from (Reason(Cause.OTHER, each.problem) for each in cache.cluster_state.unmodelled(saved))
+            unmodelled = cache.cluster_state.unmodelled_on(node.name) if place < cache.real else ()
+            yield from (Reason(Cause.OTHER, each.problem) for each in unmodelled)
             if place < cache.real and not node.capacity and needs.requests:
                 message = "a node was saved without its status, so its size is not known"
                 yield Reason(Cause.CAPACITY, message, "save it with `kubectl get nodes -o json`")
