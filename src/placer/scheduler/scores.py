@@ -189,7 +189,7 @@ class NodeRanker:
                     if is_whole:
                         break
             self._picks_left -= 1
-        return self._scorer.best(nodes, *self._tie_breaker) if nodes else None
+        return self._scorer.best(nodes, self._tie_breaker.random, self._tie_breaker.noise) if nodes else None
 
     def _rebuild(self, size: int) -> bool:
         """Rank a number of nodes that have room, and return whether that took all of the nodes."""
