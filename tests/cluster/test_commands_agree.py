@@ -106,7 +106,7 @@ CLASSES = [priority(), made("node.k8s.io/v1", "RuntimeClass", "kata", handler="k
             (case, [record("PriorityClass", "RuntimeClass")], "unknown")
             for case in ("a priority class", "a runtime class")
         ),
-        *((case, [record()], "pending") for case in ("a priority class", "a runtime class", "a device claim")),
+        *((case, [record()], "pending") for case in ("a priority class", "a runtime class")),
         *(("a device claim", others, "unknown") for others in ([], [record("ResourceSlice")])),
         *((case, [record(), *CLASSES], "runs") for case in ("a priority class", "a runtime class", "a system class")),
         *((case, [record()], "unknown") for case in ("a placeholder", "a foreign scheduler", "a gate")),

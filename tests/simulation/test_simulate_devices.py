@@ -104,7 +104,8 @@ CASES = {
 
 @pytest.mark.parametrize(("replicas", "asked", "cluster", "expected"), CASES.values(), ids=CASES)
 def test_allocation(replicas, asked, cluster, expected):
-    assert brief(simulate([asked, app(replicas=replicas, **FROM_TEMPLATE)], [*nodes(2), CLASS, *cluster])) == expected
+    answer = simulate([asked, app(replicas=replicas, **FROM_TEMPLATE)], [*nodes(2), CLASS, *cluster])
+    assert (brief(answer), answer["unchecked"]) == (expected, [])
 
 
 def test_pods_that_share_a_claim_follow_it_to_one_node():
@@ -152,6 +153,12 @@ def test_without_the_extra_the_verdict_says_what_to_install(monkeypatch):
     monkeypatch.setattr(device_selectors, "selector", DeviceSelector)
     answer = simulate([template(), app(**FROM_TEMPLATE)], [*nodes(1), CLASS, devices("n0", 1)])
     assert (answer["verdict"], "[dra]" in reason(answer)["fix"]) == ("unknown", True)
+
+
+def test_check_and_simulate_both_miss_a_template(cli):
+    flags = ("--cluster", write("c.json", listed(record(), *nodes(1), CLASS)), write("app.json", app(**FROM_TEMPLATE)))
+    for result in (cli("check", *flags), cli("simulate", *flags)):
+        assert (result.code, "its ResourceClaimTemplate gpu does not exist" in result.out) == (1, True)
 
 
 def test_diagnose_names_the_cause(cli):

@@ -145,7 +145,7 @@ Open it with: kubectl port-forward: svc/web
 """
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "  \n"])
 def test_helms_report_names_its_release(newline, cli):
     text = REPORT.format(dump(hook("pre-upgrade", cpu="1")), dump(app(cpu="3"))).replace("\n", newline)
     flags = ("--cluster", write("c.json", listed(record(), *nodes(1), *old())))

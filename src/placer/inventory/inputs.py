@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 _HELM = rb"\s*(?:(?:Pulled|Digest): \S+[ \t]*\r?\n)+"
 _REPORT = (
-    rb'\s*(?:(?:Pulled: |Digest: |Release ").*\n)*'
-    rb"NAME: ([\w.-]+)\r?\n(?:LAST DEPLOYED: .*\n)?NAMESPACE: ([\w.-]+)\r?\nSTATUS: "
+    rb"(?:(?!---|apiVersion:|kind:).*\n){0,20}?NAME: +([\w.-]+)(?![\w.-]).*\n"
+    rb"(?:.*\n){0,3}?NAMESPACE: +([\w.-]+)(?![\w.-]).*\n(?:.*\n){0,3}?STATUS: "
 )
 _HOOKS, _MANIFEST, _NOTES = (rb"(?m)^%b:[ \t]*\r?\n" % each for each in (b"HOOKS", b"MANIFEST", b"NOTES"))
 _APPLICATION = b"=== APPLICATION ==="

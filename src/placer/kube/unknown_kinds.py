@@ -36,6 +36,7 @@ _NO_PODS = {
     "apps": "ControllerRevision",
     "apiextensions.k8s.io": "CustomResourceDefinition",
     "node.k8s.io": "RuntimeClass",
+    "resource.k8s.io": "ResourceClaim ResourceClaimTemplate ResourceSlice",
     "placer": "Placer",
     "kustomize.config.k8s.io": "Kustomization Component",
     "gateway.networking.k8s.io": "GatewayClass HTTPRoute GRPCRoute TCPRoute TLSRoute UDPRoute ReferenceGrant",
