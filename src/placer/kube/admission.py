@@ -23,7 +23,15 @@ from placer.kube.namespace_plugins import (
 )
 from placer.kube.objects import Context, Object, identify
 from placer.kube.paths import as_list, as_map, as_text, find, get, steps, text_map
-from placer.kube.pod_info import DEFAULT_SCHEDULER, Constraints, NodeRequirements, PodInfo, own_tolerations, selects
+from placer.kube.pod_info import (
+    DEFAULT_SCHEDULER,
+    BySpec,
+    Constraints,
+    NodeRequirements,
+    PodInfo,
+    own_tolerations,
+    selects,
+)
 from placer.kube.pod_spec_paths import SELECTOR, TOLERATIONS
 from placer.kube.policies import names_a_policy, queue_name, queues_of
 from placer.kube.quantities import UNIT, is_exclusive, spell
@@ -555,6 +563,7 @@ class Admission:
     def __init__(self, context: Context, mutate: Callable[[Workload], Mutated | None] = lambda _: None) -> None:
         self._context = context
         self._mutate = mutate
+        self._needs = BySpec(NodeRequirements.of)
         self._plugins = NamespacePlugins(context)
         self._policies: dict[str, NamespacePolicy] = {}
         self._consulted: dict[str, list[Object]] = {}
@@ -601,7 +610,7 @@ class Admission:
 
     def created(self, admitted: Admitted) -> PodInfo:
         """Return all that scheduling reads of an admitted workload's pods."""
-        return prioritised(self._context, replace(PodInfo.of(admitted.workload), needs=admitted.needs))
+        return prioritised(self._context, PodInfo.of(admitted.workload, needs=admitted.needs))
 
     def unknowns(self, workload: Workload, pod: PodInfo) -> list[Unknown]:
         """Return what leaves it open whether a new pod runs, beside the doubts about what is added to it."""
@@ -663,7 +672,7 @@ class Admission:
         policy = self._policy(workload)
         workload = with_defaults(workload, policy.limit_ranges)
         if not ((mutated := self._mutate(workload)) or self.affects(workload)):
-            return Admitted(workload=workload, needs=NodeRequirements.of(workload))
+            return Admitted(workload=workload, needs=self._needs(workload))
         mutated = mutated or Mutated(workload=workload)
         workload = mutated.workload
         needs = NodeRequirements.of(workload)

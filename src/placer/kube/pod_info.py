@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec import Struct
 
@@ -28,6 +28,7 @@ Selector = Term | None
 ANY_ADDRESS = "0.0.0.0"
 DEFAULT_SCHEDULER = "default-scheduler"
 _SIZE_FIELDS = pod_fields.about(pod_fields.Topic.SIZE)
+_MOST_SPECS = 1024
 _Part = TypeVar("_Part")
 
 
@@ -318,6 +319,24 @@ def _listed_tolerations(pod: Workload) -> tuple[Toleration, ...]:
     return tuple(own_tolerations(pod))
 
 
+class BySpec(Generic[_Part]):
+    """Reads something of a workload's spec once for all that have the same. Many Jobs differ only in their names."""
+
+    def __init__(self, read: Callable[[Workload], _Part]) -> None:
+        self._read = read
+        self._known: dict[str, _Part] = {}
+
+    def __call__(self, workload: Workload) -> _Part:
+        """Return it. Only Pods and Jobs come in such numbers."""
+        if (workload.identity.group, workload.identity.kind) not in (("", "Pod"), ("batch", "Job")):
+            return self._read(workload)
+        if workload.spec_text not in self._known:
+            if len(self._known) == _MOST_SPECS:
+                self._known.clear()
+            self._known[workload.spec_text] = self._read(workload)
+        return self._known[workload.spec_text]
+
+
 class PodInfo(Struct, frozen=True, kw_only=True):
     """All that scheduling reads of a pod. `pod_fields` lists the fields that it comes from."""
 
@@ -342,13 +361,13 @@ class PodInfo(Struct, frozen=True, kw_only=True):
     gates: tuple[str, ...]
 
     @classmethod
-    def of(cls, workload: Workload, live: LiveParts | None = None) -> PodInfo:
+    def of(cls, workload: Workload, live: LiveParts | None = None, needs: NodeRequirements | None = None) -> PodInfo:
         """Read a workload as the pod that it will become, or with `live`, a cluster's Pod as it is."""
         spec, labels = workload.spec, workload.pod_labels
         affinity = as_map(workload.field(AFFINITY))
         volumes = _own_volumes(workload) if spec.get("volumes") else ()
         return cls(
-            needs=live.needs(workload) if live else NodeRequirements.of(workload),
+            needs=needs or (live.needs(workload) if live else NodeRequirements.of(workload)),
             labels=labels,
             ports=live.size(workload.obj).ports if live else host_ports(workload),
             claims=claims(volumes),

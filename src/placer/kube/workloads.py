@@ -126,6 +126,11 @@ class Workload(Struct, frozen=True, dict=True):
         """The pod spec, or what stands for it in this kind."""
         return as_map(get(self.obj, self.route))
 
+    @cached_property
+    def spec_text(self) -> str:
+        """Its kind and its spec, as a key."""
+        return repr((self.identity.api_version, self.identity.kind, self.route, self.spec))
+
     @property
     def position(self) -> Position:
         """Where the site's paths and formulas start from."""
@@ -355,13 +360,15 @@ class Workload(Struct, frozen=True, dict=True):
         number = None if self.is_daemon else count(pods.count, self.position)
         return None if number is None else max(number, 0)
 
-    @property
+    @cached_property
     def pod_labels(self) -> dict[str, str]:
         """The labels that its pods get: the template's, and the well-known ones of its controller."""
         own, given = self._own_labels(), self.site.pods.given_labels
         if not given:
             return own
-        names = {"name": as_text(self.position.get("/metadata.name")), "component": self.components[0]}
+        names = {"name": as_text(self.position.get("/metadata.name"))}
+        if any("{component}" in each for each in given.values()):
+            names["component"] = self.components[0]
         return {**own, **{key: value.format(**names) for key, value in given.items()}}
 
     def missing_companions(self) -> dict[str, Any]:

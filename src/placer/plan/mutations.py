@@ -113,12 +113,12 @@ class _Mutations:
         else:
             around, unless = self._lessons.around(namespace), "it treats this workload otherwise than its neighbours"
             additions = [replace(each.addition, unless=unless) for each in around if not each.addition.is_empty][:1]
-            sidecars = (largest(around) if around else ALLOWANCE) if self._is_injected(workload) else ()
+            sidecars = (largest(around) if around else ALLOWANCE) if has_others and self._is_injected(workload) else ()
             guess = "like its neighbours'" if around else "which no pod there shows"
             guess = f"Namespace {namespace} asks for a sidecar, {guess}, and its size is a guess"
         additions = [] if is_placed else [each for each in additions if not each.is_empty]
         doubts = [*mutated.doubts, *(each for addition in additions for each in _clashes(addition, workload))]
-        names = {each.data.get("name") for each in workload.containers()}
+        names = {each.data.get("name") for each in workload.containers()} if sidecars else set()
         sidecars = tuple(each for each in sidecars if has_others and each.data.get("name") not in names)
         if self._is_hopeful and not workload.is_daemon:
             additions = [

@@ -194,6 +194,12 @@ class SchedulerCache:
             return 0
         return _USUAL_PODS if name == PODS else UNLIMITED
 
+    def sizes(self, resource: str) -> list[int]:
+        """Return how much of a resource each node has."""
+        if (column := self._columns.get(key := (Column, resource.strip()))) is None:
+            column = self.column(key, lambda: Column(lambda node: self.allocatable(node, resource), len(self.nodes)))
+        return column.values
+
     def free(self, resource: str) -> list[int]:
         """Return how much of a resource is left on each node."""
         column = self._columns.get(resource)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
+from itertools import repeat
 from typing import TypeVar
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from placer.kube import quantities
 from placer.kube.labels import HOSTNAME
 from placer.kube.pod_info import NodeRequirements
 from placer.pools.targets import NodeGroup, Target
-from placer.scheduler.cache import Column, Count, Masked, SchedulerCache
+from placer.scheduler.cache import UNLIMITED, Column, Count, Masked, SchedulerCache
 from placer.scheduler.cluster_state import PodSet, is_real
 from placer.scheduler.filters import NodeFilter, judge, mend, nearest_first, plugin_of, to_mend
 from placer.scheduler.fixes import Steps
@@ -77,6 +78,24 @@ class CycleState:
     def spare(self, node: int) -> int:
         """Return how many pods a node's free resources would hold."""
         return max(0, min([each.free[node] // each.amount for each in self.requests]))
+
+    def spares(self) -> dict[int, int]:
+        """Return the `spare` of each node that has any, and that nothing but other pods can close."""
+        nodes: Sequence[int] = range(len(self.results))
+        for each in self.requests:
+            free, amount = each.free, each.amount
+            nodes = [node for node in nodes if free[node] >= amount]
+        nodes = [node for node in nodes if not self.results[node].blockers]
+        columns = ([each.free[node] // each.amount for node in nodes] for each in self.requests)
+        return dict(zip(nodes, map(min, repeat(UNLIMITED), *columns), strict=True))
+
+    def rooms(self) -> dict[int, int]:
+        """Return the `room` of each node that has any."""
+        self.cache.work += len(self.results)
+        found = self.spares()
+        for test in self.tests:
+            found = {node: room for node, most in found.items() if (room := test.room(node, most))}
+        return found
 
     def room(self, node: int) -> int:
         """Return how many pods a node could take, leaving out the rules for which order matters."""
@@ -146,7 +165,10 @@ def explain(cycle: CycleState, missing: int, only: int | None = None) -> list[Re
         return problems[:_MOST_REASONS]
     if not nodes:
         return [Reason(Cause.NO_NODES, "there are no nodes", "add nodes, or let a pool add them")]
-    failed = {node: cycle.failed(node) for node in nodes}
+    failed: dict[int, list[NodeTest]] = {node: [] for node in nodes}
+    for test in (*cycle.requests, *cycle.tests):
+        for node in filter(test.rejects, nodes):
+            failed[node].append(test)
     sketches = {node: [*_blockers(cycle, node), *[each.sketch(node) for each in own]] for node, own in failed.items()}
     if not all(sketches.values()):
         return []
@@ -178,6 +200,8 @@ def explain_pools(pod_set: PodSet, pools: Mapping[str, Target]) -> list[Reason]:
 
 def _blockers(cycle: CycleState, node: int) -> list[Reason]:
     """Return the reasons that a node shares with those like it, each with the node's own value for the label."""
+    if not cycle.results[node].blockers:
+        return []
     labels = cycle.cache.nodes[node].labels
     return [
         replace(each, instead=(labels.get(each.key),)) if each.key else each for each in cycle.results[node].blockers

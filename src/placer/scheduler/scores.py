@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from math import gcd
 from random import Random
@@ -52,7 +52,7 @@ class Scorer:
             (Scorer, tuple(self._terms), self._tolerations), lambda: Column(self._liking, len(cache.nodes))
         ).values
         self._resources = [
-            (cache.free(name), self._sizes(name), pod_set.takes.get(name, 0))
+            (cache.free(name), cache.sizes(name), pod_set.takes.get(name, 0))
             for name in (SCORED_CPU, SCORED_MEMORY, "cpu", "memory")
         ]
         self._is_balanced = "cpu" in pod_set.takes or "memory" in pod_set.takes
@@ -72,12 +72,6 @@ class Scorer:
         self.counts = [*(count for _, count in self._pulls), *(count for count, _ in self._spread)]
         """All that the score depends on beyond a node's own use."""
 
-    def _sizes(self, resource: str) -> list[int]:
-        cache = self._cache
-        return cache.column(
-            (Scorer, resource.strip()), lambda: Column(lambda node: cache.allocatable(node, resource), len(cache.nodes))
-        ).values
-
     def _liking(self, place: int) -> tuple[int, int]:
         """Return the weight of the preferences that a node meets, and how many taints would rather keep it off."""
         node = self._cache.nodes[place]
@@ -86,7 +80,10 @@ class Scorer:
 
     def _room_score(self, node: int) -> int:
         """Favour the node that is left emptiest, and whose CPU and memory are used most evenly."""
-        left = [max(0, free[node] - amount) / (sizes[node] or 1) for free, sizes, amount in self._resources]
+        left = [
+            (free[node] - amount) / (sizes[node] or 1) if free[node] > amount else 0
+            for free, sizes, amount in self._resources
+        ]
         score = (int(left[0] * _FULL) + int(left[1] * _FULL)) // 2
         return score + int((1 - abs(left[2] - left[3]) / 2) * _FULL) if self._is_balanced else score
 
@@ -155,6 +152,10 @@ class _Entry(NamedTuple):
     stamp: int
 
 
+def _with_room(nodes: Iterator[int], free: list[int], amount: int) -> Iterator[int]:
+    return (node for node in nodes if free[node] >= amount)
+
+
 class NodeRanker:
     """Chooses nodes for one pod set.
 
@@ -198,12 +199,16 @@ class NodeRanker:
         total, found = len(self._cache.nodes), 0
         start = self._tie_breaker.random.randrange(total)
         # A step with no factor in common with the total visits every node, and not only neighbours in a list.
-        step = next(each for each in itertools.count(total * 5 // 8) if gcd(each, total) == 1)
-        for index in range(total):
+        step = next(each for each in itertools.count(total * 5 // 8 or 1) if gcd(each, total) == 1)
+        nodes: Iterator[int] = (each % total for each in range(start, start + total * step, step))
+        for request in self._cycle.requests:
+            nodes = _with_room(nodes, request.free, request.amount)
+        for node in nodes:
             if found == size:
                 self._picks_left = size // _NODES_PER_PICK
                 return False
-            found += self._rank((start + index * step) % total)
+            found += self._rank(node)
+        self._cache.work += total - found
         self._picks_left = UNLIMITED
         return True
 

@@ -19,7 +19,7 @@ from placer.kube.field_tables.pods import unmodelled_pod
 from placer.kube.field_tables.table import Unmodelled
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
-from placer.kube.pod_info import NodeRequirements, PodInfo, as_workload
+from placer.kube.pod_info import BySpec, NodeRequirements, PodInfo, as_workload
 from placer.kube.requests import SIDES, amounts, container_requests, pod_level
 from placer.kube.resources import DRA
 from placer.kube.unknowns import ADD_IT, Unknown
@@ -251,7 +251,7 @@ class Made(Struct, frozen=True):
 
 def unlisted(cluster_state: ClusterState, *kinds: tuple[str, str]) -> list[Reason]:
     """Return a doubt for each of some kinds that the snapshot could not list."""
-    gaps = filter(None, (cluster_state.snapshot.gap(*kind) for kind in kinds))
+    gaps = filter(None, map(cluster_state.snapshot.gaps.get, kinds))
     return [
         Reason(
             Cause.OTHER,
@@ -269,6 +269,8 @@ class Creator:
         self.has_guessed = False
         """Whether any pod has been given what admission only may add."""
         self.cluster_state, self.claims = cluster_state, Claims(cluster_state)
+        self._faults = BySpec(lambda each: list(faults(each)))
+        self._doubts: dict[PodSet, list[Reason]] = {}
         self.quotas = Quotas(cluster_state, self.claims)
         self._admission = whole_admission(
             cluster_state, cluster_state.profile, cluster_state.facts, is_hopeful=is_hopeful
@@ -284,7 +286,8 @@ class Creator:
         pod = self._admission.created(admitted)
         pod_set = PodSet(pod=pod, owner=workload.identity, template=admitted.workload)
         own_faults = [
-            (each, Reason(Cause.OTHER, f"{dotted(each.route)} {each.problem}", each.fix)) for each in faults(workload)
+            (each, Reason(Cause.OTHER, f"{dotted(each.route)} {each.problem}", each.fix))
+            for each in self._faults(workload)
         ]
         refusals = [
             *(reason for fault, reason in own_faults if fault.flaw is not Flaw.PLACEHOLDER),
@@ -337,6 +340,11 @@ class Creator:
 
     def doubts(self, pod_set: PodSet) -> list[Reason]:
         """Return what is not known, and could keep some pods from being placed."""
+        if pod_set not in self._doubts:
+            self._doubts[pod_set] = self._doubts_about(pod_set)
+        return self._doubts[pod_set]
+
+    def _doubts_about(self, pod_set: PodSet) -> list[Reason]:
         claims = self.claims.of(pod_set)
         found = unlisted(self.cluster_state, *_ABOUT_EVERY_POD, *(_ABOUT_VOLUMES if claims else ()))
         if self.cluster_state.nodes and not found and not self.cluster_state.listed("", "Pod"):

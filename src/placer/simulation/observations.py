@@ -189,9 +189,9 @@ class Observations:
                 continue
             cycle, wanted = scheduler.cycle(pod_set), rollout.wanted if is_anyone_short else 1
             results = cycle.results
-            nodes = (node for node in reversed(range(len(results))) if not results[node].blockers)
-            spare = map(cycle.spare, nodes)
-            if any(total >= wanted for total in accumulate(spare)) or scheduler.scaler.offers(pod_set.pod.needs):
+            if any(total >= wanted for total in accumulate(cycle.spares().values())) or scheduler.scaler.offers(
+                pod_set.pod.needs
+            ):
                 continue
             if any(other is not rollout and not results[node].blockers for other, own in used.items() for node in own):
                 yield rollout

@@ -236,8 +236,7 @@ class BestCase:
 
     def _plain_rooms(self, pod_set: PodSet) -> dict[int, int]:
         if pod_set not in self._rooms:
-            room = self.scheduler.cycle(pod_set).room
-            self._rooms[pod_set] = {node: each for node in range(len(self.cache.nodes)) if (each := room(node))}
+            self._rooms[pod_set] = self.scheduler.cycle(pod_set).rooms()
         return self._rooms[pod_set]
 
     def _headroom(self, pod_set: PodSet) -> Headroom:

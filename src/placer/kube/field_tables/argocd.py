@@ -91,8 +91,11 @@ _SPEC = FieldTable(
             no_bearing="group kind name namespace managedFieldsManagers",
         ),
         "syncPolicy": FieldTable(
-            {"managedNamespaceMetadata": FieldTable({"labels": _NAMESPACE_MARKS, "annotations": _NAMESPACE_MARKS})},
-            modelled="automated syncOptions",
+            {
+                "managedNamespaceMetadata": FieldTable({"labels": _NAMESPACE_MARKS, "annotations": _NAMESPACE_MARKS}),
+                "automated": FieldTable(modelled="enabled prune", no_bearing="allowEmpty selfHeal"),
+            },
+            modelled="syncOptions",
             no_bearing="retry",
         ),
     },

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from placer.kube.field_tables.selectors import NODE_SELECTOR, TAINT, TOLERATION
-from placer.kube.field_tables.table import FieldTable, KindTable, NotModelled
+from placer.kube.field_tables.table import OTHERS, FieldTable, KindTable, NotModelled
 from placer.kube.resources import DRA
 
 _SELECTOR = FieldTable({"cel": FieldTable(modelled="expression")})
@@ -13,12 +13,14 @@ _NODES = FieldTable({"nodeSelector": NODE_SELECTOR}, modelled="allNodes nodeName
 _DEVICE = _NODES | FieldTable(
     {
         "taints": TAINT,
+        "attributes": FieldTable({OTHERS: FieldTable(modelled="bool int string version")}),
+        "capacity": FieldTable({OTHERS: FieldTable(modelled="value", no_bearing="requestPolicy")}),
         "consumesCounters": _COUNTERS,
         "allowMultipleAllocations": NotModelled("lets claims share the device", may_help=True),
         "bindingConditions": _WAITS,
         "bindsToNode": NotModelled("ties a claim to its first node"),
     },
-    modelled="attributes capacity name",
+    modelled="name",
     no_bearing="bindingFailureConditions",
 )
 _ASKED = FieldTable(

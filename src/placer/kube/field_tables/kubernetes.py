@@ -31,13 +31,22 @@ _STATEFUL_SET = _REPLICATED | FieldTable(
     modelled="podManagementPolicy serviceName",
     no_bearing="persistentVolumeClaimRetentionPolicy",
 )
+_FAILURE_RULE = FieldTable(
+    {
+        "onExitCodes": FieldTable(modelled="operator values", no_bearing="containerName"),
+        "onPodConditions": FieldTable(modelled="status type"),
+    },
+    modelled="action",
+    no_bearing="name",
+)
 _JOB = FieldTable(
     {
         "template": TEMPLATE,
         "managedBy": NotModelled("leaves the Job to another controller", other_than("kubernetes.io/job-controller")),
         "scheduling": GANG,
+        "podFailurePolicy": FieldTable({"rules": _FAILURE_RULE}),
     },
-    modelled="backoffLimit backoffLimitPerIndex completions parallelism podFailurePolicy suspend",
+    modelled="backoffLimit backoffLimitPerIndex completions parallelism suspend",
     no_bearing="""activeDeadlineSeconds completionMode manualSelector maxFailedIndexes
     podReplacementPolicy selector successPolicy ttlSecondsAfterFinished""",
 )

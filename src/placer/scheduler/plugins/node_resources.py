@@ -30,6 +30,7 @@ _FIELD, _PODS = "resources", "pods"
 _MEBIBYTE = (1 << 20) * quantities.UNIT
 _MORE_PODS = "add nodes, or raise the kubelet's maxPods; smaller requests do not help"
 _LARGER_NODES = "add larger nodes"
+_FULL = Reason(Cause.CAPACITY, "", cost=Cost.FULL)
 
 
 class NodeResources(NodePlugin):
@@ -215,18 +216,18 @@ class _Resource(ResourceTest):
         self._cache = cache
 
     def sketch(self, node: int) -> Reason:
-        has = self._cache.allocatable(node, self.key)
+        has = self._cache.sizes(self.key)[node]
         if self.key == _PODS:
             return Reason(Cause.TOO_MANY_PODS, "", cost=Cost.OTHER_PODS if has else Cost.NOT_OFFERED)
         if has >= self.amount:
-            return Reason(Cause.CAPACITY, "", cost=Cost.FULL)
+            return _FULL
         cause, cost = _too_small(has)
         return Reason(cause, "", cost=cost, field=_FIELD, key=self.key, available=has)
 
     def shown_on(self, nodes: list[int]) -> tuple[int, int]:
         if self.key == _PODS:
             return super().shown_on(nodes)
-        offering = [node for node in nodes if self._cache.allocatable(node, self.key)] or nodes
+        offering = list(filter(self._cache.sizes(self.key).__getitem__, nodes)) or nodes
         return max(offering, key=self.free.__getitem__), len(offering)
 
     def explain(self, nearest: NearestNode) -> Reason:
@@ -266,9 +267,7 @@ class _Resource(ResourceTest):
         with cache.trying():
             for node, number in nodes_of.items():
                 cache.add(pod_set, node, -number)
-            places = [
-                (free[node], room) for node in range(len(free)) if free[node] >= step and (room := others.room(node))
-            ]
+            places = [(free[node], room) for node, room in others.rooms().items() if free[node] >= step]
         wanted = missing + sum(nodes_of.values())
 
         def is_too_much(steps: int) -> bool:
