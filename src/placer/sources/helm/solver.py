@@ -255,7 +255,7 @@ class Search:
                 return None
             wrong = self._real(now, goal, self._written.items())
         if wrong:
-            self._blame(wrong, used)
+            self._blame(wrong, used, layers)
             return None
         return self._tidied(layers, shrunk)
 
@@ -366,13 +366,14 @@ class Search:
             return True
         return False
 
-    def _blame(self, wrong: list[PodField], used: Mapping[ValuePath, ValueMap]) -> None:
+    def _blame(self, wrong: list[PodField], used: Mapping[ValuePath, ValueMap], layers: ValueLayers) -> None:
         """Ban the value paths that are the likeliest cause of the first difference."""
         slot = wrong[0]
         suspects = (
             [path for path, reach in used.items() if _is_within(slot, set(reach.slots))]
             or [path for path, reach in used.items() if slot.key in reach.strays]
             or [path for path, reach in used.items() if any(each.key == slot.key for each in reach.slots)]
+            or [path for path in used if self._changes(self._start.taking(path.route, layers), slot)]
             or list(used)
         )
         for path in suspects:
@@ -380,6 +381,11 @@ class Search:
             self._banned[path] = _Ban(MissReason.OVERRIDDEN if is_overridden else MissReason.SIDE_EFFECT, slot.key)
         if not suspects:
             self._misses[slot.key] = ValueMiss(MissReason.NO_VALUE, slot.route)
+
+    def _changes(self, layers: ValueLayers, slot: PodField) -> bool:
+        with suppress(HelmFailed):
+            return slot in _differences(self._render(layers), self._before)
+        return False
 
     def _miss(self, slot: PodField, reaches: Mapping[ValuePath, ValueMap]) -> ValueMiss:
         """Say why a field cannot be set, going by the narrowest value path that reaches it."""
