@@ -7,6 +7,8 @@ import subprocess
 
 from placer.kube import kinds
 from placer.kube.pod_spec_paths import FieldScope, Role
+from placer.profile.schema import schema
+from placer.report.patches import as_json
 from tests.support.helpers import PLACER, ROOT, SAMPLES
 
 KINDS = ROOT / "docs" / "kinds.md"
@@ -76,7 +78,11 @@ def explain_picture():
     )
 
 
-GENERATED = {KINDS: kinds_page, ROOT / "docs" / "explain.svg": explain_picture}
+GENERATED = {
+    KINDS: kinds_page,
+    ROOT / "docs" / "explain.svg": explain_picture,
+    ROOT / "placer.schema.json": lambda: as_json(schema()),
+}
 
 if __name__ == "__main__":
     for path, make in GENERATED.items():

@@ -27,6 +27,7 @@ ORDER = [
     "diagnose",
     "pipeline",
     "sources",
+    "starter",
     "report",
     "integrations",
     "webhook",

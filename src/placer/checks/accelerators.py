@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from placer.checks.fixes import Fix, Repair
-from placer.checks.framework import CheckContext, CheckedWorkload, Problem, workload_check
+from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, workload_check
 from placer.core.errors import FieldError
 from placer.core.findings import Severity
 from placer.kube.affinity import Requirement
@@ -22,6 +22,7 @@ from placer.pools.targets import NodeGroup, Target
 from placer.profile.accelerators import lacking, names_a_device, offered
 from placer.profile.choice import Choice
 from placer.profile.model import REPLACE, REQUIRE, Pool
+from placer.scheduler.accelerator_nodes import WASTES_ACCELERATOR
 from placer.scheduler.reasons import FilterResult
 
 
@@ -69,13 +70,15 @@ def _moves(subject: CheckedWorkload, context: CheckContext) -> Iterator[Fix]:
             yield Fix(f"move it to {pool.name}: {steps}", tuple(edits_of(pod.draft.changes)))
 
 
-@workload_check(
-    "wastes-accelerator", Severity.NOTE, "It asks for no accelerator, but can land on nodes that have them."
-)
-def wastes_accelerator(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
+def _may_waste(subject: CheckedWorkload, context: CheckContext) -> Iterator[Problem]:
     """Name the first such pool, if the pod can run on nodes without accelerators too."""
     workload = subject.workload
-    if workload.is_daemon or workload.layer is not FieldScope.POD or subject.needs.node_name:
+    if (
+        context.inventory.is_running
+        or workload.is_daemon
+        or workload.layer is not FieldScope.POD
+        or subject.needs.node_name
+    ):
         return
     costly = [context.targets[name] for name in context.with_accelerators if _is_open(subject.verdicts.get(name))]
     if not costly or accelerators(workload):
@@ -86,6 +89,25 @@ def wastes_accelerator(subject: CheckedWorkload, context: CheckContext) -> Itera
         message = f"it asks for no accelerator, but can land on {where}, though {plain[0]} has nodes that would do"
         advice = "taint the accelerator nodes, or send it to another pool"
         yield Problem(workload.route, message, advice, fixes=_fixes(subject, costly, context))
+
+
+def _wastes_now(context: CheckContext) -> Iterator[Problem]:
+    """For a cluster's own workloads, go by where their pods are."""
+    if context.inventory.is_running and context.with_accelerators:
+        from placer.scheduler.cluster_state import ClusterState
+        from placer.simulation.remarks import wasted_accelerators
+
+        for each in wasted_accelerators(ClusterState(context.cluster, context.profile)):
+            yield Problem((), each.message, each.fix, identity=each.identity, where=each.where)
+
+
+wastes_accelerator = Check(
+    id=WASTES_ACCELERATOR,
+    severity=Severity.NOTE,
+    summary="It asks for no accelerator, but can land on nodes that have them.",
+    on_workload=_may_waste,
+    on_run=_wastes_now,
+)
 
 
 def _is_open(verdict: FilterResult | None) -> bool:

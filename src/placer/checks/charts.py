@@ -30,6 +30,14 @@ _DEPENDENCIES = re.compile(rb"""(?m)^["']?dependencies["']?\s*:(?:\s|#.*)*(?:-|\
 
 def undeployed_charts(inventory: Inventory, profile: Profile) -> Iterator[Finding]:
     """Yield a finding for each such chart that makes pods, unless a rule or an annotation leaves it out."""
+    problem = str(Skip(SkipReason.CHART_TEMPLATE))
+    for path, entry in missing_releases(inventory, profile):
+        fix = f"add it to the profile, with any `values` files, or give it a `skip` rule: releases: [{inline(entry)}]"
+        yield Finding.shortfall(f"{problem}, which makes pods", Location(path, 1), fix=fix, id=_ID)
+
+
+def missing_releases(inventory: Inventory, profile: Profile) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield the Chart.yaml of each of those charts, and the entry of `releases` that would deploy it."""
     stores = inventory.chart_folders
     trails = dict.fromkeys(
         _charts_around(os.path.dirname(each.source.name)) for each in inventory.inputs if _brings_pods(each)
@@ -42,10 +50,7 @@ def undeployed_charts(inventory: Inventory, profile: Profile) -> Iterator[Findin
         stand_in = Workload({}, ResourceId("", ""), described("."), (), origin=ObjectOrigin(path, name))
         if is_part or is_skipped(marked) or ignores(marked, _ID) or skips_origin(stand_in, profile):
             continue
-        entry = {"name": name, "chart": os.path.relpath(top, os.path.dirname(profile.path) or os.curdir)}
-        problem = str(Skip(SkipReason.CHART_TEMPLATE))
-        fix = f"add it to the profile, with any `values` files, or give it a `skip` rule: releases: [{inline(entry)}]"
-        yield Finding.shortfall(f"{problem}, which makes pods", Location(path, 1), fix=fix, id=_ID)
+        yield path, {"name": name, "chart": os.path.relpath(top, os.path.dirname(profile.path) or os.curdir)}
 
 
 def _brings_pods(given: Input) -> bool:

@@ -33,7 +33,16 @@ from placer.scheduler.plugins.node_affinity import term_fit
 from placer.scheduler.reasons import FilterResult
 from placer.yamltext.render import inline
 
-_RUN_APPLY = "run `placer apply -i` on this file"
+RUN_APPLY = "run `placer apply -i` on"
+
+
+def run_apply(context: CheckContext) -> str:
+    """Return the fix that `apply` makes."""
+    return f"{RUN_APPLY} {_its_file(context)}"
+
+
+def _its_file(context: CheckContext) -> str:
+    return "its manifest" if context.inventory.is_running else "this file"
 
 
 @workload_check("not-placed", Severity.WARNING, "A rule gives it a pool, and `apply` would still change it.")
@@ -54,8 +63,8 @@ def not_placed(subject: CheckedWorkload, context: CheckContext) -> Iterator[Prob
         choice = placement.choice
         reasons = "; ".join(dict.fromkeys(change.reason for change in placement.changes))
         message = f"it belongs in {' or '.join(choice.names)}, chosen by {choice.source}, but has yet to {reasons}"
-        fixes = [Fix(_RUN_APPLY, tuple(edits_of(placement.changes)))] if subject.is_first_change else []
-        yield Problem(route, message, _RUN_APPLY, fixes=fixes)
+        fixes = [Fix(run_apply(context), tuple(edits_of(placement.changes)))] if subject.is_first_change else []
+        yield Problem(route, message, run_apply(context), fixes=fixes)
     for remark in placement.remarks:
         if remark.fails_strict and not remark.id:
             yield Problem(
@@ -146,7 +155,7 @@ def retired_pool(subject: CheckedWorkload, context: CheckContext) -> Iterator[Pr
             message = f"it still {' and '.join(used.verbs)} pool {pool.name}, which is retired{reason}"
             field = SELECTOR if is_selected else AFFINITY if used.prefers else TOLERATIONS
             name = shlex.quote(pool.name)
-            advice = f"run `placer move {name} POOL -i` or `placer remove {name} -i` on this file"
+            advice = f"run `placer move {name} POOL -i` or `placer remove {name} -i` on {_its_file(context)}"
             yield Problem(subject.route_to(field), message, advice, fixes=_fixes(subject, pool, context))
 
 
@@ -158,7 +167,7 @@ def _fixes(subject: CheckedWorkload, pool: Pool, context: CheckContext) -> Itera
         mover = Mover(context.profile, Options(), context.facts, context.inventory, old=pool.name, new=new)
         with suppress(FieldError):
             edits = tuple(edits_of(mover.plan([subject.workload]).changes))
-            yield Fix(f"run `placer move {shlex.join([pool.name, new])} -i` on this file", edits)
+            yield Fix(f"run `placer move {shlex.join([pool.name, new])} -i` on {_its_file(context)}", edits)
 
 
 def _unlisted(pool: Pool, taints: Sequence[Taint]) -> list[Taint]:

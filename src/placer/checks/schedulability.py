@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from placer.checks.fixes import Fix, Repair
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, workload_check
+from placer.checks.placement import run_apply
 from placer.core.findings import Severity
-from placer.core.words import count, first_of
+from placer.core.words import first_of
 from placer.inventory.workload_objects import WorkloadObject
 from placer.kube import quantities
 from placer.kube.affinity import Requirement, equalities
@@ -26,15 +28,17 @@ from placer.kube.requests import amounts
 from placer.kube.taints import COMPUTE_TYPE, FARGATE, Fit, Taint, Toleration, given_tolerations
 from placer.kube.validation import has_parameters
 from placer.kube.workloads import Workload
+from placer.plan.draft import edits_of
 from placer.pools.targets import NodeGroup, target_name
 from placer.scheduler import platforms
-from placer.scheduler.filters import judge, mend, nearest_first, to_mend
+from placer.scheduler.filters import judge, mend, nearest_first, shunned, to_mend
 from placer.scheduler.platforms import ImageFacts, Mismatch
 from placer.scheduler.plugins.node_affinity import is_renamed
-from placer.scheduler.reasons import Cause, Reason
+from placer.scheduler.reasons import Cause, Cost, Reason
 
 _MOST_REASONS = 12
 _MOST_COMPARED = 50
+_NEVER_MEANT = (Cost.NOT_OFFERED, Cost.GUARDED_TAINT, Cost.OTHER_NODE)
 _PREFIX = "ml.azure.com/"
 _TOLERATIONS = (
     *(Toleration(_PREFIX + name, "Equal", "true") for name in ("amlarc", "amlarc-workload")),
@@ -55,8 +59,10 @@ def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iter
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
     intended = subject.placement.choice.names if subject.placement else ()
-    ranked = list(nearest_first(subject.needs, blockers, intended))
-    lines = _reasons(blockers, context, set(ranked[:_MOST_REASONS]))
+    ranked = list(nearest_first(subject.needs, blockers, intended, context.with_accelerators))
+    far = shunned(subject.needs, ranked[1:], intended, context.with_accelerators)
+    ranked = [name for name in ranked if name not in far]
+    lines = _reasons(blockers, context, set(_worth_naming(ranked, blockers, intended)[:_MOST_REASONS]))
     field = blockers[ranked[0]][0].field
     route = subject.route_to(field) if field in (TOLERATIONS, SELECTOR, AFFINITY) else workload.route
     nearest = _repair(subject, context, ranked[0])
@@ -75,7 +81,20 @@ def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iter
     # Where no edit opens the nearest target, its fix still comes first, and an edit for another is the second way.
     lead = "" if nearest.is_whole else f"{advice}\nor, "
     fixes = (_repair(subject, context, name).fix(f"{lead}to run on {name}, ") for name in ranked)
-    yield Problem(route, message, advice, fixes=fixes)
+    yield Problem(route, message, advice, fixes=chain(_by_apply(subject, context), fixes))
+
+
+def _by_apply(subject: CheckedWorkload, context: CheckContext) -> Iterator[Fix]:
+    if (placement := subject.placement) and placement.choice.pools and placement.changes and subject.is_first_change:
+        words = f"{run_apply(context)}, which sends it to {' or '.join(placement.choice.names)}"
+        yield Fix(words, tuple(edits_of(placement.changes)))
+
+
+def _worth_naming(ranked: list[str], blockers: dict[str, list[Reason]], intended: Sequence[str]) -> list[str]:
+    """Leave out the nodes that a pod was never meant for, if there are others."""
+    costs = {name: max(each.cost for each in blockers[name]) for name in ranked}
+    bar = next((each for each in _NEVER_MEANT if each > costs[ranked[0]]), None)
+    return [name for name in ranked if bar is None or costs[name] < bar or name in intended]
 
 
 def _selects_no_node(reason: Reason) -> bool:
@@ -108,14 +127,11 @@ def _unlike_members(group: NodeGroup, keys: tuple[str, ...]) -> list[NodeGroup]:
 
 
 def _reasons(blockers: dict[str, list[Reason]], context: CheckContext, shown: set[str]) -> list[str]:
-    lines = [
+    return [
         f"{target_name(context.targets[name])}: {'; '.join(each.message for each in own)}"
         for name, own in blockers.items()
         if name in shown
     ]
-    if hidden := len(blockers) - len(lines):
-        lines.append(f"and {count(hidden, 'more group')}; see -o json")
-    return lines
 
 
 def check_instance_types(context: CheckContext) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated, Any
@@ -22,7 +23,7 @@ from placer.inventory import files
 from placer.report import streams
 
 TASKS = {
-    "Describe your pools": ("import", "profiles"),
+    "Describe your pools": ("init", "import", "profiles"),
     "Place workloads": ("apply", "values", "move", "remove"),
     "Check before a deploy": ("check", "explain", "simulate", "snapshot"),
     "Find out why a pod is Pending": ("diagnose",),
@@ -99,8 +100,12 @@ def _run(args: list[str]) -> int:
     if name != "apply" or set(args) & set(_HELP):
         helm.refuse_as_post_renderer(f"`{' '.join(args)}`")
     command = typer.main.get_command(build([name] if name else COMMANDS))
-    code = command.main(args, prog_name="placer", standalone_mode=False)
+    code = command.main(args, prog_name=_program(), standalone_mode=False)
     return code if isinstance(code, int) else 0
+
+
+def _program() -> str:
+    return "kubectl placer" if os.path.basename(sys.argv[0]).startswith("kubectl-placer") else "placer"
 
 
 def run(args: list[str]) -> int:

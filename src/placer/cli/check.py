@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
-from placer.cli.inputs import InputFlags
-from placer.cluster import Cluster
+from placer.cli.clusters import ClusterFlags, LiveFlags
+from placer.cli.inputs import InputFlags, own_workloads
 from placer.core.errors import Failures, PlacerError
 from placer.core.findings import Finding, Severity, exit_code
 from placer.pipeline.registry import Purpose
@@ -26,6 +26,10 @@ def command(
     labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
     cluster_paths: opt.ClusterPaths = None,
+    live: opt.Live = False,
+    context: opt.KubeContext = None,
+    kubeconfig: opt.Kubeconfig = None,
+    timeout: opt.KubectlTimeout = opt.KUBECTL_SECONDS,
     charts: opt.Charts = None,
     helmfiles: opt.Helmfiles = None,
     environment: opt.Environment = None,
@@ -47,20 +51,27 @@ def command(
     quiet: opt.Quiet = False,
     verbose: opt.Verbose = False,
 ) -> int:
-    """Say what would stay Pending, and why. Only -k can use the network.
+    """Say what would stay Pending, and why.
+
+    With --live or --cluster and no input, check the cluster's own workloads. Only --live and -k use the network.
 
     \b
     Examples:
       placer check k8s/
+      placer check --live
       kubectl get nodes -o json | placer check --nodes - k8s/
     """
     if baseline_path and new_baseline:
         raise PlacerError("--write-baseline records every finding, so it takes no --baseline; drop one")
     profile = opt.load_profile(profiles, taints, labels, is_optional=True)
-    cluster = Cluster.load(cluster_paths, nodes)
     unread: list[PlacerError] = []
     given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
-    inventory, notes = given.open(cluster, profile, Purpose.FILES, unread)
+    source = ClusterFlags(cluster_paths, nodes, LiveFlags(live, context, kubeconfig, timeout))
+    is_alone = source.is_alone(given.named)
+    cluster = source.load(is_alone=is_alone)
+    inventory, notes = (
+        own_workloads(cluster, profile) if is_alone else given.open(cluster, profile, Purpose.FILES, unread)
+    )
     options = opt.choices(namespace, pool, on_conflict)
     with Bar("Reading", inventory.size) as bar:
         result = review(

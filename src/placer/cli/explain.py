@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.clusters import ClusterFlags, LiveFlags
 from placer.cli.inputs import InputFlags
-from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
 from placer.importers.nodes import pools_of
@@ -26,6 +26,10 @@ def command(
     labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
     cluster_paths: opt.ClusterPaths = None,
+    live: opt.Live = False,
+    context: opt.KubeContext = None,
+    kubeconfig: opt.Kubeconfig = None,
+    timeout: opt.KubectlTimeout = opt.KUBECTL_SECONDS,
     charts: opt.Charts = None,
     helmfiles: opt.Helmfiles = None,
     environment: opt.Environment = None,
@@ -49,7 +53,7 @@ def command(
     is_named = bool(given.named)
     if only_pools and is_named:
         raise PlacerError("--pools takes no manifests; drop it or the paths")
-    cluster = Cluster.load(cluster_paths, nodes)
+    cluster = ClusterFlags(cluster_paths, nodes, LiveFlags(live, context, kubeconfig, timeout)).load()
     profile = opt.load_profile(profiles, taints, labels, is_optional=bool(cluster.nodes))
     empty = Inventory([], namespace=(namespace or "").strip(), cluster=cluster, charts=charts or ())
     inventory, notes = given.open(cluster, profile, Purpose.FILES) if is_named else (empty, list(cluster.notes))

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from placer import importers, loader
 from placer.cli import options as opt
+from placer.cli.clusters import ClusterFlags, LiveFlags
 from placer.core.errors import PlacerError
 from placer.core.words import count
 from placer.profile import writer
@@ -26,6 +27,10 @@ def command(
             help="Take a HardwareProfile's limits from its maxCount, or like newer OpenShift AI from its defaultCount.",
         ),
     ] = "max",
+    live: opt.Live = False,
+    context: opt.KubeContext = None,
+    kubeconfig: opt.Kubeconfig = None,
+    timeout: opt.KubectlTimeout = opt.KUBECTL_SECONDS,
     quiet: opt.Quiet = False,
 ) -> None:
     """Turn a description of nodes, or a CRD, into a profile.
@@ -35,16 +40,26 @@ def command(
     terraform show. Sources that describe one pool are merged.
 
     \b
-    Example:
+    Examples:
+      placer import --live
       kubectl get nodes -o json | placer import > placer.yaml
     """
-    inputs, notes = importers.gather(paths)
-    opt.tell(notes, quiet=quiet)
-    imported = importers.import_all(inputs, limits_at_default=limits == "default")
+    if flags := LiveFlags(live, context, kubeconfig, timeout):
+        if paths:
+            raise PlacerError("--live, --context and --kubeconfig read the cluster, so drop the paths")
+        from placer.cluster import node_pools
+
+        cluster = ClusterFlags(None, None, flags).load()
+        opt.tell(cluster.notes, quiet=quiet)
+        imported = node_pools.imported(cluster, limits_at_default=limits == "default")
+    else:
+        inputs, notes = importers.gather(paths)
+        opt.tell(notes, quiet=quiet)
+        imported = importers.import_all(inputs, limits_at_default=limits == "default")
+        if not (imported.pools or imported.kinds):
+            raise PlacerError(f"{', '.join(paths or [inputs[0].source.name])} describes no pool")
     opt.tell(imported.notes, quiet=quiet)
     pools, ending = list(imported.pools.values()), []
-    if not (pools or imported.kinds):
-        raise PlacerError(f"{', '.join(paths or [inputs[0].source.name])} describes no pool")
     if len(pools) > 1:
         plain = next((pool for pool in pools if not pool.taints), pools[0])
         special = next(pool for pool in reversed(pools) if pool is not plain)

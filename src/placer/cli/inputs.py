@@ -10,6 +10,8 @@ from msgspec import Struct
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
+from placer.inventory.files import NoInput
+from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.pipeline.driver import Errand
 from placer.pipeline.registry import Purpose, gather
@@ -45,7 +47,20 @@ class InputFlags(Struct, frozen=True):
         self, cluster: Cluster, profile: Profile | None, purpose: Purpose, unread: list[PlacerError] | None = None
     ) -> Opened:
         """Read the paths, or stdin. With `unread`, a file that cannot be read is listed there and stops nothing."""
-        inputs, notes = gather(
+        try:
+            inputs, notes = self._gather(profile, purpose, unread)
+        except NoInput as error:
+            if not cluster.listed("", "Pod"):
+                raise
+            raise PlacerError(f"{error.message}. For the cluster alone, add </dev/null", error.where) from None
+        namespace = (self.namespace or "").strip()
+        inventory = Inventory(inputs, namespace=namespace, cluster=cluster, charts=self.charts or ())
+        return Opened(inventory, [*cluster.notes, *notes])
+
+    def _gather(
+        self, profile: Profile | None, purpose: Purpose, unread: list[PlacerError] | None
+    ) -> tuple[list[Input], list[Finding]]:
+        return gather(
             self.paths,
             kustomization=self.kustomization,
             profile=profile,
@@ -55,9 +70,6 @@ class InputFlags(Struct, frozen=True):
             environment=self.environment or "",
             unread=unread,
         )
-        namespace = (self.namespace or "").strip()
-        inventory = Inventory(inputs, namespace=namespace, cluster=cluster, charts=self.charts or ())
-        return Opened(inventory, [*cluster.notes, *notes])
 
     def open(
         self, cluster: Cluster, profile: Profile | None, purpose: Purpose, unread: list[PlacerError] | None = None
@@ -66,3 +78,10 @@ class InputFlags(Struct, frozen=True):
         opened = self.read(cluster, profile, purpose, unread)
         run_errand(opened.inventory, profile or Profile(), Errand.RENDER, meter=meter)
         return opened
+
+
+def own_workloads(cluster: Cluster, profile: Profile) -> Opened:
+    """Take a cluster's own workloads for the input."""
+    from placer.pipeline.own_workloads import inventory_of
+
+    return Opened(inventory_of(cluster, profile), list(cluster.notes))

@@ -67,6 +67,15 @@ ClusterPaths = Annotated[
     list[str] | None,
     Option("--cluster", metavar="PATH", help="Objects that exist already, as kubectl prints them; repeatable."),
 ]
+Live = Annotated[bool, Option("--live", help="Read the cluster with your kubectl. Nothing is written to it.")]
+KubeContext = Annotated[
+    str | None, Option("--context", metavar="NAME", help="Read the cluster of this kubeconfig context.")
+]
+Kubeconfig = Annotated[str | None, Option("--kubeconfig", metavar="FILE", help="Read the cluster of this kubeconfig.")]
+KubectlTimeout = Annotated[
+    float, Option("--timeout", min=0.1, max=3600, metavar="SECONDS", help="For one call of kubectl.")
+]
+KUBECTL_SECONDS = 120
 Charts = Annotated[
     list[str] | None,
     Option("--charts", metavar="DIR", help="Holds the charts that releases ask for; repeatable. Else PLACER_CHARTS."),
@@ -128,8 +137,8 @@ def load_profile(
         if is_optional:
             return Profile()
         raise PlacerError(
-            "no profile: there is no placer.yaml here or above in this repository. Write one, pass "
-            "-p FILE or a name from `placer profiles`, or describe a pool with --taint and --label"
+            "no profile: there is no placer.yaml here or above in this repository. Write one with `placer init`, "
+            "pass -p FILE or a name from `placer profiles`, or describe a pool with --taint and --label"
         )
     profile = loader.load(references)
     tell(loader.warnings(profile), quiet=True)

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from placer.cli import options as opt
+from placer.cli.clusters import ClusterFlags, LiveFlags
 from placer.cli.inputs import InputFlags, Opened
-from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.findings import exit_code
 from placer.inventory.objects import Inventory
@@ -31,6 +31,10 @@ def command(
     labels: opt.LabelFlags = None,
     nodes: opt.Nodes = None,
     cluster_paths: opt.ClusterPaths = None,
+    live: opt.Live = False,
+    context: opt.KubeContext = None,
+    kubeconfig: opt.Kubeconfig = None,
+    timeout: opt.KubectlTimeout = opt.KUBECTL_SECONDS,
     charts: opt.Charts = None,
     helmfiles: opt.Helmfiles = None,
     environment: opt.Environment = None,
@@ -41,7 +45,11 @@ def command(
     ] = None,
     without: Annotated[
         list[str] | None,
-        Option("--without", metavar="SELECTOR", help="Take these nodes away and reschedule their pods; repeatable."),
+        Option(
+            "--without",
+            metavar="POOL|NODE|SELECTOR",
+            help="Take these nodes away and reschedule their pods; repeatable.",
+        ),
     ] = None,
     without_each: Annotated[
         str | None, Option("--without-each", metavar="LABEL", help="Do that for each value of a node label in turn.")
@@ -51,14 +59,15 @@ def command(
     strict: Annotated[bool, Option("--strict/--no-strict", help="Exit 1 on at-risk and unknown too.")] = True,
     only_manifests: opt.OnlyManifests = False,
     quiet: opt.Quiet = False,
-    verbose: opt.IgnoredVerbose = False,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Show every pool, and each workload on its own.")] = False,
 ) -> int:
-    """Say whether a whole release would run on a cluster. Never uses the network.
+    """Say whether a whole release would run on a cluster.
+
+    With --live or --cluster and no input, show each pool's use. Only --live and -k use the network.
 
     \b
     Examples:
-      placer snapshot > cluster.json
-      helm template shop ./chart | placer simulate --cluster cluster.json --release-name shop
+      helm template shop ./chart | placer simulate --live --release-name shop
       placer simulate --cluster cluster.json --without-each topology.kubernetes.io/zone
     """
     profile = opt.load_profile(profiles, taints, labels, is_optional=True)
@@ -68,12 +77,14 @@ def command(
         raise PlacerError("--release-name is empty; give the name that Helm knows the release by, or drop the flag")
     what_if = WhatIf(without=without or (), without_each=(without_each or "").strip(), retaint=retaint)
     given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
-    if "-" in (*(cluster_paths or ()), nodes) and ("-" in (paths or ()) or not (given.named or what_if)):
+    source = ClusterFlags(cluster_paths, nodes, LiveFlags(live, context, kubeconfig, timeout))
+    is_alone = source.is_alone(given.named) or bool(what_if and not given.named)
+    if source.takes_stdin and ("-" in (paths or ()) or not (given.named or is_alone)):
         raise PlacerError("stdin cannot hold both the cluster and the release; put one of them in a file")
-    cluster = Cluster.load(cluster_paths, nodes)
+    cluster = source.load(is_alone=is_alone)
     # The cluster's objects last for the whole run, so the collector need not look at them again.
     gc.freeze()
-    if what_if and not given.named:
+    if is_alone:
         opened = Opened(Inventory([], cluster=cluster), list(cluster.notes))
     else:
         opened = given.open(cluster, profile, Purpose.RELEASE)
@@ -82,17 +93,17 @@ def command(
             opened.inventory, cluster, profile, what_if, release_name=(release_name or "").strip(), progress=bar.update
         )
     opt.tell([*(note for note in opened.notes if note.is_warning or note in cluster.notes), *result.notes], quiet=quiet)
-    streams.emit(_report(result, output))
+    streams.emit(_report(result, output, verbose=verbose))
     streams.say(() if quiet or output == "text" else simulation.summary(result))
     streams.say(() if quiet else unexamined(result.unexamined, verbose=verbose))
     return exit_code([result.verdict.finding], strict=strict)
 
 
-def _report(result: Result, output: Format) -> str:
+def _report(result: Result, output: Format, *, verbose: bool) -> str:
     if output == "text":
-        return simulation.as_text(result, colour=streams.has_colour())
+        return simulation.as_text(result, colour=streams.has_colour(), verbose=verbose)
     if output == "markdown":
-        return markdown(result)
+        return markdown(result, verbose=verbose)
     if output == "github":
         return github.commands(simulation.findings(result))
     return patches.as_json(sarif.simulation_log(result) if output == "sarif" else simulation.document(result))

@@ -1,24 +1,15 @@
 """`placer snapshot`."""
 
-from typing import Annotated
-
-from typer import Option
-
 from placer.cli import options as opt
-from placer.cluster.kubectl import Kubectl
-from placer.core.findings import Finding
+from placer.cli.clusters import LiveFlags
 from placer.core.words import count
-from placer.integrations.snapshot import Taken
 from placer.report import streams
-from placer.report.progress import Bar
 
 
 def command(
-    context: Annotated[str | None, Option("--context", metavar="NAME", help="The kubeconfig context to use.")] = None,
-    kubeconfig: Annotated[str | None, Option("--kubeconfig", metavar="FILE", help="The kubeconfig to use.")] = None,
-    timeout: Annotated[
-        float, Option("--timeout", min=0.1, max=3600, metavar="SECONDS", help="For one call of kubectl.")
-    ] = 120,
+    context: opt.KubeContext = None,
+    kubeconfig: opt.Kubeconfig = None,
+    timeout: opt.KubectlTimeout = opt.KUBECTL_SECONDS,
     quiet: opt.Quiet = False,
     _verbose: opt.IgnoredVerbose = False,
 ) -> None:
@@ -30,14 +21,9 @@ def command(
     Example:
       placer snapshot --context prod > cluster.json
     """
-    kubectl = Kubectl(context=context, kubeconfig=kubeconfig, timeout=timeout)
-    with Bar("Listing") as bar:
-        taken = Taken(kubectl, bar.update)
+    taken = LiveFlags(True, context, kubeconfig, timeout).take()
     streams.emit_pieces(piece.encode() for piece in taken.text())
-    streams.say(
-        Finding.warning(f"{gap.kind} was not listed, so verdicts that depend on it will be unknown: {gap.reason}")
-        for gap in taken.gaps
-    )
+    streams.say(taken.warnings)
     if not quiet:
         nodes, pods = taken.counts["Node"], taken.counts["Pod"]
         others = taken.counts.total() - nodes - pods

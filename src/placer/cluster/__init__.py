@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from placer.core.findings import Finding
-from placer.core.locations import Location, Route
+from placer.core.locations import Location, ResourceId, Route
 from placer.kube.nodes import Node
 from placer.kube.objects import Context, Object, identify
 from placer.profile.model import Pool, Profile
@@ -44,6 +44,8 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
     """What to say of how it was read."""
     saved_at: str = ""
     """When `placer snapshot` saved it, if that did."""
+    goes_by_name: bool = False
+    """Whether its objects are known by their names alone, and not by where they were saved."""
 
     @staticmethod
     def load(paths: Sequence[str] | None, nodes: str | None = None) -> Cluster:
@@ -88,9 +90,13 @@ class Cluster(Struct, frozen=True, kw_only=True, eq=False):
         """Return where an object starts, or where something in it is that is not modelled, with its kind and name."""
         identity = identify(data)
         saved = self.kinds.get((identity.group, identity.kind), {}).get((identity.namespace, identity.name))
-        if saved is None:
-            return Location(subject=str(identity))
+        if saved is None or self.goes_by_name:
+            return Location(subject=self.name_of(identity))
         return Location(saved.file, saved.lines.get(route, saved.line), str(identity))
+
+    def name_of(self, identity: ResourceId) -> str:
+        """Return the words for one of its objects."""
+        return identity.path if self.goes_by_name else str(identity)
 
     def gap(self, group: str, kind: str) -> Gap | None:
         """Return why a kind could not be listed, if that is known to have happened."""

@@ -1,4 +1,4 @@
-"""A cluster's Karpenter NodePools, as pools beside a profile's."""
+"""A cluster's pools: those that `import` makes of it, and its NodePools beside a profile's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from placer.cluster import Cluster
-from placer.importers import karpenter
+from placer.core.errors import PlacerError
+from placer.importers import import_objects, karpenter
 from placer.importers.imported import Imported, identities
 from placer.importers.karpenter_caveats import located, of_claim
 from placer.kube import labels
@@ -47,6 +48,19 @@ def with_node_pools(profile: Profile, cluster: Cluster, applied: Context) -> lis
                 name += "+karpenter"
             pools[name] = replace(real, name=name)
     return list(pools.values())
+
+
+def imported(cluster: Cluster, *, limits_at_default: bool = False) -> Imported:
+    """Return what `import` makes of a cluster."""
+    items = (
+        (f"{group}/{kind}", ProfileField(data, partial(cluster.where, data)))
+        for group, kind in cluster.kinds
+        for data in (cluster.all(group, kind) if kind != "Pod" else ())
+    )
+    result = import_objects(items, limits_at_default=limits_at_default)
+    if not result.pools:
+        raise PlacerError("the cluster has no Nodes and no NodePools, so there is no pool to describe")
+    return result
 
 
 def _is_whole(pool: Pool, profile: Profile) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, IntEnum
 from typing import Any
@@ -12,6 +13,7 @@ from placer.core.locations import NOWHERE, Location, ResourceId
 from placer.core.words import count, printable
 
 _MOST_PLACES = 5
+_SEVERAL = 3
 
 
 class Exit(IntEnum):
@@ -88,18 +90,20 @@ class Finding(Struct, frozen=True):
 
 
 def alike(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Group the findings that share a gist, each group where its first one stands."""
+    """Group the findings that share a gist, or of which several say the same. Each group is where its first is."""
+    listed = list(findings)
+    keys = [(each.id, each.gist) if each.gist else (each.id, each.severity, each.text) for each in listed]
+    sizes = Counter(keys)
     groups: dict[object, list[Finding]] = {}
-    for number, each in enumerate(findings):
-        groups.setdefault((each.id, each.gist) if each.gist else number, []).append(each)
+    for number, (each, key) in enumerate(zip(listed, keys, strict=True)):
+        groups.setdefault(key if each.gist or sizes[key] >= _SEVERAL else number, []).append(each)
     return list(groups.values())
 
 
 def the_same_in(places: Sequence[Location], gist: str = "", *, is_brief: bool = True) -> str:
     """Say where else something holds, with its `gist` if the particulars differ there."""
-    spelled = list(
-        dict.fromkeys((Location(each.file, each.line) if is_brief else each).describe("") for each in places)
-    )
+    shown = (Location(each.file, each.line) if is_brief and each.file else each for each in places)
+    spelled = list(dict.fromkeys(each.describe("") for each in shown))
     named = spelled[:_MOST_PLACES] + ["..."] * (len(spelled) > _MOST_PLACES)
     return f"{gist or 'the same'} in {count(len(places), 'more place')}: {'; '.join(named)}"
 
@@ -108,7 +112,9 @@ def repeats(group: Sequence[Finding]) -> str:
     """Return the line that stands for all but the first of some findings that are alike."""
     first, *others = group
     is_same = all(each.message == first.message for each in others)
-    return the_same_in([each.where for each in others], "" if is_same else printable(first.gist))
+    return the_same_in(
+        [each.where for each in others], "" if is_same else printable(first.gist), is_brief=bool(first.gist)
+    )
 
 
 def exit_code(findings: Iterable[Finding], *, strict: bool = False, is_incomplete: bool = False) -> Exit:

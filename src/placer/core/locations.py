@@ -46,6 +46,11 @@ class ResourceId(Struct, frozen=True):
         """The API version without its group."""
         return self.api_version.rpartition("/")[2]
 
+    @property
+    def path(self) -> str:
+        """What finds it in a cluster: `namespace/kind/name`."""
+        return "/".join(filter(None, (self.namespace, self.kind.lower(), self.name)))
+
     def __str__(self) -> str:
         return f"{self.kind} {self.name}".strip()
 

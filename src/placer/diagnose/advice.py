@@ -86,6 +86,8 @@ class Known(Struct, frozen=True, kw_only=True, dict=True):
     pools: Sequence[Pool]
     selector: Mapping[str, str]
     devices: frozenset[str]
+    shuns_accelerators: bool = False
+    """Whether its spec shows that it asks for none, and selects no nodes."""
 
     @cached_property
     def _declared(self) -> set[str]:
@@ -158,7 +160,9 @@ def _own(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
 
 def _tolerable(obstacles: Sequence[Obstacle], known: Known) -> list[Obstacle]:
     taints = _having(obstacles, (Cause.TAINT,))
-    return [each for each in taints if not (each.taint and each.taint.caution) and not known.rules_out(each.taint)]
+    found = [each for each in taints if not (each.taint and each.taint.caution) and not known.rules_out(each.taint)]
+    plain = [each for each in found if not _on_accelerators(each)]
+    return plain if plain and known.shuns_accelerators else found
 
 
 def _on_accelerators(obstacle: Obstacle) -> bool:
@@ -256,6 +260,8 @@ def advise(obstacle: Obstacle, standing: Relevance, known: Known, *, is_choice: 
         return _measured(obstacle, standing, known)
     if obstacle.taint and obstacle.taint.caution:
         return Advice(obstacle=obstacle, standing=standing, fix=_guarded(obstacle, obstacle.taint, standing))
+    if standing is not Relevance.DECIDING and _on_accelerators(obstacle) and not known.devices:
+        return Advice(obstacle=obstacle, standing=standing, fix=remedies.ACCELERATOR_NODES)
     if obstacle.cause is Cause.TAINT:
         is_sure = standing is Relevance.DECIDING and not is_choice
         fix, pools = _toleration(obstacle, _SURE if is_sure else _UNSURE, known)
@@ -404,7 +410,8 @@ def _diagnosis(history: History, pools: Sequence[Pool], offered: Collection[str]
         return Diagnosis(pods=(history.pod,), notes=(note,), nodes=nodes)
     current = current or [_SILENCE]
     devices = frozenset(each.resource for each in current if is_device(each.resource))
-    known = Known(pools=pools, selector=history.selector, devices=devices)
+    shuns = history.asks_for_accelerator is False and not history.selector
+    known = Known(pools=pools, selector=history.selector, devices=devices, shuns_accelerators=shuns)
     first = deciding(current, known, is_scaling_up=state.is_scaling_up)
     chosen = set(first)
     leading = [advise(each, Relevance.DECIDING, known) for each in first]

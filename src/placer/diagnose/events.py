@@ -15,6 +15,8 @@ from placer.diagnose.transcript import plain
 from placer.inventory.inputs import read_all
 from placer.kube.objects import controller, identify, objects
 from placer.kube.paths import as_list, as_map, as_text, get, text_map
+from placer.kube.pod_info import as_workload
+from placer.kube.requests import accelerators
 from placer.kube.timestamps import epoch_seconds
 from placer.yamltext.source_file import SourceFile
 
@@ -83,6 +85,8 @@ def note_pod(history: History, pod: dict[str, Any]) -> None:
     history.node = as_text(get(pod, ("spec", "nodeName")))
     history.is_pending = get(pod, ("status", "phase")) == "Pending"
     history.selector = text_map(get(pod, ("spec", "nodeSelector")))
+    if get(pod, ("spec", "containers")):
+        history.asks_for_accelerator = bool(accelerators(as_workload(pod, identify(pod))))
 
 
 def _status(item: dict[str, Any]) -> Iterator[Statement]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
+from placer.core.words import first_of, nearest, suggest
 from placer.diagnose import events
 from placer.diagnose.obstacles import History, Obstacle, PodName, Speaker, state_of
 from placer.kube.objects import Object, identify
@@ -26,7 +27,7 @@ class Examiner:
     def __init__(self, cluster: Cluster, profile: Profile) -> None:
         for kind in ("Pod", "Node"):
             if gap := cluster.gap("", kind):
-                raise PlacerError(f"--cluster has no {kind}s, which could not be listed: {gap.reason}")
+                raise PlacerError(f"the cluster's {kind}s could not be listed: {gap.reason}")
         self._cluster, self._profile = cluster, profile
         self._measured: dict[Hashable, tuple[Obstacle, ...]] = {}
 
@@ -34,16 +35,32 @@ class Examiner:
     def _explainer(self) -> Explainer:
         return Explainer(self._cluster, self._profile)
 
-    def waiting(self) -> list[History]:
-        """Return the pods that wait or were refused, and the controllers and queues that hold some back."""
+    def waiting(self, wanted: PodName) -> list[History]:
+        """Return the pods that wait or were refused, and the controllers and queues that hold some back.
+
+        Only those of the `wanted` namespace count, if there is one. A pod that is named is returned in any state.
+        """
         if not self._cluster.listed("", "Pod"):
             raise PlacerError(f"--cluster holds no Pods, so there is none to diagnose; {_SAVE}")
-        pods = {_name(each): each for each in self._cluster.all("", "Pod") if _may_be_stuck(each)}
+        own = self._within(wanted.namespace)
+        if wanted.name:
+            pod = _one(own, wanted)
+            events_of_pod = (each for each in self._others({_name(pod): pod}) if each["kind"] == "Event")
+            return [self._examined(each, pod) for each in events.of_objects([_with_phase(pod), *events_of_pod])]
+        pods = {_name(each): each for each in own if _may_be_stuck(each)}
         return [
             self._examined(each, pods[each.pod]) if each.pod in pods else each
             for each in events.of_objects([*map(_with_phase, pods.values()), *self._others(pods)])
-            if each.is_pending or state_of(each).current
+            if wanted.namespace in ("", each.pod.namespace) and (each.is_pending or state_of(each).current)
         ]
+
+    def _within(self, namespace: str) -> list[Object]:
+        pods = self._cluster.all("", "Pod")
+        known = {identify(each).name for each in self._cluster.all("", "Namespace")}
+        known.update(_name(each).namespace for each in pods if namespace)
+        if namespace and namespace not in known:
+            raise PlacerError(f"the cluster has no namespace {namespace!r}; {suggest(namespace, sorted(known))}")
+        return [each for each in pods if not namespace or _name(each).namespace == namespace]
 
     def about(self, pasted: Sequence[History]) -> list[History]:
         """Return the pods of a pasted text, with what the cluster shows of those that it holds."""
@@ -84,6 +101,18 @@ class Examiner:
         return replace(history, measured=self._measured[key], is_pending=True)
 
 
+def _one(pods: Sequence[Object], wanted: PodName) -> Object:
+    found = [each for each in pods if _name(each).name == wanted.name]
+    if len(found) > 1:
+        namespaces = first_of([_name(each).namespace for each in found], 5)
+        raise PlacerError(f"there is a pod {wanted.name!r} in each of {namespaces}; choose one with -n")
+    if not found:
+        close = nearest(wanted.name, [_name(each).name for each in pods])
+        hint = f"did you mean {close!r}?" if close else "drop --pod to explain all that are Pending"
+        raise PlacerError(f"the cluster has no pod {str(wanted)!r}; {hint}")
+    return found[0]
+
+
 def _name(pod: Object) -> PodName:
     identity = identify(pod)
     return PodName(identity.namespace, identity.name)
@@ -109,4 +138,5 @@ def _obstacle(reason: Reason) -> Obstacle:
         text=reason.message,
         remedy=f"Fix: {reason.fix}" if reason.fix else "",
         tolerable=reason.taints,
+        sized_for=reason.sized_for,
     )

@@ -48,6 +48,8 @@ class Obstacle(Struct, frozen=True, kw_only=True, eq=False):
     tolerable: tuple[Taint, ...] = ()
     """The taints that `remedy` tolerates."""
     resource: str = ""
+    sized_for: int = 0
+    """How many pods `remedy` makes room for, if that depends on their number."""
     remedy: str = ""
     """What to do, where the cause's usual remedy would be wrong."""
     in_own_pool: bool = False
@@ -100,6 +102,8 @@ class History(Struct, kw_only=True):
     is_pending: bool = False
     owner_kind: str = ""
     selector: Mapping[str, str] = field(default_factory=dict)
+    asks_for_accelerator: bool | None = None
+    """None if the input does not have its spec."""
     measured: tuple[Obstacle, ...] | None = None
     """What a snapshot shows to be in its way, the deciding one first; empty if it would fit."""
 

@@ -187,6 +187,15 @@ NO_INSTANCE_TYPE = (
     "No instance type meets the NodePool's requirements and the pod's together. Look for two that contradict each "
     "other, such as an architecture, family or zone, and widen one. `DoesNotExist` in the message marks such a key."
 )
+OWN_CLASH = (
+    "Unless the pod asks for nodes without that label, its requirements contradict each other, and no NodePool can "
+    "help. Compare its nodeSelector and affinity with the zones of its volumes (`kubectl describe pv`), and those "
+    "with each other."
+)
+CLAIM_UNDER_WAY = "This passes by itself in a moment. If it does not, see `kubectl describe resourceclaim`."
+NO_DEVICE_CLASS = "Install the driver that brings that DeviceClass, or correct the claim's deviceClassName."
+NO_RESOURCE_CLAIM = "Create that ResourceClaim, or the template that it is made from, in the pod's namespace."
+ACCELERATOR_NODES = "These nodes have accelerators. Leave them to pods that ask for one."
 NO_OFFERING = (
     "The instance types that would fit are not on offer in the allowed zones and capacity types, or have run out. "
     "Allow more types, zones or on-demand capacity, and check the node class's subnets."

@@ -85,20 +85,22 @@ def _cut(text: str) -> str:
 
 def _obstacle(phrase: Phrase, parts: re.Match[str], speaker: Speaker) -> Obstacle:
     groups = {name: text or "" for name, text in parts.groupdict().items()}
+    nodes = int(groups.get("nodes") or 0)
     if key := groups.get("key"):
         if labels.key_problem(key) or labels.value_problem(groups["value"]):
             return Obstacle(cause=Cause.TAINT, speaker=speaker, text=UNNAMED_TAINT)
         effect = parse_effect(groups["effect"]) if groups.get("effect") else None
         # A taint with neither value nor effect was shortened by hand, so its value is not known.
         value = groups["value"] if effect else parts["value"]
-        return of_taint(Taint(key, value, effect), speaker, groups.get("pool", ""))
+        return replace(of_taint(Taint(key, value, effect), speaker, groups.get("pool", "")), nodes=nodes)
     resource = groups.get("resource", "")
     if resource.lower() in ("cpu", "cpus", "memory"):
         resource = resource.lower().removesuffix("s")
     return Obstacle(
         cause=phrase.cause,
         speaker=speaker,
-        text=phrase.text.format(resource=resource) or _cut(parts[0]),
+        text=phrase.text.format(resource=resource, label=groups.get("label")) or _cut(parts[0]),
+        nodes=nodes,
         pool=groups.get("pool", ""),
         resource=resource,
         remedy=phrase.remedy,

@@ -1,7 +1,7 @@
 """How each program words each cause, across its releases.
 
 Every repeat in a pattern is bounded, which keeps the search linear in the length of the input. Case is ignored.
-The groups that mean something are `key`, `value` and `effect` of a taint, `resource`, and `pool`.
+The groups that mean something are `key`, `value` and `effect` of a taint, `resource`, `label`, `pool` and `nodes`.
 """
 
 from __future__ import annotations
@@ -145,6 +145,13 @@ KARPENTER = (
     ),
     Phrase(
         Cause.SELECTOR,
+        rf"key {KEY}, (?P<label>{KEY}) DoesNotExist not in {KEY} \w{{2,12}}(?: \[[^\]]{{0,600}}\])?",
+        "the pod's own requirements leave no value for {label}",
+        remedies.OWN_CLASH,
+        in_own_pool=True,
+    ),
+    Phrase(
+        Cause.SELECTOR,
         rf"key {KEY}, [^;\"]{{1,600}}? not in {KEY} \w{{2,12}}(?: \[[^\]]{{0,600}}\])?",
         remedy=remedies.NODE_POOL_LABELS,
     ),
@@ -152,14 +159,16 @@ KARPENTER = (
     Phrase(
         Cause.AUTOSCALER_BACKOFF,
         r"no instance type (?:has the|which met the scheduling requirements and had enough resources, had a) "
-        r"required offering",
+        r"required offering"
+        # A type with no offering is not tried for size, so these words say nothing of that.
+        r"|no instance type had enough resources or had a required offering",
         "no instance type that fits is on offer",
         remedies.NO_OFFERING,
     ),
     Phrase(
         Cause.CAPACITY,
-        r"no instance type (?:has enough resources|had enough resources or|which met the scheduling requirements and "
-        r"the required offering had|met the scheduling requirements or had enough resources"
+        r"no instance type (?:has enough resources|which met the scheduling requirements and "
+        r"the required offering had|met the scheduling requirements or had enough resources(?! or had a required)"
         r"|which had enough resources and"
         # The reason in brackets, which releases since 0.28 add, says more than this opening.
         r"|satisfied resources(?![^;]{0,3000}\(no instance type))",
@@ -241,6 +250,9 @@ VOLCANO = (
     ),
 )
 
+_EXCLUDED = r"(?:excluded: |(?<=\d,\s))"
+_TALLY = r": (?P<nodes>\d{1,9})\b"
+
 KUEUE = (
     Phrase(
         Cause.TAINT,
@@ -272,6 +284,16 @@ KUEUE = (
         remedy=remedies.NO_QUEUE,
     ),
     Phrase(Cause.QUEUE, r"Workload namespace doesn't match ClusterQueue selector", remedy=remedies.QUEUE_NAMESPACE),
+    Phrase(
+        Cause.GANG,
+        rf"topology {QUOTED} doesn't allow to fit any[\w ]{{0,40}}\(s\)(?=\. Total nodes: \d{{1,9}}; excluded:)",
+        remedy=remedies.QUEUE_TOPOLOGY,
+        restates=(Cause.CAPACITY, Cause.TAINT, Cause.SELECTOR),
+    ),
+    # Why a topology's nodes were excluded.
+    Phrase(Cause.CAPACITY, rf"{_EXCLUDED}resource \"(?P<resource>{KEY})\"{_TALLY}", "Insufficient {resource}"),
+    Phrase(Cause.TAINT, rf"{_EXCLUDED}taint \"(?P<key>{KEY})(?:=(?P<value>{VALUE}))?:{EFFECT}\"{_TALLY}"),
+    Phrase(Cause.SELECTOR, rf"{_EXCLUDED}(?-i:nodeSelector|affinity){_TALLY}", _SELECTOR),
     Phrase(
         Cause.GANG,
         rf"topology {QUOTED} (?:allows to fit only|doesn't allow to fit)[\w ]{{0,40}}(?:\(s\))?",
@@ -338,7 +360,21 @@ SCHEDULER = (
     Phrase(
         Cause.DEVICE,
         r"cannot allocate all claims|resourceclaim (?:not available on|cannot be allocated for) the node"
-        r"|resourceclaim in use|waiting for resource driver",
+        r"|resourceclaim in use|waiting for resource driver|timed out trying to allocate devices"
+        r"|invalid resource pools were encountered",
+    ),
+    Phrase(
+        Cause.DEVICE,
+        rf"resource claim {KEY} is in the process of being allocated"
+        r"|waiting for dynamic resource controller to create the resourceclaim",
+        remedy=remedies.CLAIM_UNDER_WAY,
+    ),
+    Phrase(Cause.DEVICE, rf"device class {NAME} does not exist", remedy=remedies.NO_DEVICE_CLASS),
+    Phrase(
+        Cause.DEVICE,
+        rf"resourceclaims?(?:\.resource\.k8s\.io)? {QUOTED} (?:not found|is being deleted)"
+        rf"|could not find ResourceClaim \"?{KEY}\"?|ResourceClaim not created yet",
+        remedy=remedies.NO_RESOURCE_CLAIM,
     ),
     Phrase(Cause.CORDON, r"node\(s\) were unschedulable", _CORDON),
     Phrase(Cause.NODE_NOT_READY, r"node\(s\) (?:were not ready|had unknown conditions)", _NOT_READY),

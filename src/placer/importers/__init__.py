@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding
@@ -136,17 +136,36 @@ def _recognised(parsed: Sequence[Document]) -> dict[Importer, list[ProfileField]
 def import_all(inputs: Sequence[Input], *, limits_at_default: bool = False) -> Imported:
     """Import all that some inputs describe. Nodes come last, to fill in the pools that they belong to."""
     found, notes = _discovered(inputs)
-    result = Imported(limits_at_default=limits_at_default)
     if _CRDS in found and len(found) > 1:
         # Someone who imports a folder of pools has not asked for the CRDs that lie beside them.
         beside = {given.source.name for given in inputs if given.is_found}
         found[_CRDS] = [item for item in found[_CRDS] if item.where.file not in beside]
+    result = _read(found, limits_at_default=limits_at_default)
+    result.notes += notes
+    return result
+
+
+def import_objects(items: Iterable[tuple[str, ProfileField]], *, limits_at_default: bool = False) -> Imported:
+    """Import the pools of a cluster's objects, each given with its `group/Kind`."""
+    found: dict[Importer, list[ProfileField]] = {}
+    others: dict[str, list[ProfileField]] = {}
+    for kind, item in items:
+        if (importer := _importer_of(kind, item)) is None:
+            others.setdefault(kind, []).append(item)
+        elif importer is not _CRDS:
+            found.setdefault(importer, []).append(item)
+    for importer, own in found.items():
+        own += (item for kind in importer.companions for item in others.get(kind, ()))
+    return _read(found, limits_at_default=limits_at_default)
+
+
+def _read(found: dict[Importer, list[ProfileField]], *, limits_at_default: bool) -> Imported:
+    result = Imported(limits_at_default=limits_at_default)
     for importer in sorted(found, key=lambda each: each is _NODES):
         if items := found[importer]:
             result.origins.append(importer.name)
             with items[0].blamed():
                 importer.read(items, result)
-    result.notes += notes
     return result
 
 

@@ -27,6 +27,7 @@ from placer.profile.model import Pool
 
 _PER_NODE = re.compile(r"(?:.*/)?(?:hostname|node|node-?name|instance-id)|topology\..*")
 _ROLE_WORDS = re.compile("pool|group|role|purpose|dedicated")
+NOT_TOLD_APART = "No label tells its nodes from all others; give them one to pin workloads here."
 _MOST_CANDIDATES = 24
 _MOST_LABELS = 3
 _MOST_VALUES = 10
@@ -196,20 +197,20 @@ def _add_pools(nodes: Sequence[Node], selectors: LabelIndex, result: Imported) -
         values = label_values(members)
         common = {key: own[0] for key, own in values.items() if len(own) == 1 and own[0] is not None}
         selector, is_exact = selectors.identifying(common, len(members))
-        taints = _shared_taints(members)
-        pool = Pool(
-            name=_name(selector, [taint for taint in taints if not taint.is_transient]),
-            labels=selector,
-            taints=taints,
-            other_labels=_worth_listing(members),
-            supply=of_nodes(members),
-        )
-        name = result.add(
-            pool,
-            _sample(members),
-            "" if is_exact else "No label tells its nodes from all others; give them one to pin workloads here.",
-        )
-        _note_other_taints(name, members, result)
+        add_pool(members, selector, result, "" if is_exact else NOT_TOLD_APART)
+
+
+def add_pool(members: Sequence[Node], selector: dict[str, str], result: Imported, comment: str) -> None:
+    """Add the pool that some nodes are."""
+    taints = _shared_taints(members)
+    pool = Pool(
+        name=_name(selector, [taint for taint in taints if not taint.is_transient]),
+        labels=selector,
+        taints=taints,
+        other_labels=_worth_listing(members),
+        supply=of_nodes(members),
+    )
+    _note_other_taints(result.add(pool, _sample(members), comment), members, result)
 
 
 def _fill_in(pool: Pool, members: Sequence[Node], result: Imported) -> None:

@@ -7,13 +7,17 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
-from placer.cluster import Gap
+from msgspec.structs import replace
+
+from placer.cluster import Cluster, Gap
 from placer.cluster.kubectl import ApiError, Kubectl
 from placer.cluster.reader import RECORD_KIND, RECORD_VERSION
 from placer.cluster.redaction import redacted
 from placer.core.errors import PlacerError
+from placer.core.findings import Finding
 from placer.diagnose import events
 from placer.diagnose.statements import known
 from placer.kube.paths import as_text, get
@@ -110,16 +114,31 @@ class Taken:
         self._lines += lines
         self.counts[resource.kind] += len(lines)
 
-    def text(self) -> Iterator[str]:
-        """Yield the snapshot, a List, in pieces."""
-        record = {
+    @property
+    def warnings(self) -> list[Finding]:
+        """One for each kind that could not be listed."""
+        return [
+            Finding.warning(f"{gap.kind} was not listed, so verdicts that depend on it will be unknown: {gap.reason}")
+            for gap in self.gaps
+        ]
+
+    def cluster(self) -> Cluster:
+        """Return what reading the saved snapshot would give."""
+        cluster = Cluster.of(chain([self._record()], map(json.loads, self._lines)))
+        return replace(cluster, notes=self.warnings, goes_by_name=True)
+
+    def _record(self) -> dict[str, Any]:
+        return {
             "apiVersion": RECORD_VERSION,
             "kind": RECORD_KIND,
             "metadata": {"name": "snapshot", "creationTimestamp": self._time},
             "listed": [{"group": group, "kind": kind} for group, kind in self._listed],
             "unlisted": [gap._asdict() for gap in self.gaps],
         }
-        yield f'{{"apiVersion":"v1","kind":"List","items":[\n{_line(record)}'
+
+    def text(self) -> Iterator[str]:
+        """Yield the snapshot, a List, in pieces."""
+        yield f'{{"apiVersion":"v1","kind":"List","items":[\n{_line(self._record())}'
         yield from (f",\n{line}" for line in self._lines)
         yield "\n]}\n"
 

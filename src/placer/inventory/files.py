@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -50,6 +52,14 @@ def read_stdin() -> SourceFile:
 def has_piped_stdin() -> bool:
     """Whether stdin is something other than a person at a terminal."""
     return sys.stdin is not None and not sys.stdin.isatty()
+
+
+def has_input_stdin() -> bool:
+    """Whether stdin is a pipe or a file, and so neither a terminal nor a device such as /dev/null."""
+    try:
+        return has_piped_stdin() and not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
+    except io.UnsupportedOperation:
+        return True
 
 
 def read_one(path: str | None) -> SourceFile:

@@ -220,6 +220,8 @@ class Input(Struct, frozen=True, kw_only=True, eq=False):
     """The release that its objects are all of, if it says so."""
     data: Any = None
     """Its one document, if it came as data and has no text."""
+    is_running: bool = False
+    """Whether its objects are a cluster's own, so that there is no file to edit."""
     repository: Repository | None = None
     """The repository that its file is in."""
     opened_by: str = ""
@@ -306,7 +308,8 @@ class InputDocument:
     def locate(self, found: KubeObject, route: Route = ()) -> Location:
         """Return where a route in one of its objects is, with the object's name and chart template."""
         where = self.document.locate(found.route + route)
-        return Location(where.file, where.line, str(found.identity), self.template(found))
+        subject = found.identity.path if self.given.is_running else str(found.identity)
+        return Location(where.file, where.line, subject, self.template(found))
 
     def template(self, found: KubeObject) -> str:
         """Return the chart template that one of its objects came from, if Helm says."""

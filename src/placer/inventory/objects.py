@@ -65,6 +65,11 @@ class Inventory(Struct, eq=False, dict=True):
         return sum(len(each.source.content) for each in self.inputs)
 
     @property
+    def is_running(self) -> bool:
+        """Whether it holds a cluster's own workloads."""
+        return any(each.is_running for each in self.inputs)
+
+    @property
     def chart_folders(self) -> Sequence[str]:
         """Those of `--charts`, or else of PLACER_CHARTS."""
         return self.charts or [each for each in os.environ.get("PLACER_CHARTS", "").split(os.pathsep) if each]

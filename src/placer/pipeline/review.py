@@ -11,6 +11,8 @@ from placer.checks.catalogue import CHECKS, FOR_SETTINGS, working_fix
 from placer.checks.charts import undeployed_charts
 from placer.checks.fixes import Fix
 from placer.checks.framework import Check, CheckContext, CheckedWorkload, Problem, doubts, with_unknowns
+from placer.checks.placement import RUN_APPLY, not_placed
+from placer.checks.schedulability import UNSCHEDULABLE
 from placer.cluster import NO_CLUSTER, Cluster
 from placer.core.edits import json_patch
 from placer.core.errors import FieldError, PlacerError
@@ -148,12 +150,14 @@ class RunChecks(Stage, Struct):
                 self.planner.choose(workload)
         for subject in self._subjects(task):
             ignored = self._ignored(entry, subject.workload.merged("annotations").get(IGNORE, ""))
+            said: set[str] = set()
             for check in FOR_SETTINGS if entry.is_setting else CHECKS:
                 findings = self._findings(check, check.on_workload(subject, self.review.context), entry, subject)
                 if check.id in ignored:
                     review.ignored += len(findings)
-                else:
-                    yield from findings
+                    continue
+                said.update(each.id for each in findings if each.severity is Severity.ERROR)
+                yield from (each for each in findings if not (UNSCHEDULABLE.id in said and _is_unplaced(each)))
 
     def _subjects(self, task: Task) -> Iterator[CheckedWorkload]:
         entry, identity = task.entry, task.entry.identity
@@ -187,6 +191,9 @@ class RunChecks(Stage, Struct):
             plan=task.plan if self.keep_subjects else None,
         )
 
+    def _name(self, entry: WorkloadObject) -> str:
+        return entry.identity.path if self.review.context.inventory.is_running else str(entry.identity)
+
     def _findings(
         self,
         check: Check,
@@ -211,7 +218,7 @@ class RunChecks(Stage, Struct):
                 id=check.id,
                 severity=severity,
                 fails_strict=severity is Severity.WARNING,
-                where=replace(where, subject=str(entry.identity)) if entry else where,
+                where=replace(where, subject=self._name(entry)) if entry else where,
                 identity=entry.identity if entry else problem.identity,
                 path=problem.path or dotted(problem.route),
                 message=problem.message,
@@ -221,6 +228,10 @@ class RunChecks(Stage, Struct):
             )
             findings.append(finding)
         return findings
+
+
+def _is_unplaced(finding: Finding) -> bool:
+    return finding.id == not_placed.id and finding.fix.startswith(RUN_APPLY)
 
 
 class _UndeployedCharts(Stage, Struct):

@@ -20,7 +20,7 @@ from placer.scheduler.cluster_state import ClusterState
 from placer.simulation.observations import TrialProgress, ignore
 from placer.simulation.results import Result, Verdict
 from placer.simulation.upgrades import Upgrades
-from placer.simulation.what_if import WhatIf, answer
+from placer.simulation.what_if import WhatIf, answer, as_it_stands
 
 _MAKE_NO_PODS_THEMSELVES = (SkipReason.OWNED, SkipReason.NO_TEMPLATE)
 
@@ -38,6 +38,8 @@ def simulate(
 
     With `release_name`, those that no release in the input renders are all of that release.
     """
+    if not (inventory.inputs or what_if or release_name):
+        return as_it_stands(ClusterState(cluster, profile))
     entries: list[WorkloadObject] = []
     run = survey(inventory, profile, entries.append)
     run.raise_errors()

@@ -69,23 +69,36 @@ def _title(diagnosis: Diagnosis) -> Iterator[str]:
         yield from map(printable, names if diagnosis.nodes else [", ".join(names)])
 
 
-def _lines(diagnosis: Diagnosis) -> Iterator[str]:
+def _is_of_other_nodes(advice: Advice) -> bool:
+    return advice.standing is Relevance.BESIDE and advice.obstacle.cause in (Cause.TAINT, Cause.SELECTOR)
+
+
+def _fix(advice: Advice, pods: int) -> str:
+    """Pods that wait for different room may still have the same words for it."""
+    is_for_part = 0 < (number := advice.obstacle.sized_for) < pods
+    return advice.fix.replace("Fix:", f"Fix, for each {count(number, 'pod')}:", 1) if is_for_part else advice.fix
+
+
+def _lines(diagnosis: Diagnosis, *, verbose: bool) -> Iterator[str]:
     yield from _title(diagnosis)
+    shown = [each for each in diagnosis.advice if verbose or not _is_of_other_nodes(each)]
     for standing, heading in _HEADINGS.items():
-        if section := [each for each in diagnosis.advice if each.standing is standing]:
+        if section := [each for each in shown if each.standing is standing]:
             yield heading
         for each in section:
             yield "  " + printable(": ".join(filter(None, (_extent(each.obstacle), each.obstacle.text))))
-            yield from _sentences(each.fix, "    ")
+            yield from _sentences(_fix(each, len(diagnosis.pods)), "    ")
             yield ""
     for note in diagnosis.notes:
         yield from _sentences(note, "")
         yield ""
 
 
-def text(diagnoses: Sequence[Diagnosis]) -> str:
+def text(diagnoses: Sequence[Diagnosis], *, verbose: bool = False) -> str:
     """Return the causes and fixes for a person to read."""
-    lines = [line for each in diagnoses for line in _lines(each)] or ["No pod is Pending."]
+    lines = [line for each in diagnoses for line in _lines(each, verbose=verbose)] or ["No pod is Pending."]
+    if not verbose and any(_is_of_other_nodes(advice) for each in diagnoses for advice in each.advice):
+        lines.append("-v adds the taints and labels that keep it off other pools.")
     if any(advice.pools for each in diagnoses for advice in each.advice):
         lines.append("To apply the fix, run this again with `-o profile > fix.yaml`, and then")
         lines.append("`placer apply -p fix.yaml` on the manifest.")

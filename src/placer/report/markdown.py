@@ -17,11 +17,11 @@ from placer.simulation.results import Result
 _ROOM = 60_000
 
 
-def markdown(result: Result) -> str:
+def markdown(result: Result, *, verbose: bool = False) -> str:
     """Return the report. Names and messages are code, so they cannot become markup, links or mentions."""
     conclusion = words.conclusion(result)
     head = [f"### placer simulate: {result.verdict.word}", conclusion[0].upper() + conclusion[1:]]
-    return _comment(head, list(_blocks(result)))
+    return _comment(head, list(_blocks(result, verbose=verbose)))
 
 
 def review_markdown(findings: Iterable[Finding], conclusion: str) -> str:
@@ -47,7 +47,7 @@ def _comment(head: list[str], blocks: list[str]) -> str:
     return "\n\n".join(head + kept) + "\n"
 
 
-def _blocks(result: Result) -> Iterator[str]:
+def _blocks(result: Result, *, verbose: bool) -> Iterator[str]:
     if result.scenarios:
         yield _table(("Without", "Verdict"), ((_code(each.without), each.verdict.word) for each in result.scenarios))
     for scenario in words.troubled(result):
@@ -56,10 +56,10 @@ def _blocks(result: Result) -> Iterator[str]:
         yield from _problems(scenario)
     for skipped in result.unchecked:
         yield f"**Not simulated:** {_code(skipped.where.describe(skipped.message))}"
-    if rows := list(words.use_rows(result.pools)):
+    if table := words.use_table(result, verbose=verbose):
         yield f"#### Pools without {_code(result.without)}" if result.without else "#### Pools"
-        coded = (row._replace(pool=_code(row.pool), resource=_code(row.resource)) for row in rows)
-        yield _table(words.USE_HEADERS, coded)
+        coded = ((_code(pool), nodes, _code(resource), *rest) for pool, nodes, resource, *rest in table[1:])
+        yield _table(table[0], coded)
         yield from map(_code, words.added_zones(result.pools))
 
 

@@ -46,7 +46,8 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     if unsized := sum(not each.doubts for each in unsure):
         yield f"Fits by taints and labels; size not checked: {count(unsized, 'workload')}. Give pools a `capacity`."
     if doubted := len(unsure) - unsized:
-        yield f"No verdict for {count(doubted, 'workload')}; `placer explain` says what is not known."
+        teller = "--require-verdict" if context.inventory.is_running else "`placer explain`"
+        yield f"No verdict for {count(doubted, 'workload')}; {teller} says what is not known."
     if not context.targets:
         yield "Not checked: whether they can be scheduled, as there are no pools and no --nodes."
     if verbose:
@@ -60,7 +61,6 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
             listed += f"; {rest:,} for other reasons"
         yield f"Not checked: {len(review.unchecked):,} ({listed}). -v lists them."
     yield from unexamined(review.run.unexamined, verbose=verbose)
-    yield "Not judged: free capacity, pod affinity, topology spread and volumes; `placer simulate` does that."
 
 
 def _workload(judged: Judged, review: Review) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from msgspec.structs import astuple, replace
 
 from placer.core.findings import Finding
 from placer.core.locations import Location
-from placer.core.words import count, printable
+from placer.core.words import count, first_of, printable
 from placer.kube import quantities
-from placer.report import json_records
+from placer.report import json_records, text
 from placer.report.text import lines, painted
 from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 
 _CELLS = 10
+_MOST_NAMES = 10
 _MEANINGS = {
     Verdict.RUNS: "every pod would be placed",
     Verdict.AT_RISK: "it depends on the order or the packing",
@@ -48,6 +49,8 @@ def conclusion(result: Result) -> str:
     if result.scenarios:
         good = sum(each.verdict is Verdict.RUNS for each in result.scenarios)
         return f"{meaning}. Everything runs in {good:,} of {count(len(result.scenarios), 'scenario')}."
+    if result.is_as_it_stands and result.verdict is Verdict.RUNS:
+        return "there is no input, so this is the cluster as it stands."
     if not counts:
         return "no pod has to be placed." if result.verdict is Verdict.RUNS else f"{meaning}."
     listed = ", ".join(f"{counts[each]:,} {_STATES[each]}" for each in sorted(counts, reverse=True))
@@ -76,14 +79,21 @@ def troubled(result: Result) -> list[Result]:
     return [each for each in result.scenarios if each.verdict or each.findings] if result.scenarios else [result]
 
 
-def use_rows(pools: tuple[PoolUse, ...]) -> Iterator[UseRow]:
-    """Yield each pool's use, drawn as bars."""
+def use_table(result: Result, *, verbose: bool) -> list[Sequence[str]]:
+    """Return the headers and the rows of the pools' use. Unless `verbose`, only what changes has a row."""
+    rows = list(_use_rows(result.pools, is_whole=verbose or result.is_as_it_stands))
+    if rows and result.is_as_it_stands:
+        return [(*row[:4], row.free) for row in (USE_HEADERS._replace(before="Requested"), *rows)]
+    return [USE_HEADERS, *rows] if rows else []
+
+
+def _use_rows(pools: tuple[PoolUse, ...], *, is_whole: bool) -> Iterator[UseRow]:
     for pool in pools:
         changes = [f"{sign}{number:,}" for sign, number in (("+", pool.added), ("-", pool.removed)) if number]
         name, nodes = pool.name, " ".join([f"{pool.nodes:,}", *changes])
         for resource, before in pool.before.items():
             after = pool.after[resource]
-            if any((*astuple(before), *astuple(after))):
+            if any((*astuple(before), *astuple(after))) and (is_whole or before != after):
                 free = _amount(resource, max(after.allocatable - after.requested, 0))
                 yield UseRow(name, nodes, resource, _bar(before), _bar(after), free)
                 name = nodes = ""
@@ -137,13 +147,13 @@ def place_of(outcome: Outcome) -> Location:
     return replace(outcome.where, subject=outcome.where.subject or str(outcome.identity))
 
 
-def as_text(result: Result, *, colour: bool) -> str:
+def as_text(result: Result, *, colour: bool, verbose: bool = False) -> str:
     """Return what falls short and why, then each pool's use, and last the verdict."""
-    blocks = [list(_scenario(each, colour)) for each in troubled(result)]
+    blocks = [list(_scenario(each, colour=colour, verbose=verbose)) for each in troubled(result)]
     blocks.append([each.where.describe(f"not simulated, as {each.message}") for each in result.unchecked])
-    if rows := list(use_rows(result.pools)):
+    if rows := use_table(result, verbose=verbose):
         title = [f"Pools without {printable(result.without)}:"] if result.scenarios else []
-        blocks.append([*title, *_columns([USE_HEADERS, *rows]), *map(printable, added_zones(result.pools))])
+        blocks.append([*title, *_columns(rows), *map(printable, added_zones(result.pools))])
     if result.scenarios:
         verdicts = [(each.without, each.verdict.word) for each in result.scenarios]
         blocks.append(_columns([("Without", "Verdict"), *verdicts]))
@@ -157,24 +167,34 @@ def summary(result: Result) -> Iterator[str]:
     yield f"{result.verdict.word}: {conclusion(result)}"
 
 
-def _scenario(result: Result, colour: bool) -> Iterator[str]:
+def _scenario(result: Result, *, colour: bool, verbose: bool) -> Iterator[str]:
     short = shortfalls(result)
     if result.without and (short or result.findings):
         yield f"Without {printable(result.without)}:"
-    for outcome in short:
-        yield from lines(_in_full(outcome), colour=colour, label=outcome.verdict.word)
-    for finding in result.findings:
-        yield from lines(finding, colour=colour)
+    groups: dict[object, list[Outcome]] = {}
+    for each in short:
+        fixes = tuple(reason.fix for reason in each.reasons)
+        said = fixes if any(fixes) else tuple(reason.message for reason in each.reasons)
+        groups.setdefault(id(each) if verbose else (each.verdict, said), []).append(each)
+    for group in groups.values():
+        yield from lines(_in_full(group), colour=colour, label=group[0].verdict.word)
+    yield from text.findings(result.findings, colour=colour, verbose=verbose).splitlines()
 
 
-def _in_full(outcome: Outcome) -> Finding:
-    """Return a workload's shortfall with each reason followed by its own fix."""
-    parts = [share(outcome)]
-    for index, reason in enumerate(outcome.reasons):
+def _in_full(group: Sequence[Outcome]) -> Finding:
+    """Return the shortfall of some workloads that have the same fixes, with each reason followed by its own."""
+    first, *others = group
+    parts = [share(first)]
+    missing = sum((each.replicas or 0) - each.scheduled for each in group)
+    for index, reason in enumerate(first.reasons):
+        lead = "fix, for each of these workloads" if others and 0 < reason.sized_for < missing else "fix"
         parts += filter(
-            None, [f"also: {reason.message}" if index else reason.message, reason.fix and f"fix: {reason.fix}"]
+            None, [f"also: {reason.message}" if index else reason.message, reason.fix and f"{lead}: {reason.fix}"]
         )
-    return Finding("\n".join(parts), place_of(outcome), id=outcome.reasons[0].cause.value if outcome.reasons else "")
+    if others:
+        names = [f"{place_of(each).subject} ({each.scheduled:,} of {each.replicas or '?'})" for each in others]
+        parts.append(f"likewise {first_of(names, _MOST_NAMES)}")
+    return Finding("\n".join(parts), place_of(first), id=first.reasons[0].cause.value if first.reasons else "")
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:

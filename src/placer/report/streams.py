@@ -69,4 +69,9 @@ def append(path: str, text: str) -> None:
 def has_colour() -> bool:
     """Whether stdout is a terminal that wants colour."""
     wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return wanted and sys.stdout is not None and sys.stdout.isatty()
+    return wanted and is_terminal()
+
+
+def is_terminal() -> bool:
+    """Whether a person reads stdout as it comes."""
+    return sys.stdout is not None and sys.stdout.isatty()

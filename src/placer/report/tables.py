@@ -1,4 +1,4 @@
-"""Tables that fit the terminal, or 80 columns, and read as well without colour."""
+"""Tables that fit the terminal, if there is one, and read as well without colour."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from rich.text import Text
 from placer.core.words import printable
 from placer.report import streams
 
-_NARROWEST = 40
+_NARROWEST, _ENDLESS = 40, 1 << 20
 
 
 def width() -> int:
-    """Return how many columns there are to fill."""
+    """Return how many columns there are to fill. What goes to a file or a pipe is never folded."""
+    if not streams.is_terminal():
+        return _ENDLESS
     return max(shutil.get_terminal_size((80, 24)).columns, _NARROWEST)
 
 

@@ -12,6 +12,7 @@ from placer.kube import quantities
 from placer.kube.nodes import Node
 from placer.kube.pod_info import PodTerm
 from placer.kube.requests import BY_DEVICE_CLASS
+from placer.scheduler.accelerator_nodes import has_accelerator
 from placer.scheduler.cluster_state import PODS, ClusterState, PodSet
 
 T = TypeVar("T")
@@ -177,6 +178,13 @@ class SchedulerCache:
             self.work += len(self.nodes) // 4
         found: C = self._columns[key]  # type: ignore[assignment]
         return found
+
+    @property
+    def accelerated(self) -> list[bool]:
+        """Whether each node has an accelerator."""
+        return self.column(
+            has_accelerator, lambda: Column(lambda node: has_accelerator(self.nodes[node]), len(self.nodes))
+        ).values
 
     def shared(self, kind: type[T], make: Callable[[], T]) -> T:
         """Return the state that a plugin keeps for all pods, making it the first time."""

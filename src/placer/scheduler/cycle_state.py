@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
-from itertools import repeat
+from itertools import compress, repeat
 from typing import TypeVar
 
 from msgspec import Struct
@@ -14,9 +14,10 @@ from placer.kube import quantities
 from placer.kube.labels import HOSTNAME
 from placer.kube.pod_info import NodeRequirements
 from placer.pools.targets import NodeGroup, Target
+from placer.profile.accelerators import offered
 from placer.scheduler.cache import UNLIMITED, Column, Count, Masked, SchedulerCache
 from placer.scheduler.cluster_state import PodSet, is_real
-from placer.scheduler.filters import NodeFilter, judge, mend, nearest_first, plugin_of, to_mend
+from placer.scheduler.filters import NodeFilter, judge, mend, nearest_first, plugin_of, shunned, to_mend
 from placer.scheduler.fixes import Steps
 from placer.scheduler.framework import Barrier, NodeTest, ResourceTest
 from placer.scheduler.plugins import all_plugins
@@ -174,8 +175,14 @@ def explain(cycle: CycleState, missing: int, only: int | None = None) -> list[Re
         return []
 
     # Taints and selectors usually count other pools, which the pod was never meant for.
-    blockers = cycle.results[next(nearest_first(needs, sketches))].blockers
-    peers = {node: own for node, own in sketches.items() if cycle.results[node].blockers == blockers}
+    costly = set(compress(range(len(cache.nodes)), cache.accelerated))
+    nearest = next(nearest_first(needs, sketches, costly=costly))
+    blockers, far = cycle.results[nearest].blockers, set(shunned(needs, nodes, (), costly))
+    peers = {
+        node: own
+        for node, own in sketches.items()
+        if cycle.results[node].blockers == blockers and (node in far) == (nearest in far)
+    }
     reasons = _reasons(cycle, {node: failed[node] for node in nearest_first(needs, peers)}, missing)
     if needs.node_name and needs.node_name in cache.index:
         return [
@@ -189,7 +196,7 @@ def explain_pools(pod_set: PodSet, pools: Mapping[str, Target]) -> list[Reason]:
     """Return what keeps a pod off the pool that is nearest to taking it."""
     blockers = {name: judge(pod_set.pod.needs, pool).deciding for name, pool in pools.items()}
     labels = {key for pool in pools.values() for key, values in pool.labels.items() if values != (None,)}
-    name = next(nearest_first(pod_set.pod.needs, blockers))
+    name = next(nearest_first(pod_set.pod.needs, blockers, costly={name for name in pools if offered(pools[name])}))
     return [
         replace(
             each, message=f"on the nearest pool, {name}, {each.message}", fix=_fix(each, pod_set, pools[name], labels)
@@ -223,7 +230,9 @@ def _reasons(cycle: CycleState, peers: Mapping[int, list[NodeTest]], missing: in
         sketches = (each.sketch(node) for each in peers[node] if each is not but)
         return [each for each in sketches if each.cost > Cost.OTHER_PODS]
 
-    for test in dict.fromkeys([*first, *(() if reasons else (tests[0] for tests in peers.values()))]):
+    # Nodes that could not take the pod even when empty are not worth a reason of their own.
+    elsewhere = (tests[0] for node, tests in peers.items() if not _is_lasting(node, tests))
+    for test in dict.fromkeys([*first, *(() if reasons else elsewhere)]):
         # What stops the nearest node comes before what stops only others.
         sketch, nodes = test.sketch(nearest) if test in first else _ELSEWHERE, closed[test]
         if sketch.cost > Cost.OTHER_PODS:
@@ -237,6 +246,10 @@ def _reasons(cycle: CycleState, peers: Mapping[int, list[NodeTest]], missing: in
             reasons.append(replace(reason, cost=sketch.cost, key=sketch.key))
             covered.update(closed[test])
     return to_mend(reasons, cycle.cache.labels)[:_MOST_REASONS]
+
+
+def _is_lasting(node: int, tests: Sequence[NodeTest]) -> bool:
+    return any(isinstance(each, ResourceTest) and each.sketch(node).cost >= Cost.TOO_SMALL for each in tests)
 
 
 def _own_reasons(nearest: NearestNode) -> list[Reason]:

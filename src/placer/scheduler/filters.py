@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
@@ -18,7 +18,8 @@ from placer.scheduler.plugins.node_resources import best_template
 from placer.scheduler.reasons import Cost, FilterResult, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.fixes import Steps
+    from placer.scheduler.accelerator_nodes import wants_accelerator
+from placer.scheduler.fixes import Steps
 
 K = TypeVar("K")
 
@@ -63,25 +64,40 @@ def plugin_of(reason: Reason) -> NodePlugin:
 
 
 def nearest_first(
-    pod: NodeRequirements, blockers: Mapping[K, Sequence[Reason]], intended: Collection[K] = ()
+    pod: NodeRequirements,
+    blockers: Mapping[K, Sequence[Reason]],
+    intended: Collection[K] = (),
+    costly: Container[K] = (),
 ) -> Iterator[K]:
     """Order nodes or pools by how much would have to change, and then by how near they come to what the pod asks for.
 
-    A profile means the pod for the `intended` ones, so their ordinary taints cost nothing.
+    A profile means the pod for the `intended` ones, so their ordinary taints cost nothing. The `costly` ones have
+    accelerators.
     """
 
     @cache
     def gap(reason: Reason) -> float:
         return plugin_of(reason).gap(pod, reason)
 
-    costs = {
+    costs: dict[K, int] = {
         name: sum([each.cost for each in reasons if not (each.cost is Cost.TAINT and name in intended)])
         for name, reasons in blockers.items()
     }
+    for name in shunned(pod, blockers, intended, costly):
+        costs[name] += Cost.NEEDLESS_ACCELERATOR
     for _, tied in groupby(sorted(costs, key=costs.__getitem__), costs.__getitem__):
         yield from sorted(
             tied, key=lambda name: (name not in intended, sum([gap(each) for each in blockers[name] if each.field]))
         )
+
+
+def shunned(pod: NodeRequirements, names: Iterable[K], intended: Collection[K], costly: Container[K]) -> list[K]:
+    """Return the nodes or pools that no fix should send a pod to, as it needs none of their accelerators."""
+    return (
+        []
+        if not costly or wants_accelerator(pod)
+        else [each for each in names if each in costly and each not in intended]
+    )
 
 
 def to_mend(reasons: Sequence[Reason], labels: Container[str]) -> list[Reason]:

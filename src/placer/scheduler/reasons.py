@@ -48,6 +48,7 @@ class Cost(IntEnum):
     NODE_STATE = 5
     TOO_SMALL = 6
     VOLUME_ZONE = 8
+    NEEDLESS_ACCELERATOR = 10
     TAINT = 12
     NOT_OFFERED = 20
     SELECTOR = 30
@@ -75,6 +76,8 @@ class Reason(Struct, frozen=True):
     """How much of the resource a node is sure to have. None if its size is not known."""
     instead: tuple[str | None, ...] = ()
     """The values that the nodes have for the label."""
+    sized_for: int = 0
+    """How many pods the fix makes room for, if it depends on their number."""
 
     @property
     def is_about_size(self) -> bool:

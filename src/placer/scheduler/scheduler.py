@@ -141,6 +141,8 @@ class Scaler:
         """Return the pools that would add a node for a pod but for their maxNodes, their limits or their state."""
         found = []
         for name, pool in [each for each in self.pools.items() if not each[1].hope]:
+            if pool.max_nodes is None and not (pool.left or pool.stop):
+                continue
             unbounded = pool.copy()
             unbounded.max_nodes, unbounded.left, unbounded.stop = None, {}, None
             with self._cache.trying():

@@ -38,7 +38,10 @@ class Disruption(Struct, frozen=True, kw_only=True):
 
 def locate(cluster_state: ClusterState, identity: ResourceId, pod: ExistingPod) -> Location:
     """Return where an owner is in the cluster's files, or else one of its pods."""
-    return replace(cluster_state.snapshot.where(cluster_state.live(identity) or pod.data), subject=str(identity))
+    return replace(
+        cluster_state.snapshot.where(cluster_state.live(identity) or pod.data),
+        subject=cluster_state.snapshot.name_of(identity),
+    )
 
 
 def disrupt(cluster_state: ClusterState, without: Sequence[Selector], retaint: Sequence[Pool]) -> Disruption:

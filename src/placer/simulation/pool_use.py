@@ -30,10 +30,12 @@ def pool_names(nodes: Sequence[Node], pools: Sequence[Pool], scalable: Sequence[
     rest = [node for node in nodes if node.name not in names]
     taken = {*names.values(), *(pool.name for pool in scalable)}
     guessed = [pool for pool in pools_of(rest) if pool.name not in taken] if rest else []
+    unlabelled = [pool for pool in pools if not pool.labels and pool.name not in taken]
     for node in rest:
         keys = {taint.key for taint in node.taints}
         tainted_alike = [pool for pool in guessed if all(taint.key in keys for taint in pool.taints)]
-        names[node.name] = _closest(node, tainted_alike) or _UNNAMED
+        described = [pool for pool in unlabelled if {taint.key for taint in pool.taints} == keys]
+        names[node.name] = _closest(node, described) or _closest(node, tainted_alike) or _UNNAMED
     return names
 
 

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from placer.core.findings import Finding, Severity
-from placer.core.locations import ResourceId
+from placer.core.locations import Location, ResourceId
 from placer.core.words import count
-from placer.kube.objects import identify
-from placer.scheduler.cluster_state import ClusterState
+from placer.kube.objects import identify, ignores
+from placer.kube.quantities import spell
+from placer.scheduler.accelerator_nodes import WASTES_ACCELERATOR, has_accelerator, needless_tenants
+from placer.scheduler.cluster_state import ClusterState, PodSet
 from placer.scheduler.reasons import Cause, Reason
 from placer.scheduler.scalable_pools import ScalablePool
 from placer.simulation.controllers import Trial
@@ -108,3 +110,26 @@ def planned(pools: Sequence[ScalablePool], cluster_state: ClusterState) -> Itera
         if pool.min_nodes and not pool.members:
             message = f"pool {pool.name} has no nodes yet, and was given its minNodes, {pool.min_nodes:,}"
             yield Finding(message, id="planned-pool", fix="make its nodes first")
+
+
+def wasted_accelerators(cluster_state: ClusterState) -> Iterator[Finding]:
+    """Yield a note for each workload whose pods hold room on accelerator nodes, and use no accelerator."""
+    held: dict[ResourceId, list[tuple[PodSet, str]]] = {}
+    for owner, pod_set, node in needless_tenants(cluster_state):
+        if not ignores(cluster_state.live(owner) or {}, WASTES_ACCELERATOR):
+            held.setdefault(owner, []).append((pod_set, node))
+    for owner, pods in held.items():
+        totals = {name: sum(each.takes.get(name, 0) for each, _ in pods) for name in ("cpu", "memory")}
+        amounts = listed([f"{name} {spell(total)}" for name, total in totals.items() if total] or ["room"])
+        nodes = listed(list(dict.fromkeys(node for _, node in pods)))
+        message = f"it uses no accelerator, and holds {amounts} with {count(len(pods), 'pod')} on {nodes}"
+        fix = "taint the accelerator nodes, or send it to another pool"
+        if _is_pinned(pods[0][0], cluster_state):
+            fix = "it selects only accelerator nodes; send it to another pool"
+        where = Location(subject=owner.path)
+        yield Finding(message, where, id=WASTES_ACCELERATOR, fix=fix, identity=owner)
+
+
+def _is_pinned(pod_set: PodSet, cluster_state: ClusterState) -> bool:
+    terms = pod_set.pod.needs.constraints.alternatives()
+    return all(has_accelerator(node) for term in terms for node in cluster_state.nodes_selected(term))

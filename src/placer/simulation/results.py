@@ -82,6 +82,8 @@ class Result(Struct, frozen=True, kw_only=True):
     notes: tuple[Finding, ...] = ()
     unexamined: Counter[str] = field(default_factory=Counter)
     """The custom kinds that are not known and show no sign of pods."""
+    is_as_it_stands: bool = False
+    """Whether nothing was asked but how full the cluster is."""
     without: str = ""
     """The selector of the nodes that were taken away."""
     scenarios: tuple[Result, ...] = ()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -184,6 +186,19 @@ class Explainer:
         self._unplaced: dict[Hashable, list[Reason]] = {}
         self._pod_sets = {id(pod.data): pod.pod_set for pod in cluster_state.by_node.get("", ())}
 
+    @cached_property
+    def _waiting(self) -> Counter[Hashable]:
+        """How many pods wait for the same room, whichever controllers they are of."""
+        found = Counter[Hashable]()
+        for pod_set, number in Counter(self._pod_sets.values()).items():
+            found[self._rivalry(pod_set)] += number
+        return found
+
+    def _rivalry(self, pod_set: PodSet) -> Hashable:
+        pod = pod_set.pod
+        has_own_rules = pod.affinity or pod.anti_affinity or pod.spread or pod.ports or pod_set.is_tied
+        return pod_set if has_own_rules else pod.needs
+
     def explain(self, pod: Object) -> list[Reason]:
         """Return why one of the cluster's own pods waits, the deciding reason first.
 
@@ -193,11 +208,26 @@ class Explainer:
         if (pod_set := self._pod_sets.get(id(pod))) is None:
             return []
         unknown = [*not_modelled(self._creator.cluster_state, pod_set), *self._creator.doubts(pod_set)]
-        missing = sum(not each.node for each in pod_set.members)
-        if (key := (likeness(pod_set, self._watched), missing, missing < len(pod_set.members))) not in self._unplaced:
-            self._unplaced[key] = unplaced(self._scheduler, pod_set, missing)
+        missing = self._waiting[self._rivalry(pod_set)]
+        key = (likeness(pod_set, self._watched), missing, any(each.node for each in pod_set.members))
+        if key not in self._unplaced:
+            self._unplaced[key] = self._awaited(pod_set) or unplaced(self._scheduler, pod_set, missing)
         found = self._unplaced[key]
         offers = self._scheduler.scaler.offers(pod_set.pod.needs) if found and not pod_set.is_tied else []
         if all(each.node.doubts for each in offers):
             unknown += dict.fromkeys(each for pool, node in offers for each in pool_doubts(pool, node.doubts))
         return [replace(each, cause=Cause.OTHER) for each in unknown] + found
+
+    def _awaited(self, pod_set: PodSet) -> list[Reason]:
+        """Return that a pod waits for a new node, if it fits none now and a pool can add one."""
+        scheduler, cycle = self._scheduler, self._scheduler.cycle(pod_set)
+        if pod_set.is_tied or any(claim.problem for claim in cycle.claims) or not scheduler.scaler.pools:
+            return []
+        if not all(map(cycle.obstacle, scheduler.cache.index.values())):
+            return []
+        with scheduler.cache.trying():
+            if (place := scheduler.scaler.grow(cycle, 1)) is None:
+                return []
+            message = f"no node can take it now, and pool {scheduler.scaler.added[place].pool} can add one"
+        fix = "wait for the node; if none comes in a few minutes, the autoscaler is not working, so read its log"
+        return [Reason(Cause.CAPACITY, message, fix)]

@@ -120,6 +120,12 @@ class Simulator:
         verdict = Verdict.PENDING if is_certain else max((each.verdict for each in answers), default=Verdict.RUNS)
         return replace(result, verdict=verdict, workloads=answers, findings=findings)
 
+    def use(self) -> tuple[PoolUse, ...]:
+        """Return each pool's use as it is now."""
+        scheduler, usage = self._whole
+        scheduler.supply(replace(scheduler.node_set, pools=self._scalable))
+        return tuple(usage.now(scheduler.scaler))
+
     def _played(
         self,
         scheduler: Scheduler,

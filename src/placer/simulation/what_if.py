@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from placer.core.errors import PlacerError
 from placer.core.findings import Finding, Severity
-from placer.core.words import suggest
+from placer.core.words import count
 from placer.kube.affinity import Requirement, Term
 from placer.kube.pod_info import Selector
-from placer.kube.selectors import parse_selector
 from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState
 from placer.scheduler.reasons import Reason
 from placer.scheduler.scalable_pools import scalable_pools
 from placer.simulation import remarks
+from placer.simulation.named_nodes import selectors_of, values_of
 from placer.simulation.new_pods import SAVE_ALL
 from placer.simulation.observations import TrialProgress, ignore
 from placer.simulation.results import Result, Verdict
@@ -32,7 +32,7 @@ class WhatIf(Struct, frozen=True, kw_only=True):
     """What happens to the cluster first."""
 
     without: Sequence[str] = ()
-    """Label selectors of nodes that are taken away."""
+    """The nodes that are taken away: label selectors, and the names of pools and nodes."""
     without_each: str = ""
     """A label. The nodes with each of its values are taken away in turn."""
     retaint: bool = False
@@ -44,8 +44,8 @@ class WhatIf(Struct, frozen=True, kw_only=True):
 def answer(cluster_state: ClusterState, upgrades: Upgrades, what_if: WhatIf, progress: TrialProgress) -> Result:
     """Simulate some releases."""
     _require_nodes(cluster_state, cluster_state.profile, what_if)
-    without = [_selector(cluster_state, text) for text in what_if.without]
-    values = _values(cluster_state, what_if.without_each) if what_if.without_each else []
+    without = [each for text in what_if.without for each in selectors_of(cluster_state, text)]
+    values = values_of(cluster_state, what_if.without_each) if what_if.without_each else []
     sure = [each for each in upgrades.deletions if not each.doubt]
     unsure = [each for each in upgrades.deletions if each.doubt]
     simulate = _Course(cluster_state, upgrades, sure, retaint=what_if.retaint)
@@ -72,6 +72,20 @@ def answer(cluster_state: ClusterState, upgrades: Upgrades, what_if: WhatIf, pro
         for index, value in enumerate(values)
     )
     return replace(max(scenarios, key=lambda each: each.verdict), scenarios=scenarios)
+
+
+def as_it_stands(cluster_state: ClusterState) -> Result:
+    """Return each pool's use with nothing applied, and what holds room in vain."""
+    _require_nodes(cluster_state, cluster_state.profile, WhatIf())
+    if gap := cluster_state.snapshot.gap("", "Pod"):
+        raise PlacerError(f"the pools' use is not known, as the Pods could not be listed: {gap.reason}")
+    findings = list(remarks.wasted_accelerators(cluster_state))
+    if waiting := len(cluster_state.by_node.get("", ())):
+        message = f"{count(waiting, 'pod')} {'is' if waiting == 1 else 'are'} Pending, and not counted"
+        findings.append(Finding(message, id="pending-pods", fix="`placer diagnose` says why"))
+    pools = Simulator(cluster_state, Upgrades(cluster_state, [], [], [], None), ()).use()
+    result = Result(verdict=Verdict.RUNS, workloads=(), pools=pools, findings=tuple(findings), is_as_it_stands=True)
+    return _with_limits(result, cluster_state, WhatIf())
 
 
 class _Course:
@@ -126,23 +140,6 @@ def _require_nodes(cluster_state: ClusterState, profile: Profile, what_if: WhatI
         raise PlacerError(
             "there are no nodes to simulate on; pass --cluster with a `placer snapshot`, or -p with a profile's pools"
         )
-
-
-def _values(cluster_state: ClusterState, key: str) -> list[str]:
-    if values := sorted({node.labels[key] for node in cluster_state.nodes if key in node.labels}):
-        return values
-    keys = sorted({each for node in cluster_state.nodes for each in node.labels})
-    raise PlacerError(f"no node has the label {key!r}; {suggest(key, keys)}")
-
-
-def _selector(cluster_state: ClusterState, text: str) -> Term:
-    selector = parse_selector(text)
-    if not cluster_state.nodes_selected(selector):
-        first = selector[0]
-        values = _values(cluster_state, first.key)
-        hint = f"; {suggest(first.values[0], values)}" if first.values and first.values[0] not in values else ""
-        raise PlacerError(f"--without {text!r} selects no node{hint}")
-    return selector
 
 
 def _with_limits(result: Result, cluster_state: ClusterState, what_if: WhatIf) -> Result:

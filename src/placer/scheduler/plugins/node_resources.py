@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from placer.core.words import count
+from placer.core.words import count, first_of
 from placer.kube import quantities
 from placer.kube.paths import get
 from placer.kube.pod_info import NodeRequirements
@@ -17,12 +17,14 @@ from placer.kube.quantities import as_scheduled, spell
 from placer.kube.requests import BY_DEVICE_CLASS, SIDES, amounts, requests
 from placer.kube.taints import Fit
 from placer.pools.targets import Caveat, NodeGroup, NodeTemplate, PoolTemplates, Target
+from placer.scheduler.accelerator_nodes import holds_in_vain, wants_accelerator
 from placer.scheduler.framework import NodePlugin, NodeTest, ResourceTest
 from placer.scheduler.plugins.node_affinity import selected
 from placer.scheduler.reasons import Cause, Cost, Reason
 
 if TYPE_CHECKING:
     from placer.scheduler.cache import SchedulerCache
+    from placer.scheduler.cluster_state import PodSet
     from placer.scheduler.cycle_state import CycleState, NearestNode
     from placer.scheduler.fixes import Steps
 
@@ -79,7 +81,7 @@ class NodeResources(NodePlugin):
                 steps.in_cluster(_MORE_PODS)
             elif reason.cause is Cause.RESOURCE_NOT_OFFERED:
                 steps.in_cluster(_use_other_nodes(reason.key))
-            elif reason.available:
+            elif reason.available and _is_modest(requests(steps.workload).get(reason.key, 0), reason.available):
                 _lower(reason.key, _rounded(reason.key, reason.available), steps)
             else:
                 steps.in_cluster(_LARGER_NODES)
@@ -245,15 +247,20 @@ class _Resource(ResourceTest):
         request = self._largest_request(nearest.cycle, nearest.missing)
         if not request and has < self.amount and nearest.missing == 1:
             request = free
-        ways = [_lowering(name, request)] if request else []
-        return Reason(Cause.CAPACITY, message, ", or ".join([*ways, self._more_room(nearest)]))
+        ways = [_lowering(name, request)] if request and _is_modest(self.amount, request) else []
+        more = self._more_room(nearest)
+        fix = ", or ".join([*_clearing(nearest), *ways, more])
+        return Reason(Cause.CAPACITY, message, fix, sized_for=0 if more == _LARGER_NODES else nearest.missing)
 
     def _more_room(self, nearest: NearestNode) -> str:
         if nearest.cycle.pod_set.is_tied:
             return f"free some {self.key} on the node, or give it a priority class that preempts other pods"
-        if each := _room_when_empty(nearest.cycle, nearest.node):
-            return f"add {count(-(-nearest.missing // each), 'node')} like {nearest.name}"
-        return _LARGER_NODES
+        if not (each := _room_when_empty(nearest.cycle, nearest.node)):
+            return _LARGER_NODES
+        nodes = count(-(-nearest.missing // each), "node")
+        if self._cache.accelerated[nearest.node] and not wants_accelerator(nearest.cycle.pod_set.pod.needs):
+            return f"add {nodes} as large as {nearest.name}, without accelerators"
+        return f"add {nodes} like {nearest.name}"
 
     def _largest_request(self, cycle: CycleState, missing: int) -> int:
         """Return the most that each pod can ask for if all are to fit; 0 if that alone does not do it."""
@@ -289,6 +296,48 @@ def _room_when_empty(cycle: CycleState, node: int) -> int:
 
 
 # The fixes.
+
+
+def _clearing(nearest: NearestNode) -> Iterator[str]:
+    """Yield the fix that moves pods which use no accelerator out of the way of some that would, if that helps."""
+    cycle, cache = nearest.cycle, nearest.cycle.cache
+    if not wants_accelerator(cycle.pod_set.pod.needs):
+        return
+    devices = [each for each in cycle.requests if quantities.is_extended(each.key)]
+    gained, nodes, owners = 0, list[str](), dict[str, None]()
+    for node in (each for each in cache.index.values() if cache.accelerated[each]):
+        if gained >= nearest.missing or cycle.results[node].blockers or any(each.rejects(node) for each in devices):
+            continue
+        tenants = {each: number for each, number in cache.pods[node].items() if holds_in_vain(each)}
+        with cache.trying():
+            moved, room = _make_room(cycle, node, tenants, nearest.missing - gained)
+        if room:
+            gained += room
+            nodes.append(cache.nodes[node].name)
+            named = map(cache.cluster_state.top_owner, moved)
+            owners.update(dict.fromkeys(f"{each.kind} {each.namespace}/{each.name}" for each in named))
+    if gained:
+        uses = "uses" if len(owners) == 1 else "use"
+        part = f" to make room for {gained:,} of the {nearest.missing:,} pods" if gained < nearest.missing else ""
+        yield f"move {first_of(list(owners), 3)}, which {uses} no accelerator, off {first_of(nodes, 3)}{part}"
+
+
+def _make_room(cycle: CycleState, node: int, tenants: dict[PodSet, int], wanted: int) -> tuple[list[PodSet], int]:
+    """Take off a node those of some pods that are in the way, and return them with the room that this leaves."""
+    for pod_set, number in tenants.items():
+        cycle.cache.add(pod_set, node, -number)
+    room, moved = 0 if cycle.obstacle(node) else min(wanted, cycle.room(node)), []
+    for pod_set in sorted(tenants, key=lambda each: each.takes.get("cpu", 0)) if room else ():
+        cycle.cache.add(pod_set, node, tenants[pod_set])
+        if cycle.obstacle(node) or cycle.room(node) < room:
+            cycle.cache.add(pod_set, node, -tenants[pod_set])
+            moved.append(pod_set)
+    return moved, room if moved else 0
+
+
+def _is_modest(amount: int, lowered: int) -> bool:
+    """Whether a pod may well still work with a lower request. A cut of more than a third is no fix."""
+    return 3 * lowered >= 2 * amount
 
 
 def _step(resource: str) -> int:

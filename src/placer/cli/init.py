@@ -1,0 +1,69 @@
+"""`placer init`."""
+
+import os
+import shlex
+from contextlib import suppress
+
+from placer import disk, loader, starter
+from placer.cli import options as opt
+from placer.cli.clusters import ClusterFlags, LiveFlags
+from placer.cli.inputs import InputFlags
+from placer.cluster import NO_CLUSTER
+from placer.core.errors import Failures, PlacerError
+from placer.core.locations import Location
+from placer.core.words import printable
+from placer.inventory.objects import Inventory
+from placer.pipeline.registry import Purpose
+from placer.report import streams
+
+
+def command(
+    cluster_paths: opt.ClusterPaths = None,
+    live: opt.Live = False,
+    context: opt.KubeContext = None,
+    kubeconfig: opt.Kubeconfig = None,
+    timeout: opt.KubectlTimeout = opt.KUBECTL_SECONDS,
+    charts: opt.Charts = None,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Write a first placer.yaml, from a cluster and this folder.
+
+    It has the cluster's pools, and the fewest rules that keep each workload where it is pinned today. Rules that
+    would change a running workload are left as comments.
+
+    \b
+    Example:
+      placer init --live
+    """
+    for name in filter(os.path.lexists, loader.FILE_NAMES):
+        raise PlacerError("is here already; edit it, or move it away to start again", Location(name))
+    flags = LiveFlags(live, context, kubeconfig, timeout)
+    source = ClusterFlags(cluster_paths, None, flags)
+    if not source.is_whole:
+        raise PlacerError("init needs a cluster; pass --live, or --cluster with a `placer snapshot`")
+    cluster = source.load(is_alone=True)
+    made = starter.start(cluster, _repository(charts, cluster_paths or []))
+    name = loader.FILE_NAMES[0]
+    warnings = disk.replace_files([disk.Replacement(name, None, made.text.encode())])
+    opt.tell([*cluster.notes, *made.notes, *warnings], quiet=quiet)
+    if made.has_workloads:
+        words = ["apply", "--diff", *(["-n", made.namespace] if made.namespace else []), os.curdir]
+        words[-1:-1] = (word for each in charts or () for word in ("--charts", each))
+    else:
+        words = ["check", *source.words()]
+    streams.emit("" if quiet else f"Wrote {name}: {made.summary}\nNext: {printable(shlex.join(['placer', *words]))}\n")
+
+
+def _repository(charts: list[str] | None, dumps: list[str]) -> Inventory:
+    """Read the working folder, but for the cluster's own files. It may hold nothing yet."""
+    with suppress(Failures):
+        inventory = (
+            InputFlags([os.curdir], None, charts, None, False, None, None)
+            .read(NO_CLUSTER, None, Purpose.FILES, [])
+            .inventory
+        )
+        inventory.inputs = [
+            each for each in inventory.inputs if not any(disk.is_inside(each.source.name, dump) for dump in dumps)
+        ]
+        return inventory
+    return Inventory([])
