@@ -1,15 +1,14 @@
 """The docs that are made from the code: python -m tests.generated_docs"""
 
 import html
-import os
 import re
-import subprocess
 
 from placer.kube import kinds
 from placer.kube.pod_spec_paths import FieldScope, Role
 from placer.profile.schema import schema
 from placer.report.patches import as_json
-from tests.support.helpers import PLACER, ROOT, SAMPLES
+from tests.support.console import on_terminal
+from tests.support.helpers import ROOT, SAMPLES
 
 KINDS = ROOT / "docs" / "kinds.md"
 KINDS_MARKER = "<!-- `make docs` writes the rest of this page from src/placer/kube/kinds/. -->\n"
@@ -60,11 +59,7 @@ def kinds_page():
 
 
 def explain_picture():
-    env = {**os.environ, "COLUMNS": "80"}
-    output = subprocess.run(
-        [PLACER, "explain", "shop.yaml"], cwd=SAMPLES, env=env, capture_output=True, encoding="utf-8", check=True
-    )
-    lines = ["$ placer explain shop.yaml", *output.stdout.splitlines()]
+    lines = ["$ placer explain shop.yaml", *on_terminal("explain", "shop.yaml", cwd=SAMPLES).splitlines()]
     colours, texts = {"fits": "#7ee787", "blocked": "#ff7b72"}, []
     for number, line in enumerate(lines):
         text = html.escape(line, quote=False)

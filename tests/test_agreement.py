@@ -17,7 +17,7 @@ ZONE, OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.
 CAUSES = {
     r"add to its tolerations|use other nodes": "taint",
     r"(set in|remove \S+ from|replace the expressions on \S+ in) its |\S+ was renamed|add nodes with the": "selector",
-    r"lower its request": "capacity",
+    r"lower its request|add larger nodes": "capacity",
     r"use nodes that have": "resource-not-offered",
     r"kubectl uncordon": "cordon",
     r"mend or replace": "node-not-ready",

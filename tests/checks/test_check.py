@@ -172,7 +172,6 @@ def test_unschedulable_gives_each_reason_and_a_fix_that_works(check):
     (finding,) = check(broken)["findings"]
     assert finding["message"].splitlines() == [
         "no pool can run it, taking these pools for the whole cluster",
-        "web: nodeSelector needs card=a100, but the nodes lack that label",
         "gpu: taint gpu=yes:NoSchedule is not tolerated",
     ]
     advice, _, snippet = finding["fix"].partition("\n")

@@ -71,7 +71,8 @@ def try_every_fix(cli, objects, options):
     for obj in objects:
         name = obj["metadata"]["name"]
         for number, finding in enumerate(before[name]):
-            tried[finding["id"], finding["edits"] is not None] += 1
+            # No edit is right for a pod that is far too large.
+            tried[finding["id"], finding["edits"] is not None] += "add larger nodes" not in finding["fix"]
             if finding["edits"]:
                 copy = jsonpatch.apply_patch(obj, finding["edits"])
                 copy["metadata"]["name"] = f"fix-{number}-{name}"

@@ -108,7 +108,7 @@ def test_guarding_taints_are_explained_and_never_in_the_profile(cli, fixed):
         "0/4 nodes are available: " + ", ".join(f"1 node(s) had untolerated taint {{{key}: }}" for key in keys) + "."
     )
     assert [each["key"] for each in fixed(message)["tolerations"]] == ["one", "two"]
-    assert cli("diagnose", stdin=message).out.count("Do not tolerate it unless you mean to") == 2
+    assert cli("diagnose", "-v", stdin=message).out.count("Do not tolerate it unless you mean to") == 2
 
 
 def test_other_text_is_refused(cli):

@@ -35,7 +35,7 @@ def test_it_is_patched_from_its_kustomization_and_judged_as_built(cli):
     write("flux/kustomization.yaml", "resources: [parts.yaml]\n")
     write("prod/kustomization.yaml", "resources: [../flux]\n")
     findings = json.loads(cli("check", "-o", "json", ".").out)["findings"]
-    assert sorted(each["id"] for each in findings) == ["not-placed", "unschedulable"]
+    assert sorted(each["id"] for each in findings) == ["unschedulable"]
     assert cli("apply", "--check", ".").code == 1
     assert (cli("apply", "--strict", "-i", path).code, path.read_text()) == (0, TEXT)
     patch = load(load(Path("flux/placer-patches.yaml").read_text())["patch"])

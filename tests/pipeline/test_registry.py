@@ -92,7 +92,7 @@ def test_a_new_source_is_a_class_and_a_line(cli, monkeypatch):
 
     placed = cli("apply", "--strict", *ML, stdin=parcel(POD_TEXT))
     assert (placed.code, placed.out) == (0, parcel(cli("apply", *ML, stdin=POD_TEXT).out))
-    assert ["not-placed" in cli("check", *ML, stdin=each).out for each in (parcel(POD_TEXT), placed.out)] == [
+    assert ["placer apply -i" in cli("check", *ML, stdin=each).out for each in (parcel(POD_TEXT), placed.out)] == [
         True,
         False,
     ]

@@ -29,14 +29,15 @@ def test_a_baseline_hides_only_what_it_records(cli, monkeypatch):
     write("k8s/app.yaml", f"# Moved.\n\n{WEB}")
     write("placer.yaml", f"# Moved too.\n{POOLS}rules:\n  - {{match: {{kind: Job}}, skip: true}}\n  - pool: spot\n")
     result = cli("check", "--strict", "--baseline", "known.json", ".")
-    assert (result.code, result.out, "2 in the baseline" in result.err) == (0, "", True)
+    assert (result.code, result.out, "1 in the baseline" in result.err) == (0, "", True)
     write("k8s/app.yaml", f"{API}---\n{WEB}---\n{WEB}")
     monkeypatch.chdir("k8s")
-    assert names(cli, "--baseline", "../known.json", ".") == ["api", "api", "web", "web"]
+    assert names(cli, "--baseline", "../known.json", ".") == ["api", "web"]
     assert cli("check", "--baseline", "../known.json", ".").code == 1
 
 
 def test_every_format_has_the_same_fingerprints(cli):
+    write("k8s/app.yaml", f"{WEB}---\n{dump(workload(tolerations=[{'operator': 'Exists'}]))}")
     cli("check", "--write-baseline", "known.json", "k8s")
     recorded = {each["fingerprint"] for each in json.loads(Path("known.json").read_text())["findings"]}
     results = json.loads(cli("check", "-o", "sarif", "k8s").out)["runs"][0]["results"]

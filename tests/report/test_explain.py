@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.console import on_terminal
 from tests.support.helpers import ML, SAMPLES, load_all, pod, stream, write
 
 
@@ -19,9 +20,12 @@ def test_the_table_and_the_reasons(cli):
     assert "\x1b" not in text
 
 
-def test_many_pools_and_long_names_fit_80_columns(cli):
+def test_many_pools_and_long_names_fit_a_terminal_and_are_not_folded_for_a_pipe(cli):
     pools = {f"pool-number-{index}": {"labels": {"pool": str(index)}} for index in range(12)}
-    text = cli("explain", "-p", write("p.json", {"pools": pools}), stdin=stream(pod("x" * 120), pod())).out
+    command = ("explain", "-p", write("p.json", {"pools": pools}), write("pods.json", stream(pod("x" * 120), pod())))
+    piped = cli(*command).out.splitlines()
+    assert (piped[0].split()[2:], "x" * 120 in piped[2]) == (list(pools), True)
+    text = on_terminal(*command)
     assert max(map(len, text.splitlines())) <= 80
     assert [name for line in text.splitlines() if line.startswith("Workload") for name in line.split()[2:]] == list(
         pools

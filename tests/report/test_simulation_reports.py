@@ -124,7 +124,7 @@ def test_users_text_cannot_forge_an_annotation_or_move_the_cursor():
 def test_users_text_stays_code_in_markdown():
     from markdown_it import MarkdownIt
 
-    blocks = MarkdownIt("commonmark").enable("table").parse(markdown(FORGED))
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown(FORGED, verbose=True))
     inline = [child for block in blocks for child in block.children or ()]
     assert {each.type for each in [*blocks, *inline] if each.type != "inline" and "@team" in each.content} == {
         "fence",

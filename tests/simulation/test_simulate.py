@@ -244,7 +244,7 @@ def test_a_pod_that_waits_already_may_take_the_room():
 def test_the_smaller_request_that_it_advises_is_the_largest_that_works():
     cluster = [*nodes(2), bare("a", "n0", "1")]
     assert (
-        reason(simulate([app(replicas=5, cpu="2")], cluster))["fix"]
+        reason(simulate([app(replicas=5, cpu="1900m")], cluster))["fix"]
         == "lower its request for cpu to 1333m, or add 1 node like n0"
     )
     assert [simulate([app(replicas=5, cpu=cpu)], cluster)["verdict"] for cpu in ("1333m", "1334m")] == [

@@ -266,7 +266,7 @@ def test_a_what_if_on_nodes_alone_is_unknown(cli):
         (THREE, ["--without-each", "topology.kubernetes.io/zon"], None, f"'{ZONE}'"),
         (THREE, ["--without-each", ""], None, "needs a label"),
         (THREE, ["--retaint"], None, "--retaint needs a profile"),
-        (None, ["--cluster", "-"], stream(*THREE), "stdin cannot hold both"),
+        (None, ["--cluster", "-", "-"], stream(*THREE), "stdin cannot hold both"),
     ],
 )
 def test_what_cannot_be_answered(cli, cluster, flags, stdin, said):

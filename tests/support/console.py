@@ -1,8 +1,10 @@
 """Run the commands in a `console` block, and compare their output with what it shows."""
 
 import os
+import pty
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.helpers import PLACER, ROOT
@@ -38,3 +40,16 @@ def run_session(block, program=PLACER):
         pattern = "".join("(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines())
         assert re.fullmatch(pattern, done.stdout), done.stdout
         assert done.returncode in (0, 1)
+
+
+def on_terminal(*args, cwd=None):
+    """Return what placer prints on a terminal of 80 columns that has no colour."""
+    ours, theirs = pty.openpty()
+    env, printed = {**os.environ, "COLUMNS": "80", "NO_COLOR": "1"}, b""
+    with subprocess.Popen([PLACER, *args], cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=theirs) as process:
+        os.close(theirs)
+        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+            while block := terminal.read(4096):
+                printed += block
+    assert process.returncode == 0
+    return printed.decode().replace("\r\n", "\n")

@@ -81,7 +81,8 @@ def command(
     is_alone = source.is_alone(given.named) or bool(what_if and not given.named)
     if source.takes_stdin and ("-" in (paths or ()) or not (given.named or is_alone)):
         raise PlacerError("stdin cannot hold both the cluster and the release; put one of them in a file")
-    cluster = source.load(is_alone=is_alone)
+    # A program that reads a what-if's report is given the lines of the cluster's files.
+    cluster = source.load(is_alone=is_alone and (not what_if or output in ("text", "markdown")))
     # The cluster's objects last for the whole run, so the collector need not look at them again.
     gc.freeze()
     if is_alone:

@@ -8,6 +8,7 @@ from typing import Any
 
 from placer.core.words import count, printable
 from placer.diagnose.obstacles import Advice, Diagnosis, Obstacle, PodName, Relevance, Speaker
+from placer.diagnose.remedies import NO_USE
 from placer.profile import writer
 from placer.profile.model import Pool
 from placer.scheduler.reasons import Cause
@@ -70,7 +71,10 @@ def _title(diagnosis: Diagnosis) -> Iterator[str]:
 
 
 def _is_of_other_nodes(advice: Advice) -> bool:
-    return advice.standing is Relevance.BESIDE and advice.obstacle.cause in (Cause.TAINT, Cause.SELECTOR)
+    """Whether it is a side reason, about nodes that no toleration would rightly open to the pod."""
+    cause = advice.obstacle.cause
+    is_closed = cause is Cause.SELECTOR or (cause is Cause.TAINT and not advice.is_placement) or advice.fix == NO_USE
+    return advice.standing is Relevance.BESIDE and is_closed
 
 
 def _fix(advice: Advice, pods: int) -> str:
@@ -97,8 +101,6 @@ def _lines(diagnosis: Diagnosis, *, verbose: bool) -> Iterator[str]:
 def text(diagnoses: Sequence[Diagnosis], *, verbose: bool = False) -> str:
     """Return the causes and fixes for a person to read."""
     lines = [line for each in diagnoses for line in _lines(each, verbose=verbose)] or ["No pod is Pending."]
-    if not verbose and any(_is_of_other_nodes(advice) for each in diagnoses for advice in each.advice):
-        lines.append("-v adds the taints and labels that keep it off other pools.")
     if any(advice.pools for each in diagnoses for advice in each.advice):
         lines.append("To apply the fix, run this again with `-o profile > fix.yaml`, and then")
         lines.append("`placer apply -p fix.yaml` on the manifest.")

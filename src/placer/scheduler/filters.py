@@ -11,6 +11,7 @@ from placer.kube.nodes import Node
 from placer.kube.pod_info import NodeRequirements
 from placer.kube.taints import Fit
 from placer.pools.targets import NodeGroup, NodeTemplate, PoolTemplates, Target
+from placer.scheduler.accelerator_nodes import wants_accelerator
 from placer.scheduler.framework import NodePlugin
 from placer.scheduler.plugins import NODE_PLUGINS
 from placer.scheduler.plugins.node_affinity import is_renamed, selected
@@ -18,8 +19,7 @@ from placer.scheduler.plugins.node_resources import best_template
 from placer.scheduler.reasons import Cost, FilterResult, Reason
 
 if TYPE_CHECKING:
-    from placer.scheduler.accelerator_nodes import wants_accelerator
-from placer.scheduler.fixes import Steps
+    from placer.scheduler.fixes import Steps
 
 K = TypeVar("K")
 

@@ -27,7 +27,7 @@ def values_of(cluster_state: ClusterState, key: str) -> list[str]:
 
 def selectors_of(cluster_state: ClusterState, text: str) -> list[Term]:
     """Return the selectors for a label selector, or for the name of a pool or a node."""
-    if _OPERATORS.isdisjoint(text) and (found := _named(cluster_state, text.strip())):
+    if _OPERATORS.isdisjoint(text) and len(text.split()) == 1 and (found := _named(cluster_state, text.strip())):
         return found
     selector = parse_selector(text)
     if not cluster_state.nodes_selected(selector):

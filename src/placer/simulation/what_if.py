@@ -76,7 +76,8 @@ def answer(cluster_state: ClusterState, upgrades: Upgrades, what_if: WhatIf, pro
 
 def as_it_stands(cluster_state: ClusterState) -> Result:
     """Return each pool's use with nothing applied, and what holds room in vain."""
-    _require_nodes(cluster_state, cluster_state.profile, WhatIf())
+    if not cluster_state.nodes:
+        raise PlacerError("no input, and the cluster has no Nodes to show the use of; name a file or pipe input in")
     if gap := cluster_state.snapshot.gap("", "Pod"):
         raise PlacerError(f"the pools' use is not known, as the Pods could not be listed: {gap.reason}")
     findings = list(remarks.wasted_accelerators(cluster_state))
