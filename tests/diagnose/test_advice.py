@@ -1,6 +1,7 @@
 """Advice names the true cause, and a fix that a person would take."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -125,7 +126,8 @@ def test_no_fix_leads_to_accelerators_that_the_pod_does_not_need(cli, taints, sp
     ]
     assert "gpu" not in json.dumps(simulate([app(**spec)], cluster)["workloads"][0]["reasons"])
     checked = cli("check", "--cluster", write("c.json", listed(record(), *cluster)), stdin=stream(app(**spec)))
-    assert "gpu" not in checked.out
+    assert re.search("pool: web|add larger nodes", fix := checked.out.partition("fix:")[2])
+    assert not re.search("pool: gpu|nvidia|run on a-gpu,", fix)
 
 
 def test_a_pod_that_selects_accelerator_nodes_is_still_told_of_their_taint():

@@ -167,11 +167,7 @@ def test_rules_do_without_namespaces_if_the_manifests_that_name_none_run_in_seve
 
 def test_undeployed_charts_are_proposed_as_releases(init):
     for name in ("shop", "blog"):
-        chart(
-            f"charts/{name}",
-            name=name,
-            templates={"web.yaml": json.dumps(app()).replace('"containers":', "containers:")},
-        )
+        chart(f"charts/{name}", "", [deployment("web")], name=name)
     deployed = app(namespace="prod")
     deployed["metadata"] |= {
         "labels": {"helm.sh/chart": "shop-1.2.0"},

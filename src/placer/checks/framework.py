@@ -27,6 +27,7 @@ from placer.plan.planner import Placement
 from placer.pools.targets import NodeGroup, Target
 from placer.profile.accelerators import lacking, offered
 from placer.profile.model import Profile
+from placer.scheduler.accelerator_nodes import has_accelerator
 from placer.scheduler.filters import judge
 from placer.scheduler.platforms import ImageFacts
 from placer.scheduler.reasons import Cause, FilterResult, FilterResults, Reason
@@ -120,6 +121,12 @@ class CheckContext:
     def with_accelerators(self) -> list[str]:
         """The names of the targets whose capacity or taints show an accelerator."""
         return [name for name, target in self.targets.items() if offered(target)]
+
+    @cached_property
+    def costly(self) -> set[str]:
+        """Those of them that have no node without one."""
+        mixed = {each.name for each in self.groups if not all(map(has_accelerator, each.members))}
+        return set(self.with_accelerators) - mixed
 
     @cached_property
     def empty_cluster(self) -> EmptyCluster:

@@ -31,6 +31,7 @@ from placer.kube.workloads import Workload
 from placer.plan.draft import edits_of
 from placer.pools.targets import NodeGroup, target_name
 from placer.scheduler import platforms
+from placer.scheduler.accelerator_nodes import has_accelerator
 from placer.scheduler.filters import judge, mend, nearest_first, shunned, to_mend
 from placer.scheduler.platforms import ImageFacts, Mismatch
 from placer.scheduler.plugins.node_affinity import is_renamed
@@ -59,8 +60,8 @@ def check_unschedulable(subject: CheckedWorkload, context: CheckContext) -> Iter
         return
     blockers = {name: verdict.deciding for name, verdict in subject.verdicts.items()}
     intended = subject.placement.choice.names if subject.placement else ()
-    ranked = list(nearest_first(subject.needs, blockers, intended, context.with_accelerators))
-    far = shunned(subject.needs, ranked[1:], intended, context.with_accelerators)
+    ranked = list(nearest_first(subject.needs, blockers, intended, context.costly))
+    far = shunned(subject.needs, ranked[1:], intended, context.costly)
     ranked = [name for name in ranked if name not in far]
     lines = _reasons(blockers, context, set(_worth_naming(ranked, blockers, intended)[:_MOST_REASONS]))
     field = blockers[ranked[0]][0].field
@@ -108,7 +109,8 @@ def _repair(subject: CheckedWorkload, context: CheckContext, name: str) -> Repai
     if isinstance(target, NodeGroup) and not other_flavors:
         members = _unlike_members(target, tuple(each.key for each in reasons))
         blockers = {each: judge(needs, each).blockers for each in members}
-        target = next(nearest_first(needs, blockers))
+        costly = [each for each in members if all(map(has_accelerator, each.members))]
+        target = next(nearest_first(needs, blockers, costly=costly))
         reasons = [each for each in blockers[target] if each in reasons or not each.taint]
     repair = Repair(subject.workload, context.labels)
     mend(to_mend(reasons, context.labels), target, repair)
@@ -120,7 +122,7 @@ def _unlike_members(group: NodeGroup, keys: tuple[str, ...]) -> list[NodeGroup]:
     """Return one of a group's nodes for each set of values that they have for some labels and resources."""
     unlike: dict[Hashable, Node] = {}
     for node in group.members:
-        unlike.setdefault((*map(node.labels.get, keys), *map(node.capacity.get, keys)), node)
+        unlike.setdefault((*map(node.labels.get, keys), *map(node.capacity.get, keys), has_accelerator(node)), node)
     if not 1 < len(unlike) <= _MOST_COMPARED:
         return [group]
     return [NodeGroup(group.name, [node], adds_tolerations=group.adds_tolerations) for node in unlike.values()]

@@ -65,12 +65,14 @@ def start(cluster: Cluster, repository: Inventory) -> Starter:
     bare, written = planner([_LEAVE_ALONE]), _workloads(repository, is_strict=False)
     homes = _homes(written, running)
     found = rules.explaining(running, bare, by_namespace=len(homes) < 2)
-    lines = [line for each in found.rules for line in (*writer.comment(each.comment, "  "), *_rule(each.data))]
     kept = [each.data for each in found.rules]
+    blocks = [[*writer.comment(each.comment, "  "), *_rule(each.data)] for each in found.rules] + [[]]
     disturbed = set(_disturbed(running, planner(kept or [_LEAVE_ALONE])))
-    for proposal in rules.proposals(found, running, bare.profile, cluster):
-        number = len(set(_disturbed(running, planner([*kept, proposal]))) - disturbed)
-        lines += (f"  # This would change {count(number, 'running workload')}:", f"  # - {inline(proposal)}")
+    for proposal in reversed(list(rules.proposals(found, running, bare.profile, cluster))):
+        at = sum(each.pin.is_daemon for each in found.rules) if "match" in proposal else len(kept)
+        number = len(set(_disturbed(running, planner([*kept[:at], proposal, *kept[at:]]))) - disturbed)
+        blocks[at][:0] = (f"  # This would change {count(number, 'running workload')}:", f"  # - {inline(proposal)}")
+    lines = [line for block in blocks for line in block]
     if not kept:
         lines += (
             *writer.comment("No workload is pinned. Take this out once a rule has a pool.", "  "),

@@ -173,7 +173,7 @@ def explaining(workloads: Sequence[Workload], planner: Planner, *, by_namespace:
         # Once the few that differ have their rule, a broader one may do for the many.
         rule = min(
             (_rule_for(pin, rest, harmed) for pin, harmed in harms.items()),
-            key=lambda each: (each.names, each.workloads),
+            key=lambda each: (not each.pin.is_daemon, each.names, each.workloads),
         )
         del harms[rule.pin]
         rules += [rule] if rule.match else []
@@ -248,11 +248,9 @@ def _broad(own: Sequence[Running], unsafe: set[Conditions]) -> list[Conditions]:
 def proposals(
     found: Explanation, running: Sequence[Workload], profile: Profile, cluster: Cluster
 ) -> Iterator[dict[str, Any]]:
-    """Yield the usual rules that today's placement does not show."""
+    """Yield the usual rules that today's placement does not show. One with a `match` goes ahead of the others."""
     pools = [each for each in profile.pools.values() if not any(taint.caution for taint in each.taints)]
     matches = [one for each in found.rules if not each.pin.is_daemon for one in each.match]
-    if () in matches:
-        return
     if tainted := [each.name for each in pools if each.taints] if any(each.is_daemon for each in running) else []:
         yield {"match": dict([_DAEMON]), "pool": tainted, "mode": TOLERATE}
     costly = [each.name for each in pools if offered(profile.nodes[each.name]) and each.labels]
@@ -261,5 +259,5 @@ def proposals(
     sizes = Counter(pool_names(cluster.nodes, list(profile.pools.values()), ()).values())
     plain = [each for each in pools if each.name not in costly]
     general = max(plain, key=lambda each: (not each.taints, sizes[each.name]), default=None)
-    if general and (general.labels or general.taints):
+    if general and () not in matches and (general.labels or general.taints):
         yield {**({"exclude": dict([_ACCELERATOR])} if costly else {}), "pool": general.name, "onConflict": "keep"}
