@@ -117,7 +117,7 @@ def test_only_a_modest_cut_is_offered(held, fix):
 
 
 @pytest.mark.parametrize("taints", [[], [f"{GPU}=yes:NoSchedule"]])
-@pytest.mark.parametrize("spec", [{"cpu": "40"}, {"nodeSelector": {"pool": "gone"}}])
+@pytest.mark.parametrize("spec", [{"cpu": "70"}, {"cpu": "5"}, {"nodeSelector": {"pool": "gone"}}])
 def test_no_fix_leads_to_accelerators_that_the_pod_does_not_need(cli, taints, spec):
     cluster = [
         node("a-gpu", {"pool": "gpu"}, taints, **{GPU: "1"}),
@@ -126,8 +126,8 @@ def test_no_fix_leads_to_accelerators_that_the_pod_does_not_need(cli, taints, sp
     ]
     assert "gpu" not in json.dumps(simulate([app(**spec)], cluster)["workloads"][0]["reasons"])
     checked = cli("check", "--cluster", write("c.json", listed(record(), *cluster)), stdin=stream(app(**spec)))
-    assert re.search("pool: web|add larger nodes", fix := checked.out.partition("fix:")[2])
-    assert not re.search("pool: gpu|nvidia|run on a-gpu,", fix)
+    assert bool(checked.out) == (bool(taints) or spec != {"cpu": "5"})
+    assert not re.search("pool: gpu|nvidia|run on a-gpu,|to 64", checked.out)
 
 
 def test_a_pod_that_selects_accelerator_nodes_is_still_told_of_their_taint():

@@ -14,7 +14,7 @@ import placer
 from placer.cluster import Cluster
 from placer.kube.kinds import BUILT_IN
 from placer.kube.objects import controller
-from tests.support.charts import chart
+from tests.support.charts import chart, deployment
 from tests.support.helpers import ROOT, container, expression, listed, load, required, spec_of, stream, write
 from tests.support.simulating import app, made, mounts, nodes, record, running
 
@@ -179,6 +179,13 @@ def test_undeployed_charts_are_proposed_as_releases(init):
         {"name": "blog", "chart": "charts/blog"},
         {"name": "eu", "namespace": "prod", "chart": "charts/shop"},
     ]
+
+
+def test_a_cluster_that_was_saved_in_the_repository_is_not_taken_for_manifests(cli):
+    saved = write("saved[1].json", listed(record(), *NODES, app(**on("db"))))
+    write("k8s/api.json", app("api"))
+    assert cli("init", "--cluster", saved).out.endswith("Next: placer apply --diff .\n")
+    assert "Would place 1 of 1 workload" in cli("apply", "--check", ".").err
 
 
 @pytest.mark.parametrize("name", ["placer.yaml", "placer.yml"])

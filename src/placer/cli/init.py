@@ -42,7 +42,12 @@ def command(
     if not source.is_whole:
         raise PlacerError("init needs a cluster; pass --live, or --cluster with a `placer snapshot`")
     cluster = source.load(is_alone=True)
-    made = starter.start(cluster, _repository(charts, cluster_paths or []))
+    dumps = [
+        os.path.relpath(each)
+        for each in cluster_paths or ()
+        if os.path.exists(each) and disk.is_inside(each, os.curdir)
+    ]
+    made = starter.start(cluster, _repository(charts, dumps), dumps)
     name = loader.FILE_NAMES[0]
     warnings = disk.replace_files([disk.Replacement(name, None, made.text.encode())])
     opt.tell([*cluster.notes, *made.notes, *warnings], quiet=quiet)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
@@ -47,8 +48,8 @@ class Starter(Struct, frozen=True, kw_only=True):
     """The one in which the repository's workloads that name none run, if the rules need it."""
 
 
-def start(cluster: Cluster, repository: Inventory) -> Starter:
-    """Return the profile under which `apply` changes none of a cluster's workloads."""
+def start(cluster: Cluster, repository: Inventory, dumps: Sequence[str]) -> Starter:
+    """Return the profile under which `apply` changes none of a cluster's workloads. It leaves out the `dumps`."""
     imported, running = (
         node_pools.imported(cluster),
         _workloads(inventory_of(cluster, Profile(), with_ended=True), is_strict=True),
@@ -78,6 +79,8 @@ def start(cluster: Cluster, repository: Inventory) -> Starter:
             *writer.comment("No workload is pinned. Take this out once a rule has a pool.", "  "),
             *_rule(_LEAVE_ALONE),
         )
+    if dumps:
+        lines += ("# The saved cluster is no manifest.", f"exclude: {inline(list(map(glob.escape, dumps)))}")
     if releases := list(_releases(repository, running)):
         lines += writer.comment("No release that placer can read deploys these charts. Add any `values` files.")
         lines += ("# releases:", *(f"#   - {inline(each)}" for each in releases))

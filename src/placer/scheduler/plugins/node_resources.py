@@ -244,7 +244,7 @@ class _Resource(ResourceTest):
         free = _rounded(name, max(0, self.free[nearest.node]))
         where = nearest.name if nearest.nodes == 1 else f"the best of {nearest.nodes:,} nodes, {nearest.name},"
         message = f"{asks}, and {where} has {spell(free)} free of {spell(_rounded(name, has))}"
-        request = self._largest_request(nearest.cycle, nearest.missing)
+        request = self._largest_request(nearest)
         if not request and has < self.amount and nearest.missing == 1:
             request = free
         ways = [_lowering(name, request)] if request and _is_modest(self.amount, request) else []
@@ -262,8 +262,9 @@ class _Resource(ResourceTest):
             return f"add {nodes} as large as {nearest.name}, without accelerators"
         return f"add {nodes} like {nearest.name}"
 
-    def _largest_request(self, cycle: CycleState, missing: int) -> int:
+    def _largest_request(self, nearest: NearestNode) -> int:
         """Return the most that each pod can ask for if all are to fit; 0 if that alone does not do it."""
+        cycle, missing = nearest.cycle, nearest.missing
         cache, pod_set = cycle.cache, cycle.pod_set
         is_shared = any(not each.pods.topology.is_per_node for each in cycle.barriers)
         if not cycle.is_plain or is_shared or pod_set.is_tied or any(each.node for each in pod_set.members):
@@ -274,7 +275,11 @@ class _Resource(ResourceTest):
         with cache.trying():
             for node, number in nodes_of.items():
                 cache.add(pod_set, node, -number)
-            places = [(free[node], room) for node, room in others.rooms().items() if free[node] >= step]
+            rooms = others.rooms()
+            costly = cache.accelerated
+            if not (costly[nearest.node] or wants_accelerator(pod_set.pod.needs)):
+                rooms = {node: room for node, room in rooms.items() if not costly[node]}
+            places = [(free[node], room) for node, room in rooms.items() if free[node] >= step]
         wanted = missing + sum(nodes_of.values())
 
         def is_too_much(steps: int) -> bool:

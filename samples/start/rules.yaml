@@ -1,4 +1,0 @@
-rules:
-  - {match: {kind: DaemonSet}, pool: "*"}
-  - {match: {accelerator: true}, pool: gpu}
-  - pool: general
