@@ -100,6 +100,10 @@ def test_every_command_key_and_bundled_profile_is_documented():
     assert [name for name in COMMANDS if name not in headings] == []
 
 
+def test_the_manual_stays_short():
+    assert sum(len(text.split()) for text in PAGES.values()) <= 24_000
+
+
 def as_anchor(heading):
     return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 

@@ -50,7 +50,7 @@ def shop(trials):
 
 
 def test_the_guide(sample):
-    assert "deployment.apps/worker created" in type_in("gate-a-deploy.md")[1].stdout
+    assert "deployment.apps/worker created" in type_in("gate-a-deploy.md")[0].stdout
     assert Path("summary.md").read_text(encoding="utf-8").startswith("### placer simulate: runs")
     eventually(lambda: all(map(is_complete, shop(sample).values())))
 

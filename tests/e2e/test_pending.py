@@ -7,7 +7,7 @@ from tests.e2e.control_plane import eventually
 from tests.e2e.tools import placer, run
 from tests.support.helpers import ROOT, SAMPLES, container, node, pod
 
-DESCRIBE, NODES, SNAPSHOT = re.findall(
+LIVE, DESCRIBE, NODES = re.findall(
     r"^```sh\n(.*?)^```$", (ROOT / "docs" / "pending.md").read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
 )
 
@@ -34,13 +34,14 @@ def test_describe_leads_with_anti_affinity(cluster):
     assert ("queue-2" in both, "queue-1" in both) == (True, False)
 
 
-def test_nodes_and_a_snapshot_both_name_the_taint(cluster):
+def test_nodes_and_the_live_cluster_both_name_the_taint(cluster):
     pool = "example.com/pool"
     tainted = (node(f"{name}-1", {pool: name}, [f"example.com/{name}=true:NoSchedule"]) for name in ("storage", "gpu"))
     cluster.add_nodes(node("general-1", {pool: "general"}), *tainted)
     cluster.kubectl("create", "-f", SAMPLES / "pending" / "indexer.yaml")
     until_failed(cluster)
-    for block in (NODES, SNAPSHOT):
+    name = cluster.kubectl("get", "pods", "-o", "jsonpath={.items[0].metadata.name}").stdout
+    for block in (NODES, LIVE.replace("shop", cluster.namespace).replace("report", name)):
         deciding = typed(block, cluster).partition("Also reported")[0]
         assert ("{key: example.com/storage," in deciding, "example.com/gpu" in deciding) == (True, False)
 

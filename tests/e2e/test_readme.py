@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.tools import offline_pip, run
+from tests.e2e.tools import offline_pip, run, tool
 from tests.support.console import readme_session, run_session
 from tests.support.helpers import ROOT, SAMPLES, write
 
@@ -23,4 +23,9 @@ def test_the_first_steps(source):
     # The table of instance types is data, which a package can easily leave behind.
     sized = write("sized.yaml", "pools: {a: {instanceTypes: [m5.large]}}")
     assert "m5.large has none" in run("env/bin/placer", "check", "-p", sized, "samples/shop.yaml", check=False).stdout
+    path = f"{Path('env/bin').absolute()}:{Path(tool('kubectl')).parent}"
+    assert (
+        "Usage: kubectl placer init"
+        in run("/usr/bin/env", f"PATH={path}", "kubectl", "placer", "init", "--help").stdout
+    )
     run_session(readme_session(), "env/bin/placer")
