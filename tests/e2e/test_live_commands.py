@@ -24,7 +24,7 @@ def busy(cluster):
     )
     cache = workload(name="cache", containers=[container(requests={"cpu": "3"})], **ON_GPUS)
     cluster.kubectl("create", "-f", write("../first.json", stream(cache, workload(name="web"))))
-    assert cluster.bound("cache") == ["gpu-1"]
+    assert cluster.bound("cache") == {"gpu-1"}
     train = workload(name="train", containers=[container(requests={"cpu": "2"}, limits={GPU: 1})], **ON_GPUS)
     cluster.kubectl("create", "-f", write("../second.json", train))
     eventually(lambda: "FailedScheduling" in cluster.kubectl("get", "events").stdout)
