@@ -143,3 +143,8 @@ def test_a_message_offers_no_toleration_of_accelerator_nodes_without_cause(cli):
     waiting = {**pod(), "status": {"phase": "Pending", "conditions": [condition]}}
     assert "key: team" in (text := cli("diagnose", stdin=stream(waiting)).out)
     assert GPU not in text
+
+
+def test_causes_with_one_fix_get_it_once(cli):
+    text = cli("diagnose", stdin=failed("1 Insufficient memory", "5 Insufficient cpu")).out
+    assert (text.count("Insufficient"), text.count("Lower the pod's request")) == (2, 1)

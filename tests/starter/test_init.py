@@ -14,7 +14,7 @@ import placer
 from placer.cluster import Cluster
 from placer.kube.kinds import BUILT_IN
 from placer.kube.objects import controller
-from tests.support.charts import chart, deployment
+from tests.support.charts import chart, deployment, flux
 from tests.support.helpers import ROOT, container, expression, listed, load, required, spec_of, stream, write
 from tests.support.simulating import app, made, mounts, nodes, record, running
 
@@ -179,6 +179,12 @@ def test_undeployed_charts_are_proposed_as_releases(init):
         {"name": "blog", "chart": "charts/blog"},
         {"name": "eu", "namespace": "prod", "chart": "charts/shop"},
     ]
+
+
+def test_missing_charts_are_fetched_first(init):
+    write("release.yaml", flux())
+    init(app())
+    assert init.result.out.endswith("Next: placer charts --fetch . && placer apply --diff .\n")
 
 
 def test_a_cluster_that_was_saved_in_the_repository_is_not_taken_for_manifests(cli):

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from contextlib import suppress
+from collections.abc import Iterator
 
 from placer import disk, loader, starter
 from placer.cli import options as opt
@@ -42,33 +42,34 @@ def command(
     if not source.is_whole:
         raise PlacerError("init needs a cluster; pass --live, or --cluster with a `placer snapshot`")
     cluster = source.load(is_alone=True)
-    dumps = [
-        os.path.relpath(each)
-        for each in cluster_paths or ()
-        if os.path.exists(each) and disk.is_inside(each, os.curdir)
-    ]
+    dumps = [os.path.relpath(each) for each in filter(os.path.exists, cluster_paths or ())]
+    dumps = [each for each in dumps if each != os.curdir and disk.is_inside(each, os.curdir)]
     made = starter.start(cluster, _repository(charts, dumps), dumps)
     name = loader.FILE_NAMES[0]
     warnings = disk.replace_files([disk.Replacement(name, None, made.text.encode())])
     opt.tell([*cluster.notes, *made.notes, *warnings], quiet=quiet)
-    if made.has_workloads:
-        words = ["apply", "--diff", *(["-n", made.namespace] if made.namespace else []), os.curdir]
-        words[-1:-1] = (word for each in charts or () for word in ("--charts", each))
-    else:
-        words = ["check", *source.words()]
-    streams.emit("" if quiet else f"Wrote {name}: {made.summary}\nNext: {printable(shlex.join(['placer', *words]))}\n")
+    commands = (shlex.join(["placer", *words]) for words in _next_steps(made, source, charts or []))
+    streams.emit("" if quiet else f"Wrote {name}: {made.summary}\nNext: {printable(' && '.join(commands))}\n")
+
+
+def _next_steps(made: starter.Starter, source: ClusterFlags, charts: list[str]) -> Iterator[list[str]]:
+    if not made.has_workloads:
+        yield ["check", *source.words()]
+        return
+    stores = [word for each in charts for word in ("--charts", each)]
+    if made.lacks_charts:
+        yield ["charts", "--fetch", *stores, os.curdir]
+    yield ["apply", "--diff", *stores, *(["-n", made.namespace] if made.namespace else []), os.curdir]
 
 
 def _repository(charts: list[str] | None, dumps: list[str]) -> Inventory:
     """Read the working folder, but for the cluster's own files. It may hold nothing yet."""
-    with suppress(Failures):
-        inventory = (
-            InputFlags([os.curdir], None, charts, None, False, None, None)
-            .read(NO_CLUSTER, None, Purpose.FILES, [])
-            .inventory
-        )
-        inventory.inputs = [
-            each for each in inventory.inputs if not any(disk.is_inside(each.source.name, dump) for dump in dumps)
-        ]
-        return inventory
-    return Inventory([])
+    flags = InputFlags([os.curdir], None, charts, None, False, None, None)
+    try:
+        inventory, _ = flags.open(NO_CLUSTER, None, Purpose.FILES, [])
+    except Failures:
+        return Inventory([])
+    inventory.inputs = [
+        each for each in inventory.inputs if not any(disk.is_inside(each.source.name, dump) for dump in dumps)
+    ]
+    return inventory

@@ -89,9 +89,12 @@ def _lines(diagnosis: Diagnosis, *, verbose: bool) -> Iterator[str]:
     for standing, heading in _HEADINGS.items():
         if section := [each for each in shown if each.standing is standing]:
             yield heading
+        by_fix: dict[str, list[Obstacle]] = {}
         for each in section:
-            yield "  " + printable(": ".join(filter(None, (_extent(each.obstacle), each.obstacle.text))))
-            yield from _sentences(_fix(each, len(diagnosis.pods)), "    ")
+            by_fix.setdefault(_fix(each, len(diagnosis.pods)), []).append(each.obstacle)
+        for fix, obstacles in by_fix.items():
+            yield from ("  " + printable(": ".join(filter(None, (_extent(each), each.text)))) for each in obstacles)
+            yield from _sentences(fix, "    ")
             yield ""
     for note in diagnosis.notes:
         yield from _sentences(note, "")

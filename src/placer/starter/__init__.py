@@ -17,10 +17,11 @@ from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import count
 from placer.inventory.objects import Inventory
-from placer.inventory.workload_objects import WorkloadObject
+from placer.inventory.workload_objects import SkipReason, WorkloadObject
 from placer.kube.installations import RELEASE_NAME
 from placer.kube.paths import get, text_map
 from placer.kube.workloads import Workload
+from placer.pipeline.driver import Run
 from placer.pipeline.own_workloads import inventory_of
 from placer.pipeline.stages import survey
 from placer.plan.planner import Planner, Status
@@ -44,16 +45,18 @@ class Starter(Struct, frozen=True, kw_only=True):
     notes: Sequence[Finding]
     has_workloads: bool
     """Whether the repository has any."""
+    lacks_charts: bool
     namespace: str
     """The one in which the repository's workloads that name none run, if the rules need it."""
 
 
 def start(cluster: Cluster, repository: Inventory, dumps: Sequence[str]) -> Starter:
     """Return the profile under which `apply` changes none of a cluster's workloads. It leaves out the `dumps`."""
-    imported, running = (
-        node_pools.imported(cluster),
-        _workloads(inventory_of(cluster, Profile(), with_ended=True), is_strict=True),
-    )
+    imported = node_pools.imported(cluster)
+    own, run = _surveyed(inventory_of(cluster, Profile(), with_ended=True))
+    run.raise_errors()
+    # What cannot be read in the repository is for `check` to report.
+    running, (written, _) = _workloads(own), _surveyed(repository)
     pools.relabel(imported, running, cluster.nodes)
 
     def text(lines: Sequence[str]) -> str:
@@ -63,8 +66,7 @@ def start(cluster: Cluster, repository: Inventory, dumps: Sequence[str]) -> Star
         source = SourceFile.of_text(loader.FILE_NAMES[0], text([line for each in own for line in _rule(each)]))
         return Planner(loader.load_source(source), Options(), context=cluster)
 
-    bare, written = planner([_LEAVE_ALONE]), _workloads(repository, is_strict=False)
-    homes = _homes(written, running)
+    bare, homes = planner([_LEAVE_ALONE]), _homes(_workloads(written), running)
     found = rules.explaining(running, bare, by_namespace=len(homes) < 2)
     kept = [each.data for each in found.rules]
     blocks = [[*writer.comment(each.comment, "  "), *_rule(each.data)] for each in found.rules] + [[]]
@@ -92,16 +94,17 @@ def start(cluster: Cluster, repository: Inventory, dumps: Sequence[str]) -> Star
         summary=_summary(len(imported.pools), found, len(running), len(releases)),
         notes=[*imported.notes, *found.notes, *notes],
         has_workloads=bool(written),
+        lacks_charts=any(each.skip and each.skip.why is SkipReason.CHART_MISSING for each in written),
         namespace=next(iter(homes)) if needs_namespace else "",
     )
 
 
-def _workloads(inventory: Inventory, *, is_strict: bool) -> list[Workload]:
-    """What cannot be read in a repository is for `check` to report."""
+def _surveyed(inventory: Inventory) -> tuple[list[WorkloadObject], Run]:
     entries: list[WorkloadObject] = []
-    run = survey(inventory, Profile(), entries.append, with_overlays=not is_strict)
-    if is_strict:
-        run.raise_errors()
+    return entries, survey(inventory, Profile(), entries.append, with_overlays=not inventory.is_running)
+
+
+def _workloads(entries: Sequence[WorkloadObject]) -> list[Workload]:
     return [each for entry in entries if not entry.skip for each in entry.workloads]
 
 
