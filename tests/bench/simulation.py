@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import tempfile
 import threading
 import time
@@ -15,7 +16,7 @@ from tests.bench.measure import interleaved, once
 from tests.e2e.control_plane import ControlPlane
 from tests.e2e.tools import run
 from tests.e2e.trials import path_of
-from tests.support.helpers import stream, write
+from tests.support.helpers import node, stream, workload, write
 from tests.support.webhook import eventually
 
 PLACER, PYTHON = "env/bin/placer", "env/bin/python"
@@ -111,6 +112,28 @@ def diagnose(targets):
     targets.at_most("CPU, ten times the cluster", usage["5000 nodes"].cpu / usage["500 nodes"].cpu, 12)
 
 
+def first_profile(targets):
+    """Many pools, and namespaces that each mix them, so that most workloads need their names."""
+    cpu = {}
+    for size in (1000, 10_000):
+        rng = random.Random(0)
+        pools = [node(f"n{each}", {"eks.amazonaws.com/nodegroup": f"pool-{each % 30}"}) for each in range(size // 10)]
+        selectors = [{}, *({"eks.amazonaws.com/nodegroup": f"pool-{each}"} for each in range(30))]
+        own = [
+            workload(
+                name=f"app-{each}", metadata={"namespace": f"team-{each // 5}"}, nodeSelector=rng.choice(selectors)
+            )
+            for each in range(size)
+        ]
+        path = write("own.json", clusters.as_snapshot([*pools, *own]))
+        write("empty/.git/HEAD", "")
+        Path("empty/placer.yaml").unlink(missing_ok=True)
+        init = once("init", ["env", "-C", "empty", Path(PLACER).absolute(), "init", "--cluster", path.absolute()])
+        print(f"\ninit, {size:,} workloads in 30 pools: {init.cpu:.1f} s and {init.megabytes:.0f} MB")
+        cpu[size] = init.cpu
+    targets.at_most("CPU of init, ten times the cluster", cpu[10_000] / cpu[1000], 12)
+
+
 def snapshot(targets):
     path = write("large.json", clusters.as_snapshot(clusters.busy_cluster(5000, 150_000)))
     release = write("release.json", stream(*clusters.careful_release(1000, 20)))
@@ -128,4 +151,4 @@ def snapshot(targets):
     targets.at_most("seconds to refuse a snapshot that is cut short", refusal.wall, 2)
 
 
-PARTS = (scheduler, small_objects, snapshot, drains, diagnose)
+PARTS = (scheduler, small_objects, snapshot, drains, diagnose, first_profile)

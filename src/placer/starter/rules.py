@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -30,6 +32,7 @@ from placer.starter.pools import tells_a_pool
 Conditions = tuple[tuple[str, str | bool], ...]
 """One alternative of a rule's `match`."""
 _ACCELERATOR, _STORAGE, _DAEMON = ("accelerator", True), ("storage", True), ("kind", "DaemonSet")
+_LIKELIEST = ("accelerator", "namespace", "storage")
 
 
 class Pin(NamedTuple):
@@ -39,7 +42,7 @@ class Pin(NamedTuple):
     is_daemon: bool
 
 
-class Running(Struct, frozen=True, eq=False):
+class Running(Struct, frozen=True, eq=False, dict=True):
     """A workload, and the conditions that hold for it."""
 
     workload: Workload
@@ -53,20 +56,20 @@ class Running(Struct, frozen=True, eq=False):
         """Whether its manifest has its name. What a controller has made is known by another in a repository."""
         return controller(self.workload.obj) is None
 
-    def broad(self) -> list[Conditions]:
-        """Return the conditions that it shares with others, the likeliest cause of a pin first."""
-        alone = [(each,) for each in self.traits]
-        wide = [*(each for each in alone if each == (_ACCELERATOR,)), *filter(None, [self.scope]), *alone]
-        return list(dict.fromkeys([*wide, *(self.scope + each for each in alone), ()]))
+    @cached_property
+    def broad(self) -> set[Conditions]:
+        """The conditions that it shares with others."""
+        return {(), self.scope, *((*scope, each) for scope in ((), self.scope) for each in self.traits)}
 
     def named(self) -> list[Conditions]:
         """Return those that single it out, the shorter first."""
         identity = self.workload.identity
         return [(*self.scope, *kind, ("name", identity.name)) for kind in ((), (("kind", identity.kind),))]
 
+    @cached_property
     def holds(self) -> set[Conditions]:
-        """Return them all."""
-        return {*self.broad(), *self.named()}
+        """All of them."""
+        return {*self.broad, *self.named()}
 
 
 class FoundRule(Struct, frozen=True):
@@ -104,11 +107,13 @@ class FoundRule(Struct, frozen=True):
         }
         return {key: value for key, value in {**parts, "mode": REQUIRE if is_daemon else ""}.items() if value}
 
-    def takes(self, running: Running) -> bool:
-        """Whether it matches a workload."""
-        own = running.holds()
-        is_of_kind = running.workload.is_daemon or not self.pin.is_daemon
-        return is_of_kind and not own.isdisjoint(self.match) and own.isdisjoint(self.exclude)
+    def passed_over(self, running: Sequence[Running]) -> Iterator[Running]:
+        """Yield the workloads that it does not match."""
+        match, exclude = set(self.match), set(self.exclude)
+        for each in running:
+            is_of_kind = each.workload.is_daemon or not self.pin.is_daemon
+            if not is_of_kind or each.holds.isdisjoint(match) or not each.holds.isdisjoint(exclude):
+                yield each
 
 
 class Explanation(Struct, frozen=True):
@@ -177,7 +182,7 @@ def explaining(workloads: Sequence[Workload], planner: Planner, *, by_namespace:
         )
         del harms[rule.pin]
         rules += [rule] if rule.match else []
-        rest = [each for each in rest if not rule.takes(each)]
+        rest = list(rule.passed_over(rest))
     notes += (
         _note(each.workload, "no condition tells it from the workloads that run elsewhere") for each in rest if each.pin
     )
@@ -204,45 +209,53 @@ def _harmed(pin: Pin, running: Sequence[Running], planner: Planner) -> Iterator[
 
 
 def _rule_for(pin: Pin, rest: Sequence[Running], harmed: set[Running]) -> FoundRule:
-    own, others = [each for each in rest if each.pin == pin], [each for each in rest if each in harmed]
-    unsafe = {one for each in others for one in each.holds()}
-    match = _broad(own, unsafe)
-    left: dict[Conditions, list[Running]] = {}
-    for each in own:
-        if each.holds().isdisjoint(match):
-            left.setdefault(each.scope, []).append(each)
-    exclude: list[Conditions] = []
+    own = [each for each in rest if each.pin == pin]
+    scopes = {each.scope for each in own}
+    others = [each for each in rest if each in harmed]
+    neighbours = _by_scope(each for each in others if each.scope in scopes)
+    unsafe = {one for each in chain(*neighbours.values()) for one in each.holds}
+    unsafe.update((one,) for each in others for one in each.traits)
+    match = dict.fromkeys(_broad(own, unsafe | {()} if others else unsafe))
+    exclude: dict[Conditions, None] = {}
     needed = {one for each in own for one in each.named()}
-    for scope, members in left.items():
-        exceptions = [each for each in others if each.scope == scope]
-        names = [next((one for one in each.named() if one not in needed), None) for each in exceptions]
-        if scope and len(exceptions) < len(members) and all(names) and all(each.has_own_name for each in exceptions):
-            match.append(scope)
-            exclude += filter(None, names)
+    for scope, members in _by_scope(each for each in own if match.keys().isdisjoint(each.holds)).items():
+        exceptions = neighbours.get(scope, [])
+        names = [_name(each, needed) if each.has_own_name else None for each in exceptions[: len(members)]]
+        if scope and len(exceptions) < len(members) and all(names):
+            match[scope] = None
+            exclude.update(dict.fromkeys(filter(None, names)))
         else:
             named = (each for each in members if each.has_own_name or each.workload.identity.kind != "Pod")
-            match += filter(None, (next((one for one in each.named() if one not in unsafe), None) for each in named))
-    match, exclude = list(dict.fromkeys(match)), list(dict.fromkeys(exclude))
-    return FoundRule(pin, match, exclude, sum(not each.holds().isdisjoint(match) for each in own))
+            match.update(dict.fromkeys(filter(None, (_name(each, unsafe) for each in named))))
+    return FoundRule(pin, list(match), list(exclude), sum(not match.keys().isdisjoint(each.holds) for each in own))
+
+
+def _by_scope(running: Iterable[Running]) -> dict[Conditions, list[Running]]:
+    found: dict[Conditions, list[Running]] = {}
+    for each in running:
+        found.setdefault(each.scope, []).append(each)
+    return found
+
+
+def _name(running: Running, taken: set[Conditions]) -> Conditions | None:
+    return next((each for each in running.named() if each not in taken), None)
 
 
 def _broad(own: Sequence[Running], unsafe: set[Conditions]) -> list[Conditions]:
-    """Choose, again and again, the safe conditions that hold for the most workloads which are left."""
-    covers: dict[Conditions, set[Running]] = {}
+    """Take the safe conditions that hold for the most workloads first, and keep those that some workload needs."""
+    covers: dict[Conditions, list[Running]] = {}
     for each in own:
-        for one in (one for one in each.broad() if one not in unsafe):
-            covers.setdefault(one, set()).add(each)
-    order = ["accelerator", "namespace", "storage"]
-    ranks = {one: (len(one) or len(order), order.index(one[0][0]) if one else 0) for one in covers}
-    chosen: list[Conditions] = []
-    left = {each for members in covers.values() for each in members}
-    while left:
-        chosen.append(min(covers, key=lambda one: (-len(covers[one] & left), ranks[one], one)))
-        left -= covers[chosen[-1]]
-    for one in list(chosen):
-        if all(any(each in covers[other] for other in chosen if other != one) for each in covers[one]):
-            chosen.remove(one)
-    return chosen
+        for one in (one for one in each.broad if one not in unsafe):
+            covers.setdefault(one, []).append(each)
+
+    def rank(one: Conditions) -> tuple[int, int, int, str]:
+        return -len(covers[one]), len(one) or len(_LIKELIEST), _LIKELIEST.index(one[0][0]) if one else 0, str(one)
+
+    chosen, times = sorted(covers, key=rank), Counter(chain(*covers.values()))
+    for one in reversed(chosen):
+        if all(times[each] > 1 for each in covers[one]):
+            times.subtract(covers.pop(one))
+    return [one for one in chosen if one in covers]
 
 
 def proposals(
