@@ -76,7 +76,7 @@ def test_findings_point_into_the_files(cli):
     (finding,) = (
         each
         for each in json.loads(cli("check", "-k", "prod", "-o", "json").out)["findings"]
-        if each["id"] == "not-placed"
+        if each["id"] == "unschedulable"
     )
     line = Path(finding["file"]).read_text().splitlines()[finding["line"] - 1]
     assert (finding["file"], line.strip()) == ("vendor/web.yaml", '"spec": {')

@@ -87,7 +87,7 @@ def test_the_hooks_run_on_a_values_file_a_template_and_the_profile():
     template = next(Path("charts/service/templates").glob("*.yaml"))
     for path in ("shop.yaml", template, "placer.yaml"):
         checked = hook("placer-check", path)
-        assert re.search(r"placer.yaml:\d+: warning\[not-placed\]: Deployment shop", checked.stdout), checked.stdout
+        assert re.search(r"placer.yaml:\d+: error\[unschedulable\]: Deployment shop", checked.stdout), checked.stdout
     assert "files were modified" in hook("placer", "shop.yaml").stdout
     assert spec_of(rendered("shop", Path("shop.yaml").read_text()))["nodeSelector"] == {NODE_GROUP: "general"}
     write("shop.yaml", Path("shop.yaml").read_text().replace("nodeSelector", "unread"))

@@ -60,8 +60,11 @@ def test_one_pod_is_explained_and_its_fix_works(busy):
     assert text.startswith(f"{busy.namespace}/{name}\nWhat decides:")
     assert f"Fix: move Deployment {busy.namespace}/cache, which uses no accelerator, off gpu-1" in text
     assert f"note[wastes-accelerator]: {busy.namespace}/deployment/cache: " in alone("check", "--live").stdout
-    busy.kubectl("delete", "deployment", "cache", "--cascade=orphan")
-    busy.kubectl("delete", "replicasets,pods", "-l", "app=cache", "--force")
+    busy.kubectl("patch", "deployment", "cache", "--type=merge", "-p", '{"spec": {"replicas": 0}}')
+    eventually(
+        lambda: busy.kubectl("get", "replicasets", "-l", "app=cache", "-o", "jsonpath={..spec.replicas}").stdout == "0"
+    )
+    busy.kubectl("delete", "pods", "-l", "app=cache", "--force", "--wait=false")
     eventually(lambda: "has since been scheduled to gpu-1" in alone("diagnose", "--live", "--pod", name).stdout)
 
 

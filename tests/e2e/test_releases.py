@@ -202,7 +202,7 @@ def test_rules_and_annotations_see_the_release(placed):
 
 def test_messages_and_patches_are_about_the_release(cli):
     path = write("r.yaml", flux(VALUES))
-    assert "r.yaml:15: warning[not-placed]: Deployment web" in cli("check", *AT_HAND, path).out
+    assert "r.yaml:15: error[unschedulable]: Deployment web" in cli("check", *AT_HAND, path).out
     assert "Deployment web" in cli("explain", *AT_HAND, path).out
     (record,) = json.loads(cli("apply", "-o", "jsonpatch", *AT_HAND, path).out)
     after = load_all(cli("apply", *AT_HAND, path).out)[1]
@@ -217,7 +217,7 @@ def test_another_version_gets_a_warning(cli):
 def test_an_app_of_apps_is_not_passed_over(cli):
     studio("charts/studio", argo())
     for _ in ("rendered", "cached"):
-        assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "not-placed"] * 2
+        assert findings(cli, *AT_HAND, write("r.yaml", flux()))[0] == ["unschedulable", "unschedulable", "not-placed"]
 
 
 def test_an_app_of_apps_may_deploy_this_repositorys_folders(cli):
@@ -308,7 +308,7 @@ def test_real_charts_are_judged_the_same_from_the_cache(corpus, cli):
     options = ("--charts", corpus / "charts", "apps")
     first = cli("check", "-o", "json", *options).out
     assert len(list(Path(os.environ["HOME"], ".cache/placer/renders").iterdir())) >= len(names)
-    assert ("not-placed" in first, cli("check", "-o", "json", *options).out) == (True, first)
+    assert ("placer apply -i" in first, cli("check", "-o", "json", *options).out) == (True, first)
     assert cli("apply", "-i", "--strict", *options).code == 0
     assert "not-placed" not in findings(cli, *options)[0]
 

@@ -104,7 +104,7 @@ def test_it_is_keyed_on_all_that_helm_is_given(cli, monkeypatch):
 
     def renders(text):
         write("runs", "")
-        assert "not-placed" in cli("check", *AT_HAND, write("r.yaml", text)).out
+        assert "placer apply -i" in cli("check", *AT_HAND, write("r.yaml", text)).out
         return len(Path("runs").read_text())
 
     assert [renders(flux()), renders(flux())] == [1, 0]
@@ -171,7 +171,7 @@ def test_only_plain_files_in_the_repository_are_cached(command, count):
     studio()
     write("r.yaml", flux(FROM_CONFIG_MAP))
     write("more.txt", CONFIG_MAP)
-    assert ("not-placed" in run("/bin/bash", "-c", command, check=False).stdout, len(entries())) == (True, count)
+    assert ("placer apply -i" in run("/bin/bash", "-c", command, check=False).stdout, len(entries())) == (True, count)
 
 
 @pytest.mark.parametrize("script", ["echo Choose a version", "echo 'Error: no version'", "echo '[]'", "true"])
