@@ -183,7 +183,8 @@ def explain(cycle: CycleState, missing: int, only: int | None = None) -> list[Re
         for node, own in sketches.items()
         if cycle.results[node].blockers == blockers and (node in far) == (nearest in far)
     }
-    reasons = _reasons(cycle, {node: failed[node] for node in nearest_first(needs, peers)}, missing)
+    unfit = {node for node, own in peers.items() for each in own if each.cost >= Cost.TOO_SMALL and each.is_about_size}
+    reasons = _reasons(cycle, {node: failed[node] for node in nearest_first(needs, peers)}, unfit, missing)
     if needs.node_name and needs.node_name in cache.index:
         return [
             replace(each, cause=Cause.KUBELET_REFUSED, message=f"its kubelet refuses it: {each.message}")
@@ -215,7 +216,7 @@ def _blockers(cycle: CycleState, node: int) -> list[Reason]:
     ]
 
 
-def _reasons(cycle: CycleState, peers: Mapping[int, list[NodeTest]], missing: int) -> list[Reason]:
+def _reasons(cycle: CycleState, peers: Mapping[int, list[NodeTest]], unfit: set[int], missing: int) -> list[Reason]:
     """Explain the first of some nodes that differ only in their size and pods, and then those that this leaves open."""
     nearest = next(iter(peers))
     closed: dict[NodeTest, list[int]] = {}
@@ -230,8 +231,8 @@ def _reasons(cycle: CycleState, peers: Mapping[int, list[NodeTest]], missing: in
         sketches = (each.sketch(node) for each in peers[node] if each is not but)
         return [each for each in sketches if each.cost > Cost.OTHER_PODS]
 
-    # Nodes that could not take the pod even when empty are not worth a reason of their own.
-    elsewhere = (tests[0] for node, tests in peers.items() if not _is_lasting(node, tests))
+    # The `unfit` could not take the pod even when empty, so they get no reason of their own.
+    elsewhere = (tests[0] for node, tests in peers.items() if node not in unfit)
     for test in dict.fromkeys([*first, *(() if reasons else elsewhere)]):
         # What stops the nearest node comes before what stops only others.
         sketch, nodes = test.sketch(nearest) if test in first else _ELSEWHERE, closed[test]
@@ -246,10 +247,6 @@ def _reasons(cycle: CycleState, peers: Mapping[int, list[NodeTest]], missing: in
             reasons.append(replace(reason, cost=sketch.cost, key=sketch.key))
             covered.update(closed[test])
     return to_mend(reasons, cycle.cache.labels)[:_MOST_REASONS]
-
-
-def _is_lasting(node: int, tests: Sequence[NodeTest]) -> bool:
-    return any(isinstance(each, ResourceTest) and each.sketch(node).cost >= Cost.TOO_SMALL for each in tests)
 
 
 def _own_reasons(nearest: NearestNode) -> list[Reason]:

@@ -81,7 +81,7 @@ class NodeResources(NodePlugin):
                 steps.in_cluster(_MORE_PODS)
             elif reason.cause is Cause.RESOURCE_NOT_OFFERED:
                 steps.in_cluster(_use_other_nodes(reason.key))
-            elif reason.available and _is_modest(requests(steps.workload).get(reason.key, 0), reason.available):
+            elif reason.available and reason.available >= _least_offered(requests(steps.workload).get(reason.key, 0)):
                 _lower(reason.key, _rounded(reason.key, reason.available), steps)
             else:
                 steps.in_cluster(_LARGER_NODES)
@@ -247,7 +247,7 @@ class _Resource(ResourceTest):
         request = self._largest_request(nearest)
         if not request and has < self.amount and nearest.missing == 1:
             request = free
-        ways = [_lowering(name, request)] if request and _is_modest(self.amount, request) else []
+        ways = [_lowering(name, request)] if request >= _least_offered(self.amount) else []
         more = self._more_room(nearest)
         fix = ", or ".join([*_clearing(nearest), *ways, more])
         return Reason(Cause.CAPACITY, message, fix, sized_for=0 if more == _LARGER_NODES else nearest.missing)
@@ -263,7 +263,7 @@ class _Resource(ResourceTest):
         return f"add {nodes} like {nearest.name}"
 
     def _largest_request(self, nearest: NearestNode) -> int:
-        """Return the most that each pod can ask for if all are to fit; 0 if that alone does not do it."""
+        """Return the most that each pod can ask for if all are to fit; 0 if no modest cut alone does it."""
         cycle, missing = nearest.cycle, nearest.missing
         cache, pod_set = cycle.cache, cycle.pod_set
         is_shared = any(not each.pods.topology.is_per_node for each in cycle.barriers)
@@ -272,15 +272,17 @@ class _Resource(ResourceTest):
         others = copy.copy(cycle)
         others.requests = [each for each in cycle.requests if each is not self]
         free, step, nodes_of = self.free, _step(self.key), dict(cache.nodes_of(pod_set))
+        wanted, least = missing + sum(nodes_of.values()), _least_offered(self.amount)
         with cache.trying():
             for node, number in nodes_of.items():
                 cache.add(pod_set, node, -number)
+            if sum([left // least for left in free if left >= least]) < wanted:
+                return 0
             rooms = others.rooms()
             costly = cache.accelerated
             if not (costly[nearest.node] or wants_accelerator(pod_set.pod.needs)):
                 rooms = {node: room for node, room in rooms.items() if not costly[node]}
             places = [(free[node], room) for node, room in rooms.items() if free[node] >= step]
-        wanted = missing + sum(nodes_of.values())
 
         def is_too_much(steps: int) -> bool:
             return sum([min(room, left // (steps * step)) for left, room in places]) < wanted
@@ -340,9 +342,9 @@ def _make_room(cycle: CycleState, node: int, tenants: dict[PodSet, int], wanted:
     return moved, room if moved else 0
 
 
-def _is_modest(amount: int, lowered: int) -> bool:
-    """Whether a pod may well still work with a lower request. A cut of more than a third is no fix."""
-    return 3 * lowered >= 2 * amount
+def _least_offered(amount: int) -> int:
+    """Return the lowest request with which a pod may well still work. A cut of more than a third is no fix."""
+    return amount - amount // 3
 
 
 def _step(resource: str) -> int:
