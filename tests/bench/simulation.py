@@ -128,7 +128,9 @@ def first_profile(targets):
         path = write("own.json", clusters.as_snapshot([*pools, *own]))
         write("empty/.git/HEAD", "")
         Path("empty/placer.yaml").unlink(missing_ok=True)
-        init = once("init", ["env", "-C", "empty", Path(PLACER).absolute(), "init", "--cluster", path.absolute()])
+        init = once(
+            "init", ["/usr/bin/env", "-C", "empty", Path(PLACER).absolute(), "init", "--cluster", path.absolute()]
+        )
         print(f"\ninit, {size:,} workloads in 30 pools: {init.cpu:.1f} s and {init.megabytes:.0f} MB")
         cpu[size] = init.cpu
     targets.at_most("CPU of init, ten times the cluster", cpu[10_000] / cpu[1000], 12)
