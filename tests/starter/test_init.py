@@ -101,6 +101,17 @@ def test_the_shorter_of_names_and_exceptions_is_written(init):
     ]
 
 
+def test_a_rule_of_many_alternatives_holds_for_just_those(init):
+    spaces = [f"team-{number}" for number in range(12)]
+    pinned = [app(f"db-{each}", namespace=each, **on("db")) for each in spaces]
+    free = [app(f"db-{spaces[index - 1]}", namespace=each) for index, each in enumerate(spaces)]
+    assert len(init(*pinned, *free)["rules"][0]["match"]) == 12
+    assert all(
+        spec_of(placer.place(unplaced(each), "./placer.yaml"))["nodeSelector"] == {"role": "db"} for each in pinned
+    )
+    assert placer.place(app(namespace="other"), "./placer.yaml") == app(namespace="other")
+
+
 def test_a_catch_all_is_a_rule_only_if_it_changes_nothing(init):
     data = init(app(namespace="a", **on("db")), *(app(namespace=each, **on("general")) for each in "bc"))
     assert data["rules"] == [{"match": {"namespace": "a"}, "pool": "ng-7"}, {"pool": "general"}]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
@@ -23,10 +25,20 @@ from placer.kube.workloads import Workload
 from placer.profile.fields import ProfileField
 
 
-class Globs(Struct, frozen=True):
+class Globs(Struct, frozen=True, dict=True):
     """One of the workload's names for something fits one of the patterns."""
 
     patterns: tuple[str, ...]
+
+    @cached_property
+    def wild(self) -> list[str]:
+        """The patterns that are more than a name."""
+        return [each for each in self.patterns if glob.escape(each) != each]
+
+    @cached_property
+    def plain(self) -> set[str]:
+        """The others."""
+        return set(self.patterns).difference(self.wild)
 
 
 class PathGlobs(Struct, frozen=True):
@@ -81,7 +93,7 @@ class Condition(Struct, frozen=True):
         return f"{self.key}: {' or '.join(self.values)}"
 
 
-class Match(Struct, frozen=True):
+class Match(Struct, frozen=True, dict=True):
     """Alternatives, in each of which every condition must hold."""
 
     alternatives: tuple[tuple[Condition, ...], ...]
@@ -89,6 +101,16 @@ class Match(Struct, frozen=True):
     def conditions(self, key: str) -> list[Condition]:
         """Return the conditions with a key."""
         return [each for group in self.alternatives for each in group if each.key == key]
+
+    @cached_property
+    def by_namespace(self) -> dict[str | None, list[tuple[Condition, ...]]]:
+        """The alternatives under each namespace that they name; under None, those that may hold in any."""
+        found: dict[str | None, list[tuple[Condition, ...]]] = {None: []}
+        for group in self.alternatives:
+            test = next((each.test for each in group if each.key == "namespace"), None)
+            for name in test.plain if isinstance(test, Globs) and not test.wild else [None]:
+                found.setdefault(name, []).append(group)
+        return found
 
 
 def _globs(field: ProfileField) -> Globs:
@@ -186,6 +208,10 @@ def read_match(field: ProfileField) -> Match | None:
 # Evaluate a rule's conditions for a workload.
 
 
+_MANY = 8
+"""Of more alternatives than this, a workload is tried only against those for its namespace."""
+
+
 class MatchResult(Struct, frozen=True):
     """Whether a match holds, and the first condition to fail in each alternative that does."""
 
@@ -198,7 +224,10 @@ class MatchResult(Struct, frozen=True):
 def judge(match: Match, workload: Workload) -> MatchResult:
     """Evaluate a whole `match` or `exclude`."""
     best, failed, undecided = Fit.BLOCKED, [], []
-    for conditions in match.alternatives:
+    alternatives: Iterable[tuple[Condition, ...]] = match.alternatives
+    if len(match.alternatives) > _MANY and (namespaces := _namespace(workload)):
+        alternatives = [*match.by_namespace[None], *match.by_namespace.get(namespaces[0], ())] or match.alternatives[:1]
+    for conditions in alternatives:
         fit = Fit.FITS
         for condition in conditions:
             answer = _evaluate(condition, workload)
@@ -277,8 +306,9 @@ _FACTS: dict[str, Callable[[Workload], bool]] = {
 
 
 def _fits_a_glob(test: Globs, spellings: Iterable[str], *, folds_case: bool) -> bool:
-    fold = str.lower if folds_case else str
-    return any(fnmatchcase(fold(name), fold(pattern)) for name in spellings for pattern in test.patterns)
+    if folds_case:
+        return any(fnmatchcase(name.lower(), each.lower()) for name in spellings for each in test.patterns)
+    return any(name in test.plain or any(fnmatchcase(name, each) for each in test.wild) for name in spellings)
 
 
 def _passes_a_selector(test: LabelSelectors, levels: list[dict[str, str]]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -147,9 +147,9 @@ def _is_left_alone(workload: Workload, pools: Sequence[Pool], mode: str, planner
     return placement.status in (Status.UNCHANGED, Status.LEFT)
 
 
-def _pools_of(workload: Workload, profile: Profile) -> list[tuple[Pool, ...]]:
+def _pools_of(profile: Profile, constraints: Constraints) -> list[tuple[Pool, ...]]:
     """Return each pool that a workload cannot leave, the narrowest first, or else the several that it names."""
-    terms = Constraints.of(workload).alternatives()
+    terms = constraints.alternatives()
     pools = [each for each in profile.pools.values() if any(tells_a_pool(*label) for label in each.labels.items())]
     holding = [each for each in pools if terms and all(within(term, [each]) for term in terms)]
     if holding:
@@ -160,12 +160,12 @@ def _pools_of(workload: Workload, profile: Profile) -> list[tuple[Pool, ...]]:
 
 def explaining(workloads: Sequence[Workload], planner: Planner, *, by_namespace: bool) -> Explanation:
     """Return a rule for each set of pools that some workloads are pinned to."""
-    rest, notes = [], []
+    rest, notes, pools_of = [], [], cache(partial(_pools_of, planner.profile))
     for each in workloads:
         annotations = each.merged("annotations")
         if skip_reason(annotations) or annotations.get(POOL):
             continue
-        options = _pools_of(each, planner.profile)
+        options = pools_of(Constraints.of(each))
         pools = next((own for own in options if _is_left_alone(each, own, REQUIRE, planner)), ())
         if options and not pools:
             notes.append(_note(each, f"it selects {options[0][0].name}, but lacks a toleration that `apply` would add"))
