@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -46,6 +47,15 @@ def test_pods_that_hold_accelerator_nodes_in_vain_are_named(cli, saved, command)
         ("web", "it uses no accelerator, and holds cpu 1 with 1 pod on g0", "taint"),
     ]
     assert "note[wastes-accelerator]: shop/deployment/cache: " in cli(command, *saved).out
+
+
+@pytest.mark.parametrize(
+    ("command", "form"),
+    [*product(["check", "simulate"], ["text", "sarif", "github", "markdown"]), ("check", "gitlab")],
+)
+def test_every_format_names_the_object(cli, saved, command, form):
+    result = cli(command, *saved, "-o", form)
+    assert (result.code < 2, "shop/deployment/cache" in result.out) == (True, True)
 
 
 def test_controllers_that_were_not_saved_are_known_by_their_pods(cli):

@@ -26,7 +26,7 @@ def test_workloads_that_share_a_fix_get_it_once(cli):
     lost = [app(name, nodeSelector={"pool": "wbe"}) for name in "abc"]
     text = simulated(cli, lost, nodes(1, labels={"pool": "web"}))
     assert text.count("fix:") == 1
-    assert "likewise Deployment b (0 of 1), Deployment c (0 of 1)" in text
+    assert "likewise Deployment b, Deployment c" in text
     assert simulated(cli, lost, nodes(1, labels={"pool": "web"}), "-v").count("fix:") == 3
 
 

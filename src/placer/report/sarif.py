@@ -17,7 +17,7 @@ from placer.report import simulation
 from placer.report.text import full_message
 from placer.simulation.results import Result
 
-_COMMAND_LINE = Location("<command-line>")
+_COMMAND_LINE, _CLUSTER = Location("<command-line>"), Location("<cluster>")
 # Even in plain text, SARIF takes `[text](target)` for a link and `{0}` for a placeholder.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
@@ -57,7 +57,7 @@ def _rule(id: str, summary: str, severity: Severity) -> dict[str, Any]:
 def review_log(review: Review) -> dict[str, Any]:
     """Return the log of a review."""
     rules = [_rule(check.id, check.summary, check.severity) for check in CHECKS]
-    files = (Location(each.source.name) for each in review.context.inventory.inputs)
+    files = (Location(each.source.name) if each.source.name else _CLUSTER for each in review.context.inventory.inputs)
     return _log(rules, review.findings, next(files, _COMMAND_LINE))
 
 
@@ -66,7 +66,7 @@ def simulation_log(result: Result) -> dict[str, Any]:
     found = list(simulation.findings(result))
     rules = {each.id: _rule(each.id, f"placer simulate: {each.id}", each.severity) for each in found}
     files = (Location(each.where.file) for each in result.workloads if each.where.file)
-    return _log(list(rules.values()), found, next(files, Location("<cluster>")))
+    return _log(list(rules.values()), found, next(files, _CLUSTER))
 
 
 def _log(rules: list[dict[str, Any]], findings: Iterable[Finding], fallback: Location) -> dict[str, Any]:

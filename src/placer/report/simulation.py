@@ -17,7 +17,7 @@ from placer.report.text import lines, painted
 from placer.simulation.results import Outcome, PoolUse, ResourceUse, Result, Verdict
 
 _CELLS = 10
-_MOST_NAMES = 10
+_MOST_NAMES = 5
 _MEANINGS = {
     Verdict.RUNS: "every pod would be placed",
     Verdict.AT_RISK: "it depends on the order or the packing",
@@ -192,7 +192,7 @@ def _in_full(group: Sequence[Outcome]) -> Finding:
             None, [f"also: {reason.message}" if index else reason.message, reason.fix and f"{lead}: {reason.fix}"]
         )
     if others:
-        names = [f"{place_of(each).subject} ({each.scheduled:,} of {each.replicas or '?'})" for each in others]
+        names = [place_of(each).subject for each in others]
         parts.append(f"likewise {first_of(names, _MOST_NAMES)}")
     return Finding("\n".join(parts), place_of(first), id=first.reasons[0].cause.value if first.reasons else "")
 
