@@ -58,6 +58,13 @@ def test_every_format_names_the_object(cli, saved, command, form):
     assert (result.code < 2, "shop/deployment/cache" in result.out) == (True, True)
 
 
+def test_check_takes_one_namespace(cli, saved):
+    shop, ml = (cli("check", *saved, "-n", each) for each in ("shop", "ml"))
+    assert (shop.code, ml.code, "ml/" in shop.out, "shop/" in ml.out) == (0, 1, False, False)
+    assert "Checked 2 workloads of the namespace shop against 3 nodes" in shop.err
+    cli("check", *saved, "-n", "shpo").refused(2, "no workload in the namespace 'shpo'")
+
+
 def test_controllers_that_were_not_saved_are_known_by_their_pods(cli):
     def tied(pod):
         term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [pod["spec"]["nodeName"]]}]}

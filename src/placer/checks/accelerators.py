@@ -98,7 +98,8 @@ def _wastes_now(context: CheckContext) -> Iterator[Problem]:
         from placer.simulation.remarks import wasted_accelerators
 
         for each in wasted_accelerators(ClusterState(context.cluster, context.profile)):
-            yield Problem((), each.message, each.fix, identity=each.identity, where=each.where)
+            if each.identity and context.inventory.namespace in ("", each.identity.namespace):
+                yield Problem((), each.message, each.fix, identity=each.identity, where=each.where)
 
 
 wastes_accelerator = Check(

@@ -67,12 +67,14 @@ def command(
     unread: list[PlacerError] = []
     given = InputFlags(paths, kustomization, charts, namespace, only_manifests, helmfiles, environment)
     source = ClusterFlags(cluster_paths, nodes, LiveFlags(live, context, kubeconfig, timeout))
+    options = opt.choices(namespace, pool, on_conflict)
     is_alone = source.is_alone(given.named)
     cluster = source.load(is_alone=is_alone)
     inventory, notes = (
-        own_workloads(cluster, profile) if is_alone else given.open(cluster, profile, Purpose.FILES, unread)
+        own_workloads(cluster, profile, options.namespace)
+        if is_alone
+        else given.open(cluster, profile, Purpose.FILES, unread)
     )
-    options = opt.choices(namespace, pool, on_conflict)
     with Bar("Reading", inventory.size) as bar:
         result = review(
             inventory,

@@ -80,8 +80,8 @@ class InputFlags(Struct, frozen=True):
         return opened
 
 
-def own_workloads(cluster: Cluster, profile: Profile) -> Opened:
-    """Take a cluster's own workloads for the input."""
+def own_workloads(cluster: Cluster, profile: Profile, namespace: str) -> Opened:
+    """Take a cluster's own workloads for the input, or those of one namespace."""
     from placer.pipeline.own_workloads import inventory_of
 
-    return Opened(inventory_of(cluster, profile), list(cluster.notes))
+    return Opened(inventory_of(cluster, profile, namespace=namespace), list(cluster.notes))

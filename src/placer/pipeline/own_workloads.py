@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from placer.cluster import Cluster
 from placer.core.errors import PlacerError
 from placer.core.locations import ResourceId
+from placer.core.words import suggest
 from placer.inventory.inputs import Input
 from placer.inventory.objects import Inventory
 from placer.kube.affinity import TERMS
@@ -25,7 +26,7 @@ _CONTROLLERS = {
 _SCHEDULED = ("batch", "CronJob")
 
 
-def inventory_of(cluster: Cluster, profile: Profile, *, with_ended: bool = False) -> Inventory:
+def inventory_of(cluster: Cluster, profile: Profile, *, namespace: str = "", with_ended: bool = False) -> Inventory:
     """Return the inventory that holds each workload once, as the object that people know it by."""
     for key in (("", "Pod"), *sorted(_CONTROLLERS), _SCHEDULED):
         if gap := cluster.gap(*key):
@@ -35,8 +36,15 @@ def inventory_of(cluster: Cluster, profile: Profile, *, with_ended: bool = False
     if not any(cluster.listed(*key) for key in (("", "Pod"), *_CONTROLLERS)):
         raise PlacerError("no input, and --cluster holds no workloads; name a file, or use `placer snapshot`")
     items = [each for each in _workloads(ClusterState(cluster, profile)) if with_ended or not _has_ended(each)]
+    if namespace:
+        known = sorted({identify(each).namespace for each in items})
+        if namespace not in known:
+            raise PlacerError(
+                f"the cluster has no workload in the namespace {namespace!r}; {suggest(namespace, known)}"
+            )
+        items = [each for each in items if identify(each).namespace == namespace]
     given = Input.of_data({"apiVersion": "v1", "kind": "List", "items": items})
-    return Inventory([replace(given, is_running=True)], cluster=cluster)
+    return Inventory([replace(given, is_running=True)], namespace=namespace, cluster=cluster)
 
 
 def _workloads(cluster_state: ClusterState) -> Iterator[Object]:

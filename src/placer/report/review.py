@@ -29,6 +29,8 @@ def summary(review: Review, *, verbose: bool) -> Iterator[str]:
     """Say how much was checked, and what was not."""
     context, severities = review.context, Counter(finding.severity for finding in review.findings)
     checked = f"Checked {count(len(review.workloads), 'workload')}"
+    if context.inventory.is_running and context.inventory.namespace:
+        checked += f" of the namespace {printable(context.inventory.namespace)}"
     if context.targets:
         against = count(len(context.nodes), "node") if context.nodes else count(len(context.targets), "pool")
         checked += f" against {against}"
