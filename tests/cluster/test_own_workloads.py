@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 from tests.support.helpers import PLACER, REQUIRED, listed, stream, write
-from tests.support.simulating import app, bare, nodes, record, running
+from tests.support.simulating import app, bare, made, nodes, record, running
 
 GPU = "nvidia.com/gpu"
 NODES = [
@@ -63,6 +63,18 @@ def test_check_takes_one_namespace(cli, saved):
     assert (shop.code, ml.code, "ml/" in shop.out, "shop/" in ml.out) == (0, 1, False, False)
     assert "Checked 2 workloads of the namespace shop against 3 nodes" in shop.err
     cli("check", *saved, "-n", "shpo").refused(2, "no workload in the namespace 'shpo'")
+
+
+def test_an_operators_object_without_pods_is_judged_itself(cli, saved):
+    idle = made("monitoring.coreos.com/v1", "Prometheus", "main", "shop", spec={"nodeSelector": {"card": "t4"}})
+    result = cli("check", *saved, "--cluster", write("more.json", idle), "-n", "shop")
+    assert (result.code, "error[unschedulable]: shop/prometheus/main" in result.out) == (1, True)
+
+
+def test_pods_whose_nodes_are_missing_are_counted(cli, saved):
+    assert "partial-cluster" not in cli("simulate", *saved).out
+    text = cli("simulate", *saved, "--cluster", write("more.json", bare("stray", "gone"))).out
+    assert "warning[partial-cluster]: the use leaves out 1 pod on nodes" in text
 
 
 def test_controllers_that_were_not_saved_are_known_by_their_pods(cli):

@@ -192,6 +192,12 @@ def test_undeployed_charts_are_proposed_as_releases(init):
     ]
 
 
+def test_a_manifest_that_cannot_be_read_is_named(init):
+    write("bad.yaml", "apiVersion: v1\nkind: Pod\nmetadata: [\n")
+    init(app())
+    assert re.search(r"bad.yaml:\d+: warning: not read: ", init.result.err)
+
+
 def test_missing_charts_are_fetched_first(init):
     write("release.yaml", flux())
     init(app())

@@ -10,6 +10,7 @@ from placer.cli.clusters import ClusterFlags, LiveFlags
 from placer.cli.inputs import InputFlags
 from placer.cluster import NO_CLUSTER
 from placer.core.errors import Failures, PlacerError
+from placer.core.findings import Finding
 from placer.core.locations import Location
 from placer.core.words import printable
 from placer.inventory.objects import Inventory
@@ -44,10 +45,12 @@ def command(
     cluster = source.load(is_alone=True)
     dumps = [os.path.relpath(each) for each in filter(os.path.exists, cluster_paths or ())]
     dumps = [each for each in dumps if each != os.curdir and disk.is_inside(each, os.curdir)]
-    made = starter.start(cluster, _repository(charts, dumps), dumps)
+    unread: list[PlacerError] = []
+    made = starter.start(cluster, _repository(charts, dumps, unread), dumps)
+    skipped = (Finding.warning(f"not read: {each.message}", each.where) for each in unread)
     name = loader.FILE_NAMES[0]
     warnings = disk.replace_files([disk.Replacement(name, None, made.text.encode())])
-    opt.tell([*cluster.notes, *made.notes, *warnings], quiet=quiet)
+    opt.tell([*cluster.notes, *made.notes, *skipped, *warnings], quiet=quiet)
     commands = (shlex.join(["placer", *words]) for words in _next_steps(made, source, charts or []))
     streams.emit("" if quiet else f"Wrote {name}: {made.summary}\nNext: {printable(' && '.join(commands))}\n")
 
@@ -62,11 +65,11 @@ def _next_steps(made: starter.Starter, source: ClusterFlags, charts: list[str]) 
     yield ["apply", "--diff", *stores, *(["-n", made.namespace] if made.namespace else []), os.curdir]
 
 
-def _repository(charts: list[str] | None, dumps: list[str]) -> Inventory:
+def _repository(charts: list[str] | None, dumps: list[str], unread: list[PlacerError]) -> Inventory:
     """Read the working folder, but for the cluster's own files. It may hold nothing yet."""
     flags = InputFlags([os.curdir], None, charts, None, False, None, None)
     try:
-        inventory, _ = flags.open(NO_CLUSTER, None, Purpose.FILES, [])
+        inventory, _ = flags.open(NO_CLUSTER, None, Purpose.FILES, unread)
     except Failures:
         return Inventory([])
     inventory.inputs = [

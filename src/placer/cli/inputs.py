@@ -84,4 +84,4 @@ def own_workloads(cluster: Cluster, profile: Profile, namespace: str) -> Opened:
     """Take a cluster's own workloads for the input, or those of one namespace."""
     from placer.pipeline.own_workloads import inventory_of
 
-    return Opened(inventory_of(cluster, profile, namespace=namespace), list(cluster.notes))
+    return Opened(inventory_of(cluster, profile, namespace=namespace, with_idle=True), list(cluster.notes))

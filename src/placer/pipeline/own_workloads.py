@@ -15,6 +15,7 @@ from placer.inventory.objects import Inventory
 from placer.kube.affinity import TERMS
 from placer.kube.objects import Object, controller, identify
 from placer.kube.paths import as_list, as_map, get
+from placer.kube.resources import RESOURCES
 from placer.profile.model import Profile
 from placer.scheduler.cluster_state import ClusterState, PodSet, owner_key
 
@@ -26,8 +27,13 @@ _CONTROLLERS = {
 _SCHEDULED = ("batch", "CronJob")
 
 
-def inventory_of(cluster: Cluster, profile: Profile, *, namespace: str = "", with_ended: bool = False) -> Inventory:
-    """Return the inventory that holds each workload once, as the object that people know it by."""
+def inventory_of(
+    cluster: Cluster, profile: Profile, *, namespace: str = "", with_ended: bool = False, with_idle: bool = False
+) -> Inventory:
+    """Return the inventory that holds each workload once, as the object that people know it by.
+
+    `with_idle` adds the operators' objects that have no pods to be judged by.
+    """
     for key in (("", "Pod"), *sorted(_CONTROLLERS), _SCHEDULED):
         if gap := cluster.gap(*key):
             raise PlacerError(
@@ -35,7 +41,9 @@ def inventory_of(cluster: Cluster, profile: Profile, *, namespace: str = "", wit
             )
     if not any(cluster.listed(*key) for key in (("", "Pod"), *_CONTROLLERS)):
         raise PlacerError("no input, and --cluster holds no workloads; name a file, or use `placer snapshot`")
-    items = [each for each in _workloads(ClusterState(cluster, profile)) if with_ended or not _has_ended(each)]
+    cluster_state = ClusterState(cluster, profile)
+    items = [each for each in _workloads(cluster_state) if with_ended or not _has_ended(each)]
+    items += _idle(cluster_state) if with_idle else ()
     if namespace:
         known = sorted({identify(each).namespace for each in items})
         if namespace not in known:
@@ -65,6 +73,14 @@ def _workloads(cluster_state: ClusterState) -> Iterator[Object]:
         if (key := owners[-1] if is_controlled else (owners[-1], pod_set.pod.needs)) not in seen:
             seen.add(key)
             yield _made_by(owners[-1], pod_set, cluster_state) if is_controlled else _unbound(pod_set)
+
+
+def _idle(cluster_state: ClusterState) -> Iterator[Object]:
+    """A snapshot's own kinds, such as runtimes, make no pods by themselves."""
+    cluster, others = cluster_state.snapshot, {(each.group, each.kind) for each in RESOURCES}
+    for key in cluster.kinds:
+        if key not in others and key in cluster_state.profile.kinds:
+            yield from (each for each in cluster.all(*key) if not cluster_state.owned_by(identify(each)))
 
 
 def _has_ended(data: Object) -> bool:

@@ -84,6 +84,11 @@ def as_it_stands(cluster_state: ClusterState) -> Result:
     if waiting := len(cluster_state.by_node.get("", ())):
         message = f"{count(waiting, 'pod')} {'is' if waiting == 1 else 'are'} Pending, and not counted"
         findings.append(Finding(message, id="pending-pods", fix="`placer diagnose` says why"))
+    if strays := sum(
+        len(pods) for node, pods in cluster_state.by_node.items() if node and node not in cluster_state.tenants
+    ):
+        message = f"the use leaves out {count(strays, 'pod')} on nodes that the cluster does not list"
+        findings.append(Finding(message, severity=Severity.WARNING, id="partial-cluster", fix=SAVE_ALL))
     pools = Simulator(cluster_state, Upgrades(cluster_state, [], [], [], None), ()).use()
     result = Result(verdict=Verdict.RUNS, workloads=(), pools=pools, findings=tuple(findings), is_as_it_stands=True)
     return _with_limits(result, cluster_state, WhatIf())

@@ -55,8 +55,7 @@ def start(cluster: Cluster, repository: Inventory, dumps: Sequence[str]) -> Star
     imported = node_pools.imported(cluster)
     own, run = _surveyed(inventory_of(cluster, Profile(), with_ended=True))
     run.raise_errors()
-    # What cannot be read in the repository is for `check` to report.
-    running, (written, _) = _workloads(own), _surveyed(repository)
+    running, (written, reading) = _workloads(own), _surveyed(repository)
     pools.relabel(imported, running, cluster.nodes)
 
     def text(lines: Sequence[str]) -> str:
@@ -88,6 +87,7 @@ def start(cluster: Cluster, repository: Inventory, dumps: Sequence[str]) -> Star
         lines += ("# releases:", *(f"#   - {inline(each)}" for each in releases))
     message = "`apply` would change or refuse it, as its annotations choose a pool; name the pools to match"
     notes = [Finding.warning(message, Location(subject=running[each].identity.path)) for each in sorted(disturbed)]
+    notes += (Finding.warning(f"not read: {each.message}", each.where) for each in reading.errors)
     needs_namespace = any(each.by_namespace for each in found.rules) and len(homes) == 1
     return Starter(
         text=text(lines),
