@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from placer.core.locations import ResourceId
 from placer.kube import kinds
-from placer.kube.admission import Addition, Admission
+from placer.kube.additions import Addition
+from placer.kube.admission import Admission
 from placer.kube.affinity import read_terms
 from placer.kube.objects import Context, Object, controller, identify
 from placer.kube.paths import as_list, as_map, as_text, get, text_map

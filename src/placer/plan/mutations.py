@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from placer.core.edits import Replace, applied
 from placer.core.errors import FieldError
 from placer.kube import kinds
-from placer.kube.admission import Addition, Admission, Mutated
+from placer.kube.additions import Addition
+from placer.kube.admission import Admission, Mutated
 from placer.kube.created_pods import OPT_IN_LABEL, at_admission
 from placer.kube.lessons import ALLOWANCE, Lessons, asks_for_sidecar, largest
 from placer.kube.mutators import Mutator, Mutators

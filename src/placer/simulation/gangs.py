@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from placer.core.words import count
 from placer.kube import gangs
-from placer.kube.admission import Flavored
+from placer.kube.flavors import Flavored
 from placer.kube.objects import Object
 from placer.kube.paths import as_text, get
 from placer.kube.requests import amounts

@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placer.kube import quantities
-from placer.kube.admission import Flavored, is_absent
+from placer.kube.additions import is_absent
 from placer.kube.field_tables.table import Unmodelled
+from placer.kube.flavors import Flavored
 from placer.kube.gangs import pod_marks
 from placer.kube.objects import Object, identify
 from placer.kube.paths import EACH_ITEM, as_list, as_map, as_text, find, get, text_map

@@ -13,10 +13,11 @@ from msgspec import Struct
 from placer.core.edits import Replace, applied
 from placer.core.locations import Location, ResourceId, Route, dotted
 from placer.kube import kinds, quantities
-from placer.kube.admission import Flavored, device_unknowns, unmodelled
+from placer.kube.admission import device_unknowns, unmodelled
 from placer.kube.affinity import Requirement
 from placer.kube.field_tables.pods import unmodelled_pod
 from placer.kube.field_tables.table import Unmodelled
+from placer.kube.flavors import Flavored
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_list, as_map, as_text, get
 from placer.kube.pod_info import BySpec, NodeRequirements, PodInfo, as_workload

@@ -15,9 +15,9 @@ from placer.cluster.redaction import redacted
 from placer.core.locations import ResourceId, Route
 from placer.inventory.workload_objects import WorkloadObject, always
 from placer.kube import kinds, quantities
-from placer.kube.admission import Flavored
 from placer.kube.affinity import NODE_NAME
 from placer.kube.field_tables.pods import unmodelled_fields
+from placer.kube.flavors import Flavored
 from placer.kube.installations import is_any_hook
 from placer.kube.nodes import Node
 from placer.kube.objects import KubeObject, Object, identify

@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from placer.kube.admission import PRIORITY, is_absent, is_lacking, prioritised
+from placer.kube.additions import PRIORITY, is_absent, is_lacking
+from placer.kube.admission import prioritised
 from placer.kube.gangs import VOLCANO_SCHEDULER, pod_marks
 from placer.kube.objects import Object, identify
 from placer.kube.paths import as_map, as_text, get
